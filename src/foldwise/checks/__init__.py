@@ -1,0 +1,1 @@
+"""What is wrong with the data, and when not to trust a prediction."""

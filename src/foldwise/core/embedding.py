@@ -1,0 +1,29 @@
+"""What one decoding of each sample leaves behind."""
+
+from dataclasses import dataclass
+
+from foldwise.core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Glance:
+    """Enough of a sample to audit and show it without decoding it again."""
+
+    pixel_hash: str  # of the decoded values: equal for one picture in two lossless formats
+    thumbnail: bytes  # JPEG, at most 96 px a side; a volume's three central planes stand side by side
+    mean: float  # this and the rest are on the 0 to 255 scale of the model's input
+    deviation: float
+    dark_share: float
+    bright_share: float
+    border: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """One row a sample, in the data set's order."""
+
+    features: Floats
+    glances: tuple[Glance, ...]
+
+    def take(self, rows: Ints) -> "Embedding":
+        return Embedding(self.features[rows], tuple(self.glances[row] for row in rows))

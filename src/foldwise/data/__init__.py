@@ -1,0 +1,1 @@
+"""Finding, labelling, decoding and preparing samples."""

@@ -1,0 +1,1 @@
+"""Cross-validation and the scores that come from it."""

@@ -1,0 +1,1 @@
+"""Classifiers, and the folder that stores one."""

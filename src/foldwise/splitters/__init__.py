@@ -1,0 +1,1 @@
+"""Scikit-learn cross-validators that deal whole groups."""

@@ -1,0 +1,1 @@
+"""Kernel ridge, mixtures, calibration, metrics and intervals, on plain arrays."""

@@ -1,0 +1,1 @@
+"""The published studies, as scripts over the public API."""
