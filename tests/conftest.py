@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("FOLDWISE_TEST_DATA")
+    if not folder:
+        pytest.skip("FOLDWISE_TEST_DATA is not set")
+    assert Path(folder).is_dir(), f"FOLDWISE_TEST_DATA names no folder: {folder}"
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FOLDWISE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+def pytest_sessionfinish(session):
+    """With the real data at hand, nothing has a reason to skip."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("FOLDWISE_TEST_DATA") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
