@@ -1,0 +1,32 @@
+"""Numbers in words, the same on screen and on the page."""
+
+from foldwise.stats.intervals import Estimate
+
+METRIC_NAMES = {
+    "auc": "AUC",
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "log_loss": "log loss",
+    "brier": "Brier score",
+    "calibration_error": "calibration error",
+}
+
+
+def value(estimate: Estimate) -> str:
+    return "not measurable" if estimate.value is None else f"{estimate.value:.3f}"
+
+
+def interval(estimate: Estimate) -> str:
+    return "no interval" if estimate.low is None else f"{estimate.low:.3f} to {estimate.high:.3f}"
+
+
+def with_interval(estimate: Estimate) -> str:
+    return value(estimate) if estimate.value is None else f"{value(estimate)} ({interval(estimate)})"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,1 @@
+"""Results, turned into the blocks of a page."""

@@ -1,0 +1,184 @@
+"""Class-weighted kernel ridge with an RBF kernel, tuned on held-out units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.stats.inner import inner_split
+
+GAMMAS = (0.25, 1.0)  # times the mean squared difference between standardised features
+PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
+TUNING_SAMPLES = 2000  # the best penalty is a noise-to-signal ratio, which more samples barely move
+EXACT_SAMPLES = 12_000  # above this, the kernel is approximated through landmarks
+LANDMARKS = 4096
+CLIP = 8.0  # deviations: a feature that was constant in training must not outvote all others
+BLOCK = 2048
+
+
+@dataclass(frozen=True)
+class KernelRidge:
+    mean: Floats
+    scale: Floats
+    support: Floats  # standardised
+    weights: Floats  # (support, classes)
+    gamma: float
+
+    def standardise(self, features: Array) -> Floats:
+        standard = np.asarray(features, dtype=np.float32) - self.mean
+        standard /= self.scale
+        return np.clip(standard, -CLIP, CLIP, out=standard)
+
+    def kernel(self, features: Array) -> Floats:
+        return _rbf(_distances(self.standardise(features), self.support), self.gamma)
+
+    def scores(self, features: Array) -> Floats:
+        blocks = (self.kernel(features[start : start + BLOCK]) for start in range(0, len(features), BLOCK))
+        return np.concatenate([block @ self.weights.astype(np.float64) for block in blocks])
+
+
+@dataclass(frozen=True)
+class RidgeFit:
+    model: KernelRidge
+    held_out: Ints  # positions among the training rows: all of them, unless the kernel was approximated
+    held_out_scores: Floats  # each from a fit without the sample's unit
+    penalty: float
+
+
+def fit_ridge(
+    features: Array,
+    labels: Ints,
+    units: Ints,
+    n_classes: int,
+    *,
+    rows: Ints | None = None,
+    gammas: tuple[float, ...] = GAMMAS,
+    penalties: tuple[float, ...] = PENALTIES,
+    seed: int = 0,
+) -> RidgeFit:
+    """Fit on `features[rows]`, which is read in blocks. `labels` and `units` are aligned with `rows`."""
+    rows = np.arange(len(features)) if rows is None else rows
+    blank = _standardiser(features, rows)
+    targets, weights = _targets(labels, n_classes)
+    gamma, penalty = gammas[0], penalties[0]
+    if len(gammas) * len(penalties) > 1:
+        some = _tuning_positions(units, seed)
+        standard = blank.standardise(features[rows[some]])
+        gamma, penalty = _tune(standard, *_targets(labels[some], n_classes), units[some], gammas, penalties)
+    if len(rows) > EXACT_SAMPLES:
+        landmarks = np.sort(np.random.default_rng(seed).choice(rows, min(LANDMARKS, len(rows)), replace=False))
+        model = replace(blank, support=blank.standardise(features[landmarks]), gamma=gamma)
+        inner = inner_split(labels, units, min(0.2, 5000 / len(rows)), seed)
+        return _fit_on_landmarks(model, features, rows, targets, weights, inner, penalty)
+    support = blank.standardise(features[rows])
+    dual, held_out = _solve(_rbf(_distances(support, support), gamma), targets, penalty / weights, units)
+    model = replace(blank, support=support, weights=dual, gamma=gamma)
+    return RidgeFit(model, np.arange(len(rows)), held_out, penalty)
+
+
+def _blocks(positions: Ints) -> Iterator[Ints]:
+    return (positions[start : start + BLOCK] for start in range(0, len(positions), BLOCK))
+
+
+def _standardiser(features: Array, rows: Ints) -> KernelRidge:
+    mean = sum(features[block].sum(axis=0, dtype=np.float64) for block in _blocks(rows)) / len(rows)
+    mean = np.asarray(mean, dtype=np.float32)
+    squares = sum(np.square(features[block] - mean).sum(axis=0, dtype=np.float64) for block in _blocks(rows))
+    variance = np.asarray(squares) / len(rows)
+    scale = np.sqrt(variance + 1e-6 * variance.mean() + 1e-12).astype(np.float32)
+    return KernelRidge(mean, scale, np.empty(0), np.empty(0), 0.0)
+
+
+def _targets(labels: Ints, n_classes: int) -> tuple[Floats, Floats]:
+    """Centred one-hot targets, and sample weights that give each class the same total."""
+    counts = np.bincount(labels, minlength=n_classes)
+    present = np.count_nonzero(counts)
+    return np.eye(n_classes)[labels] - 1 / present, len(labels) / (present * counts[labels])
+
+
+def _distances(left: Floats, right: Floats) -> Floats:
+    distances = left @ right.T
+    distances *= -2
+    distances += np.einsum("ij,ij->i", left, left)[:, None]
+    distances += np.einsum("ij,ij->i", right, right)[None, :]
+    distances /= left.shape[1]
+    return np.maximum(distances, 0, out=distances)
+
+
+def _rbf(distances: Floats, gamma: float) -> Floats:
+    distances *= -gamma
+    return np.exp(distances, out=distances)
+
+
+def _tuning_positions(units: Ints, seed: int) -> Ints:
+    if len(units) <= TUNING_SAMPLES:
+        return np.arange(len(units))
+    return np.sort(np.random.default_rng(seed).choice(len(units), TUNING_SAMPLES, replace=False))
+
+
+def _tune(
+    standard: Floats,
+    targets: Floats,
+    weights: Floats,
+    units: Ints,
+    gammas: tuple[float, ...],
+    penalties: tuple[float, ...],
+) -> tuple[float, float]:
+    distances = _distances(standard, standard)
+
+    def error(setting: tuple[float, float]) -> float:
+        _, held_out = _solve(_rbf(distances.copy(), setting[0]), targets, setting[1] / weights, units)
+        return float(weights @ np.square(held_out - targets).sum(axis=1))
+
+    return min(((gamma, penalty) for gamma in gammas for penalty in penalties), key=error)
+
+
+def _solve(kernel: Floats, targets: Floats, ridge: Floats, units: Ints) -> tuple[Floats, Floats]:
+    """Dual weights, and each sample's score from the fit without its unit. Overwrites `kernel`."""
+    # Single precision cannot resolve a smaller ridge, which a very rare class's weight would ask for.
+    kernel[np.diag_indices_from(kernel)] += np.maximum(ridge, 1e-3).astype(kernel.dtype)
+    factor = linalg.cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+    dual = linalg.cho_solve((factor, True), targets.astype(kernel.dtype), check_finite=False)
+    (invert,) = lapack.get_lapack_funcs(("potri",), (factor,))
+    inverse, _ = invert(factor, lower=True, overwrite_c=True)
+    # Leaving a unit out turns its residuals into (its block of the inverse)⁻¹ times its dual weights.
+    held_out = np.empty_like(targets)
+    order = np.argsort(units, kind="stable")
+    _, starts, sizes = np.unique(units[order], return_index=True, return_counts=True)
+    for size in np.unique(sizes):
+        members = order[starts[sizes == size, None] + np.arange(size)]
+        down, across = members[:, :, None], members[:, None, :]
+        blocks = inverse[np.maximum(down, across), np.minimum(down, across)].astype(np.float64)
+        held_out[members] = targets[members] - np.linalg.solve(blocks, dual[members])
+    return dual, held_out
+
+
+def _fit_on_landmarks(
+    model: KernelRidge,
+    features: Array,
+    rows: Ints,
+    targets: Floats,
+    weights: Floats,
+    inner: tuple[Ints, Ints],
+    penalty: float,
+) -> RidgeFit:
+    """Nyström's method. The inner held-out part is scored first, and then joins the fit."""
+    gram = penalty * _rbf(_distances(model.support, model.support), model.gamma).astype(np.float64)
+    gram[np.diag_indices_from(gram)] += 1e-3 * penalty
+    moments = np.zeros((len(gram), targets.shape[1]))
+
+    def absorb(positions: Ints) -> KernelRidge:
+        for block in _blocks(positions):
+            root = np.sqrt(weights[block])[:, None]
+            design = model.kernel(features[rows[block]]) * root
+            gram[:] += design.T @ design
+            moments[:] += design.T @ (targets[block] * root)
+        return replace(model, weights=linalg.cho_solve(linalg.cho_factor(gram), moments))
+
+    train, held_out = inner
+    without = absorb(train)
+    scores = [without.scores(features[rows[block]]) for block in _blocks(held_out)]
+    return RidgeFit(absorb(held_out), held_out, np.concatenate([targets[:0], *scores]), penalty)
