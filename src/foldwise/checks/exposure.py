@@ -1,0 +1,44 @@
+"""Blank and badly exposed samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Flags, Floats
+from foldwise.core.embedding import Glance
+
+BLANK_DEVIATION = 1.0  # grey levels
+
+
+@dataclass(frozen=True)
+class Exposure:
+    score: Floats  # higher is worse; 1 or more is flagged
+    fault: Array  # "", "blank", "too dark", "too bright" or "low contrast"
+
+    @property
+    def flagged(self) -> Flags:
+        return self.fault != ""
+
+
+def blank(glances: Sequence[Glance]) -> Flags:
+    return np.array([glance.deviation < BLANK_DEVIATION for glance in glances], dtype=bool)
+
+
+def check_exposure(glances: Sequence[Glance]) -> Exposure:
+    """A fault is bad in itself and unusual in this data set: angiograms are dark, and slides are pale, by nature."""
+    mean, deviation, burnt = np.array([(it.mean, it.deviation, it.bright_share) for it in glances]).T
+    highlights, shadows = mean + 2 * deviation, (255 - mean) + 2 * deviation
+
+    def shortfall(values: Floats, limit: float, share_of_usual: float) -> Floats:
+        return min(limit, share_of_usual * float(np.median(values))) / np.maximum(values, 0.5)
+
+    scores = {
+        "too dark": shortfall(highlights, 64, 0.3),
+        "too bright": np.maximum(shortfall(shadows, 48, 0.3), burnt / (0.5 + 2 * np.median(burnt))),
+        "low contrast": shortfall(deviation, 5, 0.2),
+    }
+    score = np.max(list(scores.values()), axis=0)
+    empty = blank(glances)
+    fault = np.select([empty, *(values >= 1 for values in scores.values())], ["blank", *scores], "")
+    return Exposure(np.where(empty, max(score.max(), 1) + 1, score), fault)

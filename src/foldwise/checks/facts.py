@@ -1,0 +1,109 @@
+"""What is known of each sample apart from its content: header facts, border colour and table columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from foldwise.core.arrays import Array, Ints
+from foldwise.core.dataset import Dataset, Header
+from foldwise.core.embedding import Glance
+
+Origin = Literal["header", "border", "column"]
+
+SOURCE_WORDS = re.compile(
+    r"\b(clinic|hospital|cent(er|re)|site|source|data ?set|database|cohort|collection|institut\w*|lab|laboratory|"
+    r"scanner|device|camera|machine|manufacturer|vendor|batch|origin|country|attribution)s?\b|医院|中心|来源|设备|机构"
+)
+BODY_WORDS = re.compile(r"anatom|body|lesion|tumou?r|biopsy|primary")
+ID_WORDS = re.compile(
+    r"\b(id|uid|index|row|no|nr|serial|mrn|accession|patient|subject|case|unnamed)\b( \d+)?$|编号|序号"
+)
+MOST_SOURCES = 50
+
+
+@dataclass(frozen=True)
+class Fact:
+    name: str  # as a sentence would have it: 'image size', 'the column "dataset"'
+    origin: Origin
+    values: Array  # text, numbers (NaN when missing), or (samples, 3) colours
+    column: str | None = None
+    unit: str = ""
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype == object
+
+    @property
+    def named_as_source(self) -> bool:
+        words = _words(self.column or "")
+        return bool(SOURCE_WORDS.search(words)) and not BODY_WORDS.search(words)
+
+
+def sample_facts(dataset: Dataset, glances: Sequence[Glance]) -> Iterator[Fact]:
+    headers = [source.header for source in dataset.sources]
+    yield from _geometry(headers)
+    for name, values in {
+        "file type": [header.file_type for header in headers],
+        "grey or colour": ["grey" if header.channels == 1 else "colour" for header in headers],
+        "bit depth": ["8 bits" if header.eight_bit else "over 8 bits" for header in headers],
+        "modality": [header.modality or "" for header in headers],
+    }.items():
+        yield Fact(name, "header", np.array(values, dtype=object))
+    yield Fact("border colour", "border", np.array([glance.border for glance in glances]).round())
+
+
+def column_facts(dataset: Dataset) -> Iterator[Fact]:
+    for column, cells in dataset.columns.items():
+        text = cells.fillna("").astype(str).str.strip()
+        fact = Fact(f'the column "{column}"', "column", text.to_numpy(dtype=object), str(column))
+        numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(dtype=float)
+        numbers = np.where(np.isfinite(numbers), numbers, np.nan)
+        # A column of numbers may spell its gaps in a word or two, such as "unknown". A site's number is a name.
+        words = text[np.isnan(numbers) & (text != "")]
+        numeric = words.nunique() <= 3 and np.isfinite(numbers).sum() > len(words)
+        if numeric and not (fact.named_as_source and text.nunique() <= MOST_SOURCES):
+            fact = Fact(fact.name, "column", numbers, fact.column)
+        yield fact
+
+
+def is_identifier(fact: Fact, units: Ints) -> bool:
+    """Ids often run in the order of the classes, which tells a model nothing."""
+    distinct = pd.Series(fact.values).nunique()
+    if fact.is_text:
+        return distinct > max(len(units) / 2, 2) or (distinct > MOST_SOURCES and distinct >= len(np.unique(units)))
+    known = fact.values[np.isfinite(fact.values)]
+    if distinct <= 2 or (known != known.round()).any():
+        return False
+    counts_rows = distinct == len(units) and np.ptp(known) < 1.5 * distinct
+    return bool(counts_rows or ID_WORDS.search(_words(fact.column or "")))
+
+
+def restates_label(fact: Fact, labels: Ints) -> bool:
+    """Whether the column is the label in other words, or a coarser or finer form of it."""
+    values = pd.factorize(fact.values, use_na_sentinel=False)[0]
+    n_values, n_classes = values.max() + 1, len(np.unique(labels))
+    combinations = len(np.unique(values * (labels.max() + 1) + labels))
+    finer = combinations == n_values and (fact.is_text or n_values == n_classes)
+    return bool(finer or combinations == n_classes)
+
+
+def _geometry(headers: Sequence[Header]) -> Iterator[Fact]:
+    volumes = headers[0].kind == "volume"
+    size = np.array([np.prod(header.shape) for header in headers], dtype=float)
+    spacing = np.array([header.spacing or (np.nan,) * len(header.shape) for header in headers], dtype=float)
+    if volumes and np.isfinite(spacing).all():
+        yield Fact("crop size", "header", (size * spacing.prod(axis=1) / 1000).round(3), unit="mL")
+    else:
+        yield Fact("crop size" if volumes else "image size", "header", size, unit="voxels" if volumes else "pixels")
+    yield Fact("aspect ratio", "header", np.array([header.shape[-1] / header.shape[-2] for header in headers]))
+    yield Fact("pixel spacing", "header", spacing[:, -1].round(4), unit="mm")
+    if volumes:
+        yield Fact("slice spacing", "header", spacing[:, 0].round(4), unit="mm")
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).lower().strip()
