@@ -1,0 +1,93 @@
+"""The splitters by name, and the step from a command's options to folds."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.core.arrays import Ints
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.folds import Folds
+from foldwise.core.split_options import SplitOptions
+from foldwise.splitters.balanced import BalancedKFold
+from foldwise.splitters.base import GroupSplitter
+from foldwise.splitters.columns import find_column
+from foldwise.splitters.holdout import hold_out, sources
+from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold
+
+SPLITTERS: dict[str, type[GroupSplitter]] = {
+    "balanced": BalancedKFold,
+    "random": RandomKFold,
+    "stratified": ClassStratifiedKFold,
+    "systematic": SystematicKFold,
+}
+
+
+def check_options(options: SplitOptions, columns: pd.DataFrame) -> None:
+    """Raise for a bad name, column or ratio. Quick, so call it before any slow work."""
+    if options.splitter not in SPLITTERS:
+        raise FoldwiseError(f'There is no splitter "{options.splitter}". Choose from {", ".join(SPLITTERS)}.')
+    if options.folds < 2:
+        raise FoldwiseError(f"--folds {options.folds}: use 2 or more, or --ratios 8:1:1 for a single split.")
+    if options.ratios is not None:
+        _parts(options.ratios)
+        if options.folds != SplitOptions.folds:
+            raise FoldwiseError("--ratios makes one split and --folds makes several. Give only one of them.")
+    if _balance(options, columns) is not None and options.splitter != "balanced":
+        raise FoldwiseError(f'--balance needs the "balanced" splitter. Drop it, or drop --splitter {options.splitter}.')
+    if options.holdout_by is not None:
+        if options != SplitOptions(holdout_by=options.holdout_by):
+            raise FoldwiseError(
+                "--holdout-by alone decides the folds. Drop it, or drop --splitter, --folds, --ratios and --balance."
+            )
+        sources(find_column(columns, options.holdout_by, "--holdout-by"))
+
+
+def deal(
+    features: Any,
+    labels: Ints,
+    units: Ints,
+    options: SplitOptions,
+    *,
+    seed: int,
+    columns: pd.DataFrame,
+    embedder: Any = None,
+) -> Folds:
+    """Deal whole units into folds, or into train, val and test.
+
+    With `holdout_by`, folds are still numbered from 0, and `Folds.titles` gives each one's clinic. Always take the
+    training rows from `Folds.rounds()`: it leaves out units that also have samples from the held-out clinic.
+    """
+    check_options(options, columns)
+    if options.holdout_by is not None:
+        return hold_out(find_column(columns, options.holdout_by, "--holdout-by"), units)
+    balance = _balance(options, columns)
+    extras = {} if balance is None else {"balance": balance}
+    splitter = SPLITTERS[options.splitter](options.folds, random_state=seed, embedder=embedder, **extras)
+    if options.ratios is None:
+        return Folds(splitter.assign(features, labels, units).astype(str), options.splitter)
+    parts = _parts(options.ratios)
+    positions = splitter.assign(features, labels, units, ratios=list(parts.values()))
+    return Folds(np.array(list(parts))[positions], options.splitter)
+
+
+def balanced_columns(options: SplitOptions) -> list[str]:
+    """The names given to --balance, whether commas or spaces part them."""
+    return [name.strip() for item in options.balance for name in item.split(",") if name.strip()]
+
+
+def _balance(options: SplitOptions, columns: pd.DataFrame) -> pd.DataFrame | None:
+    found = [find_column(columns, name, "--balance") for name in balanced_columns(options)]
+    return pd.concat(found, axis=1) if found else None
+
+
+def _parts(ratios: str) -> dict[str, float]:
+    try:
+        values = [float(it) for it in ratios.split(":")]
+    except ValueError:
+        values = []
+    names = {2: ("train", "test"), 3: ("train", "val", "test")}.get(len(values))
+    if names is None or not all(0 <= it < math.inf for it in values) or values[0] == 0 or sum(values[1:]) == 0:
+        raise FoldwiseError(f'--ratios "{ratios}": give train:val:test, such as 8:1:1, or train:test, such as 8:2.')
+    return {name: value for name, value in zip(names, values, strict=True) if value > 0}
