@@ -1,9 +1,48 @@
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
 class TrainingOptions:
     """How a network is trained. Whatever is left unset comes from the network's own recipe."""
 
+    preset: str | None = None
+    """Start from a named recipe, such as "published"."""
+    recipe: Path | None = None
+    """A TOML file of these settings. Flags override it."""
     epochs: int | None = None
     """Passes over the training part."""
+    batch_size: int | None = None
+    """Samples in one step."""
+    learning_rate: float | None = None
+    """The step size, at the schedule's peak."""
+    optimiser: str | None = None
+    """sgd, adam or adamw."""
+    momentum: float | None = None
+    """SGD's momentum, or the decay of Adam's first moment."""
+    weight_decay: float | None = None
+    """The pull of weights towards zero."""
+    schedule: str | None = None
+    """constant, cosine or step."""
+    loss: str | None = None
+    """cross-entropy, binary, centre, triplet or lenet."""
+    metric_weight: float | None = None
+    """The weight of the centre or triplet term beside cross-entropy."""
+    class_weights: bool | None = None
+    """Weigh every class equally in the loss, however rare."""
+    augment: tuple[str, ...] = ()
+    """Any of flip, mirror, turn, shift, distort, crop and light; or none."""
+    validation_share: float | None = None
+    """The share of each training part that is held out, in whole groups, for stopping and calibration."""
+    stop_on: str | None = None
+    """Keep the epoch with the best validation "loss" or "accuracy", or the "last"."""
+    patience: int | None = None
+    """Stop after this many epochs without a better one."""
+    embedding_size: int | None = None
+    """End the network in two dense layers, the first this wide."""
+    train_prototypes: bool | None = None
+    """Let lenet5 learn its output prototypes."""
+    pretrained: bool | None = None
+    """Start from published weights. By default, a timm model that has them does."""
+    weights: Path | None = None
+    """A .safetensors file of a timm model's pretrained weights, in place of the download."""
