@@ -1,0 +1,69 @@
+"""The small networks that train from scratch on a laptop."""
+
+from collections import OrderedDict
+
+from torch import nn
+
+from foldwise.networks.contract import Blueprint, Network, Scaling, output_width
+
+IMAGENET: Scaling = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+SYMMETRIC: Scaling = ((127.5,), (127.5,))
+
+
+def lenet(blueprint: Blueprint) -> Network:
+    body = _pooled_convolutions(blueprint.channels, kernels=(5, 5), maps=(16, 32))
+    _add_dense(body, blueprint, (120, nn.ReLU()), (84, nn.ReLU()))
+    return Network(body, _output(84, len(blueprint.classes)), SYMMETRIC)
+
+
+def cancer_dnn(blueprint: Blueprint) -> Network:
+    body = nn.Sequential()
+    _add_dense(body, blueprint, (218, nn.ReLU()), (126, nn.ReLU()), (32, nn.ReLU()), (8, nn.Sigmoid()))
+    return Network(body, _output(8, _logits(blueprint)), IMAGENET)
+
+
+def cancer_cnn(blueprint: Blueprint) -> Network:
+    body = _pooled_convolutions(blueprint.channels, kernels=(7, 6, 3), maps=(16, 32, 64))
+    _add_dense(body, blueprint, (120, nn.ReLU()))
+    return Network(body, _output(120, _logits(blueprint)), IMAGENET)
+
+
+def conv6(blueprint: Blueprint) -> Network:
+    body, channels = nn.Sequential(), blueprint.channels
+    for number, maps in enumerate((16, 16, 32, 32, 64, 64), start=1):
+        body.add_module(f"conv{number}", nn.Conv2d(channels, maps, 3, padding=1, bias=False))
+        if number % 2 == 0:
+            body.add_module(f"pool{number // 2}", nn.MaxPool2d(2))
+        body.add_module(f"norm{number}", nn.BatchNorm2d(maps))
+        body.add_module(f"relu{number}", nn.ReLU(inplace=True))
+        channels = maps
+    width = blueprint.embedding_size or 64
+    body.add_module("flatten", nn.Flatten())
+    body.add_module("embedding", nn.Linear(output_width(body, blueprint), width))
+    return Network(body, nn.Sequential(OrderedDict(relu=nn.ReLU(), output=nn.Linear(width, len(blueprint.classes)))))
+
+
+def _logits(blueprint: Blueprint) -> int:
+    return 1 if len(blueprint.classes) == 2 else len(blueprint.classes)
+
+
+def _output(width: int, logits: int) -> nn.Module:
+    return nn.Sequential(OrderedDict(output=nn.Linear(width, logits)))
+
+
+def _pooled_convolutions(channels: int, kernels: tuple[int, ...], maps: tuple[int, ...]) -> nn.Sequential:
+    layers = nn.Sequential()
+    for number, (kernel, width) in enumerate(zip(kernels, maps, strict=True), start=1):
+        layers.add_module(f"conv{number}", nn.Conv2d(channels, width, kernel))
+        # ReLU and max pooling commute, and pooling first leaves a quarter of the work.
+        layers.add_module(f"pool{number}", nn.MaxPool2d(2))
+        layers.add_module(f"relu{number}", nn.ReLU())
+        channels = width
+    return layers
+
+
+def _add_dense(body: nn.Sequential, blueprint: Blueprint, *layers: tuple[int, nn.Module]) -> None:
+    body.add_module("flatten", nn.Flatten())
+    for number, (width, activation) in enumerate(layers, start=1):
+        body.add_module(f"dense{number}", nn.Linear(output_width(body, blueprint), width))
+        body.add_module(f"activation{number}", activation)
