@@ -57,6 +57,13 @@ def equalise(problem: Problem, table: Floats | None = None, targets: Floats | No
     return parts
 
 
+def deal_strata(problem: Problem, strata: Ints, quotas: Floats | None = None) -> Ints:
+    """Spread each stratum across the parts: by their shares, or by `quotas` (parts, strata)."""
+    table = problem.counts(strata)
+    scale = spread_of(table)
+    return equalise(problem, table / scale, None if quotas is None else quotas / scale)
+
+
 def _greedy(columns: Floats, goal: Floats, problem: Problem) -> Ints:
     """Largest units first, each to the part that most lacks what it holds."""
     shuffled = problem.random.permutation(len(columns))

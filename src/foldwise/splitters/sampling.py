@@ -15,7 +15,7 @@ class RandomKFold(GroupSplitter):
     reads_features = False
 
     def _deal(self, problem: Problem) -> Ints:
-        return deal_along(problem.random.permutation(len(problem.sizes)), problem)
+        return deal_at_random(problem)
 
 
 class ClassStratifiedKFold(GroupSplitter):
@@ -32,10 +32,14 @@ class SystematicKFold(GroupSplitter):
 
     def _deal(self, problem: Problem) -> Ints:
         position = problem.totals(problem.points[:, 0]) / problem.sizes
-        return deal_along(np.lexsort((position, problem.class_counts.argmax(axis=1))), problem)
+        return _deal_along(np.lexsort((position, problem.class_counts.argmax(axis=1))), problem)
 
 
-def deal_along(order: Ints, problem: Problem) -> Ints:
+def deal_at_random(problem: Problem) -> Ints:
+    return _deal_along(problem.random.permutation(len(problem.sizes)), problem)
+
+
+def _deal_along(order: Ints, problem: Problem) -> Ints:
     parts = np.empty(len(order), dtype=np.int64)
     parts[order] = in_turn(problem.sizes[order], problem.shares, problem.random)
     return parts

@@ -12,15 +12,26 @@ from foldwise.core.folds import Folds
 from foldwise.core.split_options import SplitOptions
 from foldwise.splitters.balanced import BalancedKFold
 from foldwise.splitters.base import GroupSplitter
+from foldwise.splitters.clusters import FuzzyCMeansKFold, KMeansKFold
 from foldwise.splitters.columns import find_column
+from foldwise.splitters.dml_gmm import DmlGmmKFold
+from foldwise.splitters.duplex import DuplexKFold
 from foldwise.splitters.holdout import hold_out, sources
 from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold
+from foldwise.splitters.sbss import SbssKFold
+from foldwise.splitters.trial_and_error import TrialAndErrorKFold
 
 SPLITTERS: dict[str, type[GroupSplitter]] = {
     "balanced": BalancedKFold,
     "random": RandomKFold,
     "stratified": ClassStratifiedKFold,
+    "trial-and-error": TrialAndErrorKFold,
     "systematic": SystematicKFold,
+    "duplex": DuplexKFold,
+    "sbss": SbssKFold,
+    "kmeans": KMeansKFold,
+    "fuzzy-cmeans": FuzzyCMeansKFold,
+    "dml-gmm": DmlGmmKFold,
 }
 
 
