@@ -1,18 +1,23 @@
-"""95 % intervals, from resampling whole units."""
+"""95 % intervals, from resampling whole units.
+
+Resampling gives each metric's variance. Its percentiles alone would not do: they shrink to a point at a perfect score,
+miss the long upper tail of a loss, and never reach down to the zero error of a well calibrated model.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, stats
 
 from foldwise.core.arrays import Floats, Ints
-from foldwise.stats.metrics import Predictions, metric_values
+from foldwise.stats.metrics import CALIBRATION_BINS, Predictions, metric_values, reliability
 
 RESAMPLES = 1000
 # Out-of-fold predictions share training data, which resampling them cannot see.
 CROSS_VALIDATION_STRETCH = 1.25
 ROUGH_BELOW_UNITS = 30
+EDGE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -26,13 +31,24 @@ class Estimate:
 
 def estimate_metrics(predictions: Predictions, *, cross_validated: bool = True, seed: int = 0) -> dict[str, Estimate]:
     """Every metric of `metric_values`. `cross_validated` is False for one fixed model on a test set."""
-    values = metric_values(predictions)
     draws = _resample(lambda weights: metric_values(predictions, weights), predictions.units, seed)
-    stretch = _stretch(predictions.units, cross_validated)
-    return {
-        name: _interval(values[name][0], draws[name], stretch, 0, np.inf if name in ("log_loss", "brier") else 1)
-        for name in values
-    }
+    reach = _reach(predictions.units, cross_validated)
+
+    def estimate(name: str, value: float) -> Estimate:
+        if np.isnan(value) or np.isnan(reach):
+            return Estimate(None if np.isnan(value) else value, None, None)
+        error = float(np.nanstd(draws[name]))
+        if name == "calibration_error":
+            low, high = max(value - _calibration_noise(predictions, seed), 0), min(value + reach * error, 1)
+        elif name in ("log_loss", "brier"):
+            factor = np.exp(reach * error / max(value, EDGE))
+            worst = np.inf if name == "log_loss" else 1 if predictions.probabilities.shape[1] == 2 else 2
+            low, high = value / factor, min(value * factor, worst)
+        else:
+            low, high = _score_interval(value, error, reach, *_independent_variance(name, predictions))
+        return Estimate(value, float(low), float(high))
+
+    return {name: estimate(name, float(value[0])) for name, value in metric_values(predictions).items()}
 
 
 def estimate_differences(
@@ -44,8 +60,15 @@ def estimate_differences(
         theirs = metric_values(second, weights)
         return {name: ours - theirs[name] for name, ours in metric_values(first, weights).items()}
 
-    draws, stretch = _resample(differences, first.units, seed), _stretch(first.units, cross_validated)
-    return {name: _interval(it[0], draws[name], stretch, -np.inf, np.inf) for name, it in differences(None).items()}
+    draws, reach = _resample(differences, first.units, seed), _reach(first.units, cross_validated)
+
+    def estimate(name: str, value: float) -> Estimate:
+        if np.isnan(value) or np.isnan(reach):
+            return Estimate(None if np.isnan(value) else value, None, None)
+        half = reach * float(np.nanstd(draws[name]))
+        return Estimate(value, value - half, value + half)
+
+    return {name: estimate(name, float(value[0])) for name, value in differences(None).items()}
 
 
 def _weightings(units: Ints, seed: int) -> Iterator[Floats]:
@@ -62,17 +85,63 @@ def _resample(measure: Callable[[Floats], dict[str, Floats]], units: Ints, seed:
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
-def _stretch(units: Ints, cross_validated: bool) -> float:
-    """NaN for a single unit, which has no spread to measure."""
-    small_sample = stats.t.ppf(0.975, len(np.unique(units)) - 1) / stats.norm.ppf(0.975)
-    return float(small_sample * (CROSS_VALIDATION_STRETCH if cross_validated else 1))
+def _reach(units: Ints, cross_validated: bool) -> float:
+    """The interval's half width in standard errors. NaN for a single unit, which has no spread to measure."""
+    sizes = np.unique(units, return_counts=True)[1].astype(np.float64)
+    if len(sizes) < 2:
+        return np.nan
+    # Kish's effective count: a few large units say less about the spread than their number suggests.
+    freedom = max(sizes.sum() ** 2 / (sizes @ sizes) - 1, 1)
+    return float(stats.t.ppf(0.975, freedom) * (CROSS_VALIDATION_STRETCH if cross_validated else 1))
 
 
-def _interval(value: float, draws: Floats, stretch: float, floor: float, ceiling: float) -> Estimate:
-    if np.isnan(value):
-        return Estimate(None, None, None)
-    if np.isnan(stretch):
-        return Estimate(float(value), None, None)
-    low, high = np.nanquantile(draws, [0.025, 0.975])
-    low, high = value - stretch * max(value - low, 0), value + stretch * max(high - value, 0)
-    return Estimate(float(value), float(max(low, floor)), float(min(high, ceiling)))
+def _independent_variance(name: str, predictions: Predictions) -> tuple[Callable[[float], float], float]:
+    """A share's variance as a function of its true value, were samples independent, and its samples per unit."""
+    metric, _, code = name.partition("/")
+    labels = predictions.labels
+    classes = [int(code)] if code else np.unique(labels).tolist()
+    if metric == "accuracy":
+        counted = [np.ones(len(labels), dtype=bool)]
+    elif metric == "specificity":
+        counted = [labels != classes[0]]
+    else:
+        counted = [(predictions.predicted if metric == "precision" else labels) == it for it in classes]
+    sizes = np.array([rows.sum() for rows in counted], dtype=np.float64)
+    per_unit = float(np.mean(sizes / [len(np.unique(predictions.units[rows])) for rows in counted]))
+    if metric != "auc":
+        return lambda share: share * (1 - share) * float((1 / sizes).mean()) / len(sizes), per_unit
+
+    # Hanley and McNeil's variance, made symmetric by Newcombe. Two classes have just one AUC between them.
+    weight = float((1 / (sizes * (len(labels) - sizes))).mean()) / (len(sizes) if len(sizes) > 2 else 1)
+    others = len(labels) / 2 - 1
+    return lambda it: weight * it * (1 - it) * (1 + others * ((1 - it) / (2 - it) + it / (1 + it))), per_unit
+
+
+def _score_interval(
+    value: float, error: float, reach: float, variance: Callable[[float], float], per_unit: float
+) -> tuple[float, float]:
+    """Wilson's interval, with the variance raised by as much as resampling shows that units are alike inside."""
+    value = min(max(value, 0), 1)
+    inside = min(max(value, EDGE), 1 - EDGE)
+    # With few mistakes resampling cannot show that, so the factor starts from the worst case, where a unit's samples
+    # all stand or fall together, and moves to the measured one as mistakes are seen.
+    mistakes = (inside * (1 - inside)) ** 2 / variance(inside)
+    inflation = (mistakes * max(error**2 / variance(inside), 1) + per_unit) / (mistakes + 1)
+
+    def excess(truth: float) -> float:
+        return abs(truth - inside) - reach * np.sqrt(inflation * variance(truth))
+
+    low = optimize.brentq(excess, 0, inside) if value > EDGE else 0
+    high = optimize.brentq(excess, inside, 1) if value < 1 - EDGE else 1
+    return low, high
+
+
+def _calibration_noise(predictions: Predictions, seed: int) -> float:
+    """How much calibration error chance alone can add: noise in any bin's gap, either way, counts as error."""
+    confidence, came_true, bins = reliability(predictions.probabilities, predictions.labels)
+    gaps = np.eye(CALIBRATION_BINS)[bins] * (came_true - confidence)[:, None]
+
+    def noise(weights: Floats) -> dict[str, Floats]:
+        return {"noise": np.abs(weights @ gaps / weights.sum(axis=1, keepdims=True) - gaps.mean(axis=0)).sum(axis=1)}
+
+    return float(np.quantile(_resample(noise, predictions.units, seed)["noise"], 0.975))
