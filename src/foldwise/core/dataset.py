@@ -23,6 +23,8 @@ class Header:
     eight_bit: bool = True
     spacing: tuple[float, ...] | None = None  # millimetres, in the order of `shape`
     modality: str | None = None
+    bits: int | None = None  # DICOM: the bits that the detector fills
+    display: tuple[float, float] | None = None  # DICOM: the values that a viewer shows as black and white
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,9 @@ class Preprocessing:
     window: tuple[float, float] | None = None  # the values that become 0 and 255
     field_of_view: tuple[float, ...] | None = None  # volumes: millimetres along each axis, about the centre
     views: int = 1
+    planes: tuple[int, ...] = (1, 1, 1)  # volumes seen as planes: how many across each axis; `views` is their sum
+    spacing: tuple[float, ...] | None = None  # volumes: the typical voxel. None: lengths are counted in voxels
+    deep: bool = False  # the training data had more than 8 bits, and `window` is on its scale
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

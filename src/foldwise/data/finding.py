@@ -1,0 +1,161 @@
+"""The samples in a folder, a file, an array or a list, before any has a label from a table."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Array
+from foldwise.core.dataset import Kind
+from foldwise.core.errors import FoldwiseError, UnreadableSample
+from foldwise.data import formats
+from foldwise.data.formats.arrays import LazyArray, Stack, in_memory
+from foldwise.data.formats.batches import Batch, is_batch, read_batches
+from foldwise.data.labels import labels_from_values, texts_from_values
+from foldwise.data.names import printable
+from foldwise.data.sample import Reading, Sample, decoding
+from foldwise.data.walking import drop_masks, walk
+
+ARRAY_FILES = (".npz", ".npy")
+
+
+def find_in_path(path: Path, kind: Kind | None) -> Reading:
+    name = printable(path)
+    if not path.exists():
+        raise FoldwiseError(f"{name}: there is no such file or folder. Check the path.")
+    if path.is_file() and (is_batch(path) or path.suffix.lower() in ARRAY_FILES):
+        return _find_in_batches(name, [path], path.parent, kind)
+    root = Path(os.path.abspath(path if path.is_dir() else path.parent))  # noqa: PTH100 (a link keeps its name)
+    folders = list(walk(root)) if path.is_dir() else [[root / path.name]]
+    if batches := _batch_files([file for files in folders for file in files]):
+        return _find_in_batches(name, batches, root, kind)
+    samples = [sample for files in folders for sample in _open_files(files, root)]
+    if not samples:
+        raise FoldwiseError(
+            f"{name}: found no images or volumes. foldwise reads PNG, JPEG, TIFF, BMP, WebP, DICOM, NIfTI, NRRD, "
+            "MetaImage, NumPy, IDX and CIFAR's binary batches. Unpack an archive first; a table goes in --labels."
+        )
+    reading = Reading(name, sorted(samples, key=lambda sample: sample.id), folder_name=root.name)
+    drop_masks(reading)
+    return reading
+
+
+def find_in_list(paths: Sequence[str | os.PathLike[str]]) -> Reading:
+    """One sample for each path, in order. A folder stands for the DICOM series in it."""
+    absolute = [Path(os.path.abspath(Path(path).expanduser())) if path else None for path in paths]  # noqa: PTH100
+    try:
+        root = Path(os.path.commonpath([path.parent for path in absolute if path]))
+    except ValueError:
+        raise FoldwiseError("The paths are all empty, or on several drives. Give files on one drive.") from None
+    samples = []
+    for row, path in enumerate(absolute):
+        if path is None:
+            samples.append(Sample(f"row {row}", problem="its path is empty"))
+            continue
+        found = [it for files in (walk(path) if path.is_dir() else [[path]]) for it in _open_files(files, root)]
+        if len(found) != 1:
+            problem = f"it holds {len(found)} images or volumes, not one" if path.exists() else "there is no such file"
+            found = [Sample(_id_of(path, root), problem=problem)]
+        samples += found
+    return Reading("The list of paths", samples, positional=True)
+
+
+def find_in_arrays(data: Any, kind: Kind | None) -> Reading:
+    """One array of samples, or a list of arrays of any sizes."""
+    if isinstance(data, list | tuple):
+        arrays = [in_memory(np.asarray(item)[None]) for item in data]
+    else:
+        arrays = [_as_stack(in_memory(np.asarray(data)), kind)]
+    try:
+        samples = _rows(Batch("array", "array", array) for array in arrays)
+    except UnreadableSample as error:
+        raise FoldwiseError(f"The array cannot be read: {error}.") from error
+    return Reading("The array", samples, positional=True)
+
+
+def _id_of(path: Path, root: Path) -> str:
+    return printable("/".join(path.parts[len(root.parts) :]) or path.name)
+
+
+def _open_files(files: list[Path], root: Path) -> list[Sample]:
+    """The samples among the files of one folder."""
+    samples, dicom = [], {}
+    for path in files:
+        sample = Sample(_id_of(path, root))
+        try:
+            with decoding("image"):
+                if path.name.lower().endswith(formats.UNSUPPORTED):
+                    raise UnreadableSample(f"foldwise does not read {path.suffix} files; convert it")
+                module = formats.format_of(path)
+                if module == "dicom":
+                    dicom[sample.id] = path
+                if module in (None, "dicom"):
+                    continue
+                stored = formats.open_file(module, path)
+                sample.source, sample.remark = stored, stored.remark
+        except UnreadableSample as error:
+            sample.problem = str(error)
+        samples.append(sample)
+    if dicom:
+        from foldwise.data.formats.dicom_series import samples_in_folder
+
+        samples += samples_in_folder(_id_of(files[0].parent, root), dicom)
+    return samples
+
+
+def _batch_files(files: list[Path]) -> list[Path]:
+    """IDX or CIFAR files, or an .npz that is alone in its folder."""
+    present = set(files)
+    batches = [it for it in files if is_batch(it) and not (it.suffix == ".gz" and it.with_suffix("") in present)]
+    images = [file for file in files if formats.format_by_name(file.name)]
+    return batches or (images if len(images) == 1 and images[0].suffix.lower() == ".npz" else [])
+
+
+def _find_in_batches(name: str, files: list[Path], root: Path, kind: Kind | None) -> Reading:
+    samples = []
+    # The training part comes first, as in the data's own documentation.
+    for path in sorted(files, key=lambda file: ("t10k" in file.name or "test" in file.name, file)):
+        try:
+            with decoding("array"):
+                batches = [
+                    Batch(_id_of(path, root), it.file_type, _as_stack(it.images, kind), it.labels, it.groups, it.part)
+                    for it in read_batches(path)
+                ]
+            samples += _rows(batches)
+        except UnreadableSample as error:
+            raise FoldwiseError(f"{printable(path)}: {error}.") from error
+    return Reading(name, samples, positional=True)
+
+
+def _as_stack(array: LazyArray, kind: Kind | None) -> LazyArray:
+    """An array that can only be one sample becomes a stack of one."""
+    rank = len(array.shape)
+    if (rank == 2 and kind) or (rank == 3 and (kind == "volume" or array.shape[-1] in (1, 3, 4))):
+        return LazyArray((1, *array.shape), array.dtype, lambda: array.read()[None])
+    return array
+
+
+def _rows(batches: Iterable[Batch]) -> list[Sample]:
+    samples: list[Sample] = []
+    seen: Counter[str] = Counter()
+    for batch in batches:
+        rows = Stack(batch.images, batch.file_type).rows()
+        labels = _aligned(batch.labels, len(rows), "labels")
+        groups = _aligned(batch.groups, len(rows), "groups")
+        samples += [
+            Sample(f"{batch.name}#{seen[batch.name] + at}", row, label=labels[at], group=groups[at], part=batch.part)
+            for at, row in enumerate(rows)
+        ]
+        seen[batch.name] += len(rows)
+    return samples
+
+
+def _aligned(values: Array | None, count: int, role: str) -> Sequence[str | None]:
+    if values is None:
+        return [None] * count
+    if len(np.atleast_1d(values)) != count:
+        raise UnreadableSample(f"it has {count:,} images but {len(np.atleast_1d(values)):,} {role}")
+    return labels_from_values(values) if role == "labels" else texts_from_values(values)

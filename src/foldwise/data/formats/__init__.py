@@ -1,0 +1,49 @@
+"""One module a file format. Each is imported only when a file needs it."""
+
+from importlib import import_module
+from pathlib import Path
+
+from foldwise.data.formats.stored import StoredFile
+
+# Content decides before the name does: a PNG named .jpg is a PNG. Each signature is (offset, bytes).
+SIGNATURES = {
+    "dicom": [(128, b"DICM")],
+    "pictures": [(0, b"\x89PNG"), (0, b"\xff\xd8\xff"), (8, b"WEBP"), (0, b"GIF8")],
+    "tiff": [(0, b"II*\0"), (0, b"MM\0*"), (0, b"II+\0"), (0, b"MM\0+")],
+    "nrrd": [(0, b"NRRD000")],
+}
+EXTENSIONS = {
+    "dicom": (".dcm", ".dicom", ".ima"),
+    "pictures": (".png", ".jpg", ".jpeg", ".jfif", ".jp2", ".bmp", ".webp", ".gif", ".pbm", ".pgm", ".ppm", ".avif"),
+    "tiff": (".tif", ".tiff"),
+    "nifti": (".nii", ".nii.gz", ".hdr"),
+    "nrrd": (".nrrd", ".nhdr"),
+    "metaimage": (".mha", ".mhd"),
+    "arrays": (".npy", ".npz"),
+}
+# Images that foldwise cannot read: the user should hear of them.
+UNSUPPORTED = (".heic", ".heif", ".svs", ".ndpi", ".mrxs", ".czi", ".nd2", ".mgz", ".mnc", ".mp4", ".avi", ".mat")
+# Old DICOM has no preamble, and starts with a low element of group 0002 or 0008.
+BARE_DICOM = tuple(bytes([group, 0, element, 0]) for group in (2, 8) for element in (0, 1, 5, 8, 0x16))
+PAYLOADS = (".raw", ".zraw", ".img")
+
+
+def format_of(path: Path) -> str | None:
+    name = path.name.lower()
+    if name.endswith(PAYLOADS) and any(path.with_suffix(header).exists() for header in (".mhd", ".nhdr", ".hdr")):
+        return None
+    with path.open("rb") as file:
+        head = file.read(132)
+    for module, signatures in SIGNATURES.items():
+        if any(head.startswith(signature, offset) for offset, signature in signatures):
+            return module
+    return format_by_name(name) or ("dicom" if head.startswith(BARE_DICOM) else None)
+
+
+def format_by_name(name: str) -> str | None:
+    return next((module for module, endings in EXTENSIONS.items() if name.lower().endswith(endings)), None)
+
+
+def open_file(module: str, path: Path) -> StoredFile:
+    source: StoredFile = import_module(f"{__name__}.{module}").open_file(path)
+    return source

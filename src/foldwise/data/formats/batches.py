@@ -1,0 +1,120 @@
+"""Files that hold many samples and their labels: .npz, .npy, IDX and CIFAR's binary batches."""
+
+import gzip
+import math
+import re
+import struct
+from dataclasses import dataclass
+from functools import partial
+from io import BufferedIOBase
+from pathlib import Path
+
+import numpy as np
+
+from foldwise.core.arrays import Array
+from foldwise.core.errors import UnreadableSample
+from foldwise.data.formats.arrays import LazyArray, check_not_pickled, in_memory, npy_array, npz_arrays
+from foldwise.data.limits import check_unpacked
+from foldwise.data.names import PART_WORDS, listed, part_named, words
+
+IDX_IMAGES = re.compile(r"images[-.]idx[34]-ubyte(\.gz)?$")
+IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+CIFAR_BATCH = re.compile(r"(data_batch_\d+|test_batch|train|test)\.bin$")
+CIFAR_PICTURE = (3, 32, 32)
+IMAGE_WORDS = {"x", "image", "images", "imgs", "data", "volumes"}
+LABEL_WORDS = {"y", "label", "labels", "target", "targets"}
+GROUP_WORDS = {"group", "groups", "patient", "patients"}
+
+
+@dataclass(frozen=True)
+class Batch:
+    name: str
+    file_type: str
+    images: LazyArray
+    labels: Array | None = None
+    groups: Array | None = None
+    part: str | None = None
+
+
+def is_batch(path: Path) -> bool:
+    return bool(IDX_IMAGES.search(path.name) or CIFAR_BATCH.match(path.name))
+
+
+def read_batches(path: Path) -> list[Batch]:
+    if IDX_IMAGES.search(path.name):
+        return [_idx_batch(path)]
+    if CIFAR_BATCH.match(path.name):
+        return [_cifar_batch(path)]
+    if path.suffix.lower() == ".npy":
+        return [Batch(path.name, "NumPy", npy_array(path))]
+    return _npz_batches(path)
+
+
+def _npz_batches(path: Path) -> list[Batch]:
+    """MedMNIST's `train_images` and `train_labels`, Keras's `x_train` and `y_train`, or plain `images` and `labels`."""
+    arrays = npz_arrays(path)
+
+    def find(part: str | None, role: set[str]) -> LazyArray | None:
+        names = [name for name in arrays if part_named(name) == part and set(words(name)) - set(PART_WORDS) <= role]
+        if len(names) > 1:
+            raise UnreadableSample(f"the arrays {listed(names)} have the same role; keep one")
+        return arrays[names[0]] if names else None
+
+    def values(array: LazyArray | None) -> Array | None:
+        if array is None:
+            return None
+        check_not_pickled(array)
+        return array.read()
+
+    batches = [
+        Batch(path.name, "NumPy", images, values(find(part, LABEL_WORDS)), values(find(part, GROUP_WORDS)), part)
+        for part in (None, "train", "val", "test")
+        if (images := find(part, IMAGE_WORDS))
+    ]
+    if not batches and len(arrays) == 1:
+        return [Batch(path.name, "NumPy", *arrays.values())]  # type: ignore[arg-type]
+    if not batches:
+        raise UnreadableSample(f'it holds the arrays {listed(arrays)}; name them "images" and "labels"')
+    return batches
+
+
+def _idx_batch(path: Path) -> Batch:
+    name = re.sub(r"images([-.])idx\d-ubyte(\.gz)?$", r"labels\1idx1-ubyte", path.name)
+    label_files = [file for file in (path.with_name(name), path.with_name(f"{name}.gz")) if file.is_file()]
+    labels = _idx_array(label_files[0]).read() if label_files else None
+    return Batch(path.name, "IDX", _idx_array(path), labels, part=part_named(path.name))
+
+
+def _idx_open(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
+
+
+def _idx_array(path: Path) -> LazyArray:
+    with _idx_open(path) as file:
+        zero, type_code, dimensions = struct.unpack(">HBB", file.read(4))
+        if zero or type_code not in IDX_TYPES:
+            raise UnreadableSample("it does not start as an IDX file does")
+        shape = struct.unpack(f">{dimensions}I", file.read(4 * dimensions))
+    dtype = np.dtype(IDX_TYPES[type_code])
+    check_unpacked(math.prod(shape) * dtype.itemsize)
+    return LazyArray(shape, dtype, partial(_idx_values, path, shape, dtype))
+
+
+def _idx_values(path: Path, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    with _idx_open(path) as file:
+        file.seek(4 + 4 * len(shape))
+        return np.frombuffer(file.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+
+
+def _cifar_batch(path: Path) -> Batch:
+    # A CIFAR-100 record starts with a coarse label, then the fine one.
+    label_bytes, names_file = (1, "batches.meta.txt") if "batch" in path.name else (2, "fine_label_names.txt")
+    count, remainder = divmod(path.stat().st_size, label_bytes + math.prod(CIFAR_PICTURE))
+    if remainder or not count:
+        raise UnreadableSample("its size is not a whole number of CIFAR records; download it again")
+    records = np.memmap(path, np.uint8, "r").reshape(count, -1)
+    labels = np.array(records[:, label_bytes - 1])
+    if path.with_name(names_file).is_file():
+        labels = np.array(path.with_name(names_file).read_text(encoding="utf-8").split())[labels]
+    images = in_memory(records[:, label_bytes:].reshape(count, *CIFAR_PICTURE))
+    return Batch(path.name, "CIFAR", images, labels, part=part_named(path.name) or "train")

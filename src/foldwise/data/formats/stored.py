@@ -1,0 +1,104 @@
+"""What all file formats share."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from foldwise.core.arrays import Array
+from foldwise.core.dataset import Header, Scan
+from foldwise.core.errors import UnreadableSample
+from foldwise.data.limits import check_shape
+from foldwise.data.sample import decoding
+
+LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredFile:
+    header: Header
+    path: Path
+    decode: Callable[[Path], Array]
+    companions: tuple[Path, ...] = ()  # other files that hold its content
+    remark: str | None = None
+
+    def __post_init__(self) -> None:
+        check_shape(self.header.shape)
+
+    def digest(self) -> str:
+        content = hashlib.sha256(repr(self.header).encode())
+        with decoding(self.header.file_type):
+            for file_hash in sorted(_hashes((self.path, *self.companions))):
+                content.update(file_hash)
+        return content.hexdigest()
+
+    def load(self) -> Scan:
+        with decoding(self.header.file_type):
+            return as_scan(self.decode(self.path), self.header)
+
+
+def _hashes(paths: Iterable[Path]) -> Iterable[bytes]:
+    for path in paths:
+        with path.open("rb") as file:
+            yield hashlib.file_digest(file, "sha256").digest()
+
+
+def as_scan(values: Array, header: Header) -> Scan:
+    """Give decoded values the layout that later stages rely on."""
+    if values.dtype.kind not in "buif":
+        raise UnreadableSample(f"its values ({values.dtype.name}) are not real numbers")
+    if values.dtype == bool:
+        values = values.astype(np.uint8) * np.uint8(255)
+    if values.dtype.kind == "f":
+        values = _finite(values.astype(np.float32, copy=False))
+    if header.kind == "image":
+        values = opaque(values.reshape(*values.shape[:2], -1))
+    elif values.ndim == 4:
+        values = np.stack([grey(opaque(plane)) for plane in values])
+    shape = values.shape[: len(header.shape)]
+    return Scan(values, header if shape == header.shape else replace(header, shape=shape))
+
+
+def _finite(values: Array) -> Array:
+    """NaN marks the outside of a masked scan: it becomes background."""
+    finite = np.isfinite(values)
+    if finite.all():
+        return values
+    if not finite.any():
+        raise UnreadableSample("none of its values is a finite number")
+    low, high = values.min(where=finite, initial=np.inf), values.max(where=finite, initial=-np.inf)
+    return np.nan_to_num(values, nan=low, neginf=low, posinf=high)
+
+
+def opaque(values: Array) -> Array:
+    """Lay a picture with an alpha channel on white."""
+    if values.shape[-1] not in (2, 4):
+        return values
+    colour, alpha = values[..., :-1], values[..., -1:]
+    # Cameras and scanners often leave a fourth channel unused.
+    if alpha.min() == alpha.max():
+        return colour
+    if values.dtype.kind == "u":
+        white = float(np.iinfo(values.dtype).max)
+    else:
+        white = 1.0 if alpha.max() <= 1 else max(255.0, float(alpha.max()))
+    cover = alpha.astype(np.float32) / white
+    return _like(colour * cover + white * (1 - cover), values)
+
+
+def grey(values: Array) -> Array:
+    return values[..., 0] if values.shape[-1] == 1 else _like(values @ LUMA, values)
+
+
+def _like(computed: Array, original: Array) -> Array:
+    return (computed if original.dtype.kind == "f" else np.rint(computed)).astype(original.dtype)
+
+
+def is_eight_bit(dtype: np.dtype) -> bool:
+    return dtype in (np.uint8, np.bool_)
+
+
+def channels_of(samples_per_pixel: int) -> int:
+    return 1 if samples_per_pixel < 3 else 3

@@ -1,0 +1,80 @@
+"""What the audit and the report keep of each decoded sample."""
+
+import hashlib
+import io
+
+import numpy as np
+from PIL import Image
+
+from foldwise.core.arrays import Array, Pixels
+from foldwise.core.dataset import Scan
+from foldwise.core.embedding import Glance
+from foldwise.core.preprocessing import Preprocessing
+from foldwise.data.intensity import levels
+from foldwise.data.preparing import as_picture
+from foldwise.data.resampling import slabs
+
+THUMBNAIL_SIDE = 96
+SMALLEST_PANEL = 64
+DARK, BRIGHT = 10, 245
+LEVELS = np.arange(256)
+
+
+def glance(scan: Scan, prepared: Pixels, preprocessing: Preprocessing) -> Glance:
+    shares = np.bincount(prepared.ravel(), minlength=256) / prepared.size
+    mean = float(shares @ LEVELS)
+    edges = prepared[..., 0, :, :], prepared[..., -1, :, :], prepared[..., 0, :], prepared[..., -1, :]
+    border = np.concatenate([edge.reshape(-1, prepared.shape[-1]) for edge in edges]).mean(axis=0)
+    red, green, blue = np.resize(border, 3).tolist()
+    picture = _three_planes(scan, preprocessing) if scan.header.kind == "volume" else _thumbnail(scan, prepared)
+    jpeg = io.BytesIO()
+    picture.save(jpeg, "JPEG", quality=85)
+    return Glance(
+        pixel_hash=_pixel_hash(scan),
+        thumbnail=jpeg.getvalue(),
+        mean=mean,
+        deviation=float(np.sqrt(shares @ (LEVELS - mean) ** 2)),
+        dark_share=float(shares[: DARK + 1].sum()),
+        bright_share=float(shares[BRIGHT:].sum()),
+        border=(red, green, blue),
+        planes=3 if scan.header.kind == "volume" else 1,
+    )
+
+
+def _pixel_hash(scan: Scan) -> str:
+    values = scan.values
+    if scan.header.kind == "image" and values.shape[-1] == 3 and _is_grey(values[::8, ::8]) and _is_grey(values):
+        values = values[..., :1]
+    content = hashlib.sha256(str(values.shape).encode())
+    # One type for all deep values, since formats store the same numbers differently. Adding 0 turns -0.0 into 0.0.
+    for block in np.array_split(values, 1 + values.size // 2**22):
+        content.update((block if scan.header.eight_bit else block.astype(np.float32) + 0).tobytes())
+    return content.hexdigest()[:32]
+
+
+def _is_grey(values: Array) -> bool:
+    return bool((values[..., 1:] == values[..., :1]).all())
+
+
+def _thumbnail(scan: Scan, prepared: Pixels) -> Image.Image:
+    height, width = scan.header.shape
+    scale = min(1.0, THUMBNAIL_SIDE / max(height, width))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    # The model's input is quicker to shrink, unless it has less detail or colour than the thumbnail.
+    enough = prepared.shape[1] >= size[1] and prepared.shape[2] >= size[0] and prepared.shape[3] >= scan.header.channels
+    quicker = enough and prepared.size < scan.values.size
+    pixels = scan.values if scan.header.eight_bit and not quicker else prepared[0]
+    return as_picture(pixels).resize(size, Image.Resampling.BILINEAR)
+
+
+def _three_planes(scan: Scan, preprocessing: Preprocessing) -> Image.Image:
+    volume = levels(scan, preprocessing)
+    extent = np.array(volume.shape) * np.array(scan.header.spacing or (1.0, 1.0, 1.0))
+    side = min(THUMBNAIL_SIDE, max(SMALLEST_PANEL, *volume.shape))
+    strip = Image.new("L", (3 * side, side))
+    for axis in range(3):
+        height, width = (max(1, round(length * side / extent.max())) for length in np.delete(extent, axis))
+        plane = Image.fromarray(np.rint(slabs(volume, axis, 1)[0]).astype(np.uint8))
+        corner = axis * side + (side - width) // 2, (side - height) // 2
+        strip.paste(plane.resize((width, height), Image.Resampling.BILINEAR), corner)
+    return strip

@@ -1,0 +1,97 @@
+"""From labels as they were typed to classes."""
+
+import datetime
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.data.names import counted, folded, listed, printable, quoted, tidy
+from foldwise.data.sample import Reading
+
+WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!"}
+
+
+def as_text(value: Any) -> str:
+    """A cell as its author sees it: `001` stays `001`, `NA` is a word, and the number 1.0 is `1`."""
+    if isinstance(value, str):
+        return "" if value in EXCEL_ERRORS else value.strip()
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace").strip()
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return str(value.date())
+    return str(value)
+
+
+def texts_from_values(values: Any) -> list[str]:
+    return [as_text(value) for value in np.asarray(values, dtype=object).ravel()]
+
+
+def labels_from_values(values: Any) -> list[str]:
+    """Labels from a sequence, a single column or one-hot rows."""
+    array = np.asarray(values, dtype=object)
+    if array.ndim < 2 or array.size == len(array):
+        return texts_from_values(array)
+    hot = array == 1
+    if array.ndim != 2 or not (hot | (array == 0)).all() or (hot.sum(axis=1) != 1).any():
+        raise FoldwiseError(
+            f"The labels have shape {array.shape} and are not one-hot. Each sample needs exactly one class."
+        )
+    return texts_from_values(hot.argmax(axis=1))
+
+
+def plain(text: str) -> str:
+    """Without stray spaces, or the `.0` that a column of numbers gains when it has a gap."""
+    text = tidy(text)
+    return match[1] if (match := WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def spelling_key(text: str) -> str:
+    return folded(plain(text))
+
+
+def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
+    """For each text, the commonest of those that differ from it only in spaces and letter case."""
+    counts = Counter(texts)
+    variants: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in counts.items():
+        variants[spelling_key(text)][plain(text)] += count
+    usual = {key: max(it, key=lambda text: (it[text], text)) for key, it in variants.items()}
+    return {text: printable(usual[spelling_key(text)]) for text in counts}
+
+
+def settle_classes(reading: Reading, wanted: Sequence[str]) -> None:
+    samples = reading.usable
+    usual = usual_spellings(sample.label or "" for sample in samples)
+    for sample in samples:
+        sample.label = usual[sample.label or ""]
+        if not sample.label:
+            sample.exclude("its label is empty")
+    for name in sorted(set(usual.values()) - {""}):
+        if len(spellings := sorted(text for text in usual if usual[text] == name)) > 1:
+            reading.notes.append(f"The labels {listed(spellings)} are one class, {quoted(name)}.")
+    if wanted:
+        _keep_classes(reading, wanted, sorted(set(usual.values()) - {""}))
+
+
+def _keep_classes(reading: Reading, wanted: Sequence[str], present: list[str]) -> None:
+    by_key = {spelling_key(name): name for name in present}
+    if unknown := [name for name in wanted if spelling_key(name) not in by_key]:
+        raise FoldwiseError(f"--classes: no sample has the class {listed(unknown)}. Choose from {listed(present, 30)}.")
+    kept = {by_key[spelling_key(name)] for name in wanted}
+    others = [sample for sample in reading.usable if sample.label not in kept]
+    for sample in others:
+        sample.exclude("its class is not among --classes")
+    if others:
+        reading.notes.append(
+            f"Kept the classes {listed(sorted(kept))}, without {counted(len(others), 'other sample')}."
+        )

@@ -1,0 +1,67 @@
+"""Users' names: how they are compared, and how they appear in messages."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
+EXTENSION = re.compile(
+    r"\.(png|jpe?g|jfif|jp2|tiff?|bmp|webp|gif|p[bgp]m|dcm|dicom|ima|nii|nii\.gz|hdr|nrrd|nhdr|mh[ad]|np[yz])$", re.I
+)
+PART_WORDS = {
+    **dict.fromkeys(("train", "training", "trainset", "训练", "训练集"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "valset", "dev", "验证", "验证集"), "val"),
+    **dict.fromkeys(("test", "testing", "testset", "holdout", "t10k", "测试", "测试集"), "test"),
+}
+
+
+def printable(name: object) -> str:
+    """Spell out control characters and undecodable bytes, which would break a terminal or a UTF-8 file."""
+    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(name))
+
+
+def quoted(name: object) -> str:
+    return f'"{printable(name)}"'
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    shown = [quoted(name) for name in names]
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def flag(name: str, value: str) -> str:
+    """An option as it would be typed."""
+    return f"--{name} {value if re.fullmatch(r'[,.0-9A-Za-z_]+', value) else quoted(value)}"
+
+
+def tidy(text: str) -> str:
+    """Drop the differences that nobody can see."""
+    return " ".join(unicodedata.normalize("NFC", INVISIBLE.sub("", text)).split())
+
+
+def folded(text: str) -> str:
+    """Equal for names that differ only in spaces, letter case or character width."""
+    return unicodedata.normalize("NFKC", tidy(text)).casefold()
+
+
+def words(name: str) -> list[str]:
+    """`PatientID`, `patient_id` and `Patient ID` are the same two words."""
+    return re.findall(r"[^\W_]+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+
+
+def stem(name: str) -> str:
+    """Only a known extension goes: the dots in `1.2.840.5` are part of the name."""
+    return EXTENSION.sub("", name)
+
+
+def part_named(name: str) -> str | None:
+    """The part of a split that a name such as `Testing` or `train_images` stands for."""
+    parts = {PART_WORDS[word] for word in words(name) if word in PART_WORDS}
+    return parts.pop() if len(parts) == 1 else None

@@ -1,0 +1,134 @@
+"""Look at the data, never at its labels, and settle how every sample is prepared."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+from foldwise.core.dataset import Dataset, Header
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.preprocessing import InputNeeds, Preprocessing
+from foldwise.data.names import counted
+from foldwise.data.resampling import voxel_size
+from foldwise.data.windows import choose_intensity
+
+LARGEST_CROP = 96  # voxels a side: beyond it a volume is a whole scan, and the finding may be anywhere
+CROP_PLANES, SCAN_PLANES = 3, 8
+
+
+def plan_preprocessing(
+    dataset: Dataset, needs: InputNeeds, window: tuple[float, ...] = ()
+) -> tuple[Preprocessing, dict[str, str]]:
+    """The preprocessing, and the reason for each choice."""
+    headers = [source.header for source in dataset.sources]
+    kinds = {header.kind for header in headers}
+    if len(kinds) != 1:
+        raise FoldwiseError("One model takes pictures or volumes, not both. Keep them in separate folders.")
+    if kinds == {"image"} and needs.spatial_dims == 3:
+        raise FoldwiseError("This network takes volumes, and the data is pictures. Choose a 2-D one with --model.")
+    shape, reasons = _plan_pictures(headers, needs) if kinds == {"image"} else _plan_volumes(headers, needs)
+    rule = choose_intensity(dataset.sources, window)
+    plan = replace(shape, intensity=rule.intensity, window=rule.window, deep=rule.deep)
+    return plan, reasons | {"intensity": rule.reason}
+
+
+def conversion_notes(dataset: Dataset, preprocessing: Preprocessing) -> tuple[str, ...]:
+    """What had to be assumed of samples that are stored unlike the model's training data."""
+    headers = [source.header for source in dataset.sources if source.header.kind == preprocessing.kind]
+    notes = []
+    if preprocessing.intensity != "percentiles" and (odd := sum(it.eight_bit == preprocessing.deep for it in headers)):
+        notes.append(
+            f"The model was trained on deeper values, and took {counted(odd, '8-bit sample')} as already windowed."
+            if preprocessing.deep
+            else f"The model was trained on 8-bit values, and scaled {counted(odd, 'deeper sample')} as a viewer would."
+        )
+    if preprocessing.spacing and (unknown := sum(header.spacing is None for header in headers)):
+        notes.append(f"The typical voxel size of training was assumed for {counted(unknown, 'volume')} without one.")
+    return tuple(notes)
+
+
+def _sides(shape: Sequence[float], unit: str = "") -> str:
+    return " × ".join(f"{side:.4g}" for side in shape) + unit
+
+
+def _fit(proportions: Floats, pixels: float, needs: InputNeeds) -> tuple[int, ...]:
+    """Sides in these proportions with about this many pixels, rounded down to what the network takes."""
+    pixels = min(max(pixels, needs.min_pixels), needs.max_pixels)
+    sides = proportions * (pixels / proportions.prod()) ** (1 / len(proportions))
+    size = [max(1, math.floor(side / needs.multiple + 1e-6)) * needs.multiple for side in sides]
+    # A side that was raised to one multiple must not break the budget.
+    while math.prod(size) > needs.max_pixels and max(size) > needs.multiple:
+        size[size.index(max(size))] -= needs.multiple
+    return tuple(size)
+
+
+def _plan_pictures(headers: list[Header], needs: InputNeeds) -> tuple[Preprocessing, dict[str, str]]:
+    shapes = np.array([header.shape for header in headers], dtype=float)
+    aspect = float(np.median(shapes[:, 1] / shapes[:, 0]))
+    # The lower quartile, since enlarging a picture costs time and adds nothing.
+    pixels = float(np.percentile(shapes.prod(axis=1), 25, method="nearest"))
+    size = needs.size or _fit(np.array([1.0, aspect]), pixels, needs)
+    reason = (
+        f"The network takes {_sides(size)} pixels."
+        if needs.size
+        else f"The median picture is {_sides(np.median(shapes, axis=0).tolist())} pixels, and {_sides(size)} keeps "
+        "its shape within the model's bounds."
+    )
+    channels = needs.channels or max(header.channels for header in headers)
+    return Preprocessing("image", size, channels), {"size": f"{reason} Each picture is resized whole."}
+
+
+def _plan_volumes(headers: list[Header], needs: InputNeeds) -> tuple[Preprocessing, dict[str, str]]:
+    stated = [header.spacing for header in headers if header.spacing]
+    spacing = tuple(np.median(stated, axis=0).round(4).tolist()) if 2 * len(stated) >= len(headers) else None
+    voxel = voxel_size(None, spacing)
+    extents = np.array([header.shape * voxel_size(header.spacing, spacing) for header in headers])
+    # Room for all but the rare giant, which would make every other volume small.
+    field = np.minimum(extents.max(axis=0), 1.25 * np.percentile(extents, 95, axis=0))
+    typical = np.median(extents, axis=0)
+    unit = " mm" if spacing else " voxels"
+    reasons = {}
+    if needs.spatial_dims == 3:
+        size = needs.size or _fit(field, float((field / voxel.min()).prod()), needs)
+        field = np.array(size) * (field / size).max()
+        planes = (0, 0, 0)
+    else:
+        size = needs.size or _fit(np.ones(2), float(field.max() / voxel.min()) ** 2, needs)
+        field = np.full(3, field.max())
+        planes, reasons["views"] = _plan_planes(np.median([header.shape for header in headers], axis=0), typical)
+    reasons["size"] = (
+        f"{_sides(size)} gives {field[-1] / size[-1]:.2g}{unit} a pixel; "
+        f"the median voxel is {_sides(voxel.tolist(), unit)}."
+    )
+    reasons["field of view"] = (
+        f"Each volume stands in the middle of {_sides(field.tolist(), unit)}, so its size is kept. "
+        f"The median volume is {_sides(typical.tolist(), unit)}; one that overflows is shrunk, never cut."
+    )
+    plan = Preprocessing(
+        "volume",
+        size,
+        needs.channels or 1,
+        field_of_view=tuple(field.round(3).tolist()),
+        views=max(1, sum(planes)),
+        planes=planes,
+        spacing=spacing,
+    )
+    return plan, reasons
+
+
+def _plan_planes(shape: Floats, extent: Floats) -> tuple[tuple[int, int, int], str]:
+    whole_scan = shape.max() > LARGEST_CROP and shape.min() > 16
+    count = SCAN_PLANES if whole_scan else CROP_PLANES
+    planes = [count] * 3
+    if extent.min() < extent.max() / 6:
+        # From the side, a thin stack is only a line.
+        thin = int(extent.argmin())
+        planes = [int(min(SCAN_PLANES, shape[thin])) * (axis == thin) for axis in range(3)]
+        reason = f"The volumes are thin, so they are seen face on, in {counted(sum(planes), 'plane')}."
+    elif whole_scan:
+        reason = f"These are whole scans, so {count} slabs along each axis cover all of each one."
+    else:
+        reason = f"These are small crops, so {count} planes along each axis pass through and beside the centre."
+    return (planes[0], planes[1], planes[2]), reason

@@ -1,0 +1,243 @@
+"""From whatever the user has to a Dataset. Only headers are read."""
+
+import os
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from foldwise.core.data_options import DataOptions
+from foldwise.core.dataset import Dataset, Exclusion, Kind
+from foldwise.core.errors import FoldwiseError
+from foldwise.data import finding, folders, groups
+from foldwise.data.labels import labels_from_values, settle_classes, texts_from_values
+from foldwise.data.names import counted, flag, listed, quoted
+from foldwise.data.sample import Reading, Sample
+from foldwise.data.tables import columns as choose
+from foldwise.data.tables.cells import Table, table_from_frame
+from foldwise.data.tables.joining import Joined, agreed, join_in_order, join_table
+
+KIND_NAMES = {"image": "picture", "volume": "volume"}
+
+
+def read_dataset(data: Any, options: DataOptions, *, labelled: bool = True, kind: Kind | None = None) -> Dataset:
+    """Read a folder, a file, an array, a list of paths or arrays, or a DataFrame with a column of paths.
+
+    `kind` is what a trained model takes. For a model of pictures, DICOM series stay single slices; for a model of
+    volumes, a lone 3-D array is one volume.
+    """
+    if options.group is not None and options.group_pattern:
+        raise FoldwiseError("--group and --group-pattern both name the groups. Give one of them.")
+    frame = table_from_frame(data) if isinstance(data, pd.DataFrame) else None
+    path_column = _path_column(frame, options.id) if frame is not None else None
+    reading = _find(frame.columns[path_column] if frame is not None and path_column else data, kind)
+    if (options.slices or kind == "image") and not reading.positional:
+        reading.samples = [piece for sample in reading.samples for piece in sample.slices or [sample]]
+    _require_samples(reading)
+    if not labelled:
+        return _dataset(reading)
+
+    split_at = folders.split_depth(reading)
+    if split_at is not None:
+        folders.parts_from_folders(reading, split_at)
+    joined = _label(reading, options, split_at, frame, path_column)
+    _group_from_sequence(reading, options.group)
+    _merge_repeats(reading)
+    _keep_one_kind(reading, kind)
+    settle_classes(reading, options.classes)
+    _settle_parts(reading, options.ignore_split)
+    origin, pseudonyms = _group(reading, options, joined)
+    _require_samples(reading)
+
+    samples = reading.usable
+    columns = {name: [cells[sample.row or 0] for sample in samples] for name, cells in joined.other_columns.items()}
+    return replace(
+        _dataset(reading),
+        labels=tuple(sample.label or "" for sample in samples),
+        groups=tuple(sample.group or "" for sample in samples) if origin else None,
+        parts=tuple(sample.part or "" for sample in samples) if samples[0].part else None,
+        columns=pd.DataFrame(columns, dtype=str),
+        group_origin=origin,
+        groups_are_pseudonyms=pseudonyms,
+        group_hint=None if origin else _group_hint(samples, columns),
+    )
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _find(data: Any, kind: Kind | None) -> Reading:
+    if _is_path(data):
+        return finding.find_in_path(Path(data).expanduser(), kind)
+    if not hasattr(data, "__len__") or not len(data):
+        raise FoldwiseError("The data is empty. Give a folder, a file, an array, a list of paths or a DataFrame.")
+    if _is_path(next(iter(data))):
+        return finding.find_in_list(list(data))
+    return finding.find_in_arrays(data, kind)
+
+
+def _path_column(table: Table, given: str | None) -> str:
+    if given:
+        return choose.find_column(table, given, "id")
+    found = {
+        name: [cell for cell in set(cells[:200]) if os.path.exists(cell)]  # noqa: PTH110 (any text may be in a cell)
+        for name, cells in table.columns.items()
+    }
+    most = max(map(len, found.values()), default=0)
+    candidates = [name for name, paths in found.items() if 2 * len(paths) > most and "mask" not in name.lower()]
+    if len(candidates) > 1:
+        raise choose.ambiguity(table, candidates, "path", "id")
+    if not candidates:
+        raise FoldwiseError(
+            f"The DataFrame: none of {listed(table.columns)} holds paths that exist. "
+            "Give whole paths, or pass the folder as the data and the DataFrame as the labels."
+        )
+    return candidates[0]
+
+
+def _label(
+    reading: Reading, options: DataOptions, split_at: int | None, frame: Table | None, path_column: str | None
+) -> Joined:
+    labels: Any = options.labels
+    if _is_path(labels) or isinstance(labels, pd.DataFrame):
+        return join_table(reading, labels, options)
+    if frame is not None:
+        if labels is not None:
+            given = _in_order(reading, labels_from_values(labels), "labels")
+            frame, options = replace(frame, columns=frame.columns | {"label": given}), replace(options, label="label")
+        return join_in_order(reading, frame, options, path_column)
+    for name in ("id", "label", "group", "split_column"):
+        if isinstance(value := getattr(options, name), str):
+            raise FoldwiseError(
+                f"{flag(name.replace('_', '-'), value)} names a column, but there is no table. Give one with --labels"
+                f"{', or find the group in file names with --group-pattern' * (name == 'group')}."
+            )
+    if labels is not None:
+        for sample, label in zip(
+            reading.samples, _in_order(reading, labels_from_values(labels), "labels"), strict=True
+        ):
+            sample.label = label
+    elif all(sample.label is None for sample in reading.samples):
+        folders.labels_from_folders(reading, split_at)
+    return Joined({})
+
+
+def _in_order(reading: Reading, values: list[str], role: str) -> list[str]:
+    if not reading.positional:
+        raise FoldwiseError(
+            f"{reading.name}: files in a folder have no order for a sequence of {role} to follow. "
+            "Give a table with a column of file names, or a list of paths as the data."
+        )
+    if len(values) != len(reading.samples):
+        raise FoldwiseError(
+            f"There are {len(reading.samples):,} samples but {len(values):,} {role}. Give one for each."
+        )
+    return values
+
+
+def _group_from_sequence(reading: Reading, given: Any) -> None:
+    if given is not None and not isinstance(given, str):
+        for sample, group in zip(reading.samples, _in_order(reading, texts_from_values(given), "groups"), strict=True):
+            sample.group = group
+
+
+def _merge_repeats(reading: Reading) -> None:
+    """A path that is listed twice is one sample."""
+    repeats = {name for name, count in Counter(sample.id for sample in reading.samples).items() if count > 1}
+    copies: dict[str, list[Sample]] = defaultdict(list)
+    for sample in reading.samples:
+        if sample.id in repeats:
+            copies[sample.id].append(sample)
+    for first, *others in copies.values():
+        for role in ("label", "group", "part"):
+            values = [getattr(sample, role) or "" for sample in (first, *others)]
+            setattr(first, role, agreed(first, values, f"{role}s") or getattr(first, role))
+    reading.samples = [it for it in reading.samples if it.id not in repeats or it is copies[it.id][0]]
+
+
+def _keep_one_kind(reading: Reading, wanted: Kind | None) -> None:
+    kinds = [(sample, sample.source.header.kind) for sample in reading.usable if sample.source]
+    counts = Counter(kind for _, kind in kinds)
+    if len(counts) < 2:
+        return
+    # Scanners put scouts and dose reports beside each series, and these may outnumber the volumes.
+    dicom_only = all(sample.header_ids for sample, _ in kinds)
+    kept = wanted or ("volume" if counts["volume"] * (4 if dicom_only else 1) >= counts["image"] else "image")
+    for sample, kind in kinds:
+        if kind != kept:
+            sample.exclude(f"it is a {KIND_NAMES[kind]} among {KIND_NAMES[kept]}s")
+    reading.notes.append(
+        f"Found {counted(counts['image'], 'picture')} and {counted(counts['volume'], 'volume')}. "
+        f"One model cannot take both, so only the {KIND_NAMES[kept]}s are used."
+    )
+
+
+def _settle_parts(reading: Reading, ignore: bool) -> None:
+    samples = reading.usable
+    if ignore or len({sample.part for sample in samples} - {None}) < 2:
+        for sample in samples:
+            sample.part = None
+        return
+    for sample in samples:
+        if sample.part is None:
+            sample.exclude("it is in none of the train, val and test parts")
+
+
+def _group(reading: Reading, options: DataOptions, joined: Joined) -> tuple[str | None, bool]:
+    """Fill in the groups. Returns their origin, and whether they are pseudonyms."""
+    if options.group_pattern:
+        groups.groups_from_pattern(reading, options.group_pattern)
+        origin = f"pattern {quoted(options.group_pattern)}"
+    elif joined.group_column:
+        origin = f"column {quoted(joined.group_column)}"
+    elif options.group is None and groups.groups_from_dicom(reading):
+        return "the DICOM patient id", True
+    elif joined.case_column:
+        origin = f"column {quoted(joined.case_column)}"
+    elif any(sample.group is not None for sample in reading.usable):
+        origin = "the given groups"
+    else:
+        return None, False
+    groups.settle_groups(reading)
+    return origin, False
+
+
+def _group_hint(samples: list[Sample], columns: dict[str, list[str]]) -> str | None:
+    column = choose.patient_column(columns)
+    return flag("group", column) if column else groups.pattern_hint(samples)
+
+
+def _exclusions(reading: Reading) -> list[Exclusion]:
+    files = [Exclusion(sample.id, sample.problem) for sample in reading.samples if sample.problem]
+    return sorted({*reading.unmatched_rows, *files}, key=lambda it: (it.id, it.reason))
+
+
+def _require_samples(reading: Reading) -> None:
+    if reading.usable:
+        return
+    excluded = _exclusions(reading)
+    example = {it.reason: it.id for it in reversed(excluded)}
+    causes = [
+        f"{quoted(example[reason])}{f' and {count - 1:,} more' * (count > 1)}: {reason}."
+        for reason, count in Counter(it.reason for it in excluded).most_common(3)
+    ]
+    raise FoldwiseError(" ".join([f"{reading.name}: no sample can be used.", *causes]))
+
+
+def _dataset(reading: Reading) -> Dataset:
+    _merge_repeats(reading)
+    samples = reading.usable
+    remarks: dict[str, list[str]] = defaultdict(list)
+    for sample in samples:
+        if sample.remark:
+            remarks[sample.remark].append(sample.id)
+    notes = [f"{counted(len(ids), 'sample')} had {remark}: {listed(ids, 3)}." for remark, ids in remarks.items()]
+    return Dataset(
+        ids=tuple(sample.id for sample in samples),
+        sources=tuple(sample.source for sample in samples if sample.source),
+        excluded=tuple(_exclusions(reading)),
+        notes=(*reading.notes, *notes),
+    )

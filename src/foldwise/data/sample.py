@@ -1,0 +1,66 @@
+"""A sample on its way into a data set."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from foldwise.core.dataset import Exclusion, Source
+from foldwise.core.errors import UnreadableSample
+from foldwise.data.names import printable
+
+
+@dataclass(slots=True)
+class Sample:
+    id: str
+    source: Source | None = None
+    problem: str | None = None  # why it is excluded. It stays in the list, so that its row is not called missing too
+    label: str | None = None
+    group: str | None = None
+    part: str | None = None
+    row: int | None = None  # in the label table
+    remark: str | None = None  # what reading corrected, to follow "3 samples had …"
+    slices: tuple["Sample", ...] = field(default=(), repr=False)  # a DICOM series' files, each as a picture
+    # From DICOM headers, for grouping and matching only: these must never reach any output.
+    patient: str | None = field(default=None, repr=False)
+    header_ids: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def folders(self) -> list[str]:
+        """The folders that hold the sample's files, from the top."""
+        return (self.slices[0] if self.slices else self).id.split("/")[:-1]
+
+    def exclude(self, reason: str) -> None:
+        self.problem = self.problem or reason
+
+
+@dataclass
+class Reading:
+    """What is known so far. Each step of reading fills in more."""
+
+    name: str  # DATA, for messages
+    samples: list[Sample]
+    positional: bool = False  # the user knows the samples' order, so labels may come as a plain sequence
+    folder_name: str = ""  # a table's paths may start with it
+    notes: list[str] = field(default_factory=list)
+    unmatched_rows: list[Exclusion] = field(default_factory=list)
+
+    @property
+    def usable(self) -> list[Sample]:
+        return [sample for sample in self.samples if sample.problem is None]
+
+
+@contextmanager
+def decoding(file_type: str) -> Iterator[None]:
+    """Decoders raise every kind of exception at a damaged file, and none should end the run."""
+    try:
+        yield
+    except (UnreadableSample, MemoryError):
+        raise
+    except OSError as error:
+        raise UnreadableSample(f"not a readable {file_type} file: {error.strerror or _cause(error)}") from error
+    except Exception as error:
+        raise UnreadableSample(f"not a readable {file_type} file: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    return printable(" ".join(str(error).split())[:160]) or type(error).__name__

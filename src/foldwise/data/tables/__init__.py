@@ -1,0 +1,1 @@
+"""Label tables: reading their cells, finding their columns, and joining their rows to samples."""

@@ -1,0 +1,176 @@
+"""Give each sample its row of the label table, and account for every row and file that is left over."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from foldwise.core.data_options import DataOptions
+from foldwise.core.dataset import Exclusion
+from foldwise.core.errors import FoldwiseError
+from foldwise.data.labels import spelling_key
+from foldwise.data.names import counted, flag, listed, part_named, printable, quoted
+from foldwise.data.sample import Reading, Sample
+from foldwise.data.tables import columns as choose
+from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
+from foldwise.data.tables.matching import Match, Matcher
+
+
+@dataclass(frozen=True)
+class Joined:
+    other_columns: dict[str, list[str]]
+    group_column: str | None = None
+    case_column: str | None = None  # the id column, if its rows name whole folders
+
+
+def join_table(reading: Reading, labels: Any, options: DataOptions) -> Joined:
+    matcher = Matcher(reading.samples, reading.folder_name)
+    slices = [piece for sample in reading.samples for piece in sample.slices or [sample]]
+    slice_matcher = Matcher(slices, reading.folder_name) if len(slices) > len(reading.samples) else None
+    if isinstance(labels, pd.DataFrame):
+        tables = [table_from_frame(labels)]
+    else:
+        clues = _clues(options, slice_matcher or matcher)
+        tables = read_tables(Path(labels).expanduser(), clues, options.encoding, options.sheet)
+    if reading.positional and not options.id and [len(table) for table in tables] == [len(reading.samples)]:
+        named = choose.id_column(tables[0], matcher, None)
+        if named is None:
+            reading.notes.append("The table names no sample, so its rows were taken in the samples' order.")
+            return join_in_order(reading, tables[0], options, None)
+    table, id_column, matches = _naming_table(reading, tables, matcher, options)
+    if slice_matcher and len(by_slice := slice_matcher.match_column(table.columns[id_column])) > len(matches):
+        reading.samples, matches = slices, by_slice
+        reading.notes.append("The table labels single DICOM files, so each is a picture and no series is stacked.")
+    rows = _rows_of_samples(reading, table, id_column, matches)
+    joined = _fill(reading, table, rows, options, id_column)
+    if any(match.whole_case and len(match.samples) > 1 and not match.ambiguous for match in matches.values()):
+        if joined.group_column is None:
+            for sample in reading.usable:
+                sample.group = table.columns[id_column][sample.row or 0]
+        return Joined(joined.other_columns, joined.group_column, id_column)
+    return joined
+
+
+def join_in_order(reading: Reading, table: Table, options: DataOptions, id_column: str | None) -> Joined:
+    return _fill(reading, table, {row: [row] for row in range(len(table))}, options, id_column)
+
+
+def _clues(options: DataOptions, matcher: Matcher) -> Clues:
+    given = {choose.heading_key(it) for it in (options.id, options.label, options.group) if isinstance(it, str)}
+    return Clues(lambda cell: choose.heading_key(cell) in given or choose.is_usual_heading(cell), matcher.names_sample)
+
+
+def _naming_table(
+    reading: Reading, tables: list[Table], matcher: Matcher, options: DataOptions
+) -> tuple[Table, str, dict[str, Match]]:
+    """The one table or sheet that names the samples, with its id column."""
+    slices = [piece for sample in reading.samples for piece in sample.slices]
+    matchers = [matcher, Matcher(slices, reading.folder_name)] if slices else [matcher]
+    found, errors = [], []
+    for table in tables:
+        try:
+            named = [it for each in matchers if (it := choose.id_column(table, each, options.id))]
+        except FoldwiseError as error:
+            errors.append(error)
+            continue
+        if named:
+            column = max(named, key=lambda it: len(it[1]))[0]
+            found.append((table, column, matcher.match_column(table.columns[column])))
+    # A summary sheet's counts can pass for a few numbered files.
+    found = [it for it in found if 10 * len(it[0]) >= max(len(table) for table, _, _ in found)]
+    if len(found) > 1:
+        sheets = [table.sheet or "" for table, _, _ in found]
+        raise FoldwiseError(
+            f"{tables[0].name}: the sheets {listed(sheets)} name samples. Choose one with {flag('sheet', sheets[0])}."
+        )
+    if found:
+        return found[0]
+    if errors:
+        raise errors[0]
+    table = tables[0]
+    column = choose.find_column(table, options.id, "id") if options.id else None
+    where = (
+        f"{quoted(column)} holds {listed(table.columns[column][:2])}" if column else f"it has {listed(table.columns)}"
+    )
+    raise FoldwiseError(
+        f"{table.name}: no row names a sample of {reading.name}, such as {quoted(reading.samples[0].id)} ({where}). "
+        "Check that the table is for this data, and name its column of file names with --id."
+    )
+
+
+def _rows_of_samples(reading: Reading, table: Table, column: str, matches: dict[str, Match]) -> dict[int, list[int]]:
+    cells = table.columns[column]
+    closest: dict[int, tuple[int, int]] = {}
+    for match in matches.values():
+        for at in () if match.ambiguous else match.samples:
+            closest[at] = max(closest.get(at, match.closeness), match.closeness)
+    rows: dict[int, list[int]] = defaultdict(list)
+    for row, cell in enumerate(cells):
+        found = matches.get(cell)
+        name = printable(cell) or f"line {table.lines[row]}"
+        if found and found.ambiguous:
+            choices = listed((reading.samples[at].id for at in found.samples), 2)
+            reading.unmatched_rows.append(Exclusion(name, f"its row could mean {choices}; give the path in the table"))
+        elif won := [at for at in found.samples if closest[at] == found.closeness] if found else []:
+            for at in won:
+                rows[at].append(row)
+        else:
+            reading.unmatched_rows.append(Exclusion(name, "its row has no file" if cell else "its row has no id"))
+    if padded := sum(match.closeness[1] == 1 and match.closeness[0] > 0 for match in matches.values()):
+        reading.notes.append(f"{counted(padded, 'id')} matched a file by number, as 7 matches 007.png.")
+    return rows
+
+
+def _fill(
+    reading: Reading, table: Table, rows: dict[int, list[int]], options: DataOptions, id_column: str | None
+) -> Joined:
+    group_column = choose.find_column(table, options.group, "group") if isinstance(options.group, str) else None
+    taken = {column for column in (id_column, group_column) if column}
+    split_column = choose.split_column(table, options.split_column, taken)
+    taken |= {split_column} if split_column else set()
+    label_columns = choose.label_columns(table, options.label, taken)
+    if len(label_columns) > 1:
+        reading.notes.append(f"The labels are the one-hot columns {listed(label_columns)}.")
+        labels = choose.ticked(table, label_columns)
+    else:
+        if not options.label:
+            reading.notes.append(f"The labels are the column {quoted(label_columns[0])}.")
+        labels = [[cell] for cell in table.columns[label_columns[0]]]
+    parts = _parts(table, split_column) if split_column and not options.ignore_split else None
+
+    for at, sample in enumerate(reading.samples):
+        own = rows.get(at)
+        if not own:
+            sample.exclude("it has no row in the label table")
+            continue
+        sample.row = min(own, key=lambda row: [cells[row] for cells in table.columns.values()]) if own[1:] else own[0]
+        sample.label = agreed(sample, [label for row in own for label in labels[row]], "labels")
+        if group_column:
+            sample.group = agreed(sample, [table.columns[group_column][row] for row in own], "groups")
+        if parts:
+            sample.part = agreed(sample, [parts[row] for row in own], "parts of the split") or None
+    used = taken | set(label_columns)
+    return Joined({name: cells for name, cells in table.columns.items() if name not in used}, group_column)
+
+
+def agreed(sample: Sample, values: list[str], role: str) -> str:
+    """The one value that a sample's rows give it. A sample with two is excluded."""
+    if len(values) == 1:
+        return values[0]
+    distinct = {spelling_key(value): value for value in sorted(values) if value}
+    if len(distinct) > 1:
+        sample.exclude(f"it has different {role}: {listed(distinct.values())}")
+    return next(iter(distinct.values()), "")
+
+
+def _parts(table: Table, column: str) -> list[str]:
+    cells = table.columns[column]
+    parts = {cell: part_named(cell) or "" for cell in set(cells)}
+    if unknown := sorted(cell for cell, part in parts.items() if cell and not part):
+        raise FoldwiseError(
+            f"{table.name}: the split column {quoted(column)} holds {listed(unknown, 3)}. "
+            "Use only train, val and test, or pool the parts with --ignore-split."
+        )
+    return [parts[cell] for cell in cells]
