@@ -8,6 +8,8 @@ from foldwise.core.errors import UnreadableSample
 MAX_PIXELS = 120_000_000
 MAX_VOXELS = 600_000_000
 MAX_UNPACKED_BYTES = 4 * 2**30
+MAX_FRAMES = 100_000
+MAX_DEFLATED_BYTES = 2**30  # a deflated DICOM file is unpacked just to read its header
 MAX_TABLE_BYTES = 512 * 2**20
 
 

@@ -23,12 +23,13 @@ class StoredFile:
     decode: Callable[[Path], Array]
     companions: tuple[Path, ...] = ()  # other files that hold its content
     remark: str | None = None
+    part: str = ""  # which of the file's samples this is
 
     def __post_init__(self) -> None:
         check_shape(self.header.shape)
 
     def digest(self) -> str:
-        content = hashlib.sha256(repr(self.header).encode())
+        content = hashlib.sha256(f"{self.header}{self.part}".encode())
         with decoding(self.header.file_type):
             for file_hash in sorted(_hashes((self.path, *self.companions))):
                 content.update(file_hash)

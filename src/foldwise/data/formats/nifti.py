@@ -1,0 +1,48 @@
+"""NIfTI-1, NIfTI-2 and Analyze."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from foldwise.core.arrays import Array
+from foldwise.data.formats.gridded import gridded_file
+from foldwise.data.formats.stored import StoredFile
+from foldwise.data.geometry import FROM_RAS
+from foldwise.data.limits import check_unpacked
+
+MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the header's code for metres and microns
+
+
+def open_file(path: Path) -> StoredFile:
+    image: Any = nibabel.load(path, mmap=False)
+    proxy, dtype = image.dataobj, image.get_data_dtype()
+    shape = tuple(int(side) for side in image.shape)
+    check_unpacked(math.prod(shape) * dtype.itemsize)
+    slope, intercept = float(proxy.slope), float(proxy.inter)
+    scaled = (slope, intercept) != (1, 0)
+
+    def read() -> Array:
+        values = proxy.get_unscaled()
+        if dtype.names:
+            return structured_to_unstructured(values)
+        if scaled:
+            values = values.astype(np.float32)
+            values *= slope
+            values += intercept
+        return values
+
+    steps = image.affine[:3, :3].T * FROM_RAS * MILLIMETRES.get(int(image.header.get("xyzt_units", 0)) & 7, 1.0)
+    return gridded_file(
+        path,
+        "NIfTI",
+        read,
+        shape=shape,
+        steps=steps,
+        eight_bit=bool(dtype.names) or (dtype == np.uint8 and not scaled),
+        colours=len(dtype.names or "1"),
+        companions=(Path(image.file_map["image"].filename),) if "header" in image.file_map else (),
+    )

@@ -1,0 +1,88 @@
+"""NRRD, with an attached or a detached header."""
+
+import bz2
+import gzip
+import math
+from pathlib import Path
+from typing import Any
+
+import nrrd
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.errors import UnreadableSample
+from foldwise.data.formats.gridded import companion, gridded_file
+from foldwise.data.formats.stored import StoredFile
+from foldwise.data.limits import check_unpacked
+
+EIGHT_BIT = ("uchar", "unsigned char", "uint8", "uint8_t")
+SPATIAL_KINDS = ("domain", "space", "???", "none")
+TO_PATIENT_AXES = {
+    **dict.fromkeys(("right-anterior-superior", "ras"), (-1, -1, 1)),
+    **dict.fromkeys(("left-anterior-superior", "las"), (1, -1, 1)),
+}
+MILLIMETRES = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
+UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
+WIDEST_VALUE = 8  # bytes
+
+
+def open_file(path: Path) -> StoredFile:
+    with path.open("rb") as file:
+        header = nrrd.read_header(file)
+        header_end = file.tell()
+    detached = header.get("data file") or header.get("datafile")
+    payload = (companion(path, detached), 0) if detached else (path, header_end)
+    sizes = [int(side) for side in header["sizes"]]
+    spatial = _spatial_axes(header, len(sizes))
+    colours = math.prod(side for axis, side in enumerate(sizes) if axis not in spatial)
+    kinds = {kind.lower() for kind in header.get("kinds", ())}
+    if colours > 1 and not any("color" in kind or kind == "vector" for kind in kinds):
+        spatial, colours = list(range(len(sizes))), 1
+
+    def read() -> Array:
+        _check_payload(*payload, header["encoding"], WIDEST_VALUE * math.prod(sizes))
+        return np.moveaxis(nrrd.read(str(path))[0], spatial, range(len(spatial)))
+
+    return gridded_file(
+        path,
+        "NRRD",
+        read,
+        shape=tuple(sizes[axis] for axis in spatial),
+        steps=_steps(header, spatial) if len(spatial) == 3 else None,
+        eight_bit=header["type"] in EIGHT_BIT,
+        colours=colours,
+        companions=payload[:1] if detached else (),
+    )
+
+
+def _spatial_axes(header: dict[str, Any], rank: int) -> list[int]:
+    if "space directions" in header:
+        return [axis for axis, step in enumerate(header["space directions"]) if np.isfinite(step).all()]
+    return [axis for axis, kind in enumerate(header.get("kinds", ["domain"] * rank)) if kind in SPATIAL_KINDS]
+
+
+def _steps(header: dict[str, Any], spatial: list[int]) -> Floats | None:
+    if "space directions" in header:
+        steps = np.array([header["space directions"][axis] for axis in spatial], dtype=float)
+    elif "spacings" in header and np.isfinite(header["spacings"][spatial]).all():
+        steps = np.diag(header["spacings"][spatial])
+    else:
+        return None
+    unit = (header.get("space units") or header.get("units") or ["mm"])[-1]
+    return steps * TO_PATIENT_AXES.get(header.get("space", "").lower(), (1, 1, 1)) * MILLIMETRES.get(unit, 1.0)
+
+
+def _check_payload(path: Path, start: int, encoding: str, most: int) -> None:
+    """pynrrd unpacks the whole stream before it compares the size with the header's."""
+    if encoding not in UNPACKERS:
+        check_unpacked(path.stat().st_size)
+        return
+    with path.open("rb") as file:
+        file.seek(start)
+        with UNPACKERS[encoding](file) as stream:
+            size = 0
+            while block := stream.read(2**22):
+                size += len(block)
+                check_unpacked(size)
+                if size > most + 2**20:
+                    raise UnreadableSample("it unpacks to far more than its header states")
