@@ -6,12 +6,23 @@ class SplitOptions:
     """How folds are dealt."""
 
     splitter: str = "balanced"
-    """The method that deals the folds."""
+    """balanced, random, stratified, trial-and-error, systematic, duplex, sbss, kmeans, fuzzy-cmeans or dml-gmm."""
     folds: int = 5
     """The number of folds."""
     ratios: str | None = None
     """One train:val:test split, such as 8:1:1, in place of folds."""
     balance: tuple[str, ...] = ()
-    """Table columns to equalise across folds."""
+    """Table columns to equalise across folds, such as age,sex."""
     holdout_by: str | None = None
     """Leave out one value of this column, such as the clinic, at a time."""
+    dml_loss: str | None = None
+    """The metric network's loss: centre (the default), cross-entropy or triplet."""
+    dml_network: str | None = None
+    """Train the metric network end to end on this backbone, in place of two layers on frozen features."""
+    dml_epochs: int | None = None
+    """The metric network's passes over the data: 50 unless given."""
+
+    @property
+    def learns_metric(self) -> bool:
+        """dml-gmm always does. Any other splitter that compares samples does once a dml option is given."""
+        return self.splitter == "dml-gmm" or (self.dml_loss, self.dml_network, self.dml_epochs) != (None, None, None)

@@ -8,6 +8,7 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.splitters.problem import Problem
 
 MOST_TRAINING_ROWS = 3000
+GAMMA = 0.5  # times the mean squared difference between standardised features
 PENALTY = 0.3
 
 
@@ -20,7 +21,7 @@ def pilot_scores(problem: Problem) -> Floats:
     training, labels, units = problem.features(rows), problem.labels[rows], problem.units[rows]
     counts = np.bincount(labels)
     targets = np.eye(len(counts))[labels] - 1 / len(counts)
-    gamma = 0.5 / training.shape[1]
+    gamma = GAMMA / training.shape[1]
     kernel = rbf_kernel(training, gamma=gamma).astype(np.float64)
     inverse = linalg.inv(kernel + np.diag(PENALTY * len(counts) * counts[labels] / len(rows)))
     weights = inverse @ targets

@@ -33,6 +33,7 @@ SPLITTERS: dict[str, type[GroupSplitter]] = {
     "fuzzy-cmeans": FuzzyCMeansKFold,
     "dml-gmm": DmlGmmKFold,
 }
+METRIC_LOSSES = ("centre", "cross-entropy", "triplet")
 
 
 def check_options(options: SplitOptions, columns: pd.DataFrame) -> None:
@@ -47,10 +48,11 @@ def check_options(options: SplitOptions, columns: pd.DataFrame) -> None:
             raise FoldwiseError("--ratios makes one split and --folds makes several. Give only one of them.")
     if _balance(options, columns) is not None and options.splitter != "balanced":
         raise FoldwiseError(f'--balance needs the "balanced" splitter. Drop it, or drop --splitter {options.splitter}.')
+    _check_metric(options)
     if options.holdout_by is not None:
         if options != SplitOptions(holdout_by=options.holdout_by):
             raise FoldwiseError(
-                "--holdout-by alone decides the folds. Drop it, or drop --splitter, --folds, --ratios and --balance."
+                "--holdout-by alone decides the folds. Drop it, or drop the other splitting options, such as --folds."
             )
         sources(find_column(columns, options.holdout_by, "--holdout-by"))
 
@@ -86,6 +88,18 @@ def deal(
 def balanced_columns(options: SplitOptions) -> list[str]:
     """The names given to --balance, whether commas or spaces part them."""
     return [name.strip() for item in options.balance for name in item.split(",") if name.strip()]
+
+
+def _check_metric(options: SplitOptions) -> None:
+    if options.learns_metric and not SPLITTERS[options.splitter].reads_features:
+        raise FoldwiseError(f"The {options.splitter} splitter uses no metric. Drop the --dml options, or use dml-gmm.")
+    if options.learns_metric and options.splitter == "balanced":
+        # The network has seen every label, so no sample would look hard to the pilot.
+        raise FoldwiseError("The --dml options do not apply to the balanced splitter. Add --splitter dml-gmm.")
+    if options.dml_loss not in (None, *METRIC_LOSSES):
+        raise FoldwiseError(f'--dml-loss: there is no "{options.dml_loss}". Choose from {", ".join(METRIC_LOSSES)}.')
+    if options.dml_epochs is not None and options.dml_epochs < 1:
+        raise FoldwiseError(f"--dml-epochs is {options.dml_epochs}. Give 1 or more.")
 
 
 def _balance(options: SplitOptions, columns: pd.DataFrame) -> pd.DataFrame | None:

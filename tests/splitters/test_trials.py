@@ -1,0 +1,66 @@
+"""Measuring splitters against data that was set aside."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.evaluation.splitter_trials import make_draws, try_splitters
+from foldwise.splitters.references import REFERENCES, reference_folds
+from foldwise.stats.split_errors import split_errors
+
+
+@pytest.mark.parametrize(("groups", "each"), [(200, 3), (20, 100)])
+def test_a_draw_shares_no_group_with_what_is_set_aside(groups, each):
+    units = np.repeat(np.arange(groups), each)
+    draws = list(make_draws(units, 5, 150, 5, seed=0))
+    assert len({tuple(it.rows) for it in draws}) == 5
+    for draw in draws:
+        assert len(draw.rows) == 150
+        assert len(set(units[draw.rows])) >= 12
+        assert set(units[draw.rows]) == set(units) - set(units[draw.aside])
+
+
+def test_too_few_groups_to_set_any_aside():
+    with pytest.raises(FoldwiseError, match="fewer --folds"):
+        next(make_draws(np.arange(60) % 6, 5, 30, 5, seed=0))
+
+
+def test_a_planted_leak_shows_as_bias():
+    random = np.random.default_rng(0)
+    units = np.repeat(np.arange(300), 3)
+    features, labels = random.normal(size=(300, 5))[units], random.integers(2, size=300)[units]
+
+    def train(rows, _):
+        model = KNeighborsClassifier(1).fit(features[rows], labels[rows])
+        return lambda it: (model.predict_proba(features[it]), model.predict(features[it]))
+
+    splitters = {
+        name: lambda rows, seed, name=name: reference_folds(name, labels[rows], units[rows], 5, seed)
+        for name in REFERENCES
+    }
+    trials = pd.concat(try_splitters(it, splitters, train, labels) for it in make_draws(units, 20, 150, 5, seed=0))
+    for metric in ("auc", "accuracy"):
+        grouped, leaky = (
+            split_errors(trials[(trials.metric == metric) & (trials.splitter == it)]) for it in REFERENCES
+        )
+        assert grouped.bias.value == pytest.approx(0, abs=0.06)
+        assert leaky.bias.low > 0.4
+        assert leaky.truth.value == pytest.approx(0.5, abs=0.04)
+
+
+def test_planted_errors_are_recovered():
+    random = np.random.default_rng(0)
+    scores = 0.82 + random.normal(0, 0.03, (2000, 1)) + random.normal(0, 0.04, (2000, 4))
+    table = pd.DataFrame(scores).assign(pooled=scores.mean(axis=1)).rename_axis("draw").reset_index()
+    found = split_errors(table.melt("draw", var_name="fold", value_name="score").assign(truth=0.8), level=0.999)
+    expected = {
+        "bias": 0.02,
+        "fold_error": np.sqrt(0.02**2 + 0.03**2 + 0.04**2),
+        "pooled_error": np.sqrt(0.02**2 + 0.03**2 + 0.04**2 / 4),
+        "fold_variance": 0.04**2,
+    }
+    for name, value in expected.items():
+        estimate = getattr(found, name)
+        assert 0.75 * value < estimate.low < value < estimate.high < 1.25 * value, name
