@@ -4,7 +4,7 @@ from scipy import stats
 from scipy.special import expit
 
 from foldwise.stats import intervals
-from foldwise.stats.intervals import Estimate, estimate_differences, estimate_metrics
+from foldwise.stats.intervals import Estimate, estimate_differences, estimate_metrics, estimate_statistic
 from foldwise.stats.metrics import Predictions, metric_values
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -79,3 +79,12 @@ def test_a_difference_is_paired():
     found = estimate_differences(first, second, cross_validated=False)["accuracy"]
     half = 1.96 * np.sqrt(0.03 * 0.97 / 400)
     assert (found.low, found.value, found.high) == pytest.approx((0.03 - half, 0.03, 0.03 + half), abs=0.0015)
+
+
+@pytest.mark.parametrize("right", [360, 400])
+def test_any_share_gets_wilsons_interval(right):
+    hits = np.arange(400) < right
+    found = estimate_statistic(lambda it: it @ hits / it.sum(axis=1), np.arange(400), cross_validated=False)
+    assert (found.low, found.high) == pytest.approx(
+        stats.binomtest(right, 400).proportion_ci(method="wilson"), abs=0.002
+    )

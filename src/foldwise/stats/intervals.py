@@ -61,14 +61,37 @@ def estimate_differences(
         return {name: ours - theirs[name] for name, ours in metric_values(first, weights).items()}
 
     draws, reach = _resample(differences, first.units, seed), _reach(first.units, cross_validated)
+    return {name: _symmetric(float(it[0]), draws[name], reach) for name, it in differences(None).items()}
 
-    def estimate(name: str, value: float) -> Estimate:
-        if np.isnan(value) or np.isnan(reach):
-            return Estimate(None if np.isnan(value) else value, None, None)
-        half = reach * float(np.nanstd(draws[name]))
-        return Estimate(value, value - half, value + half)
 
-    return {name: estimate(name, float(value[0])) for name, value in differences(None).items()}
+def estimate_statistic(
+    measure: Callable[[Floats], Floats],
+    units: Ints,
+    *,
+    cross_validated: bool = True,
+    seed: int = 0,
+    floor: float = 0.0,
+    ceiling: float = 1.0,
+) -> Estimate:
+    """Any other statistic. `measure` gives one value for each row of weights (weightings, samples)."""
+    value, reach = float(measure(np.ones((1, len(units))))[0]), _reach(units, cross_validated)
+    draws = _resample(lambda weights: {"value": measure(weights)}, units, seed)["value"]
+    plain = _symmetric(value, draws, reach)
+    if plain.low is None or plain.high is None:
+        return plain
+    if (floor, ceiling) != (0, 1):
+        return Estimate(value, max(plain.low, floor), min(plain.high, ceiling))
+    # A share gets Wilson's interval, so that a perfect score is not taken for a certain one.
+    per_unit = len(units) / len(np.unique(units))
+    low, high = _score_interval(value, float(np.nanstd(draws)), reach, lambda it: it * (1 - it) / len(units), per_unit)
+    return Estimate(value, float(low), float(high))
+
+
+def _symmetric(value: float, draws: Floats, reach: float) -> Estimate:
+    if np.isnan(value) or np.isnan(reach):
+        return Estimate(None if np.isnan(value) else value, None, None)
+    half = reach * float(np.nanstd(draws))
+    return Estimate(value, value - half, value + half)
 
 
 def _weightings(units: Ints, seed: int) -> Iterator[Floats]:
