@@ -1,11 +1,13 @@
 """A user's own torch module."""
 
 import copy
+import hashlib
 
 import torch
 from torch import Tensor, nn
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.preprocessing import InputNeeds
 from foldwise.networks.contract import Blueprint, Network
 
 
@@ -16,8 +18,28 @@ class Columns(nn.Module):
         return logits.reshape(-1, 1) if logits.ndim < 2 else logits
 
 
-def spatial_dims(module: nn.Module) -> int:
-    return 3 if any(isinstance(layer, nn.Conv3d) for layer in module.modules()) else 2
+def needs(module: nn.Module) -> InputNeeds:
+    """Read off the first convolution: volumes or pictures, and grey or colour."""
+    first = next((it for it in module.modules() if isinstance(it, nn.Conv2d | nn.Conv3d)), None)
+    channels = first.in_channels if first is not None and first.in_channels in (1, 3) else None
+    if isinstance(first, nn.Conv3d):
+        return InputNeeds(max_pixels=32**3, spatial_dims=3, channels=channels)
+    return InputNeeds(channels=channels)
+
+
+def digest(module: nn.Module) -> str:
+    """A hash of the module's layers, weights and code."""
+    hashed = hashlib.sha256(f"{module!r} {getattr(module, 'pixel_scaling', None)}".encode())
+    for name, tensor in module.state_dict().items():
+        if not nn.parameter.is_lazy(tensor):
+            hashed.update(name.encode() + tensor.detach().cpu().double().numpy().tobytes())
+    for layer in module.modules():
+        # An edited forward() changes neither the layers nor the weights.
+        code = getattr(layer.forward, "__code__", None)
+        if code is not None:
+            constants = [it for it in code.co_consts if isinstance(it, int | float | str | tuple)]
+            hashed.update(code.co_code + repr((code.co_names, constants)).encode())
+    return hashed.hexdigest()
 
 
 def own_network(module: nn.Module, blueprint: Blueprint) -> Network:

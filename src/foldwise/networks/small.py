@@ -5,6 +5,7 @@ from collections import OrderedDict
 from torch import nn
 
 from foldwise.networks.contract import Blueprint, Network, Scaling, output_width
+from foldwise.networks.dense import embedding_head
 
 IMAGENET: Scaling = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 SYMMETRIC: Scaling = ((127.5,), (127.5,))
@@ -40,7 +41,7 @@ def conv6(blueprint: Blueprint) -> Network:
     width = blueprint.embedding_size or 64
     body.add_module("flatten", nn.Flatten())
     body.add_module("embedding", nn.Linear(output_width(body, blueprint), width))
-    return Network(body, nn.Sequential(OrderedDict(relu=nn.ReLU(), output=nn.Linear(width, len(blueprint.classes)))))
+    return Network(body, embedding_head(width, len(blueprint.classes)))
 
 
 def _logits(blueprint: Blueprint) -> int:

@@ -2,6 +2,7 @@
 
 import importlib
 from collections import OrderedDict
+from functools import cache
 from typing import Any
 
 from torch import nn
@@ -36,6 +37,12 @@ def published_settings(name: str) -> Any:
 def has_weights(name: str) -> bool:
     settings = published_settings(name)
     return bool(settings and settings.has_weights)
+
+
+@cache
+def has_batch_norm(name: str) -> bool:
+    layers = _timm().create_model(name, pretrained=False).modules()
+    return any(isinstance(layer, nn.BatchNorm2d) for layer in layers)
 
 
 def timm_needs(name: str, pretrained: bool) -> InputNeeds:

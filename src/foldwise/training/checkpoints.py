@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from foldwise.core.files import atomic
+from foldwise.core.stored import read_tensors, write_tensors
 
 
 @dataclass
@@ -49,19 +47,17 @@ def restore_optimiser(optimiser: torch.optim.Optimizer, tensors: dict[str, Tenso
 
 
 def save_checkpoint(path: Path, history: History, **parts: dict[str, Tensor]) -> None:
-    tensors = {f"{part}/{name}": it for part, named in parts.items() for name, it in named.items()}
-    with atomic(path) as scratch:
-        save_file(tensors, scratch, metadata={"history": json.dumps(asdict(history))})
+    tensors = {f"{part}/{name}": it.numpy() for part, named in parts.items() for name, it in named.items()}
+    write_tensors(path, tensors, {"history": json.dumps(asdict(history))})
 
 
 def load_checkpoint(path: Path) -> tuple[History, dict[str, dict[str, Tensor]]]:
     parts: dict[str, dict[str, Tensor]] = {}
-    with safe_open(path, framework="pt") as stored:
-        for key in stored.keys():  # noqa: SIM118 (not a dict)
-            part, _, name = key.partition("/")
-            # A copy, because Windows cannot replace a file that is still mapped.
-            parts.setdefault(part, {})[name] = stored.get_tensor(key).clone()
-        return History(**json.loads(stored.metadata()["history"])), parts
+    tensors, metadata = read_tensors(path)
+    for key, values in tensors.items():
+        part, _, name = key.partition("/")
+        parts.setdefault(part, {})[name] = torch.tensor(values)
+    return History(**json.loads(metadata["history"])), parts
 
 
 def _stored(tensor: Tensor) -> Tensor:

@@ -15,11 +15,18 @@ VALUES_PER_PASS = 500_000  # bounds the memory of one pass without gradients
 LAYOUTS = {4: torch.channels_last, 5: torch.channels_last_3d}
 
 
+def log_probabilities(logits: Floats) -> Floats:
+    # logaddexp keeps confident samples apart, where a plain log-softmax would round them all to 0.
+    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    return shifted - np.logaddexp.reduce(shifted, axis=1, keepdims=True)
+
+
 class Classifier(nn.Module):
     """From pixels (samples, views, *size, channels) on the 0 to 255 scale, or features, to log-probabilities."""
 
     mean: Tensor
     deviation: Tensor
+    offsets: Tensor  # added to the logits of finished scores, so that they favour no class for being common
 
     def __init__(self, network: Network, sample_shape: tuple[int, ...]) -> None:
         super().__init__()
@@ -29,10 +36,13 @@ class Classifier(nn.Module):
         self.layout = torch.contiguous_format
         self.register_buffer("mean", torch.zeros(sample_shape[-1]))
         self.register_buffer("deviation", torch.ones(sample_shape[-1]))
+        logits, embedding = next(self.outputs(np.zeros((2, *sample_shape), dtype=np.float32)))
+        self.n_classes, self.embedding_size = logits.shape[1], embedding.shape[1]
+        self.register_buffer("offsets", torch.zeros(self.n_classes))
 
-    def place(self, device: torch.device) -> "Classifier":
+    def place(self, device: torch.device, *, fastest: bool = True) -> "Classifier":
         """Move to `device`, in the memory layout that is fastest there."""
-        faster = self.network.channels_last and device.type != "mps"
+        faster = fastest and self.network.channels_last and device.type != "mps"
         self.layout = LAYOUTS.get(len(self.sample_shape) if faster else 0, torch.contiguous_format)
         self.to(device)
         for weight in self.parameters():
@@ -57,6 +67,11 @@ class Classifier(nn.Module):
         self.mean.copy_(torch.as_tensor(mean))
         self.deviation.copy_(torch.as_tensor(deviation))
 
+    def discount_shares(self, labels: Ints) -> None:
+        """Take out the class shares that an unweighted loss teaches. Calibration adds them, and must do so once."""
+        counts = np.bincount(labels, minlength=self.n_classes)
+        self.offsets.copy_(torch.as_tensor(np.log(counts.max() / np.where(counts > 0, counts, counts.max()))))
+
     def fetch(self, inputs: Array, rows: Ints) -> Tensor:
         """Only these rows are read, so `inputs` may be mapped from disk."""
         return torch.from_numpy(np.ascontiguousarray(inputs[rows])).to(self.mean.device).float()
@@ -78,7 +93,7 @@ class Classifier(nn.Module):
         return self.network.classify(embedding), embedding
 
     def forward(self, values: Tensor) -> Tensor:
-        return self.run(self.prepare(values))[0].log_softmax(dim=1)
+        return (self.run(self.prepare(values))[0] + self.offsets).log_softmax(dim=1)
 
     def outputs(self, inputs: Array, rows: Ints | None = None) -> Iterator[tuple[Tensor, Tensor]]:
         """Logits and embeddings, a few rows at a time, in evaluation mode."""
@@ -90,10 +105,8 @@ class Classifier(nn.Module):
 
     def scores(self, inputs: Array, rows: Ints | None = None) -> Floats:
         """Log-probabilities (samples, classes)."""
-        logits = np.concatenate([it.cpu().numpy() for it, _ in self.outputs(inputs, rows)]).astype(np.float64)
-        # logaddexp keeps confident samples apart, where a plain log-softmax would round them all to 0.
-        logits -= logits.max(axis=1, keepdims=True)
-        return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        logits = [(it + self.offsets).cpu().numpy() for it, _ in self.outputs(inputs, rows)]
+        return log_probabilities(np.concatenate([np.empty((0, self.n_classes)), *logits]))
 
     def embeddings(self, inputs: Array, rows: Ints | None = None) -> Floats:
         return np.concatenate([it.cpu().numpy() for _, it in self.outputs(inputs, rows)])

@@ -60,6 +60,8 @@ def train(
     with seeded(device, seed, 0):
         classifier = Classifier(build(), inputs.shape[1:]).place(device)
     classifier.fit_scaling(inputs, training.rows)
+    if not recipe.class_weights:
+        classifier.discount_shares(training.labels)
     trainer = _Trainer(classifier, inputs, training, recipe, title)
     if checkpoint and checkpoint.exists():
         trainer.resume(checkpoint)
@@ -92,9 +94,8 @@ class _Trainer:
         self.device = classifier.mean.device
         if recipe.batch_size == 1 and any("BatchNorm" in type(it).__name__ for it in classifier.modules()):
             raise FoldwiseError("This network normalises over each batch. Give a --batch-size of 2 or more.")
-        logits, embedding = next(classifier.outputs(inputs, training.rows[:2]))
-        self.n_classes = logits.shape[1]
-        self.loss = LOSSES[recipe.loss](self.n_classes, embedding.shape[1], recipe.metric_weight).to(self.device)
+        self.loss = LOSSES[recipe.loss](classifier.n_classes, classifier.embedding_size, recipe.metric_weight)
+        self.loss.to(self.device)
         self.optimiser = make_optimiser(recipe.optimiser, classifier, recipe.momentum, recipe.weight_decay)
         self.batch_sizes = batch_sizes(len(training.rows), recipe.batch_size)
         self.mixed = self.device.type == "cuda"
@@ -154,7 +155,7 @@ class _Trainer:
             history.kept_epoch = history.epochs_run
         else:
             losses, accuracies = history.curves["val_loss"], history.curves["val_accuracy"]
-            order = np.lexsort([losses] if recipe.stop_on == "loss" else [losses, np.negative(accuracies)])
+            order = np.lexsort(np.array([losses] if recipe.stop_on == "loss" else [losses, np.negative(accuracies)]))
             history.kept_epoch = int(order[0]) + 1
         if history.kept_epoch == history.epochs_run:
             self.kept = checkpoints.snapshot(self.classifier)

@@ -1,0 +1,60 @@
+"""A network as an ONNX graph, which runs without the code that defined it."""
+
+import copy
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.onnx_runtime import open_session
+from foldwise.models.network_heat import occlusion_maps
+from foldwise.training.classifier import Classifier
+
+GRAPH = "onnx_graph"  # its key among the stored tensors
+
+
+def export_graph(classifier: Classifier) -> bytes:
+    """A graph from "pixels", float (samples, views, *size, channels), to "scores"."""
+    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+    on_cpu = copy.deepcopy(classifier).place(torch.device("cpu"), fastest=False).eval()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                on_cpu,
+                (torch.zeros(2, *classifier.sample_shape),),
+                input_names=["pixels"],
+                output_names=["scores"],
+                dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise FoldwiseError(f"torch cannot write this network as an ONNX graph ({cause}).") from error
+    assert program is not None
+    # The exporter notes the source file of each node, and a shared model must hold no path.
+    ClearMetadataAndDocStringPass()(program.model)
+    return bytes(program.model_proto.SerializeToString())
+
+
+class GraphScorer:
+    """A user's own network, opened from the model folder alone. It runs on the CPU."""
+
+    def __init__(self, settings: dict[str, Any], tensors: dict[str, Array]) -> None:
+        self._state = settings, tensors
+        self.graph = tensors[GRAPH].tobytes()
+        self._session = open_session(self.graph)
+
+    def scores(self, inputs: Array) -> Floats:
+        rows = [self._session.run(None, {"pixels": it[None].astype(np.float32)})[0][0] for it in inputs]
+        return np.array(rows, dtype=np.float64).reshape(-1, len(self._state[0]["classes"]))
+
+    def heat_maps(self, inputs: Array, class_codes: Ints) -> Floats:
+        return occlusion_maps(self.scores, inputs, class_codes)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        return self._state
