@@ -1,1 +1,60 @@
 """From a small set of medical images to a classifier and a score that holds on new patients."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from foldwise.core.errors import FoldwiseError
+
+# Both libraries read these once, as they load.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that importing foldwise is instant.
+_HOMES = {
+    "audit": "audit",
+    "compare": "compare",
+    "demo": "demo",
+    "describe": "describe",
+    "evaluate": "evaluate",
+    "open_result": "result",
+    "predict": "predict",
+    "run": "run",
+    "split": "split",
+}
+
+__all__ = [
+    "FoldwiseError",
+    "audit",
+    "compare",
+    "demo",
+    "describe",
+    "evaluate",
+    "open_result",
+    "predict",
+    "run",
+    "split",
+]
+
+if TYPE_CHECKING:
+    from foldwise.api.audit import audit
+    from foldwise.api.compare import compare
+    from foldwise.api.demo import demo
+    from foldwise.api.describe import describe
+    from foldwise.api.evaluate import evaluate
+    from foldwise.api.predict import predict
+    from foldwise.api.result import open_result
+    from foldwise.api.run import run
+    from foldwise.api.split import split
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'foldwise' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"foldwise.api.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,12 +10,13 @@ class Glance:
     """Enough of a sample to audit and show it without decoding it again."""
 
     pixel_hash: str  # of the decoded values: equal for one picture in two lossless formats
-    thumbnail: bytes  # JPEG, at most 96 px a side; a volume's three central planes stand side by side
+    thumbnail: bytes  # JPEG, at most 96 px a side for each plane
     mean: float  # this and the rest are on the 0 to 255 scale of the model's input
     deviation: float
     dark_share: float
     bright_share: float
     border: tuple[float, float, float]
+    planes: int = 1  # 3 for a volume: equal square panels side by side, axial first
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,88 @@
+"""The table of verbs. Each is the function of the same name in the `foldwise` package."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foldwise.core.data_options import DataOptions
+from foldwise.core.options import (
+    DecisionOptions,
+    FeatureOptions,
+    JobOptions,
+    ModelOptions,
+    OutsideOptions,
+    PredictOptions,
+    ScoreOptions,
+    StoredModelOptions,
+)
+from foldwise.core.split_options import SplitOptions
+from foldwise.core.training_options import TrainingOptions
+
+
+@dataclass(frozen=True)
+class OutFolder:
+    """Where the result goes."""
+
+    out: Path
+    """A new or empty folder. The same command goes on from where an interrupted job stopped."""
+
+
+@dataclass(frozen=True)
+class OutFile:
+    """Where the result goes."""
+
+    out: Path
+    """The file to write."""
+
+
+@dataclass(frozen=True)
+class DemoFolder:
+    """Where the result goes."""
+
+    out: Path = Path("foldwise-demo")
+    """A new or empty folder."""
+
+
+@dataclass(frozen=True)
+class Verb:
+    summary: str
+    arguments: dict[str, str]  # each positional argument, with its help
+    settings: tuple[type[Any], ...]  # dataclasses, whose fields are the flags
+
+
+DATA = {"data": "A folder of images or volumes, or one file of arrays."}
+MODEL = {"model": "A run folder, or its model folder."}
+
+VERBS = {
+    "demo": Verb("Try it all on synthetic images.", {}, (DemoFolder, FeatureOptions, JobOptions)),
+    "run": Verb(
+        "Audit the data, cross-validate a classifier, fit it on everything, and write a report.",
+        DATA,
+        (
+            OutFolder,
+            DataOptions,
+            ModelOptions,
+            SplitOptions,
+            FeatureOptions,
+            DecisionOptions,
+            ScoreOptions,
+            TrainingOptions,
+            JobOptions,
+        ),
+    ),
+    "audit": Verb(
+        "Find duplicates, doubtful labels, rare samples and shortcuts.",
+        DATA,
+        (OutFolder, DataOptions, FeatureOptions, JobOptions),
+    ),
+    "predict": Verb(
+        "Classify new samples with a stored model.",
+        MODEL | {"data": "A file or a folder."},
+        (OutFile, PredictOptions, StoredModelOptions),
+    ),
+    "evaluate": Verb(
+        "Test a stored model on outside data.",
+        MODEL | DATA,
+        (OutFolder, DataOptions, OutsideOptions, StoredModelOptions, ScoreOptions, JobOptions),
+    ),
+}

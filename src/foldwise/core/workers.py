@@ -1,0 +1,34 @@
+"""Where independent pieces of work run: here, unless a cluster is in use."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Protocol, TypeVar
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+
+class Workers(Protocol):
+    def spread(
+        self, work: Callable[[Shared, Item], Answer], shared: Shared, items: Iterable[Item]
+    ) -> Iterator[Answer]: ...
+
+
+_cluster: ContextVar[Workers | None] = ContextVar("cluster", default=None)
+
+
+def spread(work: Callable[[Shared, Item], Answer], shared: Shared, items: Iterable[Item]) -> Iterator[Answer]:
+    """`work(shared, item)` for each item, in order. Items are drawn as they are needed."""
+    cluster = _cluster.get()
+    return cluster.spread(work, shared, items) if cluster else (work(shared, item) for item in items)
+
+
+@contextmanager
+def using(cluster: Workers) -> Iterator[None]:
+    token = _cluster.set(cluster)
+    try:
+        yield
+    finally:
+        _cluster.reset(token)

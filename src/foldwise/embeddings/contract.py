@@ -1,0 +1,33 @@
+"""What the rest of foldwise asks of a frozen backbone."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Protocol
+
+from foldwise.core.arrays import Floats, Pixels
+from foldwise.core.preprocessing import Preprocessing
+
+
+@dataclass(frozen=True)
+class Pin:
+    """All that decides the features of given pixels. It is stored with the model."""
+
+    name: str
+    sha256: str | None = None  # of the weights
+    precision: str = "float32"
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Backbone(Protocol):
+    @property
+    def pin(self) -> Pin: ...
+
+    @property
+    def preprocessing(self) -> Preprocessing: ...
+
+    def features(self, pixels: Pixels) -> Floats:
+        """From (samples, views, height, width, channels) to float32 (samples, features)."""
+
+    def heat_maps(self, pixels: Pixels, directions: Floats) -> Floats:
+        """How far each place pushes its sample's features along `directions`: (samples, views, rows, columns)."""

@@ -1,0 +1,25 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Floats, Pixels
+from foldwise.core.preprocessing import InputNeeds, Preprocessing
+from foldwise.embeddings.contract import Pin
+
+PIXELS = "pixels"
+PIXEL_NEEDS = InputNeeds(max_pixels=24 * 24)
+
+
+@dataclass(frozen=True)
+class PixelBackbone:
+    """The shrunken picture itself. It needs no weights, and serves images too small for a pretrained network."""
+
+    preprocessing: Preprocessing
+    pin: Pin = Pin(PIXELS)  # noqa: RUF009
+
+    def features(self, pixels: Pixels) -> Floats:
+        return pixels.reshape(len(pixels), -1).astype(np.float32) / 255
+
+    def heat_maps(self, pixels: Pixels, directions: Floats) -> Floats:
+        contrast = pixels / 255 - pixels.mean(axis=(2, 3), keepdims=True) / 255
+        return (contrast * directions.reshape(pixels.shape)).sum(axis=-1)

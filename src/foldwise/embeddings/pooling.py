@@ -1,0 +1,69 @@
+"""A timm network as a function from pixels to pooled features of several depths."""
+
+import timm
+import torch
+from timm.models import VisionTransformer
+from torch import Tensor, nn
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.embeddings.weights import Weights
+
+TAPPED_BLOCKS = 5  # of a transformer: early blocks hold the texture that later ones abstract away
+TAPPED_STAGES = 3  # of a convolutional network
+
+
+class PooledNetwork(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, weights: Weights, size: tuple[int, ...]) -> None:
+        super().__init__()
+        config = weights.config
+        sizing = {"img_size": size} if config.get("fixed_input_size") else {}
+        try:
+            self.network = timm.create_model(
+                config["architecture"],
+                pretrained=True,
+                pretrained_cfg={name: it for name, it in config.items() if name != "architecture"},
+                pretrained_cfg_overlay={"file": str(weights.folder / "model.safetensors"), "custom_load": False},
+                num_classes=0,
+                **sizing,
+            )
+        except Exception as error:  # timm, torch and safetensors each raise their own
+            raise FoldwiseError(
+                f"{weights.folder}: the backbone cannot be loaded ({error}). Download it again, or choose another."
+            ) from error
+        if not hasattr(self.network, "forward_intermediates"):
+            raise FoldwiseError(f"{weights.name} does not expose its layers. Choose another --backbone.")
+        self.register_buffer("mean", 255 * torch.tensor(config["mean"]))
+        self.register_buffer("deviation", 255 * torch.tensor(config["std"]))
+        self.eval().requires_grad_(False)
+
+    @property
+    def tapped_blocks(self) -> list[int]:
+        depth = len(self.network.blocks)
+        step = max(1, depth // (TAPPED_BLOCKS + 1))
+        return sorted(range(depth - 1, -1, -step)[:TAPPED_BLOCKS])
+
+    def taps(self, pixels: Tensor) -> list[tuple[Tensor, Tensor | None]]:
+        """Each tapped layer's (samples, channels, rows, columns) map, and its class token if it has one."""
+        image = ((pixels - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        if isinstance(self.network, VisionTransformer) and self.network.has_class_token:
+            layers = self.network.forward_intermediates(
+                image, indices=self.tapped_blocks, return_prefix_tokens=True, norm=True, intermediates_only=True
+            )
+            return [(places, prefix[:, 0]) for places, prefix in layers]
+        maps = self.network.forward_intermediates(image, intermediates_only=True)
+        return [(places, None) for places in maps[-TAPPED_STAGES:]]
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """From (samples, height, width, 3), 0 to 255, to (samples, features)."""
+        return pool(self.taps(pixels))
+
+
+def pool(taps: list[tuple[Tensor, Tensor | None]]) -> Tensor:
+    parts = []
+    for places, token in taps:
+        parts += [] if token is None else [token]
+        parts += [places.mean(dim=(2, 3))]
+    return torch.cat(parts, dim=1)

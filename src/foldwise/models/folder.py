@@ -1,0 +1,84 @@
+"""The model folder: JSON and safetensors, with no pickle, image, file name, path or patient id."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from foldwise.checks.fingerprints import Fingerprints
+from foldwise.checks.rarity import Familiarity
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.formats import FORMAT, read_versioned, versions
+from foldwise.core.preprocessing import Preprocessing
+from foldwise.core.stored import prefixed, read_tensors, under, write_tensors
+from foldwise.embeddings.backbones import reopen_backbone
+from foldwise.embeddings.contract import Pin
+from foldwise.models.classifier import Classifier
+from foldwise.models.model import Model
+from foldwise.reporting.files import write_json
+
+SETTINGS, TENSORS, BUNDLE = "model.json", "model.safetensors", "backbone"
+
+
+def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
+    classifier, tensors = model.classifier.state()
+    tensors |= prefixed("familiarity", model.familiarity.tensors())
+    tensors |= prefixed("fingerprints", model.fingerprints.tensors())
+    write_tensors(folder / TENSORS, tensors)
+    if bundle and (weights := getattr(model.backbone, "weights", None)):
+        weights.copy_to(folder / BUNDLE)
+    network = model.network_preprocessing
+    settings = {
+        "format": FORMAT,
+        "name": model.name,
+        "classes": model.classes,
+        "backbone": model.backbone.pin.to_json(),
+        "preprocessing": model.backbone.preprocessing.to_json(),
+        "network_preprocessing": network.to_json() if network else None,
+        "classifier": classifier,
+        "versions": versions(),
+    }
+    write_json(folder / SETTINGS, settings)
+
+
+def find_model(path: str | Path) -> Path:
+    """The model folder, given it or the run folder that holds it."""
+    path = Path(path).expanduser()
+    for folder in (path, path / "model"):
+        if (folder / SETTINGS).is_file():
+            return folder
+    cause = "this folder holds no finished model" if path.is_dir() else "there is no such folder"
+    raise FoldwiseError(f"{path}: {cause}. Give the --out folder of a finished `foldwise run`, or its model folder.")
+
+
+def model_key(folder: Path) -> str:
+    with (folder / TENSORS).open("rb") as tensors:
+        return hashlib.sha256(
+            (folder / SETTINGS).read_bytes() + hashlib.file_digest(tensors, "sha256").digest()
+        ).hexdigest()
+
+
+def load_model(path: str | Path, *, backbone: str | None = None, device: str = "auto") -> Model:
+    folder = find_model(path)
+    settings = read_versioned(folder / SETTINGS)
+    if backbone is None and (folder / BUNDLE).is_dir():
+        backbone = str(folder / BUNDLE)
+    try:
+        return _assemble(settings, folder, backbone, device)
+    except (SafetensorError, FileNotFoundError, KeyError) as error:
+        raise FoldwiseError(f"{folder}: the model is damaged or incomplete ({error}). Copy it again.") from error
+
+
+def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, device: str) -> Model:
+    tensors, _ = read_tensors(folder / TENSORS)
+    preprocessing, network = Preprocessing.from_json(settings["preprocessing"]), settings["network_preprocessing"]
+    return Model(
+        settings["name"],
+        tuple(settings["classes"]),
+        Classifier.from_state(settings["classifier"], tensors, device),
+        reopen_backbone(Pin(**settings["backbone"]), preprocessing, backbone, device),
+        Preprocessing.from_json(network) if network else None,
+        Familiarity.from_tensors(under("familiarity", tensors)),
+        Fingerprints.from_tensors(under("fingerprints", tensors)),
+    )

@@ -1,0 +1,63 @@
+"""From a model's name to its learner. Only networks load torch."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.cache import key_of
+from foldwise.core.dataset import Kind
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.preprocessing import InputNeeds
+from foldwise.core.training_options import TrainingOptions
+from foldwise.models.contract import Learner
+from foldwise.models.probe import PROBE, ProbeLearner
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    model: Any  # a name, or the user's own torch module
+    training: TrainingOptions
+    device: str = "auto"
+    seed: int = 0
+
+    @property
+    def is_probe(self) -> bool:
+        return isinstance(self.model, str) and self.model == PROBE
+
+    @property
+    def name(self) -> str:
+        return self.model if isinstance(self.model, str) else type(self.model).__name__
+
+    @property
+    def identity(self) -> str:
+        """Equal only for models that train alike."""
+        if self.is_probe:
+            return PROBE
+        from foldwise.models.network import network_settings
+
+        return key_of(network_settings(self.model, self.training))
+
+    def input_needs(self, kind: Kind) -> InputNeeds | None:
+        """None for the probe, which reads the backbone's features."""
+        if self.is_probe:
+            if given := [name for name, it in asdict(self.training).items() if it not in (None, ())]:
+                raise FoldwiseError(
+                    f"--{given[0].replace('_', '-')} is for training a network, and the probe is not one. "
+                    "Name a network with --model, or leave the flag out."
+                )
+            return None
+        from foldwise.models.network import input_needs
+
+        return input_needs(self.model, self.training, kind)
+
+    def learner(self, features: Floats, pixels: Array | None, classes: tuple[str, ...], checkpoints: Path) -> Learner:
+        if pixels is None:
+            return ProbeLearner(features, self.seed)
+        from foldwise.models.network import NetworkLearner
+        from foldwise.training.devices import pick_device
+
+        device = pick_device(self.device)
+        return NetworkLearner(
+            self.model, pixels, classes, self.training, seed=self.seed, device=device, checkpoints=checkpoints
+        )

@@ -1,0 +1,65 @@
+"""The default model: kernel ridge on a frozen backbone's features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.stored import State
+from foldwise.models.contract import Fit, TrainingPart
+from foldwise.stats.ridge import EXACT_SAMPLES, KernelRidge, fit_ridge
+
+PROBE = "probe"
+QUICK_SAMPLES = 4000
+
+
+@dataclass(frozen=True)
+class ProbeScorer:
+    ridge: KernelRidge
+
+    def scores(self, inputs: Array) -> Floats:
+        return self.ridge.scores(inputs)
+
+    def directions(self, features: Floats, classes: Ints) -> Floats:
+        """The slope of each sample's score for its class, with respect to its features."""
+        ridge = self.ridge
+        pull = ridge.kernel(features) * ridge.weights[:, classes].T
+        towards = pull @ ridge.support - pull.sum(axis=1, keepdims=True) * ridge.standardise(features)
+        return towards * (2 * ridge.gamma / features.shape[1]) / ridge.scale
+
+    def state(self) -> State:
+        ridge = self.ridge
+        tensors = {"mean": ridge.mean, "scale": ridge.scale, "support": ridge.support, "weights": ridge.weights}
+        return {"kind": PROBE, "gamma": ridge.gamma}, tensors
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array]) -> "ProbeScorer":
+        return cls(KernelRidge(**tensors, gamma=settings["gamma"]))
+
+
+@dataclass(frozen=True)
+class ProbeLearner:
+    inputs: Array
+    seed: int = 0
+
+    def fit(self, part: TrainingPart) -> Fit:
+        fit = fit_ridge(self.inputs, part.labels, part.units, part.n_classes, rows=part.rows, seed=self.seed)
+        chosen = {"gamma": fit.model.gamma, "penalty": fit.penalty}
+        return Fit(ProbeScorer(fit.model), fit.held_out, fit.held_out_scores, chosen)
+
+
+@dataclass(frozen=True)
+class QuickProbeLearner:
+    """The probe for side checks: middling settings instead of tuned ones, and a sample of a very large set."""
+
+    inputs: Array
+    seed: int = 0
+
+    def fit(self, part: TrainingPart) -> Fit:
+        some = np.arange(len(part.rows))
+        if len(self.inputs) > EXACT_SAMPLES:
+            some = np.sort(np.random.default_rng(self.seed).permutation(some)[:QUICK_SAMPLES])
+        labels, units, rows = part.labels[some], part.units[some], part.rows[some]
+        fit = fit_ridge(self.inputs, labels, units, part.n_classes, rows=rows, gammas=(0.5,), penalties=(0.3,))
+        return Fit(ProbeScorer(fit.model), some[fit.held_out], fit.held_out_scores)
