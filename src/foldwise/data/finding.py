@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from foldwise.data import formats
 from foldwise.data.formats.arrays import LazyArray, Stack, in_memory
 from foldwise.data.formats.batches import Batch, is_batch, read_batches
 from foldwise.data.labels import labels_from_values, texts_from_values
-from foldwise.data.names import printable
+from foldwise.data.names import part_named, printable
 from foldwise.data.sample import Reading, Sample, decoding
 from foldwise.data.walking import drop_masks, walk
 
@@ -73,7 +74,7 @@ def find_in_arrays(data: Any, kind: Kind | None) -> Reading:
         samples = _rows(Batch("array", "array", array) for array in arrays)
     except UnreadableSample as error:
         raise FoldwiseError(f"The array cannot be read: {error}.") from error
-    return Reading("The array", samples, positional=True)
+    return Reading("The array", samples, positional=True, rows_of_arrays=True)
 
 
 def _id_of(path: Path, root: Path) -> str:
@@ -107,27 +108,30 @@ def _open_files(files: list[Path], root: Path) -> list[Sample]:
 
 
 def _batch_files(files: list[Path]) -> list[Path]:
-    """IDX or CIFAR files, or an .npz that is alone in its folder."""
-    present = set(files)
-    batches = [it for it in files if is_batch(it) and not (it.suffix == ".gz" and it.with_suffix("") in present)]
+    """IDX or CIFAR files, or .npz files that are a whole data set: one alone, or one for each part of a split."""
     images = [file for file in files if formats.format_by_name(file.name)]
-    return batches or (images if len(images) == 1 and images[0].suffix.lower() == ".npz" else [])
+    batches = [file for file in files if is_batch(file)]
+    if batches and len(images) <= len(batches):
+        return [file for file in batches if not (file.suffix == ".gz" and file.with_suffix("") in batches)]
+    if len(images) > 3 or any(file.suffix.lower() != ".npz" for file in images):
+        return []
+    return images if len(images) == 1 or all(part_named(file.name) for file in images) else []
 
 
 def _find_in_batches(name: str, files: list[Path], root: Path, kind: Kind | None) -> Reading:
+    parts = [part_named(file.name) or file for file in files]
+    if len(set(parts)) < len(parts):
+        raise FoldwiseError(f"{name}: it holds several data sets. Give a folder with one of them, or one file.")
     samples = []
     # The training part comes first, as in the data's own documentation.
-    for path in sorted(files, key=lambda file: ("t10k" in file.name or "test" in file.name, file)):
+    for path in sorted(files, key=lambda file: (part_named(file.name) == "test", file)):
         try:
             with decoding("array"):
-                batches = [
-                    Batch(_id_of(path, root), it.file_type, _as_stack(it.images, kind), it.labels, it.groups, it.part)
-                    for it in read_batches(path)
-                ]
-            samples += _rows(batches)
+                batches = read_batches(path)
+            samples += _rows(replace(it, name=_id_of(path, root), images=_as_stack(it.images, kind)) for it in batches)
         except UnreadableSample as error:
             raise FoldwiseError(f"{printable(path)}: {error}.") from error
-    return Reading(name, samples, positional=True)
+    return Reading(name, samples, positional=True, rows_of_arrays=True)
 
 
 def _as_stack(array: LazyArray, kind: Kind | None) -> LazyArray:

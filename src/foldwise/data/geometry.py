@@ -65,7 +65,7 @@ def from_steps(shape: tuple[int, ...], steps: Floats) -> Geometry:
         raise UnreadableSample("its header gives no usable spacing and orientation")
     unit = steps / np.linalg.norm(steps, axis=1, keepdims=True)
     # Under a tilt, the slices' own two axes are the pair that stays square.
-    stacking = min(range(3), key=lambda axis: round(abs(unit[axis - 1] @ unit[axis - 2]), 4))
+    stacking = min((2, 1, 0), key=lambda axis: round(abs(unit[axis - 1] @ unit[axis - 2]), 4))
     down, across = (axis for axis in range(3) if axis != stacking)
     normal = np.cross(unit[down], unit[across])
     positions = np.arange(shape[stacking])[:, None] * steps[stacking]

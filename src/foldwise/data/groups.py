@@ -42,27 +42,45 @@ def _finder(pattern: str) -> Callable[[Sample], str]:
     return find
 
 
-def groups_from_dicom(reading: Reading) -> bool:
+def groups_from_patient_ids(reading: Reading) -> bool:
     """Serial pseudonyms for the headers' patient ids, if these tell patients apart."""
     samples = reading.usable
     patients = [folded(sample.patient or "") for sample in samples]
     known = [patient for patient in patients if patient not in UNKNOWN]
     if len(set(known)) < 2:
-        if len(known) > 1:
-            reading.notes.append("All DICOM patient ids are the same, as after anonymising, so they are not groups.")
         return False
     few_lack_one = 2 * len(known) >= len(samples)
-    serial: dict[str | int, int] = {}
-    for at, (sample, patient) in enumerate(zip(samples, patients, strict=True)):
+    serial: dict[str, int] = {}
+    for sample, patient in zip(samples, patients, strict=True):
         if patient in UNKNOWN and few_lack_one:
             sample.exclude("its DICOM patient id is empty; name the groups with --group or --group-pattern")
         else:
-            sample.group = f"patient-{serial.setdefault(at if patient in UNKNOWN else patient, len(serial) + 1):04}"
+            key = (sample.study or sample.id) if patient in UNKNOWN else patient
+            sample.group = f"patient-{serial.setdefault(key, len(serial) + 1):04}"
     if not few_lack_one:
         reading.notes.append(
-            f"Only {counted(len(known), 'sample')} had a DICOM patient id. Each of the others counts as a patient "
-            "of its own: if that is not so, give --group or --group-pattern."
+            f"Only {counted(len(known), 'sample')} had a DICOM patient id. Each other study or file counts as a "
+            "patient of its own: if that is not so, give --group or --group-pattern."
         )
+    return True
+
+
+def groups_from_studies(reading: Reading) -> bool:
+    """Anonymising blanks the patient id or makes it the same everywhere, but the studies stay apart."""
+    samples = reading.usable
+    if all(sample.patient is None for sample in samples):
+        return False
+    studies = dict.fromkeys(sample.study or sample.id for sample in samples)
+    note = "The DICOM patient ids are empty or all the same"
+    if not 1 < len(studies) < len(samples):
+        reading.notes.append(f"{note}, so they are not used as groups.")
+        return False
+    serial = {study: number for number, study in enumerate(studies, start=1)}
+    for sample in samples:
+        sample.group = f"study-{serial[sample.study or sample.id]:04}"
+    reading.notes.append(
+        f"{note}, so each study is a group. If a patient has several, give --group or --group-pattern."
+    )
     return True
 
 

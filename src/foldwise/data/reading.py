@@ -193,12 +193,14 @@ def _group(reading: Reading, options: DataOptions, joined: Joined) -> tuple[str 
         origin = f"pattern {quoted(options.group_pattern)}"
     elif joined.group_column:
         origin = f"column {quoted(joined.group_column)}"
-    elif options.group is None and groups.groups_from_dicom(reading):
+    elif options.group is None and groups.groups_from_patient_ids(reading):
         return "the DICOM patient id", True
     elif joined.case_column:
         origin = f"column {quoted(joined.case_column)}"
     elif any(sample.group is not None for sample in reading.usable):
         origin = "the given groups"
+    elif groups.groups_from_studies(reading):
+        return "the DICOM study", True
     else:
         return None, False
     groups.settle_groups(reading)

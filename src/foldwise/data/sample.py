@@ -22,6 +22,7 @@ class Sample:
     slices: tuple["Sample", ...] = field(default=(), repr=False)  # a DICOM series' files, each as a picture
     # From DICOM headers, for grouping and matching only: these must never reach any output.
     patient: str | None = field(default=None, repr=False)
+    study: str | None = field(default=None, repr=False)
     header_ids: tuple[str, ...] = field(default=(), repr=False)
 
     @property
@@ -40,6 +41,7 @@ class Reading:
     name: str  # DATA, for messages
     samples: list[Sample]
     positional: bool = False  # the user knows the samples' order, so labels may come as a plain sequence
+    rows_of_arrays: bool = False
     folder_name: str = ""  # a table's paths may start with it
     notes: list[str] = field(default_factory=list)
     unmatched_rows: list[Exclusion] = field(default_factory=list)
@@ -56,6 +58,8 @@ def decoding(file_type: str) -> Iterator[None]:
         yield
     except (UnreadableSample, MemoryError):
         raise
+    except FileNotFoundError as error:
+        raise UnreadableSample("there is no such file") from error
     except OSError as error:
         raise UnreadableSample(f"not a readable {file_type} file: {error.strerror or _cause(error)}") from error
     except Exception as error:

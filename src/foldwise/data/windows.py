@@ -97,17 +97,17 @@ def _in_hounsfield_units(inspected: list[Values], tagged: bool) -> bool:
     """CT has air near -1000, or else fat below zero and soft tissue above. MRI and PET have no such negatives."""
 
     def with_air(values: Floats) -> bool:
-        air_or_lung, too_low = _share(values, -1100, -500), _share(values, -1900, -1200)
+        air_or_lung, too_low = _share(values, -1100, -500), _share(values, max(-1900, values.min() + 1), -1200)
         # Signed maps, such as phase, spread evenly past -1000. CT stops there, padding aside.
         return air_or_lung > 0.01 and too_low < 0.1 * air_or_lung
 
     def tissue_only(values: Floats) -> bool:
         low, median, high = np.percentile(values, [0.5, 50, 99.5])
-        return bool(low < -20 and 10 < abs(median) < 200 and high < 2000 and _share(values, -200, 300) > 0.6)
+        return bool(low < -5 and 5 < abs(median) < 200 and high < 2000 and _share(values, -200, 300) > 0.6)
 
     if tagged:
         # Without its rescale, CT is stored with air near 0 and water near 1000.
-        return bool(np.median([np.percentile(it.whole, 5) < -20 or np.median(it.whole) < 500 for it in inspected]))
+        return bool(np.median([it.whole.min() < -20 or _share(it.whole, 900, 1200) < 0.05 for it in inspected]))
     return bool(np.mean([with_air(it.whole) or tissue_only(it.whole) for it in inspected]) >= 0.5)
 
 
@@ -134,4 +134,8 @@ def _shared_window(inspected: list[Values]) -> tuple[float, float]:
     low, high = np.percentile(ranges[:, 0], 2, method="nearest"), np.percentile(ranges[:, 1], 98, method="nearest")
     if high <= low:
         low, high = min(it.whole.min() for it in inspected), max(it.whole.max() for it in inspected)
+    # A range that nearly fills a usual scale takes that scale, so that an 8-bit copy gives the same input.
+    for white in (1.0, 255.0, 4095.0, 65535.0):
+        if low >= 0 and high <= white and high - low > white / 2:
+            return 0.0, white
     return float(low), float(high if high > low else low + max(1, abs(low)))

@@ -55,7 +55,7 @@ def _npz_batches(path: Path) -> list[Batch]:
     arrays = npz_arrays(path)
 
     def find(part: str | None, role: set[str]) -> LazyArray | None:
-        names = [name for name in arrays if part_named(name) == part and set(words(name)) - set(PART_WORDS) <= role]
+        names = [name for name in arrays if part_named(name) == part and set() < _role_words(name) <= role]
         if len(names) > 1:
             raise UnreadableSample(f"the arrays {listed(names)} have the same role; keep one")
         return arrays[names[0]] if names else None
@@ -66,16 +66,25 @@ def _npz_batches(path: Path) -> list[Batch]:
         check_not_pickled(array)
         return array.read()
 
-    batches = [
-        Batch(path.name, "NumPy", images, values(find(part, LABEL_WORDS)), values(find(part, GROUP_WORDS)), part)
+    found = {
+        part: (images, find(part, LABEL_WORDS), find(part, GROUP_WORDS))
         for part in (None, "train", "val", "test")
         if (images := find(part, IMAGE_WORDS))
+    }
+    if not found:
+        # np.savez(file, images, labels) calls them arr_0 and arr_1.
+        largest, *others = sorted(arrays.values(), key=lambda array: -len(array.shape))
+        if list(arrays) != ["arr_0", "arr_1"] and others:
+            raise UnreadableSample(f'it holds the arrays {listed(arrays)}; name them "images" and "labels"')
+        found[None] = largest, others[0] if others else None, None
+    return [
+        Batch(path.name, "NumPy", images, values(labels), values(groups), part or part_named(path.name))
+        for part, (images, labels, groups) in found.items()
     ]
-    if not batches and len(arrays) == 1:
-        return [Batch(path.name, "NumPy", *arrays.values())]  # type: ignore[arg-type]
-    if not batches:
-        raise UnreadableSample(f'it holds the arrays {listed(arrays)}; name them "images" and "labels"')
-    return batches
+
+
+def _role_words(name: str) -> set[str]:
+    return set(words(name)) - {*PART_WORDS, "id", "ids", "set"}
 
 
 def _idx_batch(path: Path) -> Batch:

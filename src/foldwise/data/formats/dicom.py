@@ -57,7 +57,7 @@ class DicomFile:
     series: str = field(repr=False)
     instance: str = field(repr=False)
     patient: str = field(repr=False)
-    header_ids: tuple[str, ...] = field(repr=False)
+    study: str = field(repr=False)
 
 
 @contextmanager
@@ -98,7 +98,7 @@ def read_file(path: Path) -> DicomFile:
             series=series or f"{patient} {study} {dataset.get('SeriesNumber')}",
             instance=instance,
             patient=patient,
-            header_ids=(patient, study, series, instance),
+            study=study,
         )
 
 

@@ -16,6 +16,7 @@ DECODER_DEPENDENCIES: dict[str, tuple[str, ...]] = {}
 JPEG = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1)
 JPEG_LS = (uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 SYNTAXES = (*JPEG, *JPEG_LS, uid.JPEG2000Lossless, uid.JPEG2000, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K)
+OTHER_PLUGINS: dict[str, str] = {uid.JPEGBaseline8Bit: "pillow", uid.RLELossless: "pydicom"}
 
 
 def is_available(syntax: str) -> bool:
@@ -23,7 +24,7 @@ def is_available(syntax: str) -> bool:
 
 
 def plugin_for(syntax: str) -> str:
-    return NAME if syntax in SYNTAXES else {uid.JPEGBaseline8Bit: "pillow", uid.RLELossless: "pydicom"}.get(syntax, "")
+    return NAME if syntax in SYNTAXES else OTHER_PLUGINS.get(syntax, "")
 
 
 def decode_frame(encoded: bytes, runner: Any) -> bytes:

@@ -45,7 +45,7 @@ def samples_in_folder(folder_id: str, paths: dict[str, Path]) -> list[Sample]:
         ]
         for stack in stacks:
             members = {by_path[frame.path]: files[by_path[frame.path]] for frame in stack}
-            volume = _volume(list(members.values()), stack, divided=len(stacks) > 1)
+            volume = _volume(list(members.values()), stack, divided=len(stacks) > 1, damage_nearby=bool(samples))
             volume.slices = tuple(_alone(name, file)[0] for name, file in sorted(members.items()))
             volumes.append(volume)
             copies = {_identity(file) for file in members.values()}
@@ -121,8 +121,9 @@ def _repeats(frames: list[Frame]) -> list[list[Frame]]:
 
 
 def _sample(name: str, files: list[DicomFile]) -> Sample:
-    header_ids = files[0].header_ids if len(files) == 1 else files[0].header_ids[:-1]
-    return Sample(name, patient=files[0].patient, header_ids=header_ids)
+    first = files[0]
+    header_ids = first.patient, first.study, first.series, first.instance if len(files) == 1 else ""
+    return Sample(name, patient=first.patient, study=first.study, header_ids=header_ids)
 
 
 def _alone(name: str, file: DicomFile) -> list[Sample]:
@@ -133,12 +134,14 @@ def _alone(name: str, file: DicomFile) -> list[Sample]:
     sample, header = _sample(name, [file]), file.header
     if len(frames) > 1:
         spacing = (file.slice_step, *frames[0].pixel_spacing) if file.slice_step and frames[0].pixel_spacing else None
-        header = replace(header, kind="volume", shape=(len(frames), *header.shape), channels=1, spacing=spacing)
+        header = replace(
+            header, kind="volume", shape=(len(frames), *header.shape), channels=1, spacing=spacing, display=None
+        )
     sample.source = StoredFile(header, frames[0].path, partial(_decode, frames=frames, header=header, geometry=None))
     return [sample]
 
 
-def _volume(files: list[DicomFile], stack: list[Frame], divided: bool) -> Sample:
+def _volume(files: list[DicomFile], stack: list[Frame], divided: bool, damage_nearby: bool = False) -> Sample:
     sample, first = _sample("", files), files[0].header
     try:
         if _places(stack) < len(stack):
@@ -146,8 +149,10 @@ def _volume(files: list[DicomFile], stack: list[Frame], divided: bool) -> Sample
         across, down = _directions(stack[0]) * np.array(stack[0].pixel_spacing or (1, 1))[::-1, None]
         positions = np.array([frame.position for frame in stack])
         geometry = from_slices((first.shape[0], first.shape[1]), down, across, positions, thickness=1.0)
+        if damage_nearby and geometry.sources is not None:
+            raise UnreadableSample("its series has a gap, and its folder has a file that cannot be read")
         header = geometry.header("DICOM", all(file.header.eight_bit for file in files))
-        header = replace(header, modality=first.modality, bits=first.bits, display=first.display)
+        header = replace(header, modality=first.modality, bits=first.bits)
         header = header if stack[0].pixel_spacing else replace(header, spacing=None)
         path, *companions = dict.fromkeys(frame.path for frame in stack)
         decode = partial(_decode, frames=stack, header=header, geometry=geometry)

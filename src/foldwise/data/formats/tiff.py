@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
+from tifffile import PHOTOMETRIC, TiffFile
 
 from foldwise.core.arrays import Array
 from foldwise.core.dataset import Header
@@ -26,8 +26,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def open_file(path: Path) -> StoredFile:
-    with _opened(path) as tiff:
-        page = tiff.series[0].keyframe
+    with TiffFile(path) as tiff:
+        page: Any = tiff.series[0].keyframe
         sides, colours = _layout(tiff)
         check_shape(sides)
         check_unpacked(math.prod(sides) * colours * page.dtype.itemsize)
@@ -50,10 +50,6 @@ def open_file(path: Path) -> StoredFile:
         else:
             header = Header("image", sides, 3 if palette else channels_of(colours), "TIFF", eight_bit)
     return StoredFile(header, path, partial(_decode, volume=len(sides) == 3))
-
-
-def _opened(path: Path) -> Any:
-    return tifffile.TiffFile(path)
 
 
 def _stacked_series(tiff: Any) -> list[Any]:
@@ -82,7 +78,7 @@ def _layout(tiff: Any) -> tuple[tuple[int, ...], int]:
 
 
 def _decode(path: Path, volume: bool) -> Array:
-    with _opened(path) as tiff:
+    with TiffFile(path) as tiff:
         series, page = _stacked_series(tiff), tiff.series[0].keyframe
         if any(frame is None for each in series for frame in each.pages):
             raise UnreadableSample("some of its pages are missing")

@@ -83,7 +83,7 @@ def _decoded(name: str, content: bytes, encoding: str | None) -> str:
     except UnicodeError:
         raise FoldwiseError(f"{name}: the table is not {printable(encoding or 'UTF-8')} text. {advice}") from None
     if "\0" in text:
-        raise FoldwiseError(f"{name}: the table is not {printable(encoding or 'UTF-8')} text. {advice}")
+        raise FoldwiseError(f"{name}: the table holds NUL characters, as UTF-16 or a binary file would. {advice}")
     return text.lstrip("\ufeff").rstrip("\x1a")
 
 
@@ -108,13 +108,15 @@ def _delimited(name: str, text: str) -> NumberedRows:
 def _sheets(content: bytes) -> dict[str, NumberedRows]:
     from python_calamine import CalamineWorkbook
 
-    if zipfile.is_zipfile(io.BytesIO(content)):
+    open_document = False
+    if content.startswith(b"PK"):
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            open_document = "content.xml" in archive.namelist()
             check_unpacked(sum(member.file_size for member in archive.infolist()), MAX_TABLE_BYTES)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
     sheets = {}
     for title in workbook.sheet_names:
-        sheet = workbook.get_sheet_by_name(title)
+        sheet = workbook.get_sheet_by_name(title, load_merged_cells=not open_document)
         rows = [[as_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
         # A cell merged down over a patient's rows holds for each of them.
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():

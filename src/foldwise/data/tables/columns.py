@@ -74,7 +74,8 @@ def id_column(table: Table, matcher: Matcher, given: str | None) -> tuple[str, d
     """The column that names the most samples, with its matches. None if no column names any."""
     columns = [find_column(table, given, "id")] if given else list(table.columns)
     matches = {column: matcher.match_column(table.columns[column]) for column in columns}
-    reach = {column: len(found) for column, found in matches.items()}
+    columns = [column for column in columns if given or _may_be_id(table, column, matches[column])]
+    reach = {column: len(matches[column]) for column in columns}
     if not any(reach.values()):
         return None
     rivals = sorted((it for it in columns if 2 * reach[it] > max(reach.values())), key=lambda it: -reach[it])
@@ -88,12 +89,22 @@ def id_column(table: Table, matcher: Matcher, given: str | None) -> tuple[str, d
         )
 
     if any(disagree(rivals[0], other) for other in rivals[1:]):
-        # A row number or an age can pass for the name of 17.png.
-        spelt_out = [it for it in rivals if not all(spelling_key(cell).isdecimal() for cell in matches[it])]
-        rivals = spelt_out or _having(rivals, FILE_WORDS) or _having(rivals, ID_WORDS) or rivals
+        rivals = _having(rivals, FILE_WORDS) or _having(rivals, ID_WORDS) or rivals
         if len(rivals) > 1:
             raise ambiguity(table, rivals, "file name", "id")
     return rivals[0], matches[rivals[0]]
+
+
+def _may_be_id(table: Table, column: str, matches: dict[str, Match]) -> bool:
+    """An age, a label or a row number can pass for the name of 17.png."""
+    if not all(spelling_key(cell).isdecimal() for cell in matches):
+        return True
+    if _having([column], FILE_WORDS):
+        return True
+    if _having(table.columns, FILE_WORDS) and not _is_patient(column):
+        return False
+    headed = _having(table.columns, ID_WORDS | set(PATIENT_WORDS))
+    return column in (headed or list(table.columns)[:1]) and not set(words(column)) & ATTRIBUTE_WORDS
 
 
 def label_columns(table: Table, given: str | None, taken: set[str]) -> list[str]:
@@ -106,12 +117,16 @@ def label_columns(table: Table, given: str | None, taken: set[str]) -> list[str]
     named = [column for column in _having(free, LABEL_WORDS) if column not in one_hot]
     if named:
         return [_best_named(table, named)]
+    if empty := _having((it for it in table.columns if it not in taken and it not in one_hot), LABEL_WORDS):
+        raise FoldwiseError(
+            f"{table.name}: the column {quoted(empty[0])} is empty. Fill it, or name another with --label."
+        )
     plausible = [it for it in free if it not in one_hot and _is_categorical(table, it) and not _is_patient(it)]
     if len(one_hot) > 2 or (one_hot and not plausible):
         return one_hot
     if len(plausible) == 1 and not set(words(plausible[0])) & ATTRIBUTE_WORDS:
         return plausible
-    if len(free) == 1 and not _is_patient(free[0]) and not plausible:
+    if len(free) == 1 and not _is_patient(free[0]):
         return free
     if len(candidates := plausible + [",".join(one_hot)] * bool(one_hot)) > 1:
         raise ambiguity(table, candidates, "label", "label")

@@ -15,7 +15,7 @@ from foldwise.data.names import counted, flag, listed, part_named, printable, qu
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
-from foldwise.data.tables.matching import Match, Matcher
+from foldwise.data.tables.matching import Likeness, Match, Matcher
 
 
 @dataclass(frozen=True)
@@ -26,26 +26,24 @@ class Joined:
 
 
 def join_table(reading: Reading, labels: Any, options: DataOptions) -> Joined:
-    matcher = Matcher(reading.samples, reading.folder_name)
     slices = [piece for sample in reading.samples for piece in sample.slices or [sample]]
-    slice_matcher = Matcher(slices, reading.folder_name) if len(slices) > len(reading.samples) else None
+    matchers = [Matcher(reading.samples, reading.folder_name)]
+    if len(slices) > len(reading.samples):
+        matchers.append(Matcher(slices, reading.folder_name))
     if isinstance(labels, pd.DataFrame):
         tables = [table_from_frame(labels)]
     else:
-        clues = _clues(options, slice_matcher or matcher)
-        tables = read_tables(Path(labels).expanduser(), clues, options.encoding, options.sheet)
-    if reading.positional and not options.id and [len(table) for table in tables] == [len(reading.samples)]:
-        named = choose.id_column(tables[0], matcher, None)
-        if named is None:
-            reading.notes.append("The table names no sample, so its rows were taken in the samples' order.")
-            return join_in_order(reading, tables[0], options, None)
-    table, id_column, matches = _naming_table(reading, tables, matcher, options)
-    if slice_matcher and len(by_slice := slice_matcher.match_column(table.columns[id_column])) > len(matches):
-        reading.samples, matches = slices, by_slice
+        tables = read_tables(Path(labels).expanduser(), _clues(options, matchers[-1]), options.encoding, options.sheet)
+    if reading.rows_of_arrays and not choose.id_column(tables[0], matchers[0], options.id):
+        return _join_array(reading, tables[0], options)
+    table, id_column = _naming_table(reading, tables, matchers, options)
+    matches, *finer = (matcher.match_column(table.columns[id_column]) for matcher in matchers)
+    if finer and sum(len(match.samples) == 1 for match in finer[0].values()) > len(matches):
+        reading.samples, matches = slices, finer[0]
         reading.notes.append("The table labels single DICOM files, so each is a picture and no series is stacked.")
     rows = _rows_of_samples(reading, table, id_column, matches)
     joined = _fill(reading, table, rows, options, id_column)
-    if any(match.whole_case and len(match.samples) > 1 and not match.ambiguous for match in matches.values()):
+    if any(len(match.samples) > 1 and not match.ambiguous for match in matches.values()):
         if joined.group_column is None:
             for sample in reading.usable:
                 sample.group = table.columns[id_column][sample.row or 0]
@@ -57,17 +55,25 @@ def join_in_order(reading: Reading, table: Table, options: DataOptions, id_colum
     return _fill(reading, table, {row: [row] for row in range(len(table))}, options, id_column)
 
 
+def _join_array(reading: Reading, table: Table, options: DataOptions) -> Joined:
+    if options.id or len(table) != len(reading.samples):
+        raise FoldwiseError(
+            f"{table.name}: its {len(table):,} rows do not name the array's {len(reading.samples):,} samples. Give one "
+            f"row for each sample, in order and without --id, or ids such as {quoted(reading.samples[0].id)}."
+        )
+    reading.notes.append("The table's rows were taken in the order of the array's samples.")
+    return join_in_order(reading, table, options, None)
+
+
 def _clues(options: DataOptions, matcher: Matcher) -> Clues:
     given = {choose.heading_key(it) for it in (options.id, options.label, options.group) if isinstance(it, str)}
     return Clues(lambda cell: choose.heading_key(cell) in given or choose.is_usual_heading(cell), matcher.names_sample)
 
 
 def _naming_table(
-    reading: Reading, tables: list[Table], matcher: Matcher, options: DataOptions
-) -> tuple[Table, str, dict[str, Match]]:
+    reading: Reading, tables: list[Table], matchers: list[Matcher], options: DataOptions
+) -> tuple[Table, str]:
     """The one table or sheet that names the samples, with its id column."""
-    slices = [piece for sample in reading.samples for piece in sample.slices]
-    matchers = [matcher, Matcher(slices, reading.folder_name)] if slices else [matcher]
     found, errors = [], []
     for table in tables:
         try:
@@ -76,12 +82,11 @@ def _naming_table(
             errors.append(error)
             continue
         if named:
-            column = max(named, key=lambda it: len(it[1]))[0]
-            found.append((table, column, matcher.match_column(table.columns[column])))
+            found.append((table, max(named, key=lambda it: len(it[1]))[0]))
     # A summary sheet's counts can pass for a few numbered files.
-    found = [it for it in found if 10 * len(it[0]) >= max(len(table) for table, _, _ in found)]
+    found = [it for it in found if 10 * len(it[0]) >= max(len(table) for table, _ in found)]
     if len(found) > 1:
-        sheets = [table.sheet or "" for table, _, _ in found]
+        sheets = [table.sheet or "" for table, _ in found]
         raise FoldwiseError(
             f"{tables[0].name}: the sheets {listed(sheets)} name samples. Choose one with {flag('sheet', sheets[0])}."
         )
@@ -118,7 +123,7 @@ def _rows_of_samples(reading: Reading, table: Table, column: str, matches: dict[
                 rows[at].append(row)
         else:
             reading.unmatched_rows.append(Exclusion(name, "its row has no file" if cell else "its row has no id"))
-    if padded := sum(match.closeness[1] == 1 and match.closeness[0] > 0 for match in matches.values()):
+    if padded := sum(match.likeness == Likeness.NUMBER for match in matches.values()):
         reading.notes.append(f"{counted(padded, 'id')} matched a file by number, as 7 matches 007.png.")
     return rows
 

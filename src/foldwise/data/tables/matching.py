@@ -4,22 +4,39 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 from foldwise.data.labels import plain
 from foldwise.data.names import folded, printable, stem
 from foldwise.data.sample import Sample
 
+DATE = re.compile(r"\d{4}/\d\d?/\d\d?|\d\d?/\d\d?/\d{2,4}")  # not the file 31.png in the folder 2024/01
+
+MOST_NAMESAKES = 20
+
 Index = dict[str, list[int]]
+
+
+class Likeness(IntEnum):
+    CASE = 0  # the cell names a folder or a patient, and so all of its samples
+    NUMBER = 1  # 7 for 007.png, since spreadsheets drop zeros
+    STEM = 2  # x.jpg for x.png
+    NAME = 3  # x or x.png for x.png
 
 
 @dataclass(frozen=True, slots=True)
 class Match:
     samples: Sequence[int]
-    closeness: tuple[int, int]  # of the rows that name a sample, only the closest count
+    likeness: Likeness
+    depth: int  # how many parts of the path agree, or how deep the folder is
     ambiguous: bool = False  # it could mean any one of `samples`
     moved: bool = False  # the path starts in folders that the data is not in
-    whole_case: bool = False  # it names a folder or a patient, and so all of `samples`
+
+    @property
+    def closeness(self) -> tuple[int, int]:
+        """Of the rows that name a sample, only the closest count. An inner folder is closer than an outer one."""
+        return self.likeness, self.depth if self.likeness == Likeness.CASE else not self.moved
 
 
 def _parts(name: str) -> list[str]:
@@ -33,6 +50,13 @@ def _endings(parts: list[str]) -> list[str]:
 def _without_zeros(name: str) -> str:
     number = plain(name)
     return (number.lstrip("0") or "0") if number.isdecimal() else name
+
+
+def _likeness(given: str, actual: str) -> Likeness:
+    given, actual = folded(given), folded(actual)
+    if given in (actual, stem(actual)):
+        return Likeness.NAME
+    return Likeness.STEM if stem(given) == stem(actual) else Likeness.NUMBER
 
 
 class Matcher:
@@ -55,39 +79,48 @@ class Matcher:
         files = {cell: match for cell in distinct if (match := self._file(cell))}
         cases = {cell: match for cell in distinct if (match := self._case(cell))}
         # In a column of file names, the row of a lost file "1" must not claim the class folder "1".
-        if len(cases) >= len(files):
-            files |= {cell: case for cell, case in cases.items() if cell not in files or self._is_series(files[cell])}
+        if cases and len(cases) >= sum(not match.ambiguous for match in files.values()):
+            covered = {at for case in cases.values() for at in case.samples}
+            files = cases | {cell: it for cell, it in files.items() if self._outranks(it, cases.get(cell), covered)}
         # Where some paths fit in full, the others are of files elsewhere: test/1.png is not train/1.png.
-        if any(not match.moved and match.closeness[0] > 1 for match in files.values()):
+        if any(not match.moved and match.likeness > Likeness.CASE and match.depth > 1 for match in files.values()):
             return {cell: match for cell, match in files.items() if not match.moved}
         return files
 
-    def _is_series(self, match: Match) -> bool:
-        return all(self.samples[at].slices for at in match.samples)
+    def _outranks(self, file: Match, case: Match | None, covered: set[int]) -> bool:
+        """In a column of folders, whether a cell means one file after all: `p1/p1.png`, or `p1#2`."""
+        at = file.samples[0]
+        is_series = bool(self.samples[at].slices)
+        if case is None:
+            return is_series or at not in covered
+        return not file.ambiguous and not is_series and at in case.samples
 
     def _file(self, cell: str) -> Match | None:
         parts = _parts(cell)
-        if not parts:
+        if not parts or DATE.fullmatch(cell):
             return None
         for ending in _endings([*parts[:-1], _without_zeros(stem(parts[-1]))]):
             found, depth = self._by_stem.get(ending, []), ending.count("/") + 1
             if depth < len(parts):
                 found = [at for at in found if self.samples[at].id.count("/") < depth]
             if found:
-                likeness = {at: self._likeness(cell, at) for at in found[:50]}
-                best = max(likeness.values())
-                closest = [at for at in likeness if likeness[at] == best] + found[50:52]
-                whole = [at for at in closest if self.samples[at].id.count("/") + 1 == depth]
-                closest = whole if depth > 1 and whole else closest
-                moved = depth < len(parts) and depth <= self.samples[closest[0]].id.count("/") + 1
-                return Match(closest, (depth, best), ambiguous=len(closest) > 1, moved=moved)
+                return self._closest(cell, found, depth, whole=depth == len(parts))
         return None
 
-    def _likeness(self, cell: str, at: int) -> int:
-        """From 5 for the very name down to 1 for the same number without its leading zeros."""
-        given, actual = re.split(r"[/\\]", cell)[-1], self.samples[at].id.rpartition("/")[2]
-        tests = given == actual, folded(given) == folded(actual), stem(given) == stem(actual)
-        return 5 - (*tests, folded(stem(given)) == folded(stem(actual)), True).index(True)
+    def _closest(self, cell: str, found: list[int], depth: int, whole: bool) -> Match:
+        given = re.split(r"[/\\]", cell)[-1]
+
+        def rank(at: int) -> tuple[Likeness, bool, bool]:
+            name = self.samples[at].id
+            actual = name.rpartition("/")[2]
+            return _likeness(given, actual), name.count("/") + 1 == depth > 1, stem(given) == stem(actual)
+
+        # So many namesakes are ambiguous, and ranking them all for every row would take minutes.
+        ranks = {at: rank(at) for at in found[:MOST_NAMESAKES]}
+        best = max(ranks.values())
+        closest = [at for at in ranks if ranks[at] == best] + found[MOST_NAMESAKES:][:2]
+        moved = not whole and depth <= self.samples[closest[0]].id.count("/") + 1
+        return Match(closest, best[0], depth, ambiguous=len(closest) > 1, moved=moved)
 
     def _case(self, cell: str) -> Match | None:
         parts = _parts(cell)
@@ -101,10 +134,11 @@ class Matcher:
             exact = {path: inside for path, inside in folders.items() if path[-1] == parts[-1]}
             if folders := exact or folders:
                 inside = [at for each in folders.values() for at in each]
-                closeness = 0, 2 * max(map(len, folders)) + bool(exact)
-                return Match(inside, closeness, ambiguous=len(folders) > 1, whole_case=True)
+                # Half a level more for the very name, so that the row "007" takes the folder 007 from the row "7".
+                level = 2 * max(map(len, folders)) + bool(exact)
+                return Match(inside, Likeness.CASE, level, ambiguous=len(folders) > 1)
         named = self._by_header.get(folded(cell))
-        return Match(named, (0, 0), whole_case=True) if named else None
+        return Match(named, Likeness.CASE, 0) if named else None
 
     @cached_property
     def _by_folder(self) -> dict[str, dict[tuple[str, ...], list[int]]]:

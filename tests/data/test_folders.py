@@ -1,0 +1,105 @@
+import pytest
+from data.writers import labels_of, pictures, read, reasons
+
+from foldwise.core.errors import FoldwiseError
+from foldwise.data.names import printable
+
+
+def test_class_folders_with_subfolders_junk_and_strays(tmp_path):
+    junk = ["良性/._a.png", "__MACOSX/良性/a.png", "mel/.ipynb_checkpoints/a.png", "mel/Thumbs.db", ".DS_Store"]
+    dataset = read(pictures(tmp_path, "良性/a.png", "mel/p1/b.JPG", "mel/p2/x/b.png", "figure.png", *junk))
+    assert labels_of(dataset) == {"mel/p1/b.JPG": "mel", "mel/p2/x/b.png": "mel", "良性/a.png": "良性"}
+    assert reasons(dataset) == {"figure.png": "it is not in a class folder"}
+
+
+@pytest.mark.parametrize(
+    "layout", ["{part}/{name}", "unzipped/{part}/{name}", "{name}/{part}", "{part}_set/img/{name}"]
+)
+def test_split_folders(tmp_path, layout):
+    parts = {"Training": "train", "valid": "val", "test": "test"}
+    truth = {f"{layout.format(part=it, name=name)}/1.png": (name, parts[it]) for it in parts for name in "ab"}
+    dataset = read(pictures(tmp_path, *truth))
+    assert dict(zip(dataset.ids, zip(dataset.labels, dataset.parts, strict=True), strict=True)) == truth
+
+
+def test_an_unlabelled_test_folder_is_no_split(tmp_path):
+    dataset = read(pictures(tmp_path, "train/a/1.png", "train/b/1.png", "test/1.png"))
+    assert (dataset.parts, list(reasons(dataset))) == (None, ["test/1.png"])
+
+
+def test_classes_with_test_in_their_names_are_no_split(tmp_path):
+    dataset = read(pictures(tmp_path, "test_positive/1.png", "test_negative/1.png"))
+    assert (dataset.classes, dataset.parts) == (("test_negative", "test_positive"), None)
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("a/x.png", "a/x_mask.png"),
+        ("a/benign (1).png", "a/benign (1)_mask_1.png"),
+        ("a/x.png", "a/mask_x.png"),
+        ("a/images/x.png", "a/masks/x.png"),
+        ("a/x.png", "truth/x_Segmentation.png"),
+        ("a/case/imaging.png", "a/case/segmentation.png"),
+    ],
+)
+def test_masks_are_not_samples(tmp_path, image, mask):
+    dataset = read(pictures(tmp_path, image, mask, "b/y.png"))
+    assert dataset.ids == (image, "b/y.png")
+    assert mask in dataset.notes[0]
+
+
+def test_names_that_only_resemble_masks_stay(tmp_path):
+    names = "mask/1.png", "no_mask/1.png", "no_mask/scan_label_1.png", "no_mask/damask.png"
+    assert set(read(pictures(tmp_path, *names)).ids) == set(names)
+
+
+def test_group_pattern_searches_the_name_then_the_path(tmp_path):
+    pictures(tmp_path, "a/C7/C1_x.png", "a/C2/y.png", "b/C1_z.png", "b/none.png")
+    dataset = read(tmp_path, group_pattern=r"C\d+")
+    assert (dataset.groups, list(reasons(dataset))) == (("C2", "C1", "C1"), ["b/none.png"])
+    assert read(tmp_path, group_pattern=r"C(\d)_").groups == ("1", "1")
+
+
+@pytest.mark.parametrize("layout", ["{label}/C{patient}P9_cell_{n}.png", "{label}/Ann {patient}x/{n}.png"])
+def test_the_hinted_pattern_finds_the_patients(tmp_path, layout):
+    pictures(tmp_path, *(layout.format(label="ab"[n % 2], patient=n // 4, n=n) for n in range(24)))
+    pattern = read(tmp_path).group_hint.removeprefix("--group-pattern ").strip("'")
+    assert len(set(read(tmp_path, group_pattern=pattern).groups)) == 6
+
+
+def test_serial_numbers_give_no_hint(tmp_path):
+    assert read(pictures(tmp_path, *(f"{it}/img_{n}.png" for it in "ab" for n in range(12)))).group_hint is None
+
+
+@pytest.mark.parametrize(
+    ("names", "options", "message"),
+    [
+        ([], {}, "found no images"),
+        (["1.png", "2.png"], {}, "--labels"),
+        (["a/1.png"], {"group": "patient"}, "no table.*--group-pattern"),
+        (["a/1.png"], {"group_pattern": "("}, "not a regular expression"),
+        (["a/1.png"], {"group_pattern": "Z"}, "matches no file"),
+        (["a/1.png"], {"classes": ("b",)}, 'Choose from "a"'),
+        ([f"p{n}/1.png" for n in range(12)], {}, "are not classes"),
+    ],
+)
+def test_mistakes(tmp_path, names, options, message):
+    with pytest.raises(FoldwiseError, match=message):
+        read(pictures(tmp_path, *names), **options)
+
+
+def test_names_are_safe_to_print(tmp_path):
+    assert printable("恶性\x1b[2J\udcff\n") == r"恶性\x1b[2J\udcff\n"
+    with pytest.raises(FoldwiseError, match=r"no\\x1bwhere: there is no such"):
+        read(tmp_path / "no\x1bwhere")
+
+
+def test_inputs_are_never_written_to(tmp_path):
+    def state():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}
+
+    pictures(tmp_path, "a/1.png", "b/1.png")
+    before = state()
+    assert all(source.load().values.size for source in read(tmp_path).sources)
+    assert state() == before

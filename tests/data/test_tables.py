@@ -1,0 +1,196 @@
+import csv
+
+import openpyxl
+import pytest
+from data.writers import labels_of, pictures, read, reasons
+from hypothesis import given
+from hypothesis import strategies as st
+
+from foldwise.core.errors import FoldwiseError
+
+NAMES = [f"scans/{number:03}.png" for number in range(1, 7)]
+
+
+@pytest.fixture(scope="module")
+def images(tmp_path_factory):
+    return pictures(tmp_path_factory.mktemp("images"), *NAMES)
+
+
+@pytest.fixture
+def with_table(images, tmp_path):
+    def read_with(text, data=images, saved_as="utf-8", **options):
+        (tmp_path / "t.csv").write_bytes(text.encode(saved_as))
+        return read(data, labels=tmp_path / "t.csv", **options)
+
+    return read_with
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return book
+
+
+@given(
+    labels=st.lists(st.sampled_from(["NA", "None", "001", "1", "恶性", "a, b", 'x;"y"', "é"]), min_size=6, max_size=6),
+    form=st.sampled_from([",", ";", "\t", "xlsx"]),
+    id_form=st.sampled_from(["{}", "{}.png", "{}.JPG", "scans/{}", "scans\\{}.png", "C:\\data\\scans\\{}.png", " {} "]),
+    header=st.sampled_from(
+        [("file", "label", "patient"), (" Image ID", "DIAGNOSIS ", "Patient"), ("图像", "标签", "patient")]
+    ),
+    title=st.sampled_from([[], [["Study 7"], []], [["Exported", "2024-01-01"], ["", "", ""]]]),
+    rows=st.permutations(range(6)),
+    columns=st.permutations(range(3)),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
+)
+def test_a_table_reads_back_the_same_in_every_form(
+    images, tmp_path_factory, labels, form, id_form, header, title, rows, columns, encoding
+):
+    path = tmp_path_factory.mktemp("table") / ("t.xlsx" if form == "xlsx" else "t.csv")
+    cells = [header, *((id_form.format(f"{row + 1:03}"), labels[row], f"0{row // 2}") for row in rows)]
+    lines = [*title, *([row[column] for column in columns] for row in cells)]
+    lines.insert(-2, [])
+    if form == "xlsx":
+        workbook(path, labels=lines)
+    else:
+        with path.open("w", encoding=encoding, newline="") as file:
+            csv.writer(file, delimiter=form).writerows(lines)
+    dataset = read(images, labels=path, group="patient")
+    assert (dataset.ids, dataset.labels, dataset.excluded) == (tuple(NAMES), tuple(labels), ())
+    assert dataset.groups == ("00", "00", "01", "01", "02", "02")
+
+
+def test_excel_numbers_and_merged_cells(images, tmp_path):
+    book = workbook(tmp_path / "t.xlsx", labels=[["id", "label", "patient"], [1.0, 1.0, 7.0], [2.0, 0.0, None]])
+    book["labels"].merge_cells("C2:C3")
+    book.save(tmp_path / "t.xlsx")
+    dataset = read(images, labels=tmp_path / "t.xlsx", group="patient")
+    assert (labels_of(dataset), dataset.groups) == ({NAMES[0]: "1", NAMES[1]: "0"}, ("7", "7"))
+
+
+def test_sheets(images, tmp_path):
+    first, second = [["id", "label"], ["001", "a"]], [["id", "label"], ["001", "b"]]
+    workbook(tmp_path / "one.xlsx", about=[["Read me"], ["Labels follow"]], labels=first)
+    workbook(tmp_path / "two.xlsx", first=first, second=second)
+    assert read(images, labels=tmp_path / "one.xlsx").labels == ("a",)
+    assert read(images, labels=tmp_path / "two.xlsx", sheet="second").labels == ("b",)
+    with pytest.raises(FoldwiseError, match="--sheet first"):
+        read(images, labels=tmp_path / "two.xlsx")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "001,a\n002,b\n",
+        "sep=;\nid;label\n001;a\n002;b\n",
+        "Datei,Befund\n001,a\n002,b\n",
+        ",image,class_id,class_name\n1,002,1,b\n2,001,0,a\n",
+        "image,age,label,label_source\n001,2,a,x\n002,1,b,x\n",
+        "image,seen,label\n001,2024/03/04,a\n002,2024/03/05,b\n",
+        '"id"\t"label"\n"r1"\t"001"\t"a"\n"r2"\t"002"\t"b"\n',
+        "image,a,b,unk\n001,1.0,0.0,0.0\n002,0.0,1.0,0.0\n",
+        "id,label\n001,a\nid,label\n002,b\n002.png,B\n",
+    ],
+)
+def test_obvious_columns_need_no_flags(with_table, text):
+    assert labels_of(with_table(text)) == {NAMES[0]: "a", NAMES[1]: "b"}
+
+
+def test_spellings_of_one_class(with_table):
+    dataset = with_table("id,label\n001,Mel\n002,mel \n003,mel\n004,1.0\n005,1\n006,nv\n", classes=("MEL", "1"))
+    assert dataset.labels == ("mel", "mel", "mel", "1", "1")
+    assert 'The labels "Mel" and "mel" are one class, "mel".' in dataset.notes
+    assert reasons(dataset) == {NAMES[5]: "its class is not among --classes"}
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_other_encodings_are_named_not_guessed(with_table, encoding):
+    text = "文件名,诊断\n001,良性\n002,恶性\n"
+    assert with_table(text, saved_as=encoding, encoding=encoding).labels == ("良性", "恶性")
+    with pytest.raises(FoldwiseError, match="--encoding"):
+        with_table(text, saved_as=encoding)
+
+
+def test_every_mismatch_is_listed(with_table):
+    text = "id,label,patient\n001,a,p\n002,,p\n003,a,\n004,a,q\nscans/004.png,b,q\n005,b,N/A\n099,a,r\n,a,r\n"
+    dataset = with_table(text, group="patient")
+    assert dataset.ids == (NAMES[0],)
+    assert reasons(dataset) == {
+        NAMES[1]: "its label is empty",
+        NAMES[2]: "its group is empty",
+        NAMES[3]: 'it has different labels: "a" and "b"',
+        NAMES[4]: 'its group is "N/A"',
+        NAMES[5]: "it has no row in the label table",
+        "099": "its row has no file",
+        "line 9": "its row has no id",
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("id,dx,dx_type\n001,a,x\n002,b,x\n", {}, 'both "dx" and "dx_type" could be the label. .* --label dx\\.'),
+        ("left,right,label\n001.png,002.png,a\n", {}, '"left" and "right" could be the file name.*--id left'),
+        ("id,label\n001,a\n", {"label": "lable"}, 'no column "lable".*--label one of "id" and "label"'),
+        ("id,label,label\n001,a,b\n", {"label": "label"}, "two different columns"),
+        ("id,label,clinic\n001,,x\n002,,y\n", {}, '"label" is empty'),
+        ("image,age,label\nother,1,a\nset,2,b\n", {}, "no row names a sample"),
+        ("id,label\n001,a\n002,b, c\n003,a\n", {}, "line 3 has more cells"),
+        ('id,label\n001,"a\n002,b\n', {}, "quote"),
+        ("id,label\n", {}, "no rows"),
+        ("id,label\n001,a\n", {"encoding": "klingon"}, "not a known text encoding"),
+        ("id,label,fold\n001,a,0\n", {"split_column": "fold"}, "train, val and test"),
+    ],
+)
+def test_what_is_ambiguous_or_wrong_gets_a_message(with_table, text, options, message):
+    with pytest.raises(FoldwiseError, match=message):
+        with_table(text, **options)
+
+
+def test_a_split_column(with_table):
+    text = "id,label,set\n001,a,Train\n002,b,validation\n003,a,test\n004,b,\n"
+    dataset = with_table(text)
+    assert dataset.parts == ("train", "val", "test")
+    assert "none of the train" in reasons(dataset)[NAMES[3]]
+    pooled = with_table(text, ignore_split=True)
+    assert (len(pooled), pooled.parts) == (4, None)
+
+
+def test_ids_that_differ_only_slightly_stay_apart(with_table, tmp_path):
+    data = pictures(tmp_path / "d", "1.png", "001.png", "1.2.png", "1.20.png")
+    dataset = with_table("id,label\n001,a\n1,b\n1.2,c\n1.20,d\n01,e\n", data)
+    assert labels_of(dataset) == {"001.png": "a", "1.png": "b", "1.2.png": "c", "1.20.png": "d"}
+    assert list(reasons(dataset)) == ["01"]
+
+
+def test_a_name_in_two_folders_is_never_guessed(with_table, tmp_path):
+    data = pictures(tmp_path / "d", "x/a.png", "y/a.png", "x/b.png", "x/c.png")
+    dataset = with_table("file,label\na.png,1\nb.png,0\ny/c.png,1\n", data)
+    assert dataset.ids == ("x/b.png",)
+    assert reasons(dataset)["a.png"].startswith('its row could mean "x/a.png" and "y/a.png"')
+
+
+def test_rows_of_a_sibling_folder_do_not_claim_files(with_table, tmp_path):
+    data = pictures(tmp_path / "train", "a.png", "b.png")
+    assert labels_of(with_table("file,label\ntrain/a.png,1\ntest/a.png,0\ntest/b.png,0\n", data)) == {"a.png": "1"}
+
+
+def test_a_lost_file_does_not_claim_a_folder_of_its_name(with_table, tmp_path):
+    data = pictures(tmp_path / "d", "0/5.png", "1/6.png", "1/7.png")
+    assert labels_of(with_table("id,label\n1,x\n5,a\n6,b\n", data)) == {"0/5.png": "a", "1/6.png": "b"}
+
+
+def test_rows_that_name_folders_label_and_group_their_files(with_table, tmp_path):
+    data = pictures(tmp_path / "d", "1/1.png", "1/2.png", "2/1.png", "2/3.png")
+    dataset = with_table("patient,label\n1,a\n2,b\n3,c\n", data)
+    assert (dataset.labels, dataset.groups) == (tuple("aabb"), tuple("1122"))
+
+
+def test_ham10000(real_data):
+    dataset = read(real_data / "ham10000/images", labels=real_data / "ham10000/mel-nv-2000.csv", label="dx")
+    assert (dataset.labels.count("mel"), dataset.labels.count("nv"), len(dataset.excluded)) == (1000, 1000, 8015)
+    assert dataset.group_hint == "--group lesion_id"
