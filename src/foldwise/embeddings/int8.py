@@ -1,104 +1,135 @@
 """DINOv2 as an ONNX graph whose dense layers multiply 8-bit integers.
 
-The graph takes one image, because activations are scaled by their own range: in a batch, one image would
-change another's features.
+A few channels of a transformer are far larger than the rest, and would take up the whole integer range. So tokens
+are held in a rotated basis, which spreads those channels out, and the weights are turned to match.
+
+The graph takes one image, because activations are scaled by their own range: in a batch, one image would change
+another's features.
 """
 
-from itertools import count
-from typing import Any
+import hashlib
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper
+from scipy.fft import dct
+from scipy.linalg import hadamard
 from torch import Tensor, nn
 
-from foldwise.core.arrays import Array
-from foldwise.embeddings.pooling import PooledNetwork
+from foldwise.core.arrays import Floats
+from foldwise.core.onnx_graph import RUNTIME_DOMAIN, Graph
+from foldwise.embeddings.pooling import VARIANCE_FLOOR, WHOLE_PICTURE_TAPS, PooledNetwork, centre_weights
 
-OPSET = 20
-RUNTIME_DOMAIN = "com.microsoft"
 # Processors without VNNI add two products in 16 bits, which larger weights would overflow.
 WEIGHT_LEVELS = 64
+HIDDEN_GROUP = 32  # hidden channels that are mixed at run time: no weight can absorb a rotation after GELU
 
 
 def supports_int8(architecture: str) -> bool:
     return architecture.endswith("_dinov2") and "giant" not in architecture  # the giant has another kind of block
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
-        self._names = (f"int8_{number}" for number in count())
-
-    def constant(self, values: Array | Tensor) -> str:
-        self.constants.append(numpy_helper.from_array(np.ascontiguousarray(values), next(self._names)))
-        return self.constants[-1].name
-
-    def op(self, kind: str, *inputs: str | Array | Tensor, **attributes: Any) -> str:
-        return self.ops(kind, 1, *inputs, **attributes)[0]
-
-    def ops(self, kind: str, outputs: int, *inputs: str | Array | Tensor, **attributes: Any) -> list[str]:
-        sources = [it if isinstance(it, str) else self.constant(it) for it in inputs]
-        names = [next(self._names) for _ in range(outputs)]
-        self.nodes.append(helper.make_node(kind, sources, names, **attributes))
-        return names
-
-    def norm(self, tokens: str, layer: nn.LayerNorm) -> str:
-        return self.op("LayerNormalization", tokens, layer.weight, layer.bias, epsilon=layer.eps)
-
-    def dense(self, tokens: str, layer: nn.Linear, gain: Tensor | None = None) -> str:
-        weight, bias = layer.weight.numpy().T, layer.bias.numpy()
-        if gain is not None:
-            weight, bias = weight * gain.numpy(), bias * gain.numpy()
-        step = np.abs(weight).max(axis=0) / WEIGHT_LEVELS + np.float32(1e-20)
-        levels = np.round(weight / step).astype(np.int8)
-        return self.op("DynamicQuantizeMatMul", tokens, levels, step, "", bias, domain=RUNTIME_DOMAIN)
+def int8_model(pooled: PooledNetwork, size: tuple[int, ...]) -> onnx.ModelProto:
+    graph = Graph("backbone")
+    features = int8_features(graph, graph.input("image", [*size, 3]), pooled, size)
+    return graph.model({"features": (features, [None])})
 
 
-def int8_graph(pooled: PooledNetwork, size: tuple[int, ...]) -> onnx.ModelProto:
-    """From "image", float (height, width, 3) of 0 to 255, to "features": what `pooled` computes, to within rounding."""
-    build, network = _Builder(), pooled.network
-    tokens = _tokens(build, pooled, size)
+def int8_features(graph: Graph, image: str, pooled: PooledNetwork, size: tuple[int, ...]) -> str:
+    """From float (height, width, 3), 0 to 255, to what `pooled` computes, to within rounding."""
+    network = pooled.network
+    turn = _rotation(network.embed_dim)
+    side = network.patch_embed.proj.kernel_size[0]
+    grid = size[0] // side, size[1] // side
+    tokens = _tokens(graph, image, pooled, grid, turn)
     parts = []
     for index, block in enumerate(network.blocks):
-        packed = build.dense(build.norm(tokens, block.norm1), block.attn.qkv)
-        query, key, value = build.ops("Split", 3, packed, axis=2, num_outputs=3)
-        mixed = build.op("MultiHeadAttention", query, key, value, num_heads=block.attn.num_heads, domain=RUNTIME_DOMAIN)
-        tokens = build.op("Add", tokens, build.dense(mixed, block.attn.proj, block.ls1.gamma))
-        hidden = build.op("Gelu", build.dense(build.norm(tokens, block.norm2), block.mlp.fc1))
-        tokens = build.op("Add", tokens, build.dense(hidden, block.mlp.fc2, block.ls2.gamma))
+        tokens = graph.op("Add", tokens, _attention(graph, tokens, block, turn))
+        tokens = graph.op("Add", tokens, _feed_forward(graph, tokens, block, turn))
         if index in pooled.tapped_blocks:
-            parts += _pool(build, build.norm(tokens, network.norm), network.num_prefix_tokens)
-    features = build.op("Reshape", build.op("Concat", *parts, axis=1), np.array([-1]))
-    graph = helper.make_graph(
-        [*build.nodes, helper.make_node("Identity", [features], ["features"])],
-        "backbone",
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, [*size, 3])],
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, [len(parts) * network.embed_dim])],
-        build.constants,
-    )
-    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+            normed = graph.op("MatMul", _normalise(graph, tokens, network.norm), turn.T * _values(network.norm.weight))
+            normed = graph.op("Add", normed, _values(network.norm.bias))
+            whole = index in pooled.tapped_blocks[-WHOLE_PICTURE_TAPS:]
+            parts += _pool(graph, normed, network.num_prefix_tokens, grid, whole)
+    return graph.op("Reshape", graph.op("Concat", *parts, axis=1), [-1])
 
 
-def _tokens(build: _Builder, pooled: PooledNetwork, size: tuple[int, ...]) -> str:
-    network = pooled.network
-    projection = network.patch_embed.proj
-    side, width = projection.kernel_size[0], network.embed_dim
-    rows, columns = size[0] // side, size[1] // side
-    image = build.op("Div", build.op("Sub", "image", pooled.mean), pooled.deviation)
-    tiles = build.op("Reshape", image, np.array([rows, side, columns, side * 3]))
-    patches = build.op("Reshape", build.op("Transpose", tiles, perm=[0, 2, 1, 3]), np.array([1, rows * columns, -1]))
-    embedded = build.op("MatMul", patches, projection.weight.permute(2, 3, 1, 0).reshape(-1, width))
+def _values(tensor: Tensor) -> Floats:
+    return tensor.detach().cpu().numpy().astype(np.float64)
+
+
+def _rotation(width: int) -> Floats:
+    """Dense and orthogonal. It leaves the mean alone, so layer normalisation works in either basis."""
+    cosines = dct(np.eye(width), axis=0, norm="ortho")
+    signs = np.where(np.frombuffer(hashlib.shake_128(b"foldwise").digest(width), dtype=np.uint8) % 2, 1, -1)
+    signs[0] = 1
+    return cosines.T @ (signs[:, None] * cosines)
+
+
+def _in_groups(matrix: Floats, group: int) -> Floats:
+    """`matrix` with each group of its columns mixed by a Hadamard matrix, which is its own inverse."""
+    return (matrix.reshape(-1, group) @ (hadamard(group) / np.sqrt(group))).reshape(matrix.shape)
+
+
+def _normalise(graph: Graph, tokens: str, norm: nn.LayerNorm) -> str:
+    return graph.op("LayerNormalization", tokens, np.ones(norm.normalized_shape), epsilon=norm.eps)
+
+
+def _dense(graph: Graph, tokens: str, weight: Floats, bias: Floats) -> str:
+    step = np.abs(weight).max(axis=0) / WEIGHT_LEVELS + 1e-20
+    levels = np.round(weight / step).astype(np.int8)
+    return graph.op("DynamicQuantizeMatMul", tokens, levels, step, "", bias, domain=RUNTIME_DOMAIN)
+
+
+def _reading(layer: nn.Linear, norm: nn.LayerNorm, turn: Floats) -> tuple[Floats, Floats]:
+    """The weight and bias of a layer that reads rotated tokens, with the norm's gain and shift folded in."""
+    weight = _values(layer.weight).T
+    return turn.T @ (_values(norm.weight)[:, None] * weight), _values(norm.bias) @ weight + _values(layer.bias)
+
+
+def _writing(layer: nn.Linear, gain: Tensor, turn: Floats, group: int) -> tuple[Floats, Floats]:
+    """The same for a layer that reads mixed groups, and adds to rotated tokens."""
+    out = _values(gain)[:, None] * turn
+    return _in_groups(_values(layer.weight), group).T @ out, _values(layer.bias) @ out
+
+
+def _attention(graph: Graph, tokens: str, block: nn.Module, turn: Floats) -> str:
+    attention = block.attn
+    weight, bias = _reading(attention.qkv, block.norm1, turn)
+    for matrix in (weight, bias):
+        matrix[..., -len(turn) :] = _in_groups(matrix[..., -len(turn) :], attention.head_dim)
+    packed = _dense(graph, _normalise(graph, tokens, block.norm1), weight, bias)
+    query, key, value = graph.ops("Split", 3, packed, axis=2, num_outputs=3)
+    mixed = graph.op("MultiHeadAttention", query, key, value, num_heads=attention.num_heads, domain=RUNTIME_DOMAIN)
+    return _dense(graph, mixed, *_writing(attention.proj, block.ls1.gamma, turn, attention.head_dim))
+
+
+def _feed_forward(graph: Graph, tokens: str, block: nn.Module, turn: Floats) -> str:
+    hidden = _dense(graph, _normalise(graph, tokens, block.norm2), *_reading(block.mlp.fc1, block.norm2, turn))
+    groups = graph.op("Reshape", graph.op("Gelu", hidden), [-1, HIDDEN_GROUP])
+    mixed = graph.op("MatMul", groups, _in_groups(np.eye(HIDDEN_GROUP), HIDDEN_GROUP))
+    mixed = graph.op("Reshape", mixed, [1, -1, block.mlp.fc2.in_features])
+    return _dense(graph, mixed, *_writing(block.mlp.fc2, block.ls2.gamma, turn, HIDDEN_GROUP))
+
+
+def _tokens(graph: Graph, image: str, pooled: PooledNetwork, grid: tuple[int, int], turn: Floats) -> str:
+    network, (rows, columns) = pooled.network, grid
+    projection, prefix = network.patch_embed.proj, network.num_prefix_tokens
+    side = projection.kernel_size[0]
+    image = graph.op("Div", graph.op("Sub", image, _values(pooled.mean)), _values(pooled.deviation))
+    tiles = graph.op("Transpose", graph.op("Reshape", image, [rows, side, columns, side * 3]), perm=[0, 2, 1, 3])
+    weight = _values(projection.weight.permute(2, 3, 1, 0)).reshape(-1, len(turn)) @ turn
+    patches = graph.op("MatMul", graph.op("Reshape", tiles, [1, rows * columns, -1]), weight)
     # The tokens of an all-zero image hold the class token, the positions and the bias.
-    offsets = network._pos_embed(projection.bias.expand(1, rows * columns, width))
-    prefix = network.num_prefix_tokens
-    return build.op("Concat", offsets[:, :prefix], build.op("Add", embedded, offsets[:, prefix:]), axis=1)
+    offsets = _values(network._pos_embed(projection.bias.expand(1, rows * columns, -1))) @ turn
+    return graph.op("Concat", offsets[:, :prefix], graph.op("Add", patches, offsets[:, prefix:]), axis=1)
 
 
-def _pool(build: _Builder, tokens: str, prefix: int) -> list[str]:
-    along_tokens = np.array([1])
-    token = build.op("Slice", tokens, np.array([0]), np.array([1]), along_tokens)
-    places = build.op("Slice", tokens, np.array([prefix]), np.array([2**31]), along_tokens)
-    return [token, build.op("ReduceMean", places, along_tokens)]
+def _pool(graph: Graph, tokens: str, prefix: int, grid: tuple[int, int], whole: bool) -> list[str]:
+    """As `pooling.pool` does."""
+    places = graph.op("Slice", tokens, [prefix], [2**31], [1])
+    mean = graph.op("ReduceMean", places, [1])
+    offsets = graph.op("Sub", places, mean)
+    variance = graph.op("ReduceMean", graph.op("Mul", offsets, offsets), [1])
+    deviation = graph.op("Sqrt", graph.op("Add", variance, [VARIANCE_FLOOR]))
+    parts = [graph.op("MatMul", _values(centre_weights(*grid))[None], places), deviation]
+    return [*parts, mean, graph.op("Slice", tokens, [0], [1], [1])] if whole else parts

@@ -8,8 +8,11 @@ from torch import Tensor, nn
 from foldwise.core.errors import FoldwiseError
 from foldwise.embeddings.weights import Weights
 
-TAPPED_BLOCKS = 5  # of a transformer: early blocks hold the texture that later ones abstract away
+TAPPED_BLOCKS = 6  # of a transformer: early blocks hold the texture that later ones abstract away
 TAPPED_STAGES = 3  # of a convolutional network
+WHOLE_PICTURE_TAPS = 2  # the deepest taps also give their plain mean and class token
+CENTRE_SPREAD = 0.4  # in half-sides
+VARIANCE_FLOOR = 1e-8  # keeps the square root's slope finite on a blank picture
 
 
 class PooledNetwork(nn.Module):
@@ -42,7 +45,7 @@ class PooledNetwork(nn.Module):
     @property
     def tapped_blocks(self) -> list[int]:
         depth = len(self.network.blocks)
-        step = max(1, depth // (TAPPED_BLOCKS + 1))
+        step = max(1, depth // TAPPED_BLOCKS)
         return sorted(range(depth - 1, -1, -step)[:TAPPED_BLOCKS])
 
     def taps(self, pixels: Tensor) -> list[tuple[Tensor, Tensor | None]]:
@@ -61,9 +64,20 @@ class PooledNetwork(nn.Module):
         return pool(self.taps(pixels))
 
 
+def centre_weights(rows: int, columns: int) -> Tensor:
+    """Pictures are framed on their subject, so the middle counts most."""
+    down, across = (torch.linspace(-1, 1, side) ** 2 for side in (rows, columns))
+    return torch.softmax(-(down[:, None] + across).flatten() / (2 * CENTRE_SPREAD**2), dim=0)
+
+
 def pool(taps: list[tuple[Tensor, Tensor | None]]) -> Tensor:
+    """The deviation over places shows a sign wherever it lies, where a mean would dilute it."""
     parts = []
-    for places, token in taps:
-        parts += [] if token is None else [token]
-        parts += [places.mean(dim=(2, 3))]
+    for depth, (grid, token) in enumerate(taps):
+        places = grid.flatten(2)
+        mean = places.mean(dim=2, keepdim=True)
+        deviation = ((places - mean).square().mean(dim=2) + VARIANCE_FLOOR).sqrt()
+        parts += [places @ centre_weights(*grid.shape[2:]).to(places), deviation]
+        if depth >= len(taps) - WHOLE_PICTURE_TAPS:
+            parts += [mean[..., 0]] + ([] if token is None else [token])
     return torch.cat(parts, dim=1)

@@ -13,7 +13,7 @@ from foldwise.core.arrays import Floats, Pixels
 from foldwise.core.onnx_runtime import open_session
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.embeddings.contract import Pin
-from foldwise.embeddings.int8 import int8_graph
+from foldwise.embeddings.int8 import int8_model
 from foldwise.embeddings.pooling import PooledNetwork, pool
 from foldwise.embeddings.weights import Weights
 from foldwise.training.devices import pick_device
@@ -53,7 +53,7 @@ class PretrainedBackbone:
 
     @cached_property
     def _session(self) -> Any:
-        return open_session(int8_graph(self.network, self.preprocessing.size).SerializeToString(), threads=1)
+        return open_session(int8_model(self.network, self.preprocessing.size).SerializeToString(), threads=1)
 
     def _int8_features(self, images: Pixels) -> Floats:
         session = self._session
