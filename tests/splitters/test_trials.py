@@ -1,5 +1,7 @@
 """Measuring splitters against data that was set aside."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,14 +34,11 @@ def test_a_planted_leak_shows_as_bias():
     units = np.repeat(np.arange(300), 3)
     features, labels = random.normal(size=(300, 5))[units], random.integers(2, size=300)[units]
 
-    def train(rows, _):
+    def train(rows):
         model = KNeighborsClassifier(1).fit(features[rows], labels[rows])
         return lambda it: (model.predict_proba(features[it]), model.predict(features[it]))
 
-    splitters = {
-        name: lambda rows, seed, name=name: reference_folds(name, labels[rows], units[rows], 5, seed)
-        for name in REFERENCES
-    }
+    splitters = {name: partial(reference_folds, name, labels, units, 5) for name in REFERENCES}
     trials = pd.concat(try_splitters(it, splitters, train, labels) for it in make_draws(units, 20, 150, 5, seed=0))
     for metric in ("auc", "accuracy"):
         grouped, leaky = (

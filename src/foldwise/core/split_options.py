@@ -26,3 +26,23 @@ class SplitOptions:
     def learns_metric(self) -> bool:
         """dml-gmm always does. Any other splitter that compares samples does once a dml option is given."""
         return self.splitter == "dml-gmm" or (self.dml_loss, self.dml_network, self.dml_epochs) != (None, None, None)
+
+
+@dataclass(frozen=True)
+class FolderOptions:
+    """Folders for other trainers."""
+
+    folders: bool = False
+    """Also copy each sample into folders/PART/CLASS/."""
+
+
+@dataclass(frozen=True)
+class TrialOptions:
+    """How splitters are compared."""
+
+    splitters: tuple[str, ...] = ()
+    """The splitters to compare, or all. Also scikit-learn (its StratifiedGroupKFold) and ungrouped (which leaks)."""
+    draws: int = 30
+    """How many times to draw samples and split them."""
+    draw_size: int | None = None
+    """The samples in a draw: half of the data, up to 500, unless given. The rest is set aside as the truth."""

@@ -16,9 +16,9 @@ MOST_SET_ASIDE = 2000
 GROUPS_PER_FOLD = 4
 METRICS = ("auc", "accuracy")
 
-Split = Callable[[Ints, int], Folds]  # from the drawn rows and a seed
+Split = Callable[[int, Ints], Folds]  # from a seed and the drawn rows
 Predict = Callable[[Ints], tuple[Floats, Ints]]  # from rows to their scores and predicted classes
-Train = Callable[[Ints, int], Predict]  # from training rows and a seed
+Train = Callable[[Ints], Predict]  # from training rows
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def try_splitters(draw: Draw, splitters: Mapping[str, Split], train: Train, labe
     records = []
     for name, split in splitters.items():
         tests, outputs, truths = [], [], []
-        for it in split(draw.rows, draw.seed).rounds():
-            predict = train(draw.rows[it.train], draw.seed)
+        for it in split(draw.seed, draw.rows).rounds():
+            predict = train(draw.rows[it.train])
             tests.append(draw.rows[it.test])
             outputs.append(predict(tests[-1]))
             truths.append(predict(draw.aside))

@@ -14,7 +14,8 @@ UNGROUPED = "ungrouped"  # random rows, which leak
 REFERENCES = (SCIKIT_LEARN, UNGROUPED)
 
 
-def reference_folds(name: str, labels: Ints, units: Ints, folds: int, seed: int) -> Folds:
+def reference_folds(name: str, labels: Ints, units: Ints, folds: int, seed: int, rows: Ints) -> Folds:
+    labels, units = labels[rows], units[rows]
     leaky = name == UNGROUPED
     splitter = (KFold if leaky else StratifiedGroupKFold)(folds, shuffle=True, random_state=seed)
     if np.bincount(labels).max() < folds:

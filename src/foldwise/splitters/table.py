@@ -85,6 +85,15 @@ def deal(
     return Folds(np.array(list(parts))[positions], options.splitter)
 
 
+def reason_for(folds: Folds) -> str:
+    """Why the plan has this splitter."""
+    reasons = {
+        "given": "The data came with its own split. To deal afresh, add --ignore-split.",
+        "balanced": "It keeps groups whole, and makes the folds alike in classes and difficulty.",
+    }
+    return reasons.get(folds.method, "It was asked for.")
+
+
 def balanced_columns(options: SplitOptions) -> list[str]:
     """The names given to --balance, whether commas or spaces part them."""
     return [name.strip() for item in options.balance for name in item.split(",") if name.strip()]

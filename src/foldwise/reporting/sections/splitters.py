@@ -12,7 +12,9 @@ TITLES = {SCIKIT_LEARN: "StratifiedGroupKFold", UNGROUPED: "ungrouped (leaky)"}
 HEADER = ("splitter", "bias", "one fold's error", "pooled error", "fold variance", "true score")
 
 
-def splitter_sections(errors: Mapping[str, Mapping[str, SplitErrors]], method: str) -> list[Section]:
+def splitter_sections(
+    errors: Mapping[str, Mapping[str, SplitErrors]], method: str, warning: str | None
+) -> list[Section]:
     """`errors` is by metric and then by splitter. `method` says how the draws were made."""
     explained = Bullets(
         [
@@ -24,14 +26,26 @@ def splitter_sections(errors: Mapping[str, Mapping[str, SplitErrors]], method: s
         ]
     )
     unit = Text("All figures are in points (hundredths), with 95 % intervals over the draws.", "aside")
+    warnings = [Text(warning, "warning")] if warning else []
     return [
+        Section("Verdict", [*warnings, Bullets(splitter_verdict(errors["auc"]))]),
         Section("How the splitters were measured", [Text(method), explained, unit]),
         Section("AUC", _blocks("auc", errors["auc"])),
         Section("Accuracy", _blocks("accuracy", errors["accuracy"])),
     ]
 
 
-def error_table(errors: Mapping[str, SplitErrors]) -> Table:
+def splitter_verdict(errors: Mapping[str, SplitErrors]) -> list[str]:
+    """A line for each splitter, the most reliable first."""
+    ranked = sorted(errors, key=lambda name: errors[name].fold_error.value or 0)
+    return [
+        f"{TITLES.get(name, name)}: one fold's AUC is off by {_points(errors[name].fold_error)} points, "
+        f"with a bias of {_points(errors[name].bias, '+.1f')}."
+        for name in ranked
+    ]
+
+
+def _error_table(errors: Mapping[str, SplitErrors]) -> Table:
     rows = [
         [
             TITLES.get(name, name),
@@ -66,4 +80,4 @@ def _blocks(metric: str, errors: Mapping[str, SplitErrors]) -> list[Block]:
     rows, limits = range(len(errors)), (len(errors) - 0.5, -0.5)
     left.set(yticks=rows, yticklabels=[TITLES.get(it, it) for it in errors], ylim=limits, xlabel="bias, points")
     right.set(yticks=rows, yticklabels=[], ylim=limits, xlim=(0, None), xlabel="one fold's error, points")
-    return [error_table(errors), Chart(f"splitters-{metric}", figure, "Nearer zero is better in both.")]
+    return [_error_table(errors), Chart(f"splitters-{metric}", figure, "Nearer zero is better in both.")]

@@ -1,0 +1,149 @@
+"""`balanced` against scikit-learn's StratifiedGroupKFold, judged on set-aside data, and the coverage of intervals.
+
+python benchmarks/splitter_truth.py DATA melanoma --draws 400
+python benchmarks/splitter_truth.py DATA melanoma --draws 300 --size 100 --shuffled
+"""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
+from splitter_coverage import as_predictions, coverage
+from splitter_data import SETS, Samples, load
+
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.folds import Folds
+from foldwise.core.split_options import SplitOptions
+from foldwise.embeddings.metric import MetricNetwork
+from foldwise.evaluation.cross_validation import Task
+from foldwise.evaluation.splitter_trials import Draw, Predict, make_draws, try_splitters
+from foldwise.models.classifier import Answers
+from foldwise.models.probe import ProbeLearner
+from foldwise.splitters import deal
+from foldwise.splitters.references import REFERENCES, SCIKIT_LEARN, reference_folds
+from foldwise.stats.intervals import estimate_metrics
+from foldwise.stats.split_errors import split_errors
+
+FOLDS = 5
+PROBE = "probe"
+
+
+def folds_of(name: str, samples: Samples, draw: Draw) -> Folds:
+    if name in REFERENCES:
+        return reference_folds(name, samples.labels, samples.units, FOLDS, draw.seed, draw.rows)
+    drawn = samples.features[draw.rows], samples.labels[draw.rows], samples.units[draw.rows]
+    embedder = MetricNetwork() if name == "dml-gmm" else None
+    return deal(*drawn, SplitOptions(name), seed=draw.seed, columns=pd.DataFrame(), embedder=embedder)
+
+
+def train_probe(samples: Samples, log: list[Answers], rows: Ints) -> Predict:
+    task = Task(ProbeLearner(samples.features), samples.labels, samples.units, samples.labels.max() + 1)
+    classifier = task.train("draw", rows)
+
+    def predict(rows: Ints) -> tuple[Floats, Ints]:
+        log.append(classifier.answer(samples.features[rows]))
+        return log[-1].scores, log[-1].predicted
+
+    return predict
+
+
+def train_logistic(points: Floats, labels: Ints, rows: Ints) -> Predict:
+    model = LogisticRegression(class_weight="balanced", max_iter=500).fit(points[rows], labels[rows])
+    return lambda it: (model.predict_proba(points[it]), model.predict(points[it]))
+
+
+def principal_components(features: Floats) -> Floats:
+    return PCA(64, random_state=0).fit_transform(scale(features)) / np.sqrt(features.shape[1])
+
+
+def shuffled_between_groups(samples: Samples, seed: int) -> Samples:
+    """Each group gives one of its labels to a random group, which takes it for all of its samples."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(samples.labels))
+    one_each = samples.labels[order[np.unique(samples.units[order], return_index=True)[1]]]
+    return replace(samples, labels=random.permutation(one_each)[np.unique(samples.units, return_inverse=True)[1]])
+
+
+def measure(
+    draw: Draw, samples: Samples, splitters: list[str], others: dict[str, Floats], shuffled: bool
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    if shuffled:
+        samples, draw = shuffled_between_groups(samples, draw.seed), replace(draw, aside=draw.aside[:20])
+        if np.count_nonzero(np.bincount(samples.labels[draw.rows]) > 0.25 * len(draw.rows)) < 2:
+            return pd.DataFrame(), None  # a few large groups can all get one label
+    dealt = {name: folds_of(name, samples, draw) for name in splitters}
+    replay = {name: lambda *_, folds=folds: folds for name, folds in dealt.items()}
+    log: list[Answers] = []
+    trainers = {name: partial(train_logistic, points, samples.labels) for name, points in others.items()}
+    trainers[PROBE] = partial(train_probe, samples, log)
+    trials = pd.concat(
+        try_splitters(draw, replay, it, samples.labels).assign(model=name) for name, it in trainers.items()
+    )
+
+    # The first splitter's models answered, in turn, for their own fold and for the set-aside data.
+    rows = draw.rows[np.concatenate([it.test for it in dealt[splitters[0]].rounds()])]
+    tested = as_predictions(log[: 2 * FOLDS : 2], samples.labels[rows], samples.units[rows])
+    if shuffled:
+        found = estimate_metrics(tested)["auc"]
+        return trials.assign(truth=0.5), pd.DataFrame({"metric": ["auc"], "covered": found.low <= 0.5 <= found.high})
+    aside = [
+        as_predictions([it], samples.labels[draw.aside], samples.units[draw.aside]) for it in log[1 : 2 * FOLDS : 2]
+    ]
+    return trials, coverage(tested, aside, draw.seed)
+
+
+def summarise(trials: pd.DataFrame) -> pd.DataFrame:
+    """In points of AUC, with 90 % intervals."""
+    rows = {}
+    for key, each in trials[trials["metric"] == "auc"].groupby(["model", "splitter"]):
+        errors = split_errors(each, level=0.9)
+        rows[key] = {
+            "draws": each["draw"].nunique(),
+            "truth": 100 * errors.truth.value,
+            **{f"bias {end}": 100 * it for end, it in vars(errors.bias).items()},
+            **{f"pooled bias {end}": 100 * it for end, it in vars(errors.pooled_bias).items()},
+            "fold RMS": 100 * errors.fold_error.value,
+            "pooled RMS": 100 * errors.pooled_error.value,
+            "variance": 100**2 * errors.fold_variance.value,
+        }
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    if SCIKIT_LEARN in set(trials["splitter"]):
+        for name in ("fold RMS", "variance"):
+            table[f"{name} ratio"] = table[name].div(table[name].xs(SCIKIT_LEARN, level=1), level=0)
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds ham10000/, lidc/ and malaria/")
+    parser.add_argument("name", choices=SETS)
+    parser.add_argument("--draws", type=int, default=400)
+    parser.add_argument("--size", type=int, default=300)
+    parser.add_argument("--splitters", default=f"balanced,{SCIKIT_LEARN}", help="coverage is for the first")
+    parser.add_argument("--other-models", action="store_true", help="also test models that are unlike the pilot")
+    parser.add_argument("--shuffled", action="store_true", help="shuffle the labels between groups in each draw")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+
+    samples, others = load(given.data, given.name), {}
+    if given.other_models:
+        others["logistic on features"] = principal_components(samples.features)
+        others["logistic on pixels"] = principal_components(load(given.data, given.name, "pixels").features)
+    draws = make_draws(samples.units, given.draws, given.size, FOLDS, given.seed)
+    work = partial(
+        measure, samples=samples, splitters=given.splitters.split(","), others=others, shuffled=given.shuffled
+    )
+    trials, covered = zip(*Parallel(-1)(delayed(work)(draw) for draw in draws), strict=True)
+    print(summarise(pd.concat(trials)).round(2).to_string())
+    print(pd.concat(covered).groupby("metric").mean().round(3).to_string())
+
+
+if __name__ == "__main__":
+    main()
