@@ -74,7 +74,8 @@ def test_lenet5_pads_to_32_with_its_background_and_subsamples_by_sums():
     with torch.no_grad():
         network.body.S2.weight[:], network.body.S2.bias[:] = 2, 1
     assert network.body.S2(torch.arange(4.0).view(1, 1, 2, 2).expand(1, 6, 2, 2)).flatten().tolist() == [13] * 6
-    assert float(network.body.C1_tanh(torch.ones(1))) == pytest.approx(1, abs=1e-4)
+    sums = torch.linspace(-6, 6, 25)
+    torch.testing.assert_close(network.body.C1_tanh(sums), 1.7159 * torch.tanh(2 * sums / 3))
 
 
 @pytest.mark.parametrize("trained", [False, True])

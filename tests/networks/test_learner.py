@@ -31,7 +31,7 @@ def reopened(scorer, **options):
     [
         ("lenet5", (28, 28), 1, {}),
         ("lenet", (32, 32), 3, {}),
-        ("cancer-dnn", (12, 12), 1, {"learning_rate": 0.1, "augment": ("none",)}),
+        ("cancer-dnn", (12, 12), 1, {"epochs": 40, "augment": ("none",)}),
         ("cancer-cnn", (32, 32), 1, {"augment": ("none",)}),
         ("conv6", (16, 16), 1, {"loss": "centre", "embedding_size": 8}),
         ("resnet10-3d", (12, 12, 12), 1, {"augment": ("none",)}),
@@ -39,7 +39,8 @@ def reopened(scorer, **options):
     ],
 )
 def test_each_network_learns_and_is_the_same_when_reopened(name, size, views, options):
-    fit = fitted(name, *planted(72, size, n_classes=3, views=views), epochs=8, batch_size=8, **options)
+    options = {"epochs": 8, "batch_size": 8} | options
+    fit = fitted(name, *planted(72, size, n_classes=3, views=views), **options)
     unseen, labels = planted(12, size, n_classes=3, views=views, seed=1)
     scores = fit.scorer.scores(unseen)
     np.testing.assert_array_equal(scores.argmax(axis=1), labels)
@@ -47,7 +48,7 @@ def test_each_network_learns_and_is_the_same_when_reopened(name, size, views, op
     np.testing.assert_array_equal(reopened(fit.scorer).scores(unseen), scores)
     np.testing.assert_allclose(fit.scorer.scores(unseen[4:5]), scores[4:5], atol=1e-3)
     np.testing.assert_allclose(fit.scorer.module(torch.tensor(unseen).float()).detach(), scores, atol=1e-3)
-    assert {len(it) for it in fit.curves.values()} == {8}
+    assert {len(it) for it in fit.curves.values()} == {options["epochs"]}
 
 
 @pytest.mark.parametrize("name", ["resnet50", "densenet121", "seresnet18"])
@@ -70,6 +71,14 @@ def test_heat_lands_on_the_planted_sign(name, size):
     for each in heat[:, 0]:
         assert inside.flat[each.argmax()]
         assert each[inside].mean() > 4 * each[~inside].mean()
+
+
+def test_heat_lands_in_the_one_view_that_holds_the_sign():
+    scorer = fitted("lenet", *planted(32, (20, 20), views=3), epochs=6, batch_size=8, augment=("none",)).scorer
+    inputs = planted(1, (20, 20), views=3, seed=1)[0]
+    inputs[(0, 2, *sign((20, 20), 1))] = 230
+    peaks = scorer.heat_maps(inputs, np.array([1]))[0].max(axis=(1, 2))
+    assert peaks[2] == 1 > 3 * peaks[:2].max()
 
 
 def test_the_held_out_part_is_whole_units_that_training_never_saw():

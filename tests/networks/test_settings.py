@@ -41,6 +41,12 @@ def test_little_data_gets_more_epochs_unless_they_are_given():
     assert resolve("lenet5", TrainingOptions(epochs=2)).recipe_for(200).epochs == 2
 
 
+def test_large_samples_get_smaller_batches_unless_they_are_given():
+    whole_scan = 24 * 224 * 224
+    assert resolve("conv6", TrainingOptions()).recipe_for(200, whole_scan).batch_size == 2
+    assert resolve("conv6", TrainingOptions(batch_size=8)).recipe_for(200, whole_scan).batch_size == 8
+
+
 def test_timm_models_start_pretrained_and_transformers_learn_more_gently():
     convolutions, attention = (resolve(it, TrainingOptions()) for it in ("test_resnet", "test_vit"))
     assert convolutions.pretrained and attention.pretrained

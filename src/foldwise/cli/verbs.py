@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from foldwise.core.compare_options import CompareOptions
 from foldwise.core.data_options import DataOptions
 from foldwise.core.options import (
     DecisionOptions,
+    ExportOptions,
     FeatureOptions,
     JobOptions,
     ModelOptions,
@@ -15,8 +17,8 @@ from foldwise.core.options import (
     ScoreOptions,
     StoredModelOptions,
 )
-from foldwise.core.split_options import SplitOptions
-from foldwise.core.training_options import TrainingOptions
+from foldwise.core.split_options import FolderOptions, SplitOptions, TrialOptions
+from foldwise.core.training_options import DescribeOptions, TrainingOptions
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,11 @@ VERBS = {
         DATA,
         (OutFolder, DataOptions, FeatureOptions, JobOptions),
     ),
+    "split": Verb(
+        "Deal folds that keep patients and duplicates together and represent the data.",
+        DATA,
+        (OutFolder, DataOptions, SplitOptions, FolderOptions, FeatureOptions, JobOptions),
+    ),
     "predict": Verb(
         "Classify new samples with a stored model.",
         MODEL | {"data": "A file or a folder."},
@@ -84,5 +91,25 @@ VERBS = {
         "Test a stored model on outside data.",
         MODEL | DATA,
         (OutFolder, DataOptions, OutsideOptions, StoredModelOptions, ScoreOptions, JobOptions),
+    ),
+    "export": Verb("Write a stored model as one ONNX file.", MODEL, (OutFile, ExportOptions, StoredModelOptions)),
+    "compare": Verb(
+        "Compare models, amounts of training data, or splitters.",
+        DATA,
+        (
+            OutFolder,
+            CompareOptions,
+            TrialOptions,
+            DataOptions,
+            SplitOptions,
+            FeatureOptions,
+            TrainingOptions,
+            JobOptions,
+        ),
+    ),
+    "describe": Verb(
+        "Print a network's layers, neurons, parameters and connections.",
+        {"network": "Any name that --model takes, such as lenet5."},
+        (DescribeOptions,),
     ),
 }

@@ -38,6 +38,8 @@ class TrainingOptions:
     """Keep the epoch with the best validation "loss" or "accuracy", or the "last"."""
     patience: int | None = None
     """Stop after this many epochs without a better one."""
+    size: tuple[int, ...] = ()
+    """The network's input in pixels: one side for all, or each side, such as 96,128."""
     embedding_size: int | None = None
     """End the network in two dense layers, the first this wide."""
     train_prototypes: bool | None = None
@@ -46,3 +48,15 @@ class TrainingOptions:
     """Start from published weights. By default, a timm model that has them does."""
     weights: Path | None = None
     """A .safetensors file of a timm model's pretrained weights, in place of the download."""
+
+
+@dataclass(frozen=True)
+class DescribeOptions:
+    """The input and output. Whatever is left unset is the network's usual."""
+
+    size: tuple[int, ...] = ()
+    """The input in pixels: one side for all, or each side, such as 96,128."""
+    channels: int | None = None
+    """1 for grey, 3 for colour."""
+    classes: int | None = None
+    """The number of classes."""

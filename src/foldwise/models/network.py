@@ -1,6 +1,7 @@
 """Networks trained end to end, as learners for cross-validation."""
 
 import hashlib
+import math
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,15 @@ def input_needs(model: str | nn.Module, options: TrainingOptions, kind: Kind) ->
     needs = architecture(model, settings.pretrained).needs if isinstance(model, str) else own.needs(model)
     if needs.spatial_dims == 3 and kind != "volume":
         raise FoldwiseError(f"{_name(model)} takes volumes, and these are pictures. Choose a 2-D network: resnet18.")
-    return needs
+    size = settings.options.size
+    if not size:
+        return needs
+    if len(size) not in (1, needs.spatial_dims) or min(size) < 1:
+        raise FoldwiseError(f"--size: {_name(model)} takes one side or {needs.spatial_dims}, each 1 or more.")
+    size = size * needs.spatial_dims if len(size) == 1 else size
+    if isinstance(model, str):
+        build_network(Blueprint(model, size, 3, ("a", "b")))  # refuses a size that its layers cannot take
+    return replace(needs, size=size)
 
 
 def network_settings(model: str | nn.Module, options: TrainingOptions) -> dict[str, Any]:
@@ -53,6 +62,7 @@ def network_settings(model: str | nn.Module, options: TrainingOptions) -> dict[s
         "min_samples_to_pick_an_epoch": _enough_to_pick_an_epoch(given),
         "validation_share": VALIDATION_SHARE if given.validation_share is None else given.validation_share,
         "max_validation_samples": ENOUGH_TO_VALIDATE if given.validation_share is None else None,
+        "size": list(given.size),
         "embedding_size": given.embedding_size,
         "train_prototypes": bool(given.train_prototypes),
         "pretrained": resolved.pretrained,
@@ -93,7 +103,7 @@ class NetworkLearner:
 
     def fit(self, part: TrainingPart) -> Fit:
         training, held_out = self._divide(part)
-        recipe = self._recipe_for(len(training))
+        recipe = self._recipe_for(len(training), math.prod(self.inputs.shape[1:-1]))
         if len(held_out) < _enough_to_pick_an_epoch(self._options):
             recipe = replace(recipe, stop_on="last", patience=None)
         title = f"Training {self.blueprint.name} ({'fold ' if part.name.isdigit() else ''}{part.name})"
@@ -116,6 +126,7 @@ class NetworkLearner:
         chosen = {
             "kept_epoch": trained.kept_epoch,
             "epochs_run": trained.epochs_run,
+            "batch_size": recipe.batch_size,
             "stop_on": recipe.stop_on,
             "training_samples": len(training),
             "validation_samples": len(held_out),

@@ -54,7 +54,7 @@ class GraphScorer:
         return np.array(rows, dtype=np.float64).reshape(-1, len(self._state[0]["classes"]))
 
     def heat_maps(self, inputs: Array, class_codes: Ints) -> Floats:
-        return occlusion_maps(self.scores, inputs, class_codes)
+        return occlusion_maps(lambda views: self.scores(views.repeat(inputs.shape[1], axis=1)), inputs, class_codes)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         return self._state

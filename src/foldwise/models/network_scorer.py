@@ -32,7 +32,7 @@ class NetworkScorer:
         return self.module.embeddings(inputs)
 
     def heat_maps(self, inputs: Array, class_codes: Ints) -> Floats:
-        return occlusion_maps(self.scores, inputs, class_codes)
+        return occlusion_maps(self.module.for_one_view().scores, inputs, class_codes)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         settings = {
@@ -49,7 +49,7 @@ class NetworkScorer:
             try:
                 tensors[GRAPH] = np.frombuffer(export_graph(self.module), dtype=np.uint8)
             except FoldwiseError as error:
-                say(f"{error} Its weights are saved, and the model will open only when given the module.")
+                say(f"{error} Its scores hold and its weights are saved, but `foldwise predict` cannot open them.")
         return settings, tensors
 
 
@@ -60,7 +60,10 @@ def load_scorer(
     name, shape, own_module = settings["network"], tuple(settings["sample_shape"]), settings["own_module"]
     if own_module and module is None:
         if GRAPH not in tensors:
-            raise FoldwiseError(f"This model holds the weights of your own {name}. Pass such a module as module=.")
+            raise FoldwiseError(
+                f"This model holds the weights of your own {name}, which torch could not write as an ONNX graph. "
+                "Load the tensors of model.safetensors into the module yourself, or train one that torch.onnx exports."
+            )
         return GraphScorer(settings, tensors)
     blueprint = Blueprint(name, shape[1:-1], shape[-1], tuple(settings["classes"]), settings["embedding_size"])
     with seeded(device, 0):

@@ -71,7 +71,7 @@ def create(name: str, blueprint: Blueprint, **changes: Any) -> Any:
         raise FoldwiseError(
             f"The pretrained weights of {name} could not be loaded from {blueprint.weights or 'Hugging Face'} "
             f"({cause}). Fetch its model.safetensors from huggingface.co/timm and name that file with --weights, "
-            "or train from scratch with --pretrained False."
+            "or train from scratch with --no-pretrained."
         ) from error
 
 

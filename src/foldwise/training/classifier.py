@@ -1,5 +1,6 @@
 """A network together with the scaling of its inputs."""
 
+import copy
 import math
 from collections.abc import Iterator
 
@@ -49,6 +50,12 @@ class Classifier(nn.Module):
             if weight.ndim == len(self.sample_shape):
                 weight.data = weight.data.to(memory_format=self.layout)
         return self
+
+    def for_one_view(self) -> "Classifier":
+        """The same weights, for samples of a single view."""
+        single = copy.copy(self)
+        single.views, single.sample_shape = 1, (1, *self.sample_shape[1:])
+        return single
 
     def fit_scaling(self, inputs: Array, rows: Ints) -> None:
         """Take the network's own scaling, or else standardise each channel or feature over the training rows."""

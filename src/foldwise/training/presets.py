@@ -43,12 +43,12 @@ RECIPES = {
         {"published": replace(_CANCER, batch_size=4)},
     ),
     "cancer-cnn": Recipes(
-        Recipe(epochs=40, learning_rate=2e-3, weight_decay=0.05, loss="binary", augment=("mirror",)),
+        Recipe(epochs=25, learning_rate=2e-3, weight_decay=0.05, loss="binary", augment=("mirror",)),
         600,
         {"published": replace(_CANCER, batch_size=32, augment=("flip",))},
     ),
     "conv6": Recipes(Recipe(epochs=8, batch_size=64, learning_rate=3e-3, weight_decay=0.05, augment=("shift",)), 400),
-    "resnet10-3d": Recipes(replace(_VOLUMES, epochs=20, learning_rate=2e-3), 200),
+    "resnet10-3d": Recipes(replace(_VOLUMES, learning_rate=2e-3), 200),
     "resnet18-3d": Recipes(_VOLUMES, 100),
     "resnet50-3d": Recipes(_VOLUMES, 100),
 }

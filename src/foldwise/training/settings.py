@@ -15,6 +15,7 @@ from foldwise.training import presets
 from foldwise.training.recipe import Recipe
 
 MAX_DEFAULT_EPOCHS = 200
+MAX_DEFAULT_BATCH_PIXELS = 32 * 224 * 224
 _TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text in quotes"}
 
 
@@ -25,10 +26,13 @@ class Settings:
     pretrained: bool
     min_steps: int  # 0 when the user or a preset fixes the epochs
 
-    def recipe_for(self, samples: int) -> Recipe:
-        """A few hundred samples need more passes than sixty thousand do."""
-        enough = math.ceil(self.min_steps / math.ceil(samples / self.recipe.batch_size))
-        return replace(self.recipe, epochs=max(self.recipe.epochs, min(enough, MAX_DEFAULT_EPOCHS)))
+    def recipe_for(self, samples: int, pixels_each: int = 1) -> Recipe:
+        """Large samples need smaller batches, and a few hundred need more passes than sixty thousand do."""
+        batch_size = self.recipe.batch_size
+        if not (self.options.batch_size or self.options.preset):
+            batch_size = max(2, min(batch_size, MAX_DEFAULT_BATCH_PIXELS // pixels_each))
+        enough = min(math.ceil(self.min_steps / math.ceil(samples / batch_size)), MAX_DEFAULT_EPOCHS)
+        return replace(self.recipe, batch_size=batch_size, epochs=max(self.recipe.epochs, enough))
 
 
 def resolve(name: str | None, options: TrainingOptions) -> Settings:
@@ -45,8 +49,7 @@ def resolve(name: str | None, options: TrainingOptions) -> Settings:
         raise FoldwiseError(f'--preset: {name or "your module"} has no preset "{options.preset}". {remedy}.')
     changes = {it.name: given[it.name] for it in fields(Recipe) if it.name in given}
     if "augment" in changes:
-        names = [options.augment] if isinstance(options.augment, str) else options.augment
-        changes["augment"] = tuple(it for it in names if it != "none")
+        changes["augment"] = tuple(it for it in options.augment if it != "none")
     if options.stop_on == "last":
         changes.setdefault("patience", None)
     recipe = recipes.presets[options.preset] if options.preset else recipes.default
@@ -72,7 +75,7 @@ def _pretrained(name: str | None, options: TrainingOptions) -> bool:
     from_timm = name is not None and name not in NETWORKS
     published = name is not None and architecture(name).has_weights
     if options.weights and options.pretrained is False:
-        raise FoldwiseError("--weights names pretrained weights, which --pretrained False declines. Drop one of them.")
+        raise FoldwiseError("--weights names pretrained weights, which --no-pretrained declines. Drop one of them.")
     if (options.pretrained or options.weights) and not (published or (from_timm and options.weights)):
         raise FoldwiseError(f"{name or 'Your module'} has no pretrained weights. Leave out --pretrained and --weights.")
     if options.weights:
@@ -109,10 +112,11 @@ def _read_recipe(path: Path) -> dict[str, Any]:
             remedy = f'Did you mean "{close[0]}"?' if close else f"Choose from {', '.join(types)}."
             raise FoldwiseError(f'{path}: there is no setting "{key}". {remedy}')
         kind = str if types[name] is Path else types[name]
-        values = value if name == "augment" and isinstance(value, list) else [value]
+        is_list = getattr(TrainingOptions, name) == ()
+        values = value if is_list and isinstance(value, list) else [value]
         if not all(type(it) is kind or (kind is float and type(it) is int) for it in values):
             raise FoldwiseError(f"{path}: {key} is {value!r}. Give {_TYPE_NAMES[kind]}.")
-        if name == "augment":
+        if is_list:
             given[name] = tuple(values)
         else:
             given[name] = path.parent / value if types[name] is Path else kind(value)
