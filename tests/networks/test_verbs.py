@@ -89,7 +89,7 @@ def test_differences_are_paired_and_can_be_recomputed(pictures, tmp_path):
     by_model = dict(list(result.predictions.groupby("model")))
     assert by_model["seeing"][["id", "fold"]].values.tolist() == by_model["blind"][["id", "fold"]].values.tolist()
     auc = {name: roc_auc_score(it["label"] == "spot", it["score_spot"]) for name, it in by_model.items()}
-    gaps = {(it["model"], it["less_model"]): it["metrics"]["auc"] for it in result.summary["differences"]}
+    gaps = {(it["model"], it["minus_model"]): it["metrics"]["auc"] for it in result.summary["differences"]}
     assert gaps["seeing", "blind"]["value"] == pytest.approx(auc["seeing"] - auc["blind"])
     assert gaps["seeing", "blind"]["low"] > 0
     assert gaps["seeing", "twin"] == {"value": 0, "low": 0, "high": 0}
@@ -103,7 +103,7 @@ def test_the_learning_curve_trains_on_the_sizes_asked_for_and_tests_on_the_same_
     trained = [it["chosen"]["test"] for it in json.loads((tmp_path / "plan.json").read_text())["models"]]
     assert [it["training_samples"] + it["validation_samples"] for it in trained] == [8, 32]
     assert result.predictions.groupby("size")["id"].apply(tuple).nunique() == 1
-    assert [(it["size"], it["less_size"]) for it in result.summary["differences"]] == [(32, 8)]
+    assert [(it["size"], it["minus_size"]) for it in result.summary["differences"]] == [(32, 8)]
     assert (tmp_path / "figures" / "learning-curve.svg").is_file()
 
 

@@ -51,7 +51,7 @@ def compare(data: Any, *, out: str | Path, models: Any = (), model: Any = None, 
     options = Options(keywords | {"models": tuple(named)}, *KINDS)
     if len(named) < 2 and not options[CompareOptions].sizes:
         raise FoldwiseError("There is nothing to compare. Give --models A,B, --sizes N,M or --splitters A,B.")
-    with open_job(out, data, overwrite=options[JobOptions].overwrite) as job:
+    with open_job(out, data, overwrite=options[JobOptions].overwrite, ray=options[JobOptions].ray) as job:
         return _compare_job(job, read_dataset(data, options[DataOptions]), _choices(named, options), options)
 
 

@@ -22,6 +22,7 @@ from foldwise.networks import own
 from foldwise.networks.catalogue import architecture, build_network
 from foldwise.networks.contract import Blueprint
 from foldwise.stats.inner import inner_split
+from foldwise.training.devices import pick_device
 from foldwise.training.loop import Examples, train
 from foldwise.training.settings import resolve
 
@@ -81,10 +82,12 @@ class NetworkLearner:
         options: TrainingOptions,
         *,
         seed: int,
-        device: torch.device,
+        device: str | torch.device,
         checkpoints: Path | None,
     ) -> None:
-        self.inputs, self.seed, self.device, self.checkpoints = inputs, seed, device, checkpoints
+        self.inputs, self.seed, self.checkpoints = inputs, seed, checkpoints
+        self.device = str(device)  # settled in `fit`, which may run on another machine
+        self.can_use_gpu = self.device != "cpu"
         self._module = None if isinstance(model, str) else model
         resolved = resolve(model if isinstance(model, str) else None, options)
         self._options = resolved.options
@@ -114,7 +117,7 @@ class NetworkLearner:
             recipe,
             validation=Examples(part.rows[held_out], part.labels[held_out]) if len(held_out) else None,
             seed=self.seed,
-            device=self.device,
+            device=pick_device(self.device),
             checkpoint=self.checkpoints / part.name / "state.safetensors" if self.checkpoints else None,
             title=title,
         )

@@ -1,14 +1,12 @@
 """A network as an ONNX graph, which runs without the code that defined it."""
 
 import copy
-import warnings
 from typing import Any
 
 import numpy as np
 import torch
 
 from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError
 from foldwise.core.onnx_runtime import open_session
 from foldwise.models.network_heat import occlusion_maps
 from foldwise.training.classifier import Classifier
@@ -18,27 +16,10 @@ GRAPH = "onnx_graph"  # its key among the stored tensors
 
 def export_graph(classifier: Classifier) -> bytes:
     """A graph from "pixels", float (samples, views, *size, channels), to "scores"."""
-    from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+    from foldwise.training.onnx_export import export_module  # loads onnx, which training need not
 
     on_cpu = copy.deepcopy(classifier).place(torch.device("cpu"), fastest=False).eval()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            program = torch.onnx.export(
-                on_cpu,
-                (torch.zeros(2, *classifier.sample_shape),),
-                input_names=["pixels"],
-                output_names=["scores"],
-                dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
-                dynamo=True,
-                verbose=False,
-            )
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise FoldwiseError(f"torch cannot write this network as an ONNX graph ({cause}).") from error
-    assert program is not None
-    # The exporter notes the source file of each node, and a shared model must hold no path.
-    ClearMetadataAndDocStringPass()(program.model)
-    return bytes(program.model_proto.SerializeToString())
+    return bytes(export_module(on_cpu, classifier.sample_shape, "scores").SerializeToString())
 
 
 class GraphScorer:

@@ -1,5 +1,6 @@
 """A trained network: its scores, its heat maps, and its form in the model folder."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,10 @@ class NetworkScorer:
     module: Classifier  # from float pixels 0..255, laid out as the inputs, to scores
     blueprint: Blueprint
     own_module: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A cluster's worker hands its scorer back to a machine that may have no GPU.
+        return vars(self) | {"module": copy.deepcopy(self.module).place(torch.device("cpu"))}
 
     def scores(self, inputs: Array) -> Floats:
         return self.module.scores(inputs)

@@ -41,8 +41,8 @@ def write_comparison(
         {
             "model": it.first.model,
             "size": it.first.size,
-            "less_model": it.second.model,
-            "less_size": it.second.size,
+            "minus_model": it.second.model,
+            "minus_size": it.second.size,
             "metrics": _plain(it.metrics),
         }
         for it in comparison.differences

@@ -52,7 +52,7 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
     def differences(between_sizes: bool) -> list[Block]:
         chosen = [it for it in comparison.differences if it.is_between_sizes == between_sizes]
         rows = [[arm_title(it.first), arm_title(it.second), *map(_points, it.metrics.values())] for it in chosen]
-        return [Table(["This", "less this", *header], rows, PAIRED)] if rows else []
+        return [Table(["A", "B", *(f"{it}, A − B" for it in header)], rows, PAIRED)] if rows else []
 
     models, steps = differences(False), differences(True)
     if len({it.model for it in comparison.arms}) > 2:
@@ -96,9 +96,13 @@ def _finding(difference: Difference) -> str:
     first, second, gap = difference.first, difference.second, difference.metrics["auc"]
     if difference.is_between_sizes:
         subject = f"{first.model}, from {second.size:,} to {first.size:,} training samples"
-        meanings = "it is still gaining, so more data should help", "it got worse", "no gain beyond noise"
+        meanings = (
+            "it is still gaining, so more data should help",
+            "it got worse",
+            "within noise, so any gain is too small to see here",
+        )
     else:
-        subject = f"{first.model} less {second.model}"
+        subject = f"{first.model} minus {second.model}"
         meanings = f"{first.model} is better", f"{second.model} is better", "within noise"
     if gap.low is None or gap.high is None:
         return f"{subject}, in points of AUC: {_points(gap)}."
