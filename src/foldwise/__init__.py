@@ -19,6 +19,7 @@ _HOMES = {
     "demo": "demo",
     "describe": "describe",
     "evaluate": "evaluate",
+    "export": "export",
     "open_result": "result",
     "predict": "predict",
     "run": "run",
@@ -32,6 +33,7 @@ __all__ = [
     "demo",
     "describe",
     "evaluate",
+    "export",
     "open_result",
     "predict",
     "run",
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
     from foldwise.api.demo import demo
     from foldwise.api.describe import describe
     from foldwise.api.evaluate import evaluate
+    from foldwise.api.export import export
     from foldwise.api.predict import predict
     from foldwise.api.result import open_result
     from foldwise.api.run import run

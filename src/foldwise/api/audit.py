@@ -1,13 +1,12 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from foldwise.api.auditing import audit_survey, quick_evaluation, quick_task, with_leakage, with_sources
+from foldwise.api.folds import leaks_in_given_split
 from foldwise.api.job import dataset_key, open_job
 from foldwise.api.options import Options
 from foldwise.api.result import Result
-from foldwise.api.survey import Survey, survey
+from foldwise.api.survey import survey
 from foldwise.core.data_options import DataOptions
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.options import FeatureOptions, JobOptions
@@ -15,7 +14,6 @@ from foldwise.core.plan import Plan
 from foldwise.data import read_dataset
 from foldwise.evaluation.scoring import Judge
 from foldwise.reporting.account import Account, Tested
-from foldwise.reporting.numbers import counted
 from foldwise.reporting.outputs import write_outputs
 
 
@@ -26,7 +24,7 @@ def audit(data: Any, *, out: str | Path, **keywords: Any) -> Result:
     """
     options = Options(keywords, DataOptions, FeatureOptions, JobOptions)
     seed = options[JobOptions].seed
-    with open_job(out, data, overwrite=options[JobOptions].overwrite) as job:
+    with open_job(out, data, overwrite=options[JobOptions].overwrite, ray=options[JobOptions].ray) as job:
         dataset = read_dataset(data, options[DataOptions])
         if finished := job.begin("audit", options.to_json(), dataset_key(dataset)):
             return finished
@@ -56,19 +54,7 @@ def audit(data: Any, *, out: str | Path, **keywords: Any) -> Result:
             folds,
             tested,
             checks,
-            warnings=_leaks_in_given_split(surveyed),
+            warnings=leaks_in_given_split(surveyed),
         )
         write_outputs(account, job.staging, pictures=options[JobOptions].pictures)
         return job.publish()
-
-
-def _leaks_in_given_split(surveyed: Survey) -> tuple[str, ...]:
-    if surveyed.dataset.parts is None:
-        return ()
-    parts, units = np.array(surveyed.dataset.parts), surveyed.units
-    crossing = {it: int(np.isin(units[parts == it], units[parts == "train"]).sum()) for it in ("val", "test")}
-    return tuple(
-        f"Your split leaks: {counted(count, 'sample')} of its {part} part with a patient or a copy in its train part."
-        for part, count in crossing.items()
-        if count
-    )

@@ -20,7 +20,7 @@ def demo(*, out: str | Path = "foldwise-demo", **keywords: Any) -> Result:
     """Draw synthetic lesions in `out`/synthetic, and `run` on them. The keywords are those of `run`."""
     data = Path(out).expanduser() / "synthetic"
     options = Options({"labels": data / "labels.csv", "group": "patient"} | keywords, *RUN_OPTIONS)
-    with open_job(out, overwrite=options[JobOptions].overwrite) as job:
+    with open_job(out, overwrite=options[JobOptions].overwrite, ray=options[JobOptions].ray) as job:
         if (job.folder / SUMMARY).exists() and not data.exists() and not job.overwrite:
             raise FoldwiseError(f"{out}: this folder holds another result. Choose another --out.")
         planted = write_synthetic(data, seed=options[JobOptions].seed)

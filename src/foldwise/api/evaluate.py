@@ -42,7 +42,7 @@ def evaluate(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) 
     if Path(out).expanduser().resolve() in (folder.resolve(), folder.resolve().parent) and folder.name == "model":
         raise FoldwiseError(f"{out}: this folder holds the model under test. Choose another --out.")
     stored = open_model(folder, options[StoredModelOptions])
-    with open_job(out, data, overwrite=options[JobOptions].overwrite) as job:
+    with open_job(out, data, overwrite=options[JobOptions].overwrite, ray=options[JobOptions].ray) as job:
         dataset = read_dataset(data, options[DataOptions], kind=stored.backbone.preprocessing.kind)
         dataset = _in_model_classes(dataset, stored.classes)
         subgroup_table(dataset.columns, options[ScoreOptions].subgroups)

@@ -20,6 +20,7 @@ from foldwise.core.dataset import Dataset, Source
 from foldwise.core.errors import FoldwiseError, UnreadableSample
 from foldwise.core.files import write_text
 from foldwise.core.progress import say
+from foldwise.core.ray_cluster import cluster
 from foldwise.core.stored import Stages
 
 STATE = ".foldwise"
@@ -84,7 +85,7 @@ class Job:
 
 
 @contextmanager
-def open_job(out: str | Path, data: Any = None, *, overwrite: bool = False) -> Iterator[Job]:
+def open_job(out: str | Path, data: Any = None, *, overwrite: bool = False, ray: str | None = None) -> Iterator[Job]:
     folder = Path(out).expanduser()
     _check_folder(folder, data, overwrite)
     is_new = not (folder / STATE).exists()
@@ -96,7 +97,8 @@ def open_job(out: str | Path, data: Any = None, *, overwrite: bool = False) -> I
     except Timeout as error:
         raise FoldwiseError(f"{folder}: another job is writing here. Wait for it, or choose another --out.") from error
     try:
-        yield Job(folder, overwrite)
+        with cluster(ray):
+            yield Job(folder, overwrite)
     finally:
         lock.release()
         if is_new and {path.name for path in (folder / STATE).iterdir()} <= {"lock"}:

@@ -42,7 +42,7 @@ def _tidy(name: str, annotation: Any, value: Any) -> Any:
         raise FoldwiseError(f'{name} cannot be "{value}". Choose from {", ".join(map(str, arguments))}.')
     if origin is tuple:
         items = [it.strip() for it in value.split(",") if it.strip()] if isinstance(value, str) else value
-        return tuple(map(arguments[0], () if items is None else items))
+        return tuple(map(arguments[0], () if items is None else [items] if isinstance(items, int | float) else items))
     return Path(value) if Path in arguments and isinstance(value, str) else value
 
 

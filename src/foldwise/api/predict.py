@@ -25,7 +25,6 @@ from foldwise.reporting.files import csv_text, write_csv
 from foldwise.reporting.numbers import counted
 from foldwise.reporting.outputs import answer_columns, excluded_table
 from foldwise.reporting.overlay import overlay
-from foldwise.stats.calibration import restate
 
 HEAT_MAP_HEIGHT = 256
 
@@ -68,9 +67,8 @@ def predict(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) -
     lines = [f"Wrote {counted(len(dataset), 'prediction')} to {path}.", *dataset.notes]
     lines += conversion_notes(dataset, stored.network_preprocessing or stored.backbone.preprocessing)
     if (policy := stored.classifier.policy).prevalence is not None and policy.positive is not None:
-        lines.append(
-            f'Probabilities are restated for a clinic where {100 * policy.prevalence:g}% are "{stored.classes[policy.positive]}".'
-        )
+        positive = stored.classes[policy.positive]
+        lines.append(f'Probabilities are restated for a clinic where {100 * policy.prevalence:g}% are "{positive}".')
     excluded = path.with_name(f"{path.stem}-excluded.csv")
     if dataset.excluded or excluded.exists():
         write_csv(excluded, excluded_table(dataset))
@@ -130,9 +128,7 @@ def _answer(model: Model, dataset: Dataset, samples: list[Sample], heat_maps: Pa
     answers = model.answer(
         features, np.array([it.network_input for it in samples]) if model.network_preprocessing else None
     )
-    probabilities = answers.probabilities
-    if (shares := model.classifier.policy.clinic_shares) is not None:
-        probabilities = restate(probabilities, model.classifier.calibration.shares, shares)
+    probabilities = model.classifier.for_clinic(answers.probabilities)
     columns = {
         "id": [dataset.ids[it.row] for it in samples],
         **answer_columns(model.classes, answers.predicted, probabilities, answers.candidates),

@@ -11,7 +11,7 @@ from foldwise.core.formats import read_versioned
 from foldwise.reporting.files import read_csv
 from foldwise.stats.intervals import Estimate
 
-NUMBERS = ("label_doubt", "rarity", "score")
+NUMBERS = ("label_doubt", "rarity", "score", "value", "low", "high")
 FLAGS = ("doubtful", "rare", "unfamiliar", "crosses_split")
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from foldwise.api.auditing import audit_survey, quick_evaluation, quick_task, with_leakage, with_sources
 from foldwise.api.explaining import heat_map_cards
-from foldwise.api.folds import make_folds
+from foldwise.api.folds import check_split, make_folds
 from foldwise.api.job import Job, dataset_key, open_job
 from foldwise.api.options import Options
 from foldwise.api.result import Result
@@ -32,8 +32,7 @@ from foldwise.models.model import Model
 from foldwise.models.policy import Policy, make_policy
 from foldwise.reporting.account import Account, Tested
 from foldwise.reporting.outputs import write_outputs
-from foldwise.splitters import check_options
-from foldwise.splitters.table import balanced_columns
+from foldwise.splitters.table import balanced_columns, reason_for
 from foldwise.stats.ridge import EXACT_SAMPLES
 
 RUN_OPTIONS = (
@@ -55,7 +54,7 @@ def run(data: Any, *, out: str | Path, **keywords: Any) -> Result:
     own torch module, and `labels` and `group` may be arrays.
     """
     options = Options(keywords, *RUN_OPTIONS)
-    with open_job(out, data, overwrite=options[JobOptions].overwrite) as job:
+    with open_job(out, data, overwrite=options[JobOptions].overwrite, ray=options[JobOptions].ray) as job:
         return run_job(job, read_dataset(data, options[DataOptions]), options)
 
 
@@ -118,7 +117,7 @@ def run_job(job: Job, dataset: Dataset, options: Options) -> Result:
 
 def _check_request(dataset: Dataset, options: Options) -> Policy:
     require_classes(dataset)
-    check_options(options[SplitOptions], dataset.columns)
+    check_split(options[SplitOptions], dataset)
     subgroup_table(dataset.columns, options[ScoreOptions].subgroups)
     return make_policy(options[DecisionOptions], dataset.classes, np.bincount(dataset.codes()))
 
@@ -164,12 +163,8 @@ def _finish_model(surveyed: Survey, folds: Folds, classifier: Classifier, audit:
 
 
 def _reasons(choice: ModelChoice, folds: Folds) -> dict[str, str]:
-    splitters = {
-        "given": "The data came with its own split.",
-        "balanced": "It keeps groups whole, and makes the folds alike in classes and difficulty.",
-    }
     probe = "Kernel ridge on frozen features needs little data, and tunes itself inside each fold."
     return {
         "model": probe if choice.is_probe else "It was named with --model.",
-        "splitter": splitters.get(folds.method, "It was asked for."),
+        "splitter": reason_for(folds),
     }

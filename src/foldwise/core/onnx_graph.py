@@ -38,15 +38,25 @@ class Graph:
         self.nodes.append(helper.make_node(kind, sources, names, **attributes))
         return names
 
-    def finish(self, outputs: Mapping[str, tuple[str, Shape]]) -> onnx.GraphProto:
-        """`outputs` gives each float output's value and shape."""
+    def include(self, model: onnx.ModelProto, value: str) -> str:
+        """Another model of one input and one output, applied to `value`."""
+        inner = onnx.compose.add_prefix(model, f"{next(self._names)}_").graph
+        self.nodes += [helper.make_node("Identity", [value], [inner.input[0].name]), *inner.node]
+        self.constants += inner.initializer
+        return str(inner.output[0].name)
+
+    def finish(self, outputs: Mapping[str, tuple[str, Shape]], integers: Sequence[str] = ()) -> onnx.GraphProto:
+        """`outputs` gives each output's value and shape. They are floats, but for those named in `integers`."""
         named = [helper.make_node("Identity", [value], [name]) for name, (value, _) in outputs.items()]
-        shapes = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name, (_, shape) in outputs.items()]
+        shapes = [
+            helper.make_tensor_value_info(name, TensorProto.INT64 if name in integers else TensorProto.FLOAT, shape)
+            for name, (_, shape) in outputs.items()
+        ]
         return helper.make_graph([*self.nodes, *named], self.name, self._inputs, shapes, self.constants)
 
-    def model(self, outputs: Mapping[str, tuple[str, Shape]]) -> onnx.ModelProto:
+    def model(self, outputs: Mapping[str, tuple[str, Shape]], integers: Sequence[str] = ()) -> onnx.ModelProto:
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
-        return helper.make_model(self.finish(outputs), opset_imports=opsets, ir_version=10)
+        return helper.make_model(self.finish(outputs, integers), opset_imports=opsets, ir_version=10)
 
     def _constant(self, values: ArrayLike) -> str:
         array = np.asarray(values)

@@ -61,6 +61,8 @@ class JobOptions:
     """Show pictures and ids in the report."""
     overwrite: bool = False
     """Replace a different finished result in the output folder."""
+    ray: str | None = None
+    """Spread the work over the Ray cluster whose head is at HOST:PORT."""
 
 
 @dataclass(frozen=True)
@@ -93,3 +95,11 @@ class PredictOptions:
     """Also write a heat map of each prediction."""
     overwrite: bool = False
     """Replace an --out file that is not a table of predictions."""
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    """What is written."""
+
+    overwrite: bool = False
+    """Replace the --out file."""

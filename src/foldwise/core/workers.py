@@ -12,17 +12,22 @@ Answer = TypeVar("Answer")
 
 class Workers(Protocol):
     def spread(
-        self, work: Callable[[Shared, Item], Answer], shared: Shared, items: Iterable[Item]
+        self, work: Callable[[Shared, Item], Answer], shared: Shared, items: Iterable[Item], gpu: bool
     ) -> Iterator[Answer]: ...
 
 
 _cluster: ContextVar[Workers | None] = ContextVar("cluster", default=None)
 
 
-def spread(work: Callable[[Shared, Item], Answer], shared: Shared, items: Iterable[Item]) -> Iterator[Answer]:
-    """`work(shared, item)` for each item, in order. Items are drawn as they are needed."""
+def spread(
+    work: Callable[[Shared, Item], Answer], shared: Shared, items: Iterable[Item], *, gpu: bool = False
+) -> Iterator[Answer]:
+    """`work(shared, item)` for each item, in order. Items are drawn as they are needed.
+
+    With `gpu`, the work gets a GPU if the cluster has any.
+    """
     cluster = _cluster.get()
-    return cluster.spread(work, shared, items) if cluster else (work(shared, item) for item in items)
+    return cluster.spread(work, shared, items, gpu) if cluster else (work(shared, item) for item in items)
 
 
 @contextmanager

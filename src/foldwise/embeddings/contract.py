@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 from foldwise.core.arrays import Floats, Pixels
+from foldwise.core.onnx_graph import Graph
 from foldwise.core.preprocessing import Preprocessing
 
 
@@ -26,8 +27,14 @@ class Backbone(Protocol):
     @property
     def preprocessing(self) -> Preprocessing: ...
 
+    @property
+    def can_use_gpu(self) -> bool: ...
+
     def features(self, pixels: Pixels) -> Floats:
         """From (samples, views, height, width, channels) to float32 (samples, features)."""
 
     def heat_maps(self, pixels: Pixels, directions: Floats) -> Floats:
         """How far each place pushes its sample's features along `directions`: (samples, views, rows, columns)."""
+
+    def add_to_graph(self, graph: Graph, pixels: str) -> str:
+        """`features`, as nodes of an ONNX graph that read float pixels."""

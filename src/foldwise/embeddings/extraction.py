@@ -78,7 +78,7 @@ def extract_batches(dataset: Dataset, backbone: Backbone, network: Preprocessing
                 wanted = [sample.backbone_input for sample in batch if sample.backbone_input is not None]
                 yield np.stack(wanted) if wanted else None
 
-        for features in spread(_embed, backbone, inputs()):
+        for features in spread(_embed, backbone, inputs(), gpu=backbone.can_use_gpu):
             batch = waiting.popleft()
             fresh = [sample for sample in batch if sample.backbone_input is not None]
             for sample, row in zip(fresh, features, strict=True):

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.core.arrays import Floats, Pixels
+from foldwise.core.onnx_graph import Graph
 from foldwise.core.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.contract import Pin
 
@@ -16,6 +17,7 @@ class PixelBackbone:
 
     preprocessing: Preprocessing
     pin: Pin = Pin(PIXELS)  # noqa: RUF009
+    can_use_gpu: bool = False
 
     def features(self, pixels: Pixels) -> Floats:
         return pixels.reshape(len(pixels), -1).astype(np.float32) / 255
@@ -23,3 +25,6 @@ class PixelBackbone:
     def heat_maps(self, pixels: Pixels, directions: Floats) -> Floats:
         contrast = pixels / 255 - pixels.mean(axis=(2, 3), keepdims=True) / 255
         return (contrast * directions.reshape(pixels.shape)).sum(axis=-1)
+
+    def add_to_graph(self, graph: Graph, pixels: str) -> str:
+        return graph.op("Div", graph.op("Flatten", pixels), 255.0)

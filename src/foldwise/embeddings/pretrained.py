@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ import torch
 from torch.nn.functional import interpolate
 
 from foldwise.core.arrays import Floats, Pixels
+from foldwise.core.onnx_graph import Graph
 from foldwise.core.onnx_runtime import open_session
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.embeddings.contract import Pin
-from foldwise.embeddings.int8 import int8_model
+from foldwise.embeddings.int8 import int8_features, int8_model
 from foldwise.embeddings.pooling import PooledNetwork, pool
-from foldwise.embeddings.weights import Weights
+from foldwise.embeddings.weights import Weights, find_pinned_weights
 from foldwise.training.devices import pick_device
+from foldwise.training.onnx_export import export_module
 
 IMAGES_AT_ONCE = {"cpu": 16, "cuda": 128, "mps": 32}
 
@@ -34,6 +37,10 @@ class PretrainedBackbone:
     def pin(self) -> Pin:
         return Pin(self.weights.name, self.weights.sha256, self.precision)
 
+    @property
+    def can_use_gpu(self) -> bool:
+        return self.precision != "int8" and self.device != "cpu"
+
     @cached_property
     def network(self) -> PooledNetwork:
         return PooledNetwork(self.weights, self.preprocessing.size).to(self._device)
@@ -45,6 +52,22 @@ class PretrainedBackbone:
 
     def heat_maps(self, pixels: Pixels, directions: Floats) -> Floats:
         return np.stack([self._heat_map(views, direction) for views, direction in zip(pixels, directions, strict=True)])
+
+    def add_to_graph(self, graph: Graph, pixels: str) -> str:
+        size, views = self.preprocessing.size, self.preprocessing.views
+        images = graph.op("Reshape", pixels, [-1, *size, 3])
+        if self.precision == "int8":
+            body = Graph("backbone")
+            one = int8_features(body, body.input("image", [*size, 3]), self.network, size)
+            each = graph.op("Scan", images, body=body.finish({"features": (one, [None])}), num_scan_inputs=1)
+        else:
+            each = graph.include(export_module(self.network, (*size, 3)), images)
+        shape = graph.op("Concat", [-1, views], graph.op("Shape", each, start=1), axis=0)
+        return graph.op("ReduceMean", graph.op("Reshape", each, shape), [1], keepdims=0)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's node is sent the weights' name and hash, and finds them for itself."""
+        return _on_this_node, (self.preprocessing, self.pin, self.weights.folder.resolve(), self.device)
 
     @cached_property
     def _device(self) -> torch.device:
@@ -77,3 +100,8 @@ class PretrainedBackbone:
             contrast = (places - places.mean(dim=(2, 3), keepdim=True)).detach()
             heat += interpolate((slope * contrast).sum(dim=1, keepdim=True), size=heat.shape[2:], mode="bilinear")
         return heat[:, 0].cpu().numpy()
+
+
+def _on_this_node(preprocessing: Preprocessing, pin: Pin, folder: Path, device: str) -> PretrainedBackbone:
+    weights = find_pinned_weights(pin.name, str(pin.sha256), str(folder) if folder.is_dir() else None)
+    return PretrainedBackbone(preprocessing, weights, pin.precision, device)

@@ -29,6 +29,10 @@ class Task:
     n_classes: int
     policy: Policy = Policy()  # noqa: RUF009
 
+    @property
+    def can_use_gpu(self) -> bool:
+        return bool(getattr(self.learner, "can_use_gpu", False))
+
     def train(self, name: str, rows: Ints, validation: Ints | None = None) -> Classifier:
         if len(np.unique(self.labels[rows])) < 2:
             raise FoldwiseError(
@@ -81,7 +85,7 @@ def fit_once(task: Task, stages: Stages, split: Round | None = None) -> Classifi
     if stages.has(FINAL):
         return Classifier.from_state(*stages.read(FINAL))
     split = split or Round(FINAL, np.arange(len(task.labels)), np.array([], dtype=np.int64))
-    (classifier,) = spread(_train, task, [split])
+    (classifier,) = spread(_train, task, [split], gpu=task.can_use_gpu)
     stages.write(FINAL, classifier.state())
     return classifier
 
@@ -90,7 +94,7 @@ def _outcomes(task: Task, rounds: list[Round], stages: Stages, title: str) -> li
     outcomes = {it.name: stages.read(it.name) for it in rounds if stages.has(it.name)}
     pending = [it for it in rounds if it.name not in outcomes]
     with progress(title, len(pending)) as advance:
-        for split, outcome in zip(pending, spread(_train_and_test, task, pending), strict=True):
+        for split, outcome in zip(pending, spread(_train_and_test, task, pending, gpu=task.can_use_gpu), strict=True):
             outcomes[split.name] = outcome
             stages.write(split.name, outcome)
             advance(1)

@@ -12,7 +12,7 @@ from foldwise.core.stored import State, prefixed, under
 from foldwise.models.contract import Learner, Scorer, TrainingPart
 from foldwise.models.policy import Policy
 from foldwise.models.probe import PROBE, ProbeScorer
-from foldwise.stats.calibration import Calibration, fit_calibration
+from foldwise.stats.calibration import Calibration, fit_calibration, restate
 
 UNCALIBRATED = "A training part could spare no groups of some class to calibrate on, so probabilities are rough."
 
@@ -53,6 +53,15 @@ class Classifier:
         return Answers(
             scores, probabilities, predicted, candidates(probabilities, self.candidate_thresholds, predicted)
         )
+
+    def for_clinic(self, probabilities: Floats) -> Floats:
+        """Restated for the prevalence that the user named, if any."""
+        shares = self.policy.clinic_shares
+        return probabilities if shares is None else restate(probabilities, self.calibration.shares, shares)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It comes back from a cluster's node as plain arrays, since this machine may lack that node's GPU."""
+        return Classifier.from_state, self.state()
 
     def state(self) -> State:
         scorer, tensors = self.scorer.state()

@@ -13,6 +13,7 @@ from foldwise.reporting.sections.performance import curves_section, performance_
 from foldwise.reporting.verdict import Verdict
 
 TITLES = {"run": "Classifier report", "audit": "Data audit", "evaluate": "Test on outside data"}
+SAME_SOURCES = "This holds for new cases from the same sources. Another clinic or scanner needs its own test."
 
 
 def report_page(account: Account, verdict: Verdict) -> Page:
@@ -54,7 +55,7 @@ def _verdict_section(account: Account, verdict: Verdict) -> Section:
         if account.verb == "run" and account.folds and account.folds.method != "holdout-by":
             blocks.append(
                 Text(
-                    "This estimates the score on new cases from the same sources. Another clinic or scanner needs its own test.",
+                    SAME_SOURCES,
                     "aside",
                 )
             )

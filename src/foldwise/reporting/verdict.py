@@ -81,8 +81,8 @@ def _context(account: Account, card: Scorecard) -> list[str]:
     if card.wanted_sensitivity and card.positive:
         measured = card.scores.per_class[card.positive]
         lines.append(
-            f'With the threshold set to find {card.wanted_sensitivity:.1%} of "{card.positive}" (--positive): sensitivity '
-            f"{with_interval(measured['sensitivity'])}, specificity {with_interval(measured['specificity'])}."
+            f'With the threshold set to find {card.wanted_sensitivity:.1%} of "{card.positive}" (--positive): '
+            f"sensitivity {with_interval(measured['sensitivity'])}, specificity {with_interval(measured['specificity'])}."
         )
     if card.clinic:
         lines.append(
@@ -101,7 +101,8 @@ def _context(account: Account, card: Scorecard) -> list[str]:
 
 
 def _sources_line(sources: Sources) -> str:
-    line = f'"{sources.column}" predicts the label by itself. Within its values, AUC is {with_interval(sources.within_auc)}'
+    within = with_interval(sources.within_auc)
+    line = f'"{sources.column}" predicts the label by itself. Within its values, AUC is {within}'
     held_out = [auc for it in sources.held_out.values() if (auc := it.metrics["auc"].value) is not None]
     if not held_out:
         return f"{line}; with a value held out, it could not be measured."

@@ -1,0 +1,115 @@
+"""The pretrained backbone. These tests download DINOv2-S and ResNet-18 once."""
+
+import json
+import os
+import shutil
+
+import numpy as np
+import pytest
+import timm
+import torch
+from PIL import Image
+from workbench import command, save, texture
+
+import foldwise
+from foldwise import FoldwiseError
+from foldwise.api.synthetic import write_synthetic
+from foldwise.core.options import DEFAULT_BACKBONE
+from foldwise.core.preprocessing import Preprocessing
+from foldwise.embeddings.pretrained import PretrainedBackbone
+from foldwise.embeddings.weights import find_weights
+from foldwise.models.folder import load_model
+
+
+def backbone(precision, size=(84, 112)):
+    return PretrainedBackbone(Preprocessing("image", size, 3), find_weights(DEFAULT_BACKBONE), precision, "cpu")
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    random = np.random.default_rng(0)
+    fields = [128 + 50 * texture(random, 112, blur)[:84] for blur in np.linspace(1, 9, 12)]
+    return np.clip(fields, 0, 255).astype(np.uint8)[:, None]
+
+
+def test_the_last_features_are_timms_own(pictures):
+    network = timm.create_model(DEFAULT_BACKBONE, pretrained=True, img_size=(84, 112)).eval()
+    scaled = (pictures[:, 0] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        expected = network(torch.tensor(scaled, dtype=torch.float32).permute(0, 3, 1, 2)).numpy()
+    np.testing.assert_allclose(backbone("float32").features(pictures)[:, -384:], expected, atol=1e-3)
+
+
+def test_int8_is_close_to_float32_and_ignores_the_batch(pictures):
+    rounded, exact = backbone("int8"), backbone("float32").features(pictures)
+    features = rounded.features(pictures)
+    assert np.median(np.abs(features - exact) / exact.std(axis=0)) < 0.15
+    assert (rounded.features(pictures[3:4]) == features[3]).all()
+
+
+def spotted(random, spot):
+    picture = 140 + 14 * texture(random, 84, 3)
+    if spot is not None:
+        picture[spot[0] : spot[0] + 14, spot[1] : spot[1] + 14] = [90, 20, 110]
+    return picture
+
+
+@pytest.mark.parametrize("name", [DEFAULT_BACKBONE, "resnet18"])
+def test_heat_maps_land_on_a_planted_sign(tmp_path, name):
+    random = np.random.default_rng(0)
+    for number in range(40):
+        spot = random.integers(5, 65, 2) if number % 2 else None
+        save(tmp_path / "data" / ("clear", "spot")[number % 2] / f"{number}.png", spotted(random, spot))
+    result = foldwise.run(tmp_path / "data", out=tmp_path / "run", backbone=name, effort="fast")
+    assert result.metrics["auc"].value > 0.95
+    model = load_model(result.folder)
+    for spot in ((8, 10), (60, 14), (12, 58), (36, 34)):
+        pixels = np.clip(spotted(random, spot), 0, 255).astype(np.uint8)
+        pixels = np.asarray(Image.fromarray(pixels).resize(model.backbone.preprocessing.size))[None, None]
+        directions = model.classifier.scorer.directions(model.backbone.features(pixels), np.array([1]))
+        heat = model.backbone.heat_maps(pixels, directions)[0, 0]
+        hottest = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) * 84 / len(heat)
+        assert np.abs(hottest - np.add(spot, 7)).max() <= 15
+
+
+def test_without_a_network_weights_come_from_a_folder_or_the_bundle(tmp_path):
+    write_synthetic(tmp_path, patients=20)
+    weights = shutil.copytree(find_weights(DEFAULT_BACKBONE).folder, tmp_path / "weights")
+    data = (tmp_path / "images", "--labels", tmp_path / "labels.csv", "--effort", "fast", "--out", tmp_path / "run")
+
+    def offline(cache, *words):
+        places = {"HF_HUB_CACHE": str(tmp_path / "no-hub"), "FOLDWISE_CACHE": str(tmp_path / cache)}
+        return command(*words, env=os.environ | places | {"HF_HUB_OFFLINE": "1"})
+
+    refused = offline("first", "run", *data)
+    assert refused.returncode == 2
+    assert "--backbone FOLDER" in refused.stderr
+    assert offline("first", "run", *data, "--backbone", weights, "--bundle").returncode == 0
+    settings = (tmp_path / "run" / "model" / "model.json").read_text()
+    assert json.loads(settings)["backbone"]["name"] == DEFAULT_BACKBONE
+    assert str(tmp_path) not in settings
+    assert (
+        offline(
+            "second",
+            "predict",
+            tmp_path / "run",
+            tmp_path / "images" / "synthetic_0000.jpg",
+            "--out",
+            tmp_path / "p.csv",
+        ).returncode
+        == 0
+    )
+
+    with (weights / "model.safetensors").open("ab") as file:
+        file.write(b"other weights")
+    with pytest.raises(FoldwiseError, match="not the weights"):
+        load_model(tmp_path / "run", backbone=str(weights))
+
+
+def test_the_demo_finds_what_it_planted(tmp_path, capsys):
+    result = foldwise.demo(out=tmp_path, effort="fast")
+    assert "synthetic" in str(result)
+    assert result.metrics["auc"].low > 0.7
+    said = capsys.readouterr().err
+    assert "8 of 8 copies" in said
+    assert any(f"{found} of 8 wrong labels" in said for found in (6, 7, 8))

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.preprocessing import StandardScaler
+
+from foldwise.models.probe import ProbeScorer
+from foldwise.stats import ridge
+from foldwise.stats.inner import inner_split
+from foldwise.stats.metrics import macro_auc
+
+
+def blobs(samples, seed=0):
+    random = np.random.default_rng(seed)
+    labels = random.choice(3, samples, p=[0.6, 0.3, 0.1])
+    features = random.normal(size=(samples, 12)) + 1.5 * np.eye(12)[labels]
+    return (features * np.arange(1, 13)).astype(np.float32), labels, random.integers(samples // 3, size=samples)
+
+
+def reference(features, labels):
+    scaled = StandardScaler().fit(features)
+    weights = len(labels) / (3 * np.bincount(labels)[labels])
+    return KernelRidge(alpha=0.3, kernel="rbf", gamma=0.5 / 12), scaled, np.eye(3)[labels] - 1 / 3, weights
+
+
+def test_scores_are_those_of_scikit_learn():
+    (features, labels, units), (new, _, _) = blobs(120), blobs(30, seed=1)
+    model, scaled, targets, weights = reference(features, labels)
+    expected = model.fit(scaled.transform(features), targets, weights).predict(scaled.transform(new))
+    fit = ridge.fit_ridge(features, labels, units, 3, gammas=(0.5,), penalties=(0.3,))
+    np.testing.assert_allclose(fit.model.scores(new), expected, atol=1e-3)
+
+
+def test_held_out_scores_are_those_of_refitting_without_each_unit():
+    features, labels, units = blobs(90)
+    model, scaled, targets, weights = reference(features, labels)
+    standard, fit = (
+        scaled.transform(features),
+        ridge.fit_ridge(features, labels, units, 3, gammas=(0.5,), penalties=(0.3,)),
+    )
+    for unit in np.unique(units):
+        out = units == unit
+        expected = model.fit(standard[~out], targets[~out], weights[~out]).predict(standard[out])
+        np.testing.assert_allclose(fit.held_out_scores[out], expected, atol=1e-3)
+
+
+def test_rows_outside_the_training_part_play_no_part():
+    features, labels, units = blobs(100)
+    rows = np.arange(70)
+    clean = ridge.fit_ridge(features, labels[rows], units[rows], 3, rows=rows).model.scores(features[:5])
+    features[70:] = np.nan
+    assert (
+        ridge.fit_ridge(features, labels[rows], units[rows], 3, rows=rows).model.scores(features[:5]) == clean
+    ).all()
+
+
+def test_landmarks_come_close_to_the_exact_kernel(monkeypatch):
+    (features, labels, units), (new, truth, _) = blobs(900), blobs(600, seed=1)
+    exact = ridge.fit_ridge(features, labels, units, 3)
+    monkeypatch.setattr(ridge, "EXACT_SAMPLES", 500)
+    monkeypatch.setattr(ridge, "LANDMARKS", 200)
+    rough = ridge.fit_ridge(features, labels, units, 3)
+    assert len(rough.model.support) == 200
+    assert macro_auc(truth, rough.model.scores(new)) == pytest.approx(
+        macro_auc(truth, exact.model.scores(new)), abs=0.01
+    )
+    assert not set(units[rough.held_out]) & set(np.delete(units, rough.held_out))
+
+
+def test_directions_are_the_slope_of_the_score():
+    features, labels, units = blobs(80)
+    scorer, point = ProbeScorer(ridge.fit_ridge(features, labels, units, 3).model), features[:1] + 0.5
+    steps = 0.05 * np.eye(12, dtype=np.float32)
+    expected = (scorer.scores(point + steps) - scorer.scores(point - steps))[:, 1] / 0.1
+    np.testing.assert_allclose(scorer.directions(point, np.array([1]))[0], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_inner_split_keeps_units_whole_and_every_class_on_both_sides(seed):
+    _, labels, units = blobs(150, seed)
+    train, held_out = inner_split(labels, units, 0.2, seed)
+    assert sorted([*train, *held_out]) == list(range(150))
+    assert not set(units[train]) & set(units[held_out])
+    assert set(labels[train]) == set(labels[held_out]) == {0, 1, 2}
+    assert 20 <= len(held_out) <= 40
+
+
+def test_a_class_from_one_unit_stays_in_training():
+    labels, units = np.repeat([0, 1], [12, 3]), np.r_[np.arange(12), 12, 12, 12]
+    train, _ = inner_split(labels, units, 0.3, 0)
+    assert (labels[train] == 1).sum() == 3
