@@ -95,10 +95,11 @@ def test_class_counts_are_even(splitter):
 
 
 @stratifying
-def test_a_scarce_class_goes_to_training_and_then_to_the_test(splitter):
-    X, y, groups = patients(40)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_scarce_class_goes_to_training_and_then_to_the_test(splitter, seed):
+    X, y, groups = patients(40, seed)
     y[groups == 0], y[np.isin(groups, (1, 2))], y[np.isin(groups, (4, 5, 7))] = 2, 3, 4
-    parts = splitter().assign(X, y, groups, ratios=(8, 1, 1))
+    parts = splitter().assign(X, y, groups, ratios=(6, 3, 1))
     assert [set(parts[y == label]) for label in (2, 3, 4)] == [{0}, {0, 2}, {0, 1, 2}]
 
 

@@ -1,6 +1,7 @@
 """`foldwise split` and `foldwise compare --splitters`, from files to files."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from PIL import Image
 from torchvision.datasets import ImageFolder
 
 import foldwise
-from foldwise.api.split_folders import safe_names
+from foldwise.api.split_folders import safe_names, write_folders
 from foldwise.cli import main
 from foldwise.core.data_options import DataOptions
+from foldwise.core.folds import Folds
 from foldwise.data import read_dataset
 
 CLASSES = ("../<b>mel</b>", "nevus")
@@ -83,6 +85,20 @@ def test_arrays_become_files_with_the_same_values(shape, dtype, tmp_path):
     assert len(scans) == 6
     for row in result.folds.query("fold == '0'").itertuples():
         assert np.array_equal(scans[row.path].squeeze(), values[int(row.id.split("#")[1])])
+
+
+def test_dicom_leaves_as_the_same_volume_without_its_headers(real_data, tmp_path):
+    series = read_dataset(
+        real_data / "formats/dicom-series/generic/anatomical/002_non_isotropic", DataOptions(), labelled=False
+    )
+    (path,) = write_folders(replace(series, labels=("mel",)), Folds(np.array(["train"]), "given"), tmp_path)
+    assert path.endswith(".nii.gz")
+    original, written = (
+        series.sources[0].load(),
+        read_dataset(tmp_path / path, DataOptions(), labelled=False).sources[0].load(),
+    )
+    assert np.array_equal(written.values, original.values)
+    assert written.header.spacing == pytest.approx(original.header.spacing)
 
 
 def test_any_text_becomes_a_distinct_plain_name():

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.errors import FoldwiseError
-from foldwise.splitters.coverage import cover
+from foldwise.splitters.coverage import fill_empty_parts
 from foldwise.splitters.problem import Problem
 
 
@@ -59,8 +59,7 @@ class GroupSplitter(BaseCrossValidator):
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
         problem = Problem(X, labels, units, shares, np.random.default_rng(int(seed) % 2**64), self.embedder)
 
-        required = problem.class_counts > 0 if self.stratifies else np.empty((available, 0), dtype=bool)
-        parts = cover(self._deal(problem), required, problem.sizes, shares)
+        parts = fill_empty_parts(self._deal(problem), problem.sizes, shares)
         folds = np.empty(len(problem), dtype=np.int64)
         folds[problem.order] = parts[problem.units]
         return folds

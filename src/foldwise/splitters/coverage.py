@@ -9,6 +9,10 @@ from foldwise.core.arrays import Flags, Floats, Ints
 MOST_SEARCH_NODES = 200  # a limit on work, not on time, so that the result is the same on every machine
 
 
+def fill_empty_parts(parts: Ints, sizes: Ints, shares: Floats) -> Ints:
+    return cover(parts, np.empty((len(parts), 0), dtype=bool), sizes, shares)
+
+
 def cover(parts: Ints, holds: Flags, sizes: Ints, shares: Floats) -> Ints:
     """Move as few units as possible so that no part is empty or lacks a class that it could have.
 
@@ -20,7 +24,8 @@ def cover(parts: Ints, holds: Flags, sizes: Ints, shares: Floats) -> Ints:
     covered = np.array([holds[parts == part].any(axis=0) for part in range(count)])
     spread_out = covered.sum(axis=0) == np.minimum(holds.sum(axis=0), count)
     learnable = covered[shares == shares.max()].any(axis=0)
-    if (spread_out & learnable).all():
+    testable = covered[-1] | (holds.sum(axis=0) < 2) | (shares.min() == shares.max())
+    if (spread_out & learnable & testable).all():
         return parts
 
     kinds, kind_of = np.unique(holds, axis=0, return_inverse=True)
@@ -30,7 +35,7 @@ def cover(parts: Ints, holds: Flags, sizes: Ints, shares: Floats) -> Ints:
     parts = parts.copy()
     for kind in np.flatnonzero((wanted != have).any(axis=0)):
         surplus = have[:, kind] - wanted[:, kind]
-        leaving = []
+        leaving: list[int] = []
         for part in np.flatnonzero(surplus > 0):
             members = np.flatnonzero((kind_of == kind) & (parts == part))
             leaving.extend(members[np.argsort(sizes[members], kind="stable")[: surplus[part]]])
@@ -71,4 +76,6 @@ def _best_counts(have: Ints, kinds: Flags, shares: Floats) -> Ints:
         constraints=LinearConstraint(matrix, lower, upper),
         options={"node_limit": MOST_SEARCH_NODES},
     )
+    if result.x is None:  # the search ended before it found any dealing
+        return have
     return np.rint(result.x[:cells]).astype(np.int64).reshape(have.shape)

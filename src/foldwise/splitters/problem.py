@@ -103,7 +103,7 @@ class Problem:
         source, rows = (self._data, self.order[rows]) if self.embedder is None else (self._embedded, rows)
         values = _safe_indexing(source, rows)
         values = values.toarray() if sparse.issparse(values) else np.asarray(values)
-        precision = np.float32 if values.dtype == np.float32 else np.float64
+        precision: Any = np.float32 if values.dtype == np.float32 else np.float64
         try:
             return values.astype(precision, copy=False).reshape(len(rows), -1)
         except (TypeError, ValueError) as error:

@@ -4,6 +4,7 @@ import numpy as np
 
 from foldwise.core.arrays import Ints
 from foldwise.splitters.base import GroupSplitter
+from foldwise.splitters.coverage import cover
 from foldwise.splitters.dealing import equalise, in_turn
 from foldwise.splitters.problem import Problem
 
@@ -32,7 +33,8 @@ class SystematicKFold(GroupSplitter):
 
     def _deal(self, problem: Problem) -> Ints:
         position = problem.totals(problem.points[:, 0]) / problem.sizes
-        return _deal_along(np.lexsort((position, problem.class_counts.argmax(axis=1))), problem)
+        parts = _deal_along(np.lexsort((position, problem.class_counts.argmax(axis=1))), problem)
+        return cover(parts, problem.class_counts > 0, problem.sizes, problem.shares)
 
 
 def deal_at_random(problem: Problem) -> Ints:
