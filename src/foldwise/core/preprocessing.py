@@ -21,6 +21,7 @@ class Preprocessing:
     field_of_view: tuple[float, ...] | None = None  # volumes: millimetres along each axis, about the centre
     views: int = 1
     planes: tuple[int, ...] = (1, 1, 1)  # volumes seen as planes: how many across each axis; `views` is their sum
+    slabs: bool = False  # the planes are slabs that cover the whole volume, and not cuts near its centre
     spacing: tuple[float, ...] | None = None  # volumes: the typical voxel. None: lengths are counted in voxels
     deep: bool = False  # the training data had more than 8 bits, and `window` is on its scale
 

@@ -12,7 +12,7 @@ from foldwise.core.embedding import Glance
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.data.intensity import levels
 from foldwise.data.preparing import as_picture
-from foldwise.data.resampling import slabs
+from foldwise.data.resampling import planes
 
 THUMBNAIL_SIDE = 96
 SMALLEST_PANEL = 64
@@ -74,7 +74,7 @@ def _three_planes(scan: Scan, preprocessing: Preprocessing) -> Image.Image:
     strip = Image.new("L", (3 * side, side))
     for axis in range(3):
         height, width = (max(1, round(length * side / extent.max())) for length in np.delete(extent, axis))
-        plane = Image.fromarray(np.rint(slabs(volume, axis, 1)[0]).astype(np.uint8))
+        plane = Image.fromarray(np.rint(planes(volume, axis)[0]).astype(np.uint8))
         corner = axis * side + (side - width) // 2, (side - height) // 2
         strip.paste(plane.resize((width, height), Image.Resampling.BILINEAR), corner)
     return strip

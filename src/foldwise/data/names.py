@@ -48,6 +48,8 @@ def tidy(text: str) -> str:
 
 def folded(text: str) -> str:
     """Equal for names that differ only in spaces, letter case or character width."""
+    if text.isascii():
+        return " ".join(text.lower().split())
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 

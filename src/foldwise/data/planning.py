@@ -7,15 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from foldwise.core.arrays import Floats
-from foldwise.core.dataset import Dataset, Header
+from foldwise.core.dataset import Dataset, Header, Source
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.preprocessing import InputNeeds, Preprocessing
 from foldwise.data.names import counted
 from foldwise.data.resampling import voxel_size
+from foldwise.data.views import Views, choose_views
 from foldwise.data.windows import choose_intensity
 
-LARGEST_CROP = 96  # voxels a side: beyond it a volume is a whole scan, and the finding may be anywhere
-CROP_PLANES, SCAN_PLANES = 3, 8
+# Enlarging a crop's planes far beyond its voxels was slower, and scored lower on lung nodules.
+PLANE_SHARE_OF_MIN_PIXELS = 0.75**2
 
 
 def plan_preprocessing(
@@ -28,7 +29,7 @@ def plan_preprocessing(
         raise FoldwiseError("One model takes pictures or volumes, not both. Keep them in separate folders.")
     if kinds == {"image"} and needs.spatial_dims == 3:
         raise FoldwiseError("This network takes volumes, and the data is pictures. Choose a 2-D one with --model.")
-    shape, reasons = _plan_pictures(headers, needs) if kinds == {"image"} else _plan_volumes(headers, needs)
+    shape, reasons = _plan_pictures(headers, needs) if kinds == {"image"} else _plan_volumes(dataset.sources, needs)
     rule = choose_intensity(dataset.sources, window)
     plan = replace(shape, intensity=rule.intensity, window=rule.window, deep=rule.deep)
     return plan, reasons | {"intensity": rule.reason}
@@ -80,7 +81,8 @@ def _plan_pictures(headers: list[Header], needs: InputNeeds) -> tuple[Preprocess
     return Preprocessing("image", size, channels), {"size": f"{reason} Each picture is resized whole."}
 
 
-def _plan_volumes(headers: list[Header], needs: InputNeeds) -> tuple[Preprocessing, dict[str, str]]:
+def _plan_volumes(sources: tuple[Source, ...], needs: InputNeeds) -> tuple[Preprocessing, dict[str, str]]:
+    headers = [source.header for source in sources]
     stated = [header.spacing for header in headers if header.spacing]
     spacing = tuple(np.median(stated, axis=0).round(4).tolist()) if 2 * len(stated) >= len(headers) else None
     voxel = voxel_size(None, spacing)
@@ -89,15 +91,16 @@ def _plan_volumes(headers: list[Header], needs: InputNeeds) -> tuple[Preprocessi
     field = np.minimum(extents.max(axis=0), 1.25 * np.percentile(extents, 95, axis=0))
     typical = np.median(extents, axis=0)
     unit = " mm" if spacing else " voxels"
-    reasons = {}
     if needs.spatial_dims == 3:
         size = needs.size or _fit(field, float((field / voxel.min()).prod()), needs)
         field = np.array(size) * (field / size).max()
-        planes = (0, 0, 0)
+        views = Views(planes=(0, 0, 0), slabs=False, reason="The network takes the whole grid.")
     else:
+        needs = replace(needs, min_pixels=round(needs.min_pixels * PLANE_SHARE_OF_MIN_PIXELS))
         size = needs.size or _fit(np.ones(2), float(field.max() / voxel.min()) ** 2, needs)
         field = np.full(3, field.max())
-        planes, reasons["views"] = _plan_planes(np.median([header.shape for header in headers], axis=0), typical)
+        views = choose_views(sources, typical)
+    reasons = {"views": views.reason}
     reasons["size"] = (
         f"{_sides(size)} gives {field[-1] / size[-1]:.2g}{unit} a pixel; "
         f"the median voxel is {_sides(voxel.tolist(), unit)}."
@@ -111,24 +114,9 @@ def _plan_volumes(headers: list[Header], needs: InputNeeds) -> tuple[Preprocessi
         size,
         needs.channels or 1,
         field_of_view=tuple(field.round(3).tolist()),
-        views=max(1, sum(planes)),
-        planes=planes,
+        views=max(1, sum(views.planes)),
+        planes=views.planes,
+        slabs=views.slabs,
         spacing=spacing,
     )
     return plan, reasons
-
-
-def _plan_planes(shape: Floats, extent: Floats) -> tuple[tuple[int, int, int], str]:
-    whole_scan = shape.max() > LARGEST_CROP and shape.min() > 16
-    count = SCAN_PLANES if whole_scan else CROP_PLANES
-    planes = [count] * 3
-    if extent.min() < extent.max() / 6:
-        # From the side, a thin stack is only a line.
-        thin = int(extent.argmin())
-        planes = [int(min(SCAN_PLANES, shape[thin])) * (axis == thin) for axis in range(3)]
-        reason = f"The volumes are thin, so they are seen face on, in {counted(sum(planes), 'plane')}."
-    elif whole_scan:
-        reason = f"These are whole scans, so {count} slabs along each axis cover all of each one."
-    else:
-        reason = f"These are small crops, so {count} planes along each axis pass through and beside the centre."
-    return (planes[0], planes[1], planes[2]), reason

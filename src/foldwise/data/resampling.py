@@ -5,6 +5,8 @@ import numpy as np
 from foldwise.core.arrays import Floats, Pixels
 from foldwise.core.preprocessing import Preprocessing
 
+WIDEST_GAP = 4  # voxels between neighbouring cuts, so that all pass through a small finding
+
 
 def volume_views(volume: Pixels, spacing: tuple[float, ...] | None, preprocessing: Preprocessing) -> Pixels:
     """The volume stands in the middle of the field of view, on black."""
@@ -19,7 +21,7 @@ def volume_views(volume: Pixels, spacing: tuple[float, ...] | None, preprocessin
         views = []
         for axis, count in enumerate(preprocessing.planes):
             rows, columns = map(_weights, np.delete(volume.shape, axis), np.delete(share, axis), preprocessing.size)
-            views += [rows @ plane @ columns.T for plane in slabs(volume, axis, count)]
+            views += [rows @ plane @ columns.T for plane in planes(volume, axis, count, preprocessing.slabs)]
     return np.rint(np.stack(views)).clip(0, 255).astype(np.uint8)
 
 
@@ -28,16 +30,17 @@ def voxel_size(spacing: tuple[float, ...] | None, typical: tuple[float, ...] | N
     return np.array((spacing or typical) if typical else (1.0, 1.0, 1.0))
 
 
-def slabs(volume: Pixels, axis: int, count: int) -> list[Floats]:
-    """Evenly spaced planes across an axis, as a radiologist views them: the head at the top."""
+def planes(volume: Pixels, axis: int, count: int = 1, slabs: bool = False) -> list[Floats]:
+    """Planes across an axis, as a radiologist views them: the head at the top."""
     stack = np.moveaxis(volume if axis == 0 else volume[::-1], axis, 0)
-    if count <= 3:
-        centres = (np.arange(count) + 1) / (count + 1) * len(stack) - 0.5
-        weights = _triangles(centres.clip(0, len(stack) - 1), len(stack), 1.0)
-    else:
-        # Each plane is the mean of its share of the scan, so that nothing falls between two planes.
+    if slabs:
+        # Each is the mean of its share of the volume, so that nothing falls between two planes.
         edges = np.linspace(0, len(stack), count + 1)[:, None] - np.arange(len(stack))
         weights = np.diff(edges.clip(0, 1), axis=0).astype(np.float32) * np.float32(count / len(stack))
+    else:
+        gap = min(len(stack) / (count + 1), WIDEST_GAP)
+        centres = (len(stack) - 1) / 2 + gap * (np.arange(count) - (count - 1) / 2)
+        weights = _triangles(centres.clip(0, len(stack) - 1), len(stack), 1.0)
     return [np.asarray(sum(row[at] * stack[at] for at in np.flatnonzero(row))) for row in weights]
 
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from foldwise.core.arrays import Floats
 from foldwise.core.dataset import Header, Source
-from foldwise.core.errors import FoldwiseError, UnreadableSample
+from foldwise.core.errors import FoldwiseError
+from foldwise.data.inspecting import decode_some, middle
 from foldwise.data.intensity import thinned
 
-SAMPLES_TO_DECODE = 64
-VALUES_TO_DECODE = 400_000_000
 LUNG, SOFT_TISSUE, BRAIN, BONE = (-1000.0, 400.0), (-160.0, 240.0), (-20.0, 100.0), (-450.0, 1050.0)
 WINDOW_NAMES = {LUNG: "lung", SOFT_TISSUE: "soft-tissue", BRAIN: "brain", BONE: "bone"}
 
@@ -76,17 +75,10 @@ def _usual_modality(headers: list[Header]) -> str | None:
 
 
 def _inspect(sources: list[Source]) -> list[Values]:
-    typical = float(np.median([np.prod(source.header.shape, dtype=float) for source in sources]))
-    count = min(len(sources), int(np.clip(VALUES_TO_DECODE / typical, 5, SAMPLES_TO_DECODE)))
-    inspected = []
-    for at in np.linspace(0, len(sources) - 1, count).round().astype(int):
-        try:
-            values = sources[at].load().values
-        except UnreadableSample:
-            continue  # It is listed when all samples are decoded.
-        middle = values[tuple(slice(side // 4, side - side // 4) for side in values.shape)]
-        inspected.append(Values(*(thinned(it, 50_000).astype(np.float32).ravel() for it in (values, middle))))
-    return inspected
+    return [
+        Values(*(thinned(it, 50_000).astype(np.float32).ravel() for it in (values, middle(values, 1 / 2))))
+        for values in decode_some(sources)
+    ]
 
 
 def _share(values: Floats, low: float, high: float) -> float:
@@ -114,10 +106,10 @@ def _in_hounsfield_units(inspected: list[Values], tagged: bool) -> bool:
 def _ct_window(inspected: list[Values]) -> tuple[float, float]:
     """By the tissues in the middle of the scans, away from the air around the patient."""
 
-    def middle(low: float, high: float) -> float:
+    def amount(low: float, high: float) -> float:
         return float(np.mean([_share(it.middle, low, high) for it in inspected]))
 
-    lung, fat, soft, bone = middle(-960, -400), middle(-200, -30), middle(-30, 150), middle(250, 4000)
+    lung, fat, soft, bone = amount(-960, -400), amount(-200, -30), amount(-30, 150), amount(250, 4000)
     body = lung + fat + soft + bone
     if lung > 0.15 * body or body < 0.01:
         return LUNG
@@ -125,7 +117,7 @@ def _ct_window(inspected: list[Values]) -> tuple[float, float]:
         return BONE
     skull = np.mean([_share(it.whole, 500, 4000) for it in inspected]) > 0.02
     # No fat lies inside the skull, and grey and white matter differ by only 10 units.
-    return BRAIN if skull and middle(0, 60) > 0.6 * body and fat < 0.08 * body else SOFT_TISSUE
+    return BRAIN if skull and amount(0, 60) > 0.6 * body and fat < 0.08 * body else SOFT_TISSUE
 
 
 def _shared_window(inspected: list[Values]) -> tuple[float, float]:

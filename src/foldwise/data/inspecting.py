@@ -1,0 +1,29 @@
+"""A look at a few samples, for choices that headers cannot settle."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from foldwise.core.arrays import Array
+from foldwise.core.dataset import Source
+from foldwise.core.errors import UnreadableSample
+
+FEWEST_SAMPLES, MOST_SAMPLES = 5, 64
+VALUES_TO_DECODE = 400_000_000
+
+
+def decode_some(sources: Sequence[Source]) -> Iterator[Array]:
+    """Samples evenly spread through the set, one at a time."""
+    typical = float(np.median([np.prod(source.header.shape, dtype=float) for source in sources]))
+    count = min(len(sources), int(np.clip(VALUES_TO_DECODE / typical, FEWEST_SAMPLES, MOST_SAMPLES)))
+    for at in np.linspace(0, len(sources) - 1, count).round().astype(int):
+        try:
+            yield sources[at].load().values
+        except UnreadableSample:
+            continue  # It is listed when all samples are decoded.
+
+
+def middle(values: Array, share: float) -> Array:
+    """The central box that spans about this share of each side."""
+    margins = [int(side * (1 - share) / 2) for side in values.shape]
+    return values[tuple(slice(margin, side - margin) for margin, side in zip(margins, values.shape, strict=True))]

@@ -1,0 +1,53 @@
+"""Which planes of a volume a 2-D model sees."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.core.arrays import Array, Floats
+from foldwise.core.dataset import Source
+from foldwise.data.inspecting import decode_some, middle
+from foldwise.data.names import counted
+
+LARGEST_CROP = 128  # in voxels, and in millimetres
+FEWEST_SLABS, MOST_SLABS = 4, 16
+VIEWS_IN_ALL = 12_000  # a few minutes on two cores
+
+
+@dataclass(frozen=True)
+class Views:
+    planes: tuple[int, ...]
+    slabs: bool
+    reason: str
+
+
+def choose_views(sources: tuple[Source, ...], extent: Floats) -> Views:
+    """`extent` is the median volume's."""
+    shape = np.median([source.header.shape for source in sources], axis=0)
+    if shape.min() > 2 and max(*shape, *extent) <= LARGEST_CROP and _are_centred(sources):
+        # The scanner's own slices are the sharpest planes.
+        slicing = int((extent / shape).round(2).argmax())
+        planes = tuple(3 if axis == slicing else 1 for axis in range(3))
+        return Views(planes, False, "These are crops around a finding, so 5 planes pass through and beside the centre.")
+
+    affordable = VIEWS_IN_ALL // len(sources)
+    if extent.min() < extent.max() / 6:
+        thin = int(extent.argmin())
+        count = int(min(shape[thin], np.clip(affordable, FEWEST_SLABS, MOST_SLABS)))
+        planes = tuple(count * (axis == thin) for axis in range(3))
+        return Views(planes, True, f"The volumes are thin, so they are seen face on, in {counted(count, 'slab')}.")
+    counts = np.minimum(shape, np.minimum(shape // 4, affordable // 3).clip(FEWEST_SLABS, MOST_SLABS))
+    planes = tuple(counts.astype(int).tolist())
+    return Views(
+        planes, True, f"A finding may lie anywhere, so {sum(planes)} slabs along three axes cover each volume."
+    )
+
+
+def _are_centred(sources: tuple[Source, ...]) -> bool:
+    def contrast(values: Array) -> float:
+        deviation = values.std(dtype=float)
+        difference = middle(values, 1 / 8).mean(dtype=float) - middle(values, 1 / 2).mean(dtype=float)
+        return float(abs(difference) / deviation) if deviation else 0.0
+
+    # Noise alone gives a contrast near 0.
+    return bool(np.median([contrast(values) for values in decode_some(sources)] or [0]) > 0.5)
