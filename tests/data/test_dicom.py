@@ -2,12 +2,15 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 from data.writers import dicom, find, labels_of, load, noise, read, reasons, series
 from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from foldwise.core.errors import FoldwiseError, UnreadableSample
 
@@ -49,6 +52,25 @@ def test_palette(tmp_path):
         tags[f"{name}PaletteColorLookupTableData"] = (column.astype("<u2") * 257).tobytes()
     dicom(tmp_path / "a.dcm", indices, "PALETTE COLOR", **tags)
     assert (load(tmp_path / "a.dcm").values == colours[indices]).all()
+
+
+@pytest.mark.parametrize(
+    ("syntax", "photometric", "encode"),
+    [
+        (uid.JPEGBaseline8Bit, "YBR_FULL_422", partial(imagecodecs.jpeg8_encode, level=95)),
+        (uid.JPEGExtended12Bit, "YBR_FULL_422", partial(imagecodecs.jpeg8_encode, level=95)),
+        (uid.JPEGLosslessSV1, "RGB", partial(imagecodecs.jpeg8_encode, lossless=True)),
+        (uid.JPEGLSLossless, "RGB", imagecodecs.jpegls_encode),
+        (uid.JPEG2000Lossless, "YBR_RCT", partial(imagecodecs.jpeg2k_encode, codecformat="j2k", mct=True)),
+    ],
+)
+def test_compressed_colour(tmp_path, syntax, photometric, encode):
+    values = np.full((16, 24, 3), (200, 90, 30), np.uint8)
+    dataset = dicom(tmp_path / "a.dcm", values, "RGB")
+    dataset.PhotometricInterpretation, dataset.file_meta.TransferSyntaxUID = photometric, syntax
+    dataset.PixelData = encapsulate([bytes(encode(values))])
+    dataset.save_as(tmp_path / "a.dcm")
+    assert np.abs(load(tmp_path / "a.dcm").values.astype(int) - values).max() <= 2
 
 
 def test_transfer_syntaxes(real_data):

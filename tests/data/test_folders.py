@@ -1,7 +1,9 @@
 import pytest
 from data.writers import labels_of, pictures, read, reasons
 
+from foldwise.core.data_options import DataOptions
 from foldwise.core.errors import FoldwiseError
+from foldwise.data import read_dataset
 from foldwise.data.names import printable
 
 
@@ -20,6 +22,11 @@ def test_split_folders(tmp_path, layout):
     truth = {f"{layout.format(part=it, name=name)}/1.png": (name, parts[it]) for it in parts for name in "ab"}
     dataset = read(pictures(tmp_path, *truth))
     assert dict(zip(dataset.ids, zip(dataset.labels, dataset.parts, strict=True), strict=True)) == truth
+
+
+def test_a_lone_class_that_the_model_knows_is_no_wrapper(tmp_path):
+    pictures(tmp_path, "MEL/p1/1.png", "MEL/p2/1.png")
+    assert read_dataset(tmp_path, DataOptions(), known_classes=("mel", "nv")).labels == ("mel", "mel")
 
 
 def test_an_unlabelled_test_folder_is_no_split(tmp_path):

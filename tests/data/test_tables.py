@@ -190,6 +190,12 @@ def test_rows_that_name_folders_label_and_group_their_files(with_table, tmp_path
     assert (dataset.labels, dataset.groups) == (tuple("aabb"), tuple("1122"))
 
 
+def test_a_label_column_is_not_taken_for_the_id(with_table, tmp_path):
+    data = pictures(tmp_path / "d", "a/x.png", "b/y.png")
+    with pytest.raises(FoldwiseError, match="no row names a sample"):
+        with_table("file,label,clinic\nother,a,1\nset,b,2\n", data)
+
+
 def test_ham10000(real_data):
     dataset = read(real_data / "ham10000/images", labels=real_data / "ham10000/mel-nv-2000.csv", label="dx")
     assert (dataset.labels.count("mel"), dataset.labels.count("nv"), len(dataset.excluded)) == (1000, 1000, 8015)

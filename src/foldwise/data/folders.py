@@ -1,9 +1,10 @@
 """Classes and splits that folder names give."""
 
+from collections.abc import Sequence
 from functools import cache
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.data.names import listed, part_named, quoted
+from foldwise.data.names import folded, listed, part_named, quoted
 from foldwise.data.sample import Reading
 
 
@@ -23,7 +24,7 @@ def parts_from_folders(reading: Reading, depth: int) -> None:
         sample.part = part_of(sample.folders[depth]) if len(sample.folders) > depth else None
 
 
-def labels_from_folders(reading: Reading, split_at: int | None) -> None:
+def labels_from_folders(reading: Reading, split_at: int | None, expected: Sequence[str]) -> None:
     """The class is the first level at which folders differ, a split's level aside."""
     part_of = cache(part_named)
     samples = reading.usable
@@ -39,6 +40,8 @@ def labels_from_folders(reading: Reading, split_at: int | None) -> None:
     depth = 0
     # An unpacked archive often wraps the classes in one more folder.
     while len(_names_at(paths, depth)) == 1 and _mostly_deeper(paths, depth):
+        if folded(_names_at(paths, depth)[0]) in map(folded, expected):
+            break
         depth += 1
     classes = _names_at(paths, depth)
     if len(classes) == len(samples) > 10:

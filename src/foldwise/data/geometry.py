@@ -87,6 +87,7 @@ def from_slices(size: tuple[int, int], down: Floats, across: Floats, positions: 
         if gaps[-1] > WIDEST_GAP * usual:
             raise UnreadableSample(
                 f"slices are missing: there is a gap of {gaps[-1]:.3g} mm in steps of {usual:.3g} mm"
+                " (--slices takes each as a picture)"
             )
         count = round(abs(heights[-1]) / usual) + 1
         step = heights[-1] / (count - 1)

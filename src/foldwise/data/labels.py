@@ -69,9 +69,11 @@ def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
     return {text: printable(usual[spelling_key(text)]) for text in counts}
 
 
-def settle_classes(reading: Reading, wanted: Sequence[str]) -> None:
+def settle_classes(reading: Reading, wanted: Sequence[str], known: Sequence[str]) -> None:
     samples = reading.usable
     usual = usual_spellings(sample.label or "" for sample in samples)
+    as_known = {spelling_key(name): name for name in known}
+    usual = {text: as_known.get(spelling_key(text), name) for text, name in usual.items()}
     for sample in samples:
         sample.label = usual[sample.label or ""]
         if not sample.label:

@@ -32,7 +32,10 @@ def plan_preprocessing(
     shape, reasons = _plan_pictures(headers, needs) if kinds == {"image"} else _plan_volumes(dataset.sources, needs)
     rule = choose_intensity(dataset.sources, window)
     plan = replace(shape, intensity=rule.intensity, window=rule.window, deep=rule.deep)
-    return plan, reasons | {"intensity": rule.reason}
+    reasons["intensity"] = rule.reason
+    if rule.deep and rule.window and (shallow := sum(header.eight_bit for header in headers)):
+        reasons["intensity"] += f" It does not apply to {counted(shallow, '8-bit sample')}, taken as already windowed."
+    return plan, reasons
 
 
 def conversion_notes(dataset: Dataset, preprocessing: Preprocessing) -> tuple[str, ...]:

@@ -22,11 +22,18 @@ from foldwise.data.tables.joining import Joined, agreed, join_in_order, join_tab
 KIND_NAMES = {"image": "picture", "volume": "volume"}
 
 
-def read_dataset(data: Any, options: DataOptions, *, labelled: bool = True, kind: Kind | None = None) -> Dataset:
+def read_dataset(
+    data: Any,
+    options: DataOptions,
+    *,
+    labelled: bool = True,
+    kind: Kind | None = None,
+    known_classes: tuple[str, ...] = (),
+) -> Dataset:
     """Read a folder, a file, an array, a list of paths or arrays, or a DataFrame with a column of paths.
 
-    `kind` is what a trained model takes. For a model of pictures, DICOM series stay single slices; for a model of
-    volumes, a lone 3-D array is one volume.
+    `kind` and `known_classes` are a trained model's. For a model of pictures, DICOM series stay single slices; for a
+    model of volumes, a lone 3-D array is one volume. Labels take the spelling of the classes that it knows.
     """
     if options.group is not None and options.group_pattern:
         raise FoldwiseError("--group and --group-pattern both name the groups. Give one of them.")
@@ -39,6 +46,7 @@ def read_dataset(data: Any, options: DataOptions, *, labelled: bool = True, kind
     if not labelled:
         return _dataset(reading)
 
+    reading.expected_classes = (*known_classes, *options.classes)
     split_at = folders.split_depth(reading)
     if split_at is not None:
         folders.parts_from_folders(reading, split_at)
@@ -46,7 +54,11 @@ def read_dataset(data: Any, options: DataOptions, *, labelled: bool = True, kind
     _group_from_sequence(reading, options.group)
     _merge_repeats(reading)
     _keep_one_kind(reading, kind)
-    settle_classes(reading, options.classes)
+    if stacked := [len(sample.slices) for sample in reading.usable if sample.slices]:
+        reading.notes.append(
+            f"{sum(stacked):,} DICOM files form {counted(len(stacked), 'volume')}. --slices takes each as a picture."
+        )
+    settle_classes(reading, options.classes, known_classes)
     _settle_parts(reading, options.ignore_split)
     origin, pseudonyms = _group(reading, options, joined)
     _require_samples(reading)
@@ -121,7 +133,7 @@ def _label(
         ):
             sample.label = label
     elif all(sample.label is None for sample in reading.samples):
-        folders.labels_from_folders(reading, split_at)
+        folders.labels_from_folders(reading, split_at, reading.expected_classes)
     return Joined({})
 
 

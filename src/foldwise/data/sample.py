@@ -43,6 +43,7 @@ class Reading:
     positional: bool = False  # the user knows the samples' order, so labels may come as a plain sequence
     rows_of_arrays: bool = False
     folder_name: str = ""  # a table's paths may start with it
+    expected_classes: tuple[str, ...] = ()  # a folder of such a name is a class, even if it is the only one
     notes: list[str] = field(default_factory=list)
     unmatched_rows: list[Exclusion] = field(default_factory=list)
 

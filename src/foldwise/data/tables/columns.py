@@ -6,7 +6,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.data.labels import spelling_key
 from foldwise.data.names import PART_WORDS, flag, listed, part_named, quoted, words
 from foldwise.data.tables.cells import Table
-from foldwise.data.tables.matching import Match, Matcher
+from foldwise.data.tables.matching import Likeness, Match, Matcher
 
 FILE_WORDS = {
     "file",
@@ -96,7 +96,11 @@ def id_column(table: Table, matcher: Matcher, given: str | None) -> tuple[str, d
 
 
 def _may_be_id(table: Table, column: str, matches: dict[str, Match]) -> bool:
-    """An age, a label or a row number can pass for the name of 17.png."""
+    """A label or a split can pass for a folder's name, and an age or a row number for that of 17.png."""
+    if all(match.likeness == Likeness.CASE for match in matches.values()) and (
+        _having([column], LABEL_WORDS) or all(spelling_key(cell) in PART_WORDS for cell in matches)
+    ):
+        return False
     if not all(spelling_key(cell).isdecimal() for cell in matches):
         return True
     if _having([column], FILE_WORDS):
