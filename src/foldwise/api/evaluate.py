@@ -43,7 +43,9 @@ def evaluate(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) 
         raise FoldwiseError(f"{out}: this folder holds the model under test. Choose another --out.")
     stored = open_model(folder, options[StoredModelOptions])
     with open_job(out, data, overwrite=options[JobOptions].overwrite, ray=options[JobOptions].ray) as job:
-        dataset = read_dataset(data, options[DataOptions], kind=stored.backbone.preprocessing.kind)
+        dataset = read_dataset(
+            data, options[DataOptions], kind=stored.backbone.preprocessing.kind, known_classes=stored.classes
+        )
         dataset = _in_model_classes(dataset, stored.classes)
         subgroup_table(dataset.columns, options[ScoreOptions].subgroups)
         if finished := job.begin("evaluate", options.to_json(), model_key(folder), dataset_key(dataset)):
@@ -104,8 +106,7 @@ def evaluate(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) 
 
 def _in_model_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
     require_samples(dataset)
-    spelling = {name.casefold(): name for name in classes}
-    labels = tuple(spelling.get(label.casefold(), label) for label in dataset.labels or ())
+    labels = dataset.labels or ()
     unknown = {row: f'the model has no such class: "{it}"' for row, it in enumerate(labels) if it not in classes}
     if len(unknown) == len(dataset):
         raise FoldwiseError(
@@ -116,7 +117,7 @@ def _in_model_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
         names = ", ".join(sorted({labels[row] for row in unknown}))
         note = f"Left out {counted(len(unknown), 'sample')} of classes that the model does not know: {names}."
         dataset = replace(dataset, notes=(*dataset.notes, note))
-    return replace(dataset, labels=labels).exclude(unknown)
+    return dataset.exclude(unknown)
 
 
 def _seen_in_training(

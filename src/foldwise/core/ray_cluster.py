@@ -90,7 +90,7 @@ def cluster(address: str | None) -> Iterator[None]:
         raise FoldwiseError("--ray: this program is connected to a Ray cluster already. Call ray.shutdown() first.")
     try:
         ray.init(address=address, log_to_driver=False, logging_level="error")
-    except (ConnectionError, RuntimeError) as error:
+    except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         raise FoldwiseError(f"--ray {address}: {error} Run foldwise on a node of the cluster.") from error
     try:
         nodes = [it["Resources"] for it in ray.nodes() if it["Alive"] and it["Resources"].get("CPU")]

@@ -12,7 +12,7 @@ from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelBackbone
 from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
 
 # The sides of the smallest and the largest input, for square pictures.
-SIDES = {"fast": (84, 112), "normal": (112, 154), "high": (168, 224)}
+SIDES = {"fast": (84, 112), "normal": (140, 196), "high": (196, 280)}
 
 
 def choose_backbone(

@@ -82,7 +82,8 @@ def _context(account: Account, card: Scorecard) -> list[str]:
         measured = card.scores.per_class[card.positive]
         lines.append(
             f'With the threshold set to find {card.wanted_sensitivity:.1%} of "{card.positive}" (--positive): '
-            f"sensitivity {with_interval(measured['sensitivity'])}, specificity {with_interval(measured['specificity'])}."
+            f"sensitivity {with_interval(measured['sensitivity'])}, "
+            f"specificity {with_interval(measured['specificity'])}."
         )
     if card.clinic:
         lines.append(
