@@ -13,7 +13,7 @@ from foldwise.splitters import SPLITTERS
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("samples", type=int)
-parser.add_argument("--columns", type=int, default=3840)
+parser.add_argument("--columns", type=int, default=6144)
 parser.add_argument("--splitters", default=",".join(SPLITTERS))
 given = parser.parse_args()
 

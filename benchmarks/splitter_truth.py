@@ -1,7 +1,7 @@
 """`balanced` against scikit-learn's StratifiedGroupKFold, judged on set-aside data, and the coverage of intervals.
 
-python benchmarks/splitter_truth.py DATA melanoma --draws 400
-python benchmarks/splitter_truth.py DATA melanoma --draws 300 --size 100 --shuffled
+python benchmarks/splitter_truth.py DATA melanoma --draws 300
+python benchmarks/splitter_truth.py DATA melanoma --draws 200 --size 100 --shuffled
 """
 
 import argparse
@@ -14,7 +14,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 from splitter_coverage import as_predictions, coverage
 from splitter_data import SETS, Samples, load
 
@@ -60,7 +60,7 @@ def train_logistic(points: Floats, labels: Ints, rows: Ints) -> Predict:
 
 
 def principal_components(features: Floats) -> Floats:
-    return PCA(64, random_state=0).fit_transform(scale(features)) / np.sqrt(features.shape[1])
+    return PCA(64, random_state=0).fit_transform(StandardScaler().fit_transform(features)) / np.sqrt(features.shape[1])
 
 
 def shuffled_between_groups(samples: Samples, seed: int) -> Samples:
@@ -76,8 +76,9 @@ def measure(
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     if shuffled:
         samples, draw = shuffled_between_groups(samples, draw.seed), replace(draw, aside=draw.aside[:20])
-        if np.count_nonzero(np.bincount(samples.labels[draw.rows]) > 0.25 * len(draw.rows)) < 2:
-            return pd.DataFrame(), None  # a few large groups can all get one label
+        one_each = draw.rows[np.unique(samples.units[draw.rows], return_index=True)[1]]
+        if np.bincount(samples.labels[one_each], minlength=2).min() < 3:
+            return pd.DataFrame(), None  # few groups can nearly all get one label
     dealt = {name: folds_of(name, samples, draw) for name in splitters}
     replay = {name: lambda *_, folds=folds: folds for name, folds in dealt.items()}
     log: list[Answers] = []
@@ -124,7 +125,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds ham10000/, lidc/ and malaria/")
     parser.add_argument("name", choices=SETS)
-    parser.add_argument("--draws", type=int, default=400)
+    parser.add_argument("--draws", type=int, default=300)
     parser.add_argument("--size", type=int, default=300)
     parser.add_argument("--splitters", default=f"balanced,{SCIKIT_LEARN}", help="coverage is for the first")
     parser.add_argument("--other-models", action="store_true", help="also test models that are unlike the pilot")

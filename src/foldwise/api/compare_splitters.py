@@ -10,11 +10,12 @@ from typing import Any
 import pandas as pd
 
 from foldwise.api.folds import Dealer, check_split
-from foldwise.api.job import Job, dataset_key, open_job
+from foldwise.api.job import dataset_key, open_job
 from foldwise.api.options import Options
 from foldwise.api.result import Result
 from foldwise.api.survey import Survey, require_classes, survey
 from foldwise.core.arrays import Floats, Ints
+from foldwise.core.cache import key_of
 from foldwise.core.data_options import DataOptions
 from foldwise.core.dataset import Dataset
 from foldwise.core.errors import FoldwiseError
@@ -22,7 +23,9 @@ from foldwise.core.options import FeatureOptions, JobOptions, ModelOptions
 from foldwise.core.plan import Plan
 from foldwise.core.progress import progress
 from foldwise.core.split_options import SplitOptions, TrialOptions
+from foldwise.core.stored import Stages
 from foldwise.core.training_options import TrainingOptions
+from foldwise.core.workers import spread
 from foldwise.data import read_dataset
 from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.splitter_trials import METRICS, Draw, Predict, Split, make_draws, try_splitters
@@ -49,7 +52,7 @@ def compare_splitters(data: Any, *, out: str | Path, **keywords: Any) -> Result:
     options = Options(keywords, *KINDS)
     seed, trial = options[JobOptions].seed, options[TrialOptions]
     choice = ModelChoice(options[ModelOptions].model, options[TrainingOptions], options[FeatureOptions].device, seed)
-    with open_job(out, data, overwrite=options[JobOptions].overwrite) as job:
+    with open_job(out, data, overwrite=options[JobOptions].overwrite, ray=options[JobOptions].ray) as job:
         dataset = read_dataset(data, options[DataOptions])
         require_classes(dataset)
         arms = _arms(trial, options[SplitOptions], dataset)
@@ -60,7 +63,7 @@ def compare_splitters(data: Any, *, out: str | Path, **keywords: Any) -> Result:
         surveyed = survey(dataset, options[FeatureOptions], options[DataOptions].window, needs)
         draws = list(make_draws(surveyed.units, trial.draws, size, options[SplitOptions].folds, seed))
         splitters = {name: _splitter(name, arm, surveyed, choice.device) for name, arm in arms.items()}
-        trials = _run_trials(draws, splitters, _Trainer(surveyed, choice, job.work / "networks"), job)
+        trials = _run_trials(_Bench(surveyed, choice, splitters, job.work / "networks"), draws, job.stages)
         _write_outputs(trials, draws, surveyed, choice, options, job.staging)
         return job.publish()
 
@@ -112,17 +115,21 @@ def _splitter(name: str, options: SplitOptions, surveyed: Survey, device: str) -
 
 
 @dataclass(frozen=True)
-class _Trainer:
+class _Bench:
+    """All that a draw needs, wherever it runs."""
+
     surveyed: Survey
     choice: ModelChoice
+    splitters: Mapping[str, Split]
     checkpoints: Path
 
-    def __call__(self, rows: Ints) -> Predict:
+    def train(self, draw: Draw, rows: Ints) -> Predict:
         surveyed, classes = self.surveyed, self.surveyed.dataset.classes
-        # Each call trains on other rows, so none may resume the one before.
-        shutil.rmtree(self.checkpoints, ignore_errors=True)
-        learner = self.choice.learner(surveyed.embedding.features, surveyed.network_inputs, classes, self.checkpoints)
-        classifier = Task(learner, surveyed.labels, surveyed.units, len(classes)).train("of a draw", rows)
+        # Each call trains on other rows, so none may resume another.
+        folder = self.checkpoints / key_of(draw.number, rows.tolist())[:16]
+        learner = self.choice.learner(surveyed.embedding.features, surveyed.network_inputs, classes, folder)
+        classifier = Task(learner, surveyed.labels, surveyed.units, len(classes)).train(f"draw {draw.number}", rows)
+        shutil.rmtree(folder, ignore_errors=True)
 
         def predict(rows: Ints) -> tuple[Floats, Ints]:
             answers = classifier.answer(learner.inputs[rows])
@@ -131,17 +138,17 @@ class _Trainer:
         return predict
 
 
-def _run_trials(draws: list[Draw], splitters: Mapping[str, Split], train: _Trainer, job: Job) -> pd.DataFrame:
-    tables = []
-    with progress("Comparing splitters", len(draws)) as advance:
-        for draw in draws:
-            stage = f"draw-{draw.number}"
-            if not job.stages.has(stage):
-                table = try_splitters(draw, splitters, train, train.surveyed.labels)
-                job.stages.write(stage, (table.to_dict("list"), {}))
-            tables.append(pd.DataFrame(job.stages.read(stage)[0]))
+def _try_draw(bench: _Bench, draw: Draw) -> pd.DataFrame:
+    return try_splitters(draw, bench.splitters, partial(bench.train, draw), bench.surveyed.labels)
+
+
+def _run_trials(bench: _Bench, draws: list[Draw], stages: Stages) -> pd.DataFrame:
+    pending = [it for it in draws if not stages.has(f"draw-{it.number}")]
+    with progress("Comparing splitters", len(pending)) as advance:
+        for draw, table in zip(pending, spread(_try_draw, bench, pending), strict=True):
+            stages.write(f"draw-{draw.number}", (table.to_dict("list"), {}))
             advance(1)
-    return pd.concat(tables, ignore_index=True)
+    return pd.concat([pd.DataFrame(stages.read(f"draw-{it.number}")[0]) for it in draws], ignore_index=True)
 
 
 def _write_outputs(

@@ -32,7 +32,7 @@ def split(data: Any, *, out: str | Path, **keywords: Any) -> Result:
     """
     options = Options(keywords, DataOptions, SplitOptions, FolderOptions, FeatureOptions, JobOptions)
     seed, device = options[JobOptions].seed, options[FeatureOptions].device
-    with open_job(out, data, overwrite=options[JobOptions].overwrite) as job:
+    with open_job(out, data, overwrite=options[JobOptions].overwrite, ray=options[JobOptions].ray) as job:
         dataset = read_dataset(data, options[DataOptions])
         require_samples(dataset)
         check_split(options[SplitOptions], dataset)

@@ -33,6 +33,13 @@ class Mixture:
     rest_variance: Floats  # (1,)
     bic: Floats  # (counts tried, starts): row i is for i + 1 components
 
+    @property
+    def log_constants(self) -> Floats:
+        """Each component's weighted log density at its own mean."""
+        count, columns = self.axes.shape
+        constant = np.log(self.weights) + np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
+        return constant - (columns * np.log(2 * np.pi) + (columns - count) * np.log(self.rest_variance)) / 2
+
     def log_likelihood(self, points: Floats) -> Floats:
         return logsumexp(self._joint(points), axis=1)
 
@@ -50,14 +57,11 @@ class Mixture:
     def _joint(self, points: Floats) -> Floats:
         """The log density of each point and component together."""
         joint = np.empty((len(points), len(self.weights)))
-        count, columns = self.axes.shape
-        constant = np.log(self.weights) + np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
-        constant -= (columns * np.log(2 * np.pi) + (columns - count) * np.log(self.rest_variance)) / 2
         for start in range(0, len(points), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
             along, rest = _project(points[rows] - self.centre, self.axes)
             distances = (((along - self.means[:, None]) @ self.whiteners) ** 2).sum(axis=2).T
-            joint[rows] = constant - (distances + rest[:, None] / self.rest_variance) / 2
+            joint[rows] = self.log_constants - (distances + rest[:, None] / self.rest_variance) / 2
         return joint
 
 
