@@ -8,14 +8,15 @@ import numpy as np
 import pytest
 import timm
 import torch
-from PIL import Image
 from workbench import command, save, texture
 
 import foldwise
 from foldwise import FoldwiseError
 from foldwise.api.synthetic import write_synthetic
+from foldwise.core.data_options import DataOptions
 from foldwise.core.options import DEFAULT_BACKBONE
 from foldwise.core.preprocessing import Preprocessing
+from foldwise.data import read_dataset
 from foldwise.embeddings.pretrained import PretrainedBackbone
 from foldwise.embeddings.weights import find_weights
 from foldwise.models.folder import load_model
@@ -64,10 +65,9 @@ def test_heat_maps_land_on_a_planted_sign(tmp_path, name):
     assert result.metrics["auc"].value > 0.95
     model = load_model(result.folder)
     for spot in ((8, 10), (60, 14), (12, 58), (36, 34)):
-        pixels = np.clip(spotted(random, spot), 0, 255).astype(np.uint8)
-        pixels = np.asarray(Image.fromarray(pixels).resize(model.backbone.preprocessing.size))[None, None]
-        directions = model.classifier.scorer.directions(model.backbone.features(pixels), np.array([1]))
-        heat = model.backbone.heat_maps(pixels, directions)[0, 0]
+        save(tmp_path / "new.png", spotted(random, spot))
+        (source,) = read_dataset(tmp_path / "new.png", DataOptions(), labelled=False).sources
+        heat = model.explain(source, 1)[1][0]
         hottest = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) * 84 / len(heat)
         assert np.abs(hottest - np.add(spot, 7)).max() <= 15
 

@@ -3,7 +3,6 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.preprocessing import StandardScaler
 
-from foldwise.models.probe import ProbeScorer
 from foldwise.stats import ridge
 from foldwise.stats.inner import inner_split
 from foldwise.stats.metrics import macro_auc
@@ -64,14 +63,6 @@ def test_landmarks_come_close_to_the_exact_kernel(monkeypatch):
         macro_auc(truth, exact.model.scores(new)), abs=0.01
     )
     assert not set(units[rough.held_out]) & set(np.delete(units, rough.held_out))
-
-
-def test_directions_are_the_slope_of_the_score():
-    features, labels, units = blobs(80)
-    scorer, point = ProbeScorer(ridge.fit_ridge(features, labels, units, 3).model), features[:1] + 0.5
-    steps = 0.05 * np.eye(12, dtype=np.float32)
-    expected = (scorer.scores(point + steps) - scorer.scores(point - steps))[:, 1] / 0.1
-    np.testing.assert_allclose(scorer.directions(point, np.array([1]))[0], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(10))

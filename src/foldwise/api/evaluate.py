@@ -97,7 +97,7 @@ def evaluate(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) 
             predictions.units,
             replace(plan, options=options.to_json(), reasons={"model": "Every choice is the stored model's."}),
             tested=tested,
-            heat_maps=heat_map_cards(stored, dataset, embedding, tested) if pictures else (),
+            heat_maps=heat_map_cards(stored, dataset, tested) if pictures else (),
             warnings=tuple(warnings),
         )
         write_outputs(account, job.staging, pictures=pictures)

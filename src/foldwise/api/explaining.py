@@ -3,7 +3,6 @@
 import numpy as np
 
 from foldwise.core.dataset import Dataset
-from foldwise.core.embedding import Embedding
 from foldwise.models.model import Model
 from foldwise.reporting.account import Tested
 from foldwise.reporting.blocks import Card
@@ -13,7 +12,7 @@ SHOWN = 8
 HEIGHT = 128
 
 
-def heat_map_cards(model: Model, dataset: Dataset, embedding: Embedding, tested: Tested) -> tuple[Card, ...]:
+def heat_map_cards(model: Model, dataset: Dataset, tested: Tested) -> tuple[Card, ...]:
     """The surest right answers of each class, from different units."""
     predictions, cards = tested.predictions, []
     for code, name in enumerate(model.classes[:SHOWN]):
@@ -21,6 +20,6 @@ def heat_map_cards(model: Model, dataset: Dataset, embedding: Embedding, tested:
         right = right[np.argsort(-predictions.scores[right, code], kind="stable")]
         firsts = np.sort(np.unique(predictions.units[right], return_index=True)[1])
         for row in tested.rows[right[firsts][: max(1, SHOWN // len(model.classes))]]:
-            pixels, heat = model.explain(dataset.sources[row], embedding.features[row], code)
+            pixels, heat = model.explain(dataset.sources[row], code)
             cards.append(Card([jpeg(it) for it in overlay(pixels, heat, HEIGHT)], name, [dataset.ids[row]]))
     return tuple(cards)

@@ -138,8 +138,8 @@ def _answer(model: Model, dataset: Dataset, samples: list[Sample], heat_maps: Pa
     if heat_maps:
         # Numbered, not named after the id, which is the user's text and no safe path.
         names = [f"{it.row + 1:06d}.png" for it in samples]
-        for sample, row, code, name in zip(samples, features, answers.predicted, names, strict=True):
-            pictures = overlay(*model.explain(dataset.sources[sample.row], row, int(code)), HEAT_MAP_HEIGHT)
+        for sample, code, name in zip(samples, answers.predicted, names, strict=True):
+            pictures = overlay(*model.explain(dataset.sources[sample.row], int(code)), HEAT_MAP_HEIGHT)
             with atomic(heat_maps / name) as scratch:
                 Image.fromarray(np.hstack([np.asarray(it) for it in pictures])).save(scratch)
         columns["heat_map"] = [f"{heat_maps.name}/{name}" for name in names]

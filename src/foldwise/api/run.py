@@ -107,7 +107,7 @@ def run_job(job: Job, dataset: Dataset, options: Options) -> Result:
         audit,
         curves={record.name: record.curves for record in evaluation.records},
         balanced=tuple(balanced_columns(options[SplitOptions])),
-        heat_maps=heat_map_cards(model, dataset, surveyed.embedding, tested) if pictures else (),
+        heat_maps=heat_map_cards(model, dataset, tested) if pictures else (),
         # The kept model's warning stands for those of the folds, which differ only in their counts.
         warnings=tuple(next((it.warnings for it in reversed(records.values()) if it.warnings), ())),
     )

@@ -33,8 +33,8 @@ class Backbone(Protocol):
     def features(self, pixels: Pixels) -> Floats:
         """From (samples, views, height, width, channels) to float32 (samples, features)."""
 
-    def heat_maps(self, pixels: Pixels, directions: Floats) -> Floats:
-        """How far each place pushes its sample's features along `directions`: (samples, views, rows, columns)."""
+    def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
+        """One sample's features; and, as (views, windows, features), those with one of `covering.windows` blanked."""
 
     def add_to_graph(self, graph: Graph, pixels: str) -> str:
         """`features`, as nodes of an ONNX graph that read float pixels."""

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from foldwise.core.arrays import Floats
 from foldwise.core.onnx_graph import RUNTIME_DOMAIN, Graph
-from foldwise.embeddings.pooling import VARIANCE_FLOOR, WHOLE_PICTURE_TAPS, PooledNetwork, centre_weights
+from foldwise.embeddings.pooling import WHOLE_PICTURE_TAPS, PooledNetwork, centre_weights
 
 # Processors without VNNI add two products in 16 bits, which larger weights would overflow.
 WEIGHT_LEVELS = 64
@@ -130,6 +130,6 @@ def _pool(graph: Graph, tokens: str, prefix: int, grid: tuple[int, int], whole: 
     mean = graph.op("ReduceMean", places, [1])
     offsets = graph.op("Sub", places, mean)
     variance = graph.op("ReduceMean", graph.op("Mul", offsets, offsets), [1])
-    deviation = graph.op("Sqrt", graph.op("Add", variance, [VARIANCE_FLOOR]))
+    deviation = graph.op("Sqrt", variance)
     parts = [graph.op("MatMul", _values(centre_weights(*grid))[None], places), deviation]
     return [*parts, mean, graph.op("Slice", tokens, [0], [1], [1])] if whole else parts

@@ -12,7 +12,6 @@ TAPPED_BLOCKS = 6  # of a transformer: early blocks hold the texture that later 
 TAPPED_STAGES = 3  # of a convolutional network
 WHOLE_PICTURE_TAPS = 2  # the deepest taps also give their plain mean and class token
 CENTRE_SPREAD = 0.4  # in half-sides
-VARIANCE_FLOOR = 1e-8  # keeps the square root's slope finite on a blank picture
 
 
 class PooledNetwork(nn.Module):
@@ -76,7 +75,7 @@ def pool(taps: list[tuple[Tensor, Tensor | None]]) -> Tensor:
     for depth, (grid, token) in enumerate(taps):
         places = grid.flatten(2)
         mean = places.mean(dim=2, keepdim=True)
-        deviation = ((places - mean).square().mean(dim=2) + VARIANCE_FLOOR).sqrt()
+        deviation = ((places - mean).square().mean(dim=2)).sqrt()
         parts += [places @ centre_weights(*grid.shape[2:]).to(places), deviation]
         if depth >= len(taps) - WHOLE_PICTURE_TAPS:
             parts += [mean[..., 0]] + ([] if token is None else [token])

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import interpolate
+from torch import Tensor
 
 from foldwise.core.arrays import Floats, Pixels
 from foldwise.core.onnx_graph import Graph
 from foldwise.core.onnx_runtime import open_session
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.embeddings.contract import Pin
+from foldwise.embeddings.covering import windows
 from foldwise.embeddings.int8 import int8_features, int8_model
 from foldwise.embeddings.pooling import PooledNetwork, pool
 from foldwise.embeddings.weights import Weights, find_pinned_weights
@@ -50,8 +51,22 @@ class PretrainedBackbone:
         each = self._int8_features(images) if self.precision == "int8" else self._float_features(images)
         return each.reshape(*pixels.shape[:2], -1).mean(axis=1)
 
-    def heat_maps(self, pixels: Pixels, directions: Floats) -> Floats:
-        return np.stack([self._heat_map(views, direction) for views, direction in zip(pixels, directions, strict=True)])
+    @torch.no_grad()
+    def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
+        """Places are blanked after the network and before pooling, so one pass serves every window."""
+
+        def blanked(grid: Tensor, token: Tensor | None) -> tuple[Tensor, Tensor | None]:
+            cover = torch.tensor(windows(*grid.shape[2:])[:, None], device=grid.device)
+            typical = grid.flatten(2).median(dim=2).values[..., None, None]
+            return grid + cover * (typical - grid), None if token is None else token.expand(len(cover), -1)
+
+        wholes, changes = [], []
+        for view in torch.tensor(views).to(self._device).float().split(1):
+            taps = self.network.taps(view)
+            wholes.append(pool(taps))
+            changes.append(pool([blanked(*tap) for tap in taps]) - wholes[-1])
+        whole = torch.cat(wholes).mean(dim=0)
+        return whole.cpu().numpy(), (whole + torch.stack(changes) / len(views)).cpu().numpy()
 
     def add_to_graph(self, graph: Graph, pixels: str) -> str:
         size, views = self.preprocessing.size, self.preprocessing.views
@@ -87,19 +102,6 @@ class PretrainedBackbone:
     def _float_features(self, images: Pixels) -> Floats:
         batches = torch.tensor(images).split(IMAGES_AT_ONCE[self._device.type])
         return torch.cat([self.network(batch.to(self._device).float()) for batch in batches]).cpu().numpy()
-
-    def _heat_map(self, views: Pixels, direction: Floats) -> Floats:
-        taps = self.network.taps(torch.tensor(views).to(self._device).float())
-        taps = [(places.clone().requires_grad_(), token) for places, token in taps]
-        with torch.enable_grad():
-            push = pool(taps).mean(dim=0) @ torch.tensor(direction, dtype=torch.float32, device=self._device)
-        maps = [places for places, _ in taps]
-        heat = torch.zeros(len(views), 1, *maps[0].shape[2:], device=self._device)
-        for places, slope in zip(maps, torch.autograd.grad(push, maps), strict=True):
-            # Against the picture's own average, so that what every place shares lights up none.
-            contrast = (places - places.mean(dim=(2, 3), keepdim=True)).detach()
-            heat += interpolate((slope * contrast).sum(dim=1, keepdim=True), size=heat.shape[2:], mode="bilinear")
-        return heat[:, 0].cpu().numpy()
 
 
 def _on_this_node(preprocessing: Preprocessing, pin: Pin, folder: Path, device: str) -> PretrainedBackbone:

@@ -12,8 +12,8 @@ from foldwise.core.dataset import Source
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.data import prepare
 from foldwise.embeddings.contract import Backbone
+from foldwise.embeddings.covering import WINDOWS_A_SIDE
 from foldwise.models.classifier import Answers, Classifier
-from foldwise.models.probe import ProbeScorer
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,12 @@ class Model:
     def answer(self, features: Floats, network_inputs: Array | None) -> Answers:
         return self.classifier.answer(features if network_inputs is None else network_inputs)
 
-    def explain(self, source: Source, features: Floats, code: int) -> tuple[Pixels, Floats]:
-        """The sample as the model sees it, and for each view the evidence for class `code`."""
+    def explain(self, source: Source, code: int) -> tuple[Pixels, Floats]:
+        """The sample as the model sees it, and for each view how far the score of class `code` rests on each place."""
         pixels = prepare(source.load(), self.network_preprocessing or self.backbone.preprocessing)
-        scorer, codes = self.classifier.scorer, np.array([code])
-        if isinstance(scorer, ProbeScorer):
-            return pixels, self.backbone.heat_maps(pixels[None], scorer.directions(features[None], codes))[0]
-        return pixels, cast(Any, scorer).heat_maps(pixels[None], codes)[0]
+        scorer = self.classifier.scorer
+        if self.network_preprocessing:
+            return pixels, cast(Any, scorer).heat_maps(pixels[None], np.array([code]))[0]
+        whole, covered = self.backbone.covered_features(pixels)
+        drops = scorer.scores(whole[None])[0, code] - scorer.scores(covered.reshape(-1, len(whole)))[:, code]
+        return pixels, drops.reshape(len(pixels), WINDOWS_A_SIDE, WINDOWS_A_SIDE)

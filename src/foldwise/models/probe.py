@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.core.arrays import Array, Floats
 from foldwise.core.stored import State
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.stats.ridge import EXACT_SAMPLES, KernelRidge, fit_ridge
@@ -20,13 +20,6 @@ class ProbeScorer:
 
     def scores(self, inputs: Array) -> Floats:
         return self.ridge.scores(inputs)
-
-    def directions(self, features: Floats, classes: Ints) -> Floats:
-        """The slope of each sample's score for its class, with respect to its features."""
-        ridge = self.ridge
-        pull = ridge.kernel(features) * ridge.weights[:, classes].T
-        towards = pull @ ridge.support - pull.sum(axis=1, keepdims=True) * ridge.standardise(features)
-        return towards * (2 * ridge.gamma / features.shape[1]) / ridge.scale
 
     def state(self) -> State:
         ridge = self.ridge

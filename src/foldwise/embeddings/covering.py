@@ -1,0 +1,19 @@
+"""The overlapping windows that a heat map covers, one at a time."""
+
+import numpy as np
+
+from foldwise.core.arrays import Floats
+
+WINDOWS_A_SIDE = 9
+WINDOW_SHARE = 0.25  # of a side
+
+
+def windows(rows: int, columns: int) -> Floats:
+    """(windows, rows, columns): how much of each place each window covers, in reading order."""
+
+    def along(side: int) -> Floats:
+        middles, edges = (np.arange(WINDOWS_A_SIDE)[:, None] + 0.5) / WINDOWS_A_SIDE, np.linspace(0, 1, side + 1)
+        overlap = np.minimum(middles + WINDOW_SHARE / 2, edges[1:]) - np.maximum(middles - WINDOW_SHARE / 2, edges[:-1])
+        return np.maximum(overlap * side, 0).astype(np.float32)
+
+    return np.einsum("ar,bc->abrc", along(rows), along(columns)).reshape(-1, rows, columns)
