@@ -48,18 +48,35 @@ def _add_flags(command: argparse.ArgumentParser, verb: Verb) -> None:
     for name, meaning in verb.arguments.items():
         command.add_argument(f"{name} ", metavar=name.upper(), help=meaning)  # the space keeps it apart from a flag
     for settings in verb.settings:
-        group = command.add_argument_group((inspect.getdoc(settings) or "").split(".")[0])
-        helps = {it.arg_name: it.description or "" for it in docstring_parser.parse_from_object(settings).params}
+        group, helps = command.add_argument_group(heading(settings)), flag_helps(settings)
         for field in fields(settings):
-            has_value = field.default not in (MISSING, None, ()) and not isinstance(field.default, bool)
-            shown = f" (default: {field.default})" if has_value else ""
             group.add_argument(
-                f"--{field.name.replace('_', '-')}",
-                help=(helps.get(field.name, "") + shown).replace("%", "%%"),
+                flag_name(field.name),
+                help=helps[field.name].replace("%", "%%"),
                 required=field.default is MISSING,
                 default=argparse.SUPPRESS,
                 **_reading(field),
             )
+
+
+def heading(settings: type[Any]) -> str:
+    return (inspect.getdoc(settings) or "").split(".")[0]
+
+
+def flag_name(field_name: str) -> str:
+    return f"--{field_name.replace('_', '-')}"
+
+
+def flag_helps(settings: type[Any]) -> dict[str, str]:
+    """Each field's docstring, with its default."""
+    helps = {
+        it.arg_name: " ".join((it.description or "").split())
+        for it in docstring_parser.parse_from_object(settings).params
+    }
+    for field in fields(settings):
+        if field.default not in (MISSING, None, ()) and not isinstance(field.default, bool):
+            helps[field.name] += f" Default: {field.default}."
+    return helps
 
 
 def _reading(field: Field[Any]) -> dict[str, Any]:

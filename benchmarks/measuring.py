@@ -1,0 +1,31 @@
+"""A command's wall time and peak memory, from a cold feature cache."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.0f} s, {self.gigabytes:.2f} GB"
+
+
+def measure(*words: object) -> Cost:
+    """Run Python with these arguments. It needs Linux or macOS."""
+    with tempfile.TemporaryDirectory() as cache:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, *map(str, words)], env=os.environ | {"FOLDWISE_CACHE": cache}, stdout=sys.stderr
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    if status:
+        raise SystemExit(f"{' '.join(map(str, words))} failed")
+    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)

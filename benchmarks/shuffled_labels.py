@@ -1,0 +1,41 @@
+"""Labels shuffled between whole groups must score at chance, and a split that ignores groups must not.
+
+python benchmarks/shuffled_labels.py DATA
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from splitter_data import load
+
+from foldwise.core.split_options import SplitOptions
+from foldwise.evaluation.cross_validation import Task, cross_validate
+from foldwise.models.probe import ProbeLearner
+from foldwise.splitters import deal
+from foldwise.stats.metrics import macro_auc
+
+CHANCE = (0.48, 0.52)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds ham10000/")
+    parser.add_argument("--shuffles", type=int, default=20)
+    arguments = parser.parse_args()
+    samples = load(arguments.data, "melanoma")
+    _, first, unit_of = np.unique(samples.units, return_index=True, return_inverse=True)
+    for name, units, splitter in (("grouped", unit_of, "balanced"), ("ungrouped", np.arange(len(unit_of)), "random")):
+        aucs = []
+        for seed in range(arguments.shuffles):
+            labels = np.random.default_rng(seed).permutation(samples.labels[first])[unit_of]
+            folds = deal(samples.features, labels, units, SplitOptions(splitter), seed=seed, columns=pd.DataFrame())
+            tested = cross_validate(Task(ProbeLearner(samples.features, seed), labels, units, 2), folds).predictions
+            aucs.append(macro_auc(tested.labels, tested.scores))
+        verdict = "at chance" if CHANCE[0] <= np.mean(aucs) <= CHANCE[1] else "NOT at chance"
+        print(f"{name}: mean AUC {np.mean(aucs):.3f} ({min(aucs):.3f} to {max(aucs):.3f}), {verdict}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
