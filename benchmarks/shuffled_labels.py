@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from splitter_data import load
+from real_data import load, shuffled_between_groups
 
 from foldwise.core.split_options import SplitOptions
 from foldwise.evaluation.cross_validation import Task, cross_validate
@@ -25,11 +25,11 @@ def main() -> None:
     parser.add_argument("--shuffles", type=int, default=20)
     arguments = parser.parse_args()
     samples = load(arguments.data, "melanoma")
-    _, first, unit_of = np.unique(samples.units, return_index=True, return_inverse=True)
-    for name, units, splitter in (("grouped", unit_of, "balanced"), ("ungrouped", np.arange(len(unit_of)), "random")):
+    arms = ("grouped", samples.units, "balanced"), ("ungrouped", np.arange(len(samples.units)), "random")
+    for name, units, splitter in arms:
         aucs = []
         for seed in range(arguments.shuffles):
-            labels = np.random.default_rng(seed).permutation(samples.labels[first])[unit_of]
+            labels = shuffled_between_groups(samples.labels, samples.units, seed)
             folds = deal(samples.features, labels, units, SplitOptions(splitter), seed=seed, columns=pd.DataFrame())
             tested = cross_validate(Task(ProbeLearner(samples.features, seed), labels, units, 2), folds).predictions
             aucs.append(macro_auc(tested.labels, tested.scores))

@@ -12,18 +12,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from real_data import DATA_HELP, SETS, Samples, load, shuffled_between_groups
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from splitter_coverage import as_predictions, coverage
-from splitter_data import SETS, Samples, load
 
 from foldwise.core.arrays import Floats, Ints
 from foldwise.core.folds import Folds
 from foldwise.core.split_options import SplitOptions
 from foldwise.embeddings.metric import MetricNetwork
 from foldwise.evaluation.cross_validation import Task
-from foldwise.evaluation.splitter_trials import Draw, Predict, make_draws, try_splitters
+from foldwise.evaluation.splitter_trials import Draw, Predict, make_draws, try_splitter
 from foldwise.models.classifier import Answers
 from foldwise.models.probe import ProbeLearner
 from foldwise.splitters import deal
@@ -43,7 +43,7 @@ def folds_of(name: str, samples: Samples, draw: Draw) -> Folds:
     return deal(*drawn, SplitOptions(name), seed=draw.seed, columns=pd.DataFrame(), embedder=embedder)
 
 
-def train_probe(samples: Samples, log: list[Answers], rows: Ints) -> Predict:
+def train_probe(samples: Samples, log: list[Answers], rows: Ints, _: Ints | None) -> Predict:
     task = Task(ProbeLearner(samples.features), samples.labels, samples.units, samples.labels.max() + 1)
     classifier = task.train("draw", rows)
 
@@ -54,7 +54,7 @@ def train_probe(samples: Samples, log: list[Answers], rows: Ints) -> Predict:
     return predict
 
 
-def train_logistic(points: Floats, labels: Ints, rows: Ints) -> Predict:
+def train_logistic(points: Floats, labels: Ints, rows: Ints, _: Ints | None) -> Predict:
     model = LogisticRegression(class_weight="balanced", max_iter=500).fit(points[rows], labels[rows])
     return lambda it: (model.predict_proba(points[it]), model.predict(points[it]))
 
@@ -63,19 +63,12 @@ def principal_components(features: Floats) -> Floats:
     return PCA(64, random_state=0).fit_transform(StandardScaler().fit_transform(features)) / np.sqrt(features.shape[1])
 
 
-def shuffled_between_groups(samples: Samples, seed: int) -> Samples:
-    """Each group gives one of its labels to a random group, which takes it for all of its samples."""
-    random = np.random.default_rng(seed)
-    order = random.permutation(len(samples.labels))
-    one_each = samples.labels[order[np.unique(samples.units[order], return_index=True)[1]]]
-    return replace(samples, labels=random.permutation(one_each)[np.unique(samples.units, return_inverse=True)[1]])
-
-
 def measure(
     draw: Draw, samples: Samples, splitters: list[str], others: dict[str, Floats], shuffled: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     if shuffled:
-        samples, draw = shuffled_between_groups(samples, draw.seed), replace(draw, aside=draw.aside[:20])
+        samples = replace(samples, labels=shuffled_between_groups(samples.labels, samples.units, draw.seed))
+        draw = replace(draw, aside=draw.aside[:20])
         one_each = draw.rows[np.unique(samples.units[draw.rows], return_index=True)[1]]
         if np.bincount(samples.labels[one_each], minlength=2).min() < 3:
             return pd.DataFrame(), None  # few groups can nearly all get one label
@@ -85,7 +78,9 @@ def measure(
     trainers = {name: partial(train_logistic, points, samples.labels) for name, points in others.items()}
     trainers[PROBE] = partial(train_probe, samples, log)
     trials = pd.concat(
-        try_splitters(draw, replay, it, samples.labels).assign(model=name) for name, it in trainers.items()
+        try_splitter(draw, *splitter, train, samples.labels).table.assign(model=name)
+        for name, train in trainers.items()
+        for splitter in replay.items()
     )
 
     # The first splitter's models answered, in turn, for their own fold and for the set-aside data.
@@ -123,7 +118,7 @@ def summarise(trials: pd.DataFrame) -> pd.DataFrame:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds ham10000/, lidc/ and malaria/")
+    parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("name", choices=SETS)
     parser.add_argument("--draws", type=int, default=300)
     parser.add_argument("--size", type=int, default=300)

@@ -14,16 +14,18 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that importing foldwise is instant.
 _HOMES = {
-    "audit": "audit",
-    "compare": "compare",
-    "demo": "demo",
-    "describe": "describe",
-    "evaluate": "evaluate",
-    "export": "export",
-    "open_result": "result",
-    "predict": "predict",
-    "run": "run",
-    "split": "split",
+    "audit": "api.audit",
+    "compare": "api.compare",
+    "demo": "api.demo",
+    "describe": "api.describe",
+    "evaluate": "api.evaluate",
+    "export": "api.export",
+    "open_network": "api.trained_network",
+    "open_result": "api.result",
+    "predict": "api.predict",
+    "reproduce": "studies.reproduce",
+    "run": "api.run",
+    "split": "api.split",
 }
 
 __all__ = [
@@ -34,8 +36,10 @@ __all__ = [
     "describe",
     "evaluate",
     "export",
+    "open_network",
     "open_result",
     "predict",
+    "reproduce",
     "run",
     "split",
 ]
@@ -51,12 +55,14 @@ if TYPE_CHECKING:
     from foldwise.api.result import open_result
     from foldwise.api.run import run
     from foldwise.api.split import split
+    from foldwise.api.trained_network import open_network
+    from foldwise.studies.reproduce import reproduce
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'foldwise' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"foldwise.api.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"foldwise.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -136,3 +136,14 @@ def test_training_sets_are_nested_keep_class_shares_and_grow_by_patients():
 def test_a_mistaken_comparison_is_one_message(flags, message, pictures, tmp_path, capsys):
     assert main(["compare", str(pictures), "--out", str(tmp_path / "out"), "--backbone", "pixels", *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_an_opened_network_shows_what_its_layers_compute(pictures, tmp_path):
+    foldwise.run(pictures, out=tmp_path / "run", model="lenet", epochs=1, **QUICK)
+    network, files = foldwise.open_network(tmp_path / "run"), sorted(pictures.rglob("*.png"))[::-30]
+    scaled = torch.tensor(np.stack([Image.open(it) for it in files])).permute(0, 3, 1, 2) / 127.5 - 1
+    expected = network.layers["conv1"](scaled).detach().numpy()
+    assert network.activations(files, "conv1") == pytest.approx(expected, abs=1e-4)
+    assert network.embeddings(files) == pytest.approx(network.activations(files, "activation2"))
+    with pytest.raises(foldwise.FoldwiseError, match="Choose from conv1"):
+        network.activations(files, "C1")

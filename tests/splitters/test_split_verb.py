@@ -141,6 +141,10 @@ def test_compare_reports_figures_that_its_trials_bear_out(study, tmp_path):
         assert found["bias"]["value"] == pytest.approx(error.mean())
         assert found["fold_error"]["value"] == pytest.approx(np.sqrt((error**2).mean()))
         assert found["fold_variance"]["value"] == pytest.approx(each.groupby("draw")["score"].var().mean())
+    predictions = result.predictions
+    right = (predictions["label"] == predictions["predicted"]).groupby([predictions["draw"], predictions["splitter"]])
+    pooled = result.table("trials").query("metric == 'accuracy' and fold == 'pooled'").set_index(["draw", "splitter"])
+    assert right.mean().to_dict() == pytest.approx(pooled["score"].to_dict())
     assert "StratifiedGroupKFold" in result.report.read_text(encoding="utf-8")
 
 
@@ -149,7 +153,9 @@ def test_compare_reports_figures_that_its_trials_bear_out(study, tmp_path):
     [
         ({"splitters": "best"}, "Choose from balanced"),
         ({"splitters": "random", "draw_size": 119}, "from 20 to 96"),
-        ({"splitters": "random", "draws": 1}, "2 or more"),
+        ({"splitters": "random", "draws": 0}, "1 or more"),
+        ({"splitters": "random:centre"}, "uses no metric"),
+        ({"splitters": "random", "ratios": "8:2", "validation_fold": True}, "3 or more --folds"),
         ({"splitters": "ungrouped", "ratios": "8:2"}, "only equal folds"),
         ({"splitters": "random", "holdout_by": "clinic"}, "Drop --splitter and --holdout-by"),
     ],

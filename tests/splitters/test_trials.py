@@ -8,7 +8,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from foldwise.core.errors import FoldwiseError
-from foldwise.evaluation.splitter_trials import make_draws, try_splitters
+from foldwise.evaluation.splitter_trials import make_draws, try_splitter
 from foldwise.splitters.references import REFERENCES, reference_folds
 from foldwise.stats.split_errors import split_errors
 
@@ -34,12 +34,13 @@ def test_a_planted_leak_shows_as_bias():
     units = np.repeat(np.arange(300), 3)
     features, labels = random.normal(size=(300, 5))[units], random.integers(2, size=300)[units]
 
-    def train(rows):
+    def train(rows, validation):
         model = KNeighborsClassifier(1).fit(features[rows], labels[rows])
         return lambda it: (model.predict_proba(features[it]), model.predict(features[it]))
 
     splitters = {name: partial(reference_folds, name, labels, units, 5) for name in REFERENCES}
-    trials = pd.concat(try_splitters(it, splitters, train, labels) for it in make_draws(units, 20, 150, 5, seed=0))
+    draws = make_draws(units, 20, 150, 5, seed=0)
+    trials = pd.concat(try_splitter(draw, *it, train, labels).table for draw in draws for it in splitters.items())
     for metric in ("auc", "accuracy"):
         grouped, leaky = (
             split_errors(trials[(trials.metric == metric) & (trials.splitter == it)]) for it in REFERENCES
@@ -47,6 +48,20 @@ def test_a_planted_leak_shows_as_bias():
         assert grouped.bias.value == pytest.approx(0, abs=0.06)
         assert leaky.bias.low > 0.4
         assert leaky.truth.value == pytest.approx(0.5, abs=0.04)
+
+
+def test_each_fold_validates_once_and_never_for_its_own_test():
+    units, labels, given = np.arange(200), np.arange(200) % 2, []
+
+    def train(rows, validation):
+        given.append((set(rows), set(validation)))
+        return lambda it: (np.eye(2)[labels[it]], labels[it])
+
+    split, (draw,) = partial(reference_folds, "scikit-learn", labels, units, 5), make_draws(units, 1, 100, 5, seed=0)
+    trial = try_splitter(draw, "any", split, train, labels, validation_fold=True)
+    tests = [set(trial.rows[trial.folds == it]) for it in "01234"]
+    assert [validation for _, validation in given] == tests[1:] + tests[:1]
+    assert [rows for rows, _ in given] == [set(draw.rows) - it for it in tests]
 
 
 def test_planted_errors_are_recovered():

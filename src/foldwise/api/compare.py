@@ -46,8 +46,8 @@ def compare(data: Any, *, out: str | Path, models: Any = (), model: Any = None, 
         if len(named) > 1 or keywords.pop("sizes", None):
             raise FoldwiseError("--splitters takes one model and no --sizes. Compare one thing at a time.")
         return compare_splitters(data, out=out, model=next(iter(named.values())), **keywords)
-    if keywords.keys() & {"draws", "draw_size"}:
-        raise FoldwiseError("--draws and --draw-size belong to a comparison of splitters. Name them with --splitters.")
+    if keywords.keys() & {"draws", "draw_size", "validation_fold"}:
+        raise FoldwiseError("--draws, --draw-size and --validation-fold are for comparing splitters. Add --splitters.")
     options = Options(keywords | {"models": tuple(named)}, *KINDS)
     if len(named) < 2 and not options[CompareOptions].sizes:
         raise FoldwiseError("There is nothing to compare. Give --models A,B, --sizes N,M or --splitters A,B.")

@@ -4,9 +4,11 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from foldwise.api.folds import Dealer, check_split
@@ -28,7 +30,16 @@ from foldwise.core.training_options import TrainingOptions
 from foldwise.core.workers import spread
 from foldwise.data import read_dataset
 from foldwise.evaluation.cross_validation import Task
-from foldwise.evaluation.splitter_trials import METRICS, Draw, Predict, Split, make_draws, try_splitters
+from foldwise.evaluation.splitter_trials import (
+    METRICS,
+    MOST_SET_ASIDE,
+    Draw,
+    Predict,
+    Split,
+    Trial,
+    make_draws,
+    try_splitter,
+)
 from foldwise.models.learners import ModelChoice
 from foldwise.reporting.blocks import Page
 from foldwise.reporting.files import write_csv, write_json
@@ -63,7 +74,8 @@ def compare_splitters(data: Any, *, out: str | Path, **keywords: Any) -> Result:
         surveyed = survey(dataset, options[FeatureOptions], options[DataOptions].window, needs)
         draws = list(make_draws(surveyed.units, trial.draws, size, options[SplitOptions].folds, seed))
         splitters = {name: _splitter(name, arm, surveyed, choice.device) for name, arm in arms.items()}
-        trials = _run_trials(_Bench(surveyed, choice, splitters, job.work / "networks"), draws, job.stages)
+        bench = _Bench(surveyed, choice, splitters, trial.validation_fold, job.work / "networks")
+        trials = _run_trials(bench, draws, job.stages)
         _write_outputs(trials, draws, surveyed, choice, options, job.staging)
         return job.publish()
 
@@ -78,8 +90,11 @@ def _arms(trial: TrialOptions, options: SplitOptions, dataset: Dataset) -> dict[
         names = tuple(known if options.ratios is None else SPLITTERS)
     if options.balance and "balanced" not in names:
         raise FoldwiseError('--balance needs the "balanced" splitter. Drop it, or add balanced to --splitters.')
+    if trial.validation_fold and (options.ratios is not None or options.folds < 3):
+        raise FoldwiseError("--validation-fold needs 3 or more --folds. With --ratios, drop it.")
     arms = {}
-    for name in names:
+    for title in names:
+        name, _, loss = title.partition(":")
         if name not in known:
             raise FoldwiseError(f'--splitters: there is no "{name}". Choose from {", ".join(known)}.')
         if name in REFERENCES and options.ratios is not None:
@@ -89,20 +104,25 @@ def _arms(trial: TrialOptions, options: SplitOptions, dataset: Dataset) -> dict[
             arm = replace(arm, balance=())
         if name == "balanced" or not SPLITTERS[arm.splitter].reads_features:
             arm = replace(arm, dml_loss=None, dml_network=None, dml_epochs=None)
+        arm = replace(arm, dml_loss=loss or arm.dml_loss)
         check_split(arm, dataset)
-        arms[name] = arm
+        arms[title] = arm
     return arms
 
 
+def largest_draw(samples: int) -> int:
+    return max(samples * 4 // 5, samples - MOST_SET_ASIDE)
+
+
 def _draw_size(trial: TrialOptions, samples: int, folds: int) -> int:
-    if trial.draws < 2:
-        raise FoldwiseError(f"--draws is {trial.draws}. An interval needs 2 or more.")
+    if trial.draws < 1:
+        raise FoldwiseError(f"--draws is {trial.draws}. Give 1 or more.")
     size = min(samples // 2, USUAL_DRAW_SIZE) if trial.draw_size is None else trial.draw_size
-    fewest, most = 4 * folds, samples * 4 // 5
+    fewest, most = 4 * folds, largest_draw(samples)
     if not fewest <= size <= most:
         remedy = f"Give a --draw-size from {fewest} to {most:,}" if fewest <= most else "Add samples, or lower --folds"
         raise FoldwiseError(
-            f"Draws of {size:,} from {samples:,} samples cannot both fill {folds} folds and leave a fifth aside. "
+            f"Draws of {size:,} from {samples:,} samples cannot both fill {folds} folds and leave enough aside. "
             f"{remedy}."
         )
     return size
@@ -121,15 +141,16 @@ class _Bench:
     surveyed: Survey
     choice: ModelChoice
     splitters: Mapping[str, Split]
+    validation_fold: bool
     checkpoints: Path
 
-    def train(self, draw: Draw, rows: Ints) -> Predict:
+    def train(self, draw: Draw, rows: Ints, validation: Ints | None) -> Predict:
         surveyed, classes = self.surveyed, self.surveyed.dataset.classes
         # Each call trains on other rows, so none may resume another.
         folder = self.checkpoints / key_of(draw.number, rows.tolist())[:16]
         learner = self.choice.learner(surveyed.embedding.features, surveyed.network_inputs, classes, folder)
-        classifier = Task(learner, surveyed.labels, surveyed.units, len(classes)).train(f"draw {draw.number}", rows)
-        shutil.rmtree(folder, ignore_errors=True)
+        task = Task(learner, surveyed.labels, surveyed.units, len(classes))
+        classifier = task.train(f"draw {draw.number}", rows, validation)
 
         def predict(rows: Ints) -> tuple[Floats, Ints]:
             answers = classifier.answer(learner.inputs[rows])
@@ -138,22 +159,49 @@ class _Bench:
         return predict
 
 
-def _try_draw(bench: _Bench, draw: Draw) -> pd.DataFrame:
-    return try_splitters(draw, bench.splitters, partial(bench.train, draw), bench.surveyed.labels)
+def _try(bench: _Bench, piece: tuple[Draw, str]) -> Trial:
+    draw, name = piece
+    bench = replace(bench, checkpoints=bench.checkpoints / _stage(piece))
+    split, train = bench.splitters[name], partial(bench.train, draw)
+    trial = try_splitter(draw, name, split, train, bench.surveyed.labels, validation_fold=bench.validation_fold)
+    shutil.rmtree(bench.checkpoints, ignore_errors=True)
+    return trial
 
 
-def _run_trials(bench: _Bench, draws: list[Draw], stages: Stages) -> pd.DataFrame:
-    pending = [it for it in draws if not stages.has(f"draw-{it.number}")]
+def _stage(piece: tuple[Draw, str]) -> str:
+    return f"draw-{piece[0].number}-{piece[1].replace(':', '-')}"
+
+
+def _run_trials(bench: _Bench, draws: list[Draw], stages: Stages) -> list[Trial]:
+    pieces = list(product(draws, bench.splitters))
+    pending = [it for it in pieces if not stages.has(_stage(it))]
+    gpu = not bench.choice.is_probe and bench.choice.device != "cpu"
     with progress("Comparing splitters", len(pending)) as advance:
-        for draw, table in zip(pending, spread(_try_draw, bench, pending), strict=True):
-            stages.write(f"draw-{draw.number}", (table.to_dict("list"), {}))
+        for piece, trial in zip(pending, spread(_try, bench, pending, gpu=gpu), strict=True):
+            stages.write(_stage(piece), trial.state())
             advance(1)
-    return pd.concat([pd.DataFrame(stages.read(f"draw-{it.number}")[0]) for it in draws], ignore_index=True)
+    return [Trial.from_state(*stages.read(_stage(it))) for it in pieces]
+
+
+def _predictions_table(trial: Trial, surveyed: Survey) -> pd.DataFrame:
+    classes = np.array(surveyed.dataset.classes, dtype=object)
+    return pd.DataFrame(
+        {
+            **trial.table.iloc[0][["draw", "splitter"]],
+            "id": [surveyed.dataset.ids[row] for row in trial.rows],
+            "label": classes[surveyed.labels[trial.rows]],
+            "fold": trial.folds,
+            "predicted": classes[trial.predicted],
+            **{f"score_{name}": trial.scores[:, code] for code, name in enumerate(classes)},
+            "unit": surveyed.units[trial.rows],
+        }
+    )
 
 
 def _write_outputs(
-    trials: pd.DataFrame, draws: list[Draw], surveyed: Survey, choice: ModelChoice, options: Options, folder: Path
+    tried: list[Trial], draws: list[Draw], surveyed: Survey, choice: ModelChoice, options: Options, folder: Path
 ) -> None:
+    trials = pd.concat([it.table for it in tried], ignore_index=True)
     dataset, backbone = surveyed.dataset, surveyed.backbone
     errors = {
         metric: {
@@ -164,7 +212,8 @@ def _write_outputs(
     drawn = sum(len(it.rows) for it in draws) // len(draws)
     aside = sum(len(it.aside) for it in draws) // len(draws)
     method = (
-        f"In each of {len(draws):,} draws, about {drawn:,} samples were split and about {aside:,} from other groups "
+        f"In {'one draw' if len(draws) == 1 else f'each of {len(draws):,} draws'}, "
+        f"about {drawn:,} samples were split and about {aside:,} from other groups "
         f"were set aside. Each fold's {choice.name} model was scored on its own fold and on the set-aside data."
     )
     plan = Plan(
@@ -179,6 +228,8 @@ def _write_outputs(
     write_json(folder / "plan.json", plan.to_json())
     write_csv(folder / "excluded.csv", excluded_table(dataset))
     write_csv(folder / "trials.csv", trials)
+    predictions = pd.concat([_predictions_table(it, surveyed) for it in tried], ignore_index=True)
+    write_csv(folder / "predictions.csv", predictions)
     warning = grouping_warning(dataset)
     sections = [*splitter_sections(errors, method, warning), data_section(dataset), plan_section(plan)]
     write_page(Page("Splitters compared", data_line(dataset), sections), folder)

@@ -11,7 +11,7 @@ from foldwise.core.formats import read_versioned
 from foldwise.reporting.files import read_csv
 from foldwise.stats.intervals import Estimate
 
-NUMBERS = ("label_doubt", "rarity", "score", "value", "low", "high")
+NUMBERS = ("label_doubt", "rarity", "score", "truth", "value", "low", "high", "epoch")
 FLAGS = ("doubtful", "rare", "unfamiliar", "crosses_split")
 
 
@@ -78,7 +78,7 @@ def read_table(path: Path) -> pd.DataFrame:
     """Ids, labels and folds stay text, so that 001 is still 001."""
     table = read_csv(path)
     for name in table:
-        if name in NUMBERS or name.startswith(("p_", "score_")):
+        if name in NUMBERS or name.startswith(("p_", "score_", "train_", "val_")):
             table[name] = table[name].replace("", "nan").astype(float)
         elif name in FLAGS:
             table[name] = table[name] == "true"

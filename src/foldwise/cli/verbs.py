@@ -18,6 +18,7 @@ from foldwise.core.options import (
     StoredModelOptions,
 )
 from foldwise.core.split_options import FolderOptions, SplitOptions, TrialOptions
+from foldwise.core.study_options import StudyOptions
 from foldwise.core.training_options import DescribeOptions, TrainingOptions
 
 
@@ -111,5 +112,10 @@ VERBS = {
         "Print a network's layers, neurons, parameters and connections.",
         {"network": "Any name that --model takes, such as lenet5."},
         (DescribeOptions,),
+    ),
+    "reproduce": Verb(
+        "Run a published study, and set its figures beside ours.",
+        {"name": "lenet5, lenet-cifar, dnn-vs-cnn, dml-gmm or rare-samples."},
+        (OutFolder, StudyOptions, JobOptions),
     ),
 }

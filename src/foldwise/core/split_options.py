@@ -41,8 +41,11 @@ class TrialOptions:
     """How splitters are compared."""
 
     splitters: tuple[str, ...] = ()
-    """The splitters to compare, or all. Also scikit-learn (its StratifiedGroupKFold) and ungrouped (which leaks)."""
+    """The splitters to compare, or all. Also scikit-learn (its StratifiedGroupKFold) and ungrouped (which leaks).
+    NAME:LOSS, such as sbss:centre, puts one on a metric learnt with that loss."""
     draws: int = 30
     """How many times to draw samples and split them."""
     draw_size: int | None = None
     """The samples in a draw: half of the data, up to 500, unless given. The rest is set aside as the truth."""
+    validation_fold: bool = False
+    """The next fold picks a network's stopping epoch, and does not train it."""

@@ -1,14 +1,16 @@
 """Measure splitters against the truth: the same models' scores on data that was set aside before splitting."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.folds import Folds
+from foldwise.core.stored import State
 from foldwise.stats.metrics import macro_auc
 from foldwise.stats.split_errors import POOLED
 
@@ -18,7 +20,7 @@ METRICS = ("auc", "accuracy")
 
 Split = Callable[[int, Ints], Folds]  # from a seed and the drawn rows
 Predict = Callable[[Ints], tuple[Floats, Ints]]  # from rows to their scores and predicted classes
-Train = Callable[[Ints], Predict]  # from training rows
+Train = Callable[[Ints, Ints | None], Predict]  # from training rows, and any among them that are to validate
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,27 @@ class Draw:
     seed: int
     rows: Ints  # to be split
     aside: Ints  # from other units
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One splitter on one draw."""
+
+    # A row for each fold and metric, with the fold's `score` and its model's set-aside score, `truth`.
+    # The fold "pooled" scores all test folds together, against the mean of their models' set-aside scores.
+    table: pd.DataFrame
+    rows: Ints  # those tested; the rest is aligned with them
+    folds: Array
+    scores: Floats
+    predicted: Ints
+
+    def state(self) -> State:
+        settings = {"table": self.table.to_dict("list"), "folds": self.folds.tolist()}
+        return settings, {"rows": self.rows, "scores": self.scores, "predicted": self.predicted}
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array]) -> "Trial":
+        return cls(pd.DataFrame(settings["table"]), folds=np.array(settings["folds"]), **tensors)
 
 
 def make_draws(units: Ints, count: int, size: int, folds: int, seed: int) -> Iterator[Draw]:
@@ -57,25 +80,24 @@ def _thin(rows: Ints, units: Ints, size: int, random: np.random.Generator) -> In
     return np.sort(shuffled[np.argsort(spare, kind="stable")[: max(size, (~spare).sum())]])
 
 
-def try_splitters(draw: Draw, splitters: Mapping[str, Split], train: Train, labels: Ints) -> pd.DataFrame:
-    """A row for each splitter, fold and metric, with the fold's `score` and its model's set-aside score, `truth`.
-
-    The fold "pooled" scores all test folds together, against the mean of their models' set-aside scores.
-    """
-    records = []
-    for name, split in splitters.items():
-        tests, outputs, truths = [], [], []
-        for it in split(draw.seed, draw.rows).rounds():
-            predict = train(draw.rows[it.train])
-            tests.append(draw.rows[it.test])
-            outputs.append(predict(tests[-1]))
-            truths.append(predict(draw.aside))
-            scored = _against_truth(labels[tests[-1]], outputs[-1], labels[draw.aside], truths[-1:])
-            records += [(draw.number, name, it.name, *each) for each in scored]
-        scores, predicted = (np.concatenate(it) for it in zip(*outputs, strict=True))
-        scored = _against_truth(labels[np.concatenate(tests)], (scores, predicted), labels[draw.aside], truths)
-        records += [(draw.number, name, POOLED, *each) for each in scored]
-    return pd.DataFrame(records, columns=["draw", "splitter", "fold", "metric", "score", "truth"])
+def try_splitter(
+    draw: Draw, name: str, split: Split, train: Train, labels: Ints, *, validation_fold: bool = False
+) -> Trial:
+    rounds = split(draw.seed, draw.rows).rounds()
+    records, outputs, truths = [], [], []
+    for it, following in zip(rounds, rounds[1:] + rounds[:1], strict=True):
+        predict = train(draw.rows[it.train], draw.rows[following.test] if validation_fold else None)
+        outputs.append(predict(draw.rows[it.test]))
+        truths.append(predict(draw.aside))
+        scored = _against_truth(labels[draw.rows[it.test]], outputs[-1], labels[draw.aside], truths[-1:])
+        records += [(draw.number, name, it.name, *each) for each in scored]
+    rows = draw.rows[np.concatenate([it.test for it in rounds])]
+    scores, predicted = (np.concatenate(it) for it in zip(*outputs, strict=True))
+    scored = _against_truth(labels[rows], (scores, predicted), labels[draw.aside], truths)
+    records += [(draw.number, name, POOLED, *each) for each in scored]
+    table = pd.DataFrame(records, columns=["draw", "splitter", "fold", "metric", "score", "truth"])
+    folds = np.repeat([it.name for it in rounds], [len(it.test) for it in rounds])
+    return Trial(table, rows, folds, scores, predicted)
 
 
 def _against_truth(

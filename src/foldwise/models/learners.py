@@ -55,9 +55,7 @@ class ModelChoice:
         if pixels is None:
             return ProbeLearner(features, self.seed)
         from foldwise.models.network import NetworkLearner
-        from foldwise.training.devices import pick_device
 
-        device = pick_device(self.device)
         return NetworkLearner(
-            self.model, pixels, classes, self.training, seed=self.seed, device=device, checkpoints=checkpoints
+            self.model, pixels, classes, self.training, seed=self.seed, device=self.device, checkpoints=checkpoints
         )

@@ -13,7 +13,7 @@ from foldwise.core.folds import Folds
 from foldwise.core.plan import Plan
 from foldwise.reporting.blocks import Bullets, Page, Section, Text
 from foldwise.reporting.files import write_csv, write_json
-from foldwise.reporting.outputs import answer_columns, data_summary, excluded_table, folds_table
+from foldwise.reporting.outputs import answer_columns, curves_table, data_summary, excluded_table, folds_table
 from foldwise.reporting.page import write_page
 from foldwise.reporting.sections.comparison import (
     comparison_cautions,
@@ -54,6 +54,9 @@ def write_comparison(
     write_csv(folder / "predictions.csv", predictions.reset_index(drop=True))
     write_csv(folder / "scores.csv", _one_row_a_metric(scores))
     write_csv(folder / "differences.csv", _one_row_a_metric(differences))
+    if networks := [it for it in comparison.arms if any(it.outcome.curves.values())]:
+        curves = [curves_table(it.outcome.curves).assign(model=it.model, size=it.size) for it in networks]
+        write_csv(folder / "curves.csv", pd.concat(curves, ignore_index=True))
 
     warnings = [it for it in (grouping_warning(dataset), *comparison_cautions(comparison)) if it]
     verdict = comparison_verdict(comparison)

@@ -28,6 +28,8 @@ def write_outputs(account: Account, folder: Path, *, pictures: bool) -> None:
         write_csv(folder / "folds.csv", folds_table(dataset, account.folds, account.units))
     if account.tested and account.verb != "audit":
         write_csv(folder / "predictions.csv", _predictions_table(account, account.tested))
+    if any(account.curves.values()):
+        write_csv(folder / "curves.csv", curves_table(account.curves))
     if account.audit:
         write_csv(folder / "audit.csv", _audit_table(dataset, account.audit))
         write_csv(folder / "duplicates.csv", duplicates_table(dataset, account.audit.duplicates))
@@ -69,6 +71,11 @@ def duplicates_table(dataset: Dataset, duplicates: Duplicates) -> pd.DataFrame:
     ids = np.array(dataset.ids, dtype=object)
     pairs = {"id_a": ids[duplicates.a], "id_b": ids[duplicates.b], "score": duplicates.score, "kind": duplicates.kind}
     return pd.DataFrame(pairs)
+
+
+def curves_table(curves: dict[str, dict[str, list[float]]]) -> pd.DataFrame:
+    folds = {name: pd.DataFrame(it).rename(index=lambda row: row + 1) for name, it in curves.items()}
+    return pd.concat(folds, names=["fold", "epoch"]).reset_index()
 
 
 def answer_columns(

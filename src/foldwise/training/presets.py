@@ -14,9 +14,9 @@ class Recipes:
 
 _PLAIN = Recipe(weight_decay=0.0, schedule="constant", class_weights=False, stop_on="last")
 _CANCER = replace(_PLAIN, epochs=500, optimiser="sgd", learning_rate=1e-3, momentum=0.9, loss="binary")
-# The paper's 20 passes and loss. Adam stands in for its diagonal Levenberg–Marquardt steps.
+# The paper's 20 passes and loss. AdamW stands in for its diagonal Levenberg–Marquardt steps.
 _LENET5 = replace(
-    _PLAIN, epochs=20, batch_size=64, optimiser="adam", learning_rate=3e-3, schedule="cosine", loss="lenet"
+    _PLAIN, epochs=20, batch_size=64, learning_rate=1e-2, weight_decay=0.03, schedule="cosine", loss="lenet"
 )
 _VOLUMES = Recipe(epochs=12, batch_size=16, learning_rate=1e-3, weight_decay=0.05, augment=("mirror",))
 
@@ -27,7 +27,7 @@ FROM_SCRATCH = Recipes(Recipe(epochs=30, weight_decay=0.05, augment=("distort",)
 
 RECIPES = {
     "lenet5": Recipes(
-        Recipe(epochs=12, batch_size=64, learning_rate=3e-3, loss="lenet", augment=("distort",)),
+        Recipe(epochs=20, batch_size=64, learning_rate=1e-2, weight_decay=0.03, loss="lenet", augment=("distort",)),
         600,
         {"published": _LENET5, "published-distorted": replace(_LENET5, augment=("distort",))},
     ),

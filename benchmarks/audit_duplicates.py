@@ -1,0 +1,104 @@
+"""The search for copies: on HAM10000 with its lesion ids withheld, and on planted copies beside CleanVision.
+
+python benchmarks/audit_duplicates.py DATA
+"""
+
+import argparse
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cleanvision import Imagelab
+from PIL import Image, ImageEnhance
+from real_data import DATA_HELP, SETS, surveyed
+
+from foldwise.checks.duplicates import find_duplicates, merge_units
+from foldwise.checks.fingerprints import Fingerprints
+from foldwise.core.data_options import DataOptions
+from foldwise.data import read_dataset
+from foldwise.embeddings.extraction import extract
+
+TOP, COPIES_OF_EACH_KIND = 500, 25
+
+
+def cropped(picture, left, top, right, bottom):
+    width, height = picture.size
+    return picture.crop((left * width, top * height, (1 - right) * width, (1 - bottom) * height))
+
+
+EDITS = {
+    "re-saved at quality 50": lambda it: it,
+    "half size": lambda it: it.reduce(2),
+    "brighter by 15 %": lambda it: ImageEnhance.Brightness(it).enhance(1.15),
+    "flipped": lambda it: it.transpose(Image.Transpose.FLIP_LEFT_RIGHT),
+    "turned 90°": lambda it: it.transpose(Image.Transpose.ROTATE_90),
+    "turned 10°": lambda it: it.rotate(10, Image.Resampling.BILINEAR),
+    "5 % off each side": lambda it: cropped(it, 0.05, 0.05, 0.05, 0.05),
+    "10 % off two sides": lambda it: cropped(it, 0.1, 0, 0, 0.1),
+}
+
+
+def lesions_withheld(root):
+    found = surveyed(root, "ham10000")
+    pairs, lesions = find_duplicates(found.embedding, None), np.array(found.dataset.groups)
+    same = lesions[pairs.a] == lesions[pairs.b]
+    largest = np.bincount(merge_units(len(lesions), None, pairs)).max()
+    print(
+        f"HAM10000: {same[:TOP].mean():.1%} of the top {TOP} pairs share a lesion id, and "
+        f"{same[pairs.confident].mean():.1%} of the {pairs.confident.sum():,} merged. The largest unit has {largest}."
+    )
+
+
+def planted(root, name, folder):
+    found = surveyed(root, name)
+    ids = found.dataset.ids
+    kinds = np.repeat(list(EDITS), COPIES_OF_EACH_KIND)
+    originals = np.random.default_rng(1).permutation(len(ids))[: len(kinds)]
+    for row, each in enumerate(ids):
+        shutil.copyfile(root / SETS[name][0] / each, folder / f"{row:06d}.jpg")
+    for row, (original, kind) in enumerate(zip(originals, kinds, strict=True), start=len(ids)):
+        copy = EDITS[kind](Image.open(folder / f"{original:06d}.jpg"))
+        copy.save(folder / f"{row:06d}.jpg", quality=50 if kind.startswith("re-saved") else 85)
+    copies = len(ids) + np.arange(len(kinds))
+
+    files = read_dataset(sorted(folder.iterdir()), DataOptions(), labelled=False)
+    embedding = extract(files, found.backbone).embedding
+    units = merge_units(len(files), None, find_duplicates(embedding, None))
+    known = [row for row, _ in Fingerprints.of(found.embedding).find_copies(embedding.take(copies))]
+
+    lab, theirs = Imagelab(data_path=str(folder), verbose=False), np.arange(len(files))
+    lab.find_issues({"exact_duplicates": {}, "near_duplicates": {}}, verbose=False)
+    for members in (*lab.info["exact_duplicates"]["sets"], *lab.info["near_duplicates"]["sets"]):
+        rows = [int(Path(it).stem) for it in members]
+        theirs[np.isin(theirs, theirs[rows])] = theirs[rows[0]]
+
+    table = pd.DataFrame(
+        {
+            "foldwise": units[copies] == units[originals],
+            "CleanVision": theirs[copies] == theirs[originals],
+            "evaluate, from fingerprints": np.isin(np.arange(len(kinds)), known),
+        }
+    )
+    by_kind = table.groupby(kinds, sort=False).mean()
+    print(f"\n{name}: the share of planted copies that are merged")
+    print(pd.concat([by_kind, table.mean().to_frame("all").T]).round(3).to_string())
+    groups = pd.Series(found.dataset.groups)
+    for tool, merged in (("foldwise", units), ("CleanVision", theirs)):
+        joined = (groups.groupby(merged[: len(ids)]).nunique() - 1).sum()
+        print(f"{tool} made {joined} joins between originals of different groups")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help=DATA_HELP)
+    root = parser.parse_args().data
+    lesions_withheld(root)
+    for name in ("melanoma", "malaria"):
+        with tempfile.TemporaryDirectory() as folder:
+            planted(root, name, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

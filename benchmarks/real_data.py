@@ -1,0 +1,47 @@
+"""The real data sets that the benchmarks share, with features from the product."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from foldwise.api.survey import Survey, survey
+from foldwise.core.arrays import Floats, Ints
+from foldwise.core.data_options import DataOptions
+from foldwise.core.options import FeatureOptions
+from foldwise.data import read_dataset
+
+# The images' folder, the table, its label column and its group column.
+SETS = {
+    "melanoma": ("ham10000/images", "ham10000/mel-nv-2000.csv", "dx", "lesion_id"),
+    "lidc": ("lidc/nodules", "lidc/labels.csv", "label", "patient"),
+    "malaria": ("malaria/cells", "malaria/labels.csv", "label", "patient"),
+    "ham10000": ("ham10000/images", "ham10000/metadata.csv", "dx", "lesion_id"),
+}
+DATA_HELP = "the folder that holds ham10000/, lidc/ and malaria/"
+
+
+@dataclass(frozen=True)
+class Samples:
+    features: Floats
+    labels: Ints
+    units: Ints
+
+
+def surveyed(root: Path, name: str, backbone: str | None = None) -> Survey:
+    folder, table, label, group = SETS[name]
+    dataset = read_dataset(root / folder, DataOptions(labels=root / table, label=label, group=group))
+    return survey(dataset, FeatureOptions(backbone))
+
+
+def load(root: Path, name: str, backbone: str | None = None) -> Samples:
+    found = surveyed(root, name, backbone)
+    return Samples(found.embedding.features, found.labels, found.units)
+
+
+def shuffled_between_groups(labels: Ints, units: Ints, seed: int) -> Ints:
+    """Each group gives one of its labels to a random group, which takes it for all of its samples."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(len(labels))
+    one_each = labels[order[np.unique(units[order], return_index=True)[1]]]
+    return random.permutation(one_each)[np.unique(units, return_inverse=True)[1]]

@@ -1,0 +1,57 @@
+"""What a study's script is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from foldwise.api.result import Result
+from foldwise.core.options import JobOptions
+from foldwise.core.progress import say
+from foldwise.core.study_options import StudyOptions
+from foldwise.studies.collection import Collection
+
+Setting = TypeVar("Setting")
+
+
+@dataclass
+class Bench:
+    """Settings come through here, so that none is reduced without the report saying so."""
+
+    sets: dict[str, Collection]
+    options: StudyOptions
+    job: JobOptions
+    folder: Path
+    reductions: list[str] = field(default_factory=list)
+
+    @property
+    def seed(self) -> int:
+        return self.job.seed
+
+    def scaled(self, full: Setting, laptop: Setting) -> Setting:
+        return full if self.options.scale == "full" else laptop
+
+    def epochs(self, subject: str, full: int, laptop: int | None = None) -> int:
+        epochs = self.options.epochs or self.scaled(full, laptop or full)
+        self._note(subject, f"{epochs} epoch{'s' * (epochs != 1)}", f"{full}", epochs != full)
+        return epochs
+
+    def network(self, subject: str, full: str, laptop: str) -> str:
+        self._note(subject, self.scaled(full, laptop), full, self.scaled(full, laptop) != full)
+        return self.scaled(full, laptop)
+
+    def samples(self, name: str, full: int, laptop: int | None = None, *, equal_classes: bool = False) -> Collection:
+        count = min(self.options.samples or self.scaled(full, laptop or full), full)
+        some = self.sets[name].sample(count, self.seed, equal_classes=equal_classes)
+        self._note(some.title, f"{len(some):,} samples", f"{full:,}", len(some) < full)
+        return some
+
+    def call(self, verb: Callable[..., Result], name: str, samples: Collection, **keywords: Any) -> Result:
+        """A verb of the public API. Its folder is kept as runs/`name`, and it resumes as any job does."""
+        say(f"\n{name}")
+        shared = {"seed": self.seed, "device": self.options.device, "pictures": self.job.pictures}
+        return verb(**samples.arguments, out=self.folder / name, **shared, **keywords)
+
+    def _note(self, subject: str, used: str, published: str, differs: bool) -> None:
+        if differs and (line := f"{subject}: {used} in place of {published}.") not in self.reductions:
+            self.reductions.append(line)

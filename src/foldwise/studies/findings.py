@@ -1,0 +1,102 @@
+"""What a study's script gives back: its arms' scores, and each published claim beside what was measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from foldwise.reporting.blocks import Section
+from foldwise.stats.intervals import Estimate, estimate_differences, estimate_metrics
+from foldwise.stats.metrics import Predictions
+
+HELD, FAILED, NOISE = "held", "did not hold", "within noise"
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One model on one split. Every tested sample counts, as in the sources, even if a copy of it was trained on."""
+
+    title: str
+    table: pd.DataFrame  # rows of a predictions.csv
+    leaky: bool = False
+    calibrated: bool = False  # the sources give a network's own probabilities
+
+    @property
+    def classes(self) -> list[str]:
+        return [it.removeprefix("score_") for it in self.table if it.startswith("score_")]
+
+    @property
+    def cross_validated(self) -> bool:
+        return bool(self.table["fold"].nunique() > 1)
+
+    @cached_property
+    def predictions(self) -> Predictions:
+        table = self.table.sort_values("id")
+        labels, predicted = (pd.Index(self.classes).get_indexer(table[it]) for it in ("label", "predicted"))
+        scores = table[[f"score_{it}" for it in self.classes]].to_numpy()
+        probabilities = table[[f"p_{it}" for it in self.classes]].to_numpy() if self.calibrated else softmax(scores, 1)
+        return Predictions(labels, predicted, probabilities, scores, table["unit"].to_numpy(dtype=np.int64))
+
+    @cached_property
+    def metrics(self) -> dict[str, Estimate]:
+        return estimate_metrics(self.predictions, cross_validated=self.cross_validated)
+
+    def accuracy_over(self, other: "Arm") -> Estimate:
+        return estimate_differences(self.predictions, other.predictions, cross_validated=self.cross_validated)[
+            "accuracy"
+        ]
+
+
+@dataclass(frozen=True)
+class Claim:
+    statement: str
+    published: str
+    ours: str
+    outcome: str
+
+
+@dataclass
+class Findings:
+    arms: list[Arm] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    choices: Sequence[str] = ()  # what we settled where the source is silent, or departs from it at every scale
+    model: Path | None = None
+
+
+def percent(estimate: Estimate, form: str = ".1f", unit: str = " %") -> str:
+    if estimate.value is None:
+        return "not measurable"
+    if estimate.low is None or estimate.high is None:
+        return f"{100 * estimate.value:{form}}{unit}"
+    return f"{100 * estimate.value:{form}}{unit} ({100 * estimate.low:{form}} to {100 * estimate.high:{form}})"
+
+
+def error_of(accuracy: Estimate) -> Estimate:
+    return Estimate(*(None if it is None else 1 - it for it in (accuracy.value, accuracy.high, accuracy.low)))
+
+
+def reaches(statement: str, published: float, accuracy: Estimate, *, as_error: bool = False) -> Claim:
+    """A published accuracy held if ours is as high, and is within noise if only our interval is."""
+    # Rounded, so that exactly 95 mistakes in 10,000 is 0.95 %.
+    reached = round(accuracy.value or 0, 9) >= round(published, 9)
+    outcome = HELD if reached else NOISE if accuracy.high is None or accuracy.high >= published else FAILED
+    if as_error:
+        return Claim(statement, f"{100 * (1 - published):.2f} %", percent(error_of(accuracy), ".2f"), outcome)
+    return Claim(statement, f"{100 * published:.0f} %", percent(accuracy), outcome)
+
+
+def beats(statement: str, better: Arm, worse: Arm, published: str = "no figure") -> Claim:
+    lead = better.accuracy_over(worse)
+    return Claim(statement, published, percent(lead, "+.2f", " points"), sign_of(lead))
+
+
+def sign_of(estimate: Estimate, neutral: float = 0) -> str:
+    """A claim that something is above `neutral` is settled only when the whole interval is on one side."""
+    if estimate.low is not None and estimate.low > neutral:
+        return HELD
+    return FAILED if estimate.high is not None and estimate.high < neutral else NOISE

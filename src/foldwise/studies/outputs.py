@@ -1,0 +1,66 @@
+"""The files of a study's output folder."""
+
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+from foldwise.core.formats import FORMAT, versions
+from foldwise.reporting.blocks import Block, Bullets, Page, Section, Table, Text
+from foldwise.reporting.files import write_json
+from foldwise.reporting.numbers import with_interval
+from foldwise.reporting.page import write_page
+from foldwise.stats.metrics import OVERALL
+from foldwise.studies.bench import Bench
+from foldwise.studies.findings import Arm, Findings, percent
+
+HOW_JUDGED = (
+    "Intervals are 95 %, from resampling the tested groups. A figure held if ours is as good, and is within noise if "
+    "only its interval is. A difference is settled only if its whole paired interval is on one side of zero."
+)
+
+
+def write_study(name: str, title: str, findings: Findings, bench: Bench, folder: Path) -> None:
+    first = findings.arms[0]
+    scale = "Reduced from the published protocol." if bench.reductions else "At the published size."
+    claims = Table(
+        ["Claim", "Published", "Ours", "Outcome"], [list(asdict(it).values()) for it in findings.claims], HOW_JUDGED
+    )
+    scores = [
+        [it.title, f"{len(it.table):,}", percent(it.metrics["accuracy"], ".2f"), with_interval(it.metrics["auc"])]
+        for it in findings.arms
+    ]
+    reduced: list[Block] = [Text("This run is reduced, so it cannot confirm or refute the full study:", "warning")]
+    sections = [
+        Section("Verdict", [claims, *([*reduced, Bullets(bench.reductions)] if bench.reductions else [])]),
+        Section("Scores", [Table(["Arm", "Tested", "Accuracy", "AUC"], scores, "Each run's own files are in runs/.")]),
+        *findings.sections,
+        Section("Where the source is silent, or we depart from it", [Bullets(findings.choices)]),
+    ]
+    write_page(Page(title, scale, sections), folder, pictures=bench.job.pictures)
+
+    # Copied, not moved, so that a job stopped here still has its finished runs.
+    shutil.copytree(bench.folder, folder / "runs", ignore=shutil.ignore_patterns(".foldwise"))
+    if findings.model:
+        shutil.copytree(findings.model, folder / "model")
+    verdict = [
+        f"{title}. {scale}",
+        *bench.reductions,
+        f"{first.title}: accuracy {percent(first.metrics['accuracy'], '.2f')}.",
+        *(f"{it.statement}: {it.ours}; published: {it.published}; {it.outcome}." for it in findings.claims),
+    ]
+    shared = {"format": FORMAT, "study": name, "scale": bench.options.scale, "reductions": bench.reductions}
+    write_json(folder / "plan.json", shared | {"seed": bench.seed, "choices": findings.choices, "versions": versions()})
+    summary = {
+        "verb": "reproduce",
+        "verdict": verdict,
+        "samples": len(first.table),
+        "classes": first.classes,
+        "metrics": _metrics(first),
+        "arms": [{"title": it.title, "leaky": it.leaky, "metrics": _metrics(it)} for it in findings.arms],
+        "claims": list(map(asdict, findings.claims)),
+    }
+    write_json(folder / "summary.json", shared | summary)
+
+
+def _metrics(arm: Arm) -> dict[str, dict[str, float | None]]:
+    return {name: asdict(arm.metrics[name]) for name in OVERALL}

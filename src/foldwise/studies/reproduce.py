@@ -1,0 +1,59 @@
+"""`foldwise reproduce`. A new study is one script, and its line in STUDIES."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foldwise.api.job import open_job
+from foldwise.api.options import Options
+from foldwise.api.result import Result
+from foldwise.core.errors import FoldwiseError
+from foldwise.core.options import JobOptions
+from foldwise.core.study_options import StudyOptions
+from foldwise.studies import dml_gmm, dnn_vs_cnn, lenet5, lenet_cifar, rare_samples
+from foldwise.studies.bench import Bench
+from foldwise.studies.collection import TITLES, read_collection
+from foldwise.studies.findings import Findings
+from foldwise.studies.locating import locate
+from foldwise.studies.outputs import write_study
+
+FEWEST_SAMPLES = 60
+
+
+@dataclass(frozen=True)
+class Study:
+    title: str
+    script: Callable[[Bench], Findings]
+    sets: tuple[str, ...]
+
+
+STUDIES = {
+    "lenet5": Study("LeNet-5 on MNIST", lenet5.study, ("mnist",)),
+    "lenet-cifar": Study("LeNet on CIFAR-10", lenet_cifar.study, ("cifar10",)),
+    "dnn-vs-cnn": Study("A dense network against a CNN", dnn_vs_cnn.study, ("ham10000", "malaria")),
+    "dml-gmm": Study("Data splitting by DML-GMM", dml_gmm.study, tuple(dml_gmm.SETS)),
+    "rare-samples": Study("Rare samples in MNIST", rare_samples.study, ("mnist",)),
+}
+
+
+def reproduce(name: str, *, out: str | Path, **keywords: Any) -> Result:
+    """Run a published study, and write a report that sets its figures beside ours.
+
+    The keywords are the flags of `foldwise reproduce`.
+    """
+    if name not in STUDIES:
+        raise FoldwiseError(f'There is no study "{name}". Choose from {", ".join(STUDIES)}.')
+    options = Options(keywords, StudyOptions, JobOptions)
+    study, given, job_options = STUDIES[name], options[StudyOptions], options[JobOptions]
+    for flag, number, fewest in (("samples", given.samples, FEWEST_SAMPLES), ("epochs", given.epochs, 1)):
+        if number is not None and number < fewest:
+            raise FoldwiseError(f"--{flag} is {number}. Give {fewest} or more.")
+    with open_job(out, given.data, overwrite=job_options.overwrite, ray=job_options.ray) as job:
+        sets = {it: read_collection(it, path) for it, path in locate(study.sets, given.sets, given.data).items()}
+        if finished := job.begin("reproduce", name, options.to_json(), [it.key for it in sets.values()]):
+            return finished
+        left_out = [f"{TITLES[it]}: not run." for it in study.sets if it not in sets]
+        bench = Bench(sets, given, job_options, job.work / "runs", left_out)
+        write_study(name, study.title, study.script(bench), bench, job.staging)
+        return job.publish()
