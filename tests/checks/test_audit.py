@@ -72,3 +72,10 @@ def test_a_rare_class_is_not_doubted_for_being_rare():
     probabilities[-1] = 0.999, 0.001
     doubts = doubt_labels(np.log(probabilities), probabilities, labels, np.arange(100))
     assert list(np.flatnonzero(doubts.doubtful)) == [99]
+
+
+def test_a_dark_crop_of_lung_is_not_badly_exposed(tmp_path):
+    volumes = np.random.default_rng(0).normal(-100, 200, (12, 8, 16, 16)).astype(np.int16)
+    volumes[0], volumes[1] = -1000, volumes[1] // 8 - 900
+    result = foldwise.audit(volumes, labels=np.arange(12) % 2, window=(-1000, 400), out=tmp_path, **PIXELS)
+    assert list(result.audit["exposure"]) == ["blank"] + [""] * 11

@@ -33,10 +33,12 @@ def check_exposure(glances: Sequence[Glance]) -> Exposure:
     def shortfall(values: Floats, limit: float, share_of_usual: float) -> Floats:
         return min(limit, share_of_usual * float(np.median(values))) / np.maximum(values, 0.5)
 
+    # A small crop of lung is dark and flat in its field of view, and nothing is wrong with it.
+    pictures = np.array([it.planes == 1 for it in glances])
     scores = {
-        "too dark": shortfall(highlights, 64, 0.3),
+        "too dark": shortfall(highlights, 64, 0.3) * pictures,
         "too bright": np.maximum(shortfall(shadows, 48, 0.3), burnt / (0.5 + 2 * np.median(burnt))),
-        "low contrast": shortfall(deviation, 5, 0.2),
+        "low contrast": shortfall(deviation, 5, 0.2) * pictures,
     }
     score = np.max(list(scores.values()), axis=0)
     empty = blank(glances)

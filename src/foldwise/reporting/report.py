@@ -53,12 +53,7 @@ def _verdict_section(account: Account, verdict: Verdict) -> Section:
             Figures([(capitalised(METRIC_NAMES[it]), value(metrics[it]), interval(metrics[it])) for it in shown]),
         ]
         if account.verb == "run" and account.folds and account.folds.method != "holdout-by":
-            blocks.append(
-                Text(
-                    SAME_SOURCES,
-                    "aside",
-                )
-            )
+            blocks.append(Text(SAME_SOURCES, "aside"))
     blocks += [Text(line) for line in verdict.context] + [Text(line, "warning") for line in verdict.cautions]
     if verdict.to_fix:
         blocks += [Text("What to check first:", "lead"), Bullets(verdict.to_fix, numbered=True)]
