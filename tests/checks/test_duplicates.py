@@ -28,7 +28,7 @@ EDITS = (
     lambda it: it.transpose(Image.Transpose.FLIP_LEFT_RIGHT),
     lambda it: it.transpose(Image.Transpose.ROTATE_90),
     lambda it: it.rotate(12, Image.Resampling.BILINEAR),
-    lambda it: it.crop(np.array([0.05, 0.05, 0.95, 0.95]) * np.tile(it.size, 2)),
+    lambda it: it.crop(tuple(np.array([0.05, 0.05, 0.95, 0.95]) * np.tile(it.size, 2))),
 )
 
 

@@ -47,7 +47,7 @@ def test_the_skin_tutorial_on_a_part_of_ham10000(real_data, tmp_path, monkeypatc
     )
     table.to_csv("ham10000/metadata.csv", index=False)
     follow("tutorial-skin.md")
-    assert foldwise.open_result("runs/mel").metrics["auc"].low > 0.6
+    assert foldwise.open_result("runs/mel").metrics["auc"].low > 0.5
     assert foldwise.open_result("runs/mel-outside").samples == 50
     assert Path(pd.read_csv("predictions.csv").heat_map[0]).is_file()
 

@@ -39,18 +39,20 @@ def served(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["mnist", "cifar10"])
 def test_a_set_is_fetched_once(name, served):
-    for _ in range(2):
+    for wanted in (HOMES[name].checksums, ()):
+        served[1].clear()
         assert recognise(locate((name,), (), None)[name]) == name
-    assert len(served[1]) == len(HOMES[name].checksums)
+        assert {it[1:] for it in served[1]} == set(wanted)
 
 
 def test_a_cut_file_is_fetched_again(served):
     file = download("mnist") / "train-images-idx3-ubyte.gz"
     whole = file.read_bytes()
     file.write_bytes(whole[:100])
+    served[1].clear()
     download("mnist")
     assert file.read_bytes() == whole
-    assert len(served[1]) == 5
+    assert set(served[1]) == {f"/{file.name}"}
 
 
 @pytest.mark.parametrize(("content", "cause"), [(b"other", "checksum is wrong"), (None, "404")])

@@ -1,0 +1,55 @@
+"""The int8 backbone against eager float32 torch at the same input size: images a second, and AUC.
+
+python benchmarks/backbone_speed.py DATA melanoma
+"""
+
+import argparse
+import statistics
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from real_data import DATA_HELP, SETS, surveyed
+from sklearn.model_selection import StratifiedGroupKFold
+
+from foldwise.data import prepare
+from foldwise.embeddings.extraction import extract
+from foldwise.stats.metrics import macro_auc
+from foldwise.stats.ridge import fit_ridge
+
+TIMED, ROUNDS = 96, 3
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help=DATA_HELP)
+    parser.add_argument("name", choices=SETS)
+    given = parser.parse_args()
+    found = surveyed(given.data, given.name)
+    backbones = {it: replace(found.backbone, precision=it, device="cpu") for it in ("float32", "int8")}
+    preprocessing = found.backbone.preprocessing
+    pixels = np.stack([prepare(it.load(), preprocessing) for it in found.dataset.sources[:TIMED]])
+    rates = {name: [] for name in backbones}
+    for _ in range(1 + ROUNDS):  # the first builds the networks
+        for name, backbone in backbones.items():
+            start = time.perf_counter()
+            backbone.features(pixels)
+            rates[name].append(TIMED * preprocessing.views / (time.perf_counter() - start))
+    slow, fast = (statistics.median(it[1:]) for it in rates.values())
+    print(f"{preprocessing.size}: float32 {slow:.0f} images/s, int8 {fast:.0f}, {fast / slow:.2f}×", flush=True)
+
+    features = {name: extract(found.dataset, it).embedding.features for name, it in backbones.items()}
+    labels, units, classes = found.labels, found.units, len(found.dataset.classes)
+    scores = {(a, b): np.empty((len(labels), classes)) for a in features for b in features}
+    for train, test in StratifiedGroupKFold(shuffle=True, random_state=0).split(labels, labels, units):
+        for trained in features:
+            model = fit_ridge(features[trained], labels[train], units[train], classes, rows=train).model
+            for tested in features:
+                scores[trained, tested][test] = model.scores(features[tested][test])
+    for (trained, tested), each in scores.items():
+        print(f"trained on {trained}, tested on {tested}: AUC {macro_auc(labels, each):.4f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,62 @@
+"""Folders that earlier versions wrote open whole, to the answers that they gave then. Never write them anew."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import foldwise
+from foldwise.core.formats import FORMAT
+
+FIRST = Path(__file__).parent / "format-1"
+
+
+@pytest.fixture(scope="module")
+def inputs():
+    with np.load(FIRST / "inputs.npz") as stored:
+        return dict(stored)
+
+
+# Processors round differently, and int8 carries a difference further.
+@pytest.mark.parametrize(
+    ("name", "kind", "tolerance"),
+    [("run", "pictures", 1e-3), ("dinov2", "pictures", 0.03), ("network", "pictures", 1e-3), ("ct", "volumes", 1e-3)],
+)
+def test_a_model_predicts_what_it_did(name, kind, tolerance, inputs, tmp_path):
+    then = pd.read_csv(FIRST / f"{name}.csv")
+    now = foldwise.predict(FIRST / name, list(inputs[kind]), out=tmp_path / "now.csv").table
+    assert then.p_sick.max() - then.p_sick.min() > 10 * tolerance
+    assert now.p_sick.to_numpy() == pytest.approx(then.p_sick.to_numpy(), abs=tolerance)
+    assert now.rarity.to_numpy() == pytest.approx(then.rarity.to_numpy(), rel=10 * tolerance, abs=10 * tolerance)
+    for column in ("predicted", "candidates", "unfamiliar"):
+        assert list(now[column]) == list(then[column])
+
+
+def test_a_run_opens_whole():
+    result = foldwise.open_result(FIRST / "run")
+    assert (result.samples, result.classes) == (24, ("healthy", "sick"))
+    assert result.plan["format"] == 1
+    assert len(result.folds) == len(result.audit) == 24
+    assert (len(result.duplicates.query("kind == 'exact'")), len(result.excluded)) == (1, 1)
+    right = result.predictions.predicted == result.predictions.label
+    assert result.metrics["accuracy"].value == pytest.approx(right.mean())
+
+
+def test_a_model_still_knows_its_training_pictures(inputs, tmp_path):
+    pictures = np.concatenate([inputs["pictures"], inputs["trained_on"]])
+    labels = ["healthy", "sick"] * (len(pictures) // 2)
+    result = foldwise.evaluate(FIRST / "run" / "model", pictures, labels=labels, out=tmp_path / "outside")
+    assert (result.samples, len(result.excluded)) == (len(inputs["pictures"]), len(inputs["trained_on"]))
+
+
+def test_a_newer_format_is_refused(inputs, tmp_path):
+    run = shutil.copytree(FIRST / "run", tmp_path / "run")
+    for file in (run / "summary.json", run / "model" / "model.json"):
+        file.write_text(json.dumps(json.loads(file.read_text(encoding="utf-8")) | {"format": FORMAT + 1}))
+    with pytest.raises(foldwise.FoldwiseError, match="Upgrade foldwise"):
+        foldwise.open_result(run)
+    with pytest.raises(foldwise.FoldwiseError, match="Upgrade foldwise"):
+        foldwise.predict(run, inputs["pictures"], out=tmp_path / "now.csv")
