@@ -50,7 +50,13 @@ def flags(found, others):
 def promises(found, share):
     labels, classes, rows = found.labels, found.dataset.classes, []
     policy = Policy(0, SENSITIVITY) if len(classes) == 2 else Policy()
-    task = Task(ProbeLearner(found.embedding.features), labels, found.units, len(classes), policy)
+    task = Task(
+        ProbeLearner(found.embedding.features, versions=found.embedding.versions),
+        labels,
+        found.units,
+        len(classes),
+        policy,
+    )
     for train, test in draws(found, SET_DRAWS, share):
         test = np.random.default_rng(0).permutation(test)[:2000]
         plain = Task(task.learner, labels, found.units, len(classes)).train("draw", train)

@@ -35,16 +35,18 @@ def main():
         for name, backbone in backbones.items():
             start = time.perf_counter()
             backbone.features(pixels)
-            rates[name].append(TIMED * preprocessing.views / (time.perf_counter() - start))
+            rates[name].append(TIMED / (time.perf_counter() - start))
     slow, fast = (statistics.median(it[1:]) for it in rates.values())
-    print(f"{preprocessing.size}: float32 {slow:.0f} images/s, int8 {fast:.0f}, {fast / slow:.2f}×", flush=True)
+    print(f"{preprocessing.size}: float32 {slow:.0f} samples/s, int8 {fast:.0f}, {fast / slow:.2f}×", flush=True)
 
     features = {name: extract(found.dataset, it).embedding.features for name, it in backbones.items()}
     labels, units, classes = found.labels, found.units, len(found.dataset.classes)
     scores = {(a, b): np.empty((len(labels), classes)) for a in features for b in features}
     for train, test in StratifiedGroupKFold(shuffle=True, random_state=0).split(labels, labels, units):
         for trained in features:
-            model = fit_ridge(features[trained], labels[train], units[train], classes, rows=train).model
+            model = fit_ridge(
+                features[trained], labels[train], units[train], classes, rows=train, versions=found.embedding.versions
+            ).model
             for tested in features:
                 scores[trained, tested][test] = model.scores(features[tested][test])
     for (trained, tested), each in scores.items():

@@ -1,6 +1,8 @@
-"""The peer: fastai's `fine_tune` recipe on timm's ResNet-18 at 224 pixels, for one fold of a folds.csv.
+"""The peer: fastai's `fine_tune` recipe on timm's ResNet-18 at 224 pixels, for one train and test split.
 
-python benchmarks/fine_tuning.py IMAGES folds.csv FOLD scores.csv
+python benchmarks/fine_tuning.py IMAGES split.csv scores.csv
+
+split.csv has the columns id, label and split.
 """
 
 import sys
@@ -48,12 +50,12 @@ def fine_tune(pixels, labels):
     return network.eval()
 
 
-def main(images, folds, fold, out):
+def main(images, split, out):
     torch.manual_seed(0)
-    table = pd.read_csv(folds, dtype=str)
+    table = pd.read_csv(split, dtype=str)
     pictures = [Image.open(Path(images) / it).convert("RGB").resize((SIDE, SIDE)) for it in table["id"]]
     pixels, labels = torch.tensor(np.stack(pictures)), torch.tensor(pd.factorize(table["label"], sort=True)[0])
-    tested = (table["fold"] == fold).to_numpy().copy()
+    tested = (table["split"] == "test").to_numpy().copy()
     network = fine_tune(pixels[~tested], labels[~tested])
     with torch.no_grad():
         logits = torch.cat([network(standardised(it)) for it in pixels[tested].split(BATCH)])

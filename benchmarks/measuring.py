@@ -1,4 +1,4 @@
-"""A command's wall time and peak memory, from a cold feature cache."""
+"""A command's wall time and peak memory."""
 
 import os
 import subprocess
@@ -17,13 +17,12 @@ class Cost:
         return f"{self.seconds:.0f} s, {self.gigabytes:.2f} GB"
 
 
-def measure(*words: object) -> Cost:
-    """Run Python with these arguments. It needs Linux or macOS."""
-    with tempfile.TemporaryDirectory() as cache:
+def measure(*words: object, cache: str | None = None) -> Cost:
+    """Run Python with these arguments, on an empty cache unless one is given. It needs Linux or macOS."""
+    with tempfile.TemporaryDirectory() as empty:
+        environment = os.environ | {"FOLDWISE_CACHE": cache or empty}
         start = time.perf_counter()
-        process = subprocess.Popen(
-            [sys.executable, *map(str, words)], env=os.environ | {"FOLDWISE_CACHE": cache}, stdout=sys.stderr
-        )
+        process = subprocess.Popen([sys.executable, *map(str, words)], env=environment, stdout=sys.stderr)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
     if status:

@@ -26,6 +26,7 @@ class Samples:
     features: Floats
     labels: Ints
     units: Ints
+    versions: int
 
 
 def surveyed(root: Path, name: str, backbone: str | None = None) -> Survey:
@@ -36,7 +37,7 @@ def surveyed(root: Path, name: str, backbone: str | None = None) -> Survey:
 
 def load(root: Path, name: str, backbone: str | None = None) -> Samples:
     found = surveyed(root, name, backbone)
-    return Samples(found.embedding.features, found.labels, found.units)
+    return Samples(found.embedding.features, found.labels, found.units, found.embedding.versions)
 
 
 def shuffled_between_groups(labels: Ints, units: Ints, seed: int) -> Ints:

@@ -44,7 +44,12 @@ def folds_of(name: str, samples: Samples, draw: Draw) -> Folds:
 
 
 def train_probe(samples: Samples, log: list[Answers], rows: Ints, _: Ints | None) -> Predict:
-    task = Task(ProbeLearner(samples.features), samples.labels, samples.units, samples.labels.max() + 1)
+    task = Task(
+        ProbeLearner(samples.features, versions=samples.versions),
+        samples.labels,
+        samples.units,
+        samples.labels.max() + 1,
+    )
     classifier = task.train("draw", rows)
 
     def predict(rows: Ints) -> tuple[Floats, Ints]:

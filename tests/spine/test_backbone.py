@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -48,6 +49,22 @@ def test_int8_is_close_to_float32_and_ignores_the_batch(pictures):
     assert (rounded.features(pictures[3:4]) == features[3]).all()
 
 
+def test_mirror_images_are_averaged_beside_the_plain_features(pictures):
+    plain = backbone("int8")
+    each = [plain.features(it.copy()) for it in (pictures, pictures[:, :, ::-1, ::-1], pictures[:, :, :, ::-1])]
+    expected = np.hstack([each[0], np.mean(each, axis=0)])
+    np.testing.assert_allclose(replace(plain, mirrored=True).features(pictures), expected, atol=1e-5)
+
+
+def test_with_mirror_images_left_is_still_told_from_right(tmp_path):
+    random = np.random.default_rng(0)
+    pictures = np.array([spotted(random, random.integers(5, (65, 20))) for _ in range(60)]).astype(np.uint8)
+    pictures[1::2] = pictures[1::2, :, ::-1]
+    result = foldwise.run(pictures, labels=["left", "right"] * 30, out=tmp_path / "run", effort="high")
+    assert result.plan["backbone"]["mirrored"]
+    assert result.metrics["auc"].value > 0.9
+
+
 def spotted(random, spot):
     picture = 140 + 14 * texture(random, 84, 3)
     if spot is not None:
@@ -55,13 +72,15 @@ def spotted(random, spot):
     return picture
 
 
-@pytest.mark.parametrize("name", [DEFAULT_BACKBONE, "resnet18"])
-def test_heat_maps_land_on_a_planted_sign(tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "effort"), [(DEFAULT_BACKBONE, "fast"), (DEFAULT_BACKBONE, "high"), ("resnet18", "fast")]
+)
+def test_heat_maps_land_on_a_planted_sign(tmp_path, name, effort):
     random = np.random.default_rng(0)
     for number in range(40):
         spot = random.integers(5, 65, 2) if number % 2 else None
         save(tmp_path / "data" / ("clear", "spot")[number % 2] / f"{number}.png", spotted(random, spot))
-    result = foldwise.run(tmp_path / "data", out=tmp_path / "run", backbone=name, effort="fast")
+    result = foldwise.run(tmp_path / "data", out=tmp_path / "run", backbone=name, effort=effort)
     assert result.metrics["auc"].value > 0.95
     model = load_model(result.folder)
     for spot in ((8, 10), (60, 14), (12, 58), (36, 34)):
@@ -107,9 +126,9 @@ def test_without_a_network_weights_come_from_a_folder_or_the_bundle(tmp_path):
 
 
 def test_the_demo_finds_what_it_planted(tmp_path, capsys):
-    result = foldwise.demo(out=tmp_path, effort="fast")
+    result = foldwise.demo(out=tmp_path)
     assert "synthetic" in str(result)
     assert result.metrics["auc"].low > 0.7
     said = capsys.readouterr().err
     assert "8 of 8 copies" in said
-    assert any(f"{found} of 8 wrong labels" in said for found in (6, 7, 8))
+    assert any(f"{found} of 8 wrong labels" in said for found in (7, 8))

@@ -42,6 +42,14 @@ def test_held_out_scores_are_those_of_refitting_without_each_unit():
         np.testing.assert_allclose(fit.held_out_scores[out], expected, atol=1e-3)
 
 
+@pytest.mark.parametrize("telling", [0, 1])
+def test_the_version_that_predicts_is_kept(telling):
+    (features, labels, units), (noise, _, _) = blobs(120), blobs(120, seed=1)
+    both = np.hstack([noise, features] if telling else [features, noise])
+    alone = ridge.fit_ridge(features, labels, units, 3).model.scores(features)
+    np.testing.assert_allclose(ridge.fit_ridge(both, labels, units, 3, versions=2).model.scores(both), alone, atol=1e-4)
+
+
 def test_rows_outside_the_training_part_play_no_part():
     features, labels, units = blobs(100)
     rows = np.arange(70)

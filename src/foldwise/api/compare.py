@@ -105,7 +105,7 @@ def _compare_job(job: Job, dataset: Dataset, choices: dict[str, ModelChoice], op
         preprocessing, pixels = _network_inputs(surveyed, needs[name], window)
         for size, cut in cuts.items() or [(None, folds)]:
             arm = f"model-{number}-size-{size}"
-            learner = choice.learner(surveyed.embedding.features, pixels, dataset.classes, job.work / arm / "networks")
+            learner = choice.learner(surveyed.embedding, pixels, dataset.classes, job.work / arm / "networks")
             task, title = Task(learner, labels, units, len(dataset.classes)), name + f" on {size} samples" * bool(size)
             tested = cross_validate(task, cut, job.stages.within(arm), title)
             curves = {it.name: it.curves for it in tested.records}

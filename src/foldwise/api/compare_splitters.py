@@ -148,7 +148,7 @@ class _Bench:
         surveyed, classes = self.surveyed, self.surveyed.dataset.classes
         # Each call trains on other rows, so none may resume another.
         folder = self.checkpoints / key_of(draw.number, rows.tolist())[:16]
-        learner = self.choice.learner(surveyed.embedding.features, surveyed.network_inputs, classes, folder)
+        learner = self.choice.learner(surveyed.embedding, surveyed.network_inputs, classes, folder)
         task = Task(learner, surveyed.labels, surveyed.units, len(classes))
         classifier = task.train(f"draw {draw.number}", rows, validation)
 

@@ -110,7 +110,9 @@ def _check_out(path: Path, overwrite: bool) -> None:
 
 def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | None) -> tuple[Dataset, Floats, Floats]:
     """Returns the samples that could be read, with their rarity and probabilities."""
-    failures, rarities, probabilities = {}, [], []
+    failures: dict[int, str] = {}
+    rarities: list[Floats] = []
+    probabilities = []
     for batch in extract_batches(dataset, model.backbone, model.network_preprocessing):
         failures |= {it.row: it.failure for it in batch if it.failure is not None}
         if readable := [it for it in batch if it.failure is None]:

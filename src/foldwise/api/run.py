@@ -70,9 +70,7 @@ def run_job(job: Job, dataset: Dataset, options: Options) -> Result:
     dataset = surveyed.dataset
     policy = _check_request(dataset, options)  # decoding may have dropped a class
     folds = make_folds(surveyed, options[SplitOptions], seed=seed, device=device, checkpoints=job.work / "folds")
-    learner = choice.learner(
-        surveyed.embedding.features, surveyed.network_inputs, dataset.classes, job.work / "networks"
-    )
+    learner = choice.learner(surveyed.embedding, surveyed.network_inputs, dataset.classes, job.work / "networks")
     task = Task(learner, surveyed.labels, surveyed.units, len(dataset.classes), policy)
     evaluation = cross_validate(task, folds, job.stages)
     say("Auditing the data and fitting the final model.")

@@ -36,7 +36,8 @@ def write_synthetic(folder: Path, patients: int = 160, seed: int = 0) -> Planted
         rows.append((name, label, f"patient_{patient:03d}"))
         return name
 
-    wrong, originals = [], []
+    wrong = []
+    originals: list[tuple[str, Image.Image, str]] = []
     for patient in range(patients):
         malignant, mislabelled = patient % 5 < 2, patient < WRONG_LABELS
         # The classes overlap, as real ones do; the wrong labels go on clear cases, where they are wrong beyond doubt.

@@ -88,7 +88,7 @@ def _refine(moved: Floats, fixed: Floats, warps: Floats, steps: int) -> tuple[Fl
     n, side = fixed.shape[:2]
     disc, points = _disc(side, SEARCH_RADIUS if side == SEARCH_SIDE else RADIUS)
     target = fixed[:, disc]
-    slopes = np.stack([slope[:, disc] for slope in np.gradient(fixed, 2 / side, axis=(1, 2))], axis=1)
+    slopes = np.stack([np.gradient(fixed, 2 / side, axis=axis)[:, disc] for axis in (1, 2)], axis=1)
     jacobian = (slopes[:, :, None] * points).reshape(n, 6, points.shape[1])
     solver = np.linalg.inv(jacobian @ jacobian.transpose(0, 2, 1) + np.eye(6, dtype=np.float32))
     for _ in range(steps):

@@ -30,10 +30,12 @@ def findings(audit: Audit, dataset: Dataset) -> list[str]:
     """The few things to fix first, worst first, then any check that could not run. No sample is named."""
     ranked = [*_leaks(audit.duplicates, dataset), *_shortcuts(audit.shortcuts), *_samples(audit, dataset)]
     sentences = [sentence for _, sentence in sorted(ranked, key=lambda finding: -finding[0])][:MOST_FINDINGS]
-    checks = {"doubtful labels": audit.labels, "shortcuts": audit.shortcuts, "rare samples": audit.rarity}
-    return sentences + [
-        f"The check for {name} could not run: {it.not_run}." for name, it in checks.items() if it.not_run
-    ]
+    not_run = {
+        "doubtful labels": audit.labels.not_run,
+        "shortcuts": audit.shortcuts.not_run,
+        "rare samples": audit.rarity.not_run,
+    }
+    return sentences + [f"The check for {name} could not run: {why}." for name, why in not_run.items() if why]
 
 
 # Each finding comes with its gravity: about 1 when it undoes the score, and near 0 when it is housekeeping.

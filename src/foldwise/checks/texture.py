@@ -24,7 +24,7 @@ def grey_squares(glances: Sequence[Glance]) -> Pixels:
         picture = Image.open(io.BytesIO(glance.thumbnail), formats=["JPEG"])
         picture.draft("L", picture.size)
         box = (0, 0, picture.width // glance.planes, picture.height)
-        squares[row] = picture.crop(box).convert("L").resize((SIDE, SIDE), Image.Resampling.BICUBIC)
+        squares[row] = np.asarray(picture.crop(box).convert("L").resize((SIDE, SIDE), Image.Resampling.BICUBIC))
     return squares
 
 

@@ -25,6 +25,7 @@ class Embedding:
 
     features: Floats
     glances: tuple[Glance, ...]
+    versions: int = 1  # the columns are this many equal blocks, each a whole description of the sample
 
     def take(self, rows: Ints) -> "Embedding":
-        return Embedding(self.features[rows], tuple(self.glances[row] for row in rows))
+        return Embedding(self.features[rows], tuple(self.glances[row] for row in rows), self.versions)

@@ -1,5 +1,6 @@
 """Workers on a Ray cluster that the user names."""
 
+import logging
 import os
 import socket
 import uuid
@@ -7,16 +8,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import metadata
 from typing import Any
 from urllib.parse import urlsplit
 
 from threadpoolctl import threadpool_limits
 
-from foldwise import __version__
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.progress import say
 from foldwise.core.workers import Answer, Item, Shared, using
 
+VERSION = metadata.version("foldwise")
 SECONDS_TO_CONNECT = 3
 RETRIES = 5  # of a piece whose worker or node died
 
@@ -40,7 +42,7 @@ class RayWorkers:
         reference = [self.ray.put(shared)]  # in a list, or Ray would fetch it anew for every piece
         running: deque[Any] = deque()
         for item in items:
-            running.append(task.remote(__version__, self.cores, work, token, reference, item))
+            running.append(task.remote(VERSION, self.cores, work, token, reference, item))
             if len(running) > 2 * self.places:
                 yield self._answer(running.popleft())
         while running:
@@ -56,7 +58,7 @@ class RayWorkers:
             detail = str(cause).strip().rpartition("\n")[2]
             raise FoldwiseError(
                 f"The Ray cluster failed a piece of work ({type(cause).__name__}: {detail}). "
-                f"Check that its nodes are up and have foldwise {__version__}, then run the same command to go on."
+                f"Check that its nodes are up and have foldwise {VERSION}, then run the same command to go on."
             ) from error
 
 
@@ -65,8 +67,8 @@ def _work_here(
 ) -> Any:
     import ray
 
-    if version != __version__:
-        raise FoldwiseError(f"A Ray node has foldwise {__version__}, and this machine has {version}. Install the same.")
+    if version != VERSION:
+        raise FoldwiseError(f"A Ray node has foldwise {VERSION}, and this machine has {version}. Install the same.")
     if token not in _shared_here:
         _shared_here.clear()
         _shared_here[token] = ray.get(reference[0])
@@ -89,7 +91,7 @@ def cluster(address: str | None) -> Iterator[None]:
     if ray.is_initialized():
         raise FoldwiseError("--ray: this program is connected to a Ray cluster already. Call ray.shutdown() first.")
     try:
-        ray.init(address=address, log_to_driver=False, logging_level="error")
+        ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
         raise FoldwiseError(f"--ray {address}: {error} Run foldwise on a node of the cluster.") from error
     try:

@@ -14,7 +14,7 @@ class Rows:
     def __init__(self) -> None:
         # Writing, not mapping, makes a full disk an error instead of a crash. The system's temporary folder
         # is often in memory, so the file goes beside the cache.
-        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, dir=cache_folder())  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES, dir=str(cache_folder()))  # noqa: SIM115
         self._example = np.empty(0, dtype=np.float32)
         self._count = 0
 

@@ -71,9 +71,9 @@ def _fit(proportions: Floats, pixels: float, needs: InputNeeds) -> tuple[int, ..
 def _plan_pictures(headers: list[Header], needs: InputNeeds) -> tuple[Preprocessing, dict[str, str]]:
     shapes = np.array([header.shape for header in headers], dtype=float)
     aspect = float(np.median(shapes[:, 1] / shapes[:, 0]))
-    # The lower quartile, since enlarging a picture costs time and adds nothing.
+    # The lower quartile, since enlarging a picture costs much time and adds little.
     pixels = float(np.percentile(shapes.prod(axis=1), 25, method="nearest"))
-    size = needs.size or _fit(np.array([1.0, aspect]), pixels, needs)
+    size = needs.size or _fit(np.array([1.0, aspect]), pixels * needs.zoom**2, needs)
     reason = (
         f"The network takes {_sides(size)} pixels."
         if needs.size

@@ -12,7 +12,9 @@ from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelBackbone
 from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
 
 # The sides of the smallest and the largest input, for square pictures.
-SIDES = {"fast": (84, 112), "normal": (140, 196), "high": (196, 280)}
+SIDES = {"fast": (84, 112), "normal": (140, 196), "high": (140, 280)}
+HIGH_ZOOM = 1.25  # smaller patches of the same picture hold finer detail
+LARGER_BACKBONE = "vit_base_patch14_dinov2.lvd142m"
 
 
 def choose_backbone(
@@ -24,7 +26,9 @@ def choose_backbone(
         return PixelBackbone(preprocessing), reasons | {"backbone": "The shrunken pixels serve as features."}
     from foldwise.embeddings.pretrained import PretrainedBackbone  # torch takes seconds to load
 
-    weights = find_weights(str(options.backbone or DEFAULT_BACKBONE))
+    # A volume's planes gain from a larger network, and pictures from more pixels.
+    larger = options.effort == "high" and dataset.sources[0].header.kind == "volume"
+    weights = find_weights(str(options.backbone or (LARGER_BACKBONE if larger else DEFAULT_BACKBONE)))
     precision = _precision(weights, options)
     preprocessing, reasons = plan_preprocessing(dataset, _needs(weights, options), window)
     reasons["backbone"] = (
@@ -33,7 +37,11 @@ def choose_backbone(
     reasons["precision"] = (
         "int8 is faster on a processor." if precision == "int8" else "The weights are used unrounded."
     )
-    return PretrainedBackbone(preprocessing, weights, precision, options.device), reasons
+    crops = preprocessing.kind == "volume" and not preprocessing.slabs
+    mirrored = options.effort != "fast" and (crops or (options.effort == "high" and preprocessing.kind == "image"))
+    if mirrored:
+        reasons["mirror images"] = "Features are averaged over them where held-out training groups show that it helps."
+    return PretrainedBackbone(preprocessing, weights, precision, options.device, mirrored), reasons
 
 
 def reopen_backbone(pin: Pin, preprocessing: Preprocessing, folder: str | None, device: str) -> Backbone:
@@ -41,7 +49,8 @@ def reopen_backbone(pin: Pin, preprocessing: Preprocessing, folder: str | None, 
         return PixelBackbone(preprocessing)
     from foldwise.embeddings.pretrained import PretrainedBackbone
 
-    return PretrainedBackbone(preprocessing, find_pinned_weights(pin.name, pin.sha256, folder), pin.precision, device)
+    weights = find_pinned_weights(pin.name, pin.sha256, folder)
+    return PretrainedBackbone(preprocessing, weights, pin.precision, device, pin.mirrored)
 
 
 def _needs(weights: Weights, options: FeatureOptions) -> InputNeeds:
@@ -51,7 +60,11 @@ def _needs(weights: Weights, options: FeatureOptions) -> InputNeeds:
         return InputNeeds(size=tuple(config["input_size"][1:]), channels=3)
     smallest, largest = SIDES[options.effort]
     return InputNeeds(
-        max_pixels=largest**2, min_pixels=smallest**2, multiple=int(patch[1]) if patch else 16, channels=3
+        max_pixels=largest**2,
+        min_pixels=smallest**2,
+        zoom=HIGH_ZOOM if options.effort == "high" else 1.0,
+        multiple=int(patch[1]) if patch else 16,
+        channels=3,
     )
 
 

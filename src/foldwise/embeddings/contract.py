@@ -15,6 +15,7 @@ class Pin:
     name: str
     sha256: str | None = None  # of the weights
     precision: str = "float32"
+    mirrored: bool = False  # the plain features are followed by their mean over mirror images
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

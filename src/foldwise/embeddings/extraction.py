@@ -59,7 +59,7 @@ def extract(dataset: Dataset, backbone: Backbone, network: Preprocessing | None 
                 network_inputs.append(sample.network_input)
     return Extraction(
         dataset.exclude(failures) if failures else dataset,
-        Embedding(features.finish(), tuple(glances)),
+        Embedding(features.finish(), tuple(glances), versions=1 + backbone.pin.mirrored),
         network_inputs.finish() if network else None,
     )
 

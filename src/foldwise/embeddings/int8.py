@@ -8,6 +8,7 @@ another's features.
 """
 
 import hashlib
+from typing import Any
 
 import numpy as np
 import onnx
@@ -92,7 +93,7 @@ def _writing(layer: nn.Linear, gain: Tensor, turn: Floats, group: int) -> tuple[
     return _in_groups(_values(layer.weight), group).T @ out, _values(layer.bias) @ out
 
 
-def _attention(graph: Graph, tokens: str, block: nn.Module, turn: Floats) -> str:
+def _attention(graph: Graph, tokens: str, block: Any, turn: Floats) -> str:
     attention = block.attn
     weight, bias = _reading(attention.qkv, block.norm1, turn)
     for matrix in (weight, bias):
@@ -103,7 +104,7 @@ def _attention(graph: Graph, tokens: str, block: nn.Module, turn: Floats) -> str
     return _dense(graph, mixed, *_writing(attention.proj, block.ls1.gamma, turn, attention.head_dim))
 
 
-def _feed_forward(graph: Graph, tokens: str, block: nn.Module, turn: Floats) -> str:
+def _feed_forward(graph: Graph, tokens: str, block: Any, turn: Floats) -> str:
     hidden = _dense(graph, _normalise(graph, tokens, block.norm2), *_reading(block.mlp.fc1, block.norm2, turn))
     groups = graph.op("Reshape", graph.op("Gelu", hidden), [-1, HIDDEN_GROUP])
     mixed = graph.op("MatMul", groups, _in_groups(np.eye(HIDDEN_GROUP), HIDDEN_GROUP))

@@ -1,5 +1,7 @@
 """A timm network as a function from pixels to pooled features of several depths."""
 
+from typing import Any
+
 import timm
 import torch
 from timm.models import VisionTransformer
@@ -15,13 +17,14 @@ CENTRE_SPREAD = 0.4  # in half-sides
 
 
 class PooledNetwork(nn.Module):
+    network: Any  # timm's models share no typed interface
     mean: Tensor
     deviation: Tensor
 
     def __init__(self, weights: Weights, size: tuple[int, ...]) -> None:
         super().__init__()
         config = weights.config
-        sizing = {"img_size": size} if config.get("fixed_input_size") else {}
+        sizing: dict[str, Any] = {"img_size": size} if config.get("fixed_input_size") else {}
         try:
             self.network = timm.create_model(
                 config["architecture"],
@@ -51,7 +54,7 @@ class PooledNetwork(nn.Module):
         """Each tapped layer's (samples, channels, rows, columns) map, and its class token if it has one."""
         image = ((pixels - self.mean) / self.deviation).permute(0, 3, 1, 2)
         if isinstance(self.network, VisionTransformer) and self.network.has_class_token:
-            layers = self.network.forward_intermediates(
+            layers: Any = self.network.forward_intermediates(
                 image, indices=self.tapped_blocks, return_prefix_tokens=True, norm=True, intermediates_only=True
             )
             return [(places, prefix[:, 0]) for places, prefix in layers]

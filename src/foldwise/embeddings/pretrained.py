@@ -17,6 +17,7 @@ from foldwise.core.preprocessing import Preprocessing
 from foldwise.embeddings.contract import Pin
 from foldwise.embeddings.covering import windows
 from foldwise.embeddings.int8 import int8_features, int8_model
+from foldwise.embeddings.mirroring import Mirror, mirrors
 from foldwise.embeddings.pooling import PooledNetwork, pool
 from foldwise.embeddings.weights import Weights, find_pinned_weights
 from foldwise.training.devices import pick_device
@@ -33,10 +34,11 @@ class PretrainedBackbone:
     weights: Weights
     precision: str
     device: str
+    mirrored: bool = False
 
     @property
     def pin(self) -> Pin:
-        return Pin(self.weights.name, self.weights.sha256, self.precision)
+        return Pin(self.weights.name, self.weights.sha256, self.precision, self.mirrored)
 
     @property
     def can_use_gpu(self) -> bool:
@@ -47,12 +49,20 @@ class PretrainedBackbone:
         return PooledNetwork(self.weights, self.preprocessing.size).to(self._device)
 
     def features(self, pixels: Pixels) -> Floats:
-        images = pixels.reshape(-1, *pixels.shape[2:])
+        plain = torch.tensor(pixels).flatten(0, 1)
+        images = torch.cat([mirror(plain) for mirror in self._mirrors]).numpy()
         each = self._int8_features(images) if self.precision == "int8" else self._float_features(images)
-        return each.reshape(*pixels.shape[:2], -1).mean(axis=1)
+        return self._joined(each.reshape(len(self._mirrors), *pixels.shape[:2], -1).mean(axis=2))
+
+    def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
+        wholes, covered = zip(*(self._covered(views, mirror) for mirror in self._mirrors), strict=True)
+        return self._joined(np.stack(wholes)), self._joined(np.stack(covered))
+
+    def _joined(self, by_mirror: Floats) -> Floats:
+        return np.concatenate([by_mirror[0], by_mirror.mean(axis=0)], axis=-1) if self.mirrored else by_mirror[0]
 
     @torch.no_grad()
-    def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
+    def _covered(self, views: Pixels, mirror: Mirror) -> tuple[Floats, Floats]:
         """Places are blanked after the network and before pooling, so one pass serves every window."""
 
         def blanked(grid: Tensor, token: Tensor | None) -> tuple[Tensor, Tensor | None]:
@@ -62,7 +72,8 @@ class PretrainedBackbone:
 
         wholes, changes = [], []
         for view in torch.tensor(views).to(self._device).float().split(1):
-            taps = self.network.taps(view)
+            # Mirrored back, so that a window covers the same place in every mirror image.
+            taps = [(mirror(it.movedim(1, -1)).movedim(-1, 1), token) for it, token in self.network.taps(mirror(view))]
             wholes.append(pool(taps))
             changes.append(pool([blanked(*tap) for tap in taps]) - wholes[-1])
         whole = torch.cat(wholes).mean(dim=0)
@@ -70,19 +81,26 @@ class PretrainedBackbone:
 
     def add_to_graph(self, graph: Graph, pixels: str) -> str:
         size, views = self.preprocessing.size, self.preprocessing.views
-        images = graph.op("Reshape", pixels, [-1, *size, 3])
+        plain = graph.op("Reshape", pixels, [-1, *size, 3])
+        images = graph.op("Concat", *(mirror.add_to_graph(graph, plain) for mirror in self._mirrors), axis=0)
         if self.precision == "int8":
             body = Graph("backbone")
             one = int8_features(body, body.input("image", [*size, 3]), self.network, size)
             each = graph.op("Scan", images, body=body.finish({"features": (one, [None])}), num_scan_inputs=1)
         else:
             each = graph.include(export_module(self.network, (*size, 3)), images)
-        shape = graph.op("Concat", [-1, views], graph.op("Shape", each, start=1), axis=0)
-        return graph.op("ReduceMean", graph.op("Reshape", each, shape), [1], keepdims=0)
+        shape = graph.op("Concat", [len(self._mirrors), -1, views], graph.op("Shape", each, start=1), axis=0)
+        by_mirror = graph.op("ReduceMean", graph.op("Reshape", each, shape), [2], keepdims=0)
+        mean = graph.op("ReduceMean", by_mirror, [0], keepdims=0)
+        return graph.op("Concat", graph.op("Gather", by_mirror, 0), mean, axis=1) if self.mirrored else mean
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's node is sent the weights' name and hash, and finds them for itself."""
         return _on_this_node, (self.preprocessing, self.pin, self.weights.folder.resolve(), self.device)
+
+    @property
+    def _mirrors(self) -> tuple[Mirror, ...]:
+        return mirrors(self.preprocessing.size, self.mirrored)
 
     @cached_property
     def _device(self) -> torch.device:
@@ -106,4 +124,4 @@ class PretrainedBackbone:
 
 def _on_this_node(preprocessing: Preprocessing, pin: Pin, folder: Path, device: str) -> PretrainedBackbone:
     weights = find_pinned_weights(pin.name, str(pin.sha256), str(folder) if folder.is_dir() else None)
-    return PretrainedBackbone(preprocessing, weights, pin.precision, device)
+    return PretrainedBackbone(preprocessing, weights, pin.precision, device, pin.mirrored)

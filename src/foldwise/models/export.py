@@ -5,10 +5,10 @@ import json
 import numpy as np
 import onnx
 
-from foldwise import __version__
 from foldwise.checks.density import MIXTURE_DIRECTIONS
 from foldwise.checks.rarity import Familiarity
 from foldwise.core.arrays import Floats
+from foldwise.core.formats import versions
 from foldwise.core.onnx_graph import Graph
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.models.classifier import Classifier
@@ -64,7 +64,7 @@ def export_model(model: Model) -> onnx.ModelProto:
         "prevalence": classifier.policy.prevalence,
     }
     onnx.helper.set_model_props(exported, {name: json.dumps(it, ensure_ascii=False) for name, it in metadata.items()})
-    exported.producer_name, exported.producer_version = "foldwise", __version__
+    exported.producer_name, exported.producer_version = "foldwise", versions()["foldwise"]
     return exported
 
 
@@ -77,6 +77,7 @@ def _standard(graph: Graph, features: str, centre: Floats, scale: Floats) -> str
 
 
 def _ridge_scores(graph: Graph, features: str, ridge: KernelRidge) -> str:
+    features = graph.op("Slice", features, [ridge.columns.start], [ridge.columns.stop], [1])
     standard = graph.op("Clip", _standard(graph, features, ridge.mean, ridge.scale), -CLIP, CLIP)
     products = graph.op("Gemm", standard, ridge.support, np.square(ridge.support).sum(axis=1), alpha=-2.0, transB=1)
     distances = graph.op("Add", products, _squares(graph, standard))

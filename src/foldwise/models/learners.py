@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.core.arrays import Array
 from foldwise.core.cache import key_of
 from foldwise.core.dataset import Kind
+from foldwise.core.embedding import Embedding
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.preprocessing import InputNeeds
 from foldwise.core.training_options import TrainingOptions
@@ -51,9 +52,11 @@ class ModelChoice:
 
         return input_needs(self.model, self.training, kind)
 
-    def learner(self, features: Floats, pixels: Array | None, classes: tuple[str, ...], checkpoints: Path) -> Learner:
+    def learner(
+        self, embedding: Embedding, pixels: Array | None, classes: tuple[str, ...], checkpoints: Path
+    ) -> Learner:
         if pixels is None:
-            return ProbeLearner(features, self.seed)
+            return ProbeLearner(embedding.features, self.seed, embedding.versions)
         from foldwise.models.network import NetworkLearner
 
         return NetworkLearner(

@@ -24,21 +24,24 @@ class ProbeScorer:
     def state(self) -> State:
         ridge = self.ridge
         tensors = {"mean": ridge.mean, "scale": ridge.scale, "support": ridge.support, "weights": ridge.weights}
-        return {"kind": PROBE, "gamma": ridge.gamma}, tensors
+        return {"kind": PROBE, "gamma": ridge.gamma, "first_column": ridge.first_column}, tensors
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array]) -> "ProbeScorer":
-        return cls(KernelRidge(**tensors, gamma=settings["gamma"]))
+        return cls(KernelRidge(**tensors, gamma=settings["gamma"], first_column=settings["first_column"]))
 
 
 @dataclass(frozen=True)
 class ProbeLearner:
     inputs: Array
     seed: int = 0
+    versions: int = 1
 
     def fit(self, part: TrainingPart) -> Fit:
-        fit = fit_ridge(self.inputs, part.labels, part.units, part.n_classes, rows=part.rows, seed=self.seed)
-        chosen = {"gamma": fit.model.gamma, "penalty": fit.penalty}
+        fit = fit_ridge(
+            self.inputs, part.labels, part.units, part.n_classes, rows=part.rows, versions=self.versions, seed=self.seed
+        )
+        chosen = {"gamma": fit.model.gamma, "penalty": fit.penalty, "mirror_images": fit.model.first_column > 0}
         return Fit(ProbeScorer(fit.model), fit.held_out, fit.held_out_scores, chosen)
 
 

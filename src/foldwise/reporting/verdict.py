@@ -108,7 +108,7 @@ def _sources_line(sources: Sources) -> str:
     if not held_out:
         return f"{line}; with a value held out, it could not be measured."
     span = f"{min(held_out):.3f}" + (f" to {max(held_out):.3f}" if len(held_out) > 1 else "")
-    return f"{line}; on a value held out of training, {span}."
+    return f"{line}; on a value held out of training, the default model scores {span}."
 
 
 def _cautions(scores: Scores) -> list[str]:

@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 from foldwise.core.arrays import Array, Floats, Ints
 from foldwise.stats.inner import inner_split
 
-GAMMAS = (0.25, 1.0)  # times the mean squared difference between standardised features
+GAMMAS = (0.125, 0.5)  # times the mean squared difference between standardised features
 PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
 TUNING_SAMPLES = 2000  # the best penalty is a noise-to-signal ratio, which more samples barely move
 EXACT_SAMPLES = 12_000  # above this, the kernel is approximated through landmarks
@@ -26,9 +26,14 @@ class KernelRidge:
     support: Floats  # standardised
     weights: Floats  # (support, classes)
     gamma: float
+    first_column: int = 0
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.first_column, self.first_column + len(self.mean))
 
     def standardise(self, features: Array) -> Floats:
-        standard = np.asarray(features, dtype=np.float32) - self.mean
+        standard = np.asarray(features[:, self.columns], dtype=np.float32) - self.mean
         standard /= self.scale
         return np.clip(standard, -CLIP, CLIP, out=standard)
 
@@ -57,17 +62,26 @@ def fit_ridge(
     rows: Ints | None = None,
     gammas: tuple[float, ...] = GAMMAS,
     penalties: tuple[float, ...] = PENALTIES,
+    versions: int = 1,
     seed: int = 0,
 ) -> RidgeFit:
-    """Fit on `features[rows]`, which is read in blocks. `labels` and `units` are aligned with `rows`."""
+    """Fit on `features[rows]`, which is read in blocks. `labels` and `units` are aligned with `rows`.
+
+    The columns are `versions` equal parts, and tuning keeps the one that predicts best.
+    """
     rows = np.arange(len(features)) if rows is None else rows
-    blank = _standardiser(features, rows)
+    width = features.shape[1] // versions
+    blanks = [
+        replace(_standardiser(features[:, it : it + width], rows), first_column=it)
+        for it in range(0, versions * width, width)
+    ]
     targets, weights = _targets(labels, n_classes)
-    gamma, penalty = gammas[0], penalties[0]
-    if len(gammas) * len(penalties) > 1:
+    blank, gamma, penalty = blanks[0], gammas[0], penalties[0]
+    if versions * len(gammas) * len(penalties) > 1:
         some = _tuning_positions(units, seed)
-        standard = blank.standardise(features[rows[some]])
-        gamma, penalty = _tune(standard, *_targets(labels[some], n_classes), units[some], gammas, penalties)
+        task = *_targets(labels[some], n_classes), units[some]
+        tuned = [(*_tune(it.standardise(features[rows[some]]), *task, gammas, penalties), it) for it in blanks]
+        _, gamma, penalty, blank = min(tuned, key=lambda it: it[0])
     if len(rows) > EXACT_SAMPLES:
         landmarks = np.sort(np.random.default_rng(seed).choice(rows, min(LANDMARKS, len(rows)), replace=False))
         model = replace(blank, support=blank.standardise(features[landmarks]), gamma=gamma)
@@ -126,14 +140,15 @@ def _tune(
     units: Ints,
     gammas: tuple[float, ...],
     penalties: tuple[float, ...],
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
+    """The least held-out error, with its gamma and penalty."""
     distances = _distances(standard, standard)
 
-    def error(setting: tuple[float, float]) -> float:
-        _, held_out = _solve(_rbf(distances.copy(), setting[0]), targets, setting[1] / weights, units)
+    def error(gamma: float, penalty: float) -> float:
+        _, held_out = _solve(_rbf(distances.copy(), gamma), targets, penalty / weights, units)
         return float(weights @ np.square(held_out - targets).sum(axis=1))
 
-    return min(((gamma, penalty) for gamma in gammas for penalty in penalties), key=error)
+    return min((error(gamma, penalty), gamma, penalty) for gamma in gammas for penalty in penalties)
 
 
 def _solve(kernel: Floats, targets: Floats, ridge: Floats, units: Ints) -> tuple[Floats, Floats]:

@@ -81,15 +81,16 @@ class Classifier(nn.Module):
 
     def fetch(self, inputs: Array, rows: Ints) -> Tensor:
         """Only these rows are read, so `inputs` may be mapped from disk."""
-        return torch.from_numpy(np.ascontiguousarray(inputs[rows])).to(self.mean.device).float()
+        return torch.from_numpy(np.ascontiguousarray(inputs[rows])).to(self.mean.device)
 
     def prepare(self, values: Tensor, augmentations: tuple[str, ...] = ()) -> Tensor:
         """What the network takes: scaled, with channels second and each view as a sample of its own."""
+        values = values.to(torch.float32, copy=True)  # the one copy, which is then scaled in place
         if values.ndim == 2:
-            return (values - self.mean) / self.deviation
+            return values.sub_(self.mean).div_(self.deviation)
         # Spread along a row of pixels, the scaling runs in long vector loops, not three values at a time.
         mean, deviation = (it.expand(*self.sample_shape[-2:]).contiguous() for it in (self.mean, self.deviation))
-        scaled = ((values - mean) / deviation).flatten(0, 1).movedim(-1, 1)
+        scaled = values.sub_(mean).div_(deviation).flatten(0, 1).movedim(-1, 1)
         return augment(scaled, augmentations).contiguous(memory_format=self.layout)
 
     def run(self, prepared: Tensor) -> tuple[Tensor, Tensor]:

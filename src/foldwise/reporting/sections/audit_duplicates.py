@@ -40,10 +40,10 @@ def duplicates_section(duplicates: Duplicates, album: Album) -> Section:
         (dataset.labels, "Copies with different labels"),
         (dataset.groups, "Copies filed under different groups"),
     ):
-        if values and (pairs := duplicates.differing(values)).any():
-            blocks.append(Text(f"{title}: {counted(int(pairs.sum()), 'pair')}.", "warning"))
-            galleries.append(gallery(title, pairs & ~shown))
-            shown |= pairs
+        if values and (differing := duplicates.differing(values)).any():
+            blocks.append(Text(f"{title}: {counted(int(differing.sum()), 'pair')}.", "warning"))
+            galleries.append(gallery(title, differing & ~shown))
+            shown |= differing
     # A possible pair within one group is in one fold whatever it is, so it is not worth a look.
     groups = np.array(dataset.groups or dataset.ids)
     open_question = ~duplicates.confident & (groups[duplicates.a] != groups[duplicates.b])

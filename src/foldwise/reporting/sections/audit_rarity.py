@@ -62,8 +62,8 @@ def _map(rarity: Rarity, members: dict[str, Flags]) -> Chart:
         rows = np.flatnonzero(flags)[some_rows(int(flags.sum()), MOST_POINTS // len(members))]
         look = {"color": style.colour(index), "marker": MARKERS[index], "alpha": 0.6, "linewidths": 0}
         axes.scatter(x[rows], y[rows], s=8, label=style.literal(name), rasterized=True, **look)
-    if len(rows := highest(rarity.rarity, rarity.rare, 50)):
-        axes.scatter(x[rows], y[rows], s=36, facecolors="none", edgecolors="black", linewidths=0.8, label="rare")
+    if len(rare := highest(rarity.rarity, rarity.rare, 50)):
+        axes.scatter(x[rare], y[rare], s=36, facecolors="none", edgecolors="black", linewidths=0.8, label="rare")
     axes.set(xticks=[], yticks=[], xlabel="First principal direction", ylabel="Second")
     figure.legend(loc="outside right center", frameon=False, fontsize=8, markerscale=1.5, handletextpad=0.1)
     caption = "The samples in two dimensions, with contours of their density. One may be rare in a dimension not shown."

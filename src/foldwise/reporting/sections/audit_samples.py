@@ -32,7 +32,9 @@ def labels_section(doubts: LabelDoubts, album: Album) -> Section:
         names = ", ".join(classes[code] for code in doubts.unchecked_classes)
         blocks.append(Text(f"Not checked, as they come from too few groups: {names}.", "warning"))
     if len(rows):
-        swaps = Counter((album.label(row), classes[doubts.suggested[row]]) for row in rows).most_common(MOST_ROWS)
+        swaps = Counter((album.label(row), classes[doubts.suggested[row]]) for row in rows.tolist()).most_common(
+            MOST_ROWS
+        )
         cells = [[given, suggested, f"{count:,}"] for (given, suggested), count in swaps]
         blocks.append(Table(["Labelled", "Looks like", "Samples"], cells, "audit.csv scores every sample."))
     cards = [

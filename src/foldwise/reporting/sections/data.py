@@ -85,6 +85,7 @@ def plan_section(plan: Plan) -> Section:
         "model": plan.model or "",
         "backbone": plan.backbone["name"],
         "precision": plan.backbone["precision"],
+        "mirror images": "tried" if plan.backbone["mirrored"] else "",
         **choices("", plan.preprocessing),
         **(choices("network ", plan.network_preprocessing) if plan.network_preprocessing else {}),
         "splitter": plan.splitter or "",

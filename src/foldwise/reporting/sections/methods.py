@@ -77,6 +77,9 @@ def _model(plan: Plan, card: Scorecard) -> list[str]:
             if plan.backbone["sha256"] is None
             else f"Features of a frozen {plan.backbone['name']} network"
         )
+        source += (
+            ", averaged over mirror images where inner validation favoured it," if plan.backbone["mirrored"] else ""
+        )
         sentences.append(f"{source} were standardised and classified by class-weighted RBF kernel ridge regression.")
     else:
         named = ("epochs", "batch_size", "optimiser", "learning_rate", "loss")
