@@ -20,7 +20,7 @@ from foldwise.core.data_options import DataOptions
 from foldwise.data import read_dataset
 from foldwise.embeddings.extraction import extract
 
-TOP, COPIES_OF_EACH_KIND = 500, 25
+TOP, COPIES_OF_EACH_KIND = 500, 50
 
 
 def cropped(picture, left, top, right, bottom):

@@ -200,3 +200,11 @@ def test_ham10000(real_data):
     dataset = read(real_data / "ham10000/images", labels=real_data / "ham10000/mel-nv-2000.csv", label="dx")
     assert (dataset.labels.count("mel"), dataset.labels.count("nv"), len(dataset.excluded)) == (1000, 1000, 8015)
     assert dataset.group_hint == "--group lesion_id"
+
+
+def test_wanted_classes_tell_which_column_is_the_label(with_table):
+    rows = [f"{name},{('histo', 'follow_up')[row < 3]},{('mel', 'nv')[row % 2]}" for row, name in enumerate(NAMES)]
+    text = "\n".join(["file,dx_type,dx", *rows])
+    with pytest.raises(FoldwiseError, match="could be the label"):
+        with_table(text)
+    assert with_table(text, classes=("mel", "nv")).labels == ("mel", "nv") * 3

@@ -56,13 +56,23 @@ def test_mirror_images_are_averaged_beside_the_plain_features(pictures):
     np.testing.assert_allclose(replace(plain, mirrored=True).features(pictures), expected, atol=1e-5)
 
 
-def test_with_mirror_images_left_is_still_told_from_right(tmp_path):
+def test_a_heat_maps_windows_are_mirrored_with_the_picture():
+    square = spotted(np.random.default_rng(0), (8, 50)).astype(np.uint8)[None]
+    whole, covered = replace(backbone("float32", (84, 84)), mirrored=True).covered_features(square)
+    plain, mirrored = (np.linalg.norm(it, axis=1) for it in np.split(covered[0] - whole, 2, axis=1))
+    assert np.corrcoef(plain, mirrored)[0, 1] > 0.9
+
+
+def test_crops_with_mirror_images_still_tell_left_from_right_and_export(tmp_path):
     random = np.random.default_rng(0)
-    pictures = np.array([spotted(random, random.integers(5, (65, 20))) for _ in range(60)]).astype(np.uint8)
-    pictures[1::2] = pictures[1::2, :, ::-1]
-    result = foldwise.run(pictures, labels=["left", "right"] * 30, out=tmp_path / "run", effort="high")
+    crops = random.normal(-800, 40, (30, 16, 24, 24))
+    crops[:, 5:11, 8:16, 8:16] += 500
+    crops[:, 4:12, 2:22, 2:6] += 900
+    crops[1::2] = crops[1::2, ..., ::-1]
+    result = foldwise.run(list(crops.astype(np.int16)), labels=["left", "right"] * 15, out=tmp_path / "run")
     assert result.plan["backbone"]["mirrored"]
-    assert result.metrics["auc"].value > 0.9
+    assert result.metrics["auc"].value > 0.95
+    assert foldwise.export(result.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3
 
 
 def spotted(random, spot):
@@ -72,15 +82,13 @@ def spotted(random, spot):
     return picture
 
 
-@pytest.mark.parametrize(
-    ("name", "effort"), [(DEFAULT_BACKBONE, "fast"), (DEFAULT_BACKBONE, "high"), ("resnet18", "fast")]
-)
-def test_heat_maps_land_on_a_planted_sign(tmp_path, name, effort):
+@pytest.mark.parametrize("name", [DEFAULT_BACKBONE, "resnet18"])
+def test_heat_maps_land_on_a_planted_sign(tmp_path, name):
     random = np.random.default_rng(0)
     for number in range(40):
         spot = random.integers(5, 65, 2) if number % 2 else None
         save(tmp_path / "data" / ("clear", "spot")[number % 2] / f"{number}.png", spotted(random, spot))
-    result = foldwise.run(tmp_path / "data", out=tmp_path / "run", backbone=name, effort=effort)
+    result = foldwise.run(tmp_path / "data", out=tmp_path / "run", backbone=name, effort="fast")
     assert result.metrics["auc"].value > 0.95
     model = load_model(result.folder)
     for spot in ((8, 10), (60, 14), (12, 58), (36, 34)):

@@ -14,7 +14,7 @@ from foldwise.checks.texture import grey_squares
 from foldwise.core.arrays import Array, Flags, Floats, Ints
 from foldwise.core.embedding import Embedding, Glance
 
-LEAST_MATCH = 0.72
+LEAST_MATCH = 0.65
 RIVAL = 10  # the rank of the training image that stands for a mere look-alike
 
 
@@ -68,7 +68,7 @@ class Fingerprints:
         rival = nearest(signs, rank, best_views, strangers=True).cosines[:, -1] if len(signs) > 1 else 0 * match
         # With no pixels to confirm on, a match must close most of the gap that a look-alike leaves:
         # the closer the look-alikes, the more of it.
-        return (match >= LEAST_MATCH) & (1 - match < (1 - rival) * (0.5 - 0.45 * rival))
+        return (match >= LEAST_MATCH) & (1 - match < (1 - rival) * (0.62 - 0.57 * rival))
 
 
 def _hashes(glances: Sequence[Glance]) -> Ints:

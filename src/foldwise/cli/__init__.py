@@ -1,6 +1,7 @@
 """The command line. Each verb's flags come from its settings, and its work is imported only when it runs."""
 
 import errno
+import os
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +11,8 @@ USER_ERROR, INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the cores that the other needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     from foldwise.cli.parsing import dispatch
 
     for stream in (sys.stdout, sys.stderr):

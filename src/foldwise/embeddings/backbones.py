@@ -37,8 +37,8 @@ def choose_backbone(
     reasons["precision"] = (
         "int8 is faster on a processor." if precision == "int8" else "The weights are used unrounded."
     )
-    crops = preprocessing.kind == "volume" and not preprocessing.slabs
-    mirrored = options.effort != "fast" and (crops or (options.effort == "high" and preprocessing.kind == "image"))
+    # They triple the time, which pays on a crop's small planes and hardly on pictures.
+    mirrored = options.effort != "fast" and preprocessing.kind == "volume" and not preprocessing.slabs
     if mirrored:
         reasons["mirror images"] = "Features are averaged over them where held-out training groups show that it helps."
     return PretrainedBackbone(preprocessing, weights, precision, options.device, mirrored), reasons

@@ -111,8 +111,8 @@ def _may_be_id(table: Table, column: str, matches: dict[str, Match]) -> bool:
     return column in (headed or list(table.columns)[:1]) and not set(words(column)) & ATTRIBUTE_WORDS
 
 
-def label_columns(table: Table, given: str | None, taken: set[str]) -> list[str]:
-    """One column, or several one-hot columns."""
+def label_columns(table: Table, given: str | None, taken: set[str], expected: tuple[str, ...]) -> list[str]:
+    """One column, or several one-hot columns. `expected` are classes that a model or --classes names."""
     if given:
         whole = any(heading_key(column) == heading_key(given) for column in table.columns)
         return [find_column(table, name, "label") for name in ([given] if whole else given.split(","))]
@@ -120,7 +120,9 @@ def label_columns(table: Table, given: str | None, taken: set[str]) -> list[str]
     one_hot = _one_hot(table, free)
     named = [column for column in _having(free, LABEL_WORDS) if column not in one_hot]
     if named:
-        return [_best_named(table, named)]
+        wanted = set(map(spelling_key, expected))
+        holding = [column for column in named if wanted & set(map(spelling_key, set(table.columns[column])))]
+        return [_best_named(table, holding or named)]
     if empty := _having((it for it in table.columns if it not in taken and it not in one_hot), LABEL_WORDS):
         raise FoldwiseError(
             f"{table.name}: the column {quoted(empty[0])} is empty. Fill it, or name another with --label."

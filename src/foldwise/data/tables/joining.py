@@ -135,7 +135,7 @@ def _fill(
     taken = {column for column in (id_column, group_column) if column}
     split_column = choose.split_column(table, options.split_column, taken)
     taken |= {split_column} if split_column else set()
-    label_columns = choose.label_columns(table, options.label, taken)
+    label_columns = choose.label_columns(table, options.label, taken, reading.expected_classes)
     if len(label_columns) > 1:
         reading.notes.append(f"The labels are the one-hot columns {listed(label_columns)}.")
         labels = choose.ticked(table, label_columns)
