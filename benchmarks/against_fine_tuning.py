@@ -19,6 +19,7 @@ import foldwise
 from foldwise.reporting.style import GREY, colour, new_chart, to_svg
 
 EFFORTS = ("normal", "fast", "high")  # the first deals the shared fold
+TWO_CLASS_PICTURES = ("melanoma", "malaria")
 FOLDS, SHARED_FOLD, PEER = 5, "0", "ResNet-18"
 
 
@@ -71,9 +72,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("out", type=Path, help="a new folder")
+    parser.add_argument("--sets", nargs="+", choices=TWO_CLASS_PICTURES, default=TWO_CLASS_PICTURES)
     given, rows = parser.parse_args(), []
     given.out.mkdir(parents=True)
-    for name in ("melanoma", "malaria"):
+    for name in given.sets:
         work = given.out / name
         for model in (*EFFORTS, PEER):
             row = peer(given.data, name, work) if model == PEER else one_effort(given.data, name, model, work)
