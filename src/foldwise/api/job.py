@@ -8,12 +8,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from foldwise import __version__
 from foldwise.api.result import Result, open_result
 from foldwise.core.cache import key_of
 from foldwise.core.dataset import Dataset, Source
@@ -49,7 +49,7 @@ class Job:
 
     def begin(self, *request: Any) -> Result | None:
         """The finished result of this very request if the folder holds it. `request` is all that decides it."""
-        self.key = key_of(__version__, request)
+        self.key = key_of(metadata.version("foldwise"), request)
         if (self.folder / SUMMARY).exists() and not self.overwrite:
             if self._record().get("key") != self.key:
                 raise FoldwiseError(

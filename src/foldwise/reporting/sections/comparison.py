@@ -96,8 +96,11 @@ def _finding(difference: Difference) -> str:
     first, second, gap = difference.first, difference.second, difference.metrics["auc"]
     if difference.is_between_sizes:
         subject = f"{first.model}, from {second.size:,} to {first.size:,} training samples"
+        sizes_are_close = 3 * (second.size or 0) >= (first.size or 0)
         meanings = (
-            "it is still gaining, so more data should help",
+            "it is still gaining, so more data should help"
+            if sizes_are_close
+            else "it gained; add a size between them to see whether it still does",
             "it got worse",
             "within noise, so any gain is too small to see here",
         )
