@@ -8,7 +8,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from foldwise.core.cache import key_of
 from foldwise.core.dataset import Dataset, Source
 from foldwise.core.errors import FoldwiseError, UnreadableSample
 from foldwise.core.files import write_text
+from foldwise.core.formats import VERSION
 from foldwise.core.progress import say
 from foldwise.core.ray_cluster import cluster
 from foldwise.core.stored import Stages
@@ -49,7 +49,7 @@ class Job:
 
     def begin(self, *request: Any) -> Result | None:
         """The finished result of this very request if the folder holds it. `request` is all that decides it."""
-        self.key = key_of(metadata.version("foldwise"), request)
+        self.key = key_of(VERSION, request)
         if (self.folder / SUMMARY).exists() and not self.overwrite:
             if self._record().get("key") != self.key:
                 raise FoldwiseError(

@@ -9,6 +9,7 @@ from typing import Any
 from foldwise.core.errors import FoldwiseError
 
 FORMAT = 1
+VERSION = version("foldwise")
 LIBRARIES = ("foldwise", "numpy", "scipy", "scikit-learn", "pillow", "torch", "timm", "onnxruntime")
 
 

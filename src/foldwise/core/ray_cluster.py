@@ -8,17 +8,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any
 from urllib.parse import urlsplit
 
 from threadpoolctl import threadpool_limits
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.core.formats import VERSION
 from foldwise.core.progress import say
 from foldwise.core.workers import Answer, Item, Shared, using
 
-VERSION = metadata.version("foldwise")
 SECONDS_TO_CONNECT = 3
 RETRIES = 5  # of a piece whose worker or node died
 

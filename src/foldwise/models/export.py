@@ -8,7 +8,7 @@ import onnx
 from foldwise.checks.density import MIXTURE_DIRECTIONS
 from foldwise.checks.rarity import Familiarity
 from foldwise.core.arrays import Floats
-from foldwise.core.formats import versions
+from foldwise.core.formats import VERSION
 from foldwise.core.onnx_graph import Graph
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.models.classifier import Classifier
@@ -64,7 +64,7 @@ def export_model(model: Model) -> onnx.ModelProto:
         "prevalence": classifier.policy.prevalence,
     }
     onnx.helper.set_model_props(exported, {name: json.dumps(it, ensure_ascii=False) for name, it in metadata.items()})
-    exported.producer_name, exported.producer_version = "foldwise", versions()["foldwise"]
+    exported.producer_name, exported.producer_version = "foldwise", VERSION
     return exported
 
 

@@ -24,6 +24,20 @@ def with_interval(estimate: Estimate) -> str:
     return value(estimate) if estimate.value is None else f"{value(estimate)} ({interval(estimate)})"
 
 
+def points(estimate: Estimate, form: str = ".1f", unit: str = "", *, scale: int = 100, no_interval: str = "") -> str:
+    """In hundredths. `no_interval` follows a value that has none."""
+    if estimate.value is None:
+        return "not measurable"
+    number = f"{scale * estimate.value:{form}}{unit}"
+    if estimate.low is None or estimate.high is None:
+        return number + no_interval
+    return f"{number} ({scale * estimate.low:{form}} to {scale * estimate.high:{form}})"
+
+
+def percent(estimate: Estimate, form: str = ".1f") -> str:
+    return points(estimate, form, " %")
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

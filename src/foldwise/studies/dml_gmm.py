@@ -7,10 +7,10 @@ import numpy as np
 from foldwise.api.compare import compare
 from foldwise.api.compare_splitters import largest_draw
 from foldwise.reporting.blocks import Block, Chart, Section, Table
-from foldwise.reporting.numbers import with_interval
+from foldwise.reporting.numbers import percent, with_interval
 from foldwise.reporting.style import GREY, colour, new_chart
 from foldwise.studies.bench import Bench
-from foldwise.studies.findings import Arm, Findings, beats, error_of, percent
+from foldwise.studies.findings import Arm, Findings, beats, error_of
 
 SPLITTERS = {
     "random": "random",

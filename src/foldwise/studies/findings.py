@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from foldwise.reporting.blocks import Section
+from foldwise.reporting.numbers import percent, points
 from foldwise.stats.intervals import Estimate, estimate_differences, estimate_metrics
 from foldwise.stats.metrics import Predictions
 
@@ -68,14 +69,6 @@ class Findings:
     model: Path | None = None
 
 
-def percent(estimate: Estimate, form: str = ".1f", unit: str = " %") -> str:
-    if estimate.value is None:
-        return "not measurable"
-    if estimate.low is None or estimate.high is None:
-        return f"{100 * estimate.value:{form}}{unit}"
-    return f"{100 * estimate.value:{form}}{unit} ({100 * estimate.low:{form}} to {100 * estimate.high:{form}})"
-
-
 def error_of(accuracy: Estimate) -> Estimate:
     return Estimate(*(None if it is None else 1 - it for it in (accuracy.value, accuracy.high, accuracy.low)))
 
@@ -92,7 +85,7 @@ def reaches(statement: str, published: float, accuracy: Estimate, *, as_error: b
 
 def beats(statement: str, better: Arm, worse: Arm, published: str = "no figure") -> Claim:
     lead = better.accuracy_over(worse)
-    return Claim(statement, published, percent(lead, "+.2f", " points"), sign_of(lead))
+    return Claim(statement, published, points(lead, "+.2f", " points"), sign_of(lead))
 
 
 def sign_of(estimate: Estimate, neutral: float = 0) -> str:

@@ -7,10 +7,11 @@ from foldwise.api.describe import describe
 from foldwise.api.predict import predict
 from foldwise.api.run import run
 from foldwise.reporting.blocks import Card, Gallery, Section, Table, Text
+from foldwise.reporting.numbers import percent
 from foldwise.reporting.overlay import jpeg
 from foldwise.studies.bench import Bench
 from foldwise.studies.charts import curves_chart, layer_table
-from foldwise.studies.findings import FAILED, HELD, Arm, Claim, Findings, percent
+from foldwise.studies.findings import FAILED, HELD, Arm, Claim, Findings
 
 PUBLISHED_PARAMETERS = 121_182
 

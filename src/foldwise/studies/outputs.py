@@ -7,11 +7,11 @@ from pathlib import Path
 from foldwise.core.formats import FORMAT, versions
 from foldwise.reporting.blocks import Block, Bullets, Page, Section, Table, Text
 from foldwise.reporting.files import write_json
-from foldwise.reporting.numbers import with_interval
+from foldwise.reporting.numbers import percent, with_interval
 from foldwise.reporting.page import write_page
 from foldwise.stats.metrics import OVERALL
 from foldwise.studies.bench import Bench
-from foldwise.studies.findings import Arm, Findings, percent
+from foldwise.studies.findings import Arm, Findings
 
 HOW_JUDGED = (
     "Intervals are 95 %, from resampling the tested groups. A figure held if ours is as good, and is within noise if "

@@ -85,11 +85,7 @@ def arm_title(arm: Arm) -> str:
 
 
 def _points(estimate: Estimate) -> str:
-    if estimate.value is None:
-        return "not measurable"
-    if estimate.low is None or estimate.high is None:
-        return f"{100 * estimate.value:+.1f} (no interval)"
-    return f"{100 * estimate.value:+.1f} ({100 * estimate.low:+.1f} to {100 * estimate.high:+.1f})"
+    return numbers.points(estimate, "+.1f", no_interval=" (no interval)")
 
 
 def _finding(difference: Difference) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from foldwise.core.formats import versions
+from foldwise.core.formats import VERSION
 from foldwise.core.plan import Plan
 from foldwise.reporting.account import Account
 from foldwise.reporting.blocks import Section, Text
@@ -102,4 +102,4 @@ def _metrics(account: Account, card: Scorecard) -> list[str]:
     if card.with_crossing:
         kept_out = "" if card.with_crossing.samples == card.scores.samples else ", and were not counted"
         sentences.append(f"{card.crossing:,} test samples shared a patient or a copy with the training data{kept_out}.")
-    return [*sentences, f"We used foldwise {versions()['foldwise']} with seed {account.plan.seed}."]
+    return [*sentences, f"We used foldwise {VERSION} with seed {account.plan.seed}."]

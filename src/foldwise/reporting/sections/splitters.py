@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from foldwise.reporting.blocks import Block, Bullets, Chart, Section, Table, Text
+from foldwise.reporting.numbers import points
 from foldwise.reporting.style import GREY, colour, new_chart
 from foldwise.splitters.references import SCIKIT_LEARN, UNGROUPED
-from foldwise.stats.intervals import Estimate
 from foldwise.stats.split_errors import SplitErrors
 
 TITLES = {SCIKIT_LEARN: "StratifiedGroupKFold", UNGROUPED: "ungrouped (leaky)"}
@@ -39,8 +39,8 @@ def splitter_verdict(errors: Mapping[str, SplitErrors]) -> list[str]:
     """A line for each splitter, the most reliable first."""
     ranked = sorted(errors, key=lambda name: errors[name].fold_error.value or 0)
     return [
-        f"{TITLES.get(name, name)}: one fold's AUC is off by {_points(errors[name].fold_error)} points, "
-        f"with a bias of {_points(errors[name].bias, '+.1f')}."
+        f"{TITLES.get(name, name)}: one fold's AUC is off by {points(errors[name].fold_error)} points, "
+        f"with a bias of {points(errors[name].bias, '+.1f')}."
         for name in ranked
     ]
 
@@ -49,23 +49,15 @@ def _error_table(errors: Mapping[str, SplitErrors]) -> Table:
     rows = [
         [
             TITLES.get(name, name),
-            _points(it.bias, "+.1f"),
-            _points(it.fold_error),
-            _points(it.pooled_error),
-            _points(it.fold_variance, scale=100**2),
-            _points(it.truth),
+            points(it.bias, "+.1f"),
+            points(it.fold_error),
+            points(it.pooled_error),
+            points(it.fold_variance, scale=100**2),
+            points(it.truth),
         ]
         for name, it in errors.items()
     ]
     return Table(HEADER, rows)
-
-
-def _points(estimate: Estimate, form: str = ".1f", scale: int = 100) -> str:
-    if estimate.value is None:
-        return "not measurable"
-    if estimate.low is None or estimate.high is None:
-        return f"{scale * estimate.value:{form}}"
-    return f"{scale * estimate.value:{form}} ({scale * estimate.low:{form}} to {scale * estimate.high:{form}})"
 
 
 def _blocks(metric: str, errors: Mapping[str, SplitErrors]) -> list[Block]:
