@@ -10,7 +10,7 @@ from foldwise.core.errors import FoldwiseError
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that importing foldwise is instant.
 _HOMES = {

@@ -25,7 +25,7 @@ def test_scores_are_those_of_scikit_learn():
     (features, labels, units), (new, _, _) = blobs(120), blobs(30, seed=1)
     model, scaled, targets, weights = reference(features, labels)
     expected = model.fit(scaled.transform(features), targets, weights).predict(scaled.transform(new))
-    fit = ridge.fit_ridge(features, labels, units, 3, gammas=(0.5,), penalties=(0.3,))
+    fit = ridge.fit_ridge(features, labels, units, 3, settings=((0.5, 0.3),))
     np.testing.assert_allclose(fit.model.scores(new), expected, atol=1e-3)
 
 
@@ -34,7 +34,7 @@ def test_held_out_scores_are_those_of_refitting_without_each_unit():
     model, scaled, targets, weights = reference(features, labels)
     standard, fit = (
         scaled.transform(features),
-        ridge.fit_ridge(features, labels, units, 3, gammas=(0.5,), penalties=(0.3,)),
+        ridge.fit_ridge(features, labels, units, 3, settings=((0.5, 0.3),)),
     )
     for unit in np.unique(units):
         out = units == unit
@@ -48,6 +48,15 @@ def test_the_version_that_predicts_is_kept(telling):
     both = np.hstack([noise, features] if telling else [features, noise])
     alone = ridge.fit_ridge(features, labels, units, 3).model.scores(features)
     np.testing.assert_allclose(ridge.fit_ridge(both, labels, units, 3, versions=2).model.scores(both), alone, atol=1e-4)
+
+
+@pytest.mark.parametrize("tuned_on", [60, 2000])
+def test_tuning_passes_over_settings_that_cannot_predict(monkeypatch, tuned_on):
+    monkeypatch.setattr(ridge, "TUNING_SAMPLES", tuned_on)
+    features, labels, units = blobs(150)
+    fit = ridge.fit_ridge(features, labels, units, 3, settings=((500.0, 0.1), (0.5, 0.3), (900.0, 1.0)))
+    alone = ridge.fit_ridge(features, labels, units, 3, settings=((0.5, 0.3),))
+    np.testing.assert_allclose(fit.held_out_scores, alone.held_out_scores, atol=1e-5)
 
 
 def test_rows_outside_the_training_part_play_no_part():

@@ -54,7 +54,7 @@ def evaluate(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) 
         extraction = extract(dataset, stored.backbone, stored.network_preprocessing)
         dataset, embedding = extraction.dataset, extraction.embedding
         require_samples(dataset)
-        answers = stored.answer(embedding.features, extraction.network_inputs)
+        answers = stored.answer(embedding.records, extraction.network_inputs)
         units = merge_units(len(dataset), dataset.groups, find_duplicates(embedding, dataset.groups))
         labels = dataset.codes(stored.classes)
         predictions = Predictions(labels, answers.predicted, answers.probabilities, answers.scores, units)

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 from foldwise.api.options import Options
 from foldwise.api.predict import open_model
 from foldwise.core.arrays import Pixels
+from foldwise.core.blocks import MAIN, as_records
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.files import atomic
 from foldwise.core.onnx_runtime import open_session
@@ -57,9 +58,9 @@ def _largest_difference(model: Model, content: bytes) -> float:
     pixels = {name: _test_pictures(it) for name, it in inputs.items()}
     feed = {name: pixels[name].reshape(-1, *input_shape(it)).astype(np.float32) for name, it in inputs.items()}
     probabilities, rarity = open_session(content).run(["probabilities", "rarity"], feed)
-    features = model.backbone.features(pixels.get("rarity_pixels", pixels["pixels"]))
-    answers = model.answer(features, pixels["pixels"] if model.network_preprocessing else None)
-    expected = model.familiarity.rarity(features)
+    records = as_records(model.backbone.features(pixels.get("rarity_pixels", pixels["pixels"])))
+    answers = model.answer(records, pixels["pixels"] if model.network_preprocessing else None)
+    expected = model.familiarity.rarity(records[MAIN])
     gaps = (
         (probabilities - model.classifier.for_clinic(answers.probabilities)).ravel(),
         (rarity - expected) / np.maximum(np.abs(expected), 1),

@@ -11,6 +11,7 @@ from foldwise.api.result import read_table
 from foldwise.api.survey import require_samples
 from foldwise.checks.rarity import drift
 from foldwise.core.arrays import Floats
+from foldwise.core.blocks import MAIN
 from foldwise.core.data_options import DataOptions
 from foldwise.core.dataset import Dataset, Exclusion
 from foldwise.core.errors import FoldwiseError
@@ -126,9 +127,10 @@ def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | 
 
 
 def _answer(model: Model, dataset: Dataset, samples: list[Sample], heat_maps: Path | None) -> pd.DataFrame:
-    features = np.array([it.features for it in samples])
+    records = np.array([it.features for it in samples])
+    features = records[MAIN]
     answers = model.answer(
-        features, np.array([it.network_input for it in samples]) if model.network_preprocessing else None
+        records, np.array([it.network_input for it in samples]) if model.network_preprocessing else None
     )
     probabilities = model.classifier.for_clinic(answers.probabilities)
     columns = {

@@ -132,9 +132,10 @@ def _assess(
         evaluation.predictions, evaluation.candidates, evaluation.crossing, groups, subgroups, task.policy
     )
 
-    # Label doubts and the cost of leakage need the probe's cross-validation, which this run may not be.
+    # Label doubts and the cost of leakage need a cross-validation that is cheap to repeat, which this run may not be.
     reference: Evaluation | str = evaluation
-    if not choice.is_probe or folds.is_holdout or folds.method == "holdout-by" or len(dataset) > EXACT_SAMPLES:
+    trains_networks = not choice.is_probe or surveyed.backbone.pin.patch_grid
+    if trains_networks or folds.is_holdout or folds.method == "holdout-by" or len(dataset) > EXACT_SAMPLES:
         task = quick_task(surveyed, seed)
         try:
             _, reference = quick_evaluation(surveyed, seed, job.stages)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.core.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Embedding:
 
     features: Floats
     glances: tuple[Glance, ...]
-    versions: int = 1  # the columns are this many equal blocks, each a whole description of the sample
+    versions: int = 1  # the columns are this many equal parts, each a whole description of the sample
+    records: Array | None = None  # every block, of which `features` is the main one
 
     def take(self, rows: Ints) -> "Embedding":
+        """Without the records, which can take gigabytes."""
         return Embedding(self.features[rows], tuple(self.glances[row] for row in rows), self.versions)

@@ -8,7 +8,7 @@ from typing import Any
 
 from foldwise.core.errors import FoldwiseError
 
-FORMAT = 1
+FORMAT = 2
 VERSION = version("foldwise")
 LIBRARIES = ("foldwise", "numpy", "scipy", "scikit-learn", "pillow", "torch", "timm", "onnxruntime")
 

@@ -38,6 +38,10 @@ class Graph:
         self.nodes.append(helper.make_node(kind, sources, names, **attributes))
         return names
 
+    def in_half_precision(self, value: str) -> str:
+        """Rounded to float16, and float32 again."""
+        return self.op("Cast", self.op("Cast", value, to=TensorProto.FLOAT16), to=TensorProto.FLOAT)
+
     def include(self, model: onnx.ModelProto, value: str) -> str:
         """Another model of one input and one output, applied to `value`."""
         inner = onnx.compose.add_prefix(model, f"{next(self._names)}_").graph

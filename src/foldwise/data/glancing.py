@@ -21,7 +21,7 @@ LEVELS = np.arange(256)
 
 
 def glance(scan: Scan, prepared: Pixels, preprocessing: Preprocessing) -> Glance:
-    shares = np.bincount(prepared.ravel(), minlength=256) / prepared.size
+    shares = np.array(Image.fromarray(prepared.reshape(1, -1)).histogram()) / prepared.size  # quicker than bincount
     mean = float(shares @ LEVELS)
     edges = prepared[..., 0, :, :], prepared[..., -1, :, :], prepared[..., 0, :], prepared[..., -1, :]
     border = np.concatenate([edge.reshape(-1, prepared.shape[-1]) for edge in edges]).mean(axis=0)

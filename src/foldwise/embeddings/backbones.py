@@ -1,20 +1,32 @@
 """Choosing a backbone for a data set, and opening a stored model's again."""
 
 import re
+from pathlib import Path
 
+from foldwise.core.blocks import PATCHES, RADIAL, SECOND
 from foldwise.core.dataset import Dataset
 from foldwise.core.errors import FoldwiseError
 from foldwise.core.options import DEFAULT_BACKBONE, FeatureOptions
 from foldwise.core.preprocessing import InputNeeds, Preprocessing
 from foldwise.data import plan_preprocessing
 from foldwise.embeddings.contract import Backbone, Pin
+from foldwise.embeddings.joined import JoinedBackbone
 from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelBackbone
 from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
 
 # The sides of the smallest and the largest input, for square pictures.
 SIDES = {"fast": (84, 112), "normal": (140, 196), "high": (140, 280)}
 HIGH_ZOOM = 1.25  # smaller patches of the same picture hold finer detail
-LARGER_BACKBONE = "vit_base_patch14_dinov2.lvd142m"
+SECOND_BACKBONE = "vit_small_patch16_224.dino"
+SECOND_FOLDER = "second"  # inside the first backbone's folder
+PATCHES_IN_ALL = 500_000  # about a gigabyte, and half a minute of training in each fold
+
+REASONS = {
+    "mirror images": "Features are averaged over them where held-out training groups show that it helps.",
+    SECOND: "A network that was trained otherwise makes other mistakes.",
+    RADIAL: "It measures the size, density and margin of the finding in the centre.",
+    PATCHES: "A small network learns which of them to attend to, so that a small sign is not diluted.",
+}
 
 
 def choose_backbone(
@@ -26,10 +38,8 @@ def choose_backbone(
         return PixelBackbone(preprocessing), reasons | {"backbone": "The shrunken pixels serve as features."}
     from foldwise.embeddings.pretrained import PretrainedBackbone  # torch takes seconds to load
 
-    # A volume's planes gain from a larger network, and pictures from more pixels.
-    larger = options.effort == "high" and dataset.sources[0].header.kind == "volume"
-    weights = find_weights(str(options.backbone or (LARGER_BACKBONE if larger else DEFAULT_BACKBONE)))
-    precision = _precision(weights, options)
+    weights = find_weights(str(options.backbone or DEFAULT_BACKBONE))
+    precision, patch_side, high = _precision(weights, options), _patch_side(weights), options.effort == "high"
     preprocessing, reasons = plan_preprocessing(dataset, _needs(weights, options), window)
     reasons["backbone"] = (
         "It was named with --backbone." if options.backbone else "DINOv2's features carry over well to medical images."
@@ -37,11 +47,17 @@ def choose_backbone(
     reasons["precision"] = (
         "int8 is faster on a processor." if precision == "int8" else "The weights are used unrounded."
     )
-    # They triple the time, which pays on a crop's small planes and hardly on pictures.
-    mirrored = options.effort != "fast" and preprocessing.kind == "volume" and not preprocessing.slabs
-    if mirrored:
-        reasons["mirror images"] = "Features are averaged over them where held-out training groups show that it helps."
-    return PretrainedBackbone(preprocessing, weights, precision, options.device, mirrored), reasons
+    are_crops = preprocessing.kind == "volume" and not preprocessing.slabs
+    # They triple the time, which a crop's small planes can afford.
+    mirrored = high or (are_crops and options.effort == "normal")
+    grid = _patch_grid(preprocessing, patch_side, len(dataset)) if high and patch_side else ()
+    first = PretrainedBackbone(preprocessing, weights, precision, options.device, mirrored, patch_grid=grid)
+    second = None
+    if high and options.backbone is None:
+        weights = find_weights(SECOND_BACKBONE)
+        second = PretrainedBackbone(preprocessing, weights, precision, options.device, patch_side=patch_side)
+    used = {"mirror images": mirrored, SECOND: second, RADIAL: are_crops, PATCHES: grid}
+    return _joined(first, second, are_crops), reasons | {name: REASONS[name] for name, it in used.items() if it}
 
 
 def reopen_backbone(pin: Pin, preprocessing: Preprocessing, folder: str | None, device: str) -> Backbone:
@@ -50,20 +66,49 @@ def reopen_backbone(pin: Pin, preprocessing: Preprocessing, folder: str | None, 
     from foldwise.embeddings.pretrained import PretrainedBackbone
 
     weights = find_pinned_weights(pin.name, pin.sha256, folder)
-    return PretrainedBackbone(preprocessing, weights, pin.precision, device, pin.mirrored)
+    first = PretrainedBackbone.pinned(pin, preprocessing, weights, device)
+    inner = Path(folder).expanduser() / SECOND_FOLDER if folder else None
+    bundled = str(inner) if inner and inner.is_dir() else None
+    second = reopen_backbone(pin.second, preprocessing, bundled, device) if pin.second else None
+    return _joined(first, second, pin.radial)
+
+
+def bundle_weights(backbone: Backbone, folder: Path) -> None:
+    if isinstance(backbone, JoinedBackbone):
+        bundle_weights(backbone.first, folder)
+        if backbone.second:
+            bundle_weights(backbone.second, folder / SECOND_FOLDER)
+    elif weights := getattr(backbone, "weights", None):
+        weights.copy_to(folder)
+
+
+def _joined(first: Backbone, second: Backbone | None, radial: bool) -> Backbone:
+    return JoinedBackbone(first, second, radial) if second or radial else first
+
+
+def _patch_side(weights: Weights) -> int | None:
+    patch = re.match(r"vit_.*patch(\d+)", weights.config["architecture"])
+    return int(patch[1]) if patch else None
+
+
+def _patch_grid(preprocessing: Preprocessing, patch_side: int, samples: int) -> tuple[int, ...]:
+    """The network's own grid, or a coarser one for a large data set. Empty when too coarse to show where a sign is."""
+    rows, columns = (side // patch_side for side in preprocessing.size)
+    shrink = min(1.0, (PATCHES_IN_ALL / (samples * preprocessing.views * rows * columns)) ** 0.5)
+    grid = max(1, int(rows * shrink)), max(1, int(columns * shrink))
+    return grid if max(grid) > 2 else ()
 
 
 def _needs(weights: Weights, options: FeatureOptions) -> InputNeeds:
-    config = weights.config
-    patch = re.match(r"vit_.*patch(\d+)", config["architecture"])
-    if config.get("fixed_input_size") and not patch:
+    config, patch_side = weights.config, _patch_side(weights)
+    if config.get("fixed_input_size") and not patch_side:
         return InputNeeds(size=tuple(config["input_size"][1:]), channels=3)
     smallest, largest = SIDES[options.effort]
     return InputNeeds(
         max_pixels=largest**2,
         min_pixels=smallest**2,
         zoom=HIGH_ZOOM if options.effort == "high" else 1.0,
-        multiple=int(patch[1]) if patch else 16,
+        multiple=patch_side or 16,
         channels=3,
     )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.core.arrays import Array, Floats
 
 WINDOWS_A_SIDE = 9
 WINDOW_SHARE = 0.25  # of a side
@@ -17,3 +17,9 @@ def windows(rows: int, columns: int) -> Floats:
         return np.maximum(overlap * side, 0).astype(np.float32)
 
     return np.einsum("ar,bc->abrc", along(rows), along(columns)).reshape(-1, rows, columns)
+
+
+def covered_pixels(view: Array) -> Floats:
+    """(windows, height, width, channels): the view with each window filled in with its median."""
+    values = view.astype(np.float32)
+    return np.asarray(values + windows(*view.shape[:2])[..., None] * (np.median(values, axis=(0, 1)) - values))

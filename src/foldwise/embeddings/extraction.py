@@ -1,6 +1,7 @@
 """One pass over the samples: decode each at most once, and keep all that later stages need."""
 
 import json
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Pixels
+from foldwise.core.arrays import Array, Pixels
+from foldwise.core.blocks import MAIN, as_records, block_names
 from foldwise.core.cache import Cache, key_of, open_cache
 from foldwise.core.dataset import Dataset, Source
 from foldwise.core.embedding import Embedding, Glance
@@ -21,9 +23,10 @@ from foldwise.core.workers import spread
 from foldwise.data import glance, prepare
 from foldwise.embeddings.contract import Backbone
 
-CACHE_VERSION = 1  # raise it when decoding or preparing gives other pixels
+CACHE_VERSION = 2  # raise it when decoding or preparing gives other pixels, or an entry changes its form
 BATCH_PIXELS = 1_500_000
 LARGEST_BATCH = 512
+MOST_DECODERS = 6  # a camera's photograph takes longer to decode than to embed
 
 
 @dataclass
@@ -32,7 +35,7 @@ class Sample:
     digest: str = ""
     failure: str | None = None
     glance: Glance | None = None
-    features: Floats | None = None
+    features: Array | None = None  # one record
     backbone_input: Pixels | None = None  # only until its features are known
     network_input: Pixels | None = None
 
@@ -57,9 +60,11 @@ def extract(dataset: Dataset, backbone: Backbone, network: Preprocessing | None 
             features.append(sample.features)
             if sample.network_input is not None:
                 network_inputs.append(sample.network_input)
+    records = features.finish()
+    main = records[MAIN] if glances else records
     return Extraction(
         dataset.exclude(failures) if failures else dataset,
-        Embedding(features.finish(), tuple(glances), versions=1 + backbone.pin.mirrored),
+        Embedding(main, tuple(glances), 1 + backbone.pin.mirrored, records),
         network_inputs.finish() if network else None,
     )
 
@@ -88,8 +93,8 @@ def extract_batches(dataset: Dataset, backbone: Backbone, network: Preprocessing
             yield batch
 
 
-def _embed(backbone: Backbone, pixels: Pixels | None) -> Floats:
-    return np.empty(0) if pixels is None else backbone.features(pixels)
+def _embed(backbone: Backbone, pixels: Pixels | None) -> Array:
+    return np.empty(0) if pixels is None else as_records(backbone.features(pixels))
 
 
 def _decoded(
@@ -108,7 +113,8 @@ def _decoded(
         return batch
 
     # A whole scan can take gigabytes, so only one is open at a time.
-    with ThreadPoolExecutor(1 if preprocessing.kind == "volume" else 2) as decoders:
+    threads = 1 if preprocessing.kind == "volume" else min(os.cpu_count() or 1, MOST_DECODERS)
+    with ThreadPoolExecutor(threads) as decoders:
         ahead: deque[Any] = deque()
         for start in range(0, len(dataset), size):
             batch = [Sample(row) for row in range(start, min(start + size, len(dataset)))]
@@ -119,7 +125,7 @@ def _decoded(
                 except UnreadableSample as error:
                     sample.failure = str(error)
             ahead.append(decoders.submit(decode, batch))
-            if len(ahead) > 2:
+            if len(ahead) > max(threads, 2):
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
@@ -149,14 +155,15 @@ class _Shelf:
             return
         line, _, rest = entry.partition(b"\n")
         facts = json.loads(line)
-        length = facts["thumbnail"]
+        length, layout = facts["thumbnail"], [(name, kind, tuple(shape)) for name, kind, shape in facts.pop("blocks")]
         sample.glance = Glance(**facts | {"thumbnail": rest[:length], "border": tuple(facts["border"])})
-        sample.features = np.frombuffer(rest[length:], dtype="<f4")
+        sample.features = np.frombuffer(rest, dtype=layout, offset=length)[0]
 
     def store(self, samples: list[Sample]) -> None:
-        def entry(glance: Glance, features: Floats) -> bytes:
-            line = json.dumps(asdict(glance) | {"thumbnail": len(glance.thumbnail)}, default=float).encode()
-            return line + b"\n" + glance.thumbnail + features.astype("<f4").tobytes()
+        def entry(glance: Glance, record: Array) -> bytes:
+            layout = [(name, record[name].dtype.str, record[name].shape) for name in block_names(record)]
+            line = json.dumps(asdict(glance) | {"thumbnail": len(glance.thumbnail), "blocks": layout}, default=float)
+            return line.encode() + b"\n" + glance.thumbnail + record.tobytes()
 
         self.cache.put(
             (self.settings + it.digest, entry(it.glance, it.features))

@@ -1,4 +1,4 @@
-"""DINOv2 as an ONNX graph whose dense layers multiply 8-bit integers.
+"""DINO or DINOv2 as an ONNX graph whose dense layers multiply 8-bit integers.
 
 A few channels of a transformer are far larger than the rest, and would take up the whole integer range. So tokens
 are held in a rotated basis, which spreads those channels out, and the weights are turned to match.
@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from foldwise.core.arrays import Floats
 from foldwise.core.onnx_graph import RUNTIME_DOMAIN, Graph
-from foldwise.embeddings.pooling import WHOLE_PICTURE_TAPS, PooledNetwork, centre_weights
+from foldwise.embeddings.pooling import UNPOOLED_TAPS, WHOLE_PICTURE_TAPS, PooledNetwork, centre_weights, coarsening
 
 # Processors without VNNI add two products in 16 bits, which larger weights would overflow.
 WEIGHT_LEVELS = 64
@@ -42,7 +42,7 @@ def int8_features(graph: Graph, image: str, pooled: PooledNetwork, size: tuple[i
     side = network.patch_embed.proj.kernel_size[0]
     grid = size[0] // side, size[1] // side
     tokens = _tokens(graph, image, pooled, grid, turn)
-    parts = []
+    parts, unpooled = [], []
     for index, block in enumerate(network.blocks):
         tokens = graph.op("Add", tokens, _attention(graph, tokens, block, turn))
         tokens = graph.op("Add", tokens, _feed_forward(graph, tokens, block, turn))
@@ -50,8 +50,12 @@ def int8_features(graph: Graph, image: str, pooled: PooledNetwork, size: tuple[i
             normed = graph.op("MatMul", _normalise(graph, tokens, network.norm), turn.T * _values(network.norm.weight))
             normed = graph.op("Add", normed, _values(network.norm.bias))
             whole = index in pooled.tapped_blocks[-WHOLE_PICTURE_TAPS:]
-            parts += _pool(graph, normed, network.num_prefix_tokens, grid, whole)
-    return graph.op("Reshape", graph.op("Concat", *parts, axis=1), [-1])
+            unpooled.append(graph.op("Slice", normed, [network.num_prefix_tokens], [2**31], [1]))
+            parts += _pool(graph, unpooled[-1], grid, graph.op("Slice", normed, [0], [1], [1]) if whole else None)
+    if pooled.patch_grid:
+        patches = graph.op("Concat", *unpooled[UNPOOLED_TAPS], axis=2)
+        parts.append(graph.op("MatMul", _values(coarsening(grid, pooled.patch_grid)), patches))
+    return graph.op("Concat", *(graph.op("Reshape", it, [-1]) for it in parts), axis=0)
 
 
 def _values(tensor: Tensor) -> Floats:
@@ -87,9 +91,9 @@ def _reading(layer: nn.Linear, norm: nn.LayerNorm, turn: Floats) -> tuple[Floats
     return turn.T @ (_values(norm.weight)[:, None] * weight), _values(norm.bias) @ weight + _values(layer.bias)
 
 
-def _writing(layer: nn.Linear, gain: Tensor, turn: Floats, group: int) -> tuple[Floats, Floats]:
+def _writing(layer: nn.Linear, gain: nn.Module, turn: Floats, group: int) -> tuple[Floats, Floats]:
     """The same for a layer that reads mixed groups, and adds to rotated tokens."""
-    out = _values(gain)[:, None] * turn
+    out = _values(gain(layer.bias.new_ones(len(turn))))[:, None] * turn
     return _in_groups(_values(layer.weight), group).T @ out, _values(layer.bias) @ out
 
 
@@ -101,7 +105,7 @@ def _attention(graph: Graph, tokens: str, block: Any, turn: Floats) -> str:
     packed = _dense(graph, _normalise(graph, tokens, block.norm1), weight, bias)
     query, key, value = graph.ops("Split", 3, packed, axis=2, num_outputs=3)
     mixed = graph.op("MultiHeadAttention", query, key, value, num_heads=attention.num_heads, domain=RUNTIME_DOMAIN)
-    return _dense(graph, mixed, *_writing(attention.proj, block.ls1.gamma, turn, attention.head_dim))
+    return _dense(graph, mixed, *_writing(attention.proj, block.ls1, turn, attention.head_dim))
 
 
 def _feed_forward(graph: Graph, tokens: str, block: Any, turn: Floats) -> str:
@@ -109,14 +113,16 @@ def _feed_forward(graph: Graph, tokens: str, block: Any, turn: Floats) -> str:
     groups = graph.op("Reshape", graph.op("Gelu", hidden), [-1, HIDDEN_GROUP])
     mixed = graph.op("MatMul", groups, _in_groups(np.eye(HIDDEN_GROUP), HIDDEN_GROUP))
     mixed = graph.op("Reshape", mixed, [1, -1, block.mlp.fc2.in_features])
-    return _dense(graph, mixed, *_writing(block.mlp.fc2, block.ls2.gamma, turn, HIDDEN_GROUP))
+    return _dense(graph, mixed, *_writing(block.mlp.fc2, block.ls2, turn, HIDDEN_GROUP))
 
 
 def _tokens(graph: Graph, image: str, pooled: PooledNetwork, grid: tuple[int, int], turn: Floats) -> str:
     network, (rows, columns) = pooled.network, grid
     projection, prefix = network.patch_embed.proj, network.num_prefix_tokens
     side = projection.kernel_size[0]
-    image = graph.op("Div", graph.op("Sub", image, _values(pooled.mean)), _values(pooled.deviation))
+    # Spread along a row of pixels, the scaling runs in long vector loops, not three values at a time.
+    mean, deviation = (np.tile(_values(it), columns * side) for it in (pooled.mean, pooled.deviation))
+    image = graph.op("Div", graph.op("Sub", graph.op("Reshape", image, [rows * side, -1]), mean), deviation)
     tiles = graph.op("Transpose", graph.op("Reshape", image, [rows, side, columns, side * 3]), perm=[0, 2, 1, 3])
     weight = _values(projection.weight.permute(2, 3, 1, 0)).reshape(-1, len(turn)) @ turn
     patches = graph.op("MatMul", graph.op("Reshape", tiles, [1, rows * columns, -1]), weight)
@@ -125,12 +131,12 @@ def _tokens(graph: Graph, image: str, pooled: PooledNetwork, grid: tuple[int, in
     return graph.op("Concat", offsets[:, :prefix], graph.op("Add", patches, offsets[:, prefix:]), axis=1)
 
 
-def _pool(graph: Graph, tokens: str, prefix: int, grid: tuple[int, int], whole: bool) -> list[str]:
+def _pool(graph: Graph, places: str, grid: tuple[int, int], class_token: str | None) -> list[str]:
     """As `pooling.pool` does."""
-    places = graph.op("Slice", tokens, [prefix], [2**31], [1])
-    mean = graph.op("ReduceMean", places, [1])
+    evenly = np.full((1, grid[0] * grid[1]), 1 / (grid[0] * grid[1]))  # a product is quicker than ReduceMean
+    mean = graph.op("MatMul", evenly, places)
     offsets = graph.op("Sub", places, mean)
-    variance = graph.op("ReduceMean", graph.op("Mul", offsets, offsets), [1])
+    variance = graph.op("MatMul", evenly, graph.op("Mul", offsets, offsets))
     deviation = graph.op("Sqrt", variance)
     parts = [graph.op("MatMul", _values(centre_weights(*grid))[None], places), deviation]
-    return [*parts, mean, graph.op("Slice", tokens, [0], [1], [1])] if whole else parts
+    return [*parts, mean, class_token] if class_token else parts

@@ -2,11 +2,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Pixels
+from foldwise.core.arrays import Pixels
+from foldwise.core.blocks import MAIN, Blocks
 from foldwise.core.onnx_graph import Graph
 from foldwise.core.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.contract import Pin
-from foldwise.embeddings.covering import windows
+from foldwise.embeddings.covering import WINDOWS_A_SIDE, covered_pixels
 
 PIXELS = "pixels"
 PIXEL_NEEDS = InputNeeds(max_pixels=24 * 24)
@@ -20,15 +21,15 @@ class PixelBackbone:
     pin: Pin = Pin(PIXELS)  # noqa: RUF009
     can_use_gpu: bool = False
 
-    def features(self, pixels: Pixels) -> Floats:
-        return pixels.reshape(len(pixels), -1).astype(np.float32) / 255
+    def features(self, pixels: Pixels) -> Blocks:
+        return {MAIN: pixels.reshape(len(pixels), -1).astype(np.float32) / 255}
 
-    def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
-        cover, whole = windows(*views.shape[1:3])[..., None], views.astype(np.float32) / 255
-        covered = np.tile(whole, (len(views), len(cover), 1, 1, 1, 1))
+    def covered_features(self, views: Pixels) -> tuple[Blocks, Blocks]:
+        whole = views.astype(np.float32) / 255
+        covered = np.tile(whole, (len(views), WINDOWS_A_SIDE**2, 1, 1, 1, 1))
         for index, view in enumerate(whole):
-            covered[index, :, index] = view + cover * (np.median(view, axis=(0, 1)) - view)
-        return whole.ravel(), covered.reshape(len(views), len(cover), -1)
+            covered[index, :, index] = covered_pixels(view)
+        return {MAIN: whole.ravel()}, {MAIN: covered.reshape(*covered.shape[:2], -1)}
 
-    def add_to_graph(self, graph: Graph, pixels: str) -> str:
-        return graph.op("Div", graph.op("Flatten", pixels), 255.0)
+    def add_to_graph(self, graph: Graph, pixels: str) -> dict[str, str]:
+        return {MAIN: graph.op("Div", graph.op("Flatten", pixels), 255.0)}

@@ -1,5 +1,6 @@
 """A timm network as a function from pixels to pooled features of several depths."""
 
+import math
 from typing import Any
 
 import timm
@@ -8,11 +9,13 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from foldwise.core.errors import FoldwiseError
+from foldwise.embeddings.covering import windows
 from foldwise.embeddings.weights import Weights
 
 TAPPED_BLOCKS = 6  # of a transformer: early blocks hold the texture that later ones abstract away
 TAPPED_STAGES = 3  # of a convolutional network
 WHOLE_PICTURE_TAPS = 2  # the deepest taps also give their plain mean and class token
+UNPOOLED_TAPS = slice(1, None, 2)  # whose tokens are kept, if any are
 CENTRE_SPREAD = 0.4  # in half-sides
 
 
@@ -21,10 +24,15 @@ class PooledNetwork(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, weights: Weights, size: tuple[int, ...]) -> None:
+    def __init__(
+        self, weights: Weights, size: tuple[int, ...], patch_side: int | None = None, patch_grid: tuple[int, ...] = ()
+    ) -> None:
+        """`Pin` explains the last two, which are for transformers."""
         super().__init__()
+        self.patch_grid = patch_grid
         config = weights.config
         sizing: dict[str, Any] = {"img_size": size} if config.get("fixed_input_size") else {}
+        sizing |= {"patch_size": patch_side} if patch_side else {}
         try:
             self.network = timm.create_model(
                 config["architecture"],
@@ -50,6 +58,13 @@ class PooledNetwork(nn.Module):
         step = max(1, depth // TAPPED_BLOCKS)
         return sorted(range(depth - 1, -1, -step)[:TAPPED_BLOCKS])
 
+    @property
+    def patch_values(self) -> int:
+        """How many of an image's features, at their end, are unpooled tokens."""
+        if not self.patch_grid:
+            return 0
+        return math.prod(self.patch_grid) * len(self.tapped_blocks[UNPOOLED_TAPS]) * int(self.network.embed_dim)
+
     def taps(self, pixels: Tensor) -> list[tuple[Tensor, Tensor | None]]:
         """Each tapped layer's (samples, channels, rows, columns) map, and its class token if it has one."""
         image = ((pixels - self.mean) / self.deviation).permute(0, 3, 1, 2)
@@ -63,7 +78,22 @@ class PooledNetwork(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """From (samples, height, width, 3), 0 to 255, to (samples, features)."""
-        return pool(self.taps(pixels))
+        taps = self.taps(pixels)
+        if not self.patch_grid:
+            return pool(taps)
+        tokens = torch.cat([grid for grid, _ in taps[UNPOOLED_TAPS]], dim=1)
+        patches = coarsening(tokens.shape[2:], self.patch_grid).to(tokens) @ tokens.flatten(2).mT
+        return torch.cat([pool(taps), patches.flatten(1)], dim=1)
+
+
+def coarsening(grid: tuple[int, ...], coarse: tuple[int, ...]) -> Tensor:
+    """(coarse places, places): each is the mean of the area that it covers."""
+
+    def along(side: int, fewer: int) -> Tensor:
+        edges = torch.linspace(0, side, fewer + 1)[:, None] - torch.arange(side)
+        return edges.clip(0, 1).diff(dim=0) * fewer / side
+
+    return torch.kron(*map(along, grid, coarse))
 
 
 def centre_weights(rows: int, columns: int) -> Tensor:
@@ -82,4 +112,22 @@ def pool(taps: list[tuple[Tensor, Tensor | None]]) -> Tensor:
         parts += [places @ centre_weights(*grid.shape[2:]).to(places), deviation]
         if depth >= len(taps) - WHOLE_PICTURE_TAPS:
             parts += [mean[..., 0]] + ([] if token is None else [token])
+    return torch.cat(parts, dim=1)
+
+
+def pool_covered(taps: list[tuple[Tensor, Tensor | None]]) -> Tensor:
+    """(windows, features): `pool` of one image, with the places under each window turned into the typical one.
+
+    Places are blanked after the network, so one pass serves every window.
+    """
+    parts = []
+    for depth, (grid, token) in enumerate(taps):
+        places = grid[0].flatten(1).T
+        typical = places.median(dim=0).values
+        kept, offsets = 1 - torch.tensor(windows(*grid.shape[2:])).flatten(1).to(places), places - typical
+        mean = kept @ offsets / len(places)
+        variance = kept.square() @ offsets.square() / len(places) - mean.square()
+        parts += [typical + (kept * centre_weights(*grid.shape[2:]).to(places)) @ offsets, variance.relu().sqrt()]
+        if depth >= len(taps) - WHOLE_PICTURE_TAPS:
+            parts += [typical + mean] + ([] if token is None else [token.expand(len(kept), -1)])
     return torch.cat(parts, dim=1)

@@ -12,6 +12,7 @@ from foldwise.core.stored import State, prefixed, under
 from foldwise.models.contract import Learner, Scorer, TrainingPart
 from foldwise.models.policy import Policy
 from foldwise.models.probe import PROBE, ProbeScorer
+from foldwise.models.stack import STACK, StackScorer
 from foldwise.stats.calibration import Calibration, fit_calibration, restate
 
 UNCALIBRATED = "A training part could spare no groups of some class to calibrate on, so probabilities are rough."
@@ -111,6 +112,8 @@ def _lead(scores: Floats, positive: int) -> Floats:
 def _load_scorer(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> Scorer:
     if settings["kind"] == PROBE:
         return ProbeScorer.from_state(settings, tensors)
+    if settings["kind"] == STACK:
+        return StackScorer.from_state(settings, tensors)
     from foldwise.models.network import load_scorer  # torch takes seconds to load
     from foldwise.training.devices import pick_device
 

@@ -8,12 +8,14 @@ import onnx
 from foldwise.checks.density import MIXTURE_DIRECTIONS
 from foldwise.checks.rarity import Familiarity
 from foldwise.core.arrays import Floats
+from foldwise.core.blocks import MAIN
 from foldwise.core.formats import VERSION
 from foldwise.core.onnx_graph import Graph
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.models.classifier import Classifier
 from foldwise.models.model import Model
 from foldwise.models.probe import ProbeScorer
+from foldwise.models.stack import StackScorer
 from foldwise.stats.mixture import Mixture
 from foldwise.stats.ridge import CLIP, KernelRidge
 
@@ -38,9 +40,12 @@ def export_model(model: Model) -> onnx.ModelProto:
         graph.op("Reshape", graph.input(name, [BATCH, *input_shape(it)]), [-1, it.views, *it.size, it.channels])
         for name, it in inputs.items()
     ]
-    features, classifier = model.backbone.add_to_graph(graph, views[-1]), model.classifier
+    blocks, classifier = model.backbone.add_to_graph(graph, views[-1]), model.classifier
+    features = blocks[MAIN]
     if isinstance(classifier.scorer, ProbeScorer):
         scores = _ridge_scores(graph, features, classifier.scorer.ridge)
+    elif isinstance(classifier.scorer, StackScorer):
+        scores = _stack_scores(graph, blocks, classifier.scorer)
     else:
         from foldwise.models.network_graph import GraphScorer, export_graph
 
@@ -83,6 +88,16 @@ def _ridge_scores(graph: Graph, features: str, ridge: KernelRidge) -> str:
     distances = graph.op("Add", products, _squares(graph, standard))
     kernel = graph.op("Exp", graph.op("Mul", distances, -ridge.gamma / len(ridge.mean)))
     return graph.op("MatMul", kernel, ridge.weights)
+
+
+def _stack_scores(graph: Graph, blocks: dict[str, str], stack: StackScorer) -> str:
+    def scores(name: str) -> str:
+        member = stack.members[name]
+        if isinstance(member, ProbeScorer):
+            return _ridge_scores(graph, blocks[name], member.ridge)
+        return member.add_to_graph(graph, blocks[name])
+
+    return graph.op("Sum", *(graph.op("Mul", scores(name), weight) for name, weight in stack.weights.items()))
 
 
 def _answers(graph: Graph, scores: str, classifier: Classifier) -> tuple[str, str]:

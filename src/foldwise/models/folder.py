@@ -12,7 +12,7 @@ from foldwise.core.errors import FoldwiseError
 from foldwise.core.formats import FORMAT, read_versioned, versions
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.core.stored import prefixed, read_tensors, under, write_tensors
-from foldwise.embeddings.backbones import reopen_backbone
+from foldwise.embeddings.backbones import bundle_weights, reopen_backbone
 from foldwise.embeddings.contract import Pin
 from foldwise.models.classifier import Classifier
 from foldwise.models.model import Model
@@ -26,8 +26,8 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
     tensors |= prefixed("familiarity", model.familiarity.tensors())
     tensors |= prefixed("fingerprints", model.fingerprints.tensors())
     write_tensors(folder / TENSORS, tensors)
-    if bundle and (weights := getattr(model.backbone, "weights", None)):
-        weights.copy_to(folder / BUNDLE)
+    if bundle:
+        bundle_weights(model.backbone, folder / BUNDLE)
     network = model.network_preprocessing
     settings = {
         "format": FORMAT,
@@ -77,7 +77,7 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
         settings["name"],
         tuple(settings["classes"]),
         Classifier.from_state(settings["classifier"], tensors, device),
-        reopen_backbone(Pin(**settings["backbone"]), preprocessing, backbone, device),
+        reopen_backbone(Pin.from_json(settings["backbone"]), preprocessing, backbone, device),
         Preprocessing.from_json(network) if network else None,
         Familiarity.from_tensors(under("familiarity", tensors)),
         Fingerprints.from_tensors(under("fingerprints", tensors)),

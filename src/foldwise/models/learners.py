@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.core.arrays import Array
+from foldwise.core.blocks import block_names
 from foldwise.core.cache import key_of
 from foldwise.core.dataset import Kind
 from foldwise.core.embedding import Embedding
@@ -13,6 +14,13 @@ from foldwise.core.preprocessing import InputNeeds
 from foldwise.core.training_options import TrainingOptions
 from foldwise.models.contract import Learner
 from foldwise.models.probe import PROBE, ProbeLearner
+from foldwise.models.stack import StackLearner
+
+
+def probe_learner(embedding: Embedding, seed: int) -> Learner:
+    if embedding.records is not None and len(block_names(embedding.records)) > 1:
+        return StackLearner(embedding.records, seed, embedding.versions)
+    return ProbeLearner(embedding.features, seed, embedding.versions)
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class ModelChoice:
         self, embedding: Embedding, pixels: Array | None, classes: tuple[str, ...], checkpoints: Path
     ) -> Learner:
         if pixels is None:
-            return ProbeLearner(embedding.features, self.seed, embedding.versions)
+            return probe_learner(embedding, self.seed)
         from foldwise.models.network import NetworkLearner
 
         return NetworkLearner(

@@ -1,19 +1,21 @@
 """A finished model: all that prediction needs."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from foldwise.checks.fingerprints import Fingerprints
 from foldwise.checks.rarity import Familiarity
 from foldwise.core.arrays import Array, Floats, Pixels
+from foldwise.core.blocks import MAIN
 from foldwise.core.dataset import Source
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.data import prepare
 from foldwise.embeddings.contract import Backbone
 from foldwise.embeddings.covering import WINDOWS_A_SIDE
 from foldwise.models.classifier import Answers, Classifier
+from foldwise.models.probe import ProbeScorer
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,21 @@ class Model:
     familiarity: Familiarity
     fingerprints: Fingerprints
 
-    def answer(self, features: Floats, network_inputs: Array | None) -> Answers:
-        return self.classifier.answer(features if network_inputs is None else network_inputs)
+    def answer(self, records: Array | None, network_inputs: Array | None) -> Answers:
+        inputs = records if network_inputs is None else network_inputs
+        assert inputs is not None
+        return self.classifier.answer(inputs[MAIN] if isinstance(self.classifier.scorer, ProbeScorer) else inputs)
 
     def explain(self, source: Source, code: int) -> tuple[Pixels, Floats]:
         """The sample as the model sees it, and for each view how far the score of class `code` rests on each place."""
         pixels = prepare(source.load(), self.network_preprocessing or self.backbone.preprocessing)
-        scorer = self.classifier.scorer
+        scorer: Any = self.classifier.scorer
         if self.network_preprocessing:
-            return pixels, cast(Any, scorer).heat_maps(pixels[None], np.array([code]))[0]
+            return pixels, scorer.heat_maps(pixels[None], np.array([code]))[0]
         whole, covered = self.backbone.covered_features(pixels)
-        drops = scorer.scores(whole[None])[0, code] - scorer.scores(covered.reshape(-1, len(whole)))[:, code]
-        return pixels, drops.reshape(len(pixels), WINDOWS_A_SIDE, WINDOWS_A_SIDE)
+        drops = (
+            scorer.drops(whole[MAIN], covered[MAIN])
+            if isinstance(scorer, ProbeScorer)
+            else scorer.drops(whole, covered)
+        )
+        return pixels, drops[..., code].reshape(len(pixels), WINDOWS_A_SIDE, WINDOWS_A_SIDE)

@@ -21,6 +21,11 @@ class ProbeScorer:
     def scores(self, inputs: Array) -> Floats:
         return self.ridge.scores(inputs)
 
+    def drops(self, whole: Floats, covered: Floats) -> Floats:
+        """(views, windows, classes): how far the scores fall when each window is covered."""
+        scores = self.scores(covered.reshape(-1, len(whole))).reshape(*covered.shape[:2], -1)
+        return self.scores(whole[None])[0] - scores
+
     def state(self) -> State:
         ridge = self.ridge
         tensors = {"mean": ridge.mean, "scale": ridge.scale, "support": ridge.support, "weights": ridge.weights}
@@ -41,7 +46,8 @@ class ProbeLearner:
         fit = fit_ridge(
             self.inputs, part.labels, part.units, part.n_classes, rows=part.rows, versions=self.versions, seed=self.seed
         )
-        chosen = {"gamma": fit.model.gamma, "penalty": fit.penalty, "mirror_images": fit.model.first_column > 0}
+        chosen = {"gamma": fit.model.gamma, "penalty": fit.penalty}
+        chosen |= {"mirror_images": fit.model.first_column > 0} if self.versions > 1 else {}
         return Fit(ProbeScorer(fit.model), fit.held_out, fit.held_out_scores, chosen)
 
 
@@ -57,5 +63,5 @@ class QuickProbeLearner:
         if len(self.inputs) > EXACT_SAMPLES:
             some = np.sort(np.random.default_rng(self.seed).permutation(some)[:QUICK_SAMPLES])
         labels, units, rows = part.labels[some], part.units[some], part.rows[some]
-        fit = fit_ridge(self.inputs, labels, units, part.n_classes, rows=rows, gammas=(0.5,), penalties=(0.3,))
+        fit = fit_ridge(self.inputs, labels, units, part.n_classes, rows=rows, settings=((0.5, 0.3),))
         return Fit(ProbeScorer(fit.model), some[fit.held_out], fit.held_out_scores)

@@ -8,10 +8,11 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.stats.calibration import fit_calibration
 from foldwise.stats.inner import inner_split
 
-GAMMAS = (0.125, 0.5)  # times the mean squared difference between standardised features
-PENALTIES = (0.03, 0.1, 0.3, 1.0, 3.0)
+# Each is a gamma, which multiplies the mean squared difference between standardised features, and a penalty.
+SETTINGS = ((0.5, 0.06), (0.5, 0.3), (0.125, 0.03), (0.125, 0.2), (0.125, 1.0))
 TUNING_SAMPLES = 2000  # the best penalty is a noise-to-signal ratio, which more samples barely move
 EXACT_SAMPLES = 12_000  # above this, the kernel is approximated through landmarks
 LANDMARKS = 4096
@@ -60,8 +61,7 @@ def fit_ridge(
     n_classes: int,
     *,
     rows: Ints | None = None,
-    gammas: tuple[float, ...] = GAMMAS,
-    penalties: tuple[float, ...] = PENALTIES,
+    settings: tuple[tuple[float, float], ...] = SETTINGS,
     versions: int = 1,
     seed: int = 0,
 ) -> RidgeFit:
@@ -75,22 +75,19 @@ def fit_ridge(
         replace(_standardiser(features[:, it : it + width], rows), first_column=it)
         for it in range(0, versions * width, width)
     ]
-    targets, weights = _targets(labels, n_classes)
-    blank, gamma, penalty = blanks[0], gammas[0], penalties[0]
-    if versions * len(gammas) * len(penalties) > 1:
-        some = _tuning_positions(units, seed)
-        task = *_targets(labels[some], n_classes), units[some]
-        tuned = [(*_tune(it.standardise(features[rows[some]]), *task, gammas, penalties), it) for it in blanks]
-        _, gamma, penalty, blank = min(tuned, key=lambda it: it[0])
-    if len(rows) > EXACT_SAMPLES:
-        landmarks = np.sort(np.random.default_rng(seed).choice(rows, min(LANDMARKS, len(rows)), replace=False))
-        model = replace(blank, support=blank.standardise(features[landmarks]), gamma=gamma)
-        inner = inner_split(labels, units, min(0.2, 5000 / len(rows)), seed)
-        return _fit_on_landmarks(model, features, rows, targets, weights, inner, penalty)
-    support = blank.standardise(features[rows])
-    dual, held_out = _solve(_rbf(_distances(support, support), gamma), targets, penalty / weights, units)
-    model = replace(blank, support=support, weights=dual, gamma=gamma)
-    return RidgeFit(model, np.arange(len(rows)), held_out, penalty)
+    if len(rows) <= min(TUNING_SAMPLES, EXACT_SAMPLES):
+        return _best_fit(blanks, features, rows, labels, units, n_classes, settings)
+    if versions * len(settings) > 1:
+        some = np.sort(np.random.default_rng(seed).permutation(len(rows))[:TUNING_SAMPLES])
+        tuned = _best_fit(blanks, features, rows[some], labels[some], units[some], n_classes, settings)
+        blanks, settings = [tuned.model], ((tuned.model.gamma, tuned.penalty),)
+    if len(rows) <= EXACT_SAMPLES:
+        return _best_fit(blanks, features, rows, labels, units, n_classes, settings)
+    (blank,), ((gamma, penalty),) = blanks, settings
+    landmarks = np.sort(np.random.default_rng(seed).choice(rows, min(LANDMARKS, len(rows)), replace=False))
+    model = replace(blank, support=blank.standardise(features[landmarks]), gamma=gamma)
+    inner = inner_split(labels, units, min(0.2, 5000 / len(rows)), seed)
+    return _fit_on_landmarks(model, features, rows, *_targets(labels, n_classes), inner, penalty)
 
 
 def _blocks(positions: Ints) -> Iterator[Ints]:
@@ -127,28 +124,34 @@ def _rbf(distances: Floats, gamma: float) -> Floats:
     return np.exp(distances, out=distances)
 
 
-def _tuning_positions(units: Ints, seed: int) -> Ints:
-    if len(units) <= TUNING_SAMPLES:
-        return np.arange(len(units))
-    return np.sort(np.random.default_rng(seed).choice(len(units), TUNING_SAMPLES, replace=False))
-
-
-def _tune(
-    standard: Floats,
-    targets: Floats,
-    weights: Floats,
+def _best_fit(
+    blanks: list[KernelRidge],
+    features: Array,
+    rows: Ints,
+    labels: Ints,
     units: Ints,
-    gammas: tuple[float, ...],
-    penalties: tuple[float, ...],
-) -> tuple[float, float, float]:
-    """The least held-out error, with its gamma and penalty."""
-    distances = _distances(standard, standard)
+    n_classes: int,
+    settings: tuple[tuple[float, float], ...],
+) -> RidgeFit:
+    """The exact fit whose held-out scores give the best probabilities."""
+    targets, weights = _targets(labels, n_classes)
 
-    def error(gamma: float, penalty: float) -> float:
-        _, held_out = _solve(_rbf(distances.copy(), gamma), targets, penalty / weights, units)
-        return float(weights @ np.square(held_out - targets).sum(axis=1))
+    def fits() -> Iterator[RidgeFit]:
+        for blank in blanks:
+            support = blank.standardise(features[rows])
+            distances = _distances(support, support)
+            for gamma, penalty in settings:
+                kernel = _rbf(distances.copy() if len(settings) > 1 else distances, gamma)
+                dual, held_out = _solve(kernel, targets, penalty / weights, units)
+                model = replace(blank, support=support, weights=dual, gamma=gamma)
+                yield RidgeFit(model, np.arange(len(rows)), held_out, penalty)
 
-    return min((error(gamma, penalty), gamma, penalty) for gamma in gammas for penalty in penalties)
+    def log_loss(fit: RidgeFit) -> float:
+        # Squared error would punish scores for being shrunken, which calibration undoes.
+        calibration = fit_calibration(fit.held_out_scores, labels, np.bincount(labels, minlength=n_classes))
+        return float(-np.log(calibration.probabilities(fit.held_out_scores)[fit.held_out, labels] + 1e-12).sum())
+
+    return min(fits(), key=log_loss) if len(blanks) * len(settings) > 1 else next(fits())
 
 
 def _solve(kernel: Floats, targets: Floats, ridge: Floats, units: Ints) -> tuple[Floats, Floats]:
@@ -157,17 +160,19 @@ def _solve(kernel: Floats, targets: Floats, ridge: Floats, units: Ints) -> tuple
     kernel[np.diag_indices_from(kernel)] += np.maximum(ridge, 1e-3).astype(kernel.dtype)
     factor = linalg.cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
     dual = linalg.cho_solve((factor, True), targets.astype(kernel.dtype), check_finite=False)
-    (invert,) = lapack.get_lapack_funcs(("potri",), (factor,))
-    inverse, _ = invert(factor, lower=True, overwrite_c=True)
+    (invert,) = lapack.get_lapack_funcs(("trtri",), (factor,))
+    # The kernel's inverse is the products of these rows, and only those within a unit are needed.
+    roots = invert(factor, lower=True, overwrite_c=True)[0].T
     # Leaving a unit out turns its residuals into (its block of the inverse)⁻¹ times its dual weights.
     held_out = np.empty_like(targets)
     order = np.argsort(units, kind="stable")
     _, starts, sizes = np.unique(units[order], return_index=True, return_counts=True)
     for size in np.unique(sizes):
-        members = order[starts[sizes == size, None] + np.arange(size)]
-        down, across = members[:, :, None], members[:, None, :]
-        blocks = inverse[np.maximum(down, across), np.minimum(down, across)].astype(np.float64)
-        held_out[members] = targets[members] - np.linalg.solve(blocks, dual[members])
+        alike = order[starts[sizes == size, None] + np.arange(size)]
+        for members in np.array_split(alike, min(len(alike), 1 + alike.size // BLOCK)):
+            own = roots[members]
+            blocks = (own @ own.transpose(0, 2, 1)).astype(np.float64)
+            held_out[members] = targets[members] - np.linalg.solve(blocks, dual[members])
     return dual, held_out
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from foldwise.core.blocks import PATCHES, RADIAL, SECOND
 from foldwise.core.dataset import Dataset
 from foldwise.core.plan import Plan
 from foldwise.core.preprocessing import Preprocessing
@@ -86,6 +87,9 @@ def plan_section(plan: Plan) -> Section:
         "backbone": plan.backbone["name"],
         "precision": plan.backbone["precision"],
         "mirror images": "tried" if plan.backbone["mirrored"] else "",
+        SECOND: plan.backbone["second"]["name"] if plan.backbone["second"] else "",
+        RADIAL: "tried" if plan.backbone["radial"] else "",
+        PATCHES: "×".join(map(str, plan.backbone["patch_grid"])),
         **choices("", plan.preprocessing),
         **(choices("network ", plan.network_preprocessing) if plan.network_preprocessing else {}),
         "splitter": plan.splitter or "",

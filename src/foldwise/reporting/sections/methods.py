@@ -1,6 +1,7 @@
 """A methods paragraph for a paper: data, exclusions, partitions, model and metrics, as CLAIM and TRIPOD+AI ask."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -81,6 +82,7 @@ def _model(plan: Plan, card: Scorecard) -> list[str]:
             ", averaged over mirror images where inner validation favoured it," if plan.backbone["mirrored"] else ""
         )
         sentences.append(f"{source} were standardised and classified by class-weighted RBF kernel ridge regression.")
+        sentences += _other_members(plan.backbone)
     else:
         named = ("epochs", "batch_size", "optimiser", "learning_rate", "loss")
         recipe = ", ".join(f"{name.replace('_', ' ')} {plan.recipe[name]}" for name in named if plan.recipe)
@@ -91,6 +93,19 @@ def _model(plan: Plan, card: Scorecard) -> list[str]:
         else "decisions weighed the classes equally"
     )
     return [*sentences, f"Scaling, tuning and calibration used training data only, split by unit, and {rule}."]
+
+
+def _other_members(backbone: dict[str, Any]) -> list[str]:
+    others = []
+    if backbone["second"]:
+        others.append(f"the same regression on features of a frozen {backbone['second']['name']} network")
+    if backbone["radial"]:
+        others.append("the same regression on each plane's radial profile of intensity and contrast")
+    if backbone["patch_grid"]:
+        others.append("attention-pooling networks trained on the frozen patch tokens")
+    if not others:
+        return []
+    return [f"Its scores were blended with those of {', and of '.join(others)}, by weights from inner validation."]
 
 
 def _metrics(account: Account, card: Scorecard) -> list[str]:
