@@ -17,8 +17,8 @@ from foldwise.core.data_options import DataOptions
 from foldwise.data import prepare, read_dataset
 from foldwise.embeddings.extraction import extract
 from foldwise.evaluation.cross_validation import Task
+from foldwise.models.learners import probe_learner
 from foldwise.models.policy import Policy
-from foldwise.models.probe import ProbeLearner
 
 STRANGERS, FLAG_DRAWS, SET_DRAWS, SENSITIVITY = 100, 5, 40, 0.95
 
@@ -51,7 +51,7 @@ def promises(found, share):
     labels, classes, rows = found.labels, found.dataset.classes, []
     policy = Policy(0, SENSITIVITY) if len(classes) == 2 else Policy()
     task = Task(
-        ProbeLearner(found.embedding.features, versions=found.embedding.versions),
+        probe_learner(found.embedding, 0),
         labels,
         found.units,
         len(classes),

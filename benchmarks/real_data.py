@@ -10,6 +10,8 @@ from foldwise.core.arrays import Floats, Ints
 from foldwise.core.data_options import DataOptions
 from foldwise.core.options import FeatureOptions
 from foldwise.data import read_dataset
+from foldwise.models.contract import Learner
+from foldwise.models.learners import probe_learner
 
 # The images' folder, the table, its label column and its group column.
 SETS = {
@@ -26,7 +28,8 @@ class Samples:
     features: Floats
     labels: Ints
     units: Ints
-    versions: int
+    learner: Learner
+    for_splitting: Floats
 
 
 def surveyed(root: Path, name: str, backbone: str | None = None) -> Survey:
@@ -37,7 +40,10 @@ def surveyed(root: Path, name: str, backbone: str | None = None) -> Survey:
 
 def load(root: Path, name: str, backbone: str | None = None) -> Samples:
     found = surveyed(root, name, backbone)
-    return Samples(found.embedding.features, found.labels, found.units, found.embedding.versions)
+    embedding = found.embedding
+    return Samples(
+        embedding.features, found.labels, found.units, probe_learner(embedding, 0), embedding.for_splitting()
+    )
 
 
 def shuffled_between_groups(labels: Ints, units: Ints, seed: int) -> Ints:

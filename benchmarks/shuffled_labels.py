@@ -12,7 +12,6 @@ from real_data import load, shuffled_between_groups
 
 from foldwise.core.split_options import SplitOptions
 from foldwise.evaluation.cross_validation import Task, cross_validate
-from foldwise.models.probe import ProbeLearner
 from foldwise.splitters import deal
 from foldwise.stats.metrics import macro_auc
 
@@ -30,8 +29,10 @@ def main() -> None:
         aucs = []
         for seed in range(arguments.shuffles):
             labels = shuffled_between_groups(samples.labels, samples.units, seed)
-            folds = deal(samples.features, labels, units, SplitOptions(splitter), seed=seed, columns=pd.DataFrame())
-            tested = cross_validate(Task(ProbeLearner(samples.features, seed), labels, units, 2), folds).predictions
+            folds = deal(
+                samples.for_splitting, labels, units, SplitOptions(splitter), seed=seed, columns=pd.DataFrame()
+            )
+            tested = cross_validate(Task(samples.learner, labels, units, 2), folds).predictions
             aucs.append(macro_auc(tested.labels, tested.scores))
         verdict = "at chance" if CHANCE[0] <= np.mean(aucs) <= CHANCE[1] else "NOT at chance"
         print(f"{name}: mean AUC {np.mean(aucs):.3f} ({min(aucs):.3f} to {max(aucs):.3f}), {verdict}", flush=True)

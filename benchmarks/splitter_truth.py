@@ -25,7 +25,6 @@ from foldwise.embeddings.metric import MetricNetwork
 from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.splitter_trials import Draw, Predict, make_draws, try_splitter
 from foldwise.models.classifier import Answers
-from foldwise.models.probe import ProbeLearner
 from foldwise.splitters import deal
 from foldwise.splitters.references import REFERENCES, SCIKIT_LEARN, reference_folds
 from foldwise.stats.intervals import estimate_metrics
@@ -38,14 +37,14 @@ PROBE = "probe"
 def folds_of(name: str, samples: Samples, draw: Draw) -> Folds:
     if name in REFERENCES:
         return reference_folds(name, samples.labels, samples.units, FOLDS, draw.seed, draw.rows)
-    drawn = samples.features[draw.rows], samples.labels[draw.rows], samples.units[draw.rows]
+    drawn = samples.for_splitting[draw.rows], samples.labels[draw.rows], samples.units[draw.rows]
     embedder = MetricNetwork() if name == "dml-gmm" else None
     return deal(*drawn, SplitOptions(name), seed=draw.seed, columns=pd.DataFrame(), embedder=embedder)
 
 
 def train_probe(samples: Samples, log: list[Answers], rows: Ints, _: Ints | None) -> Predict:
     task = Task(
-        ProbeLearner(samples.features, versions=samples.versions),
+        samples.learner,
         samples.labels,
         samples.units,
         samples.labels.max() + 1,
@@ -53,7 +52,7 @@ def train_probe(samples: Samples, log: list[Answers], rows: Ints, _: Ints | None
     classifier = task.train("draw", rows)
 
     def predict(rows: Ints) -> tuple[Floats, Ints]:
-        log.append(classifier.answer(samples.features[rows]))
+        log.append(classifier.answer(samples.learner.inputs[rows]))
         return log[-1].scores, log[-1].predicted
 
     return predict

@@ -19,11 +19,10 @@ from foldwise.core.data_options import DataOptions
 from foldwise.core.options import DEFAULT_BACKBONE
 from foldwise.core.preprocessing import Preprocessing
 from foldwise.data import read_dataset
-from foldwise.embeddings.backbones import SECOND_BACKBONE
 from foldwise.embeddings.covering import windows
 from foldwise.embeddings.pooling import pool, pool_covered
 from foldwise.embeddings.pretrained import PretrainedBackbone
-from foldwise.embeddings.weights import find_weights
+from foldwise.embeddings.weights import SECOND_BACKBONE, find_weights
 from foldwise.models.folder import load_model
 
 

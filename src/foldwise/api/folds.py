@@ -54,7 +54,7 @@ class Dealer:
 
     @classmethod
     def of(cls, surveyed: Survey, options: SplitOptions, device: str) -> "Dealer":
-        plain = cls(surveyed, options, surveyed.embedding.features)
+        plain = cls(surveyed, options, surveyed.embedding.for_splitting())
         if not options.learns_metric:
             return plain
         from foldwise.embeddings.metric import MetricNetwork  # torch takes seconds to load

@@ -32,10 +32,12 @@ class Scaling:
     @classmethod
     def of(cls, features: Floats) -> "Scaling":
         sample = np.asarray(features[some_rows(len(features), FITTING_ROWS)], dtype=np.float32)
-        spread = sample.std(axis=0, dtype=np.float64)
+        centre = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
+        sample -= centre
+        spread = np.sqrt(np.einsum("ij,ij->j", sample, sample) / len(sample))
         # A column that hardly varies, such as a corner pixel, must not be blown up into a loud one.
         floor = max(0.25 * float(spread.mean()), 1e-6)
-        return cls(sample.mean(axis=0, dtype=np.float64).astype(np.float32), spread.clip(min=floor).astype(np.float32))
+        return cls(centre, spread.clip(min=floor).astype(np.float32))
 
     def __call__(self, features: Floats) -> Floats:
         return (np.asarray(features, dtype=np.float32) - self.centre) / self.scale

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.core.arrays import Array
 
-MAIN = "backbone"  # always there, and all that the audit and the splitters read
+MAIN = "backbone"  # always there, and all that the audit reads
 SECOND = "second backbone"
 RADIAL = "radial profile"
 PATCHES = "patches"  # (views, rows, columns, channels): the backbone's tokens, unpooled

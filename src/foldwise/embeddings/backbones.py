@@ -12,13 +12,18 @@ from foldwise.data import plan_preprocessing
 from foldwise.embeddings.contract import Backbone, Pin
 from foldwise.embeddings.joined import JoinedBackbone
 from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelBackbone
-from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
+from foldwise.embeddings.weights import (
+    SECOND_BACKBONE,
+    SECOND_FOLDER,
+    Weights,
+    find_pinned_weights,
+    find_weights,
+    second_folder,
+)
 
 # The sides of the smallest and the largest input, for square pictures.
 SIDES = {"fast": (84, 112), "normal": (140, 196), "high": (140, 280)}
 HIGH_ZOOM = 1.25  # smaller patches of the same picture hold finer detail
-SECOND_BACKBONE = "vit_small_patch16_224.dino"
-SECOND_FOLDER = "second"  # inside the first backbone's folder
 PATCHES_IN_ALL = 500_000  # about a gigabyte, and half a minute of training in each fold
 
 REASONS = {
@@ -53,9 +58,8 @@ def choose_backbone(
     grid = _patch_grid(preprocessing, patch_side, len(dataset)) if high and patch_side else ()
     first = PretrainedBackbone(preprocessing, weights, precision, options.device, mirrored, patch_grid=grid)
     second = None
-    if high and options.backbone is None:
-        weights = find_weights(SECOND_BACKBONE)
-        second = PretrainedBackbone(preprocessing, weights, precision, options.device, patch_side=patch_side)
+    if high and (other := _second_weights(weights, options.backbone and str(options.backbone))):
+        second = PretrainedBackbone(preprocessing, other, precision, options.device, patch_side=patch_side)
     used = {"mirror images": mirrored, SECOND: second, RADIAL: are_crops, PATCHES: grid}
     return _joined(first, second, are_crops), reasons | {name: REASONS[name] for name, it in used.items() if it}
 
@@ -67,9 +71,7 @@ def reopen_backbone(pin: Pin, preprocessing: Preprocessing, folder: str | None, 
 
     weights = find_pinned_weights(pin.name, pin.sha256, folder)
     first = PretrainedBackbone.pinned(pin, preprocessing, weights, device)
-    inner = Path(folder).expanduser() / SECOND_FOLDER if folder else None
-    bundled = str(inner) if inner and inner.is_dir() else None
-    second = reopen_backbone(pin.second, preprocessing, bundled, device) if pin.second else None
+    second = reopen_backbone(pin.second, preprocessing, second_folder(folder), device) if pin.second else None
     return _joined(first, second, pin.radial)
 
 
@@ -84,6 +86,19 @@ def bundle_weights(backbone: Backbone, folder: Path) -> None:
 
 def _joined(first: Backbone, second: Backbone | None, radial: bool) -> Backbone:
     return JoinedBackbone(first, second, radial) if second or radial else first
+
+
+def _second_weights(first: Weights, named: str | None) -> Weights | None:
+    """Only the default has a second. One in a folder, as for a machine with no network, brings its own or has none."""
+    if first.name != DEFAULT_BACKBONE:
+        return None
+    if named is None or not Path(named).expanduser().is_dir():
+        return find_weights(SECOND_BACKBONE)
+    if (folder := second_folder(named)) is None:
+        return None
+    if (weights := find_weights(folder)).name != SECOND_BACKBONE:
+        raise FoldwiseError(f"{folder}: this holds {weights.name}. Put {SECOND_BACKBONE} there, or remove the folder.")
+    return weights
 
 
 def _patch_side(weights: Weights) -> int | None:

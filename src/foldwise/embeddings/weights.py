@@ -14,6 +14,8 @@ from foldwise.core.files import atomic
 from foldwise.core.progress import say
 
 FILES = ("config.json", "model.safetensors")
+SECOND_BACKBONE = "vit_small_patch16_224.dino"
+SECOND_FOLDER = "second"  # inside the first backbone's folder
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,12 @@ def find_pinned_weights(name: str, sha256: str, folder: str | None) -> Weights:
     return weights
 
 
+def second_folder(backbone: str | None) -> str | None:
+    """Where the second backbone's weights are, if they lie with the first's."""
+    folder = Path(backbone).expanduser() / SECOND_FOLDER if backbone else None
+    return str(folder) if folder and folder.is_dir() else None
+
+
 def _kept(sha256: str) -> Path:
     return cache_folder() / "weights" / sha256
 
@@ -93,10 +101,12 @@ def _from_hub(name: str) -> Weights:
             say(f"Downloading {repository} from huggingface.co, once.")
             paths = [huggingface_hub.hf_hub_download(repository, file) for file in FILES]
     except Exception as error:  # the hub's client lets its HTTP library's own errors through
+        place = "a folder, and give it"
+        if name == SECOND_BACKBONE:
+            place = f'a folder "{SECOND_FOLDER}" inside that of the DINOv2 weights, and give the outer one'
         raise FoldwiseError(
             f"{name}: the weights could not be downloaded ({type(error).__name__}). On a machine with a network, "
-            f"save {' and '.join(FILES)} from https://huggingface.co/{repository} in a folder, and give it with "
-            "--backbone FOLDER."
+            f"save {' and '.join(FILES)} from https://huggingface.co/{repository} in {place} with --backbone FOLDER."
         ) from error
     return Weights(Path(str(paths[1])).parent)
 

@@ -7,18 +7,19 @@ from scipy.special import log_softmax
 from foldwise.core.arrays import Floats, Ints
 
 PULL_TO_EQUAL = 5.0  # in log-likelihood: a few dozen samples cannot tell which of two similar models is better
+LEAST_SPREAD = 0.01  # a model that said the same of every sample must not be blown up into a loud one
 
 
 def blend_weights(scores: Floats, labels: Ints) -> Floats:
-    """From held-out (models, samples, classes): weights of 0 or more, which sum to the first model's scale.
+    """From held-out (models, samples, classes): weights of 0 or more, for a sum whose spread is about 1.
 
-    They minimise the log loss with classes weighed equally.
+    They minimise the log loss with classes weighed equally. The fixed spread lets the folds' scores be pooled.
     """
     present, labels = np.unique(labels, return_inverse=True)
     if len(present) < 2:
         return np.eye(len(scores))[0]
     scores = scores[..., present] - scores[..., present].mean(axis=2, keepdims=True)
-    spreads = np.maximum(scores.std(axis=(1, 2)), 1e-9)
+    spreads = np.maximum(scores.std(axis=(1, 2)), LEAST_SPREAD)
     standard, targets = scores / spreads[:, None, None], np.eye(len(present))[labels]
     weights = len(labels) / (len(present) * np.bincount(labels)[labels])
 
@@ -34,4 +35,4 @@ def blend_weights(scores: Floats, labels: Ints) -> Floats:
     bounds = [(0, None)] * len(scores) + [(None, None)] * len(present)
     slopes = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x[: len(scores)]
     shares = slopes / slopes.sum() if slopes.any() else start[: len(scores)]
-    return np.asarray(shares * spreads[0] / spreads)
+    return np.asarray(shares / spreads)
