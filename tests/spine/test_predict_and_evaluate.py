@@ -9,6 +9,7 @@ from workbench import save, write_patients
 
 import foldwise
 from foldwise import FoldwiseError
+from foldwise.core.formats import FORMAT
 
 
 @pytest.fixture
@@ -99,6 +100,6 @@ def test_a_newer_format_and_a_damaged_model_are_refused(study, outside, tmp_path
     (model / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(FoldwiseError, match="damaged"):
         foldwise.predict(model, outside, out=tmp_path / "p.csv")
-    (model / "model.json").write_text(json.dumps({"format": 2}))
+    (model / "model.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(FoldwiseError, match="Upgrade foldwise"):
         foldwise.predict(model, outside, out=tmp_path / "p.csv")

@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
@@ -11,8 +12,11 @@ from workbench import command, save, texture
 import foldwise
 from foldwise.core.blocks import MAIN, PATCHES, RADIAL, SECOND, as_records
 from foldwise.core.data_options import DataOptions
+from foldwise.core.options import DEFAULT_BACKBONE, FeatureOptions
 from foldwise.data import read_dataset
+from foldwise.embeddings.backbones import choose_backbone
 from foldwise.embeddings.radial import LEVELS, RADII, RadialProfile
+from foldwise.embeddings.weights import SECOND_BACKBONE, find_weights
 from foldwise.models.attention_training import as_scorer, fit_attention, train_network
 from foldwise.models.contract import TrainingPart
 from foldwise.models.folder import load_model
@@ -119,6 +123,9 @@ def test_crops_use_the_radial_profile_and_a_heat_map_shows_the_finding(tmp_path)
     result = foldwise.run(crops, labels=["a small", "b large"] * 12, out=tmp_path, effort="fast", folds=3)
     assert result.metrics["auc"].value > 0.95
     assert result.plan["chosen"]["final"]["weights"][RADIAL] > 0
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "radial profile of intensity" in report
+    assert "attention-pooling" not in report
     (source,) = read_dataset(crops[1:2], DataOptions(), labelled=False, kind="volume").sources
     heat = load_model(tmp_path).explain(source, 1)[1].sum(axis=0)
     assert np.abs(np.subtract(np.unravel_index(heat.argmax(), heat.shape), 4)).max() <= 1
@@ -147,9 +154,25 @@ def test_high_effort_runs_exports_and_predicts_from_its_bundle(tmp_path):
     hottest = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) * 84 / len(heat)
     assert np.abs(hottest - (65, 19)).max() <= 15
 
-    here = [foldwise.predict(run.folder, tmp_path / "new.png", out=tmp_path / f"{it}.csv") for it in ("new", "cached")]
+    trained_on = tmp_path / "data" / "spot" / "1.png"
+    cached = foldwise.predict(run.folder, trained_on, out=tmp_path / "cached.csv").table
     empty = {"HF_HUB_CACHE": str(tmp_path / "no-hub"), "FOLDWISE_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
-    command("predict", run.folder, tmp_path / "new.png", "--out", tmp_path / "offline.csv", env=os.environ | empty)
-    assert here[0].table.equals(here[1].table)
-    assert list(here[0].table.predicted) == ["spot"]
-    assert (tmp_path / "offline.csv").read_text().splitlines()[1].startswith("new.png,spot,")
+    command("predict", run.folder, trained_on, "--out", tmp_path / "offline.csv", env=os.environ | empty)
+    assert list(cached.predicted) == ["spot"]
+    assert pd.read_csv(tmp_path / "offline.csv").p_spot[0] == pytest.approx(cached.p_spot[0], abs=1e-4)
+    assert (tmp_path / "cache" / "features.sqlite").stat().st_size < 50_000
+
+
+def test_a_folder_of_weights_brings_its_own_second_backbone_or_has_none(tmp_path):
+    dataset = read_dataset(np.zeros((4, 64, 64, 3), np.uint8), DataOptions(), labelled=False)
+
+    def second():
+        return choose_backbone(dataset, FeatureOptions(str(tmp_path), "high"), ())[0].pin.second
+
+    find_weights(DEFAULT_BACKBONE).copy_to(tmp_path)
+    assert second() is None
+    find_weights(DEFAULT_BACKBONE).copy_to(tmp_path / "second")
+    with pytest.raises(foldwise.FoldwiseError, match=f"Put {SECOND_BACKBONE} there"):
+        second()
+    find_weights(SECOND_BACKBONE).copy_to(tmp_path / "second")
+    assert second().name == SECOND_BACKBONE

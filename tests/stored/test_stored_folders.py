@@ -12,6 +12,7 @@ import foldwise
 from foldwise.core.formats import FORMAT
 
 FIRST = Path(__file__).parent / "format-1"
+SECOND = Path(__file__).parent / "format-2"
 
 
 @pytest.fixture(scope="module")
@@ -22,12 +23,18 @@ def inputs():
 
 # Processors round differently, and int8 carries a difference further.
 @pytest.mark.parametrize(
-    ("name", "kind", "tolerance"),
-    [("run", "pictures", 1e-3), ("dinov2", "pictures", 0.03), ("network", "pictures", 1e-3), ("ct", "volumes", 1e-3)],
+    ("folder", "kind", "tolerance"),
+    [
+        (FIRST / "run", "pictures", 1e-3),
+        (FIRST / "dinov2", "pictures", 0.03),
+        (FIRST / "network", "pictures", 1e-3),
+        (FIRST / "ct", "volumes", 1e-3),
+        (SECOND / "high", "volumes", 0.03),
+    ],
 )
-def test_a_model_predicts_what_it_did(name, kind, tolerance, inputs, tmp_path):
-    then = pd.read_csv(FIRST / f"{name}.csv")
-    now = foldwise.predict(FIRST / name, list(inputs[kind]), out=tmp_path / "now.csv").table
+def test_a_model_predicts_what_it_did(folder, kind, tolerance, inputs, tmp_path):
+    then = pd.read_csv(folder.with_suffix(".csv"))
+    now = foldwise.predict(folder, list(inputs[kind]), out=tmp_path / "now.csv").table
     assert then.p_sick.max() - then.p_sick.min() > 10 * tolerance
     assert now.p_sick.to_numpy() == pytest.approx(then.p_sick.to_numpy(), abs=tolerance)
     assert now.rarity.to_numpy() == pytest.approx(then.rarity.to_numpy(), rel=10 * tolerance, abs=10 * tolerance)

@@ -88,6 +88,7 @@ def evaluate(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) 
             warnings.append(drifted.line)
         pin = stored.backbone.pin.to_json()
         plan = Plan(stored.name, pin, stored.backbone.preprocessing, seed, None, stored.network_preprocessing)
+        plan = replace(plan, chosen={stored.classifier.record.name: stored.classifier.record.chosen})
         pictures = options[JobOptions].pictures
         account = Account(
             "evaluate",

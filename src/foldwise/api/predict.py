@@ -114,7 +114,8 @@ def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | 
     failures: dict[int, str] = {}
     rarities: list[Floats] = []
     probabilities = []
-    for batch in extract_batches(dataset, model.backbone, model.network_preprocessing):
+    keep = not model.backbone.pin.patch_grid  # at up to a megabyte a picture, an archive would fill the disk
+    for batch in extract_batches(dataset, model.backbone, model.network_preprocessing, keep=keep):
         failures |= {it.row: it.failure for it in batch if it.failure is not None}
         if readable := [it for it in batch if it.failure is None]:
             table = _answer(model, dataset, readable, heat_maps)

@@ -69,8 +69,10 @@ def extract(dataset: Dataset, backbone: Backbone, network: Preprocessing | None 
     )
 
 
-def extract_batches(dataset: Dataset, backbone: Backbone, network: Preprocessing | None) -> Iterator[list[Sample]]:
-    """The same, a batch at a time, in constant memory."""
+def extract_batches(
+    dataset: Dataset, backbone: Backbone, network: Preprocessing | None, *, keep: bool = True
+) -> Iterator[list[Sample]]:
+    """The same, a batch at a time, in constant memory. Without `keep`, the cache is only read."""
     preprocessing = backbone.preprocessing
     size = int(np.clip(BATCH_PIXELS // (preprocessing.views * np.prod(preprocessing.size)), 1, LARGEST_BATCH))
     waiting: deque[list[Sample]] = deque()
@@ -88,7 +90,8 @@ def extract_batches(dataset: Dataset, backbone: Backbone, network: Preprocessing
             fresh = [sample for sample in batch if sample.backbone_input is not None]
             for sample, row in zip(fresh, features, strict=True):
                 sample.features, sample.backbone_input = row, None
-            shelf.store(fresh)
+            if keep:
+                shelf.store(fresh)
             advance(len(batch))
             yield batch
 

@@ -1,10 +1,10 @@
 """A methods paragraph for a paper: data, exclusions, partitions, model and metrics, as CLAIM and TRIPOD+AI ask."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
+from foldwise.core.blocks import PATCHES, RADIAL, SECOND
 from foldwise.core.formats import VERSION
 from foldwise.core.plan import Plan
 from foldwise.reporting.account import Account
@@ -82,7 +82,7 @@ def _model(plan: Plan, card: Scorecard) -> list[str]:
             ", averaged over mirror images where inner validation favoured it," if plan.backbone["mirrored"] else ""
         )
         sentences.append(f"{source} were standardised and classified by class-weighted RBF kernel ridge regression.")
-        sentences += _other_members(plan.backbone)
+        sentences += _other_members(plan)
     else:
         named = ("epochs", "batch_size", "optimiser", "learning_rate", "loss")
         recipe = ", ".join(f"{name.replace('_', ' ')} {plan.recipe[name]}" for name in named if plan.recipe)
@@ -95,13 +95,13 @@ def _model(plan: Plan, card: Scorecard) -> list[str]:
     return [*sentences, f"Scaling, tuning and calibration used training data only, split by unit, and {rule}."]
 
 
-def _other_members(backbone: dict[str, Any]) -> list[str]:
-    others = []
-    if backbone["second"]:
-        others.append(f"the same regression on features of a frozen {backbone['second']['name']} network")
-    if backbone["radial"]:
+def _other_members(plan: Plan) -> list[str]:
+    used, others = {name for chosen in plan.chosen.values() for name in chosen.get("weights", ())}, []
+    if SECOND in used:
+        others.append(f"the same regression on features of a frozen {plan.backbone['second']['name']} network")
+    if RADIAL in used:
         others.append("the same regression on each plane's radial profile of intensity and contrast")
-    if backbone["patch_grid"]:
+    if PATCHES in used:
         others.append("attention-pooling networks trained on the frozen patch tokens")
     if not others:
         return []
