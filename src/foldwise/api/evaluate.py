@@ -86,9 +86,17 @@ def evaluate(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) 
         )  # the verdict names no file
         if (drifted := drift(stored.familiarity, rarity, numbered, predictions.probabilities)).drifted is not False:
             warnings.append(drifted.line)
-        pin = stored.backbone.pin.to_json()
-        plan = Plan(stored.name, pin, stored.backbone.preprocessing, seed, None, stored.network_preprocessing)
-        plan = replace(plan, chosen={stored.classifier.record.name: stored.classifier.record.chosen})
+        record = stored.classifier.record
+        plan = Plan(
+            stored.name,
+            stored.backbone.pin.to_json(),
+            stored.backbone.preprocessing,
+            seed,
+            network_preprocessing=stored.network_preprocessing,
+            chosen={record.name: record.chosen},
+            reasons={"model": "Every choice is the stored model's."},
+            options=options.to_json(),
+        )
         pictures = options[JobOptions].pictures
         account = Account(
             "evaluate",
@@ -96,7 +104,7 @@ def evaluate(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) 
             stored.classes,
             embedding,
             predictions.units,
-            replace(plan, options=options.to_json(), reasons={"model": "Every choice is the stored model's."}),
+            plan,
             tested=tested,
             heat_maps=heat_map_cards(stored, dataset, tested) if pictures else (),
             warnings=tuple(warnings),

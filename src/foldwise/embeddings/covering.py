@@ -23,3 +23,10 @@ def covered_pixels(view: Array) -> Floats:
     """(windows, height, width, channels): the view with each window filled in with its median."""
     values = view.astype(np.float32)
     return np.asarray(values + windows(*view.shape[:2])[..., None] * (np.median(values, axis=(0, 1)) - values))
+
+
+def one_view_covered(whole: Floats, each: Floats) -> tuple[Floats, Floats]:
+    """For views that keep their own columns: from (views, …) as they are, and (views, windows, …) covered."""
+    covered = np.broadcast_to(whole, (*each.shape[:2], *whole.shape)).copy()
+    covered[np.arange(len(whole)), :, np.arange(len(whole))] = each
+    return whole.ravel(), covered.reshape(*each.shape[:2], -1)

@@ -7,7 +7,7 @@ from foldwise.core.blocks import MAIN, Blocks
 from foldwise.core.onnx_graph import Graph
 from foldwise.core.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.contract import Pin
-from foldwise.embeddings.covering import WINDOWS_A_SIDE, covered_pixels
+from foldwise.embeddings.covering import covered_pixels, one_view_covered
 
 PIXELS = "pixels"
 PIXEL_NEEDS = InputNeeds(max_pixels=24 * 24)
@@ -25,11 +25,9 @@ class PixelBackbone:
         return {MAIN: pixels.reshape(len(pixels), -1).astype(np.float32) / 255}
 
     def covered_features(self, views: Pixels) -> tuple[Blocks, Blocks]:
-        whole = views.astype(np.float32) / 255
-        covered = np.tile(whole, (len(views), WINDOWS_A_SIDE**2, 1, 1, 1, 1))
-        for index, view in enumerate(whole):
-            covered[index, :, index] = covered_pixels(view)
-        return {MAIN: whole.ravel()}, {MAIN: covered.reshape(*covered.shape[:2], -1)}
+        scaled = views.astype(np.float32) / 255
+        whole, covered = one_view_covered(scaled, np.stack([covered_pixels(view) for view in scaled]))
+        return {MAIN: whole}, {MAIN: covered}
 
     def add_to_graph(self, graph: Graph, pixels: str) -> dict[str, str]:
         return {MAIN: graph.op("Div", graph.op("Flatten", pixels), 255.0)}

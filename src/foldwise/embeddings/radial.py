@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from foldwise.checks.projection import blocks
 from foldwise.core.arrays import Floats, Pixels
 from foldwise.core.onnx_graph import Graph
 from foldwise.core.onnx_runtime import open_session
-from foldwise.embeddings.covering import covered_pixels
+from foldwise.embeddings.covering import covered_pixels, one_view_covered
 
 LEVELS = np.linspace(0, 255, 14)[1:-1]
 LEVEL_SOFTNESS = 8.0  # grey levels
@@ -34,11 +35,8 @@ class RadialProfile:
         return self._of_planes(pixels.reshape(-1, *pixels.shape[2:])).reshape(len(pixels), -1)
 
     def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
-        whole = self._of_planes(views)
         each = np.stack([self._of_planes(covered_pixels(view[..., :1])) for view in views])
-        covered = np.tile(whole, (*each.shape[:2], 1, 1))
-        covered[np.arange(len(views)), :, np.arange(len(views))] = each
-        return whole.ravel(), covered.reshape(*each.shape[:2], -1)
+        return one_view_covered(self._of_planes(views), each)
 
     def add_to_graph(self, graph: Graph, pixels: str, views: int) -> str:
         rows, columns = self.size
@@ -52,7 +50,7 @@ class RadialProfile:
         return graph.op("Reshape", graph.op("Sqrt", means), [-1, views * COLUMNS_A_PLANE])
 
     def _of_planes(self, planes: Pixels | Floats) -> Floats:
-        lots = np.split(planes[..., :1].astype(np.float32), range(PLANES_AT_ONCE, len(planes), PLANES_AT_ONCE))
+        lots = (planes[some, ..., :1].astype(np.float32) for some in blocks(len(planes), PLANES_AT_ONCE))
         return np.concatenate([self._session.run(None, {"planes": it})[0] for it in lots])
 
     @cached_property
