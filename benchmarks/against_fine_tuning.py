@@ -16,7 +16,7 @@ from real_data import DATA_HELP, SETS
 from sklearn.metrics import roc_auc_score
 
 import foldwise
-from foldwise.reporting.style import GREY, colour, new_chart, to_svg
+from foldwise.report.style import GREY, colour, new_chart, to_svg
 
 EFFORTS = ("normal", "fast", "high")  # the first deals the shared fold
 TWO_CLASS_PICTURES = ("melanoma", "malaria")

@@ -15,10 +15,10 @@ from PIL import Image, ImageEnhance
 from real_data import DATA_HELP, SETS, surveyed
 
 from foldwise.checks.duplicates import find_duplicates, merge_units
-from foldwise.checks.fingerprints import Fingerprints
-from foldwise.core.data_options import DataOptions
 from foldwise.data import read_dataset
 from foldwise.embeddings.extraction import extract
+from foldwise.models.fingerprints import Fingerprints
+from foldwise.options.data import DataOptions
 
 TOP, COPIES_OF_EACH_KIND = 500, 50
 

@@ -17,10 +17,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import scale
 
-from foldwise.api.auditing import quick_evaluation
 from foldwise.checks.labels import doubt_labels
 from foldwise.checks.shortcuts import find_shortcuts
-from foldwise.core.stored import Stages
+from foldwise.evaluation.auditing import quick_evaluation
+from foldwise.jobs.stored import Stages
 
 FLIPPED, DRAWS, SHUFFLES = 0.05, 5, 20
 LOGISTIC_STRENGTHS = (0.001, 0.01)

@@ -13,12 +13,12 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupShuffleSplit
 
 from foldwise.checks.rarity import Familiarity
-from foldwise.core.data_options import DataOptions
 from foldwise.data import prepare, read_dataset
 from foldwise.embeddings.extraction import extract
 from foldwise.evaluation.cross_validation import Task
 from foldwise.models.learners import probe_learner
 from foldwise.models.policy import Policy
+from foldwise.options.data import DataOptions
 
 STRANGERS, FLAG_DRAWS, SET_DRAWS, SENSITIVITY = 100, 5, 40, 0.95
 

@@ -14,9 +14,9 @@ import nibabel
 import numpy as np
 from PIL import Image
 
-from foldwise.core.data_options import DataOptions
-from foldwise.core.preprocessing import InputNeeds
 from foldwise.data import glance, plan_preprocessing, prepare, read_dataset
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.options.data import DataOptions
 
 FILES, ROWS, SCAN = 100_000, 70_000, (512, 512, 300)
 

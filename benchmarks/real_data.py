@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.api.survey import Survey, survey
-from foldwise.core.arrays import Floats, Ints
-from foldwise.core.data_options import DataOptions
-from foldwise.core.options import FeatureOptions
+from foldwise.arrays import Floats, Ints
+from foldwise.checks.survey import Survey, survey
 from foldwise.data import read_dataset
 from foldwise.models.contract import Learner
 from foldwise.models.learners import probe_learner
+from foldwise.options.common import FeatureOptions
+from foldwise.options.data import DataOptions
 
 # The images' folder, the table, its label column and its group column.
 SETS = {

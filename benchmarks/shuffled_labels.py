@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from real_data import load, shuffled_between_groups
 
-from foldwise.core.split_options import SplitOptions
 from foldwise.evaluation.cross_validation import Task, cross_validate
+from foldwise.options.split import SplitOptions
 from foldwise.splitters import deal
 from foldwise.stats.metrics import macro_auc
 

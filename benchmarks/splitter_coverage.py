@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Ints
+from foldwise.arrays import Ints
 from foldwise.models.classifier import Answers
 from foldwise.stats.intervals import estimate_metrics
 from foldwise.stats.metrics import Predictions, metric_values

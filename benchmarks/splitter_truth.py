@@ -18,14 +18,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 from splitter_coverage import as_predictions, coverage
 
-from foldwise.core.arrays import Floats, Ints
-from foldwise.core.folds import Folds
-from foldwise.core.split_options import SplitOptions
+from foldwise.arrays import Floats, Ints
 from foldwise.embeddings.metric import MetricNetwork
 from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.splitter_trials import Draw, Predict, make_draws, try_splitter
 from foldwise.models.classifier import Answers
+from foldwise.options.split import SplitOptions
 from foldwise.splitters import deal
+from foldwise.splitters.folds import Folds
 from foldwise.splitters.references import REFERENCES, SCIKIT_LEARN, reference_folds
 from foldwise.stats.intervals import estimate_metrics
 from foldwise.stats.split_errors import split_errors

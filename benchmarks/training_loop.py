@@ -19,8 +19,8 @@ from torchvision import transforms
 
 from foldwise.networks.catalogue import build_network
 from foldwise.networks.contract import Blueprint
-from foldwise.training.loop import Examples, train
-from foldwise.training.presets import RECIPES
+from foldwise.networks.training.loop import Examples, train
+from foldwise.networks.training.presets import RECIPES
 
 BLUEPRINT = Blueprint("lenet", (32, 32), 3, tuple("0123456789"))
 RECIPE = replace(RECIPES["lenet"].presets["published"], epochs=1)

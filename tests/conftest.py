@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from workbench import PIXELS, write_patients
+
+import foldwise
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -22,6 +25,14 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FOLDWISE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """A data folder, and the finished run on it. Tests must change neither."""
+    folder = tmp_path_factory.mktemp("study")
+    write_patients(folder / "data", patients=40)
+    return folder / "data", foldwise.run(folder / "data", out=folder / "run", group_pattern=r"^p\d+", **PIXELS)
 
 
 def pytest_sessionfinish(session):

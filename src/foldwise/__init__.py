@@ -4,7 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 
 # Both libraries read these once, as they load.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -14,18 +14,18 @@ __version__ = "0.2.0"
 
 # Loaded on first use, so that importing foldwise is instant.
 _HOMES = {
-    "audit": "api.audit",
-    "compare": "api.compare",
-    "demo": "api.demo",
-    "describe": "api.describe",
-    "evaluate": "api.evaluate",
-    "export": "api.export",
-    "open_network": "api.trained_network",
-    "open_result": "api.result",
-    "predict": "api.predict",
+    "audit": "verbs.audit",
+    "compare": "verbs.compare",
+    "demo": "verbs.demo",
+    "describe": "verbs.describe",
+    "evaluate": "verbs.evaluate",
+    "export": "verbs.export",
+    "open_network": "verbs.trained_network",
+    "open_result": "jobs.result",
+    "predict": "verbs.predict",
     "reproduce": "studies.reproduce",
-    "run": "api.run",
-    "split": "api.split",
+    "run": "verbs.run",
+    "split": "verbs.split",
 }
 
 __all__ = [
@@ -45,18 +45,18 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from foldwise.api.audit import audit
-    from foldwise.api.compare import compare
-    from foldwise.api.demo import demo
-    from foldwise.api.describe import describe
-    from foldwise.api.evaluate import evaluate
-    from foldwise.api.export import export
-    from foldwise.api.predict import predict
-    from foldwise.api.result import open_result
-    from foldwise.api.run import run
-    from foldwise.api.split import split
-    from foldwise.api.trained_network import open_network
+    from foldwise.jobs.result import open_result
     from foldwise.studies.reproduce import reproduce
+    from foldwise.verbs.audit import audit
+    from foldwise.verbs.compare import compare
+    from foldwise.verbs.demo import demo
+    from foldwise.verbs.describe import describe
+    from foldwise.verbs.evaluate import evaluate
+    from foldwise.verbs.export import export
+    from foldwise.verbs.predict import predict
+    from foldwise.verbs.run import run
+    from foldwise.verbs.split import split
+    from foldwise.verbs.trained_network import open_network
 
 
 def __getattr__(name: str) -> Any:

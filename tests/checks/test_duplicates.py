@@ -6,14 +6,14 @@ import pytest
 from PIL import Image
 from workbench import PIXELS, texture
 
-from foldwise.api.survey import survey
 from foldwise.checks.duplicates import _within_bounds, find_duplicates, merge_units
-from foldwise.checks.fingerprints import Fingerprints
 from foldwise.checks.neighbours import nearest
-from foldwise.checks.projection import unit_length
-from foldwise.core.data_options import DataOptions
-from foldwise.core.options import FeatureOptions
+from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
+from foldwise.models.fingerprints import Fingerprints
+from foldwise.options.common import FeatureOptions
+from foldwise.options.data import DataOptions
+from foldwise.stats.projection import unit_length
 
 
 def resaved(picture):

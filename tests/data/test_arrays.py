@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from data.writers import find, labels_of, noise, pictures, read, reasons
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 
 IMAGES, LABELS = noise(12, 8, 9), np.arange(12) % 3
 TEXTS = tuple(map(str, LABELS))

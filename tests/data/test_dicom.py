@@ -12,7 +12,7 @@ from data.writers import dicom, find, labels_of, load, noise, read, reasons, ser
 from pydicom import uid
 from pydicom.encaps import encapsulate
 
-from foldwise.core.errors import FoldwiseError, UnreadableSample
+from foldwise.errors import FoldwiseError, UnreadableSample
 
 VOLUME = noise(6, 8, 10, high=2000, dtype=np.int16)
 
@@ -209,7 +209,7 @@ def test_patients_become_pseudonyms_and_no_header_text_comes_out(tmp_path):
     assert set(reasons(dataset)) == {"a/4.dcm", "a/bad.dcm"}
     # In a process of its own, since pytest would catch the warnings.
     script = (
-        "import sys; from foldwise.core.data_options import DataOptions; from foldwise.data import read_dataset;"
+        "import sys; from foldwise.options.data import DataOptions; from foldwise.data import read_dataset;"
         "dataset = read_dataset(sys.argv[1], DataOptions()); print(dataset, [it.load() for it in dataset.sources])"
     )
     run = subprocess.run([sys.executable, "-c", script, "."], cwd=tmp_path, capture_output=True, text=True, check=True)

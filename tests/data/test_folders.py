@@ -1,10 +1,10 @@
 import pytest
 from data.writers import labels_of, pictures, read, reasons
 
-from foldwise.core.data_options import DataOptions
-from foldwise.core.errors import FoldwiseError
 from foldwise.data import read_dataset
 from foldwise.data.names import printable
+from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
 
 
 def test_class_folders_with_subfolders_junk_and_strays(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 import tifffile
 from data.writers import dicom, find, load, noise
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 
 
 def png(path, side):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from foldwise.core.errors import UnreadableSample
+from foldwise.errors import UnreadableSample
 
 
 @given(height=st.integers(5, 20), width=st.integers(5, 20), channels=st.sampled_from([1, 3]), deep=st.booleans())

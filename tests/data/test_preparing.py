@@ -7,9 +7,9 @@ import pytest
 from data.writers import NEEDS, dicom, find, inputs, load, nifti, noise
 from PIL import Image
 
-from foldwise.core.errors import FoldwiseError, UnreadableSample
-from foldwise.core.preprocessing import InputNeeds, Preprocessing
 from foldwise.data import conversion_notes, glance, plan_preprocessing, prepare
+from foldwise.data.preprocessing import InputNeeds, Preprocessing
+from foldwise.errors import FoldwiseError, UnreadableSample
 
 GRID = InputNeeds(max_pixels=32**3, multiple=8, spatial_dims=3)
 

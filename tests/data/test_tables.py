@@ -6,7 +6,7 @@ from data.writers import labels_of, pictures, read, reasons
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 
 NAMES = [f"scans/{number:03}.png" for number in range(1, 7)]
 

@@ -5,9 +5,9 @@ import pydicom
 from PIL import Image
 from pydicom import uid
 
-from foldwise.core.data_options import DataOptions
-from foldwise.core.preprocessing import InputNeeds
 from foldwise.data import plan_preprocessing, prepare, read_dataset
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.options.data import DataOptions
 
 NEEDS = InputNeeds(max_pixels=154 * 154, min_pixels=112 * 112, multiple=14, channels=3)
 

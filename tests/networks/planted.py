@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from foldwise.core.training_options import TrainingOptions
 from foldwise.models.contract import TrainingPart
-from foldwise.models.network import NetworkLearner
+from foldwise.networks.learner import NetworkLearner
+from foldwise.options.training import TrainingOptions
 
 CPU = torch.device("cpu")
 

@@ -5,12 +5,12 @@ import torch
 from networks.planted import fitted, planted
 from safetensors.torch import save_file
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 from foldwise.networks.catalogue import NETWORKS, build_network
 from foldwise.networks.contract import Blueprint
 from foldwise.networks.layers import measure_layers
 from foldwise.networks.prototypes import prototypes
-from foldwise.training.classifier import Classifier
+from foldwise.networks.training.classifier import Classifier
 
 DIGITS = tuple("0123456789")
 

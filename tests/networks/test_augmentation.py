@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from foldwise.training.augmentation import AUGMENTATIONS, augment
+from foldwise.networks.training.augmentation import AUGMENTATIONS, augment
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ import torch
 from networks.planted import CPU, fitted, learner, part, planted, sign
 from torch import nn
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.models.network import load_scorer
+from foldwise.errors import FoldwiseError
+from foldwise.networks.learner import load_scorer
 
 
 class Mine(nn.Module):

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from networks.planted import planted
 from torch import nn
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 from foldwise.networks.contract import Network
 from foldwise.networks.dense import dense_network
-from foldwise.training import checkpoints
-from foldwise.training.devices import pick_device
-from foldwise.training.loop import Examples, batch_sizes, train
-from foldwise.training.optimisers import SCHEDULES
-from foldwise.training.recipe import Recipe
+from foldwise.networks.training import checkpoints
+from foldwise.networks.training.devices import pick_device
+from foldwise.networks.training.loop import Examples, batch_sizes, train
+from foldwise.networks.training.optimisers import SCHEDULES
+from foldwise.networks.training.recipe import Recipe
 
 PIXELS, LABELS = planted(49, (8, 8), channels=3)
 TRAINING, VALIDATION = Examples(np.arange(33), LABELS[:33]), Examples(np.arange(33, 49), LABELS[33:])

@@ -6,9 +6,9 @@ import torch
 from torch.nn import functional
 
 from foldwise.networks.dense import dense_network
-from foldwise.training.loop import Examples, train
-from foldwise.training.losses import LOSSES
-from foldwise.training.recipe import Recipe
+from foldwise.networks.training.loop import Examples, train
+from foldwise.networks.training.losses import LOSSES
+from foldwise.networks.training.recipe import Recipe
 
 LABELS = torch.tensor([0, 1, 2, 0, 1])
 

@@ -1,9 +1,9 @@
 import pytest
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.training_options import TrainingOptions
-from foldwise.models.network import input_needs
-from foldwise.training.settings import resolve
+from foldwise.errors import FoldwiseError
+from foldwise.networks.learner import input_needs
+from foldwise.networks.training.settings import resolve
+from foldwise.options.training import TrainingOptions
 
 
 @pytest.mark.parametrize(

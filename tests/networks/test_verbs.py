@@ -11,9 +11,9 @@ from torch import nn
 
 import foldwise
 from foldwise.cli import main
-from foldwise.core.folds import Folds
 from foldwise.evaluation.learning_curve import with_training_size
-from foldwise.training import checkpoints
+from foldwise.networks.training import checkpoints
+from foldwise.splitters.folds import Folds
 
 QUICK = {"backbone": "pixels", "group_pattern": r"^p\d+", "folds": 2}
 

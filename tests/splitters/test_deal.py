@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.split_options import SplitOptions
+from foldwise.errors import FoldwiseError
+from foldwise.options.split import SplitOptions
 from foldwise.splitters import check_options, deal
 
 random = np.random.default_rng(0)

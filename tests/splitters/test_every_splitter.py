@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 from foldwise.splitters import SPLITTERS
 
 every = pytest.mark.parametrize("splitter", SPLITTERS.values(), ids=SPLITTERS)

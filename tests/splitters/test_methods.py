@@ -15,7 +15,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.preprocessing import OneHotEncoder
 
 from foldwise import splitters
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 from foldwise.splitters import pilot
 from foldwise.splitters.clusters import FUZZIFIER, fuzzy_memberships
 from foldwise.splitters.dml_gmm import mixture_strata

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import silhouette_score
 
-from foldwise.core.errors import FoldwiseError
 from foldwise.embeddings.metric import MetricNetwork
+from foldwise.errors import FoldwiseError
 from foldwise.splitters import DmlGmmKFold, SbssKFold
 
 

@@ -10,11 +10,11 @@ from PIL import Image
 from torchvision.datasets import ImageFolder
 
 import foldwise
-from foldwise.api.split_folders import safe_names, write_folders
 from foldwise.cli import main
-from foldwise.core.data_options import DataOptions
-from foldwise.core.folds import Folds
 from foldwise.data import read_dataset
+from foldwise.options.data import DataOptions
+from foldwise.report.split_folders import safe_names, write_folders
+from foldwise.splitters.folds import Folds
 
 CLASSES = ("../<b>mel</b>", "nevus")
 

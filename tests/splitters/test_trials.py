@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 from foldwise.evaluation.splitter_trials import make_draws, try_splitter
 from foldwise.splitters.references import REFERENCES, reference_folds
 from foldwise.stats.split_errors import split_errors

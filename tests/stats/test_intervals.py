@@ -4,7 +4,8 @@ from scipy import stats
 from scipy.special import expit
 
 from foldwise.stats import intervals
-from foldwise.stats.intervals import Estimate, estimate_differences, estimate_metrics, estimate_statistic
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import estimate_differences, estimate_metrics, estimate_statistic
 from foldwise.stats.metrics import Predictions, metric_values
 
 pytestmark = pytest.mark.filterwarnings("error")

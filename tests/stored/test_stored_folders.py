@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import foldwise
-from foldwise.core.formats import FORMAT
+from foldwise.jobs.formats import FORMAT
 
 FIRST = Path(__file__).parent / "format-1"
 SECOND = Path(__file__).parent / "format-2"

@@ -7,8 +7,8 @@ from studies.classic import digits, write_cifar, write_idx
 
 import foldwise
 from foldwise.cli import main
-from foldwise.models.network import NetworkLearner
-from foldwise.stats.intervals import Estimate
+from foldwise.networks.learner import NetworkLearner
+from foldwise.stats.estimate import Estimate
 from foldwise.stats.mixture import fit_mixture
 from foldwise.studies.findings import reaches, sign_of
 

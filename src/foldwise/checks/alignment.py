@@ -9,9 +9,9 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csr_array
 
-from foldwise.checks.projection import blocks, unit_length
+from foldwise.arrays import Flags, Floats, Ints, Pixels
 from foldwise.checks.texture import SIDE, band, bilinear, detail, resampling
-from foldwise.core.arrays import Flags, Floats, Ints, Pixels
+from foldwise.stats.projection import blocks, unit_length
 
 RADIUS = 0.9  # only a central disc is compared: corners are what turning and cropping change
 SEARCH_SIDE = 24

@@ -10,7 +10,8 @@ from foldwise.checks.exposure import Exposure
 from foldwise.checks.labels import LabelDoubts
 from foldwise.checks.rarity import Rarity
 from foldwise.checks.shortcuts import Shortcuts
-from foldwise.core.dataset import Dataset
+from foldwise.data.dataset import Dataset
+from foldwise.words import counted
 
 MOST_FINDINGS = 5
 
@@ -43,23 +44,23 @@ def findings(audit: Audit, dataset: Dataset) -> list[str]:
 
 def _leaks(duplicates: Duplicates, dataset: Dataset) -> Iterator[tuple[float, str]]:
     if dataset.parts and (count := duplicates.differing(dataset.parts).sum()):
-        yield 1.0, f"Your own split has copies on both sides ({_some(count, 'pair')}). Keep each picture in one part."
+        yield 1.0, f"Your own split has copies on both sides ({counted(count, 'pair')}). Keep each picture in one part."
     if duplicates.held_back:
         advice = "Give the patient of each sample with --group." if dataset.groups is None else "Check the groups."
         yield (
             0.95,
             (
-                f"Near copies link so much of the data that {_some(duplicates.held_back, 'pair')} could not be kept in "
-                f"one fold, so the score may be too high. {advice}"
+                f"Near copies link so much of the data that {counted(duplicates.held_back, 'pair')} could not be "
+                f"kept in one fold, so the score may be too high. {advice}"
             ),
         )
     if dataset.labels and (count := duplicates.differing(dataset.labels).sum()):
-        yield 0.6, f"Copies of one picture have different labels ({_some(count, 'pair')}). Decide which is right."
+        yield 0.6, f"Copies of one picture have different labels ({counted(count, 'pair')}). Decide which is right."
     if dataset.groups and (count := duplicates.differing(dataset.groups).sum()):
         yield (
             0.3,
             (
-                f"Copies of one picture are filed under different groups ({_some(count, 'pair')}). "
+                f"Copies of one picture are filed under different groups ({counted(count, 'pair')}). "
                 "They count as one group here; correct the ids at their source."
             ),
         )
@@ -67,7 +68,7 @@ def _leaks(duplicates: Duplicates, dataset: Dataset) -> Iterator[tuple[float, st
         yield (
             0.3,
             (
-                f"The data holds exact or near copies ({_some(count, 'pair')}). "
+                f"The data holds exact or near copies ({counted(count, 'pair')}). "
                 "They count as one group here; keep them together in any split of your own."
             ),
         )
@@ -98,9 +99,5 @@ def _samples(audit: Audit, dataset: Dataset) -> Iterator[tuple[float, str]]:
         (audit.rarity.rare & ~audit.exposure.flagged, 0.1, "unlike the rest", "Check for files that do not belong."),
     ):
         if count := int(np.sum(flags)):
-            subject = f"{_some(count, 'sample')} {'is' if count == 1 else 'are'}"
+            subject = f"{counted(count, 'sample')} {'is' if count == 1 else 'are'}"
             yield gravity + min(2 * count / len(dataset), 0.3), f"{subject} {what}. {advice}"
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,10 +9,10 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.checks.exposure import blank
 from foldwise.checks.similar import similar_pairs
-from foldwise.core.arrays import Array, Flags, Floats, Ints
-from foldwise.core.embedding import Embedding
+from foldwise.embeddings.embedding import Embedding
 
 LARGEST_CHAIN = 0.25  # of the samples
 ALWAYS_JOINED = 6  # groups, or samples where there are no groups

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Flags, Floats
-from foldwise.core.embedding import Glance
+from foldwise.arrays import Array, Flags, Floats
+from foldwise.data.glancing import Glance
 
 BLANK_DEVIATION = 1.0  # grey levels
 

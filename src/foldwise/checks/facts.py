@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Array, Ints
-from foldwise.core.dataset import Dataset, Header
-from foldwise.core.embedding import Glance
+from foldwise.arrays import Array, Ints
+from foldwise.data.dataset import Dataset, Header
+from foldwise.data.glancing import Glance
 
 Origin = Literal["header", "border", "column"]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Flags, Floats, Ints
+from foldwise.arrays import Flags, Floats, Ints
 
 FEWEST_UNITS = 3
 ODDS_TO_DOUBT = 4

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.checks.projection import blocks, some_rows, unit_length
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
+from foldwise.stats.projection import blocks, some_rows, unit_length
 
 EXHAUSTIVE_UP_TO = 12_000
 CELL_SIZE = 300

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.stats import binom
 from sklearn.model_selection import GroupKFold
 
-from foldwise.checks.density import Density
-from foldwise.checks.threshold import sensitivity_threshold
-from foldwise.core.arrays import Array, Flags, Floats, Ints
+from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.stats.density import Density
+from foldwise.stats.threshold import sensitivity_threshold
 
 FOLDS = 4
 FEWEST_SAMPLES = 8

@@ -10,8 +10,8 @@ from itertools import product
 
 import numpy as np
 
+from foldwise.arrays import Floats, Pixels
 from foldwise.checks.texture import detail, resampling
-from foldwise.core.arrays import Floats, Pixels
 
 View = tuple[float, float, float]  # the zoom, and the centre (y, x), of the part that is described
 

@@ -9,10 +9,10 @@ from scipy.sparse import coo_array
 from scipy.stats import rankdata
 from sklearn.cluster import KMeans
 
+from foldwise.arrays import Array, Floats, Ints
 from foldwise.checks.facts import MOST_SOURCES, Fact, column_facts, is_identifier, restates_label, sample_facts
-from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.dataset import Dataset
-from foldwise.core.embedding import Glance
+from foldwise.data.dataset import Dataset
+from foldwise.data.glancing import Glance
 
 LEAST_AUC = 0.6
 LEAST_AUC_FOR_ONE_CLASS = 0.7

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from foldwise.arrays import Floats, Ints, Pixels
 from foldwise.checks import rings
 from foldwise.checks.alignment import agreement
 from foldwise.checks.neighbours import Neighbours, nearest
-from foldwise.checks.projection import Scaling, blocks, main_directions, some_rows, unit_length
 from foldwise.checks.texture import grey_squares, is_tiny
-from foldwise.core.arrays import Floats, Ints, Pixels
-from foldwise.core.embedding import Embedding, Glance
+from foldwise.data.glancing import Glance
+from foldwise.embeddings.embedding import Embedding
+from foldwise.stats.projection import Scaling, blocks, main_directions, some_rows, unit_length
 
 DIRECTIONS = 256
 PROPOSED_EACH = 3

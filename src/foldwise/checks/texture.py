@@ -9,8 +9,8 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import csr_array
 
-from foldwise.core.arrays import Floats, Ints, Pixels
-from foldwise.core.embedding import Glance
+from foldwise.arrays import Floats, Ints, Pixels
+from foldwise.data.glancing import Glance
 
 SIDE = 64
 TINY_BELOW = 48

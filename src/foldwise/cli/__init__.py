@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 
 USER_ERROR, INTERRUPTED = 2, 130
 

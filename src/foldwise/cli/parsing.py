@@ -13,7 +13,7 @@ import docstring_parser
 
 import foldwise
 from foldwise.cli.verbs import VERBS, Verb
-from foldwise.core.errors import FoldwiseError
+from foldwise.errors import FoldwiseError
 
 
 class _Parser(argparse.ArgumentParser):

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from foldwise.core.compare_options import CompareOptions
-from foldwise.core.data_options import DataOptions
-from foldwise.core.options import (
+from foldwise.options.common import (
     DecisionOptions,
     ExportOptions,
     FeatureOptions,
@@ -17,9 +15,11 @@ from foldwise.core.options import (
     ScoreOptions,
     StoredModelOptions,
 )
-from foldwise.core.split_options import FolderOptions, SplitOptions, TrialOptions
-from foldwise.core.study_options import StudyOptions
-from foldwise.core.training_options import DescribeOptions, TrainingOptions
+from foldwise.options.compare import CompareOptions
+from foldwise.options.data import DataOptions
+from foldwise.options.split import FolderOptions, SplitOptions, TrialOptions
+from foldwise.options.study import StudyOptions
+from foldwise.options.training import DescribeOptions, TrainingOptions
 
 
 @dataclass(frozen=True)

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Array
-from foldwise.core.dataset import Kind
-from foldwise.core.errors import FoldwiseError, UnreadableSample
+from foldwise.arrays import Array
 from foldwise.data import formats
+from foldwise.data.dataset import Kind
 from foldwise.data.formats.arrays import LazyArray, Stack, in_memory
 from foldwise.data.formats.batches import Batch, is_batch, read_batches
 from foldwise.data.labels import labels_from_values, texts_from_values
 from foldwise.data.names import part_named, printable
 from foldwise.data.sample import Reading, Sample, decoding
 from foldwise.data.walking import drop_masks, walk
+from foldwise.errors import FoldwiseError, UnreadableSample
 
 ARRAY_FILES = (".npz", ".npy")
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import cache
 
-from foldwise.core.errors import FoldwiseError
 from foldwise.data.names import folded, listed, part_named, quoted
 from foldwise.data.sample import Reading
+from foldwise.errors import FoldwiseError
 
 
 def split_depth(reading: Reading) -> int | None:

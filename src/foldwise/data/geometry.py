@@ -9,10 +9,10 @@ from itertools import permutations
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.dataset import Header
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array, Floats
+from foldwise.data.dataset import Header
 from foldwise.data.limits import check_shape
+from foldwise.errors import UnreadableSample
 
 FROM_RAS = np.array([-1.0, -1.0, 1.0])
 UNEVEN = 0.2  # of a step: less is only the rounding of positions

@@ -2,22 +2,36 @@
 
 import hashlib
 import io
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from foldwise.core.arrays import Array, Pixels
-from foldwise.core.dataset import Scan
-from foldwise.core.embedding import Glance
-from foldwise.core.preprocessing import Preprocessing
+from foldwise.arrays import Array, Pixels
+from foldwise.data.dataset import Scan
 from foldwise.data.intensity import levels
 from foldwise.data.preparing import as_picture
+from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.resampling import planes
 
 THUMBNAIL_SIDE = 96
 SMALLEST_PANEL = 64
 DARK, BRIGHT = 10, 245
 LEVELS = np.arange(256)
+
+
+@dataclass(frozen=True)
+class Glance:
+    """Enough of a sample to audit and show it without decoding it again."""
+
+    pixel_hash: str  # of the decoded values: equal for one picture in two lossless formats
+    thumbnail: bytes  # JPEG, at most 96 px a side for each plane
+    mean: float  # this and the rest are on the 0 to 255 scale of the model's input
+    deviation: float
+    dark_share: float
+    bright_share: float
+    border: tuple[float, float, float]
+    planes: int = 1  # 3 for a volume: equal square panels side by side, axial first
 
 
 def glance(scan: Scan, prepared: Pixels, preprocessing: Preprocessing) -> Glance:

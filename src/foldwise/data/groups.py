@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable
 
-from foldwise.core.errors import FoldwiseError
 from foldwise.data.labels import usual_spellings
-from foldwise.data.names import counted, folded, printable, quoted, stem
+from foldwise.data.names import folded, printable, quoted, stem
 from foldwise.data.sample import Reading, Sample
+from foldwise.errors import FoldwiseError
+from foldwise.words import counted
 
 # As a label each of these is a class; as a patient it would join strangers.
 UNKNOWN = {"", "na", "n/a", "nan", "none", "null", "unknown", "missing", "-", "?"}

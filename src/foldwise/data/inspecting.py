@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from foldwise.core.arrays import Array
-from foldwise.core.dataset import Source
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array
+from foldwise.data.dataset import Source
+from foldwise.errors import UnreadableSample
 
 FEWEST_SAMPLES, MOST_SAMPLES = 5, 64
 VALUES_TO_DECODE = 400_000_000

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Pixels
-from foldwise.core.dataset import Scan
-from foldwise.core.preprocessing import Preprocessing
+from foldwise.arrays import Array, Pixels
+from foldwise.data.dataset import Scan
+from foldwise.data.preprocessing import Preprocessing
 
 PERCENTILES = (0.5, 99.5)
 VALUES_TO_INSPECT = 250_000

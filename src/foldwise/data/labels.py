@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.data.names import counted, folded, listed, printable, quoted, tidy
+from foldwise.data.names import folded, listed, printable, quoted, tidy
 from foldwise.data.sample import Reading
+from foldwise.errors import FoldwiseError
+from foldwise.words import counted
 
 WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!"}

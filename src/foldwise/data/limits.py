@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from foldwise.core.errors import UnreadableSample
+from foldwise.errors import UnreadableSample
 
 MAX_PIXELS = 120_000_000
 MAX_VOXELS = 600_000_000

@@ -32,10 +32,6 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def flag(name: str, value: str) -> str:
     """An option as it would be typed."""
     return f"--{name} {value if re.fullmatch(r'[,.0-9A-Za-z_]+', value) else quoted(value)}"

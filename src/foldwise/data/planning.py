@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
-from foldwise.core.dataset import Dataset, Header, Source
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.preprocessing import InputNeeds, Preprocessing
-from foldwise.data.names import counted
+from foldwise.arrays import Floats
+from foldwise.data.dataset import Dataset, Header, Source
+from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.data.resampling import voxel_size
 from foldwise.data.views import Views, choose_views
 from foldwise.data.windows import choose_intensity
+from foldwise.errors import FoldwiseError
+from foldwise.words import counted
 
 # Enlarging a crop's planes far beyond its voxels was slower, and scored lower on lung nodules.
 PLANE_SHARE_OF_MIN_PIXELS = 0.75**2

@@ -3,12 +3,12 @@
 import numpy as np
 from PIL import Image
 
-from foldwise.core.arrays import Pixels
-from foldwise.core.dataset import Scan
-from foldwise.core.errors import UnreadableSample
-from foldwise.core.preprocessing import Preprocessing
+from foldwise.arrays import Pixels
+from foldwise.data.dataset import Scan
 from foldwise.data.intensity import levels
+from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.resampling import volume_views
+from foldwise.errors import UnreadableSample
 
 
 def prepare(scan: Scan, preprocessing: Preprocessing) -> Pixels:

@@ -8,16 +8,17 @@ from typing import Any
 
 import pandas as pd
 
-from foldwise.core.data_options import DataOptions
-from foldwise.core.dataset import Dataset, Exclusion, Kind
-from foldwise.core.errors import FoldwiseError
 from foldwise.data import finding, folders, groups
+from foldwise.data.dataset import Dataset, Exclusion, Kind
 from foldwise.data.labels import labels_from_values, settle_classes, texts_from_values
-from foldwise.data.names import counted, flag, listed, quoted
+from foldwise.data.names import flag, listed, quoted
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Table, table_from_frame
 from foldwise.data.tables.joining import Joined, agreed, join_in_order, join_table
+from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
+from foldwise.words import counted
 
 KIND_NAMES = {"image": "picture", "volume": "volume"}
 

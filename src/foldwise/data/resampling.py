@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Pixels
-from foldwise.core.preprocessing import Preprocessing
+from foldwise.arrays import Floats, Pixels
+from foldwise.data.preprocessing import Preprocessing
 
 WIDEST_GAP = 4  # voxels between neighbouring cuts, so that all pass through a small finding
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from foldwise.core.dataset import Exclusion, Source
-from foldwise.core.errors import UnreadableSample
+from foldwise.data.dataset import Exclusion, Source
 from foldwise.data.names import printable
+from foldwise.errors import UnreadableSample
 
 
 @dataclass(slots=True)

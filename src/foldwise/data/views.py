@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.dataset import Source
+from foldwise.arrays import Array, Floats
+from foldwise.data.dataset import Source
 from foldwise.data.inspecting import decode_some, middle
-from foldwise.data.names import counted
+from foldwise.words import counted
 
 LARGEST_CROP = 128  # in voxels, and in millimetres
 FEWEST_SLABS, MOST_SLABS = 4, 16

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.data.names import counted, printable, quoted, stem, words
+from foldwise.data.names import printable, quoted, stem, words
 from foldwise.data.sample import Reading
+from foldwise.errors import FoldwiseError
+from foldwise.words import counted
 
 JUNK = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin", "system volume information"}
 MASK_NAME = re.compile(r"(?:^|(?P<image>.*?)[-_ .]+)(?P<word>masks?|seg|segmentation|superpixels|gt|label)[-_ ]*\d*")

@@ -5,11 +5,11 @@ from typing import Literal
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
-from foldwise.core.dataset import Header, Source
-from foldwise.core.errors import FoldwiseError
+from foldwise.arrays import Floats
+from foldwise.data.dataset import Header, Source
 from foldwise.data.inspecting import decode_some, middle
 from foldwise.data.intensity import thinned
+from foldwise.errors import FoldwiseError
 
 LUNG, SOFT_TISSUE, BRAIN, BONE = (-1000.0, 400.0), (-160.0, 240.0), (-20.0, 100.0), (-450.0, 1050.0)
 WINDOW_NAMES = {LUNG: "lung", SOFT_TISSUE: "soft-tissue", BRAIN: "brain", BONE: "bone"}

@@ -3,12 +3,10 @@
 import re
 from pathlib import Path
 
-from foldwise.core.blocks import PATCHES, RADIAL, SECOND
-from foldwise.core.dataset import Dataset
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.options import DEFAULT_BACKBONE, FeatureOptions
-from foldwise.core.preprocessing import InputNeeds, Preprocessing
 from foldwise.data import plan_preprocessing
+from foldwise.data.dataset import Dataset
+from foldwise.data.preprocessing import InputNeeds, Preprocessing
+from foldwise.embeddings.blocks import PATCHES, RADIAL, SECOND
 from foldwise.embeddings.contract import Backbone, Pin
 from foldwise.embeddings.joined import JoinedBackbone
 from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelBackbone
@@ -20,6 +18,8 @@ from foldwise.embeddings.weights import (
     find_weights,
     second_folder,
 )
+from foldwise.errors import FoldwiseError
+from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
 
 # The sides of the smallest and the largest input, for square pictures.
 SIDES = {"fast": (84, 112), "normal": (140, 196), "high": (140, 280)}
@@ -130,7 +130,7 @@ def _needs(weights: Weights, options: FeatureOptions) -> InputNeeds:
 
 def _precision(weights: Weights, options: FeatureOptions) -> str:
     from foldwise.embeddings.int8 import supports_int8
-    from foldwise.training.devices import pick_device
+    from foldwise.networks.training.devices import pick_device
 
     possible, on_processor = supports_int8(weights.config["architecture"]), pick_device(options.device).type == "cpu"
     if options.precision == "int8" and not possible:

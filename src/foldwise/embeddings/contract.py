@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
-from foldwise.core.arrays import Pixels
-from foldwise.core.blocks import Blocks
-from foldwise.core.onnx_graph import Graph
-from foldwise.core.preprocessing import Preprocessing
+from foldwise.arrays import Pixels
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.blocks import Blocks
+from foldwise.embeddings.onnx_graph import Graph
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
+from foldwise.arrays import Array, Floats
 
 WINDOWS_A_SIDE = 9
 WINDOW_SHARE = 0.25  # of a side

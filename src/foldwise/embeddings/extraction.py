@@ -10,18 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Pixels
-from foldwise.core.blocks import MAIN, as_records, block_names
-from foldwise.core.cache import Cache, key_of, open_cache
-from foldwise.core.dataset import Dataset, Source
-from foldwise.core.embedding import Embedding, Glance
-from foldwise.core.errors import UnreadableSample
-from foldwise.core.preprocessing import Preprocessing
-from foldwise.core.progress import progress
-from foldwise.core.rows import Rows
-from foldwise.core.workers import spread
+from foldwise.arrays import Array, Pixels
 from foldwise.data import glance, prepare
+from foldwise.data.dataset import Dataset, Source
+from foldwise.data.glancing import Glance
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.blocks import MAIN, as_records, block_names
 from foldwise.embeddings.contract import Backbone
+from foldwise.embeddings.embedding import Embedding
+from foldwise.errors import UnreadableSample
+from foldwise.jobs.cache import Cache, key_of, open_cache
+from foldwise.jobs.progress import progress
+from foldwise.jobs.rows import Rows
+from foldwise.jobs.workers import spread
 
 CACHE_VERSION = 2  # raise it when decoding or preparing gives other pixels, or an entry changes its form
 BATCH_PIXELS = 1_500_000

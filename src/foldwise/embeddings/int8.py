@@ -16,8 +16,8 @@ from scipy.fft import dct
 from scipy.linalg import hadamard
 from torch import Tensor, nn
 
-from foldwise.core.arrays import Floats
-from foldwise.core.onnx_graph import RUNTIME_DOMAIN, Graph
+from foldwise.arrays import Floats
+from foldwise.embeddings.onnx_graph import RUNTIME_DOMAIN, Graph
 from foldwise.embeddings.pooling import UNPOOLED_TAPS, WHOLE_PICTURE_TAPS, PooledNetwork, centre_weights, coarsening
 
 # Processors without VNNI add two products in 16 bits, which larger weights would overflow.

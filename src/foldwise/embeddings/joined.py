@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from foldwise.core.arrays import Pixels
-from foldwise.core.blocks import MAIN, RADIAL, SECOND, Blocks
-from foldwise.core.onnx_graph import Graph
-from foldwise.core.preprocessing import Preprocessing
+from foldwise.arrays import Pixels
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.blocks import MAIN, RADIAL, SECOND, Blocks
 from foldwise.embeddings.contract import Backbone, Pin
+from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.radial import RadialProfile
 
 

@@ -8,16 +8,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.training_options import TrainingOptions
+from foldwise.arrays import Array, Floats
+from foldwise.errors import FoldwiseError
 from foldwise.networks.catalogue import build_network
 from foldwise.networks.contract import Blueprint, Network
 from foldwise.networks.dense import dense_network
-from foldwise.training.devices import pick_device
-from foldwise.training.loop import Examples, train
-from foldwise.training.recipe import Recipe
-from foldwise.training.settings import resolve
+from foldwise.networks.training.devices import pick_device
+from foldwise.networks.training.loop import Examples, train
+from foldwise.networks.training.recipe import Recipe
+from foldwise.networks.training.settings import resolve
+from foldwise.options.training import TrainingOptions
 
 RATE_ON_ONE_FEATURE = 0.05
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from foldwise.core.onnx_graph import Graph
+from foldwise.embeddings.onnx_graph import Graph
 
 ROWS, COLUMNS = -3, -2  # of pixels with their channels last
 

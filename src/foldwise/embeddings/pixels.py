@@ -2,12 +2,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Pixels
-from foldwise.core.blocks import MAIN, Blocks
-from foldwise.core.onnx_graph import Graph
-from foldwise.core.preprocessing import InputNeeds, Preprocessing
+from foldwise.arrays import Pixels
+from foldwise.data.preprocessing import InputNeeds, Preprocessing
+from foldwise.embeddings.blocks import MAIN, Blocks
 from foldwise.embeddings.contract import Pin
 from foldwise.embeddings.covering import covered_pixels, one_view_covered
+from foldwise.embeddings.onnx_graph import Graph
 
 PIXELS = "pixels"
 PIXEL_NEEDS = InputNeeds(max_pixels=24 * 24)

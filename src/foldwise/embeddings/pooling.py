@@ -8,9 +8,9 @@ import torch
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
-from foldwise.core.errors import FoldwiseError
 from foldwise.embeddings.covering import windows
 from foldwise.embeddings.weights import Weights
+from foldwise.errors import FoldwiseError
 
 TAPPED_BLOCKS = 6  # of a transformer: early blocks hold the texture that later ones abstract away
 TAPPED_STAGES = 3  # of a convolutional network

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from foldwise.core.arrays import Floats, Pixels
-from foldwise.core.blocks import MAIN, PATCHES, Blocks
-from foldwise.core.onnx_graph import Graph
-from foldwise.core.onnx_runtime import open_session
-from foldwise.core.preprocessing import Preprocessing
+from foldwise.arrays import Floats, Pixels
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.blocks import MAIN, PATCHES, Blocks
 from foldwise.embeddings.contract import Pin
 from foldwise.embeddings.int8 import int8_features, int8_model
 from foldwise.embeddings.mirroring import Mirror, mirrors
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.embeddings.pooling import PooledNetwork, pool, pool_covered
 from foldwise.embeddings.weights import Weights, find_pinned_weights
-from foldwise.training.devices import pick_device
-from foldwise.training.onnx_export import export_module
+from foldwise.networks.training.devices import pick_device
+from foldwise.networks.training.onnx_export import export_module
 
 IMAGES_AT_ONCE = {"cpu": 16, "cuda": 128, "mps": 32}
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from foldwise.checks.projection import blocks
-from foldwise.core.arrays import Floats, Pixels
-from foldwise.core.onnx_graph import Graph
-from foldwise.core.onnx_runtime import open_session
+from foldwise.arrays import Floats, Pixels
 from foldwise.embeddings.covering import covered_pixels, one_view_covered
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.embeddings.onnx_runtime import open_session
+from foldwise.stats.projection import blocks
 
 LEVELS = np.linspace(0, 255, 14)[1:-1]
 LEVEL_SOFTNESS = 8.0  # grey levels

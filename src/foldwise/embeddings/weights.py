@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from foldwise.core.cache import cache_folder
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.files import atomic
-from foldwise.core.progress import say
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.cache import cache_folder
+from foldwise.jobs.files import atomic
+from foldwise.jobs.progress import say
 
 FILES = ("config.json", "model.safetensors")
 SECOND_BACKBONE = "vit_small_patch16_224.dino"

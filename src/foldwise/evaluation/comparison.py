@@ -5,8 +5,8 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
-from foldwise.core.folds import Folds
+from foldwise.arrays import Ints
+from foldwise.splitters.folds import Folds
 from foldwise.stats.comparison import COMPARED, Arm, ArmName, Comparison, Difference, Outcome
 from foldwise.stats.intervals import estimate_differences, estimate_metrics
 

@@ -4,15 +4,15 @@ from dataclasses import asdict, dataclass, fields
 
 import numpy as np
 
-from foldwise.core.arrays import Flags, Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.folds import Folds, Round
-from foldwise.core.progress import progress
-from foldwise.core.stored import Stages, State
-from foldwise.core.workers import spread
+from foldwise.arrays import Flags, Ints
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.progress import progress
+from foldwise.jobs.stored import Stages, State
+from foldwise.jobs.workers import spread
 from foldwise.models.classifier import Answers, Classifier, Record, train_classifier
 from foldwise.models.contract import Learner, TrainingPart
 from foldwise.models.policy import Policy
+from foldwise.splitters.folds import Folds, Round
 from foldwise.stats.metrics import Predictions
 
 FINAL = "final"

@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.folds import Folds, Round
+from foldwise.arrays import Ints
+from foldwise.errors import FoldwiseError
+from foldwise.splitters.folds import Folds, Round
 
 
 @dataclass(frozen=True)

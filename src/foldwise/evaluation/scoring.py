@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Array, Flags, Floats
-from foldwise.core.errors import FoldwiseError
+from foldwise.arrays import Array, Flags, Floats
+from foldwise.errors import FoldwiseError
 from foldwise.models.policy import Policy
 from foldwise.stats.intervals import estimate_statistic
 from foldwise.stats.metrics import Predictions

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from sklearn.model_selection import KFold
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.folds import Folds, Round
-from foldwise.core.stored import Stages
+from foldwise.arrays import Array, Floats
 from foldwise.evaluation.cross_validation import Task, cross_validate
 from foldwise.evaluation.scoring import Judge
+from foldwise.jobs.stored import Stages
+from foldwise.splitters.folds import Folds, Round
 from foldwise.stats.intervals import estimate_statistic
 from foldwise.stats.metrics import Predictions, auc
 from foldwise.stats.scorecard import Leakage, Sources

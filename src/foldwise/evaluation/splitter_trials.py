@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.folds import Folds
-from foldwise.core.stored import State
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.stored import State
+from foldwise.splitters.folds import Folds
 from foldwise.stats.metrics import macro_auc
 from foldwise.stats.split_errors import POOLED
 

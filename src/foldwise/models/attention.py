@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 from scipy.special import softmax
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.onnx_graph import Graph
-from foldwise.core.stored import State
+from foldwise.arrays import Array, Floats
 from foldwise.embeddings.covering import windows
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.stored import State
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.checks.conformal import candidates, conformal_thresholds
-from foldwise.checks.threshold import sensitivity_threshold
-from foldwise.core.arrays import Array, Flags, Floats, Ints
-from foldwise.core.stored import State, prefixed, under
+from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.jobs.stored import State, prefixed, under
 from foldwise.models.contract import Learner, Scorer, TrainingPart
 from foldwise.models.policy import Policy
 from foldwise.models.probe import PROBE, ProbeScorer
 from foldwise.models.stack import STACK, StackScorer
 from foldwise.stats.calibration import Calibration, fit_calibration, restate
+from foldwise.stats.conformal import candidates, conformal_thresholds
+from foldwise.stats.threshold import sensitivity_threshold
 
 UNCALIBRATED = "A training part could spare no groups of some class to calibrate on, so probabilities are rough."
 
@@ -114,7 +114,7 @@ def _load_scorer(settings: dict[str, Any], tensors: dict[str, Array], device: st
         return ProbeScorer.from_state(settings, tensors)
     if settings["kind"] == STACK:
         return StackScorer.from_state(settings, tensors)
-    from foldwise.models.network import load_scorer  # torch takes seconds to load
-    from foldwise.training.devices import pick_device
+    from foldwise.networks.learner import load_scorer  # torch takes seconds to load
+    from foldwise.networks.training.devices import pick_device
 
     return load_scorer(settings, tensors, pick_device(device))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Floats, Ints
 
 
 class Scorer(Protocol):

@@ -5,17 +5,17 @@ import json
 import numpy as np
 import onnx
 
-from foldwise.checks.density import MIXTURE_DIRECTIONS
+from foldwise.arrays import Floats
 from foldwise.checks.rarity import Familiarity
-from foldwise.core.arrays import Floats
-from foldwise.core.blocks import MAIN
-from foldwise.core.formats import VERSION
-from foldwise.core.onnx_graph import Graph
-from foldwise.core.preprocessing import Preprocessing
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.blocks import MAIN
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.formats import VERSION
 from foldwise.models.classifier import Classifier
 from foldwise.models.model import Model
 from foldwise.models.probe import ProbeScorer
 from foldwise.models.stack import StackScorer
+from foldwise.stats.density import MIXTURE_DIRECTIONS
 from foldwise.stats.mixture import Mixture
 from foldwise.stats.ridge import CLIP, KernelRidge
 
@@ -47,7 +47,7 @@ def export_model(model: Model) -> onnx.ModelProto:
     elif isinstance(classifier.scorer, StackScorer):
         scores = _stack_scores(graph, blocks, classifier.scorer)
     else:
-        from foldwise.models.network_graph import GraphScorer, export_graph
+        from foldwise.networks.graph import GraphScorer, export_graph
 
         scorer = classifier.scorer
         network = scorer.graph if isinstance(scorer, GraphScorer) else export_graph(scorer.module)  # type: ignore[attr-defined]

@@ -6,17 +6,17 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from foldwise.checks.fingerprints import Fingerprints
 from foldwise.checks.rarity import Familiarity
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.formats import FORMAT, read_versioned, versions
-from foldwise.core.preprocessing import Preprocessing
-from foldwise.core.stored import prefixed, read_tensors, under, write_tensors
+from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.backbones import bundle_weights, reopen_backbone
 from foldwise.embeddings.contract import Pin
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.formats import FORMAT, read_versioned, versions
+from foldwise.jobs.stored import prefixed, read_tensors, under, write_tensors
+from foldwise.jobs.tables import write_json
 from foldwise.models.classifier import Classifier
+from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.model import Model
-from foldwise.reporting.files import write_json
 
 SETTINGS, TENSORS, BUNDLE = "model.json", "model.safetensors", "backbone"
 

@@ -4,17 +4,17 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from foldwise.core.arrays import Array
-from foldwise.core.blocks import block_names
-from foldwise.core.cache import key_of
-from foldwise.core.dataset import Kind
-from foldwise.core.embedding import Embedding
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.preprocessing import InputNeeds
-from foldwise.core.training_options import TrainingOptions
+from foldwise.arrays import Array
+from foldwise.data.dataset import Kind
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.embeddings.blocks import block_names
+from foldwise.embeddings.embedding import Embedding
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.cache import key_of
 from foldwise.models.contract import Learner
 from foldwise.models.probe import PROBE, ProbeLearner
 from foldwise.models.stack import StackLearner
+from foldwise.options.training import TrainingOptions
 
 
 def probe_learner(embedding: Embedding, seed: int) -> Learner:
@@ -43,7 +43,7 @@ class ModelChoice:
         """Equal only for models that train alike."""
         if self.is_probe:
             return PROBE
-        from foldwise.models.network import network_settings
+        from foldwise.networks.learner import network_settings
 
         return key_of(network_settings(self.model, self.training))
 
@@ -56,7 +56,7 @@ class ModelChoice:
                     "Name a network with --model, or leave the flag out."
                 )
             return None
-        from foldwise.models.network import input_needs
+        from foldwise.networks.learner import input_needs
 
         return input_needs(self.model, self.training, kind)
 
@@ -65,7 +65,7 @@ class ModelChoice:
     ) -> Learner:
         if pixels is None:
             return probe_learner(embedding, self.seed)
-        from foldwise.models.network import NetworkLearner
+        from foldwise.networks.learner import NetworkLearner
 
         return NetworkLearner(
             self.model, pixels, classes, self.training, seed=self.seed, device=self.device, checkpoints=checkpoints

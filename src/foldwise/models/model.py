@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.checks.fingerprints import Fingerprints
+from foldwise.arrays import Array, Floats, Pixels
 from foldwise.checks.rarity import Familiarity
-from foldwise.core.arrays import Array, Floats, Pixels
-from foldwise.core.blocks import MAIN
-from foldwise.core.dataset import Source
-from foldwise.core.preprocessing import Preprocessing
 from foldwise.data import prepare
+from foldwise.data.dataset import Source
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.contract import Backbone
 from foldwise.embeddings.covering import WINDOWS_A_SIDE
 from foldwise.models.classifier import Answers, Classifier
+from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.probe import ProbeScorer
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.options import DecisionOptions
+from foldwise.arrays import Floats, Ints
+from foldwise.errors import FoldwiseError
+from foldwise.options.common import DecisionOptions
 
 NEGATIVE_NAME = re.compile(r"0|no|false|neg(ative)?|benign|normal|healthy|controls?|absent|uninfected|no[nt]?[ _-].*")
 

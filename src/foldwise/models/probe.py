@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.stored import State
+from foldwise.arrays import Array, Floats
+from foldwise.jobs.stored import State
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.stats.ridge import EXACT_SAMPLES, KernelRidge, fit_ridge
 

@@ -5,9 +5,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.blocks import MAIN, PATCHES, Blocks, block_names
-from foldwise.core.stored import State, prefixed, under
+from foldwise.arrays import Array, Floats
+from foldwise.embeddings.blocks import MAIN, PATCHES, Blocks, block_names
+from foldwise.jobs.stored import State, prefixed, under
 from foldwise.models.attention import AttentionScorer
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.models.probe import ProbeLearner, ProbeScorer
@@ -70,6 +70,6 @@ class StackLearner:
     def _member(self, name: str, part: TrainingPart) -> Fit | None:
         if name != PATCHES:
             return ProbeLearner(self.inputs[name], self.seed, self.versions if name == MAIN else 1).fit(part)
-        from foldwise.models.attention_training import fit_attention  # torch takes seconds to load
+        from foldwise.networks.attention_training import fit_attention  # torch takes seconds to load
 
         return fit_attention(self.inputs[name], part, self.seed)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.preprocessing import InputNeeds
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.errors import FoldwiseError
 from foldwise.networks import small
 from foldwise.networks.contract import Blueprint, Network, output_width
 from foldwise.networks.dense import dense_network

@@ -6,8 +6,8 @@ import hashlib
 import torch
 from torch import Tensor, nn
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.preprocessing import InputNeeds
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.errors import FoldwiseError
 from foldwise.networks.contract import Blueprint, Network
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.core.arrays import Floats
+from foldwise.arrays import Floats
 
 LENGTH = 84
 

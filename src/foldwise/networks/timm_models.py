@@ -7,8 +7,8 @@ from typing import Any
 
 from torch import nn
 
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.preprocessing import InputNeeds
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.errors import FoldwiseError
 from foldwise.networks.contract import Blueprint, Network, output_width
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Flags, Floats, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.arrays import Flags, Floats, Ints
+from foldwise.errors import FoldwiseError
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.columns import indicators
 from foldwise.splitters.dealing import equalise, spread_of

@@ -10,8 +10,8 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state, indexable
 from sklearn.utils.multiclass import type_of_target
 
-from foldwise.core.arrays import Floats, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.arrays import Floats, Ints
+from foldwise.errors import FoldwiseError
 from foldwise.splitters.coverage import fill_empty_parts
 from foldwise.splitters.problem import Problem
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.dealing import deal_strata
 from foldwise.splitters.problem import Problem

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Floats
-from foldwise.core.errors import FoldwiseError
+from foldwise.arrays import Floats
+from foldwise.errors import FoldwiseError
 
 EMPTY = "(empty)"
 NUMBER_BINS = 4

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from foldwise.core.arrays import Flags, Floats, Ints
+from foldwise.arrays import Flags, Floats, Ints
 
 MOST_SEARCH_NODES = 200  # a limit on work, not on time, so that the result is the same on every machine
 

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from foldwise.core.arrays import Flags, Floats, Ints
+from foldwise.arrays import Flags, Floats, Ints
 from foldwise.splitters.coverage import cover
 from foldwise.splitters.problem import Problem
 

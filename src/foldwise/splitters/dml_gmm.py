@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.covariance import oas
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.dealing import deal_strata
 from foldwise.splitters.problem import Problem

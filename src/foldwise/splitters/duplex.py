@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from foldwise.core.arrays import Floats, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.arrays import Floats, Ints
+from foldwise.errors import FoldwiseError
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.problem import Problem
 

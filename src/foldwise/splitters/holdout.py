@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.folds import Folds
+from foldwise.arrays import Ints
+from foldwise.errors import FoldwiseError
 from foldwise.splitters.columns import EMPTY, categories
+from foldwise.splitters.folds import Folds
 
 MOST_SOURCES = 50
 MOST_STRAYS = 0.1  # of a fold's samples

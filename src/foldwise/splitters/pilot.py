@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.metrics.pairwise import rbf_kernel
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.splitters.problem import Problem
 
 MOST_TRAINING_ROWS = 3000

@@ -11,8 +11,8 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 from sklearn.utils.extmath import randomized_svd
 
-from foldwise.core.arrays import Array, Floats, Ints
-from foldwise.core.errors import FoldwiseError
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.errors import FoldwiseError
 
 ROWS_AT_ONCE = 2000
 ROWS_FOR_SCALING = 3000

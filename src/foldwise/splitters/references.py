@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 from sklearn.model_selection import KFold, StratifiedGroupKFold
 
-from foldwise.core.arrays import Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.folds import Folds
+from foldwise.arrays import Ints
+from foldwise.errors import FoldwiseError
+from foldwise.splitters.folds import Folds
 
 SCIKIT_LEARN = "scikit-learn"  # its StratifiedGroupKFold
 UNGROUPED = "ungrouped"  # random rows, which leak

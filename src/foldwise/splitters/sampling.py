@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
+from foldwise.arrays import Ints
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.coverage import cover
 from foldwise.splitters.dealing import equalise, in_turn

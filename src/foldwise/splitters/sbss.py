@@ -4,7 +4,7 @@ import numpy as np
 from minisom import MiniSom
 from sklearn.metrics import pairwise_distances_argmin
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.dealing import deal_strata
 from foldwise.splitters.problem import Problem

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.core.arrays import Ints
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.folds import Folds
-from foldwise.core.split_options import SplitOptions
+from foldwise.arrays import Ints
+from foldwise.errors import FoldwiseError
+from foldwise.options.split import SplitOptions
 from foldwise.splitters.balanced import BalancedKFold
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.clusters import FuzzyCMeansKFold, KMeansKFold
 from foldwise.splitters.columns import find_column
 from foldwise.splitters.dml_gmm import DmlGmmKFold
 from foldwise.splitters.duplex import DuplexKFold
+from foldwise.splitters.folds import Folds
 from foldwise.splitters.holdout import hold_out, sources
 from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold
 from foldwise.splitters.sbss import SbssKFold

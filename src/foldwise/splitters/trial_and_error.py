@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.problem import Problem
 from foldwise.splitters.sampling import deal_at_random

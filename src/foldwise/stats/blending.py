@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
 
 PULL_TO_EQUAL = 5.0  # in log-likelihood: a few dozen samples cannot tell which of two similar models is better
 LEAST_SPREAD = 0.01  # a model that said the same of every sample must not be blown up into a loud one

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
 
 # A slope that may reach zero or turn negative lets noise in the held-out scores reorder predictions.
 SLOPE_BOUNDS = (0.05, 200.0)

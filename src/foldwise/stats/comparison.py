@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from foldwise.core.arrays import Flags, Ints
-from foldwise.stats.intervals import Estimate
+from foldwise.arrays import Flags, Ints
+from foldwise.stats.estimate import Estimate
 from foldwise.stats.metrics import Predictions
 
 COMPARED = ("auc", "accuracy", "balanced_accuracy")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.core.arrays import Ints
+from foldwise.arrays import Ints
 
 
 def inner_split(labels: Ints, units: Ints, share: float, seed: int) -> tuple[Ints, Ints]:

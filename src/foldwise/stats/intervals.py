@@ -5,12 +5,12 @@ miss the long upper tail of a loss, and never reach down to the zero error of a 
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize, stats
 
-from foldwise.core.arrays import Floats, Ints
+from foldwise.arrays import Floats, Ints
+from foldwise.stats.estimate import Estimate
 from foldwise.stats.metrics import CALIBRATION_BINS, Predictions, metric_values, reliability
 
 RESAMPLES = 1000
@@ -18,15 +18,6 @@ RESAMPLES = 1000
 CROSS_VALIDATION_STRETCH = 1.25
 ROUGH_BELOW_UNITS = 30
 EDGE = 1e-12
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """None stands for what could not be measured."""
-
-    value: float | None
-    low: float | None
-    high: float | None
 
 
 def estimate_metrics(predictions: Predictions, *, cross_validated: bool = True, seed: int = 0) -> dict[str, Estimate]:

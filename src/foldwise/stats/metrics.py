@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Floats, Ints
 
 OVERALL = ("accuracy", "balanced_accuracy", "auc", "log_loss", "brier", "calibration_error")
 PER_CLASS = ("sensitivity", "specificity", "precision", "auc")

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.extmath import randomized_svd
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Floats, Ints
 
 MOST_POINTS_FITTED = 5000
 ROWS_AT_ONCE = 2048

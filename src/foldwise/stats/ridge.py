@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from foldwise.core.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Floats, Ints
 from foldwise.stats.calibration import fit_calibration
 from foldwise.stats.inner import inner_split
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldwise.stats.intervals import Estimate, estimate_metrics
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import estimate_metrics
 from foldwise.stats.metrics import OVERALL, PER_CLASS, Predictions
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from foldwise.stats.intervals import Estimate
+from foldwise.stats.estimate import Estimate
 
 POOLED = "pooled"
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from foldwise.api.result import Result
-from foldwise.core.options import JobOptions
-from foldwise.core.progress import say
-from foldwise.core.study_options import StudyOptions
+from foldwise.jobs.progress import say
+from foldwise.jobs.result import Result
+from foldwise.options.common import JobOptions
+from foldwise.options.study import StudyOptions
 from foldwise.studies.collection import Collection
 
 Setting = TypeVar("Setting")

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from foldwise.api.describe import Description
-from foldwise.core.arrays import Array
-from foldwise.reporting.blocks import Chart, Table
-from foldwise.reporting.style import colour, new_chart
+from foldwise.arrays import Array
+from foldwise.report.blocks import Chart, Table
+from foldwise.report.style import colour, new_chart
+from foldwise.verbs.describe import Description
 
 PARTS = {"train": ("training", "--"), "val": ("validation", "-")}
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.api.job import dataset_key
-from foldwise.core.arrays import Array, Ints
-from foldwise.core.data_options import DataOptions
-from foldwise.core.dataset import Dataset
-from foldwise.core.errors import FoldwiseError
+from foldwise.arrays import Array, Ints
 from foldwise.data import read_dataset
+from foldwise.data.dataset import Dataset
+from foldwise.data.identity import dataset_key
+from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
 from foldwise.studies.locating import HAM_TABLES, malaria_cells
 
 TITLES = {

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.api.compare import compare
-from foldwise.api.compare_splitters import largest_draw
-from foldwise.reporting.blocks import Block, Chart, Section, Table
-from foldwise.reporting.numbers import percent, with_interval
-from foldwise.reporting.style import GREY, colour, new_chart
+from foldwise.report.blocks import Block, Chart, Section, Table
+from foldwise.report.numbers import percent, with_interval
+from foldwise.report.style import GREY, colour, new_chart
 from foldwise.studies.bench import Bench
 from foldwise.studies.findings import Arm, Findings, beats, error_of
+from foldwise.verbs.compare import compare
+from foldwise.verbs.compare_splitters import largest_draw
 
 SPLITTERS = {
     "random": "random",

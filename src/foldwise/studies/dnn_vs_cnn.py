@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from foldwise.api.compare import compare
-from foldwise.api.describe import describe
-from foldwise.api.result import Result
-from foldwise.reporting.blocks import Block, Section, Table
-from foldwise.reporting.numbers import percent, with_interval
+from foldwise.jobs.result import Result
+from foldwise.report.blocks import Block, Section, Table
+from foldwise.report.numbers import percent, with_interval
 from foldwise.splitters import ClassStratifiedKFold
 from foldwise.studies.bench import Bench
 from foldwise.studies.charts import curves_chart, layer_table
 from foldwise.studies.collection import Collection
 from foldwise.studies.findings import Arm, Findings, beats, reaches
+from foldwise.verbs.compare import compare
+from foldwise.verbs.describe import describe
 
 DNN, CNN, PROBE = MODELS = ("cancer-dnn", "cancer-cnn", "probe")
 # Accuracy and loss, with the smaller and the larger set.

@@ -7,9 +7,9 @@ from pathlib import Path
 from filelock import FileLock
 from torchvision.datasets.utils import download_url, extract_archive
 
-from foldwise.core.cache import cache_folder
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.progress import say
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.cache import cache_folder
+from foldwise.jobs.progress import say
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from foldwise.reporting.blocks import Section
-from foldwise.reporting.numbers import percent, points
-from foldwise.stats.intervals import Estimate, estimate_differences, estimate_metrics
+from foldwise.report.blocks import Section
+from foldwise.report.numbers import percent, points
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import estimate_differences, estimate_metrics
 from foldwise.stats.metrics import Predictions
 
 HELD, FAILED, NOISE = "held", "did not hold", "within noise"

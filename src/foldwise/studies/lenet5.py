@@ -1,12 +1,12 @@
 """LeCun, Bottou, Bengio and Haffner, 1998: LeNet-5 on MNIST."""
 
-from foldwise.api.describe import describe
-from foldwise.api.run import run
-from foldwise.api.trained_network import open_network
-from foldwise.reporting.blocks import Section
+from foldwise.report.blocks import Section
 from foldwise.studies.bench import Bench
 from foldwise.studies.charts import curves_chart, layer_table, tiles_chart
 from foldwise.studies.findings import Arm, Findings, reaches
+from foldwise.verbs.describe import describe
+from foldwise.verbs.run import run
+from foldwise.verbs.trained_network import open_network
 
 # Each arm's preset and published test error.
 ARMS = {"plain": ("published", 0.0095), "distorted": ("published-distorted", 0.008)}

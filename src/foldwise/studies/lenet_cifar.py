@@ -3,15 +3,15 @@
 import numpy as np
 from PIL import Image
 
-from foldwise.api.describe import describe
-from foldwise.api.predict import predict
-from foldwise.api.run import run
-from foldwise.reporting.blocks import Card, Gallery, Section, Table, Text
-from foldwise.reporting.numbers import percent
-from foldwise.reporting.overlay import jpeg
+from foldwise.report.blocks import Card, Gallery, Section, Table, Text
+from foldwise.report.numbers import percent
+from foldwise.report.overlay import jpeg
 from foldwise.studies.bench import Bench
 from foldwise.studies.charts import curves_chart, layer_table
 from foldwise.studies.findings import FAILED, HELD, Arm, Claim, Findings
+from foldwise.verbs.describe import describe
+from foldwise.verbs.predict import predict
+from foldwise.verbs.run import run
 
 PUBLISHED_PARAMETERS = 121_182
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.core.data_options import DataOptions
-from foldwise.core.errors import FoldwiseError
 from foldwise.data import read_dataset
+from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
 from foldwise.studies.downloads import HOMES, download
 
 HAM_TABLES = ("metadata.csv", "HAM10000_metadata.csv")

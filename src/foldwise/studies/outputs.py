@@ -4,11 +4,11 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-from foldwise.core.formats import FORMAT, versions
-from foldwise.reporting.blocks import Block, Bullets, Page, Section, Table, Text
-from foldwise.reporting.files import write_json
-from foldwise.reporting.numbers import percent, with_interval
-from foldwise.reporting.page import write_page
+from foldwise.jobs.formats import FORMAT, versions
+from foldwise.jobs.tables import write_json
+from foldwise.report.blocks import Block, Bullets, Page, Section, Table, Text
+from foldwise.report.numbers import percent, with_interval
+from foldwise.report.page import write_page
 from foldwise.stats.metrics import OVERALL
 from foldwise.studies.bench import Bench
 from foldwise.studies.findings import Arm, Findings

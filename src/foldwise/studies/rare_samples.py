@@ -4,12 +4,10 @@ import numpy as np
 from scipy.stats import gaussian_kde
 from sklearn.decomposition import PCA
 
-from foldwise.api.run import run
-from foldwise.api.trained_network import open_network
-from foldwise.core.arrays import Array, Flags, Floats
-from foldwise.reporting.blocks import Block, Chart, Section
-from foldwise.reporting.numbers import with_interval
-from foldwise.reporting.style import DASHES, colour, new_chart
+from foldwise.arrays import Array, Flags, Floats
+from foldwise.report.blocks import Block, Chart, Section
+from foldwise.report.numbers import with_interval
+from foldwise.report.style import DASHES, colour, new_chart
 from foldwise.stats.intervals import estimate_statistic
 from foldwise.stats.metrics import auc
 from foldwise.stats.mixture import fit_mixture
@@ -17,6 +15,8 @@ from foldwise.studies.bench import Bench
 from foldwise.studies.charts import tiles_chart
 from foldwise.studies.collection import rows_of
 from foldwise.studies.findings import Arm, Claim, Findings, sign_of
+from foldwise.verbs.run import run
+from foldwise.verbs.trained_network import open_network
 
 SHOWN = 8
 MAPPED_CLASS = "2"

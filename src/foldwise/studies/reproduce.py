@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from foldwise.api.job import open_job
-from foldwise.api.options import Options
-from foldwise.api.result import Result
-from foldwise.core.errors import FoldwiseError
-from foldwise.core.options import JobOptions
-from foldwise.core.study_options import StudyOptions
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.job import open_job
+from foldwise.jobs.result import Result
+from foldwise.options.common import JobOptions
+from foldwise.options.keywords import Options
+from foldwise.options.study import StudyOptions
 from foldwise.studies import dml_gmm, dnn_vs_cnn, lenet5, lenet_cifar, rare_samples
 from foldwise.studies.bench import Bench
 from foldwise.studies.collection import TITLES, read_collection
@@ -49,7 +49,7 @@ def reproduce(name: str, *, out: str | Path, **keywords: Any) -> Result:
     for flag, number, fewest in (("samples", given.samples, FEWEST_SAMPLES), ("epochs", given.epochs, 1)):
         if number is not None and number < fewest:
             raise FoldwiseError(f"--{flag} is {number}. Give {fewest} or more.")
-    with open_job(out, given.data, overwrite=job_options.overwrite, ray=job_options.ray) as job:
+    with open_job(out, options, given.data) as job:
         sets = {it: read_collection(it, path) for it, path in locate(study.sets, given.sets, given.data).items()}
         if finished := job.begin("reproduce", name, options.to_json(), [it.key for it in sets.values()]):
             return finished

@@ -12,12 +12,12 @@ from typing import IO
 
 import numpy as np
 
-from foldwise.core.arrays import Array
-from foldwise.core.dataset import Header, Scan
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array
+from foldwise.data.dataset import Header, Scan
 from foldwise.data.formats.stored import StoredFile, as_scan, channels_of, is_eight_bit
 from foldwise.data.limits import check_shape, check_unpacked
 from foldwise.data.sample import decoding
+from foldwise.errors import UnreadableSample
 
 
 @dataclass(frozen=True)

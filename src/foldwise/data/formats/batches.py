@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.core.arrays import Array
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array
 from foldwise.data.formats.arrays import LazyArray, check_not_pickled, in_memory, npy_array, npz_arrays
 from foldwise.data.limits import check_unpacked
 from foldwise.data.names import PART_WORDS, listed, part_named, words
+from foldwise.errors import UnreadableSample
 
 IDX_IMAGES = re.compile(r"images[-.]idx[34]-ubyte(\.gz)?$")
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

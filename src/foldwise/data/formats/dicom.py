@@ -15,11 +15,11 @@ from pydicom import uid
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, get_decoder, pixel_array
 
-from foldwise.core.arrays import Array
-from foldwise.core.dataset import Header
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array
+from foldwise.data.dataset import Header
 from foldwise.data.formats.dicom_codecs import plugin_for
 from foldwise.data.limits import MAX_DEFLATED_BYTES, MAX_FRAMES, check_shape, check_unpacked
+from foldwise.errors import UnreadableSample
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 # What may tell apart frames that lie in one place.

@@ -9,13 +9,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.dataset import Header
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array, Floats
+from foldwise.data.dataset import Header
 from foldwise.data.formats.dicom import DicomFile, Frame, decode_frames, read_file
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import Geometry, from_slices
 from foldwise.data.sample import Sample
+from foldwise.errors import UnreadableSample
 
 SAME_PLACE = 0.01  # millimetres
 SAME_DIRECTION = 0.005

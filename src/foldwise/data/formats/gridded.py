@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.dataset import Header
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array, Floats
+from foldwise.data.dataset import Header
 from foldwise.data.formats.stored import StoredFile, channels_of
 from foldwise.data.geometry import from_steps
+from foldwise.errors import UnreadableSample
 
 
 def gridded_file(

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.core.arrays import Array
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array
 from foldwise.data.formats.gridded import companion, gridded_file
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.limits import check_unpacked
+from foldwise.errors import UnreadableSample
 
 ELEMENT_TYPES = {
     **{"MET_CHAR": "i1", "MET_SHORT": "i2", "MET_INT": "i4", "MET_LONG": "i4", "MET_LONG_LONG": "i8"},

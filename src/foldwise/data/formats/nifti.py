@@ -8,7 +8,7 @@ import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from foldwise.core.arrays import Array
+from foldwise.arrays import Array
 from foldwise.data.formats.gridded import gridded_file
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import FROM_RAS

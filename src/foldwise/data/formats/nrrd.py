@@ -9,11 +9,11 @@ from typing import Any
 import nrrd
 import numpy as np
 
-from foldwise.core.arrays import Array, Floats
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array, Floats
 from foldwise.data.formats.gridded import companion, gridded_file
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.limits import check_unpacked
+from foldwise.errors import UnreadableSample
 
 EIGHT_BIT = ("uchar", "unsigned char", "uint8", "uint8_t")
 SPATIAL_KINDS = ("domain", "space", "???", "none")

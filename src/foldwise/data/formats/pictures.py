@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from foldwise.core.arrays import Array
-from foldwise.core.dataset import Header
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array
+from foldwise.data.dataset import Header
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.limits import MAX_PIXELS
+from foldwise.errors import UnreadableSample
 
 # Naming the formats keeps Pillow from handing a file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "TIFF", "JPEG2000", "AVIF")

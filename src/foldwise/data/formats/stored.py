@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.core.arrays import Array
-from foldwise.core.dataset import Header, Scan
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array
+from foldwise.data.dataset import Header, Scan
 from foldwise.data.limits import check_shape
 from foldwise.data.sample import decoding
+from foldwise.errors import UnreadableSample
 
 LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 

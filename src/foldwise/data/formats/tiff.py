@@ -11,12 +11,12 @@ import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC, TiffFile
 
-from foldwise.core.arrays import Array
-from foldwise.core.dataset import Header
-from foldwise.core.errors import UnreadableSample
+from foldwise.arrays import Array
+from foldwise.data.dataset import Header
 from foldwise.data.formats import pictures
 from foldwise.data.formats.stored import StoredFile, channels_of, is_eight_bit
 from foldwise.data.limits import check_shape, check_unpacked
+from foldwise.errors import UnreadableSample
 
 MILLIMETRES = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "nm": 1e-6}
 MILLIMETRES |= dict.fromkeys(("um", "µm", "\\u00B5m", "micron", "microns"), 0.001)

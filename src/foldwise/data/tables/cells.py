@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from foldwise.core.errors import FoldwiseError, UnreadableSample
 from foldwise.data.labels import as_text
 from foldwise.data.limits import MAX_TABLE_BYTES, check_unpacked
 from foldwise.data.names import listed, printable, quoted, tidy
 from foldwise.data.sample import decoding
+from foldwise.errors import FoldwiseError, UnreadableSample
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 DELIMITERS = ",;\t|"

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from foldwise.core.errors import FoldwiseError
 from foldwise.data.labels import spelling_key
 from foldwise.data.names import PART_WORDS, flag, listed, part_named, quoted, words
 from foldwise.data.tables.cells import Table
 from foldwise.data.tables.matching import Likeness, Match, Matcher
+from foldwise.errors import FoldwiseError
 
 FILE_WORDS = {
     "file",

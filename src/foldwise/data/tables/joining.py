@@ -7,15 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from foldwise.core.data_options import DataOptions
-from foldwise.core.dataset import Exclusion
-from foldwise.core.errors import FoldwiseError
+from foldwise.data.dataset import Exclusion
 from foldwise.data.labels import spelling_key
-from foldwise.data.names import counted, flag, listed, part_named, printable, quoted
+from foldwise.data.names import flag, listed, part_named, printable, quoted
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
 from foldwise.data.tables.matching import Likeness, Match, Matcher
+from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
+from foldwise.words import counted
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,86 @@
+"""The stages that every verb on labelled data starts with: plan, embed, and merge patients and duplicates."""
+
+from dataclasses import dataclass, replace
+
+from foldwise.arrays import Array, Ints
+from foldwise.checks.duplicates import Duplicates, find_duplicates, merge_units
+from foldwise.data import plan_preprocessing
+from foldwise.data.dataset import Dataset
+from foldwise.data.description import data_line, grouping_warning
+from foldwise.data.preprocessing import InputNeeds, Preprocessing
+from foldwise.embeddings.backbones import choose_backbone
+from foldwise.embeddings.contract import Backbone
+from foldwise.embeddings.embedding import Embedding
+from foldwise.embeddings.extraction import extract
+from foldwise.embeddings.pixels import PIXELS
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.progress import say
+from foldwise.options.common import FeatureOptions
+
+# Beside a network that learns from pictures this small, a pretrained backbone costs more than it tells.
+TINY_PICTURE = 32
+
+
+@dataclass(frozen=True)
+class Survey:
+    dataset: Dataset  # without the samples that could not be decoded
+    backbone: Backbone
+    embedding: Embedding
+    duplicates: Duplicates
+    labels: Ints
+    units: Ints
+    reasons: dict[str, str]
+    network_preprocessing: Preprocessing | None = None
+    network_inputs: Array | None = None
+
+
+def survey(
+    dataset: Dataset, features: FeatureOptions, window: tuple[float, ...] = (), network: InputNeeds | None = None
+) -> Survey:
+    """With `network`, its inputs are prepared from the same decoding."""
+    announce(dataset)
+    if network and features.backbone is None and max(max(it.header.shape) for it in dataset.sources) <= TINY_PICTURE:
+        features = replace(features, backbone=PIXELS)
+    backbone, reasons = choose_backbone(dataset, features, window)
+    network_preprocessing = None
+    if network:
+        network_preprocessing, network_reasons = plan_preprocessing(dataset, network, window)
+        reasons |= {f"network {name}": reason for name, reason in network_reasons.items()}
+    extraction = extract(dataset, backbone, network_preprocessing)
+    dataset, embedding = extraction.dataset, extraction.embedding
+    require_samples(dataset)
+    duplicates = find_duplicates(embedding, dataset.groups)
+    units = merge_units(len(dataset), dataset.groups, duplicates)
+    return Survey(
+        dataset,
+        backbone,
+        embedding,
+        duplicates,
+        dataset.codes(),
+        units,
+        reasons,
+        network_preprocessing,
+        extraction.network_inputs,
+    )
+
+
+def announce(dataset: Dataset) -> None:
+    """What was read, before the slow work starts."""
+    require_samples(dataset)
+    for line in filter(None, (data_line(dataset), *dataset.notes, grouping_warning(dataset))):
+        say(line)
+
+
+def require_samples(dataset: Dataset) -> None:
+    if not len(dataset):
+        first = f" The first was {dataset.excluded[0].id}: {dataset.excluded[0].reason}" if dataset.excluded else ""
+        raise FoldwiseError(f"No sample could be used, and {len(dataset.excluded):,} were left out.{first}")
+
+
+def require_classes(dataset: Dataset) -> None:
+    require_samples(dataset)
+    if len(dataset.classes) < 2:
+        raise FoldwiseError(
+            f'Every sample has the class "{dataset.classes[0]}", and a classifier needs two or more. '
+            "Give a folder with one subfolder for each class, or a table with --labels and --label."
+        )

@@ -1,0 +1,87 @@
+"""Lesion-like pictures, with the faults of real data planted in them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+from foldwise.arrays import Floats, Pixels
+from foldwise.jobs.files import atomic
+from foldwise.jobs.tables import write_csv
+
+CLASSES = ("benign", "malignant")
+SIDE = 128
+COPIES = 8
+WRONG_LABELS = 8
+
+
+@dataclass(frozen=True)
+class Planted:
+    copies: list[tuple[str, str]]
+    wrong_labels: list[str]
+
+
+def write_synthetic(folder: Path, patients: int = 160, seed: int = 0) -> Planted:
+    """Write images/ and labels.csv. Each patient has one lesion, photographed one to four times."""
+    random = np.random.default_rng(seed)
+    rows: list[tuple[str, str, str]] = []
+
+    def add(picture: Image.Image, label: str, patient: int, quality: int = 92) -> str:
+        name = f"synthetic_{len(rows):04d}.jpg"
+        with atomic(folder / "images" / name) as scratch:
+            picture.save(scratch, quality=quality)
+        rows.append((name, label, f"patient_{patient:03d}"))
+        return name
+
+    wrong = []
+    originals: list[tuple[str, Image.Image, str]] = []
+    for patient in range(patients):
+        malignant, mislabelled = patient % 5 < 2, patient < WRONG_LABELS
+        # The classes overlap, as real ones do; the wrong labels go on clear cases, where they are wrong beyond doubt.
+        severity = (
+            float(malignant) if mislabelled else float(np.clip(random.normal(0.25 + 0.5 * malignant, 0.15), 0, 1))
+        )
+        scene = _lesion(random, severity)
+        for _ in range(1 if mislabelled else random.integers(1, 5)):
+            picture, label = _photograph(random, scene), CLASSES[malignant != mislabelled]
+            name = add(picture, label, patient)
+        if mislabelled:
+            wrong.append(name)
+        elif len(originals) < COPIES:
+            originals.append((name, picture, label))
+
+    copies = []
+    for number, (name, picture, label) in enumerate(originals):
+        # Filed under a new patient: some as they were, some mirrored and saved again.
+        altered = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT), label, patients + number, 75
+        copies.append((name, add(*altered) if number % 2 else add(picture, label, patients + number)))
+    write_csv(folder / "labels.csv", pd.DataFrame(rows, columns=["file", "label", "patient"]))
+    return Planted(copies, wrong)
+
+
+def _lesion(random: np.random.Generator, severity: float) -> Pixels:
+    """A patch of skin. A more severe lesion has a more ragged edge and a more mottled colour."""
+    side = SIDE * 2
+
+    def noise(blur: float) -> Floats:
+        field = gaussian_filter(random.normal(size=(side, side)), blur)
+        return field / field.std()
+
+    down, across = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
+    radius = np.hypot(down * random.uniform(0.85, 1.15), across) / random.uniform(0.26, 0.42)
+    inside = 1 / (1 + np.exp((radius - 1 + (0.03 + 0.17 * severity) * noise(9)) / 0.06))[..., None]
+    skin = np.array([228, 184, 165]) * random.uniform(0.8, 1.06) + random.normal(0, 5, 3) + 4 * noise(14)[..., None]
+    pigment = np.array([128, 82, 58]) * random.uniform(0.7, 1.2) + random.normal(0, 6, 3)
+    mottle = (3 + 24 * severity) * noise(5)[..., None] * np.array([1.0, 0.7, 0.4]) + 6 * noise(1.5)[..., None]
+    return np.clip(skin * (1 - inside) + (pigment + mottle) * inside + 3 * noise(1)[..., None], 0, 255).astype(np.uint8)
+
+
+def _photograph(random: np.random.Generator, scene: Pixels) -> Image.Image:
+    turned = Image.fromarray(scene).rotate(random.uniform(0, 360), Image.Resampling.BILINEAR)
+    (left, top), half = SIDE + random.uniform(-10, 10, 2), SIDE * random.uniform(0.5, 0.62)
+    view = np.asarray(turned.resize((SIDE, SIDE), box=(left - half, top - half, left + half, top + half)))
+    lit = view * random.uniform(0.92, 1.06) + random.normal(0, 2, view.shape)
+    return Image.fromarray(np.clip(lit, 0, 255).astype(np.uint8))

@@ -1,0 +1,26 @@
+"""A sample's features, in named blocks. Many samples' blocks are one structured array, with a record for each."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from foldwise.arrays import Array
+
+MAIN = "backbone"  # always there, and all that the audit reads
+SECOND = "second backbone"
+RADIAL = "radial profile"
+PATCHES = "patches"  # (views, rows, columns, channels): the backbone's tokens, unpooled
+
+Blocks = dict[str, Array]
+
+
+def as_records(blocks: Mapping[str, Array]) -> Array:
+    """Each block has one row a sample."""
+    records = np.empty(len(blocks[MAIN]), dtype=[(name, it.dtype, it.shape[1:]) for name, it in blocks.items()])
+    for name, block in blocks.items():
+        records[name] = block
+    return records
+
+
+def block_names(records: Array) -> tuple[str, ...]:
+    return records.dtype.names or ()

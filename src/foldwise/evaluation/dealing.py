@@ -1,0 +1,106 @@
+"""The one way that verbs get their folds."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Ints
+from foldwise.checks.survey import Survey
+from foldwise.data import plan_preprocessing, prepare
+from foldwise.data.dataset import Dataset
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.jobs.rows import Rows
+from foldwise.jobs.stored import Stages
+from foldwise.options.split import SplitOptions
+from foldwise.options.training import TrainingOptions
+from foldwise.splitters import check_options, deal
+from foldwise.splitters.folds import Folds
+from foldwise.words import counted
+
+KEPT = "The data came with its own split, which was kept. To deal afresh, add --ignore-split."
+
+
+def check_split(options: SplitOptions, dataset: Dataset) -> None:
+    """Raise for a bad name, column, ratio or network, before any slow work."""
+    check_options(options, dataset.columns)
+    if options.dml_network is not None:
+        _input_needs(options.dml_network, dataset)
+
+
+def make_folds(surveyed: Survey, options: SplitOptions, *, seed: int, device: str, checkpoints: Path) -> Folds:
+    """The user's own split if the data has one, and otherwise a fresh deal."""
+    dataset = surveyed.dataset
+    if dataset.parts is not None and options.holdout_by is None:
+        return Folds(np.array(dataset.parts), "given", notes=(KEPT,) if options != SplitOptions() else ())
+    # Only a metric network is slow enough for its folds to be worth keeping across an interruption.
+    stages = Stages(checkpoints if options.learns_metric else None)
+    if stages.has("folds"):
+        return Folds(np.array(stages.read("folds")[0]["names"]), options.splitter)
+    folds = Dealer.of(surveyed, options, device).deal(seed)
+    stages.write("folds", ({"names": folds.names.tolist()}, {}))
+    return folds
+
+
+@dataclass(frozen=True)
+class Dealer:
+    """One splitter, ready to deal any of a survey's rows."""
+
+    surveyed: Survey
+    options: SplitOptions
+    inputs: Array  # frozen features, or pixels for a metric network that trains end to end
+    embedder: Any = None
+
+    @classmethod
+    def of(cls, surveyed: Survey, options: SplitOptions, device: str) -> "Dealer":
+        plain = cls(surveyed, options, surveyed.embedding.for_splitting())
+        if not options.learns_metric:
+            return plain
+        from foldwise.embeddings.metric import MetricNetwork  # torch takes seconds to load
+
+        given: dict[str, Any] = {"loss": options.dml_loss, "epochs": options.dml_epochs}
+        embedder = MetricNetwork(options.dml_network, device=device, **{name: it for name, it in given.items() if it})
+        inputs = plain.inputs if options.dml_network is None else _pixels(surveyed, options.dml_network)
+        return replace(plain, inputs=inputs, embedder=embedder)
+
+    def deal(self, seed: int, rows: Ints | None = None) -> Folds:
+        chosen = slice(None) if rows is None else rows
+        labels, units, columns = (
+            self.surveyed.labels[chosen],
+            self.surveyed.units[chosen],
+            self.surveyed.dataset.columns,
+        )
+        columns = columns.iloc[chosen] if len(columns) else columns
+        return deal(
+            self.inputs[chosen], labels, units, self.options, seed=seed, columns=columns, embedder=self.embedder
+        )
+
+
+def _input_needs(network: str, dataset: Dataset) -> InputNeeds:
+    from foldwise.networks.learner import input_needs
+
+    return input_needs(network, TrainingOptions(), dataset.sources[0].header.kind)
+
+
+def _pixels(surveyed: Survey, network: str) -> Array:
+    dataset, window = surveyed.dataset, surveyed.backbone.preprocessing.window
+    preprocessing, _ = plan_preprocessing(dataset, _input_needs(network, dataset), window or ())
+    if preprocessing == surveyed.network_preprocessing and surveyed.network_inputs is not None:
+        return surveyed.network_inputs
+    pixels = Rows()
+    for source in dataset.sources:
+        pixels.append(prepare(source.load(), preprocessing))
+    return pixels.finish()
+
+
+def leaks_in_given_split(surveyed: Survey) -> tuple[str, ...]:
+    if surveyed.dataset.parts is None:
+        return ()
+    parts, units = np.array(surveyed.dataset.parts), surveyed.units
+    crossing = {it: int(np.isin(units[parts == it], units[parts == "train"]).sum()) for it in ("val", "test")}
+    return tuple(
+        f"Your split leaks: {counted(count, 'sample')} of its {part} part with a patient or a copy in its train part."
+        for part, count in crossing.items()
+        if count
+    )

@@ -1,0 +1,1 @@
+"""What every stage shares: the cache, atomic files, output folders, progress and workers."""

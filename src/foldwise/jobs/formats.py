@@ -1,0 +1,31 @@
+"""The version of what foldwise stores."""
+
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from foldwise.errors import FoldwiseError
+
+FORMAT = 2
+VERSION = version("foldwise")
+LIBRARIES = ("foldwise", "numpy", "scipy", "scikit-learn", "pillow", "torch", "timm", "onnxruntime")
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+        number = int(content["format"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise FoldwiseError(f"{path}: this file is damaged, or foldwise did not write it. Copy it again.") from error
+    if number > FORMAT:
+        raise FoldwiseError(
+            f"{path}: a newer foldwise wrote this in format {number}, and this one reads up to format {FORMAT}. "
+            "Upgrade foldwise."
+        )
+    return dict(content)
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}

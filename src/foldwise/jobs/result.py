@@ -1,0 +1,93 @@
+"""A finished job, read from its folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.formats import read_versioned
+from foldwise.jobs.tables import read_csv
+from foldwise.stats.estimate import Estimate
+
+NUMBERS = ("label_doubt", "rarity", "score", "truth", "value", "low", "high", "epoch")
+FLAGS = ("doubtful", "rare", "unfamiliar", "crosses_split")
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """`print(result)` gives the verdict. Each table is a DataFrame, read when it is asked for."""
+
+    folder: Path
+    summary: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.summary.get("verdict", ()), f"Report: {self.report}"])
+
+    @property
+    def samples(self) -> int:
+        return int(self.summary["samples"])
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.summary["classes"])
+
+    @property
+    def metrics(self) -> dict[str, Estimate]:
+        stored = self.summary.get("metrics", {})
+        return {name: Estimate(it["value"], it["low"], it["high"]) for name, it in stored.items()}
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model"
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        return read_versioned(self.folder / "plan.json")
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        return self.table("folds")
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        return self.table("predictions")
+
+    @property
+    def audit(self) -> pd.DataFrame:
+        return self.table("audit")
+
+    @property
+    def duplicates(self) -> pd.DataFrame:
+        return self.table("duplicates")
+
+    @property
+    def excluded(self) -> pd.DataFrame:
+        return self.table("excluded")
+
+    def table(self, name: str) -> pd.DataFrame:
+        return read_table(self.folder / f"{name}.csv")
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """Ids, labels and folds stay text, so that 001 is still 001."""
+    table = read_csv(path)
+    for name in table:
+        if name in NUMBERS or name.startswith(("p_", "score_", "train_", "val_")):
+            table[name] = table[name].replace("", "nan").astype(float)
+        elif name in FLAGS:
+            table[name] = table[name] == "true"
+    return table
+
+
+def open_result(folder: str | Path) -> Result:
+    """Open the output folder of any finished job."""
+    folder = Path(folder).expanduser()
+    if not (folder / "summary.json").is_file():
+        raise FoldwiseError(f"{folder}: this holds no finished result. Give the --out folder of a finished job.")
+    return Result(folder, read_versioned(folder / "summary.json"))

@@ -1,0 +1,48 @@
+"""Tables and summaries, for programs and for spreadsheets."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from foldwise.jobs.files import atomic, write_text
+
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def as_text(cell: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
+    safe = table.rename(columns=as_text)
+    for name, column in safe.items():
+        if pd.api.types.is_bool_dtype(column):
+            safe[name] = column.map({True: "true", False: "false"})
+        elif not pd.api.types.is_numeric_dtype(column):
+            safe[name] = column.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
+    return safe.to_csv(index=False, header=header, lineterminator="\n")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    text = csv_text(table)
+    with atomic(path) as scratch:
+        # Excel needs a byte-order mark to read UTF-8; plain ASCII is kinder to other readers without one.
+        scratch.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """A table that `write_csv` wrote, as text."""
+    return pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig").map(from_text)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")

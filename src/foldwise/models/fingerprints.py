@@ -1,0 +1,77 @@
+"""Enough of the training images to know their copies, and too little to rebuild one."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.checks import rings
+from foldwise.checks.exposure import blank
+from foldwise.checks.neighbours import nearest
+from foldwise.checks.texture import grey_squares
+from foldwise.data.glancing import Glance
+from foldwise.embeddings.embedding import Embedding
+from foldwise.stats.projection import Scaling, blocks, some_rows
+
+LEAST_MATCH = 0.65
+RIVAL = 10  # the rank of the training image that stands for a mere look-alike
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    """71 bytes an image: a hash, and one bit for each column of its description in rings."""
+
+    hashes: Ints
+    bits: Array
+    centre: Floats
+    scale: Floats
+
+    @classmethod
+    def of(cls, embedding: Embedding) -> "Fingerprints":
+        glances = embedding.glances
+        scaling = Scaling.of(rings.describe(grey_squares([glances[row] for row in some_rows(len(glances), 2000)]))[0])
+        described = (scaling(rings.describe(grey_squares(glances[some]))[0]) for some in blocks(len(glances), 256))
+        bits = np.concatenate([np.packbits(block > 0, axis=1) for block in described])
+        # Sorted, so that a row's place does not tie it to a file or a label.
+        bits = np.unique(bits[~blank(glances)], axis=0)
+        return cls(np.unique(_hashes(glances)), bits, scaling.centre, scaling.scale)
+
+    def tensors(self) -> dict[str, Array]:
+        return {field.name: np.ascontiguousarray(getattr(self, field.name)) for field in fields(self)}
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Array]) -> "Fingerprints":
+        return cls(**{field.name: tensors[field.name] for field in fields(cls)})
+
+    def find_copies(self, other: Embedding) -> list[tuple[int, str]]:
+        """(row in `other`, "exact" or "near") for each copy of a training image."""
+        glances = other.glances
+        exact, near = np.isin(_hashes(glances), self.hashes), np.zeros(len(glances), dtype=bool)
+        if len(self.bits):
+            signs = np.unpackbits(self.bits, axis=1).astype(np.float32) * 2 - 1
+            for some in blocks(len(glances)):
+                near[some] = self._near(signs, glances[some])
+        copies = np.flatnonzero(exact | (near & ~blank(glances)))
+        return [(int(row), "exact" if exact[row] else "near") for row in copies]
+
+    def _near(self, signs: Floats, glances: Sequence[Glance]) -> Flags:
+        crops = rings.crops_to_try(len(signs))
+        views = (rings.WHOLE, *crops, *map(rings.undone, crops))
+        queries = Scaling(self.centre, self.scale)(rings.describe(grey_squares(glances), views))
+        # So scaled, a description scores 1 against its own signs, and about its correlation against another's.
+        queries /= np.abs(queries).sum(axis=2, keepdims=True) + 1e-9
+        matches = nearest(signs, 1, queries.reshape(-1, signs.shape[1]), strangers=True).cosines.reshape(len(views), -1)
+        best_views = queries[matches.argmax(axis=0), np.arange(len(glances))]
+        rank = int(np.clip(len(signs) // 4, 2, RIVAL))
+        match = matches.max(axis=0)
+        rival = nearest(signs, rank, best_views, strangers=True).cosines[:, -1] if len(signs) > 1 else 0 * match
+        # With no pixels to confirm on, a match must close most of the gap that a look-alike leaves:
+        # the closer the look-alikes, the more of it.
+        return (match >= LEAST_MATCH) & (1 - match < (1 - rival) * (0.62 - 0.57 * rival))
+
+
+def _hashes(glances: Sequence[Glance]) -> Ints:
+    digests = (hashlib.blake2b(glance.pixel_hash.encode(), digest_size=8).digest() for glance in glances)
+    return np.frombuffer(b"".join(digests), dtype="<i8")

@@ -1,0 +1,71 @@
+"""One attention network for each inner fold, so that every training sample has a held-out score."""
+
+import math
+
+import numpy as np
+import torch
+from sklearn.model_selection import StratifiedGroupKFold
+
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.embeddings.pooling import centre_weights
+from foldwise.models.attention import AttentionScorer
+from foldwise.models.contract import Fit, TrainingPart
+from foldwise.networks.attention import HEADS, HIDDEN, attention_network
+from foldwise.networks.training.classifier import Classifier
+from foldwise.networks.training.loop import Examples, train
+from foldwise.networks.training.recipe import Recipe
+
+INNER_FOLDS = 4
+FEWEST_EPOCHS, MOST_EPOCHS, STEPS_WANTED = 5, 20, 100
+BATCH = 32
+PATCHES_FOR_SCALING = 20_000
+
+
+def fit_attention(patches: Array, part: TrainingPart, seed: int) -> Fit | None:
+    """`patches` covers the data set. None when some class comes from too few units to be held out and learnt."""
+    if any(len(np.unique(part.units[part.labels == it])) < INNER_FOLDS for it in np.unique(part.labels)):
+        return None
+    splitter = StratifiedGroupKFold(INNER_FOLDS, shuffle=True, random_state=seed % 2**32)
+    batches = math.ceil(len(part.rows) * (1 - 1 / INNER_FOLDS) / BATCH)
+    epochs = int(np.clip(STEPS_WANTED // batches, FEWEST_EPOCHS, MOST_EPOCHS))
+    recipe = Recipe(epochs, BATCH, learning_rate=1.5e-3, weight_decay=0.1, stop_on="last")
+    networks, held_out = [], np.empty((len(part.rows), part.n_classes))
+    for fold, (inner, tested) in enumerate(splitter.split(part.labels, part.labels, part.units)):
+        examples = Examples(part.rows[inner], part.labels[inner])
+        networks.append(train_network(patches, examples, part.n_classes, recipe, seed * INNER_FOLDS + fold))
+        scorer = as_scorer(networks[-1:])
+        for position in tested:
+            held_out[position] = scorer.scores(patches[part.rows[position]][None])[0]
+    return Fit(as_scorer(networks), np.arange(len(part.rows)), held_out, {"epochs": epochs})
+
+
+def train_network(patches: Array, examples: Examples, n_classes: int, recipe: Recipe, seed: int) -> Classifier:
+    _, views, rows, columns, channels = patches.shape
+    # Half of the heads start out looking at the middle, where pictures are framed on their subject.
+    prior = centre_weights(rows, columns).log().repeat(views)[:, None] * (torch.arange(HEADS) >= HEADS // 2)
+    scaling = _scaling(patches, examples.rows)
+    # As one tall view, so that attention can pick out a single slice of a volume.
+    inputs = patches.reshape(-1, 1, views * rows, columns, channels)
+    return train(
+        lambda: attention_network(prior, n_classes, scaling), inputs, examples, recipe, seed=seed, title="Attending"
+    ).classifier
+
+
+def as_scorer(networks: list[Classifier]) -> AttentionScorer:
+    def arrays(classifier: Classifier) -> tuple[Floats, ...]:
+        state = {name: it.numpy() for name, it in classifier.state_dict().items()}
+        reading = state["network.body.reading.weight"].T / state["deviation"][:, None]
+        bias = state["network.body.reading.bias"] - state["mean"] @ reading
+        deciding = state["network.head.1.weight"].T.reshape(HEADS, HIDDEN, -1)
+        return reading, bias[None], state["network.body.attending.weight"].T, deciding, state["network.head.1.bias"]
+
+    reading, bias, attending, deciding, deciding_bias = map(np.stack, zip(*map(arrays, networks), strict=True))
+    prior = networks[0].get_buffer("network.body.prior").numpy()
+    return AttentionScorer(reading, bias, attending, prior, deciding, deciding_bias)
+
+
+def _scaling(patches: Array, rows: Ints) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    step = 1 + len(rows) * math.prod(patches.shape[1:-1]) // PATCHES_FOR_SCALING
+    sample = patches[rows[::step]].reshape(-1, patches.shape[-1]).astype(np.float32)
+    deviation = sample.std(axis=0)
+    return tuple(sample.mean(axis=0).tolist()), tuple((deviation + 0.01 * deviation.mean() + 1e-6).tolist())

@@ -1,0 +1,170 @@
+"""Networks trained end to end, as learners for cross-validation."""
+
+import hashlib
+import math
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from foldwise.arrays import Array, Ints
+from foldwise.data.dataset import Kind
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.progress import say
+from foldwise.models.contract import Fit, TrainingPart
+from foldwise.networks import own
+from foldwise.networks.catalogue import architecture, build_network
+from foldwise.networks.contract import Blueprint
+from foldwise.networks.scorer import NetworkScorer, load_scorer
+from foldwise.networks.training.devices import pick_device
+from foldwise.networks.training.loop import Examples, train
+from foldwise.networks.training.settings import resolve
+from foldwise.options.training import TrainingOptions
+from foldwise.stats.inner import inner_split
+
+__all__ = ["NetworkLearner", "input_needs", "load_scorer", "network_settings"]
+
+VALIDATION_SHARE = 0.125
+ENOUGH_TO_VALIDATE = 2000
+ENOUGH_TO_PICK_AN_EPOCH = 40
+
+
+def input_needs(model: str | nn.Module, options: TrainingOptions, kind: Kind) -> InputNeeds:
+    """What the network asks of its input. A wrong name or recipe is refused here, before any slow work."""
+    settings = resolve(model if isinstance(model, str) else None, options)
+    needs = architecture(model, settings.pretrained).needs if isinstance(model, str) else own.needs(model)
+    if needs.spatial_dims == 3 and kind != "volume":
+        raise FoldwiseError(f"{_name(model)} takes volumes, and these are pictures. Choose a 2-D network: resnet18.")
+    size = settings.options.size
+    if not size:
+        return needs
+    if len(size) not in (1, needs.spatial_dims) or min(size) < 1:
+        raise FoldwiseError(f"--size: {_name(model)} takes one side or {needs.spatial_dims}, each 1 or more.")
+    size = size * needs.spatial_dims if len(size) == 1 else size
+    if isinstance(model, str):
+        build_network(Blueprint(model, size, 3, ("a", "b")))  # refuses a size that its layers cannot take
+    return replace(needs, size=size)
+
+
+def network_settings(model: str | nn.Module, options: TrainingOptions) -> dict[str, Any]:
+    """All that decides the training, as JSON. It changes when a recipe file or a file of weights is edited."""
+    resolved = resolve(model if isinstance(model, str) else None, options)
+    given = resolved.options
+    return {
+        "network": _name(model),
+        "preset": given.preset,
+        **asdict(resolved.recipe),
+        "augment": list(resolved.recipe.augment),
+        "min_steps": resolved.min_steps,
+        "min_samples_to_pick_an_epoch": _enough_to_pick_an_epoch(given),
+        "validation_share": VALIDATION_SHARE if given.validation_share is None else given.validation_share,
+        "max_validation_samples": ENOUGH_TO_VALIDATE if given.validation_share is None else None,
+        "size": list(given.size),
+        "embedding_size": given.embedding_size,
+        "train_prototypes": bool(given.train_prototypes),
+        "pretrained": resolved.pretrained,
+        "starting_weights_sha256": _digest(model, given.weights),
+    }
+
+
+class NetworkLearner:
+    """`inputs` is uint8 (samples, views, *size, channels). `checkpoints` belongs to this data and these settings."""
+
+    def __init__(
+        self,
+        model: str | nn.Module,
+        inputs: Array,
+        classes: tuple[str, ...],
+        options: TrainingOptions,
+        *,
+        seed: int,
+        device: str | torch.device,
+        checkpoints: Path | None,
+    ) -> None:
+        self.inputs, self.seed, self.checkpoints = inputs, seed, checkpoints
+        self.device = str(device)  # settled in `fit`, which may run on another machine
+        self.can_use_gpu = self.device != "cpu"
+        self._module = None if isinstance(model, str) else model
+        resolved = resolve(model if isinstance(model, str) else None, options)
+        self._options = resolved.options
+        self._recipe_for = resolved.recipe_for
+        self.blueprint = Blueprint(
+            _name(model),
+            tuple(inputs.shape[2:-1]),
+            inputs.shape[-1],
+            classes,
+            self._options.embedding_size,
+            bool(self._options.train_prototypes),
+            resolved.pretrained,
+            self._options.weights,
+        )
+        self.settings = network_settings(model, options)
+
+    def fit(self, part: TrainingPart) -> Fit:
+        training, held_out = self._divide(part)
+        recipe = self._recipe_for(len(training), math.prod(self.inputs.shape[1:-1]))
+        if len(held_out) < _enough_to_pick_an_epoch(self._options):
+            recipe = replace(recipe, stop_on="last", patience=None)
+        title = f"Training {self.blueprint.name} ({'fold ' if part.name.isdigit() else ''}{part.name})"
+        trained = train(
+            lambda: build_network(self.blueprint, self._module),
+            self.inputs,
+            Examples(part.rows[training], part.labels[training]),
+            recipe,
+            validation=Examples(part.rows[held_out], part.labels[held_out]) if len(held_out) else None,
+            seed=self.seed,
+            device=pick_device(self.device),
+            checkpoint=self.checkpoints / part.name / "state.safetensors" if self.checkpoints else None,
+            title=title,
+        )
+        scores = trained.classifier.scores(self.inputs, part.rows[held_out])
+        if len(np.unique(part.labels[held_out])) > 1 and np.ptp(scores, axis=0).max() < 1e-3:
+            say(
+                f"{title}: the network gives every sample the same score. Try a lower --learning-rate or more --epochs."
+            )
+        chosen = {
+            "kept_epoch": trained.kept_epoch,
+            "epochs_run": trained.epochs_run,
+            "batch_size": recipe.batch_size,
+            "stop_on": recipe.stop_on,
+            "training_samples": len(training),
+            "validation_samples": len(held_out),
+        }
+        scorer = NetworkScorer(trained.classifier, self.blueprint, own_module=self._module is not None)
+        return Fit(scorer, held_out, scores, chosen, trained.curves)
+
+    def _divide(self, part: TrainingPart) -> tuple[Ints, Ints]:
+        everything = np.arange(len(part.rows))
+        if part.validation is not None:
+            # A user's own split may put one patient on both sides, and then those samples cannot validate.
+            training = np.setdiff1d(everything, part.validation)
+            unseen = part.validation[~np.isin(part.units[part.validation], part.units[training])]
+            if len(unseen):
+                return training, unseen
+        share = self._options.validation_share
+        if share is None:
+            share = min(VALIDATION_SHARE, ENOUGH_TO_VALIDATE / len(everything))
+        return inner_split(part.labels, part.units, share, self.seed) if share else (everything, everything[:0])
+
+
+def _enough_to_pick_an_epoch(given: TrainingOptions) -> int:
+    # Among very few samples the best epoch is the luckiest, and often one that has learnt nothing yet.
+    return 1 if given.stop_on or given.patience else ENOUGH_TO_PICK_AN_EPOCH
+
+
+def _digest(model: str | nn.Module, weights: Path | None) -> str | None:
+    """Of starting weights that a name does not identify."""
+    if not isinstance(model, str):
+        return own.digest(model)
+    if weights is None:
+        return None
+    with Path(weights).open("rb") as stored:
+        return hashlib.file_digest(stored, "sha256").hexdigest()
+
+
+def _name(model: str | nn.Module) -> str:
+    return model if isinstance(model, str) else type(model).__name__

@@ -1,0 +1,216 @@
+"""The one training loop."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from foldwise.arrays import Array, Ints
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.progress import progress, say
+from foldwise.networks.contract import Network
+from foldwise.networks.training import checkpoints
+from foldwise.networks.training.checkpoints import History
+from foldwise.networks.training.classifier import Classifier
+from foldwise.networks.training.losses import LOSSES
+from foldwise.networks.training.optimisers import SCHEDULES, make_optimiser
+from foldwise.networks.training.recipe import Recipe
+from foldwise.networks.training.seeding import seeded
+
+CPU = torch.device("cpu")
+# Several batches are read, scaled and augmented together, up to this many values: few calls, and still in the cache.
+VALUES_PER_BLOCK = 1_000_000
+DIVERGED = 100  # times the loss before any step
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: Ints  # into the inputs
+    labels: Ints  # one a row
+
+
+@dataclass(frozen=True)
+class Trained:
+    classifier: Classifier  # with the weights of `kept_epoch`
+    curves: dict[str, list[float]]
+    kept_epoch: int  # counted from 1
+    epochs_run: int
+
+
+def train(
+    build: Callable[[], Network],
+    inputs: Array,
+    training: Examples,
+    recipe: Recipe,
+    *,
+    validation: Examples | None = None,
+    seed: int = 0,
+    device: torch.device = CPU,
+    checkpoint: Path | None = None,
+    title: str = "Training",
+) -> Trained:
+    """Train the network that `build` makes, on uint8 (samples, views, *size, channels) or float (samples, features).
+
+    With `checkpoint`, a file that belongs to this data and these settings alone, a second call resumes the first.
+    """
+    with seeded(device, seed, 0):
+        classifier = Classifier(build(), inputs.shape[1:]).place(device)
+    classifier.fit_scaling(inputs, training.rows)
+    if not recipe.class_weights:
+        classifier.discount_shares(training.labels)
+    trainer = _Trainer(classifier, inputs, training, recipe, title)
+    if checkpoint and checkpoint.exists():
+        trainer.resume(checkpoint)
+    history = trainer.history
+    with progress(title, (recipe.epochs - history.epochs_run) * len(trainer.batch_sizes)) as advance:
+        while not history.finished:
+            # A seed for each epoch: a resumed run then draws what an unbroken one would.
+            with seeded(device, seed, history.epochs_run + 1):
+                trainer.run_epoch(advance)
+            trainer.close_epoch(validation)
+            if checkpoint:
+                trainer.save(checkpoint)
+    classifier.load_state_dict(trainer.kept)
+    classifier.zero_grad()
+    return Trained(classifier.eval(), history.curves, history.kept_epoch, history.epochs_run)
+
+
+def batch_sizes(count: int, batch_size: int) -> list[int]:
+    """Batches as equal as can be, because a last batch of one or two would upset batch normalisation."""
+    batches = math.ceil(count / batch_size)
+    if batch_size > 1:
+        batches = max(1, min(batches, count // 2))
+    return [count // batches + (index < count % batches) for index in range(batches)]
+
+
+class _Trainer:
+    def __init__(self, classifier: Classifier, inputs: Array, training: Examples, recipe: Recipe, title: str) -> None:
+        self.classifier, self.inputs, self.training, self.recipe = classifier, inputs, training, recipe
+        self.title = title
+        self.device = classifier.mean.device
+        if recipe.batch_size == 1 and any("BatchNorm" in type(it).__name__ for it in classifier.modules()):
+            raise FoldwiseError("This network normalises over each batch. Give a --batch-size of 2 or more.")
+        self.loss = LOSSES[recipe.loss](classifier.n_classes, classifier.embedding_size, recipe.metric_weight)
+        self.loss.to(self.device)
+        self.optimiser = make_optimiser(recipe.optimiser, classifier, recipe.momentum, recipe.weight_decay)
+        self.batch_sizes = batch_sizes(len(training.rows), recipe.batch_size)
+        self.mixed = self.device.type == "cuda"
+        brain_float = self.mixed and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.half = torch.bfloat16 if brain_float else torch.float16
+        self.scaler = torch.amp.GradScaler("cuda", enabled=self.mixed and not brain_float)
+        self.history = History()
+        self.kept: dict[str, Tensor] = {}
+
+    def run_epoch(self, advance: Callable[[int], None]) -> None:
+        classifier, recipe, sizes = self.classifier.train(), self.recipe, self.batch_sizes
+        self.loss.train()
+        order = torch.randperm(len(self.training.rows)).numpy()
+        labels, weights = self._targets(self.training.labels[order])
+        per_block = max(1, VALUES_PER_BLOCK // (sizes[0] * math.prod(classifier.sample_shape)))
+        start, total_loss, correct = 0, 0.0, 0
+        for first in range(0, len(sizes), per_block):
+            block = sizes[first : first + per_block]
+            span = slice(start, start := start + sum(block))
+            values = classifier.fetch(self.inputs, self.training.rows[order[span]])
+            prepared = classifier.prepare(values, recipe.augment).split([it * classifier.views for it in block])
+            batches = zip(prepared, labels[span].split(block), weights[span].split(block), strict=True)
+            steps = [self._step(first + index, *batch) for index, batch in enumerate(batches)]
+            losses, logits = (torch.cat(it) for it in zip(*steps, strict=True))
+            if self.history.first_loss is None:
+                self.history.first_loss = float(steps[0][0].mean())
+            self._check(float(losses.mean()), DIVERGED * (self.history.first_loss + 1) * float(weights.max()))
+            total_loss += float(losses.sum())
+            correct += int((logits.argmax(dim=1) == labels[span]).sum())
+            advance(len(block))
+        self._record("train", total_loss / start, correct / start)
+
+    def _step(self, index: int, batch: Tensor, labels: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        done = (self.history.epochs_run + (index + 0.5) / len(self.batch_sizes)) / self.recipe.epochs
+        for group in self.optimiser.param_groups:
+            group["lr"] = self.recipe.learning_rate * SCHEDULES[self.recipe.schedule](done)
+        if self.mixed:
+            with torch.autocast("cuda", self.half):
+                logits, embedding = (it.float() for it in self.classifier.run(batch))
+        else:
+            logits, embedding = self.classifier.run(batch)
+        losses = self.loss(logits, embedding, labels) * weights
+        self.optimiser.zero_grad()
+        self.scaler.scale(losses.mean()).backward()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        return losses.detach(), logits.detach()
+
+    def close_epoch(self, validation: Examples | None) -> None:
+        """Validate, keep the weights if they are the best so far, and decide whether to go on."""
+        history, recipe = self.history, self.recipe
+        if validation is not None:
+            self._validate(validation)
+        self._check(float(sum(it.detach().sum() for it in self.classifier.parameters())))
+        history.epochs_run += 1
+        if validation is None or recipe.stop_on == "last":
+            history.kept_epoch = history.epochs_run
+        else:
+            losses, accuracies = history.curves["val_loss"], history.curves["val_accuracy"]
+            order = np.lexsort(np.array([losses] if recipe.stop_on == "loss" else [losses, np.negative(accuracies)]))
+            history.kept_epoch = int(order[0]) + 1
+        if history.kept_epoch == history.epochs_run:
+            self.kept = checkpoints.snapshot(self.classifier)
+        waited = history.epochs_run - history.kept_epoch
+        history.finished = history.epochs_run == recipe.epochs or waited == recipe.patience
+
+    def _validate(self, validation: Examples) -> None:
+        labels, weights = self._targets(validation.labels)
+        self.loss.eval()
+        start, total_loss, correct = 0, 0.0, 0
+        for logits, embedding in self.classifier.outputs(self.inputs, validation.rows):
+            span = slice(start, start := start + len(logits))
+            total_loss += float((self.loss(logits, embedding, labels[span]) * weights[span]).sum())
+            correct += int((logits.argmax(dim=1) == labels[span]).sum())
+        self._check(total_loss)
+        self._record("val", total_loss / start, correct / start)
+
+    def _targets(self, codes: Ints) -> tuple[Tensor, Tensor]:
+        """Labels, and sample weights whose mean is one."""
+        weights = 1 / np.bincount(codes)[codes] if self.recipe.class_weights else np.ones(len(codes))
+        return (
+            torch.tensor(codes, dtype=torch.int64, device=self.device),
+            torch.tensor(weights / weights.mean(), dtype=torch.float32, device=self.device),
+        )
+
+    def _record(self, part: str, loss: float, accuracy: float) -> None:
+        self.history.curves.setdefault(f"{part}_loss", []).append(loss)
+        self.history.curves.setdefault(f"{part}_accuracy", []).append(accuracy)
+
+    def _check(self, value: float, limit: float = math.inf) -> None:
+        if not math.isfinite(value) or value > limit:
+            rate = self.recipe.learning_rate
+            raise FoldwiseError(
+                f"{self.title}: the loss diverged in epoch {self.history.epochs_run + 1}. The usual cause is too high "
+                f"a learning rate, here {rate:g}. Try --learning-rate {min(rate / 10, 1e-3):g}."
+            )
+
+    def save(self, path: Path) -> None:
+        history = self.history
+        history.loss_scaler = self.scaler.state_dict()
+        parts = {"kept": self.kept}
+        if not history.finished:
+            parts["optimiser"] = checkpoints.optimiser_tensors(self.optimiser)
+            parts["loss"] = checkpoints.snapshot(self.loss)
+            if history.kept_epoch != history.epochs_run:
+                parts["latest"] = checkpoints.snapshot(self.classifier)
+        checkpoints.save_checkpoint(path, history, **parts)
+
+    def resume(self, path: Path) -> None:
+        self.history, parts = checkpoints.load_checkpoint(path)
+        self.kept = parts["kept"]
+        if not self.history.finished:
+            say(f"{self.title}: resuming after epoch {self.history.epochs_run}.")
+            self.classifier.load_state_dict(parts.get("latest", self.kept))
+            self.loss.load_state_dict(parts.get("loss", {}))
+            checkpoints.restore_optimiser(self.optimiser, parts.get("optimiser", {}))
+            if self.history.loss_scaler:
+                self.scaler.load_state_dict(self.history.loss_scaler)

@@ -1,0 +1,53 @@
+"""Every setting of the training loop."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from foldwise.errors import FoldwiseError
+from foldwise.networks.training.augmentation import AUGMENTATIONS
+from foldwise.networks.training.losses import LOSSES
+from foldwise.networks.training.optimisers import OPTIMISERS, SCHEDULES
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The fields are explained in `TrainingOptions`."""
+
+    epochs: int = 20
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+    optimiser: str = "adamw"
+    momentum: float = 0.9
+    weight_decay: float = 0.01
+    schedule: str = "cosine"
+    loss: str = "cross-entropy"
+    metric_weight: float | None = None  # None: the loss's own
+    class_weights: bool = True
+    augment: tuple[str, ...] = ()
+    stop_on: str = "loss"
+    patience: int | None = None
+
+    def __post_init__(self) -> None:
+        _choose("optimiser", self.optimiser, OPTIMISERS)
+        _choose("schedule", self.schedule, SCHEDULES)
+        _choose("loss", self.loss, LOSSES)
+        _choose("stop-on", self.stop_on, ("loss", "accuracy", "last"))
+        for name in self.augment:
+            _choose("augment", name, AUGMENTATIONS)
+        for name in ("epochs", "batch_size", "learning_rate", "patience"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise FoldwiseError(f"--{name.replace('_', '-')} is {value}. Give a number above 0.")
+        for name in ("weight_decay", "metric_weight"):
+            if not 0 <= (getattr(self, name) or 0) < math.inf:
+                raise FoldwiseError(f"--{name.replace('_', '-')} is {getattr(self, name)}. Give 0 or more.")
+        if not 0 <= self.momentum < 1:
+            raise FoldwiseError(f"--momentum is {self.momentum}. Give at least 0 and less than 1.")
+        if self.patience and self.stop_on == "last":
+            raise FoldwiseError("--patience has nothing to watch in this recipe. Add --stop-on loss.")
+
+
+def _choose(flag: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise FoldwiseError(f'--{flag}: there is no "{value}". Choose from {", ".join(choices)}.')

@@ -1,0 +1,106 @@
+"""The files of a comparison's output folder."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Ints
+from foldwise.data.dataset import Dataset
+from foldwise.data.description import data_line, grouping_warning
+from foldwise.jobs.tables import write_csv, write_json
+from foldwise.report.blocks import Bullets, Page, Section, Text
+from foldwise.report.outputs import answer_columns, curves_table, data_summary, excluded_table, folds_table
+from foldwise.report.page import write_page
+from foldwise.report.plan import Plan
+from foldwise.report.sections.comparison import (
+    comparison_cautions,
+    comparison_sections,
+    comparison_verdict,
+    training_sections,
+)
+from foldwise.report.sections.data import data_section, plan_section
+from foldwise.report.sections.folds import folds_section
+from foldwise.splitters.folds import Folds
+from foldwise.stats.comparison import Arm, Comparison
+from foldwise.stats.estimate import Estimate
+
+
+def write_comparison(
+    comparison: Comparison,
+    dataset: Dataset,
+    folds: Folds,
+    units: Ints,
+    plan: Plan,
+    model_plans: list[dict[str, Any]],
+    folder: Path,
+) -> None:
+    scores = [{"model": it.model, "size": it.size, "metrics": _plain(it.metrics)} for it in comparison.arms]
+    differences = [
+        {
+            "model": it.first.model,
+            "size": it.first.size,
+            "minus_model": it.second.model,
+            "minus_size": it.second.size,
+            "metrics": _plain(it.metrics),
+        }
+        for it in comparison.differences
+    ]
+    predictions = pd.concat([_predictions_table(it, comparison, dataset, folds) for it in comparison.arms])
+    write_json(folder / "plan.json", plan.to_json() | {"models": model_plans})
+    write_csv(folder / "excluded.csv", excluded_table(dataset))
+    write_csv(folder / "folds.csv", folds_table(dataset, folds, units))
+    write_csv(folder / "predictions.csv", predictions.reset_index(drop=True))
+    write_csv(folder / "scores.csv", _one_row_a_metric(scores))
+    write_csv(folder / "differences.csv", _one_row_a_metric(differences))
+    if networks := [it for it in comparison.arms if any(it.outcome.curves.values())]:
+        curves = [curves_table(it.outcome.curves).assign(model=it.model, size=it.size) for it in networks]
+        write_csv(folder / "curves.csv", pd.concat(curves, ignore_index=True))
+
+    warnings = [it for it in (grouping_warning(dataset), *comparison_cautions(comparison)) if it]
+    verdict = comparison_verdict(comparison)
+    sections = [
+        Section("Verdict", [*(Text(it, "warning") for it in warnings), Bullets(verdict)]),
+        *comparison_sections(comparison),
+        *training_sections(comparison),
+        folds_section(dataset, folds, units),
+        data_section(dataset),
+        plan_section(plan),
+    ]
+    title = "Models compared" if comparison.arms[0].size is None else "Would more data help?"
+    write_page(Page(title, data_line(dataset), sections), folder, pictures=plan.options["pictures"])
+    summary = data_summary("compare", dataset, units, [*warnings, data_line(dataset), *verdict])
+    first_in_full = next(it for it in scores if it["size"] == comparison.arms[-1].size)
+    found = {"metrics": first_in_full["metrics"], "scores": scores, "differences": differences}
+    write_json(folder / "summary.json", summary | found)
+
+
+def _plain(metrics: dict[str, Estimate]) -> dict[str, Any]:
+    return {name: asdict(it) for name, it in metrics.items()}
+
+
+def _one_row_a_metric(entries: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {name: it for name, it in entry.items() if name != "metrics"} | {"metric": metric, **estimate}
+        for entry in entries
+        for metric, estimate in entry["metrics"].items()
+    )
+
+
+def _predictions_table(arm: Arm, comparison: Comparison, dataset: Dataset, folds: Folds) -> pd.DataFrame:
+    rows, predictions, classes = arm.outcome.rows, arm.outcome.predictions, dataset.classes
+    return pd.DataFrame(
+        {
+            "model": arm.model,
+            "size": arm.size,
+            "id": np.array(dataset.ids, dtype=object)[rows],
+            "label": np.array(classes, dtype=object)[predictions.labels],
+            "fold": folds.names[rows],
+            **answer_columns(classes, predictions.predicted, predictions.probabilities, arm.outcome.candidates),
+            **{f"score_{name}": predictions.scores[:, code] for code, name in enumerate(classes)},
+            "unit": predictions.units,
+            "crosses_split": comparison.crossing,
+        }
+    )

@@ -1,0 +1,33 @@
+"""Samples as pictures in a gallery."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from foldwise.arrays import Flags, Floats, Ints
+from foldwise.data.dataset import Dataset
+from foldwise.data.glancing import Glance
+from foldwise.report.blocks import Card, Text
+
+
+@dataclass(frozen=True)
+class Album:
+    dataset: Dataset
+    glances: Sequence[Glance]
+
+    def card(self, rows: Iterable[int], caption: str) -> Card:
+        shown = list(rows)
+        return Card([self.glances[row].thumbnail for row in shown], caption, [self.dataset.ids[row] for row in shown])
+
+    def label(self, row: int) -> str:
+        return self.dataset.labels[row] if self.dataset.labels else ""
+
+
+def highest(scores: Floats, among: Flags, count: int) -> Ints:
+    rows = np.flatnonzero(among)
+    return rows[np.argsort(-scores[rows], kind="stable")[:count]]
+
+
+def not_run(reason: str) -> Text:
+    return Text(f"This check could not run: {reason}.", "warning")

@@ -1,0 +1,138 @@
+"""Where each fold's samples lie, and what each fold is made of."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.data.dataset import Dataset
+from foldwise.report.blocks import Block, Chart, Section, Table, Text
+from foldwise.report.style import COLOURS, colour, literal, new_chart
+from foldwise.splitters.columns import categories, find_column, numbers
+from foldwise.splitters.folds import Folds
+from foldwise.stats.projection import Scaling, main_directions, some_rows
+
+MOST_POINTS = 3000
+MOST_LEGEND_ENTRIES = 16
+MOST_VALUES_SHOWN = 12
+MARKERS = "os^Dv"
+LAYERS = 6
+HOW_DEALT = {
+    "balanced": "They are balanced: each has its share of every class, of easy and hard samples, and of each region of "
+    "the data. Their scores agree by design, so the spread between them is no error bar.",
+    "holdout-by": "Each holds one source, so their make-up differs as the sources do.",
+    "given": "They are the ones that came with the data.",
+}
+
+
+def folds_section(
+    dataset: Dataset, folds: Folds, units: Ints, features: Floats | None = None, balance: Sequence[str] = ()
+) -> Section:
+    """`balance` names the table columns to show fold by fold. Without `features` there is no map."""
+    how = HOW_DEALT.get(folds.method, f"They were dealt by the {folds.method} splitter.")
+    blocks: list[Block] = [Text(f"There are {len(folds.order)} {'parts' if folds.is_holdout else 'folds'}. {how}")]
+    if folds.is_holdout and folds.method == "balanced":
+        blocks.append(
+            Text(
+                "The test part was chosen to resemble the rest, so its score echoes cross-validation. "
+                "It is not independent validation: that needs data from elsewhere."
+            )
+        )
+    blocks += [Text(note, "warning") for note in (*folds.notes, *missing_classes(dataset, folds))]
+    blocks.append(_make_up(dataset, folds, units))
+    blocks += [_column_table(find_column(dataset.columns, name, "--balance"), folds) for name in balance]
+    if features is not None:
+        blocks += _maps(features, dataset, folds)
+    return Section("The folds", blocks)
+
+
+def missing_classes(dataset: Dataset, folds: Folds) -> list[str]:
+    """A sentence for each class that some fold lacks."""
+    counts = pd.crosstab(np.array(dataset.labels), folds.names)[folds.order]
+    kind = "part" if folds.is_holdout else "fold"
+    return [
+        f'Class "{name}" has no sample in {kind}{"s" * int((row == 0).sum() > 1)} '
+        f"{', '.join(folds.title(it) for it in row.index[row == 0])}."
+        for name, row in counts.iterrows()
+        if (row == 0).any()
+    ]
+
+
+def _header(first: str, folds: Folds) -> list[str]:
+    return [first, *(_name(folds, it) for it in folds.order)]
+
+
+def _name(folds: Folds, name: str) -> str:
+    if folds.is_holdout:
+        return name
+    return f"{name}: {folds.titles[name]}" if name in folds.titles else f"fold {name}"
+
+
+def _shares(values: Array, shown: Sequence[str], folds: Folds) -> list[list[str]]:
+    counts = pd.crosstab(values, folds.names)[folds.order]
+    shares = counts / counts.sum()
+    return [[it, *(f"{counts.at[it, fold]:,} ({shares.at[it, fold]:.0%})" for fold in counts)] for it in shown]
+
+
+def _make_up(dataset: Dataset, folds: Folds, units: Ints) -> Table:
+    members = [units[folds.names == it] for it in folds.order]
+    rows = [
+        ["Samples", *(f"{len(it):,}" for it in members)],
+        ["Groups", *(f"{len(np.unique(it)):,}" for it in members)],
+        *_shares(np.array(dataset.labels), dataset.classes, folds),
+    ]
+    return Table(_header("", folds), rows, "Samples of each class. Duplicates count as one group.")
+
+
+def _column_table(column: pd.Series, folds: Folds) -> Table:
+    values = numbers(column)
+    if values is None:
+        names = categories(column)
+        common = names.value_counts().index.tolist()
+        rows = _shares(names.to_numpy(), common[:MOST_VALUES_SHOWN], folds)
+        caption = f"The {MOST_VALUES_SHOWN} commonest of {len(common):,} values." * (len(common) > MOST_VALUES_SHOWN)
+        return Table(_header(str(column.name), folds), rows, caption)
+    by_fold = pd.Series(values).groupby(folds.names)
+    summary = {"mean": by_fold.mean(), "standard deviation": by_fold.std(), "missing": by_fold.size() - by_fold.count()}
+    rows = [
+        [name, *("–" if np.isnan(it) else f"{it:,.4g}" for it in row[folds.order])] for name, row in summary.items()
+    ]
+    return Table(_header(str(column.name), folds), rows)
+
+
+def _maps(features: Floats, dataset: Dataset, folds: Folds) -> list[Chart]:
+    rows = some_rows(len(dataset), MOST_POINTS)
+    sample = features[rows].reshape(len(rows), -1)
+    standard = Scaling.of(sample)(sample)
+    places = np.pad(standard @ main_directions(standard, 2), ((0, 0), (0, 1)))
+    shown = f" A random {len(rows):,} samples are shown." * (len(rows) < len(dataset))
+    by_class = _scatter(places, np.array(dataset.labels)[rows], {it: it for it in dataset.classes})
+    by_fold = _scatter(places, folds.names[rows], {it: _name(folds, it) for it in folds.order})
+    return [
+        Chart("map-classes", by_class, f"The samples along the two main directions of their features.{shown}"),
+        Chart("map-folds", by_fold, "The same map by fold. A fold that represents the data reaches every region."),
+    ]
+
+
+def _scatter(places: Floats, values: Array, titles: dict[str, str]) -> Figure:
+    figure, axes = new_chart()
+    # One call a series would bury the first under the last, so the series are drawn a slice at a time.
+    for layer in range(LAYERS):
+        for index, (value, title) in enumerate(titles.items()):
+            axes.scatter(
+                *places[values == value][layer::LAYERS, :2].T,
+                s=np.clip(6000 / len(places), 5, 30),
+                color=colour(index),
+                marker=MARKERS[index // len(COLOURS) % len(MARKERS)],
+                linewidths=0,
+                alpha=0.8,
+                label=literal(title) if layer == 0 else None,
+                rasterized=True,
+            )
+    axes.set(xticks=[], yticks=[], xlabel="first principal component", ylabel="second principal component")
+    if len(titles) <= MOST_LEGEND_ENTRIES:
+        columns = 2 if max(map(len, titles.values())) > 10 else 4
+        figure.legend(loc="outside upper center", ncols=columns, frameon=False, fontsize=9, markerscale=1.8)
+    return figure

@@ -1,0 +1,83 @@
+"""A split as folders/PART/CLASS/FILE, which torchvision's ImageFolder and most other trainers read."""
+
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import tifffile
+from PIL import Image
+
+from foldwise.data.dataset import Dataset, Scan, Source
+from foldwise.data.formats.stored import StoredFile
+from foldwise.data.names import EXTENSION, folded, stem
+from foldwise.jobs.progress import progress
+from foldwise.splitters.folds import Folds
+
+LONGEST_NAME = 200  # bytes
+UNSAFE = re.compile(r"[^\w.+() -]|^[. -]|[. ]$")
+WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.I)
+
+
+def write_folders(dataset: Dataset, folds: Folds, out: Path) -> list[str]:
+    """Returns each sample's new path, relative to `out`."""
+    parts = {name: name if folds.is_holdout else f"fold-{name}" for name in folds.order}
+    classes = dict(zip(dataset.classes, safe_names(dataset.classes), strict=True))
+    # Trainers number the classes by their folders, so a missing folder would quietly shift the labels.
+    for part in parts.values():
+        for name in classes.values():
+            (out / "folders" / part / name).mkdir(parents=True)
+    files = Counter(it.path for it in dataset.sources if isinstance(it, StoredFile))
+    samples = zip(dataset.sources, folds.names, dataset.labels or (), safe_names(map(stem, dataset.ids)), strict=True)
+    paths = []
+    with progress("Writing folders", len(dataset)) as advance:
+        for source, fold, label, name in samples:
+            written = _write(source, files, out / "folders" / parts[fold] / classes[label] / name)
+            paths.append(written.relative_to(out).as_posix())
+            advance(1)
+    return paths
+
+
+def safe_names(texts: Iterable[str]) -> list[str]:
+    """One plain file name for each text, all different even where the file system ignores letter case."""
+    names, taken = [], set()
+    for text in texts:
+        base = UNSAFE.sub("_", text.encode(errors="replace")[-LONGEST_NAME:].decode(errors="ignore"))
+        base = f"_{base}" if not base or WINDOWS_DEVICE.match(base) else base
+        name, number = base, 1
+        while folded(name) in taken:
+            number += 1
+            name = f"{base}-{number}"
+        taken.add(folded(name))
+        names.append(name)
+    return names
+
+
+def _write(source: Source, files: Counter[Path], target: Path) -> Path:
+    # DICOM is never copied, since its headers name the patient.
+    if isinstance(source, StoredFile) and "DICOM" not in source.header.file_type:
+        extension = EXTENSION.search(source.path.name)
+        if extension and files[source.path] == 1 and not source.companions:
+            # A copy, not a link: a trainer that rewrites a file must not reach the original.
+            return Path(shutil.copyfile(source.path, f"{target}{extension[0]}"))
+    return _write_decoded(source.load(), target)
+
+
+def _write_decoded(scan: Scan, target: Path) -> Path:
+    values = scan.values
+    if scan.header.kind == "volume":
+        # Our volumes run [z, y, x] towards the head, the back and the left; NIfTI's x and y point the other way.
+        deep, high, wide = scan.header.spacing or (1, 1, 1)
+        path = Path(f"{target}.nii.gz")
+        voxels = values.T if values.dtype in (np.uint8, np.int16, np.uint16) else values.T.astype(np.float32)
+        nibabel.save(nibabel.Nifti1Image(voxels, np.diag([-wide, -high, deep, 1])), path)
+        return path
+    values = values[..., 0] if values.shape[-1] == 1 else values
+    if values.dtype == np.uint8:
+        Image.fromarray(values).save(path := Path(f"{target}.png"))
+    else:
+        tifffile.imwrite(path := Path(f"{target}.tif"), values, photometric="rgb" if values.ndim == 3 else "minisblack")
+    return path

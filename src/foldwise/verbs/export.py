@@ -1,0 +1,77 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from foldwise.arrays import Pixels
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.blocks import MAIN, as_records
+from foldwise.embeddings.onnx_runtime import open_session
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.files import atomic
+from foldwise.models.export import export_model, graph_inputs, input_shape
+from foldwise.models.model import Model
+from foldwise.options.common import ExportOptions, StoredModelOptions
+from foldwise.options.keywords import Options
+from foldwise.verbs.predict import open_model
+
+TOLERANCE = 1e-3
+CHECKED_SAMPLES = 5
+
+
+@dataclass(frozen=True, repr=False)
+class Export:
+    path: Path
+    largest_difference: float  # from `predict`, in probability or in rarity relative to its size
+
+    def __repr__(self) -> str:
+        return f"Wrote {self.path}. On test pictures it is within {self.largest_difference:.1g} of `foldwise predict`."
+
+
+def export(model: str | Path, *, out: str | Path, **keywords: Any) -> Export:
+    """Write a stored model as one ONNX file, which is kept only if it answers as `predict` does.
+
+    `model` is a run folder or its model folder. The keywords are the flags of `foldwise export`.
+    """
+    options, path = Options({"device": "cpu"} | keywords, StoredModelOptions, ExportOptions), Path(out).expanduser()
+    if path.is_dir():
+        raise FoldwiseError(f"{path}: this is a folder. Give --out a file, such as {path / 'model.onnx'}.")
+    stored = open_model(model, options[StoredModelOptions])
+    content = export_model(stored).SerializeToString()
+    if path.exists() and not options[ExportOptions].overwrite and path.read_bytes() != content:
+        raise FoldwiseError(f"{path}: this file holds something else. Choose another --out, or add --overwrite.")
+    difference = _largest_difference(stored, content)
+    if not difference <= TOLERANCE:
+        raise FoldwiseError(
+            f"The ONNX graph differs from `predict` by {difference:.2g}, more than {TOLERANCE:g}, so it was not kept. "
+            "Use `foldwise predict` for this model."
+        )
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+    return Export(path, difference)
+
+
+def _largest_difference(model: Model, content: bytes) -> float:
+    inputs = graph_inputs(model)
+    pixels = {name: _test_pictures(it) for name, it in inputs.items()}
+    feed = {name: pixels[name].reshape(-1, *input_shape(it)).astype(np.float32) for name, it in inputs.items()}
+    probabilities, rarity = open_session(content).run(["probabilities", "rarity"], feed)
+    records = as_records(model.backbone.features(pixels.get("rarity_pixels", pixels["pixels"])))
+    answers = model.answer(records, pixels["pixels"] if model.network_preprocessing else None)
+    expected = model.familiarity.rarity(records[MAIN])
+    gaps = (
+        (probabilities - model.classifier.for_clinic(answers.probabilities)).ravel(),
+        (rarity - expected) / np.maximum(np.abs(expected), 1),
+    )
+    return float(np.abs(np.concatenate(gaps)).max())
+
+
+def _test_pictures(preprocessing: Preprocessing) -> Pixels:
+    """A model folder holds no image, so these are drawn: clouds, from fine to coarse."""
+    random, size = np.random.default_rng(0), preprocessing.size
+    shape = (preprocessing.views, *size, preprocessing.channels)
+    blurs = np.linspace(0.5, max(size) / 12 + 1, CHECKED_SAMPLES)
+    clouds = [gaussian_filter(random.normal(size=shape), (0, *[blur] * len(size), 1)) for blur in blurs]
+    return np.clip([128 + 45 * it / it.std() for it in clouds], 0, 255).astype(np.uint8)

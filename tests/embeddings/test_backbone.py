@@ -1,0 +1,171 @@
+"""The pretrained backbone. These tests download DINOv2-S and ResNet-18 once."""
+
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import timm
+import torch
+from workbench import command, save, texture
+
+import foldwise
+from foldwise import FoldwiseError
+from foldwise.data import read_dataset
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.synthetic import write_synthetic
+from foldwise.embeddings.blocks import MAIN, PATCHES
+from foldwise.embeddings.covering import windows
+from foldwise.embeddings.pooling import pool, pool_covered
+from foldwise.embeddings.pretrained import PretrainedBackbone
+from foldwise.embeddings.weights import SECOND_BACKBONE, find_weights
+from foldwise.models.folder import load_model
+from foldwise.options.common import DEFAULT_BACKBONE
+from foldwise.options.data import DataOptions
+
+
+def backbone(precision, size=(84, 112)):
+    return PretrainedBackbone(Preprocessing("image", size, 3), find_weights(DEFAULT_BACKBONE), precision, "cpu")
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    random = np.random.default_rng(0)
+    fields = [128 + 50 * texture(random, 112, blur)[:84] for blur in np.linspace(1, 9, 12)]
+    return np.clip(fields, 0, 255).astype(np.uint8)[:, None]
+
+
+def test_the_last_features_are_timms_own(pictures):
+    network = timm.create_model(DEFAULT_BACKBONE, pretrained=True, img_size=(84, 112)).eval()
+    scaled = (pictures[:, 0] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        expected = network(torch.tensor(scaled, dtype=torch.float32).permute(0, 3, 1, 2)).numpy()
+    np.testing.assert_allclose(backbone("float32").features(pictures)[MAIN][:, -384:], expected, atol=1e-3)
+
+
+def test_int8_is_close_to_float32_and_ignores_the_batch(pictures):
+    rounded, exact = backbone("int8"), backbone("float32").features(pictures)[MAIN]
+    features = rounded.features(pictures)[MAIN]
+    assert np.median(np.abs(features - exact) / exact.std(axis=0)) < 0.15
+    assert (rounded.features(pictures[3:4])[MAIN] == features[3]).all()
+
+
+def test_the_second_backbone_in_int8_is_close_to_float32(pictures):
+    exact = replace(backbone("float32"), weights=find_weights(SECOND_BACKBONE), patch_side=14)
+    expected, rounded = (it.features(pictures)[MAIN] for it in (exact, replace(exact, precision="int8")))
+    assert np.median(np.abs(rounded - expected) / expected.std(axis=0)) < 0.15
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.001), ("int8", 0.15)])
+def test_kept_patches_are_means_of_timms_tokens(pictures, precision, tolerance):
+    network = timm.create_model(DEFAULT_BACKBONE, pretrained=True, img_size=(84, 112)).eval()
+    scaled = (pictures[:, 0] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.no_grad():
+        image = torch.tensor(scaled, dtype=torch.float32).permute(0, 3, 1, 2)
+        grids = torch.cat(network.get_intermediate_layers(image, [3, 7, 11], reshape=True, norm=True), dim=1)
+    expected = torch.nn.functional.avg_pool2d(grids, 2).permute(0, 2, 3, 1).numpy()
+    blocks = replace(backbone(precision), patch_grid=(3, 4), mirrored=True).features(pictures)
+    assert np.median(np.abs(blocks[PATCHES][:, 0] - expected) / expected.std(axis=0)) < tolerance
+    assert (blocks[MAIN] == replace(backbone(precision), mirrored=True).features(pictures)[MAIN]).all()
+
+
+def test_covering_windows_at_once_equals_covering_each():
+    grid, token = torch.randn(1, 5, 6, 8, generator=torch.Generator().manual_seed(0)), torch.ones(1, 5)
+    typical = grid.flatten(2).median(dim=2).values[..., None, None]
+    each = [pool([(grid + cover * (typical - grid), token)] * 3) for cover in torch.tensor(windows(6, 8))]
+    np.testing.assert_allclose(pool_covered([(grid, token)] * 3), torch.cat(each), atol=1e-5)
+
+
+def test_mirror_images_are_averaged_beside_the_plain_features(pictures):
+    plain = backbone("int8")
+    each = [plain.features(it.copy())[MAIN] for it in (pictures, pictures[:, :, ::-1, ::-1], pictures[:, :, :, ::-1])]
+    expected = np.hstack([each[0], np.mean(each, axis=0)])
+    np.testing.assert_allclose(replace(plain, mirrored=True).features(pictures)[MAIN], expected, atol=1e-5)
+
+
+def test_a_heat_maps_windows_are_mirrored_with_the_picture():
+    square = spotted(np.random.default_rng(0), (8, 50)).astype(np.uint8)[None]
+    whole, covered = replace(backbone("float32", (84, 84)), mirrored=True).covered_features(square)
+    plain, mirrored = (np.linalg.norm(it, axis=1) for it in np.split(covered[MAIN][0] - whole[MAIN], 2, axis=1))
+    assert np.corrcoef(plain, mirrored)[0, 1] > 0.9
+
+
+def test_crops_with_mirror_images_still_tell_left_from_right_and_export(tmp_path):
+    random = np.random.default_rng(0)
+    crops = random.normal(-800, 40, (30, 16, 24, 24))
+    crops[:, 5:11, 8:16, 8:16] += 500
+    crops[:, 4:12, 2:22, 2:6] += 900
+    crops[1::2] = crops[1::2, ..., ::-1]
+    result = foldwise.run(list(crops.astype(np.int16)), labels=["left", "right"] * 15, out=tmp_path / "run")
+    assert result.plan["backbone"]["mirrored"]
+    assert result.metrics["auc"].value > 0.95
+    assert foldwise.export(result.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3
+
+
+def spotted(random, spot):
+    picture = 140 + 14 * texture(random, 84, 3)
+    if spot is not None:
+        picture[spot[0] : spot[0] + 14, spot[1] : spot[1] + 14] = [90, 20, 110]
+    return picture
+
+
+@pytest.mark.parametrize("name", [DEFAULT_BACKBONE, "resnet18"])
+def test_heat_maps_land_on_a_planted_sign(tmp_path, name):
+    random = np.random.default_rng(0)
+    for number in range(40):
+        spot = random.integers(5, 65, 2) if number % 2 else None
+        save(tmp_path / "data" / ("clear", "spot")[number % 2] / f"{number}.png", spotted(random, spot))
+    result = foldwise.run(tmp_path / "data", out=tmp_path / "run", backbone=name, effort="fast")
+    assert result.metrics["auc"].value > 0.95
+    model = load_model(result.folder)
+    for spot in ((8, 10), (60, 14), (12, 58), (36, 34)):
+        save(tmp_path / "new.png", spotted(random, spot))
+        (source,) = read_dataset(tmp_path / "new.png", DataOptions(), labelled=False).sources
+        heat = model.explain(source, 1)[1][0]
+        hottest = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) * 84 / len(heat)
+        assert np.abs(hottest - np.add(spot, 7)).max() <= 15
+
+
+def test_without_a_network_weights_come_from_a_folder_or_the_bundle(tmp_path):
+    write_synthetic(tmp_path, patients=20)
+    weights = shutil.copytree(find_weights(DEFAULT_BACKBONE).folder, tmp_path / "weights")
+    data = (tmp_path / "images", "--labels", tmp_path / "labels.csv", "--effort", "fast", "--out", tmp_path / "run")
+
+    def offline(cache, *words):
+        places = {"HF_HUB_CACHE": str(tmp_path / "no-hub"), "FOLDWISE_CACHE": str(tmp_path / cache)}
+        return command(*words, env=os.environ | places | {"HF_HUB_OFFLINE": "1"})
+
+    refused = offline("first", "run", *data)
+    assert refused.returncode == 2
+    assert "--backbone FOLDER" in refused.stderr
+    assert offline("first", "run", *data, "--backbone", weights, "--bundle").returncode == 0
+    settings = (tmp_path / "run" / "model" / "model.json").read_text()
+    assert json.loads(settings)["backbone"]["name"] == DEFAULT_BACKBONE
+    assert str(tmp_path) not in settings
+    assert (
+        offline(
+            "second",
+            "predict",
+            tmp_path / "run",
+            tmp_path / "images" / "synthetic_0000.jpg",
+            "--out",
+            tmp_path / "p.csv",
+        ).returncode
+        == 0
+    )
+
+    with (weights / "model.safetensors").open("ab") as file:
+        file.write(b"other weights")
+    with pytest.raises(FoldwiseError, match="not the weights"):
+        load_model(tmp_path / "run", backbone=str(weights))
+
+
+def test_the_demo_finds_what_it_planted(tmp_path, capsys):
+    result = foldwise.demo(out=tmp_path)
+    assert "synthetic" in str(result)
+    assert result.metrics["auc"].low > 0.7
+    said = capsys.readouterr().err
+    assert "8 of 8 copies" in said
+    assert any(f"{found} of 8 wrong labels" in said for found in (7, 8))
