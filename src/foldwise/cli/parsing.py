@@ -7,6 +7,7 @@ import types
 import typing
 from collections.abc import Callable
 from dataclasses import MISSING, Field, fields
+from pathlib import Path
 from typing import Any, Literal, NoReturn
 
 import docstring_parser
@@ -87,6 +88,8 @@ def _reading(field: Field[Any]) -> dict[str, Any]:
         return {"action": "store_true" if field.default is False else argparse.BooleanOptionalAction}
     if typing.get_origin(kind) is Literal:
         return {"choices": typing.get_args(kind)}
+    if kind == tuple[Path, ...]:  # a path may hold a comma
+        return {"action": "append", "type": Path, "metavar": "PATH"}
     if typing.get_origin(kind) is tuple:
         return {"type": _separated(typing.get_args(kind)[0]), "metavar": "A,B"}
     return {"type": kind, "metavar": {"int": "N", "float": "X", "Path": "PATH"}.get(kind.__name__, "TEXT")}

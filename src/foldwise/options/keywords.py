@@ -47,6 +47,13 @@ def _tidy(name: str, annotation: Any, value: Any) -> Any:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Literal and value not in arguments:
         raise FoldwiseError(f'{name} cannot be "{value}". Choose from {", ".join(map(str, arguments))}.')
+    if annotation == tuple[Path, ...]:
+        # A table in memory, or a label for each sample, stands where the paths would.
+        paths = [] if value is None else value if isinstance(value, list | tuple) else [value]
+        are_files = all(
+            isinstance(it, Path) or (isinstance(it, str) and Path(it).expanduser().is_file()) for it in paths
+        )
+        return tuple(map(Path, paths)) if are_files or isinstance(value, str) else value
     if origin is tuple:
         items = [it.strip() for it in value.split(",") if it.strip()] if isinstance(value, str) else value
         return tuple(map(arguments[0], () if items is None else [items] if isinstance(items, int | float) else items))

@@ -47,3 +47,4 @@ class Account:
     balanced: tuple[str, ...] = ()  # the columns that the folds equalise
     heat_maps: tuple[Card, ...] = ()
     warnings: tuple[str, ...] = ()
+    overlap: str | None = None  # on outside data: what the comparison with the training patients found
