@@ -2,13 +2,14 @@
 
 import json
 import platform
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from foldwise.errors import FoldwiseError
 
-FORMAT = 2
+FORMAT = 3
 VERSION = version("foldwise")
 LIBRARIES = ("foldwise", "numpy", "scipy", "scikit-learn", "pillow", "torch", "timm", "onnxruntime")
 
@@ -28,4 +29,9 @@ def read_versioned(path: Path) -> dict[str, Any]:
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+    """Of the libraries that are installed."""
+    found = {"python": platform.python_version()}
+    for name in LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found

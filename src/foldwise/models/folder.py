@@ -12,6 +12,7 @@ from foldwise.embeddings.backbones import bundle_weights, reopen_backbone
 from foldwise.embeddings.contract import Pin
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.formats import FORMAT, read_versioned, versions
+from foldwise.jobs.migrations import upgrade_model
 from foldwise.jobs.stored import prefixed, read_tensors, under, write_tensors
 from foldwise.jobs.tables import write_json
 from foldwise.models.classifier import Classifier
@@ -71,7 +72,7 @@ def load_model(path: str | Path, *, backbone: str | None = None, device: str = "
 
 
 def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, device: str) -> Model:
-    tensors, _ = read_tensors(folder / TENSORS)
+    settings, tensors = upgrade_model((settings, read_tensors(folder / TENSORS)[0]))
     preprocessing, network = Preprocessing.from_json(settings["preprocessing"]), settings["network_preprocessing"]
     return Model(
         settings["name"],

@@ -23,7 +23,7 @@ from foldwise.models.policy import make_policy
 from foldwise.options.common import DecisionOptions, PredictOptions, StoredModelOptions
 from foldwise.options.data import DataOptions
 from foldwise.options.keywords import Options
-from foldwise.report.outputs import answer_columns, excluded_table
+from foldwise.report.answer_tables import answer_columns, excluded_table
 from foldwise.report.overlay import overlay
 from foldwise.words import counted
 
