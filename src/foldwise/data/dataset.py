@@ -1,13 +1,13 @@
 """Samples, with their labels and groups."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Array, Ints
+from foldwise.arrays import Array, Ints, Pixels
 
 Kind = Literal["image", "volume"]
 
@@ -18,21 +18,28 @@ class Header:
 
     kind: Kind
     shape: tuple[int, ...]  # (height, width) or (slices, height, width)
-    channels: int  # 1 or 3
+    channels: int  # 1 is grey and 3 in a picture is colour; any others are separate
     file_type: str
     eight_bit: bool = True
     spacing: tuple[float, ...] | None = None  # millimetres, in the order of `shape`
     modality: str | None = None
     bits: int | None = None  # DICOM: the bits that the detector fills
     display: tuple[float, float] | None = None  # DICOM: the values that a viewer shows as black and white
+    voi: bool = False  # DICOM: the file has a window or a lookup table for display
+    capture: bool = False  # DICOM: a secondary capture, such as a screenshot
 
 
 @dataclass(frozen=True)
 class Scan:
-    """A decoded sample at its full range: (height, width, channels), or (slices, height, width) in one orientation."""
+    """A decoded sample at its full range: (height, width, channels), or (slices, height, width) in one orientation.
+
+    A volume with several channels has them last too.
+    """
 
     values: Array
     header: Header
+    viewed: Callable[[], Pixels] | None = None  # DICOM: through the file's own window or lookup table
+    earlier: Callable[[], "Scan"] | None = None  # as models of formats 1 and 2 saw it, where that differs
 
 
 class Source(Protocol):

@@ -24,6 +24,7 @@ class Sample:
     patient: str | None = field(default=None, repr=False)
     study: str | None = field(default=None, repr=False)
     header_ids: tuple[str, ...] = field(default=(), repr=False)
+    issuer: str = field(default="", repr=False)  # of the patient id
 
     @property
     def folders(self) -> list[str]:
