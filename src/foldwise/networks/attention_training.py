@@ -42,7 +42,8 @@ def fit_attention(patches: Array, part: TrainingPart, seed: int) -> Fit | None:
 def train_network(patches: Array, examples: Examples, n_classes: int, recipe: Recipe, seed: int) -> Classifier:
     _, views, rows, columns, channels = patches.shape
     # Half of the heads start out looking at the middle, where pictures are framed on their subject.
-    prior = centre_weights(rows, columns).log().repeat(views)[:, None] * (torch.arange(HEADS) >= HEADS // 2)
+    middle = torch.as_tensor(centre_weights(rows, columns), dtype=torch.float32).log()
+    prior = middle.repeat(views)[:, None] * (torch.arange(HEADS) >= HEADS // 2)
     scaling = _scaling(patches, examples.rows)
     # As one tall view, so that attention can pick out a single slice of a volume.
     inputs = patches.reshape(-1, 1, views * rows, columns, channels)
