@@ -3,7 +3,6 @@
 A job writes into `staging`. Its files replace those of an earlier result only when all of them are ready.
 """
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,17 +14,20 @@ from filelock import FileLock, Timeout
 
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
-from foldwise.jobs.files import write_text
 from foldwise.jobs.formats import VERSION
+from foldwise.jobs.inputs import Inputs, find_inputs
+from foldwise.jobs.ledger import Ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.ray_cluster import cluster
 from foldwise.jobs.result import Result, open_result
 from foldwise.jobs.stored import Stages
 from foldwise.options.common import JobOptions
 from foldwise.options.keywords import Options
+from foldwise.words import counted
 
 STATE = ".foldwise"
 SUMMARY = "summary.json"
+ALWAYS_WRITTEN = (SUMMARY, "report.html", "plan.json")
 LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
@@ -33,6 +35,7 @@ LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db", "desktop.ini")
 class Job:
     folder: Path
     overwrite: bool
+    ledger: Ledger
     key: str = field(default="", init=False)
 
     @property
@@ -51,45 +54,62 @@ class Job:
     def begin(self, *request: Any) -> Result | None:
         """The finished result of this very request if the folder holds it. `request` is all that decides it."""
         self.key = key_of(VERSION, request)
-        if (self.folder / SUMMARY).exists() and not self.overwrite:
-            if self._record().get("key") != self.key:
+        if not self.overwrite and self.holds_result():
+            if self.ledger.record.key != self.key:
                 raise FoldwiseError(
-                    f"{self.folder}: this folder holds a finished result from other data or settings. "
-                    "Choose another --out, or replace it with --overwrite."
+                    f"{self.folder}: this folder holds a finished result from other data or settings, or from another "
+                    "version of foldwise. Choose another --out, or replace it with --overwrite."
                 )
-            say(f"{self.folder} already holds this result.")
-            shutil.rmtree(self.work.parent, ignore_errors=True)
-            return open_result(self.folder)
+            if finished := self._review():
+                return finished
+        self.ledger.require_room(ALWAYS_WRITTEN, self._edited())  # before the long work, as far as it can be known
         if self.work.is_dir():
             say("Going on from where this job stopped.")
         shutil.rmtree(self.staging, ignore_errors=True)
         return None
 
     def publish(self) -> Result:
-        # summary.json marks a finished result, so it is the first file to go and the last to come.
-        earlier = set(self._record().get("files", ()))
-        names = sorted(path.name for path in self.staging.iterdir())
-        (self.folder / SUMMARY).unlink(missing_ok=True)
-        write_text(self.folder / STATE / "job.json", json.dumps({"key": self.key, "files": sorted({*earlier, *names})}))
-        for path in list(self.folder.iterdir()):
-            if path.name in earlier or path.name in names:
-                shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-        for name in sorted(names, key=lambda name: name == SUMMARY):
-            (self.staging / name).replace(self.folder / name)
-        self.staging.rmdir()
-        shutil.rmtree(self.work.parent, ignore_errors=True)
+        self.ledger.publish(self.staging, last=SUMMARY, key=self.key, leaving=self._edited())
+        return self._finish()
+
+    def holds_result(self) -> bool:
+        """Whole or in part."""
+        return (self.folder / SUMMARY).exists() or len(self.ledger.missing()) < len(self.ledger.record.files)
+
+    def _review(self) -> Result | None:
+        """The result that the folder holds, unless it has to be completed."""
+        if changed := self.ledger.changed():
+            say(
+                f"Left alone {counted(len(changed), 'file')} that changed since foldwise wrote this result, such as "
+                f"{self.folder / changed[0]}. If one is damaged, delete it and run the same command again."
+            )
+        if missing := self.ledger.missing():
+            say(f"Completing this result, which lacks {counted(len(missing), 'file')}, such as {missing[0]}.")
+            return None
+        say(f"{self.folder} already holds this result.")
+        return self._finish()
+
+    def _edited(self) -> list[str]:
+        """When a result is only being completed, its changed files stay."""
+        return self.ledger.changed() if self.ledger.record.key == self.key and not self.overwrite else []
+
+    def _finish(self) -> Result:
+        for scratch in (self.staging, self.work.parent):
+            shutil.rmtree(scratch, ignore_errors=True)
         return open_result(self.folder)
 
-    def _record(self) -> dict[str, Any]:
-        path = self.folder / STATE / "job.json"
-        return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
+
+def job_ledger(folder: Path, inputs: Inputs) -> Ledger:
+    return Ledger(folder, folder / STATE / "job.json", inputs)
 
 
 @contextmanager
-def open_job(out: str | Path, options: Options, data: Any = None) -> Iterator[Job]:
+def open_job(out: str | Path, options: Options, *read: Any) -> Iterator[Job]:
+    """`read` is the data, and whatever else the job reads that `options` does not name."""
     overwrite, ray = options[JobOptions].overwrite, options[JobOptions].ray
     folder = Path(out).expanduser()
-    _check_folder(folder, data, overwrite)
+    inputs = find_inputs(folder, *read, *options.paths(), [options.to_json().get("backbone")])
+    _check_folder(folder, inputs, overwrite)
     is_new = not (folder / STATE).exists()
     existed = folder.exists()
     try:
@@ -100,7 +120,7 @@ def open_job(out: str | Path, options: Options, data: Any = None) -> Iterator[Jo
         raise FoldwiseError(f"{folder}: another job is writing here. Wait for it, or choose another --out.") from error
     try:
         with cluster(ray):
-            yield Job(folder, overwrite)
+            yield Job(folder, overwrite, job_ledger(folder, inputs))
     finally:
         lock.release()
         if is_new and {path.name for path in (folder / STATE).iterdir()} <= {"lock"}:
@@ -110,11 +130,14 @@ def open_job(out: str | Path, options: Options, data: Any = None) -> Iterator[Jo
                     folder.rmdir()
 
 
-def _check_folder(folder: Path, data: Any, overwrite: bool) -> None:
+def _check_folder(folder: Path, inputs: Inputs, overwrite: bool) -> None:
     if folder.exists() and not folder.is_dir():
         raise FoldwiseError(f"{folder}: this is a file. Give --out a new or empty folder.")
-    if isinstance(data, str | Path) and folder.resolve().is_relative_to(Path(data).expanduser().resolve()):
+    if inputs.hold(folder):
         raise FoldwiseError(f"{folder}: this is inside the data, which is never written to. Choose --out elsewhere.")
+    scratch = (folder / STATE).resolve()
+    if inside := next((it for it in inputs.paths if scratch in it.parents), None):
+        raise FoldwiseError(f"{inside}: this input lies among the job's work files, which are deleted. Move it.")
     is_ours = (folder / STATE).is_dir()
     holds_files = folder.is_dir() and any(path.name not in LEFT_BY_FILE_MANAGERS for path in folder.iterdir())
     if holds_files and not is_ours and not overwrite:

@@ -1,7 +1,10 @@
 """All that foldwise knows of its earlier formats. A stored file is brought up to date as it is read, never on disk."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
+from foldwise.jobs.files import checksum
 from foldwise.jobs.formats import FORMAT
 from foldwise.jobs.stored import State
 
@@ -15,3 +18,31 @@ def upgrade_model(state: State) -> State:
         if step := MODEL_STEPS.get(number):
             state = step(state)
     return state
+
+
+def has_checksums(model_settings: dict[str, Any]) -> bool:
+    return bool(model_settings["format"] >= 3 or "checksum" in model_settings)
+
+
+# What formats 1 and 2 wrote inside each folder of a result.
+_WRITTEN_INSIDE = {"figures": ("*.svg",), "model": ("model.json", "model.safetensors", "backbone/**/*")}
+
+
+def upgrade_record(record: dict[str, Any], folder: Path, path: Path) -> dict[str, Any]:
+    """The record, read from `path`, of what a job wrote in `folder`.
+
+    Formats 1 and 2 listed only the top level, with no checksums. A file that is newer than the result is the user's,
+    and the rest can only be presumed ours.
+    """
+    if "format" in record:
+        return record
+    finished = max(it.stat().st_mtime for it in (path, folder / "summary.json") if it.exists())
+    listed = [folder / name for name in record["files"]]
+    listed += [it for top in listed for pattern in _WRITTEN_INSIDE.get(top.name, ("**/*",)) for it in top.glob(pattern)]
+    named = {it.relative_to(folder).as_posix(): it for it in listed}
+    return {
+        "key": record["key"],
+        "files": {name: checksum(it) for name, it in named.items() if it.is_file() and it.stat().st_mtime <= finished},
+        "folders": [name for name, it in named.items() if it.is_dir()],
+        "presumed": True,
+    }

@@ -1,17 +1,20 @@
 """Settings and tensors in one safetensors file: the form of everything that foldwise stores."""
 
+import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from foldwise.arrays import Array
 from foldwise.jobs.files import atomic
+from foldwise.jobs.progress import say
 
 State = tuple[dict[str, Any], dict[str, Array]]
 
@@ -25,6 +28,39 @@ def write_tensors(path: Path, tensors: Mapping[str, Array], metadata: dict[str, 
 def read_tensors(path: Path) -> tuple[dict[str, Array], dict[str, str]]:
     with safe_open(path, framework="numpy") as file:
         return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+
+
+def write_work(path: Path, state: State) -> None:
+    """A file of work in progress, which carries its own checksum."""
+    settings, tensors = json.dumps(state[0]), state[1]
+    write_tensors(path, tensors, {"settings": settings, "checksum": _checksum(settings, tensors)})
+
+
+def read_work(path: Path) -> State:
+    tensors, metadata = read_tensors(path)
+    return json.loads(metadata["settings"]), tensors
+
+
+def has_work(path: Path) -> bool:
+    """Whether the file is there, and whole. A damaged one is deleted."""
+    if not path.is_file():
+        return False
+    with suppress(SafetensorError, KeyError, TypeError, ValueError):
+        tensors, metadata = read_tensors(path)
+        if metadata["checksum"] == _checksum(metadata["settings"], tensors):
+            return True
+    say(f"{path} is damaged, so that work is done again.")
+    path.unlink()
+    return False
+
+
+def _checksum(settings: str, tensors: Mapping[str, Array]) -> str:
+    digest = hashlib.sha256(settings.encode())
+    for name in sorted(tensors):
+        values = np.asarray(tensors[name])
+        digest.update(f"{name} {values.dtype.name} {values.shape}".encode())
+        digest.update(values.tobytes())
+    return digest.hexdigest()
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Array]) -> dict[str, Array]:
@@ -45,16 +81,14 @@ class Stages:
         return Stages(self.folder and self.folder / name)
 
     def has(self, name: str) -> bool:
-        return self.folder is not None and self._path(name).is_file()
+        return self.folder is not None and has_work(self._path(name))
 
     def read(self, name: str) -> State:
-        tensors, metadata = read_tensors(self._path(name))
-        return json.loads(metadata["settings"]), tensors
+        return read_work(self._path(name))
 
     def write(self, name: str, state: State) -> None:
         if self.folder is not None:
-            settings, tensors = state
-            write_tensors(self._path(name), tensors, {"settings": json.dumps(settings)})
+            write_work(self._path(name), state)
 
     def _path(self, name: str) -> Path:
         assert self.folder is not None

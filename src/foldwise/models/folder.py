@@ -1,6 +1,6 @@
 """The model folder: JSON and safetensors, with no pickle, image, file name, path or patient id."""
 
-import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.backbones import bundle_weights, reopen_backbone
 from foldwise.embeddings.contract import Pin
 from foldwise.errors import FoldwiseError
+from foldwise.jobs.cache import key_of
+from foldwise.jobs.files import checksum, checksums
 from foldwise.jobs.formats import FORMAT, read_versioned, versions
-from foldwise.jobs.migrations import upgrade_model
+from foldwise.jobs.migrations import has_checksums, upgrade_model
 from foldwise.jobs.stored import prefixed, read_tensors, under, write_tensors
 from foldwise.jobs.tables import write_json
 from foldwise.models.classifier import Classifier
@@ -39,8 +41,10 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
         "network_preprocessing": network.to_json() if network else None,
         "classifier": classifier,
         "versions": versions(),
+        "files": {name: it for name, it in checksums(folder).items() if name.split("/")[0] in (TENSORS, BUNDLE)},
     }
-    write_json(folder / SETTINGS, settings)
+    # By way of JSON, so that the checksum is of the settings as they will be read.
+    write_json(folder / SETTINGS, settings | {"checksum": key_of(json.loads(json.dumps(settings)))})
 
 
 def find_model(path: str | Path) -> Path:
@@ -54,21 +58,33 @@ def find_model(path: str | Path) -> Path:
 
 
 def model_key(folder: Path) -> str:
-    with (folder / TENSORS).open("rb") as tensors:
-        return hashlib.sha256(
-            (folder / SETTINGS).read_bytes() + hashlib.file_digest(tensors, "sha256").digest()
-        ).hexdigest()
+    return key_of(checksum(folder / SETTINGS), checksum(folder / TENSORS))
 
 
 def load_model(path: str | Path, *, backbone: str | None = None, device: str = "auto") -> Model:
     folder = find_model(path)
     settings = read_versioned(folder / SETTINGS)
-    if backbone is None and (folder / BUNDLE).is_dir():
-        backbone = str(folder / BUNDLE)
+    uses_bundle = backbone is None and (folder / BUNDLE).is_dir()
+    if has_checksums(settings):
+        _verify(settings, folder, uses_bundle)
     try:
-        return _assemble(settings, folder, backbone, device)
+        return _assemble(settings, folder, str(folder / BUNDLE) if uses_bundle else backbone, device)
     except (SafetensorError, FileNotFoundError, KeyError) as error:
-        raise FoldwiseError(f"{folder}: the model is damaged or incomplete ({error}). Copy it again.") from error
+        raise _damaged(folder, str(error)) from error
+
+
+def _verify(settings: dict[str, Any], folder: Path, uses_bundle: bool) -> None:
+    if settings.get("checksum") != key_of({name: it for name, it in settings.items() if name != "checksum"}):
+        raise _damaged(folder, f"{SETTINGS} has changed since it was written")
+    for name, expected in settings["files"].items():
+        if (uses_bundle or name == TENSORS) and (found := checksum(folder / name)) != expected:
+            raise _damaged(folder, f"{name} {'has changed since it was written' if found else 'is missing'}")
+
+
+def _damaged(folder: Path, cause: str) -> FoldwiseError:
+    return FoldwiseError(
+        f"{folder}: the model is damaged or incomplete ({cause}). Copy it again, or delete it and repeat its run."
+    )
 
 
 def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, device: str) -> Model:

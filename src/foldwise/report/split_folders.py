@@ -1,5 +1,6 @@
 """A split as folders/PART/CLASS/FILE, which torchvision's ImageFolder and most other trainers read."""
 
+import os
 import re
 import shutil
 from collections import Counter
@@ -14,10 +15,15 @@ from PIL import Image
 from foldwise.data.dataset import Dataset, Scan, Source
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.names import EXTENSION, folded, stem
+from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import progress
 from foldwise.splitters.folds import Folds
 
 LONGEST_NAME = 200  # bytes
+LONGEST_PATH = 259  # Windows allows 260 characters, with the null that ends them
+LONGEST_CLASS_AND_NAME = 150  # so that the folders can still be copied to a deeper place, or from Linux to Windows
+SHORTEST_CLASS_AND_NAME = 16
+ENDING = len("-99999.nii.gz")  # the most that follows a shortened name
 UNSAFE = re.compile(r"[^\w.+() -]|^[. -]|[. ]$")
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.I)
 
@@ -25,13 +31,17 @@ WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.I)
 def write_folders(dataset: Dataset, folds: Folds, out: Path) -> list[str]:
     """Returns each sample's new path, relative to `out`."""
     parts = {name: name if folds.is_holdout else f"fold-{name}" for name in folds.order}
-    classes = dict(zip(dataset.classes, safe_names(dataset.classes), strict=True))
+    room = _room(out / "folders" / max(parts.values(), key=len))
+    # A class keeps its start, and so its place in the alphabet. A file keeps its end, where its number usually is.
+    starts = (it.encode(errors="replace")[: room // 2].decode(errors="ignore") for it in dataset.classes)
+    classes = dict(zip(dataset.classes, safe_names(starts), strict=True))
+    names = safe_names(map(stem, dataset.ids), room - max(map(len, classes.values())))
     # Trainers number the classes by their folders, so a missing folder would quietly shift the labels.
     for part in parts.values():
         for name in classes.values():
             (out / "folders" / part / name).mkdir(parents=True)
     files = Counter(it.path for it in dataset.sources if isinstance(it, StoredFile))
-    samples = zip(dataset.sources, folds.names, dataset.labels or (), safe_names(map(stem, dataset.ids)), strict=True)
+    samples = zip(dataset.sources, folds.names, dataset.labels or (), names, strict=True)
     paths = []
     with progress("Writing folders", len(dataset)) as advance:
         for source, fold, label, name in samples:
@@ -41,11 +51,20 @@ def write_folders(dataset: Dataset, folds: Folds, out: Path) -> list[str]:
     return paths
 
 
-def safe_names(texts: Iterable[str]) -> list[str]:
+def _room(part: Path) -> int:
+    """The characters that a class's name and a file's name may take between them, inside the folder `part`."""
+    used = len(str(part.absolute()).encode("utf-16-le", errors="replace")) // 2
+    room = LONGEST_PATH - used - len("//_") - ENDING
+    if room < SHORTEST_CLASS_AND_NAME and os.name == "nt":
+        raise FoldwiseError("--out lies too deep for Windows' limit of 260 characters a path. Choose a shorter one.")
+    return min(max(room, SHORTEST_CLASS_AND_NAME), LONGEST_CLASS_AND_NAME)
+
+
+def safe_names(texts: Iterable[str], longest: int = LONGEST_NAME) -> list[str]:
     """One plain file name for each text, all different even where the file system ignores letter case."""
     names, taken = [], set()
     for text in texts:
-        base = UNSAFE.sub("_", text.encode(errors="replace")[-LONGEST_NAME:].decode(errors="ignore"))
+        base = UNSAFE.sub("_", text.encode(errors="replace")[-longest:].decode(errors="ignore"))
         base = f"_{base}" if not base or WINDOWS_DEVICE.match(base) else base
         name, number = base, 1
         while folded(name) in taken:

@@ -1,10 +1,13 @@
 """What a study's script is given."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from foldwise.jobs.inputs import Inputs
+from foldwise.jobs.job import SUMMARY, job_ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
 from foldwise.options.common import JobOptions
@@ -49,8 +52,13 @@ class Bench:
     def call(self, verb: Callable[..., Result], name: str, samples: Collection, **keywords: Any) -> Result:
         """A verb of the public API. Its folder is kept as runs/`name`, and it resumes as any job does."""
         say(f"\n{name}")
+        out = self.folder / name
+        ledger = job_ledger(out, Inputs())
+        # Until the study ends these are work files, so a change is damage and not a user's edit.
+        if ledger.changed() or ((out / SUMMARY).exists() and not ledger.record.files):
+            shutil.rmtree(out)
         shared = {"seed": self.seed, "device": self.options.device, "pictures": self.job.pictures}
-        return verb(**samples.arguments, out=self.folder / name, **shared, **keywords)
+        return verb(**samples.arguments, out=out, **shared, **keywords)
 
     def _note(self, subject: str, used: str, published: str, differs: bool) -> None:
         if differs and (line := f"{subject}: {used} in place of {published}.") not in self.reductions:

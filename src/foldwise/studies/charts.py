@@ -1,6 +1,7 @@
 """Figures that several studies share."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,14 @@ from matplotlib.figure import Figure
 from foldwise.arrays import Array
 from foldwise.report.blocks import Chart, Table
 from foldwise.report.style import colour, new_chart
-from foldwise.verbs.describe import Description
+
+if TYPE_CHECKING:
+    from foldwise.verbs.describe import Description
 
 PARTS = {"train": ("training", "--"), "val": ("validation", "-")}
 
 
-def layer_table(description: Description) -> Table:
+def layer_table(description: "Description") -> Table:
     header, *rows = description.cells()
     return Table(header, rows, f"{description.network}, measured on the live network.")
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+import foldwise
 from foldwise.jobs.result import Result
 from foldwise.report.blocks import Block, Section, Table
 from foldwise.report.numbers import percent, with_interval
@@ -14,7 +15,6 @@ from foldwise.studies.charts import curves_chart, layer_table
 from foldwise.studies.collection import Collection
 from foldwise.studies.findings import Arm, Findings, beats, reaches
 from foldwise.verbs.compare import compare
-from foldwise.verbs.describe import describe
 
 DNN, CNN, PROBE = MODELS = ("cancer-dnn", "cancer-cnn", "probe")
 # Accuracy and loss, with the smaller and the larger set.
@@ -50,7 +50,7 @@ def study(bench: Bench) -> Findings:
         for model in (DNN, CNN):
             gain = _points(LARGER[model][0] - SMALLER[model][0])
             findings.claims.append(beats(f"malaria: twice the data helps {model}", more[model], fewer[model], gain))
-    findings.sections.append(Section("The networks", [layer_table(describe(it)) for it in (DNN, CNN)]))
+    findings.sections.append(Section("The networks", [layer_table(foldwise.describe(it)) for it in (DNN, CNN)]))
     return findings
 
 

@@ -5,7 +5,6 @@ from http.client import HTTPException
 from pathlib import Path
 
 from filelock import FileLock
-from torchvision.datasets.utils import download_url, extract_archive
 
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import cache_folder
@@ -48,7 +47,9 @@ HOMES = {
 
 def download(name: str) -> Path:
     """The folder that holds the set. A file that is already whole is not fetched again."""
-    home, folder = HOMES[name], cache_folder() / "downloads" / name
+    from torchvision.datasets.utils import download_url, extract_archive
+
+    home, folder = HOMES[name], cache_folder("downloads") / name
     folder.mkdir(parents=True, exist_ok=True)
     say(f"Getting {name} from {home.address} into {folder}.")
     with FileLock(folder.with_suffix(".lock")):

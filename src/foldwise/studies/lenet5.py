@@ -1,12 +1,11 @@
 """LeCun, Bottou, Bengio and Haffner, 1998: LeNet-5 on MNIST."""
 
+import foldwise
 from foldwise.report.blocks import Section
 from foldwise.studies.bench import Bench
 from foldwise.studies.charts import curves_chart, layer_table, tiles_chart
 from foldwise.studies.findings import Arm, Findings, reaches
-from foldwise.verbs.describe import describe
 from foldwise.verbs.run import run
-from foldwise.verbs.trained_network import open_network
 
 # Each arm's preset and published test error.
 ARMS = {"plain": ("published", 0.0095), "distorted": ("published-distorted", 0.008)}
@@ -28,13 +27,13 @@ def study(bench: Bench) -> Findings:
         findings.claims.append(reaches(f"Test error, {name}", 1 - error, arm.metrics["accuracy"], as_error=True))
 
     findings.model = results["plain"].model
-    network = open_network(findings.model, device=bench.options.device)
+    network = foldwise.open_network(findings.model, device=bench.options.device)
     assert digits.pictures is not None
     filters = network.layers["C1"].get_parameter("weight").detach().cpu().numpy()
     maps = {it: network.activations(digits.pictures[:1], f"{it}_tanh")[0] for it in ("C1", "S2", "C3", "S4")}
     curves = {name: it.table("curves") for name, it in results.items()}
     findings.sections = [
-        Section("The network", [layer_table(describe("lenet5"))]),
+        Section("The network", [layer_table(foldwise.describe("lenet5"))]),
         Section("Training", [curves_chart("curves", curves, "The test images play no part in training.")]),
         Section(
             "What it learnt",

@@ -3,13 +3,13 @@
 import numpy as np
 from PIL import Image
 
+import foldwise
 from foldwise.report.blocks import Card, Gallery, Section, Table, Text
 from foldwise.report.numbers import percent
 from foldwise.report.overlay import jpeg
 from foldwise.studies.bench import Bench
 from foldwise.studies.charts import curves_chart, layer_table
 from foldwise.studies.findings import FAILED, HELD, Arm, Claim, Findings
-from foldwise.verbs.describe import describe
 from foldwise.verbs.predict import predict
 from foldwise.verbs.run import run
 
@@ -19,13 +19,14 @@ PUBLISHED_PARAMETERS = 121_182
 def study(bench: Bench) -> Findings:
     pictures, epochs = bench.samples("cifar10", 60_000).with_own_split(), bench.epochs("lenet", 5)
     result = bench.call(run, "lenet", pictures, model="lenet", preset="published", epochs=epochs, validation_share=0)
-    arm, network = Arm("lenet", result.predictions), describe("lenet")
+    arm, network = Arm("lenet", result.predictions), foldwise.describe("lenet")
     per_class = [[name, percent(arm.metrics[f"sensitivity/{code}"])] for code, name in enumerate(arm.classes)]
 
     assert pictures.pictures is not None
     row = int(np.argmax(pictures.table["split"] == "test"))
     picture, file = Image.fromarray(pictures.pictures[row]), bench.folder / "picture.png"
     picture.save(file)
+    file.with_suffix(".csv").unlink(missing_ok=True)  # a work file, left by an interrupted study
     answer = predict(result.model, file, out=file.with_suffix(".csv"), device=bench.options.device).table.iloc[0]
     called = answer["predicted"]
     told = (

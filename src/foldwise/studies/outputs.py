@@ -39,7 +39,7 @@ def write_study(name: str, title: str, findings: Findings, bench: Bench, folder:
     write_page(Page(title, scale, sections), folder, pictures=bench.job.pictures)
 
     # Copied, not moved, so that a job stopped here still has its finished runs.
-    shutil.copytree(bench.folder, folder / "runs", ignore=shutil.ignore_patterns(".foldwise"))
+    shutil.copytree(bench.folder, folder / "runs", ignore=shutil.ignore_patterns("*.foldwise", "*.partial"))
     if findings.model:
         shutil.copytree(findings.model, folder / "model")
     verdict = [

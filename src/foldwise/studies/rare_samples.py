@@ -4,6 +4,7 @@ import numpy as np
 from scipy.stats import gaussian_kde
 from sklearn.decomposition import PCA
 
+import foldwise
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.report.blocks import Block, Chart, Section
 from foldwise.report.numbers import with_interval
@@ -16,7 +17,6 @@ from foldwise.studies.charts import tiles_chart
 from foldwise.studies.collection import rows_of
 from foldwise.studies.findings import Arm, Claim, Findings, sign_of
 from foldwise.verbs.run import run
-from foldwise.verbs.trained_network import open_network
 
 SHOWN = 8
 MAPPED_CLASS = "2"
@@ -34,7 +34,7 @@ def study(bench: Bench) -> Findings:
     arm = Arm("conv6", result.predictions)
 
     assert digits.pictures is not None
-    embeddings = open_network(result.model, device=bench.options.device).embeddings(digits.pictures)
+    embeddings = foldwise.open_network(result.model, device=bench.options.device).embeddings(digits.pictures)
     train, test = rows_of(result.folds.query("fold == 'train'")["id"]), rows_of(arm.table["id"].sort_values())
     likelihood = fit_mixture(embeddings[train], seed=bench.seed, max_components=20).log_likelihood(embeddings[test])
     labels, tested = digits.table["label"].to_numpy(), arm.predictions

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.errors import FoldwiseError
+from foldwise.extras import require_torch
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.options.common import JobOptions
@@ -49,7 +50,8 @@ def reproduce(name: str, *, out: str | Path, **keywords: Any) -> Result:
     for flag, number, fewest in (("samples", given.samples, FEWEST_SAMPLES), ("epochs", given.epochs, 1)):
         if number is not None and number < fewest:
             raise FoldwiseError(f"--{flag} is {number}. Give {fewest} or more.")
-    with open_job(out, options, given.data) as job:
+    require_torch("foldwise reproduce")
+    with open_job(out, options) as job:
         sets = {it: read_collection(it, path) for it, path in locate(study.sets, given.sets, given.data).items()}
         if finished := job.begin("reproduce", name, options.to_json(), [it.key for it in sets.values()]):
             return finished

@@ -3,9 +3,12 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.data import read_dataset
-from foldwise.data.synthetic import write_synthetic
+from foldwise.data.synthetic import Planted, write_synthetic
 from foldwise.errors import FoldwiseError
-from foldwise.jobs.job import SUMMARY, open_job
+from foldwise.jobs.files import checksums
+from foldwise.jobs.inputs import Inputs
+from foldwise.jobs.job import STATE, Job, open_job
+from foldwise.jobs.ledger import Ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
 from foldwise.options.common import JobOptions
@@ -21,9 +24,7 @@ def demo(*, out: str | Path = "foldwise-demo", **keywords: Any) -> Result:
     data = Path(out).expanduser() / "synthetic"
     options = Options({"labels": data / "labels.csv", "group": "patient"} | keywords, *RUN_OPTIONS)
     with open_job(out, options) as job:
-        if (job.folder / SUMMARY).exists() and not data.exists() and not job.overwrite:
-            raise FoldwiseError(f"{out}: this folder holds another result. Choose another --out.")
-        planted = write_synthetic(data, seed=options[JobOptions].seed)
+        planted = _draw(job, data, options[JobOptions].seed)
         dataset = read_dataset(data / "images", options[DataOptions])
         origin = f"{dataset.group_origin} of synthetic data"
         result = run_job(job, replace(dataset, notes=(SYNTHETIC, *dataset.notes), group_origin=origin), options)
@@ -37,3 +38,17 @@ def demo(*, out: str | Path = "foldwise-demo", **keywords: Any) -> Result:
         f"{doubted} of {len(planted.wrong_labels)} wrong labels."
     )
     return result
+
+
+def _draw(job: Job, folder: Path, seed: int) -> Planted:
+    """The pictures have a record of their own, since to the run they are data."""
+    ledger = Ledger(folder, job.folder / STATE / "synthetic.json", Inputs())
+    with ledger.staging() as staging:
+        planted = write_synthetic(staging, seed=seed)
+        drawn = checksums(staging)
+        if job.holds_result() and not job.overwrite and ledger.record.files != drawn and ledger.differing(drawn):
+            raise FoldwiseError(
+                f"{job.folder}: this folder holds another result. Choose another --out, or replace it with --overwrite."
+            )
+        ledger.publish(staging, last="labels.csv")
+    return planted

@@ -11,6 +11,8 @@ from foldwise.embeddings.blocks import MAIN, as_records
 from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import atomic
+from foldwise.jobs.inputs import Inputs
+from foldwise.jobs.ledger import Ledger
 from foldwise.models.export import export_model, graph_inputs, input_shape
 from foldwise.models.model import Model
 from foldwise.options.common import ExportOptions, StoredModelOptions
@@ -40,16 +42,21 @@ def export(model: str | Path, *, out: str | Path, **keywords: Any) -> Export:
         raise FoldwiseError(f"{path}: this is a folder. Give --out a file, such as {path / 'model.onnx'}.")
     stored = open_model(model, options[StoredModelOptions])
     content = export_model(stored).SerializeToString()
-    if path.exists() and not options[ExportOptions].overwrite and path.read_bytes() != content:
-        raise FoldwiseError(f"{path}: this file holds something else. Choose another --out, or add --overwrite.")
+    ledger = Ledger.beside(path, Inputs())
+    if path.exists() and path.read_bytes() != content:
+        ledger.require_room([path.name])
+        if path.stat().st_size and not options[ExportOptions].overwrite:
+            raise FoldwiseError(f"{path}: this file holds another export. Choose another --out, or add --overwrite.")
     difference = _largest_difference(stored, content)
     if not difference <= TOLERANCE:
         raise FoldwiseError(
             f"The ONNX graph differs from `predict` by {difference:.2g}, more than {TOLERANCE:g}, so it was not kept. "
             "Use `foldwise predict` for this model."
         )
-    with atomic(path) as scratch:
-        scratch.write_bytes(content)
+    with ledger.staging() as staging:
+        with atomic(staging / path.name) as scratch:
+            scratch.write_bytes(content)
+        ledger.publish(staging, last=path.name)
     return Export(path, difference)
 
 

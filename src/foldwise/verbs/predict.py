@@ -15,6 +15,8 @@ from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.extraction import Sample, extract_batches
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import atomic
+from foldwise.jobs.inputs import Inputs, find_inputs
+from foldwise.jobs.ledger import Ledger
 from foldwise.jobs.result import read_table
 from foldwise.jobs.tables import csv_text, write_csv
 from foldwise.models.folder import load_model
@@ -55,24 +57,28 @@ def predict(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) -
     """
     options = Options(keywords, StoredModelOptions, PredictOptions)
     path = Path(out).expanduser()
-    _check_out(path, options[PredictOptions].overwrite)
+    heat_maps = f"{path.stem}-heat-maps" if options[PredictOptions].explain else None
+    excluded = path.with_name(f"{path.stem}-excluded.csv")
+    ledger = _claim(path, heat_maps, data)
     stored = open_model(model, options[StoredModelOptions])
     dataset = read_dataset(data, DataOptions(), labelled=False, kind=stored.backbone.preprocessing.kind)
     require_samples(dataset)
-    heat_maps = path.with_name(f"{path.stem}-heat-maps") if options[PredictOptions].explain else None
     # Excel needs a byte-order mark to read UTF-8; plain ASCII is kinder to other readers without one.
     encoding = "utf-8" if all(map(str.isascii, (*dataset.ids, *stored.classes, path.stem))) else "utf-8-sig"
-    with atomic(path) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
-        dataset, rarity, probabilities = _write_rows(stored, dataset, file, heat_maps)
+    with ledger.staging() as staging:
+        with atomic(staging / path.name) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
+            dataset, rarity, probabilities = _write_rows(
+                stored, dataset, file, staging / heat_maps if heat_maps else None
+            )
+        if dataset.excluded:
+            write_csv(staging / excluded.name, excluded_table(dataset))
+        ledger.publish(staging, last=path.name)
 
     lines = [f"Wrote {counted(len(dataset), 'prediction')} to {path}.", *dataset.notes]
     lines += conversion_notes(dataset, stored.network_preprocessing or stored.backbone.preprocessing)
     if (policy := stored.classifier.policy).prevalence is not None and policy.positive is not None:
         positive = stored.classes[policy.positive]
         lines.append(f'Probabilities are restated for a clinic where {100 * policy.prevalence:g}% are "{positive}".')
-    excluded = path.with_name(f"{path.stem}-excluded.csv")
-    if dataset.excluded or excluded.exists():
-        write_csv(excluded, excluded_table(dataset))
     if dataset.excluded:
         first = dataset.excluded[0]
         lines.append(
@@ -98,15 +104,19 @@ def open_model(path: str | Path, options: StoredModelOptions) -> Model:
     return replace(model, classifier=replace(classifier, policy=policy))
 
 
-def _check_out(path: Path, overwrite: bool) -> None:
+def _claim(path: Path, heat_maps: str | None, data: Any) -> Ledger:
     if path.is_dir():
         raise FoldwiseError(f"{path}: this is a folder. Give --out a file, such as {path / 'predictions.csv'}.")
-    if path.is_file() and path.stat().st_size and not overwrite:
-        with path.open("rb") as existing:
-            if b"id,predicted," not in existing.read(16):
-                raise FoldwiseError(
-                    f"{path}: this file holds something else. Choose another --out, or add --overwrite."
-                )
+    inputs = find_inputs(path.parent, data)
+    if heat_maps and inputs.hold(path.with_name(heat_maps)):
+        raise FoldwiseError(
+            f"{path.with_name(heat_maps)}: the heat maps would lie inside the data, and be taken for samples. "
+            "Choose --out elsewhere."
+        )
+    # A table may lie in the data's folder, where the user asked for it: it is no sample.
+    ledger = Ledger.beside(path, Inputs(inputs.paths.difference(path.resolve().parents)))
+    ledger.require_room([path.name])
+    return ledger
 
 
 def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | None) -> tuple[Dataset, Floats, Floats]:

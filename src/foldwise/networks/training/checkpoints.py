@@ -1,6 +1,5 @@
 """The state of training after an epoch, in one safetensors file."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from foldwise.jobs.stored import read_tensors, write_tensors
+from foldwise.jobs.stored import read_work, write_work
 
 
 @dataclass
@@ -48,16 +47,16 @@ def restore_optimiser(optimiser: torch.optim.Optimizer, tensors: dict[str, Tenso
 
 def save_checkpoint(path: Path, history: History, **parts: dict[str, Tensor]) -> None:
     tensors = {f"{part}/{name}": it.numpy() for part, named in parts.items() for name, it in named.items()}
-    write_tensors(path, tensors, {"history": json.dumps(asdict(history))})
+    write_work(path, (asdict(history), tensors))
 
 
 def load_checkpoint(path: Path) -> tuple[History, dict[str, dict[str, Tensor]]]:
     parts: dict[str, dict[str, Tensor]] = {}
-    tensors, metadata = read_tensors(path)
+    history, tensors = read_work(path)
     for key, values in tensors.items():
         part, _, name = key.partition("/")
         parts.setdefault(part, {})[name] = torch.tensor(values)
-    return History(**json.loads(metadata["history"])), parts
+    return History(**history), parts
 
 
 def _stored(tensor: Tensor) -> Tensor:
