@@ -23,7 +23,7 @@ LONGEST_NAME = 200  # bytes
 LONGEST_PATH = 259  # Windows allows 260 characters, with the null that ends them
 LONGEST_CLASS_AND_NAME = 150  # so that the folders can still be copied to a deeper place, or from Linux to Windows
 SHORTEST_CLASS_AND_NAME = 16
-ENDING = len("-99999.nii.gz")  # the most that follows a shortened name
+ENDING = len("-99999.ome.tif")  # the most that follows a shortened name
 UNSAFE = re.compile(r"[^\w.+() -]|^[. -]|[. ]$")
 WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.I)
 
@@ -87,7 +87,10 @@ def _write(source: Source, files: Counter[Path], target: Path) -> Path:
 
 def _write_decoded(scan: Scan, target: Path) -> Path:
     values = scan.values
-    if scan.header.kind == "volume":
+    is_volume = scan.header.kind == "volume"
+    if values.ndim == 4 if is_volume else values.shape[-1] not in (1, 3):
+        return _write_channels(scan, Path(f"{target}.ome.tif"))
+    if is_volume:
         # Our volumes run [z, y, x] towards the head, the back and the left; NIfTI's x and y point the other way.
         deep, high, wide = scan.header.spacing or (1, 1, 1)
         path = Path(f"{target}.nii.gz")
@@ -99,4 +102,14 @@ def _write_decoded(scan: Scan, target: Path) -> Path:
         Image.fromarray(values).save(path := Path(f"{target}.png"))
     else:
         tifffile.imwrite(path := Path(f"{target}.tif"), values, photometric="rgb" if values.ndim == 3 else "minisblack")
+    return path
+
+
+def _write_channels(scan: Scan, path: Path) -> Path:
+    """In other formats, a second or fourth channel would be taken for transparency."""
+    axes = "ZYX"[-len(scan.header.shape) :]
+    metadata: dict[str, str | float] = {"axes": f"{axes[:-2]}CYX"}
+    for axis, step in zip(axes, scan.header.spacing or (), strict=False):
+        metadata |= {f"PhysicalSize{axis}": float(step), f"PhysicalSize{axis}Unit": "mm"}
+    tifffile.imwrite(path, np.moveaxis(scan.values, -1, -3), photometric="minisblack", metadata=metadata, ome=True)
     return path

@@ -63,6 +63,7 @@ def predict(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) -
     stored = open_model(model, options[StoredModelOptions])
     dataset = read_dataset(data, DataOptions(), labelled=False, kind=stored.backbone.preprocessing.kind)
     require_samples(dataset)
+    conversions = conversion_notes(dataset, stored.network_preprocessing or stored.backbone.preprocessing)
     # Excel needs a byte-order mark to read UTF-8; plain ASCII is kinder to other readers without one.
     encoding = "utf-8" if all(map(str.isascii, (*dataset.ids, *stored.classes, path.stem))) else "utf-8-sig"
     with ledger.staging() as staging:
@@ -74,8 +75,7 @@ def predict(model: str | Path, data: Any, *, out: str | Path, **keywords: Any) -
             write_csv(staging / excluded.name, excluded_table(dataset))
         ledger.publish(staging, last=path.name)
 
-    lines = [f"Wrote {counted(len(dataset), 'prediction')} to {path}.", *dataset.notes]
-    lines += conversion_notes(dataset, stored.network_preprocessing or stored.backbone.preprocessing)
+    lines = [f"Wrote {counted(len(dataset), 'prediction')} to {path}.", *dataset.notes, *conversions]
     if (policy := stored.classifier.policy).prevalence is not None and policy.positive is not None:
         positive = stored.classes[policy.positive]
         lines.append(f'Probabilities are restated for a clinic where {100 * policy.prevalence:g}% are "{positive}".')

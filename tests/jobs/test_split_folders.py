@@ -1,12 +1,15 @@
-"""`split --folders` within Windows' 260 characters a path."""
+"""The files of `split --folders`."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from foldwise.data import read_dataset
+from foldwise.data.dataset import Dataset, Header, Scan
 from foldwise.options.data import DataOptions
 from foldwise.report.split_folders import write_folders
 from foldwise.splitters.folds import Folds
@@ -26,3 +29,14 @@ def test_long_ids_and_classes_give_short_distinct_paths(tmp_path, depth, letter)
     assert max(len(str(it).encode("utf-16-le")) // 2 for it in paths) < 260
     assert [np.asarray(Image.open(it))[0, 0] for it in paths] == [0, 1, 2, 3]
     assert paths[0].parent == paths[2].parent < paths[1].parent == paths[3].parent
+
+
+@pytest.mark.parametrize(("kind", "shape", "axes"), [("image", (8, 9, 4), "CYX"), ("volume", (5, 8, 9, 2), "ZCYX")])
+def test_channels_stay_channels(tmp_path, kind, shape, axes):
+    values = np.random.default_rng(0).integers(0, 255, shape, dtype=np.uint8)
+    scan = Scan(values, Header(kind, shape[:-1], shape[-1], "array"))
+    dataset = Dataset(("one",), (SimpleNamespace(load=lambda: scan),), ("sick",))
+    (path,) = write_folders(dataset, Folds(np.array(["train"]), "given"), tmp_path)
+    with tifffile.TiffFile(tmp_path / path) as file:
+        assert file.series[0].axes == axes
+        assert np.array_equal(np.moveaxis(file.asarray(), -3, -1), values)
