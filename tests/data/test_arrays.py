@@ -86,6 +86,20 @@ def test_array_layouts(shape, expected):
     assert (values_of(dataset).shape[1:], dataset.labels, dataset.groups[2]) == (expected, TEXTS, "b")
 
 
+@pytest.mark.parametrize("names", [("image", "mask"), ("img", "label"), ("ct", "seg")])
+def test_an_npz_for_each_case_with_its_mask(tmp_path, names):
+    for at in range(4):
+        arrays = dict(zip(names, (IMAGES[at], IMAGES[at] > 99), strict=True))
+        np.savez(tmp_path / f"{at}.npz", **arrays, spacing=np.ones(2), affine=np.eye(4))
+    assert (values_of(find(tmp_path))[..., 0] == IMAGES[:4]).all()
+    assert (values_of(find(tmp_path / "0.npz"))[..., 0] == IMAGES[:1]).all()
+
+
+def test_a_whole_set_with_masks_is_not_one_case(tmp_path):
+    np.savez(tmp_path / "a.npz", image=IMAGES, mask=IMAGES > 99, label=LABELS)
+    assert read(tmp_path / "a.npz").labels == TEXTS
+
+
 def test_a_lone_array_is_what_the_model_takes():
     assert values_of(find(IMAGES[0], kind="image")).shape == (1, 8, 9, 1)
     assert values_of(find(IMAGES, kind="volume")).shape == (1, 12, 8, 9)

@@ -8,19 +8,12 @@ import imagecodecs
 import numpy as np
 import pydicom
 import pytest
-from data.writers import dicom, find, labels_of, load, noise, read, reasons, series
+from data.writers import compress, dicom, find, item, labels_of, load, noise, read, reasons, series
 from pydicom import uid
-from pydicom.encaps import encapsulate
 
 from foldwise.errors import FoldwiseError, UnreadableSample
 
 VOLUME = noise(6, 8, 10, high=2000, dtype=np.int16)
-
-
-def item(**tags):
-    dataset = pydicom.Dataset()
-    dataset.update(tags)
-    return dataset
 
 
 def test_found_without_extension_or_preamble(tmp_path):
@@ -66,10 +59,8 @@ def test_palette(tmp_path):
 )
 def test_compressed_colour(tmp_path, syntax, photometric, encode):
     values = np.full((16, 24, 3), (200, 90, 30), np.uint8)
-    dataset = dicom(tmp_path / "a.dcm", values, "RGB")
-    dataset.PhotometricInterpretation, dataset.file_meta.TransferSyntaxUID = photometric, syntax
-    dataset.PixelData = encapsulate([bytes(encode(values))])
-    dataset.save_as(tmp_path / "a.dcm")
+    dicom(tmp_path / "a.dcm", values, "RGB")
+    compress(tmp_path / "a.dcm", syntax, encode(values), PhotometricInterpretation=photometric)
     assert np.abs(load(tmp_path / "a.dcm").values.astype(int) - values).max() <= 2
 
 
@@ -136,10 +127,9 @@ def test_views_of_one_series_without_distinct_positions_stay_pictures(tmp_path):
     assert [source.header.kind for source in find(tmp_path).sources] == ["image"] * 4
 
 
-@pytest.mark.parametrize("difference", [{"SeriesInstanceUID": "1.9"}, {"EchoNumbers": 2}])
-def test_two_series_or_echoes_in_a_folder_are_two_samples(tmp_path, difference):
+def test_two_series_in_a_folder_are_two_samples(tmp_path):
     series(tmp_path / "p", VOLUME, prefix="a")
-    series(tmp_path / "p", VOLUME + 1, prefix="b", **difference)
+    series(tmp_path / "p", VOLUME + 1, prefix="b", SeriesInstanceUID="1.9")
     dataset = find(tmp_path)
     assert dataset.ids == ("p", "p#2")
     assert all((source.load().values == VOLUME + at).all() for at, source in enumerate(dataset.sources))
@@ -244,12 +234,6 @@ def test_a_table_of_slices_or_a_model_of_pictures_keeps_slices_apart(tmp_path):
     assert labels_of(dataset) == labels
     assert len(set(dataset.groups)) == 2
     assert find(tmp_path / "ct", kind="image").ids == read(tmp_path / "ct", slices=True).ids == dataset.ids
-
-
-def test_a_scout_among_volumes_is_listed(tmp_path):
-    root = two_patients(tmp_path)
-    dicom(root / "1/scout", VOLUME[0], SeriesInstanceUID="1.7")
-    assert reasons(read(root)) == {"1/scout": "it is a picture among volumes"}
 
 
 def test_rle_and_a_short_pixel_block(tmp_path):

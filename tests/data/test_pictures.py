@@ -2,7 +2,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from data.writers import find, load, noise, pictures, read, reasons
+from data.writers import as_format_2_saw, find, load, noise, pictures, read, reasons
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -31,6 +31,21 @@ def test_a_picture_reads_back_the_same_from_every_lossless_form(tmp_path_factory
     for source in dataset.sources:
         assert (source.header.shape, source.header.eight_bit) == ((height, width), not deep)
         assert (source.load().values == values).all()
+
+
+@pytest.mark.parametrize("white", [4095, 65535])
+def test_deep_colour_keeps_its_range(tmp_path, white):
+    values = noise(8, 8, 3, high=white - 300, dtype=np.uint16)
+    head = f" # a comment\n8 8\n{white}\n".encode()
+    (tmp_path / "binary.ppm").write_bytes(b"P6" + head + values.astype(">u2").tobytes())
+    (tmp_path / "text.ppm").write_bytes(b"P3" + head + " ".join(map(str, values.ravel())).encode())
+    (tmp_path / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(values, bitspersample=white.bit_length()))
+    for path in tmp_path.iterdir():
+        scan = load(path)
+        assert not scan.header.eight_bit
+        assert np.abs(scan.values - values * (65535 / white)).max() < 0.51
+        with Image.open(path) as cut:
+            assert (as_format_2_saw(path, channels=3)[0] == np.asarray(cut)).all()
 
 
 def test_float_tiff_keeps_its_values_and_nan_becomes_background(tmp_path):

@@ -45,7 +45,7 @@ def test_brightness_differences_between_deep_pictures_survive(dtype, unit):
     assert np.diff(prepared.mean(axis=(1, 2, 3, 4))).min() > 60
 
 
-@pytest.mark.parametrize(("dtype", "white"), [(np.uint16, 4095), (np.uint16, 65535), (np.float32, 1), (np.int64, 255)])
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint16, 65535), (np.float32, 1), (np.float32, 255), (np.int64, 255)])
 def test_eight_bit_and_deep_copies_give_one_input_under_either_model(dtype, white):
     shallow = find([noise(16, 16)])
     deep = find([(noise(16, 16) / 255 * white).astype(dtype)])
@@ -53,6 +53,38 @@ def test_eight_bit_and_deep_copies_give_one_input_under_either_model(dtype, whit
         plan, expected = inputs(trained, InputNeeds())
         assert np.abs(prepare(other.sources[0].load(), plan).astype(int) - expected[0]).max() <= 1
         assert (len(conversion_notes(trained, plan)), len(conversion_notes(other, plan))) == (0, 1)
+
+
+@pytest.mark.parametrize("factor", [256, 257])
+def test_dark_pictures_stay_dark_in_16_bits(factor):
+    shallow = [noise(8, 8, high=high) for high in (2, 12, 120)]
+    plan, expected = inputs(find(shallow), InputNeeds())
+    for picture, seen in zip(shallow, expected, strict=True):
+        alone = find([picture.astype(np.uint16) * factor])
+        assert (prepare(alone.sources[0].load(), plan) == seen).all()
+        assert len(conversion_notes(alone, plan)) == 1
+
+
+def test_an_older_model_keeps_its_scale_for_each_file():
+    plan = Preprocessing("image", (8, 8), 1)
+    assert prepare(find([np.full((8, 8), 4095, np.uint16)]).sources[0].load(), plan).min() == 255
+
+
+@pytest.mark.parametrize(("low", "high", "window"), [(0, 4000, (0, 4095)), (-1000, 3000, (-1000, 3000))])
+def test_an_unknown_scale_is_refused_with_a_remedy_that_works(low, high, window):
+    shallow, deep = find([noise(8, 8)]), find([np.linspace(low, high, 64).reshape(8, 8).astype(np.int16)])
+    with pytest.raises(FoldwiseError, match="--window={},{}".format(*window)):
+        conversion_notes(deep, inputs(shallow)[0])
+    plan, (seen,) = inputs(shallow, InputNeeds(), window)
+    assert (seen[0, ..., 0] == noise(8, 8)).all()
+    assert prepare(deep.sources[0].load(), plan).max() >= 249
+
+
+def test_deep_pictures_among_8_bit_ones_share_one_scale():
+    dataset = find([*noise(5, 8, 8), *(np.full((8, 8), level, np.uint16) for level in (160, 4000))])
+    plan, prepared = inputs(dataset)
+    assert prepared[5:].mean(axis=(1, 2, 3, 4)).tolist() == [10, 249]
+    assert len(conversion_notes(dataset, plan)) == 1
 
 
 def test_radiographs_of_different_depths_look_alike(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import SimpleITK
 import tifffile
-from data.writers import find, inputs, load, nifti, noise, read, reasons, series
+from data.writers import as_format_2_saw, find, inputs, load, nifti, noise, read, reasons, series
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -62,6 +62,43 @@ def test_nifti_scaling_units_and_a_spare_axis(tmp_path):
     scan = load(tmp_path / "扫描.nii.gz")
     assert scan.header.spacing == (2, 0.5, 0.5)
     assert (scan.values == VOLUME * 0.5 - 1024).all()
+
+
+def as_itk_reads(path):
+    image = SimpleITK.ReadImage(path)
+    image = SimpleITK.DICOMOrient(image[:, :, :, 0] if image.GetDimension() == 4 else image, "LPS")
+    return SimpleITK.GetArrayFromImage(image), image.GetSpacing()[::-1]
+
+
+def one_time_point(path):
+    image = SimpleITK.GetImageFromArray(VOLUME)
+    image.SetSpacing((0.5, 0.7, 3))
+    image.SetDirection((-1, 0, 0, 0, 1, 0, 0, 0, -1))
+    SimpleITK.WriteImage(SimpleITK.JoinSeries([image]), path)
+
+
+def matrix_alone(path):
+    head = "NDims = 3\nDimSize = 7 6 5\nTransformMatrix = -1 0 0 0 0 1 0 1 0\nElementType = MET_SHORT\n"
+    path.write_bytes(f"{head}BinaryData = True\nElementDataFile = LOCAL\n".encode() + VOLUME.tobytes())
+
+
+def no_form_codes(path):
+    image = nibabel.Nifti1Image(VOLUME.T, None)
+    image.header.set_zooms((0.5, 0.7, 3))
+    nibabel.save(image, path)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "earlier"),
+    [("a.nrrd", one_time_point, VOLUME), ("a.mha", matrix_alone, VOLUME), ("a.nii", no_form_codes, VOLUME[:, ::-1])],
+)
+def test_sparse_headers_are_read_as_itk_reads_them(tmp_path, name, write, earlier):
+    write(tmp_path / name)
+    scan, (values, spacing) = load(tmp_path / name), as_itk_reads(tmp_path / name)
+    assert np.array_equal(scan.values, values)
+    assert scan.header.spacing == pytest.approx(spacing)
+    assert ["no stated orientation" in note for note in find(tmp_path).notes] == [True] * (name == "a.nii")
+    assert np.array_equal(as_format_2_saw(tmp_path / name, "volume"), as_format_2_saw([earlier], "volume"))
 
 
 def test_tiff_stacks_from_several_writers(tmp_path):

@@ -4,9 +4,10 @@ import numpy as np
 import pydicom
 from PIL import Image
 from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from foldwise.data import plan_preprocessing, prepare, read_dataset
-from foldwise.data.preprocessing import InputNeeds
+from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.options.data import DataOptions
 
 NEEDS = InputNeeds(max_pixels=154 * 154, min_pixels=112 * 112, multiple=14, channels=3)
@@ -60,6 +61,28 @@ def dicom(path, values, photometric="MONOCHROME2", bits=None, **tags):
     path.parent.mkdir(parents=True, exist_ok=True)
     dataset.save_as(path, enforce_file_format=True)
     return dataset
+
+
+def item(**tags):
+    dataset = pydicom.Dataset()
+    dataset.update(tags)
+    return dataset
+
+
+def compress(path, syntax, stream, **tags):
+    """Give a DICOM file this stream for its pixels."""
+    dataset = pydicom.dcmread(path)
+    dataset.update(tags)
+    dataset.file_meta.TransferSyntaxUID, dataset.PixelData = syntax, encapsulate([bytes(stream)])
+    dataset.save_as(path)
+    return path
+
+
+def as_format_2_saw(path, kind="image", **fields):
+    """One file's input for a model whose stored preprocessing states no revision."""
+    (source,) = find(path, kind=kind).sources
+    plan = Preprocessing.from_json({"kind": kind, "size": [8, 8], "channels": 1} | fields)
+    return prepare(source.load(), plan)
 
 
 def decimals(numbers):

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from foldwise.arrays import Array, Pixels
+from foldwise.data.channels import as_planned, separate_channels
 from foldwise.data.dataset import Scan
 from foldwise.data.intensity import levels
 from foldwise.data.preparing import as_picture
@@ -35,6 +36,7 @@ class Glance:
 
 
 def glance(scan: Scan, prepared: Pixels, preprocessing: Preprocessing) -> Glance:
+    scan = as_planned(scan, preprocessing)
     shares = np.array(Image.fromarray(prepared.reshape(1, -1)).histogram()) / prepared.size  # quicker than bincount
     mean = float(shares @ LEVELS)
     edges = prepared[..., 0, :, :], prepared[..., -1, :, :], prepared[..., 0, :], prepared[..., -1, :]
@@ -77,12 +79,14 @@ def _thumbnail(scan: Scan, prepared: Pixels) -> Image.Image:
     # The model's input is quicker to shrink, unless it has less detail or colour than the thumbnail.
     enough = prepared.shape[1] >= size[1] and prepared.shape[2] >= size[0] and prepared.shape[3] >= scan.header.channels
     quicker = enough and prepared.size < scan.values.size
-    pixels = scan.values if scan.header.eight_bit and not quicker else prepared[0]
+    as_stored = scan.header.eight_bit and not separate_channels(scan.header)
+    pixels = scan.values if as_stored and not quicker else prepared[0]
     return as_picture(pixels).resize(size, Image.Resampling.BILINEAR)
 
 
 def _three_planes(scan: Scan, preprocessing: Preprocessing) -> Image.Image:
     volume = levels(scan, preprocessing)
+    volume = volume.max(axis=-1) if volume.ndim == 4 else volume
     extent = np.array(volume.shape) * np.array(scan.header.spacing or (1.0, 1.0, 1.0))
     side = min(THUMBNAIL_SIDE, max(SMALLEST_PANEL, *volume.shape))
     strip = Image.new("L", (3 * side, side))

@@ -5,20 +5,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.data.channels import as_planned
 from foldwise.data.dataset import Source
+from foldwise.data.preprocessing import Preprocessing
 from foldwise.errors import UnreadableSample
 
 FEWEST_SAMPLES, MOST_SAMPLES = 5, 64
 VALUES_TO_DECODE = 400_000_000
 
 
-def decode_some(sources: Sequence[Source]) -> Iterator[Array]:
+def decode_some(sources: Sequence[Source], plan: Preprocessing | None = None) -> Iterator[Array]:
     """Samples evenly spread through the set, one at a time."""
     typical = float(np.median([np.prod(source.header.shape, dtype=float) for source in sources]))
     count = min(len(sources), int(np.clip(VALUES_TO_DECODE / typical, FEWEST_SAMPLES, MOST_SAMPLES)))
     for at in np.linspace(0, len(sources) - 1, count).round().astype(int):
         try:
-            yield sources[at].load().values
+            scan = sources[at].load()
+            yield (as_planned(scan, plan) if plan else scan).values
         except UnreadableSample:
             continue  # It is listed when all samples are decoded.
 

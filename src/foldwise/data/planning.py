@@ -1,17 +1,20 @@
 """Look at the data, never at its labels, and settle how every sample is prepared."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from foldwise.arrays import Floats
+from foldwise.data.channels import ends_in_filler, separate_channels
 from foldwise.data.dataset import Dataset, Header, Source
-from foldwise.data.preprocessing import InputNeeds, Preprocessing
+from foldwise.data.inspecting import decode_some
+from foldwise.data.preprocessing import REVISION, InputNeeds, Preprocessing
 from foldwise.data.resampling import voxel_size
 from foldwise.data.views import Views, choose_views
-from foldwise.data.windows import choose_intensity
+from foldwise.data.windows import check_scale, choose_intensity
 from foldwise.errors import FoldwiseError
 from foldwise.words import counted
 
@@ -29,18 +32,26 @@ def plan_preprocessing(
         raise FoldwiseError("One model takes pictures or volumes, not both. Keep them in separate folders.")
     if kinds == {"image"} and needs.spatial_dims == 3:
         raise FoldwiseError("This network takes volumes, and the data is pictures. Choose a 2-D one with --model.")
-    shape, reasons = _plan_pictures(headers, needs) if kinds == {"image"} else _plan_volumes(dataset.sources, needs)
-    rule = choose_intensity(dataset.sources, window)
-    plan = replace(shape, intensity=rule.intensity, window=rule.window, deep=rule.deep)
-    reasons["intensity"] = rule.reason
-    if rule.deep and rule.window and (shallow := sum(header.eight_bit for header in headers)):
+    separate = _separate_channels(dataset.sources)
+    if kinds == {"image"}:
+        plan, reasons = _plan_pictures(headers, needs)
+    else:
+        plan, reasons = _plan_volumes(dataset.sources, needs, layers=1 + separate)
+    plan = replace(plan, revision=REVISION, separate_channels=separate, views=plan.views * (1 + separate))
+    if separate:
+        plan = replace(plan, channels=needs.channels or 3)
+        reasons["channels"] = f"Each of the {separate} channels is seen by itself in grey, and all in a coloured blend."
+    plan, reasons["intensity"] = choose_intensity(dataset.sources, plan, window)
+    if plan.deep and plan.window and (shallow := sum(header.eight_bit for header in headers)):
         reasons["intensity"] += f" It does not apply to {counted(shallow, '8-bit sample')}, taken as already windowed."
     return plan, reasons
 
 
 def conversion_notes(dataset: Dataset, preprocessing: Preprocessing) -> tuple[str, ...]:
-    """What had to be assumed of samples that are stored unlike the model's training data."""
-    headers = [source.header for source in dataset.sources if source.header.kind == preprocessing.kind]
+    """What had to be assumed of samples that are stored unlike the model's training data. A mere guess is refused."""
+    sources = [source for source in dataset.sources if source.header.kind == preprocessing.kind]
+    check_scale(sources, preprocessing)
+    headers = [source.header for source in sources]
     notes = []
     if preprocessing.intensity != "percentiles" and (odd := sum(it.eight_bit == preprocessing.deep for it in headers)):
         notes.append(
@@ -51,6 +62,12 @@ def conversion_notes(dataset: Dataset, preprocessing: Preprocessing) -> tuple[st
     if preprocessing.spacing and (unknown := sum(header.spacing is None for header in headers)):
         notes.append(f"The typical voxel size of training was assumed for {counted(unknown, 'volume')} without one.")
     return tuple(notes)
+
+
+def _separate_channels(sources: Sequence[Source]) -> int:
+    count = Counter(separate_channels(source.header) for source in sources).most_common(1)[0][0]
+    alike = [source for source in sources if separate_channels(source.header) == count]
+    return count if count and not all(map(ends_in_filler, decode_some(alike))) else 0
 
 
 def _sides(shape: Sequence[float], unit: str = "") -> str:
@@ -80,11 +97,11 @@ def _plan_pictures(headers: list[Header], needs: InputNeeds) -> tuple[Preprocess
         else f"The median picture is {_sides(np.median(shapes, axis=0).tolist())} pixels, and {_sides(size)} keeps "
         "its shape within the model's bounds."
     )
-    channels = needs.channels or max(header.channels for header in headers)
+    channels = needs.channels or (3 if any(header.channels > 2 for header in headers) else 1)
     return Preprocessing("image", size, channels), {"size": f"{reason} Each picture is resized whole."}
 
 
-def _plan_volumes(sources: tuple[Source, ...], needs: InputNeeds) -> tuple[Preprocessing, dict[str, str]]:
+def _plan_volumes(sources: tuple[Source, ...], needs: InputNeeds, layers: int) -> tuple[Preprocessing, dict[str, str]]:
     headers = [source.header for source in sources]
     stated = [header.spacing for header in headers if header.spacing]
     spacing = tuple(np.median(stated, axis=0).round(4).tolist()) if 2 * len(stated) >= len(headers) else None
@@ -102,7 +119,7 @@ def _plan_volumes(sources: tuple[Source, ...], needs: InputNeeds) -> tuple[Prepr
         needs = replace(needs, min_pixels=round(needs.min_pixels * PLANE_SHARE_OF_MIN_PIXELS))
         size = needs.size or _fit(np.ones(2), float(field.max() / voxel.min()) ** 2, needs)
         field = np.full(3, field.max())
-        views = choose_views(sources, typical)
+        views = choose_views(sources, typical, layers)
     reasons = {"views": views.reason}
     reasons["size"] = (
         f"{_sides(size)} gives {field[-1] / size[-1]:.2g}{unit} a pixel; "

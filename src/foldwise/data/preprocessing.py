@@ -5,33 +5,44 @@ from typing import Any, Literal
 
 from foldwise.data.dataset import Kind
 
+Intensity = Literal["8-bit", "window", "percentiles", "viewer", "channels"]
+Window = tuple[float, float]  # the values that become 0 and 255
+REVISION = 2
+
 
 @dataclass(frozen=True)
 class Preprocessing:
     """`data.prepare` turns a scan into uint8 of shape (views, *size, channels).
 
     A picture has one view. A volume has several plane views when `size` has two sides, and one view when it has three.
+    With separate channels, these views come once for a blend of the channels, and once more for each channel.
     """
 
     kind: Kind
     size: tuple[int, ...]
     channels: int
-    intensity: Literal["8-bit", "window", "percentiles"] = "8-bit"
-    window: tuple[float, float] | None = None  # the values that become 0 and 255
+    intensity: Intensity = "8-bit"
+    window: Window | None = None  # under "viewer", for the samples that bring none
     field_of_view: tuple[float, ...] | None = None  # volumes: millimetres along each axis, about the centre
     views: int = 1
-    planes: tuple[int, ...] = (1, 1, 1)  # volumes seen as planes: how many across each axis; `views` is their sum
+    planes: tuple[int, ...] = (1, 1, 1)  # volumes seen as planes: how many across each axis
     slabs: bool = False  # the planes are slabs that cover the whole volume, and not cuts near its centre
     spacing: tuple[float, ...] | None = None  # volumes: the typical voxel. None: lengths are counted in voxels
     deep: bool = False  # the training data had more than 8 bits, and `window` is on its scale
+    revision: int = 1  # of the rules for reading. Models of formats 1 and 2 state none, and keep the first
+    separate_channels: int = 0  # how many, unless the samples are grey or colour
+    channel_windows: tuple[Window | None, ...] = ()  # under "channels". None: each sample's own percentiles
+    deep_white: float | None = 65535.0  # for 16-bit samples under an 8-bit rule. None: they share no scale
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Preprocessing":
-        fields: dict[str, Any] = {name: tuple(it) if isinstance(it, list) else it for name, it in stored.items()}
-        return cls(**fields)
+        def frozen(value: Any) -> Any:
+            return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+        return cls(**{name: frozen(value) for name, value in stored.items()})
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ class Views:
     reason: str
 
 
-def choose_views(sources: tuple[Source, ...], extent: Floats) -> Views:
-    """`extent` is the median volume's."""
+def choose_views(sources: tuple[Source, ...], extent: Floats, layers: int) -> Views:
+    """`extent` is the median volume's. Each plane is seen `layers` times."""
     shape = np.median([source.header.shape for source in sources], axis=0)
     if shape.min() > 2 and max(*shape, *extent) <= LARGEST_CROP and _are_centred(sources):
         # The scanner's own slices are the sharpest planes.
@@ -30,7 +30,7 @@ def choose_views(sources: tuple[Source, ...], extent: Floats) -> Views:
         planes = tuple(3 if axis == slicing else 1 for axis in range(3))
         return Views(planes, False, "These are crops around a finding, so 5 planes pass through and beside the centre.")
 
-    affordable = VIEWS_IN_ALL // len(sources)
+    affordable = VIEWS_IN_ALL // (len(sources) * layers)
     if extent.min() < extent.max() / 6:
         thin = int(extent.argmin())
         count = int(min(shape[thin], np.clip(affordable, FEWEST_SLABS, MOST_SLABS)))
@@ -45,6 +45,7 @@ def choose_views(sources: tuple[Source, ...], extent: Floats) -> Views:
 
 def _are_centred(sources: tuple[Source, ...]) -> bool:
     def contrast(values: Array) -> float:
+        values = values.mean(axis=-1) if values.ndim == 4 else values
         deviation = values.std(dtype=float)
         difference = middle(values, 1 / 8).mean(dtype=float) - middle(values, 1 / 2).mean(dtype=float)
         return float(abs(difference) / deviation) if deviation else 0.0

@@ -1,26 +1,21 @@
 """Choose the intensity rule from a few samples, without their labels."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Array, Floats
 from foldwise.data.dataset import Header, Source
 from foldwise.data.inspecting import decode_some, middle
-from foldwise.data.intensity import thinned
+from foldwise.data.intensity import USUAL_WHITES, plain_white, thinned
+from foldwise.data.preprocessing import Preprocessing, Window
 from foldwise.errors import FoldwiseError
 
 LUNG, SOFT_TISSUE, BRAIN, BONE = (-1000.0, 400.0), (-160.0, 240.0), (-20.0, 100.0), (-450.0, 1050.0)
 WINDOW_NAMES = {LUNG: "lung", SOFT_TISSUE: "soft-tissue", BRAIN: "brain", BONE: "bone"}
-
-
-@dataclass(frozen=True)
-class IntensityRule:
-    intensity: Literal["8-bit", "window", "percentiles"]
-    window: tuple[float, float] | None
-    deep: bool
-    reason: str
+# Their slices are scaled by one rule, whatever window a technician left in each file.
+TOMOGRAPHS = ("CT", "MR", "PT", "NM")
 
 
 @dataclass(frozen=True)
@@ -30,39 +25,109 @@ class Values:
     whole: Floats
     middle: Floats
 
+    @classmethod
+    def of(cls, values: Array) -> "Values":
+        return cls(*(thinned(it, 50_000).astype(np.float32).ravel() for it in (values, middle(values, 1 / 2))))
 
-def choose_intensity(sources: tuple[Source, ...], given: tuple[float, ...]) -> IntensityRule:
+
+def choose_intensity(
+    sources: Sequence[Source], plan: Preprocessing, given: tuple[float, ...]
+) -> tuple[Preprocessing, str]:
+    """The plan with its intensity rule, and the reason."""
     deep = [source for source in sources if not source.header.eight_bit]
     mostly_deep = 2 * len(deep) >= len(sources)
+    if not mostly_deep and (ends := _ends(deep, plan)):
+        plan = replace(plan, deep_white=_smallest_white(ends))
     if given:
         if len(given) != 2 or not np.isfinite(given).all() or given[0] >= given[1]:
             raise FoldwiseError("--window takes the values for black and white, lower first: --window=-1000,400.")
         window = float(given[0]), float(given[1])
-        on_deep_scale = mostly_deep or (bool(deep) and (window[0] < 0 or window[1] > 255))
-        return IntensityRule("window", window, on_deep_scale, f"--window makes {_span(window)}.")
+        on_deep_scale = mostly_deep or window[0] < 0 or window[1] > 255
+        return replace(plan, intensity="window", window=window, deep=on_deep_scale), f"--window makes {_span(window)}."
     if not mostly_deep:
         others = f", and {len(deep):,} deeper samples are scaled to 8 bits as a viewer would" if deep else ""
-        return IntensityRule("8-bit", None, False, f"8-bit values are used as they are{others}.")
-
+        return plan, f"8-bit values are used as they are{others}."
+    plan = replace(plan, deep=True)
+    if plan.separate_channels:
+        return _by_channel(deep, plan)
     headers = [source.header for source in deep]
-    inspected = _inspect(deep)
+    if any(header.voi for header in headers) and _usual_modality(headers) not in TOMOGRAPHS:
+        return _as_viewed(deep, plan)
+    shared, reason = _shared_rule(deep, plan)
+    return replace(plan, intensity="window" if shared else "percentiles", window=shared), reason
+
+
+def check_scale(sources: Sequence[Source], plan: Preprocessing) -> None:
+    """Refuse deep samples whose scale an 8-bit model could only guess."""
+    if plan.revision == 1 or plan.deep or plan.deep_white is None:
+        return
+    ends = _ends([source for source in sources if not source.header.eight_bit], plan)
+    if not ends:
+        return
+    white = _smallest_white(ends)
+    # Widening 8 bits to 16 multiplies by 256 or 257, which tells dark pictures from those of 12 bits.
+    widened = any(all(high % factor == 0 for _, high in ends) for factor in (256, 257))
+    if white is None or white > plan.deep_white or (white < plan.deep_white == USUAL_WHITES[-1] and not widened):
+        low, high = min(low for low, _ in ends), max(high for _, high in ends)
+        raise FoldwiseError(
+            f"The model was trained on 8-bit values, and these run from {low:g} to {high:g} on an unknown scale. "
+            f"Save them in 8 bits, or train again and state their scale with --window={min(low, 0):g},"
+            f"{max(white or high, 256):g}."
+        )
+
+
+def _ends(deep: Sequence[Source], plan: Preprocessing) -> list[Window]:
+    """The ranges of some samples whose white neither a header nor their type states."""
+    unstated = [source for source in deep if not (source.header.display or source.header.voi)]
+    inspected = decode_some(unstated, plan) if unstated else ()
+    return [(float(values.min()), float(values.max())) for values in inspected if not plain_white(values)]
+
+
+def _smallest_white(ends: list[Window]) -> float | None:
+    return next((white for white in USUAL_WHITES if all(low >= 0 and high <= white for low, high in ends)), None)
+
+
+def _by_channel(deep: list[Source], plan: Preprocessing) -> tuple[Preprocessing, str]:
+    inspected = [list(map(Values.of, np.moveaxis(values, -1, 0))) for values in decode_some(deep, plan)]
+    headers = [source.header for source in deep]
+    windows = tuple(_rule(headers, [it[at] for it in inspected])[0] for at in range(plan.separate_channels))
+    each = "; ".join(_span(window) if window else "its own percentiles" for window in windows)
+    return replace(plan, intensity="channels", channel_windows=windows), f"Each channel has its own scale: {each}."
+
+
+def _as_viewed(deep: list[Source], plan: Preprocessing) -> tuple[Preprocessing, str]:
+    reason = "Each picture goes through its own DICOM window or lookup table, as in a viewer."
+    window = None
+    if others := [source for source in deep if not source.header.voi]:
+        # A few without one look most like the rest when each fills the range.
+        window = _shared_rule(others, plan)[0] if 2 * len(others) > len(deep) else None
+        rest = _span(window) if window else "each is scaled between its own percentiles"
+        reason += f" For the {len(others):,} with neither: {rest}."
+    return replace(plan, intensity="viewer", window=window), reason
+
+
+def _shared_rule(deep: list[Source], plan: Preprocessing) -> tuple[Window | None, str]:
+    return _rule([source.header for source in deep], list(map(Values.of, decode_some(deep, plan))))
+
+
+def _rule(headers: list[Header], inspected: list[Values]) -> tuple[Window | None, str]:
+    """One window for all, or None for each sample's own percentiles."""
     modality = _usual_modality(headers)
     if inspected and modality in ("CT", None) and _in_hounsfield_units(inspected, tagged=modality == "CT"):
         window = _ct_window(inspected)
         evidence = "The scans are CT" if modality else "The values look like CT's Hounsfield units"
         reason = f"{evidence}, and their tissues suit a {WINDOW_NAMES[window]} window: {_span(window)}."
-        return IntensityRule("window", window, True, f"{reason} --window sets another.")
+        return window, f"{reason} --window sets another."
     if (
         not inspected
         or headers[0].kind == "volume"
         or modality == "MR"
         or len({it.bits for it in headers} - {None}) > 1
     ):
-        reason = "The scans share no fixed unit, so each is scaled between its own percentiles 0.5 and 99.5."
-        return IntensityRule("percentiles", None, True, reason)
+        return None, "The scans share no fixed unit, so each is scaled between its own percentiles 0.5 and 99.5."
     window = _shared_window(inspected)
     reason = f"One window for all pictures keeps their differences in brightness: {_span(window)}"
-    return IntensityRule("window", window, True, f"{reason}, from the range of {len(inspected)} of them.")
+    return window, f"{reason}, from the range of {len(inspected)} of them."
 
 
 def _span(window: tuple[float, float]) -> str:
@@ -72,13 +137,6 @@ def _span(window: tuple[float, float]) -> str:
 def _usual_modality(headers: list[Header]) -> str | None:
     modalities = [None if header.modality == "OT" else header.modality for header in headers]
     return max(sorted(set(modalities), key=str), key=modalities.count)
-
-
-def _inspect(sources: list[Source]) -> list[Values]:
-    return [
-        Values(*(thinned(it, 50_000).astype(np.float32).ravel() for it in (values, middle(values, 1 / 2))))
-        for values in decode_some(sources)
-    ]
 
 
 def _share(values: Floats, low: float, high: float) -> float:
@@ -127,7 +185,7 @@ def _shared_window(inspected: list[Values]) -> tuple[float, float]:
     if high <= low:
         low, high = min(it.whole.min() for it in inspected), max(it.whole.max() for it in inspected)
     # A range that nearly fills a usual scale takes that scale, so that an 8-bit copy gives the same input.
-    for white in (1.0, 255.0, 4095.0, 65535.0):
+    for white in (1.0, *USUAL_WHITES):
         if low >= 0 and high <= white and high - low > white / 2:
             return 0.0, white
     return float(low), float(high if high > low else low + max(1, abs(low)))

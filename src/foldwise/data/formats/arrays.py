@@ -5,7 +5,7 @@ import math
 import threading
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -14,10 +14,15 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.dataset import Header, Scan
-from foldwise.data.formats.stored import StoredFile, as_scan, channels_of, is_eight_bit
-from foldwise.data.limits import check_shape, check_unpacked
+from foldwise.data.formats.stored import StoredFile, as_scan, is_eight_bit, kept_channels
+from foldwise.data.limits import check_channels, check_shape, check_unpacked
+from foldwise.data.names import listed, words
 from foldwise.data.sample import decoding
 from foldwise.errors import UnreadableSample
+
+MOST_UNNAMED_CHANNELS = 16  # a longer axis holds slices
+IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data", "vol", "volume", "volumes", "scan", "scans"}
+MASK_WORDS = {"mask", "masks", "seg", "segmentation", "gt", "roi", "y", "label", "labels", "target", "annotation"}
 
 
 @dataclass(frozen=True)
@@ -66,15 +71,27 @@ def check_not_pickled(array: LazyArray) -> None:
         raise UnreadableSample("it holds pickled Python objects, which are never loaded; save plain numbers or text")
 
 
+def has_channels_last(shape: tuple[int, ...]) -> bool:
+    return len(shape) > 2 and (
+        shape[-1] <= 4 or shape[-1] <= min(MOST_UNNAMED_CHANNELS, *(it / 3 for it in shape[-3:-1]))
+    )
+
+
+def _channel_axis(shape: tuple[int, ...]) -> int | None:
+    if len(shape) < 3:
+        return None
+    if has_channels_last(shape) and (shape[-1] <= 4 or shape[0] not in (1, 3)):
+        return len(shape) - 1
+    if len(shape) == 4 and min(shape[0], shape[-1]) <= MOST_UNNAMED_CHANNELS:
+        return 0 if shape[0] <= shape[-1] else 3
+    return 0 if shape[0] <= 4 else None
+
+
 def describe(shape: tuple[int, ...], dtype: np.dtype, file_type: str) -> tuple[Header, int | None]:
     """One sample's header, and which of its axes holds the channels."""
     if dtype.kind not in "buif":
         raise UnreadableSample(f"its values ({dtype.name}) are not real numbers")
-    channel_axis = None
-    if len(shape) > 2 and shape[-1] <= 4:
-        channel_axis = len(shape) - 1
-    elif len(shape) > 2 and shape[0] in (1, 3):
-        channel_axis = 0
+    channel_axis = _channel_axis(shape)
     sides = tuple(side for axis, side in enumerate(shape) if axis != channel_axis)
     if len(sides) not in (2, 3):
         raise UnreadableSample(
@@ -82,10 +99,16 @@ def describe(shape: tuple[int, ...], dtype: np.dtype, file_type: str) -> tuple[H
             "nor a volume (slices, height, width)"
         )
     check_shape(sides)
-    if len(sides) == 3:
-        return Header("volume", sides, 1, file_type, is_eight_bit(dtype)), channel_axis
-    channels = 1 if channel_axis is None else channels_of(shape[channel_axis])
-    return Header("image", sides, channels, file_type, is_eight_bit(dtype)), channel_axis
+    volume, eight_bit = len(sides) == 3, is_eight_bit(dtype)
+    channels = 1 if channel_axis is None else kept_channels(shape[channel_axis], volume, eight_bit)
+    check_channels(channels)
+    return Header("volume" if volume else "image", sides, channels, file_type, eight_bit), channel_axis
+
+
+def _header_as_volume(header: Header, shape: tuple[int, ...]) -> Header | None:
+    """If the channels of a picture of this shape may as well be slices."""
+    doubtful = header.kind == "image" and header.channels not in (1, 3) and shape[-1] > 4
+    return replace(header, kind="volume", shape=shape, channels=1) if doubtful else None
 
 
 def _channels_last(values: Array, channel_axis: int | None) -> Array:
@@ -98,12 +121,13 @@ class Stack:
     def __init__(self, array: LazyArray, file_type: str) -> None:
         check_not_pickled(array)
         self.header, self.channel_axis = describe(array.shape[1:], array.dtype, file_type)
+        self.volume_header = _header_as_volume(self.header, array.shape[1:])
         self._array = array
         self._values: Array | UnreadableSample | None = None
         self._lock = threading.Lock()
 
     def rows(self) -> list["Row"]:
-        return [Row(self, index) for index in range(self._array.shape[0])]
+        return [Row(self, index, self.header) for index in range(self._array.shape[0])]
 
     def values(self) -> Array:
         with self._lock:
@@ -122,25 +146,38 @@ class Stack:
 class Row:
     stack: Stack
     index: int
+    header: Header
 
     @property
-    def header(self) -> Header:
-        return self.stack.header
+    def as_volume(self) -> "Row | None":
+        return replace(self, header=self.stack.volume_header) if self.stack.volume_header else None
 
     def digest(self) -> str:
         values = self.stack.values()[self.index]
         return hashlib.sha256(f"{values.shape}{values.dtype.str}".encode() + values.tobytes()).hexdigest()
 
     def load(self) -> Scan:
-        return as_scan(_channels_last(self.stack.values()[self.index], self.stack.channel_axis), self.header)
+        channel_axis = self.stack.channel_axis if self.header == self.stack.header else None
+        return as_scan(_channels_last(self.stack.values()[self.index], channel_axis), self.header)
+
+
+def image_of_case(arrays: dict[str, LazyArray]) -> LazyArray | None:
+    """The one image among a case's arrays, which may also hold its mask, its spacing or its affine."""
+    large = {name: it for name, it in arrays.items() if len(it.shape) >= 2}
+    unmasked = {name: it for name, it in large.items() if not MASK_WORDS & set(words(name)) and it.shape != (4, 4)}
+    named = {name: it for name, it in unmasked.items() if IMAGE_WORDS & set(words(name))}
+    return next((image for found in (large, unmasked, named) if len(found) == 1 for image in found.values()), None)
 
 
 def open_file(path: Path) -> StoredFile:
     """Among other files, an array file is one sample."""
-    arrays = list(npz_arrays(path).values()) if path.suffix.lower() == ".npz" else [npy_array(path)]
-    images = [array for array in arrays if len(array.shape) >= 2]
-    if len(images) != 1:
-        raise UnreadableSample(f"it holds {len(images)} image arrays; to read a whole data set, give its own path")
-    check_not_pickled(images[0])
-    header, channel_axis = describe(images[0].shape, images[0].dtype, "NumPy")
-    return StoredFile(header, path, lambda _: _channels_last(images[0].read(), channel_axis))
+    arrays = npz_arrays(path) if path.suffix.lower() == ".npz" else {"": npy_array(path)}
+    if (image := image_of_case(arrays)) is None:
+        raise UnreadableSample(
+            f'it holds the arrays {listed(arrays)}; name one "image" or, to read a whole data set, give its own path'
+        )
+    check_not_pickled(image)
+    header, channel_axis = describe(image.shape, image.dtype, "NumPy")
+    volume = _header_as_volume(header, image.shape)
+    as_volume = StoredFile(volume, path, lambda _: np.array(image.read())) if volume else None
+    return StoredFile(header, path, lambda _: _channels_last(image.read(), channel_axis), as_volume=as_volume)

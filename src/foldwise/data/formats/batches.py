@@ -12,7 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.formats.arrays import LazyArray, check_not_pickled, in_memory, npy_array, npz_arrays
+from foldwise.data.formats.arrays import (
+    IMAGE_WORDS,
+    LazyArray,
+    check_not_pickled,
+    image_of_case,
+    in_memory,
+    npy_array,
+    npz_arrays,
+)
 from foldwise.data.limits import check_unpacked
 from foldwise.data.names import PART_WORDS, listed, part_named, words
 from foldwise.errors import UnreadableSample
@@ -21,7 +29,6 @@ IDX_IMAGES = re.compile(r"images[-.]idx[34]-ubyte(\.gz)?$")
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 CIFAR_BATCH = re.compile(r"(data_batch_\d+|test_batch|train|test)\.bin$")
 CIFAR_PICTURE = (3, 32, 32)
-IMAGE_WORDS = {"x", "image", "images", "imgs", "data", "volumes"}
 LABEL_WORDS = {"y", "label", "labels", "target", "targets"}
 GROUP_WORDS = {"group", "groups", "patient", "patients"}
 
@@ -53,6 +60,8 @@ def read_batches(path: Path) -> list[Batch]:
 def _npz_batches(path: Path) -> list[Batch]:
     """MedMNIST's `train_images` and `train_labels`, Keras's `x_train` and `y_train`, or plain `images` and `labels`."""
     arrays = npz_arrays(path)
+    if (case := image_of_case(arrays)) and _is_one_case(case, arrays):
+        return [Batch(path.name, "NumPy", LazyArray((1, *case.shape), case.dtype, lambda: case.read()[None]))]
 
     def find(part: str | None, role: set[str]) -> LazyArray | None:
         names = [name for name in arrays if part_named(name) == part and set() < _role_words(name) <= role]
@@ -81,6 +90,19 @@ def _npz_batches(path: Path) -> list[Batch]:
         Batch(path.name, "NumPy", images, values(labels), values(groups), part or part_named(path.name))
         for part, (images, labels, groups) in found.items()
     ]
+
+
+def _is_one_case(image: LazyArray, arrays: dict[str, LazyArray]) -> bool:
+    """A case has a mask beside its image. A data set has labels or patients, or names in the plural."""
+    others = [array.shape for array in arrays.values() if array is not image]
+    masked = any(shape in (image.shape, image.shape[:-1], image.shape[1:]) and len(shape) > 1 for shape in others)
+    per_row = any(
+        _role_words(name) & (LABEL_WORDS | GROUP_WORDS) and len(it.shape) in (1, 2) and it.shape[0] == image.shape[0]
+        for name, it in arrays.items()
+        if it.shape not in (image.shape, image.shape[:-1])
+    )
+    plural = any(name.endswith("s") or part_named(name) for name, it in arrays.items() if it is image)
+    return masked and not per_row and not plural
 
 
 def _role_words(name: str) -> set[str]:

@@ -9,9 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats
+from foldwise.arrays import Array, Floats, Ints
 from foldwise.data.dataset import Header
-from foldwise.data.formats.dicom import DicomFile, Frame, decode_frames, read_file
+from foldwise.data.formats.dicom import AXIAL, DicomFile, Frame, read_file
+from foldwise.data.formats.dicom_values import as_viewed, decode_frames
+from foldwise.data.formats.dicom_variants import divide
+from foldwise.data.formats.settling import SCOUT
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import Geometry, from_slices
 from foldwise.data.sample import Sample
@@ -23,10 +26,14 @@ SAME_DIRECTION = 0.005
 PROJECTIONS = ("CR", "DX", "MG", "XA", "RF", "ES", "XC", "PX", "IO", "OP")
 
 Item = TypeVar("Item")
+Stacks = dict[str, list[Frame]]  # that cover the same places, by name; a lone one has none
 
 
 def samples_in_folder(folder_id: str, paths: dict[str, Path]) -> list[Sample]:
-    """A volume takes its folder's id, with #2 for the second; a picture or an enhanced file keeps its own."""
+    """A volume takes its folder's id, with #2 for the second; a picture or an enhanced file keeps its own.
+
+    Volumes that cover the same places add their names: #water, #echo-2.
+    """
     samples, files = [], {}
     for name, path in paths.items():
         try:
@@ -35,23 +42,26 @@ def samples_in_folder(folder_id: str, paths: dict[str, Path]) -> list[Sample]:
             samples.append(Sample(name, problem=str(error)))
     stackable = [name for name, file in files.items() if _is_slice(file)]
     stacked: set[str] = set()
-    volumes: list[Sample] = []
-    for series in _grouped(stackable, lambda name: (files[name].patient, files[name].series)):
+    volumes: list[list[Sample]] = []
+    for series in _grouped(stackable, lambda name: (files[name].patient, files[name].issuer, files[name].series)):
         by_path = {files[name].frames[0].path: name for name in series}
-        stacks = [
-            stack
+        sets = [
+            stacks
             for sized in _grouped(series, lambda name: (files[name].header.shape, files[name].header.channels))
-            for stack in _stacks(_without_copies([files[name] for name in sized]))
+            for stacks in _stacks(_without_copies([files[name] for name in sized]))
         ]
-        for stack in stacks:
-            members = {by_path[frame.path]: files[by_path[frame.path]] for frame in stack}
-            volume = _volume(list(members.values()), stack, divided=len(stacks) > 1, damage_nearby=bool(samples))
-            volume.slices = tuple(_alone(name, file)[0] for name, file in sorted(members.items()))
-            volumes.append(volume)
-            copies = {_identity(file) for file in members.values()}
-            stacked |= {name for name in series if _identity(files[name]) in copies}
+        copies: set[Hashable] = set()
+        for stacks in sets:
+            volumes.append([])
+            for ending, stack in stacks.items():
+                members = {by_path[frame.path]: files[by_path[frame.path]] for frame in stack}
+                volume = _volume(ending, list(members.values()), stack, _are_several(sets), damage_nearby=bool(samples))
+                volume.slices = tuple(_alone(name, file)[0] for name, file in sorted(members.items()))
+                volumes[-1].append(volume)
+                copies |= set(map(_identity, members.values()))
+        stacked |= {name for name in series if _identity(files[name]) in copies}
     samples += [sample for name, file in files.items() if name not in stacked for sample in _alone(name, file)]
-    return samples + _numbered(folder_id, volumes)
+    return samples + _named(folder_id, volumes)
 
 
 def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -61,10 +71,16 @@ def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[lis
     return list(groups.values())
 
 
-def _numbered(name: str, samples: list[Sample]) -> list[Sample]:
-    for number, sample in enumerate(samples, start=1):
-        sample.id = name if number == 1 else f"{name}#{number}"
-    return samples
+def _named(name: str, sets: list[list[Sample]]) -> list[Sample]:
+    """So far, each sample's id is its name within its set."""
+    for number, samples in enumerate(sets, start=1):
+        for sample in samples:
+            sample.id = "#".join([name, *[str(number)] * (number > 1), *filter(None, [sample.id])])
+    return [sample for samples in sets for sample in samples]
+
+
+def _are_several(sets: list[Stacks]) -> bool:
+    return sum(map(len, sets)) > 1
 
 
 def _is_placed(frame: Frame) -> bool:
@@ -72,12 +88,13 @@ def _is_placed(frame: Frame) -> bool:
 
 
 def _is_slice(file: DicomFile) -> bool:
-    return len(file.frames) == 1 and _is_placed(file.frames[0]) and file.header.modality not in PROJECTIONS
+    placed = len(file.frames) == 1 and _is_placed(file.frames[0])
+    return placed and not file.scout and file.header.modality not in PROJECTIONS
 
 
 def _identity(file: DicomFile) -> Hashable:
     frame = file.frames[0]
-    return file.instance or frame.path, frame.position, frame.orientation, frame.repeat
+    return file.instance or frame.path, frame.position, frame.orientation, frame.variant
 
 
 def _without_copies(files: list[DicomFile]) -> list[Frame]:
@@ -86,18 +103,21 @@ def _without_copies(files: list[DicomFile]) -> list[Frame]:
 
 def _directions(frame: Frame) -> Floats:
     """Along a row, then down a column."""
-    return np.reshape(frame.orientation or (1.0, 0, 0, 0, 1.0, 0), (2, 3))
+    return np.reshape(frame.orientation or AXIAL, (2, 3))
 
 
 def _heights(frames: list[Frame]) -> Floats:
     return np.array([frame.position for frame in frames]) @ np.cross(*_directions(frames[0]))
 
 
-def _places(frames: list[Frame]) -> int:
-    return 1 + int((np.diff(np.sort(_heights(frames))) > SAME_PLACE).sum())
+def _places(frames: list[Frame]) -> Ints:
+    """Each frame's number among the distinct heights."""
+    heights = _heights(frames)
+    ordered = np.sort(heights)
+    return np.searchsorted(ordered[1:][np.diff(ordered) > SAME_PLACE], heights, side="right")
 
 
-def _stacks(frames: list[Frame]) -> list[list[Frame]]:
+def _stacks(frames: list[Frame]) -> list[Stacks]:
     """Sets of parallel frames at several heights, each in order."""
     stacks = []
     while frames:
@@ -105,60 +125,84 @@ def _stacks(frames: list[Frame]) -> list[list[Frame]]:
         alike = np.abs(layouts - layouts[0]).max(axis=1) < SAME_DIRECTION
         parallel = [frame for frame, taken in zip(frames, alike, strict=True) if taken]
         frames = [frame for frame, taken in zip(frames, alike, strict=True) if not taken]
-        if _places(parallel) > 1:
-            stacks += [[it[at] for at in np.argsort(_heights(it), kind="stable")] for it in _repeats(parallel)]
+        if _places(parallel).max() > 0:
+            ordered = [parallel[at] for at in np.argsort(_heights(parallel), kind="stable")]
+            stacks.append(_variants(ordered, _places(ordered).tolist(), fewest=2) or {"": ordered})
     return stacks
 
 
-def _repeats(frames: list[Frame]) -> list[list[Frame]]:
-    """Echoes or phases that cover the same places, each by itself, if one attribute tells them apart."""
-    if _places(frames) < len(frames):
-        for tag in range(len(frames[0].repeat)):
-            parts = _grouped(frames, lambda frame, tag=tag: frame.repeat[tag])  # type: ignore[misc]
-            if all(_places(part) == len(part) > 1 for part in parts):
-                return parts
-    return [frames]
+def _variants(frames: list[Frame], places: list[int], fewest: int) -> Stacks:
+    parts = divide([frame.variant for frame in frames], places, fewest) or {}
+    return {name: [frames[at] for at in part] for name, part in parts.items()}
 
 
 def _sample(name: str, files: list[DicomFile]) -> Sample:
     first = files[0]
     header_ids = first.patient, first.study, first.series, first.instance if len(files) == 1 else ""
-    return Sample(name, patient=first.patient, study=first.study, header_ids=header_ids)
+    return Sample(name, patient=first.patient, issuer=first.issuer, study=first.study, header_ids=header_ids)
 
 
 def _alone(name: str, file: DicomFile) -> list[Sample]:
-    """One file's samples: a picture, the volumes of an enhanced file, or a clip's frames in order."""
+    """One file's samples: a picture or several, the volumes of an enhanced file, or a clip's frames in order."""
     frames = list(file.frames)
-    if len(frames) > 1 and all(map(_is_placed, frames)) and (stacks := _stacks(frames)):
-        return _numbered(name, [_volume([file], stack, divided=len(stacks) > 1) for stack in stacks])
-    sample, header = _sample(name, [file]), file.header
-    if len(frames) > 1:
-        spacing = (file.slice_step, *frames[0].pixel_spacing) if file.slice_step and frames[0].pixel_spacing else None
-        header = replace(
-            header, kind="volume", shape=(len(frames), *header.shape), channels=1, spacing=spacing, display=None
+    if file.scout:
+        return [replace(_sample(name, [file]), problem=SCOUT)]
+    if file.stills:
+        stills = _variants(frames, [0] * len(frames), fewest=1) or {f"frame-{it.index + 1}": [it] for it in frames}
+        return _named(
+            name, [[replace(_sample(end, [file]), source=_as_stored(file, it)) for end, it in stills.items()]]
         )
-    sample.source = StoredFile(header, frames[0].path, partial(_decode, frames=frames, header=header, geometry=None))
-    return [sample]
+    if len(frames) > 1 and all(map(_is_placed, frames)) and (sets := _stacks(frames)):
+        return _named(
+            name, [[_volume(end, [file], it, _are_several(sets)) for end, it in each.items()] for each in sets]
+        )
+    return [replace(_sample(name, [file]), source=_as_stored(file, frames))]
 
 
-def _volume(files: list[DicomFile], stack: list[Frame], divided: bool, damage_nearby: bool = False) -> Sample:
-    sample, first = _sample("", files), files[0].header
+def _as_stored(file: DicomFile, frames: list[Frame]) -> StoredFile:
+    """One frame as a picture, or several in their stored order."""
+    first, header = frames[0], file.header
+    if len(frames) == 1:
+        view = partial(as_viewed, frame_path=first.path, index=first.index) if header.voi else None
+        return replace(_source([file], frames, header, None), view=view)
+    spacing = (file.slice_step, *first.pixel_spacing) if file.slice_step and first.pixel_spacing else None
+    header = replace(header, kind="volume", shape=(len(frames), *header.shape), channels=1, spacing=spacing)
+    return _source([file], frames, replace(header, display=None, voi=False), None)
+
+
+def _source(files: list[DicomFile], frames: list[Frame], header: Header, geometry: Geometry | None) -> StoredFile:
+    path, *companions = dict.fromkeys(frame.path for frame in frames)
+    decode = partial(_decode, frames=frames, header=header, geometry=geometry)
+    # Two samples of one file must not share a key in the cache.
+    part = "" if companions else str([frame.index for frame in frames])
+    source = StoredFile(header, path, decode, tuple(companions), part=part)
+    if header.modality == "NM" and geometry and not companions:
+        whole = _as_stored(files[0], list(files[0].frames))
+        return replace(source, earlier=whole.earlier or whole)
+    if any(file.corrected for file in files):
+        return replace(source, earlier=replace(source, decode=partial(decode, corrected=False)))
+    return source
+
+
+def _volume(
+    name: str, files: list[DicomFile], stack: list[Frame], divided: bool, damage_nearby: bool = False
+) -> Sample:
+    sample, first = _sample(name, files), files[0].header
     try:
-        if _places(stack) < len(stack):
-            raise UnreadableSample("its series has several images at one position; keep one phase, or give --slices")
+        if _places(stack).max() + 1 < len(stack):
+            raise UnreadableSample(
+                "its series has several images at one position, and no header tells them apart, "
+                "or some phases lack a slice; export the series again, each phase by itself"
+            )
         across, down = _directions(stack[0]) * np.array(stack[0].pixel_spacing or (1, 1))[::-1, None]
         positions = np.array([frame.position for frame in stack])
         geometry = from_slices((first.shape[0], first.shape[1]), down, across, positions, thickness=1.0)
         if damage_nearby and geometry.sources is not None:
             raise UnreadableSample("its series has a gap, and its folder has a file that cannot be read")
         header = geometry.header("DICOM", all(file.header.eight_bit for file in files))
-        header = replace(header, modality=first.modality, bits=first.bits)
+        header = replace(header, modality=first.modality, bits=first.bits, capture=first.capture)
         header = header if stack[0].pixel_spacing else replace(header, spacing=None)
-        path, *companions = dict.fromkeys(frame.path for frame in stack)
-        decode = partial(_decode, frames=stack, header=header, geometry=geometry)
-        # Two volumes of one file must not share a key in the cache.
-        part = "" if companions else str([frame.index for frame in stack])
-        sample.source = StoredFile(header, path, decode, tuple(companions), part=part)
+        sample.source = _source(files, stack, header, geometry)
         division = "a series of mixed orientations, echoes or phases, divided into one volume for each"
         sample.remark = geometry.remark or (division if divided else None)
     except UnreadableSample as error:
@@ -166,15 +210,17 @@ def _volume(files: list[DicomFile], stack: list[Frame], divided: bool, damage_ne
     return sample
 
 
-def _decode(_: Path, *, frames: list[Frame], header: Header, geometry: Geometry | None) -> Array:
+def _decode(
+    _: Path, *, frames: list[Frame], header: Header, geometry: Geometry | None, corrected: bool = True
+) -> Array:
     planes = (
-        plane
+        np.nan_to_num(plane).astype(np.uint8) if header.eight_bit else plane
         for of_file in _grouped(frames, lambda frame: frame.path)
-        for plane in decode_frames(of_file[0].path, [frame.index for frame in of_file])
+        for plane in decode_frames(of_file[0].path, [frame.index for frame in of_file], corrected)
     )
     first = next(planes)
     if header.kind == "image":
-        return first.astype(np.uint8) if header.eight_bit else first
+        return first
     values = np.empty((len(frames), *first.shape), np.uint8 if header.eight_bit else np.float32)
     values[0] = first
     for at, plane in enumerate(planes, start=1):

@@ -1,13 +1,16 @@
 """What NIfTI, NRRD and MetaImage share: an array, and a step in space for each of its axes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from foldwise.arrays import Array, Floats
 from foldwise.data.dataset import Header
-from foldwise.data.formats.stored import StoredFile, channels_of
+from foldwise.data.formats.stored import StoredFile, channels_of, kept_channels
 from foldwise.data.geometry import from_steps
 from foldwise.errors import UnreadableSample
+
+UNORIENTED = "no stated orientation, so left and right may be swapped"
 
 
 def gridded_file(
@@ -19,22 +22,26 @@ def gridded_file(
     steps: Floats | None,
     eight_bit: bool,
     colours: int = 1,
+    alpha: bool = False,
+    oriented: bool = True,
     companions: tuple[Path, ...] = (),
 ) -> StoredFile:
-    """`shape` and `read` follow the file's own axes, x first; colours, if any, come last."""
-    if len(shape) < 2 or colours > 4 or any(side != 1 for side in shape[3:]):
+    """`shape` and `read` follow the file's own axes, x first; colours, if any, come last, and may end in `alpha`."""
+    if len(shape) < 2 or any(side != 1 for side in shape[3:]):
         sides = " × ".join(map(str, (*shape, colours) if colours > 1 else shape))
         raise UnreadableSample(f"it is not one picture or volume ({sides}); save each time point or channel by itself")
     stored = (*shape[:3], colours) if colours > 1 else shape[:3]
     if len(shape) == 2:
-        header = Header("image", shape[::-1], channels_of(colours), file_type, eight_bit)
+        header = Header("image", shape[::-1], channels_of(colours) if alpha else colours, file_type, eight_bit)
         return StoredFile(header, path, lambda _: read().reshape(stored).swapaxes(0, 1), companions)
+    channels = 1 if alpha else kept_channels(colours, True, eight_bit)
     if steps is None:
-        header = Header("volume", shape[2::-1], 1, file_type, eight_bit)
-        return StoredFile(header, path, lambda _: read().reshape(stored).swapaxes(0, 2), companions)
+        header = Header("volume", shape[2::-1], channels, file_type, eight_bit)
+        return StoredFile(header, path, lambda _: read().reshape(stored).swapaxes(0, 2), companions, UNORIENTED)
     geometry = from_steps(shape[:3], steps)
-    header = geometry.header(file_type, eight_bit)
-    return StoredFile(header, path, lambda _: geometry.orient(read().reshape(stored)), companions, geometry.remark)
+    header = replace(geometry.header(file_type, eight_bit), channels=channels)
+    remark = geometry.remark if oriented else UNORIENTED
+    return StoredFile(header, path, lambda _: geometry.orient(read().reshape(stored)), companions, remark)
 
 
 def companion(header_path: Path, name: str) -> Path:

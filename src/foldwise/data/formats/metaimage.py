@@ -2,6 +2,8 @@
 
 import math
 import zlib
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -53,20 +55,23 @@ def open_file(path: Path) -> StoredFile:
             raise UnreadableSample("the file is cut short")
         return np.moveaxis(np.frombuffer(content, dtype).reshape(*shape[::-1], colours).T, 0, -1)
 
+    spacing, matrix = fields.get("ElementSpacing", fields.get("ElementSize")), fields.get("TransformMatrix")
     steps = None
-    if len(shape) > 2 and (spacing := fields.get("ElementSpacing", fields.get("ElementSize"))):
-        directions = np.array(fields.get("TransformMatrix", "").split() or np.eye(len(shape)), dtype=float)
-        steps = (directions.reshape(len(shape), -1) * np.array(spacing.split(), dtype=float)[:, None])[:3, :3]
-    return gridded_file(
+    if len(shape) > 2 and (spacing or matrix):
+        directions = np.array(matrix.split() if matrix else np.eye(len(shape)), dtype=float).reshape(len(shape), -1)
+        steps = (directions * np.array((spacing or "1").split(), dtype=float)[:, None])[:3, :3]
+    with_steps = partial(
+        gridded_file,
         path,
         "MetaImage",
         read,
         shape=shape,
-        steps=steps,
         eight_bit=dtype == np.uint8,
         colours=colours,
+        oriented=bool(matrix),
         companions=() if local else (payload,),
     )
+    return replace(with_steps(steps=steps), earlier=with_steps(steps=None) if matrix and not spacing else None)
 
 
 def _read_header(path: Path) -> tuple[dict[str, str], int]:

@@ -1,6 +1,8 @@
 """NIfTI-1, NIfTI-2 and Analyze."""
 
 import math
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +37,22 @@ def open_file(path: Path) -> StoredFile:
             values += intercept
         return values
 
-    steps = image.affine[:3, :3].T * FROM_RAS * MILLIMETRES.get(int(image.header.get("xyzt_units", 0)) & 7, 1.0)
-    return gridded_file(
+    codes = [int(image.header[name]) for name in ("qform_code", "sform_code") if name in image.header]
+    millimetres = MILLIMETRES.get(int(image.header.get("xyzt_units", 0)) & 7, 1.0)
+    steps = image.affine[:3, :3].T * FROM_RAS * millimetres
+    with_steps = partial(
+        gridded_file,
         path,
         "NIfTI",
         read,
         shape=shape,
-        steps=steps,
         eight_bit=bool(dtype.names) or (dtype == np.uint8 and not scaled),
         colours=len(dtype.names or "1"),
+        alpha=len(dtype.names or ()) == 4,
+        oriented=any(codes),
         companions=(Path(image.file_map["image"].filename),) if "header" in image.file_map else (),
     )
+    if any(codes) or not codes:
+        return with_steps(steps=steps)
+    # With both codes 0, nibabel assumes Analyze's axes. ITK, and so most viewers, leave the array as it is.
+    return replace(with_steps(steps=np.abs(steps)), earlier=with_steps(steps=steps))

@@ -3,6 +3,8 @@
 import bz2
 import gzip
 import math
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +20,8 @@ from foldwise.errors import UnreadableSample
 EIGHT_BIT = ("uchar", "unsigned char", "uint8", "uint8_t")
 SPATIAL_KINDS = ("domain", "space", "???", "none")
 TO_PATIENT_AXES = {
-    **dict.fromkeys(("right-anterior-superior", "ras"), (-1, -1, 1)),
-    **dict.fromkeys(("left-anterior-superior", "las"), (1, -1, 1)),
+    **dict.fromkeys(("right-anterior-superior", "right-anterior-superior-time", "ras", "rast"), (-1, -1, 1)),
+    **dict.fromkeys(("left-anterior-superior", "left-anterior-superior-time", "las", "last"), (1, -1, 1)),
 }
 MILLIMETRES = {"m": 1000.0, "cm": 10.0, "um": 0.001, "micron": 0.001, "microns": 0.001}
 UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
@@ -38,21 +40,28 @@ def open_file(path: Path) -> StoredFile:
     kinds = {kind.lower() for kind in header.get("kinds", ())}
     if colours > 1 and not any("color" in kind or kind == "vector" for kind in kinds):
         spatial, colours = list(range(len(sizes))), 1
+    # A single time point is an axis of one.
+    spare = [axis for axis in spatial if sizes[axis] == 1][::-1][: max(0, len(spatial) - 3)]
+    spatial = [axis for axis in spatial if axis not in spare]
 
     def read() -> Array:
         _check_payload(*payload, header["encoding"], WIDEST_VALUE * math.prod(sizes))
         return np.moveaxis(nrrd.read(str(path))[0], spatial, range(len(spatial)))
 
-    return gridded_file(
+    with_steps = partial(
+        gridded_file,
         path,
         "NRRD",
         read,
         shape=tuple(sizes[axis] for axis in spatial),
-        steps=_steps(header, spatial) if len(spatial) == 3 else None,
         eight_bit=header["type"] in EIGHT_BIT,
         colours=colours,
+        alpha="rgba-color" in kinds,
+        oriented="space directions" in header,
         companions=payload[:1] if detached else (),
     )
+    steps = _steps(header, spatial) if len(spatial) == 3 else None
+    return replace(with_steps(steps=steps), earlier=with_steps(steps=None) if spare else None)
 
 
 def _spatial_axes(header: dict[str, Any], rank: int) -> list[int]:
@@ -63,12 +72,12 @@ def _spatial_axes(header: dict[str, Any], rank: int) -> list[int]:
 
 def _steps(header: dict[str, Any], spatial: list[int]) -> Floats | None:
     if "space directions" in header:
-        steps = np.array([header["space directions"][axis] for axis in spatial], dtype=float)
+        steps = np.array([header["space directions"][axis][:3] for axis in spatial], dtype=float)
     elif "spacings" in header and np.isfinite(header["spacings"][spatial]).all():
         steps = np.diag(header["spacings"][spatial])
     else:
         return None
-    unit = (header.get("space units") or header.get("units") or ["mm"])[-1]
+    unit = next((it for it in header.get("space units") or header.get("units") or () if it in MILLIMETRES), "mm")
     return steps * TO_PATIENT_AXES.get(header.get("space", "").lower(), (1, 1, 1)) * MILLIMETRES.get(unit, 1.0)
 
 

@@ -3,52 +3,77 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from foldwise.arrays import Array
 from foldwise.data.dataset import Header
-from foldwise.data.formats.stored import StoredFile
+from foldwise.data.formats.stored import StoredFile, opaque
 from foldwise.data.limits import MAX_PIXELS
 from foldwise.errors import UnreadableSample
 
 # Naming the formats keeps Pillow from handing a file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "GIF", "PPM", "TIFF", "JPEG2000", "AVIF")
 PNG_DEPTH_OFFSET = 24
+JPEG2000_START, JPEG2000_DEPTH_OFFSET = b"\xff\x4f\xff\x51", 42
 
 # Our own limit stands in for this warning.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def open_file(path: Path) -> StoredFile:
-    with _opened(path) as (image, deep_png):
+    with _opened(path) as (image, white):
         sideways = _orientation(image) > 4
         header = Header(
             kind="image",
             shape=image.size if sideways else image.size[::-1],
             channels=1 if _is_grey(image) else 3,
             file_type="JPEG" if image.format == "MPO" else str(image.format),
-            eight_bit=not (deep_png or _is_deep(image)),
+            eight_bit=white <= 255 and not _is_deep(image),
         )
-    return StoredFile(header, path, _decode)
+        cut = white > 255 and not _is_deep(image) and image.format != "PNG"
+    earlier = StoredFile(replace(header, eight_bit=True), path, partial(_decode, cut=True)) if cut else None
+    return StoredFile(header, path, _decode, earlier=earlier)
 
 
-def _decode(path: Path) -> Array:
-    with _opened(path) as (image, deep_png):
-        image.load()
-        if _is_deep(image):
-            values = np.asarray(image)
-        elif deep_png:
-            # Pillow keeps only the high byte of 16-bit colour.
-            from imagecodecs import png_decode
-
-            values = png_decode(path.read_bytes())
-        else:
-            mode = ("L" if _is_grey(image) else "RGB") + ("A" if image.has_transparency_data else "")
-            values = np.asarray(image if image.mode == mode else image.convert(mode))
+def _decode(path: Path, cut: bool = False) -> Array:
+    with _opened(path) as (image, white):
+        # Pillow cuts deep colour to 8 bits.
+        values = _values(image) if cut or white <= 255 or _is_deep(image) else _deep_colour(path, image, white)
         return upright(values, _orientation(image))
+
+
+def as_shown(image: Image.Image) -> Array:
+    """A picture in memory, as its file would be read."""
+    return opaque(np.atleast_3d(upright(_values(image), _orientation(image))))
+
+
+def _values(image: Image.Image) -> Array:
+    image.load()
+    mode = ("L" if _is_grey(image) else "RGB") + ("A" if image.has_transparency_data else "")
+    return np.asarray(image if _is_deep(image) or image.mode == mode else image.convert(mode))
+
+
+def _deep_colour(path: Path, image: Any, white: int) -> Array:
+    """On the scale of 16 bits, as Pillow gives deep grey."""
+    import imagecodecs
+
+    content = path.read_bytes()
+    if image.format == "PNG":
+        image.load()
+        return imagecodecs.png_decode(content)
+    if image.format == "JPEG2000":
+        values = imagecodecs.jpeg2k_decode(content)
+    else:
+        body, count = content[image.tile[0].offset :], 3 * image.width * image.height
+        values = np.array(body.split()[:count], int) if content.startswith(b"P3") else np.frombuffer(body, ">u2", count)
+        values = values.reshape(image.height, image.width, 3)
+    return np.rint(values * np.float32(65535 / white)).clip(0, 65535).astype(np.uint16)
 
 
 def upright(values: Array, orientation: int) -> Array:
@@ -61,7 +86,8 @@ def upright(values: Array, orientation: int) -> Array:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Image.Image, bool]]:
+def _opened(path: Path) -> Iterator[tuple[Image.Image, int]]:
+    """The picture, and the highest value that its file could hold."""
     with path.open("rb") as file:
         head = file.read(PNG_DEPTH_OFFSET + 1)
         Image.init()
@@ -72,7 +98,20 @@ def _opened(path: Path) -> Iterator[tuple[Image.Image, bool]]:
         except Image.DecompressionBombError:
             raise UnreadableSample(f"it is over the limit of {MAX_PIXELS:,} pixels; crop or shrink it") from None
         with image:
-            yield image, image.format == "PNG" and head[PNG_DEPTH_OFFSET] == 16
+            yield image, _white(image, file, head)
+
+
+def _white(image: Any, file: IO[bytes], head: bytes) -> int:
+    if image.format == "PNG" and head[PNG_DEPTH_OFFSET] == 16:
+        return 65535
+    if image.format == "PPM" and image.mode == "RGB" and image.tile[0].codec_name != "raw":
+        return int(image.tile[0].args[-1])
+    if image.format == "JPEG2000":
+        file.seek(0)
+        start = file.read(2**20)
+        at = start.find(JPEG2000_START)
+        return (2 << (start[at + JPEG2000_DEPTH_OFFSET] & 0x7F)) - 1 if at >= 0 else 255
+    return 255
 
 
 def _orientation(image: Image.Image) -> int:

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Pixels
 from foldwise.data.dataset import Header, Scan
-from foldwise.data.limits import check_shape
+from foldwise.data.limits import check_channels, check_shape
 from foldwise.data.sample import decoding
 from foldwise.errors import UnreadableSample
 
@@ -24,9 +25,13 @@ class StoredFile:
     companions: tuple[Path, ...] = ()  # other files that hold its content
     remark: str | None = None
     part: str = ""  # which of the file's samples this is
+    view: Callable[[Array], Pixels] | None = None  # from decoded values to what a viewer shows
+    earlier: "StoredFile | None" = None  # as models of formats 1 and 2 read it, where that differs
+    as_volume: "StoredFile | None" = None  # if what the header takes for channels may be slices
 
     def __post_init__(self) -> None:
         check_shape(self.header.shape)
+        check_channels(self.header.channels)
 
     def digest(self) -> str:
         content = hashlib.sha256(f"{self.header}{self.part}".encode())
@@ -37,7 +42,10 @@ class StoredFile:
 
     def load(self) -> Scan:
         with decoding(self.header.file_type):
-            return as_scan(self.decode(self.path), self.header)
+            values = self.decode(self.path)
+            scan = as_scan(values, self.header)
+        viewed = partial(self.view, values) if self.view else None
+        return replace(scan, viewed=viewed, earlier=cache(self.earlier.load) if self.earlier else None)
 
 
 def _hashes(paths: Iterable[Path]) -> Iterable[bytes]:
@@ -52,23 +60,28 @@ def as_scan(values: Array, header: Header) -> Scan:
         raise UnreadableSample(f"its values ({values.dtype.name}) are not real numbers")
     if values.dtype == bool:
         values = values.astype(np.uint8) * np.uint8(255)
-    if values.dtype.kind == "f":
-        values = _finite(values.astype(np.float32, copy=False))
     if header.kind == "image":
-        values = opaque(values.reshape(*values.shape[:2], -1))
-    elif values.ndim == 4:
+        values = values.reshape(*values.shape[:2], -1)
+    if values.dtype.kind == "f":
+        values = _finite(values.astype(np.float32, copy=False), by_channel=header.channels not in (1, 3))
+    # The header counts only the channels that are kept: not alpha, nor a volume's colours.
+    if header.kind == "image" and values.shape[-1] != header.channels:
+        values = opaque(values)
+    elif values.ndim == 4 and header.channels == 1:
         values = np.stack([grey(opaque(plane)) for plane in values])
     shape = values.shape[: len(header.shape)]
     return Scan(values, header if shape == header.shape else replace(header, shape=shape))
 
 
-def _finite(values: Array) -> Array:
-    """NaN marks the outside of a masked scan: it becomes background."""
+def _finite(values: Array, by_channel: bool = False) -> Array:
+    """NaN marks padding, or the outside of a masked scan: it becomes background."""
     finite = np.isfinite(values)
     if finite.all():
         return values
+    if by_channel:
+        return np.stack(list(map(_finite, np.moveaxis(values, -1, 0))), axis=-1)
     if not finite.any():
-        raise UnreadableSample("none of its values is a finite number")
+        raise UnreadableSample("it holds only padding, or values that are not finite numbers")
     low, high = values.min(where=finite, initial=np.inf), values.max(where=finite, initial=-np.inf)
     return np.nan_to_num(values, nan=low, neginf=low, posinf=high)
 
@@ -102,4 +115,10 @@ def is_eight_bit(dtype: np.dtype) -> bool:
 
 
 def channels_of(samples_per_pixel: int) -> int:
+    """For grey or colour, with or without alpha."""
     return 1 if samples_per_pixel < 3 else 3
+
+
+def kept_channels(count: int, volume: bool, eight_bit: bool) -> int:
+    """For channels of no stated meaning. Three of 8 bits in a volume are a colour clip, which becomes grey."""
+    return 1 if volume and eight_bit and count == 3 else count

@@ -1,7 +1,9 @@
-"""TIFF of any depth. Several pages of one size are a volume, in the order of the pages."""
+"""TIFF of any depth. Several pages of one size are a volume, in the order of the pages, unless they are channels."""
 
 import logging
 import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,85 +11,117 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC, TiffFile
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
 from foldwise.arrays import Array
 from foldwise.data.dataset import Header
 from foldwise.data.formats import pictures
-from foldwise.data.formats.stored import StoredFile, channels_of, is_eight_bit
+from foldwise.data.formats.arrays import has_channels_last
+from foldwise.data.formats.stored import StoredFile, channels_of, is_eight_bit, kept_channels
 from foldwise.data.limits import check_shape, check_unpacked
 from foldwise.errors import UnreadableSample
 
 MILLIMETRES = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "nm": 1e-6}
 MILLIMETRES |= dict.fromkeys(("um", "µm", "\\u00B5m", "micron", "microns"), 0.001)
 ORIENTATION_TAG = 274
+PLAIN = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE)
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
+@dataclass(frozen=True)
+class Layout:
+    series: tuple[int, ...]  # which of the file's series hold the image
+    axes: str  # of each, in tifffile's letters, with S for every axis of channels
+    separate: bool  # the channels are not grey or colour with alpha
+    kept: int | None = None  # how many channels are used, if not all
+
+
 def open_file(path: Path) -> StoredFile:
     with TiffFile(path) as tiff:
-        page: Any = tiff.series[0].keyframe
-        sides, colours = _layout(tiff)
-        check_shape(sides)
-        check_unpacked(math.prod(sides) * colours * page.dtype.itemsize)
-        plain = page.photometric in (
-            PHOTOMETRIC.MINISWHITE,
-            PHOTOMETRIC.MINISBLACK,
-            PHOTOMETRIC.RGB,
-            PHOTOMETRIC.PALETTE,
-        )
-        if not plain and len(sides) == 2:
-            return pictures.open_file(path)  # Pillow knows CMYK, YCbCr and Lab.
-        if not plain and page.compression != tifffile.COMPRESSION.JPEG:
-            raise UnreadableSample(f"its pages are {page.photometric.name}; save them as grey or RGB")
-        if _orientation(page) > 4:
-            sides = (*sides[:-2], sides[-1], sides[-2])
-        palette = page.photometric == PHOTOMETRIC.PALETTE
-        eight_bit = palette or is_eight_bit(page.dtype)
-        if len(sides) == 3:
-            header = Header("volume", sides, 1, "TIFF", eight_bit, _spacing(tiff))
-        else:
-            header = Header("image", sides, 3 if palette else channels_of(colours), "TIFF", eight_bit)
-    return StoredFile(header, path, partial(_decode, volume=len(sides) == 3))
+        layout = _layout(tiff)
+        stored = _stored(path, tiff, layout)
+        if layout.separate and (earlier := _earlier_layout(tiff, layout)):
+            with suppress(UnreadableSample):
+                stored = replace(stored, earlier=_stored(path, tiff, earlier))
+        return stored
 
 
-def _stacked_series(tiff: Any) -> list[Any]:
-    """Pages that were appended one by one are each a series. A thumbnail has another size."""
-    first = tiff.series[0]
-    if set(first.axes) - set("YXS"):
-        return [first]
-    return [series for series in tiff.series if (series.shape, series.dtype) == (first.shape, first.dtype)]
+def _stored(path: Path, tiff: Any, layout: Layout) -> StoredFile:
+    first = tiff.series[layout.series[0]]
+    page, sizes = first.keyframe, list(zip(layout.axes, first.shape, strict=True))
+    stacked = [side for side in (len(layout.series), *(side for axis, side in sizes if axis not in "YXS")) if side > 1]
+    if len(stacked) > 1:
+        shape = " × ".join(map(str, first.shape))
+        raise UnreadableSample(f"it is not one picture or volume ({shape}); save each time point by itself")
+    sides = (*stacked, *(dict(sizes)[axis] for axis in ("XY" if _orientation(page) > 4 else "YX")))
+    count, volume = math.prod(side for axis, side in sizes if axis == "S"), bool(stacked)
+    check_shape(sides)
+    check_unpacked(math.prod(sides) * count * page.dtype.itemsize)
+    if page.photometric not in PLAIN and not volume and page.index == 0:
+        return pictures.open_file(path)  # Pillow knows CMYK, YCbCr and Lab.
+    if page.photometric not in PLAIN and page.compression != tifffile.COMPRESSION.JPEG:
+        raise UnreadableSample(f"its pages are {page.photometric.name}; save them as grey or RGB")
+    palette = page.photometric == PHOTOMETRIC.PALETTE and not layout.separate
+    eight_bit = palette or is_eight_bit(page.dtype)
+    if layout.separate:
+        channels = count if "C" in first.axes else kept_channels(count, volume, eight_bit)
+    else:
+        channels = 1 if volume else 3 if palette else channels_of(count)
+    header = Header("volume" if volume else "image", sides, channels, "TIFF", eight_bit)
+    header = replace(header, spacing=_spacing(tiff)) if volume else header
+    return StoredFile(header, path, partial(_decode, layout=layout, volume=volume))
 
 
-def _axes(series: Any) -> str:
-    # ImageJ and OME store colour as channels.
-    colour = "C" in series.axes and "S" not in series.axes and series.shape[series.axes.index("C")] == 3
-    return str(series.axes.replace("C", "S") if colour else series.axes)
+def _layout(tiff: Any) -> Layout:
+    """The largest image: a file may also hold a thumbnail, before or after it."""
+    areas = [series.keyframe.imagelength * series.keyframe.imagewidth for series in tiff.series]
+    at = areas.index(max(areas))
+    first = tiff.series[at]
+    if tiff.is_ome and (scenes := sum(2 * area > max(areas) for area in areas)) > 1:
+        raise UnreadableSample(f"it holds {scenes} scenes; save each as a file of its own")
+    axes = str(first.axes).replace("C", "S")
+    # Saving an array whose channels come last makes a page of each row.
+    if first.kind == "shaped" and axes in ("QYX", "QQYX") and has_channels_last(first.shape):
+        axes = "ZYXS"[-len(axes) :]
+    # Pages that were appended one by one are each a series.
+    alike = [at for at, it in enumerate(tiff.series) if (it.shape, it.dtype) == (first.shape, first.dtype)]
+    separate = axes != first.axes or ("S" in axes and not _is_for_display(first))
+    return Layout((at,) if set(first.axes) - set("YXS") else tuple(alike), axes, separate)
 
 
-def _layout(tiff: Any) -> tuple[tuple[int, ...], int]:
-    series = _stacked_series(tiff)
-    sizes = list(zip(_axes(series[0]), series[0].shape, strict=True))
-    named = dict(sizes)
-    stacked = [side for side in (len(series), *(side for axis, side in sizes if axis not in "YXS")) if side > 1]
-    if len(stacked) > 1 or named.get("S", 1) > 4:
-        sides = " × ".join(map(str, series[0].shape))
-        raise UnreadableSample(f"it is not one picture or volume ({sides}); save each time point or channel by itself")
-    return (*stacked, named["Y"], named["X"]), named.get("S", 1)
+def _is_for_display(series: Any) -> bool:
+    """Whether a pixel's samples are grey or colour, perhaps with transparency."""
+    page = series.keyframe
+    if not is_eight_bit(page.dtype) or not page.extrasamples:
+        return is_eight_bit(page.dtype) and page.photometric > PHOTOMETRIC.MINISBLACK
+    # Scientific writers call a fourth channel alpha merely because it is the fourth.
+    scientific = series.kind in ("shaped", "ome", "imagej")
+    return len(page.extrasamples) == 1 and page.extrasamples[0] != EXTRASAMPLE.UNSPECIFIED and not scientific
 
 
-def _decode(path: Path, volume: bool) -> Array:
+def _earlier_layout(tiff: Any, layout: Layout) -> Layout | None:
+    """Channels were slices unless there were three, and an extra sample of no stated meaning was dropped."""
+    first = tiff.series[layout.series[0]]
+    page = first.keyframe
+    if "S" not in first.axes:
+        return None if first.sizes.get("channel") == 3 else Layout(layout.series, first.axes, False)
+    dropped = page.extrasamples[-1:] == (EXTRASAMPLE.UNSPECIFIED,) and page.samplesperpixel in (2, 4)
+    return Layout(layout.series, first.axes, False, page.samplesperpixel - 1) if dropped else None
+
+
+def _decode(path: Path, layout: Layout, volume: bool) -> Array:
     with TiffFile(path) as tiff:
-        series, page = _stacked_series(tiff), tiff.series[0].keyframe
+        series: list[Any] = [tiff.series[at] for at in layout.series]
         if any(frame is None for each in series for frame in each.pages):
             raise UnreadableSample("some of its pages are missing")
-        axes = _axes(series[0])
-        values = (
-            series[0].asarray(maxworkers=1)[None] if len(series) == 1 else np.stack([it.asarray() for it in series])
-        )
-        values = np.moveaxis(values, 1 + axes.index("S"), -1) if "S" in axes else values[..., None]
-        values = np.moveaxis(_as_shown(values.reshape(-1, *values.shape[-3:]), page), 0, 2)
+        arrays = [each.asarray(maxworkers=1) for each in series]
+        values, page = arrays[0][None] if len(arrays) == 1 else np.stack(arrays), series[0].keyframe
+        height, width = (values.shape[1 + layout.axes.index(axis)] for axis in "YX")
+        channel_axes = [1 + at for at, axis in enumerate(layout.axes) if axis == "S"]
+        count = math.prod(values.shape[axis] for axis in channel_axes)
+        values = np.moveaxis(values, channel_axes, range(-len(channel_axes), 0)).reshape(-1, height, width, count)
+        values = np.moveaxis(_as_shown(values[..., : layout.kept], page), 0, 2)
         values = pictures.upright(values, _orientation(page))
     if not volume:
         return values[:, :, 0]
@@ -95,11 +129,9 @@ def _decode(path: Path, volume: bool) -> Array:
 
 
 def _as_shown(values: Array, page: Any) -> Array:
-    if page.photometric == PHOTOMETRIC.PALETTE:
+    if page.photometric == PHOTOMETRIC.PALETTE and values.shape[-1] == 1:
         palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
         return palette.astype(np.uint8)[values[..., 0].astype(np.uint16)]
-    if page.extrasamples and page.extrasamples[-1] == tifffile.EXTRASAMPLE.UNSPECIFIED and values.shape[-1] in (2, 4):
-        values = values[..., :-1]
     white = 2**page.bitspersample - 1
     if page.bitspersample < 8:
         values, white = values.astype(np.uint8) * np.uint8(255 // white), 255

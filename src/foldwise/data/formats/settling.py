@@ -1,0 +1,58 @@
+"""What no file can say of itself, and only the whole set shows."""
+
+from foldwise.data.dataset import Kind
+from foldwise.data.sample import Reading, Sample
+from foldwise.words import counted
+
+SCOUT = "it is a scout (LOCALIZER), taken only to plan a scan"
+CAPTURE = "it is a secondary capture, such as a screenshot, in a study that has a volume"
+NOT_SAMPLES = (SCOUT, CAPTURE)
+
+
+def settle(reading: Reading, kind: Kind | None) -> None:
+    """`kind` is what a trained model takes."""
+    _exclude_captures(reading.samples)
+    _settle_short_axes(reading, kind)
+
+
+def without_extras(samples: list[Sample]) -> list[Sample]:
+    """Without the scouts and screen captures that scanners put beside a series."""
+    _exclude_captures(samples)
+    return [sample for sample in samples if sample.problem not in NOT_SAMPLES] or samples
+
+
+def _exclude_captures(samples: list[Sample]) -> None:
+    def is_capture(sample: Sample) -> bool:
+        source = (sample.slices[0] if sample.slices else sample).source
+        return source is not None and source.header.capture
+
+    def is_volume(sample: Sample) -> bool:
+        return bool(sample.slices or (sample.source and sample.source.header.spacing))
+
+    def study(sample: Sample) -> tuple[str | None, ...]:
+        return sample.patient, sample.study or "/".join(sample.folders)
+
+    volumes = [sample for sample in samples if sample.patient is not None and is_volume(sample)]
+    # Converters write whole scans as secondary captures too. These give way only to a scanner's own volume.
+    with_any, with_own = set(map(study, volumes)), {study(it) for it in volumes if not is_capture(it)}
+    for sample in filter(is_capture, samples):
+        if study(sample) in (with_own if is_volume(sample) else with_any):
+            for each in (sample, *sample.slices):
+                each.problem = CAPTURE
+
+
+def _settle_short_axes(reading: Reading, kind: Kind | None) -> None:
+    """An array's short axis may hold channels or slices. Only the number of slices varies from sample to sample."""
+    sources = [(sample, sample.source) for sample in reading.usable if sample.source]
+    doubtful = [(sample, volume) for sample, source in sources if (volume := getattr(source, "as_volume", None))]
+    if not doubtful:
+        return
+    depths = {(it.header.kind, it.header.channels) for _, it in sources if it.header.file_type in ("array", "NumPy")}
+    if kind == "volume" or (kind is None and len(depths) > 1):
+        for sample, volume in doubtful:
+            sample.source = volume
+    elif kind is None:
+        reading.notes.append(
+            f"The short axis of {counted(len(doubtful), 'array')} was taken for channels. "
+            "If it holds slices, give each sample the shape (slices, height, width, 1)."
+        )
