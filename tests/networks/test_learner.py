@@ -31,10 +31,10 @@ def reopened(scorer, **options):
     [
         ("lenet5", (28, 28), 1, {}),
         ("lenet", (32, 32), 3, {}),
-        ("cancer-dnn", (12, 12), 1, {"epochs": 40, "augment": ("none",)}),
-        ("cancer-cnn", (32, 32), 1, {"augment": ("none",)}),
+        ("cancer-dnn", (12, 12), 1, {"epochs": 40}),
+        ("cancer-cnn", (32, 32), 1, {}),
         ("conv6", (16, 16), 1, {"loss": "centre", "embedding_size": 8}),
-        ("resnet10-3d", (12, 12, 12), 1, {"augment": ("none",)}),
+        ("resnet10-3d", (12, 12, 12), 1, {}),
         ("test_resnet", (32, 32), 1, {"pretrained": False, "embedding_size": 32, "learning_rate": 0.005}),
     ],
 )

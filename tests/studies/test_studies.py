@@ -1,5 +1,8 @@
 """Each study at toy size."""
 
+import subprocess
+import sys
+
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
@@ -8,8 +11,12 @@ from studies.classic import digits, write_cifar, write_idx
 import foldwise
 from foldwise.cli import main
 from foldwise.networks.learner import NetworkLearner
+from foldwise.options.common import JobOptions
+from foldwise.options.study import StudyOptions
 from foldwise.stats.estimate import Estimate
 from foldwise.stats.mixture import fit_mixture
+from foldwise.studies.bench import Bench
+from foldwise.studies.collection import Collection
 from foldwise.studies.findings import reaches, sign_of
 
 
@@ -121,3 +128,24 @@ def test_how_claims_are_judged():
     outcomes = [reaches("", 1 - 0.0095, Estimate(it, it - 0.002, it + 0.002)).outcome for it in (0.9905, 0.99, 0.988)]
     assert outcomes == ["held", "within noise", "did not hold"]
     assert [sign_of(Estimate(it, it - 2, it + 2)) for it in (3, 1, -3)] == outcomes
+
+
+def test_without_torch_the_command_to_install_it_is_given(tmp_path):
+    program = (
+        "import sys; from foldwise import reproduce; assert 'torch' not in sys.modules; "
+        "sys.modules['torch'] = None; reproduce('lenet5', out=sys.argv[1])"
+    )
+    ended = subprocess.run([sys.executable, "-c", program, tmp_path / "study"], capture_output=True, text=True)
+    assert "FoldwiseError: foldwise reproduce" in ended.stderr
+    assert "pip install" in ended.stderr
+
+
+def test_a_damaged_run_inside_an_unfinished_study_is_done_again(tmp_path):
+    pictures, labels = digits(60)
+    samples = Collection("mnist", "", pd.DataFrame({"label": (labels % 2).astype(str)}), pictures)
+    bench = Bench({}, StudyOptions(), JobOptions(), tmp_path)
+    folds = bench.call(foldwise.split, "arm", samples, backbone="pixels").folder / "folds.csv"
+    whole = folds.read_bytes()
+    folds.write_bytes(whole[:200])
+    bench.call(foldwise.split, "arm", samples, backbone="pixels")
+    assert folds.read_bytes() == whole

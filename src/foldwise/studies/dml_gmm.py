@@ -42,7 +42,7 @@ CHOICES = (
     "A splitter can shrink the variance between folds by design. So a fifth of the samples, up to 2,000, is set aside "
     "first, and each fold's model is scored on that too.",
     "λ is 0.01 and the embedding has 16 columns. ResNet-50 starts from ImageNet's weights. LIDC stands in for the "
-    "source's private CT volumes.",
+    "source's private CT volumes. A nodule's class has no side, so each fold's network sees them mirrored at random.",
     "Intervals do not cover how training varies with the seed, and are not widened for the number of claims.",
 )
 
@@ -59,6 +59,7 @@ def study(bench: Bench) -> Findings:
             samples,
             splitters=tuple(SPLITTERS),
             model=network,
+            augment=("mirror",) if name == "lidc" else (),
             epochs=bench.epochs("Each fold's network", 50, 8),
             dml_network=network,
             dml_epochs=bench.epochs("The metric network", 50, 10),

@@ -1,4 +1,7 @@
-"""Each network's default recipe, and the published ones."""
+"""Each network's default recipe, and the published ones.
+
+No default recipe flips, mirrors or turns a sample, since the side that a finding is on may be the label.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -18,7 +21,7 @@ _CANCER = replace(_PLAIN, epochs=500, optimiser="sgd", learning_rate=1e-3, momen
 _LENET5 = replace(
     _PLAIN, epochs=20, batch_size=64, learning_rate=1e-2, weight_decay=0.03, schedule="cosine", loss="lenet"
 )
-_VOLUMES = Recipe(epochs=12, batch_size=16, learning_rate=1e-3, weight_decay=0.05, augment=("mirror",))
+_VOLUMES = Recipe(epochs=12, batch_size=16, learning_rate=1e-3, weight_decay=0.05, augment=("shift",))
 
 FINE_TUNING = Recipes(Recipe(epochs=10, learning_rate=5e-4, weight_decay=0.05, augment=("distort",), patience=5), 100)
 # Attention layers lose what they knew at the rate that suits convolutions.
@@ -38,12 +41,12 @@ RECIPES = {
     ),
     "cancer-dnn": Recipes(
         # Adam moves all 12,288 weights of a unit in step, which saturates the sigmoid layer for good.
-        Recipe(epochs=20, optimiser="sgd", learning_rate=0.02, weight_decay=1e-4, loss="binary", augment=("mirror",)),
+        Recipe(epochs=20, optimiser="sgd", learning_rate=0.02, weight_decay=1e-4, loss="binary", augment=("shift",)),
         400,
         {"published": replace(_CANCER, batch_size=4)},
     ),
     "cancer-cnn": Recipes(
-        Recipe(epochs=25, learning_rate=2e-3, weight_decay=0.05, loss="binary", augment=("mirror",)),
+        Recipe(epochs=25, learning_rate=2e-3, weight_decay=0.05, loss="binary", augment=("shift",)),
         600,
         {"published": replace(_CANCER, batch_size=32, augment=("flip",))},
     ),
