@@ -53,7 +53,7 @@ def test_classes_with_test_in_their_names_are_no_split(tmp_path):
 def test_masks_are_not_samples(tmp_path, image, mask):
     dataset = read(pictures(tmp_path, image, mask, "b/y.png"))
     assert dataset.ids == (image, "b/y.png")
-    assert mask in dataset.notes[0]
+    assert mask in dataset.private_notes[-1] and mask not in str(dataset.notes)
 
 
 def test_names_that_only_resemble_masks_stay(tmp_path):
@@ -66,17 +66,6 @@ def test_group_pattern_searches_the_name_then_the_path(tmp_path):
     dataset = read(tmp_path, group_pattern=r"C\d+")
     assert (dataset.groups, list(reasons(dataset))) == (("C2", "C1", "C1"), ["b/none.png"])
     assert read(tmp_path, group_pattern=r"C(\d)_").groups == ("1", "1")
-
-
-@pytest.mark.parametrize("layout", ["{label}/C{patient}P9_cell_{n}.png", "{label}/Ann {patient}x/{n}.png"])
-def test_the_hinted_pattern_finds_the_patients(tmp_path, layout):
-    pictures(tmp_path, *(layout.format(label="ab"[n % 2], patient=n // 4, n=n) for n in range(24)))
-    pattern = read(tmp_path).group_hint.removeprefix("--group-pattern ").strip("'")
-    assert len(set(read(tmp_path, group_pattern=pattern).groups)) == 6
-
-
-def test_serial_numbers_give_no_hint(tmp_path):
-    assert read(pictures(tmp_path, *(f"{it}/img_{n}.png" for it in "ab" for n in range(12)))).group_hint is None
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import csv
 
 import openpyxl
+import pandas as pd
 import pytest
 from data.writers import labels_of, pictures, read, reasons
 from hypothesis import given
@@ -171,7 +172,7 @@ def test_a_name_in_two_folders_is_never_guessed(with_table, tmp_path):
     data = pictures(tmp_path / "d", "x/a.png", "y/a.png", "x/b.png", "x/c.png")
     dataset = with_table("file,label\na.png,1\nb.png,0\ny/c.png,1\n", data)
     assert dataset.ids == ("x/b.png",)
-    assert reasons(dataset)["a.png"].startswith('its row could mean "x/a.png" and "y/a.png"')
+    assert reasons(dataset)["a.png"].startswith('its row could mean several files: "x/a.png" and "y/a.png"')
 
 
 def test_rows_of_a_sibling_folder_do_not_claim_files(with_table, tmp_path):
@@ -199,7 +200,7 @@ def test_a_label_column_is_not_taken_for_the_id(with_table, tmp_path):
 def test_ham10000(real_data):
     dataset = read(real_data / "ham10000/images", labels=real_data / "ham10000/mel-nv-2000.csv", label="dx")
     assert (dataset.labels.count("mel"), dataset.labels.count("nv"), len(dataset.excluded)) == (1000, 1000, 8015)
-    assert dataset.group_hint == "--group lesion_id"
+    assert (dataset.group_origin, len(set(dataset.groups))) == ('column "lesion_id"', 1564)
 
 
 def test_wanted_classes_tell_which_column_is_the_label(with_table):
@@ -208,3 +209,44 @@ def test_wanted_classes_tell_which_column_is_the_label(with_table):
     with pytest.raises(FoldwiseError, match="could be the label"):
         with_table(text)
     assert with_table(text, classes=("mel", "nv")).labels == ("mel", "nv") * 3
+
+
+def test_files_that_the_table_labels_are_samples_whatever_their_names(with_table, tmp_path):
+    data = pictures(tmp_path / "d", "band_1.png", "band_2.png", "seg_1.png", "band_1_mask.png")
+    dataset = with_table("file,label\nband_1,band\nband_2,band\nseg_1,seg\n", data)
+    assert (dataset.ids, dataset.excluded) == (("band_1.png", "band_2.png", "seg_1.png"), ())
+
+
+def test_a_series_follows_the_index_of_the_frame(images):
+    frame = pd.DataFrame({"path": [str(images / name) for name in NAMES]})
+    labels, shuffled = pd.Series(list("abcdef")), frame.iloc[[4, 2, 5, 0]]
+    dataset = read(shuffled, labels=labels, group=labels.str.upper())
+    assert labels_of(dataset) == {"005.png": "e", "003.png": "c", "006.png": "f", "001.png": "a"}
+    assert dataset.groups == tuple("ECFA")
+    with pytest.raises(FoldwiseError, match="index does not fit"):
+        read(shuffled, labels=labels[:4])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "cause"),
+    [
+        ("id,label\n001,a|b\n002,a\n003,b|c\n004,a|c\n005,No Finding", {}, "several findings.*cells join"),
+        ("id,label\n001,0 5\n002,0\n003,5\n004,0 7\n005,7\n006,5 7", {}, "several findings.*cells join"),
+        ("id,dx\n001,积液、结节\n002,积液\n003,结节\n004,积液、结节\n005,结节、积液", {}, "several findings"),
+        ("id,a,b\n001,1,1\n002,1,1\n003,1,1\n004,0,1", {"label": "a,b"}, "several findings.*several columns"),
+        ("id,label\n001,a\n001,b\n002,a\n002,c\n003,b\n003,c\n004,a", {}, "several findings.*rows with different"),
+        ("id;label\n001;1,5\n002;2,25\n003;3\n004;<5\n005;12 mm\n006;7,5", {}, "is a measurement"),
+    ],
+)
+def test_findings_and_measurements_are_refused_with_their_cause(with_table, text, options, cause):
+    with pytest.raises(FoldwiseError, match=cause):
+        with_table(text, **options)
+    assert with_table(text, target="classes", **options).labels
+
+
+@pytest.mark.parametrize(
+    "labels", ["3+3;3+4;4+3", "benign, solid;benign, cystic;malignant, solid", "0;0.5;1", "no;no mass;cyst"]
+)
+def test_classes_with_signs_in_their_names_are_classes(images, labels):
+    labels = labels.split(";") * 2
+    assert read(images, labels=pd.DataFrame({"id": NAMES, "label": labels})).labels == tuple(labels)

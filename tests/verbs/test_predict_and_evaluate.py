@@ -4,6 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from data.writers import dicom
 from PIL import Image
 from workbench import save, write_patients
 
@@ -79,6 +80,47 @@ def test_evaluate_keeps_copies_and_training_patients_out_of_the_score(study, out
         run.folder, outside, out=tmp_path / "told", group_pattern=r"^[a-z]\d+", other_patients=True
     )
     assert told.samples == 40
+
+
+@pytest.mark.parametrize("stored_hashes", [True, False])
+@pytest.mark.parametrize("spelling", ["p{:03}", "P-{}", "{:05}", "Patient {}"])
+def test_training_patients_are_known_however_they_are_spelt(study, tmp_path, spelling, stored_hashes):
+    run = shutil.copytree(study[1].folder, tmp_path / "run")
+    if not stored_hashes:  # as in formats 1 and 2
+        (run / "patients.json").unlink()
+    images = np.random.default_rng(0).integers(0, 255, (12, 48, 48, 3), dtype=np.uint8)
+    given = {"labels": ["healthy", "sick"] * 6, "out": tmp_path / "out"}
+    with pytest.raises(FoldwiseError, match=r"nothing is left.*--other-patients"):
+        foldwise.evaluate(run, images, group=[spelling.format(it) for it in range(12)], **given)
+    result = foldwise.evaluate(run, images, group=[spelling.format(it) for it in range(37, 49)], **given)
+    assert list(result.excluded.id) == ["array#0", "array#1", "array#2"]
+
+
+def test_a_training_patient_is_known_by_file_name_alone(study, tmp_path):
+    write_patients(tmp_path / "new", patients=10, each=1, seed=7, prefix="q")
+    (tmp_path / "new/sick/q001_0.png").rename(tmp_path / "new/sick/P5_9.png")
+    result = foldwise.evaluate(study[1].folder, tmp_path / "new", out=tmp_path / "out")
+    assert list(result.excluded.id) == ["sick/P5_9.png"]
+
+
+def test_dicom_patients_are_compared_and_their_ids_are_in_no_file(tmp_path):
+    random = np.random.default_rng(0)
+    for folder, patients, name in (("old", range(24), "SECRET-{:04}"), ("new", range(21, 33), "secret{}")):
+        for at in patients:
+            values = random.integers(0, 1000, (32, 32)).astype(np.int16)
+            dicom(
+                tmp_path / folder / "ab"[at % 2] / f"{at}.dcm",
+                values,
+                PatientID=name.format(at),
+                StudyInstanceUID=f"1.{len(name)}.{at}",
+            )
+    run = foldwise.run(tmp_path / "old", out=tmp_path / "out/run", backbone="pixels", pictures=False)
+    result = foldwise.evaluate(run.folder, tmp_path / "new", out=tmp_path / "out/test", pictures=False)
+    assert set(result.excluded.id) == {"b/21.dcm", "a/22.dcm", "b/23.dcm"}
+    written = {path: path.read_bytes().lower() for path in (tmp_path / "out").rglob("*") if path.is_file()}
+    assert not any(b"secret" in content for content in written.values())
+    a_hash = json.loads((run.folder / "patients.json").read_text())["hashes"][0].encode()
+    assert [path.name for path, content in written.items() if a_hash in content] == ["patients.json"]
 
 
 def test_evaluating_on_the_training_data_is_refused(study, tmp_path):

@@ -63,13 +63,16 @@ def test_labels_without_a_sign_score_at_chance_unless_patients_are_ignored(tmp_p
 
 def test_without_groups_the_first_line_says_so_and_copies_share_a_fold(tmp_path):
     write_patients(tmp_path / "data", each=2)
-    originals = sorted((tmp_path / "data" / "sick").iterdir())[:8]
-    for path in originals:
-        shutil.copy(path, path.with_name(f"{path.stem}copy.png"))
+    found = foldwise.split(tmp_path / "data", out=tmp_path / "named", **PIXELS)
+    assert "30 groups (a part of the file name)" in str(found)
+    for number, path in enumerate(sorted((tmp_path / "data").rglob("*.png"))):
+        path.rename(path.with_stem(str(number)))
+    for number in range(30, 38):
+        shutil.copy(tmp_path / f"data/sick/{number}.png", tmp_path / f"data/sick/{number + 100}.png")
     result = foldwise.run(tmp_path / "data", out=tmp_path / "run", **PIXELS)
     assert str(result).startswith("No patients or groups were given")
     fold = result.folds.set_index("id")["fold"]
-    assert all(fold[f"sick/{path.name}"] == fold[f"sick/{path.stem}copy.png"] for path in originals)
+    assert all(fold[f"sick/{number}.png"] == fold[f"sick/{number + 100}.png"] for number in range(30, 38))
 
 
 def test_a_given_split_is_scored_with_and_without_what_crosses_it(tmp_path):

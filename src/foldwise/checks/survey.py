@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 from foldwise.arrays import Array, Ints
 from foldwise.checks.duplicates import Duplicates, find_duplicates, merge_units
+from foldwise.checks.kinship import with_confirmed_groups
 from foldwise.data import plan_preprocessing
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, grouping_warning
+from foldwise.data.losses import require_same_question
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.backbones import choose_backbone
 from foldwise.embeddings.contract import Backbone
@@ -16,6 +18,7 @@ from foldwise.embeddings.pixels import PIXELS
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import say
 from foldwise.options.common import FeatureOptions
+from foldwise.words import counted
 
 # Beside a network that learns from pictures this small, a pretrained backbone costs more than it tells.
 TINY_PICTURE = 32
@@ -47,8 +50,8 @@ def survey(
         network_preprocessing, network_reasons = plan_preprocessing(dataset, network, window)
         reasons |= {f"network {name}": reason for name, reason in network_reasons.items()}
     extraction = extract(dataset, backbone, network_preprocessing)
-    dataset, embedding = extraction.dataset, extraction.embedding
-    require_samples(dataset)
+    embedding = extraction.embedding
+    dataset = settle_patients(extraction.dataset, embedding)
     duplicates = find_duplicates(embedding, dataset.groups)
     units = merge_units(len(dataset), dataset.groups, duplicates)
     return Survey(
@@ -67,8 +70,26 @@ def survey(
 def announce(dataset: Dataset) -> None:
     """What was read, before the slow work starts."""
     require_samples(dataset)
-    for line in filter(None, (data_line(dataset), *dataset.notes, grouping_warning(dataset))):
+    for line in (data_line(dataset), *dataset.notes, *dataset.private_notes):
         say(line)
+
+
+def settle_patients(dataset: Dataset, embedding: Embedding) -> Dataset:
+    """Once the pictures have been seen, add the groups that they support, and say so."""
+    require_samples(dataset)
+    require_same_question(dataset)  # decoding may have dropped more
+    settled = with_confirmed_groups(dataset, embedding.features)
+    if found := [new.origin for old, new in zip(dataset.clues, settled.clues, strict=True) if new.used != old.used]:
+        note = (
+            f"Samples that share {' or '.join(dict.fromkeys(found))} look more alike than others of their class, so "
+            f"they stay together, in {counted(len(set(settled.groups or ())), 'group')}. If these are not patients, "
+            "name the right ones with --group or --group-pattern, or add --group none."
+        )
+        settled = replace(settled, notes=(*settled.notes, note))
+        say(note)
+    if warning := grouping_warning(settled):
+        say(warning)
+    return settled
 
 
 def require_samples(dataset: Dataset) -> None:
@@ -83,4 +104,9 @@ def require_classes(dataset: Dataset) -> None:
         raise FoldwiseError(
             f'Every sample has the class "{dataset.classes[0]}", and a classifier needs two or more. '
             "Give a folder with one subfolder for each class, or a table with --labels and --label."
+        )
+    if dataset.groups and len(set(zip(dataset.groups, dataset.labels or (), strict=True))) == len(dataset.classes):
+        raise FoldwiseError(
+            f"Each class comes from one group ({dataset.group_origin}), so a model could only learn to tell patients "
+            "apart. Name the classes with --label or --class-level, or the patients with --group or --group-pattern."
         )

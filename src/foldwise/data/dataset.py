@@ -1,6 +1,6 @@
 """Samples, with their labels and groups."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
@@ -58,6 +58,22 @@ class Source(Protocol):
 class Exclusion:
     id: str
     reason: str
+    label: str = field(default="", compare=False)  # the class that loses it, unless the user chose to leave it out
+
+
+@dataclass(frozen=True)
+class Clue:
+    """One source of evidence on which samples belong together."""
+
+    origin: str  # for a person, and without any name: 'column "lesion_id"'
+    values: tuple[str, ...] = field(repr=False)  # one a sample, and empty where it is not known
+    # Said to be the patient; said to be a part of one, such as a lesion; or in need of the pictures' support.
+    standing: Literal["patient", "part", "guess"]
+    used: bool = False
+    secret: bool = False  # from DICOM headers: the values must never reach any output
+
+    def take(self, rows: Iterable[int]) -> "Clue":
+        return replace(self, values=tuple(self.values[row] for row in rows))
 
 
 @dataclass(frozen=True)
@@ -72,9 +88,12 @@ class Dataset:
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)  # the label table's other columns, as text
     group_origin: str | None = None  # for a person: 'column "lesion_id"'
     groups_are_pseudonyms: bool = False  # serial names, which mean nothing in another data set
-    group_hint: str | None = None  # with no groups, the flag that looks right: "--group lesion_id"
+    independent: bool = False  # --group none: the user says that each sample is another patient
+    clues: tuple[Clue, ...] = ()  # those in use give the groups
     excluded: tuple[Exclusion, ...] = ()
-    notes: tuple[str, ...] = ()  # what reading decided, in whole sentences
+    accepts_exclusions: bool = False  # even those that take most of a class
+    notes: tuple[str, ...] = ()  # what reading decided, in whole sentences that name no file, folder or patient
+    private_notes: tuple[str, ...] = ()  # sentences that do: for the screen, and for a report with pictures
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -99,11 +118,13 @@ class Dataset:
             labels=pick(self.labels),
             groups=pick(self.groups),
             parts=pick(self.parts),
+            clues=tuple(clue.take(rows) for clue in self.clues),
             columns=self.columns.iloc[rows].reset_index(drop=True) if len(self.columns) else self.columns,
         )
 
-    def exclude(self, reasons: Mapping[int, str]) -> "Dataset":
+    def exclude(self, reasons: Mapping[int, str], *, on_purpose: bool = False) -> "Dataset":
         """Drop the given rows, and record why."""
         kept = np.array([row for row in range(len(self)) if row not in reasons], dtype=np.int64)
-        dropped = tuple(Exclusion(self.ids[row], reasons[row]) for row in sorted(reasons))
+        labels = self.labels if self.labels and not on_purpose else ("",) * len(self)
+        dropped = tuple(Exclusion(self.ids[row], reasons[row], labels[row]) for row in sorted(reasons))
         return replace(self.take(kept), excluded=self.excluded + dropped)

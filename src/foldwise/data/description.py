@@ -1,5 +1,6 @@
 """What was read, in words."""
 
+import re
 from collections import Counter
 
 from foldwise.data.dataset import Dataset
@@ -21,14 +22,20 @@ def data_line(dataset: Dataset) -> str:
         line += f" in {counted(len(counts), 'class', 'classes')} ({classes}{more})"
     if dataset.groups is not None:
         line += f", from {counted(len(set(dataset.groups)), 'group')} ({dataset.group_origin})"
+    elif dataset.independent:
+        line += ", each said to be from another patient"
     return line + (f"; {len(dataset.excluded):,} left out, listed in excluded.csv." if dataset.excluded else ".")
 
 
 def grouping_warning(dataset: Dataset) -> str | None:
-    if dataset.groups is not None:
+    if dataset.groups is not None or dataset.independent:
         return None
-    remedy = f"Try {dataset.group_hint}" if dataset.group_hint else "Name them with --group or --group-pattern"
     return (
-        f"No patients or groups were given. If any patient has several {sample_noun(dataset)}s, "
-        f"the score is too high. {remedy}."
+        f"No patients or groups were given or found. If any patient has several {sample_noun(dataset)}s, the score is "
+        "too high. Name them with --group or --group-pattern or, if each is another patient, add --group none."
     )
+
+
+def exclusion_kind(reason: str) -> str:
+    """A reason without its detail, which may name a file or a patient."""
+    return re.split(r":| \(|\. |; ", re.sub(r' ?".*"', " …", reason))[0].rstrip(".")

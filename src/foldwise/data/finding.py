@@ -17,7 +17,7 @@ from foldwise.data.formats.batches import Batch, is_batch, read_batches
 from foldwise.data.labels import labels_from_values, texts_from_values
 from foldwise.data.names import part_named, printable
 from foldwise.data.sample import Reading, Sample, decoding
-from foldwise.data.walking import drop_masks, walk
+from foldwise.data.walking import set_masks_aside, walk
 from foldwise.errors import FoldwiseError, UnreadableSample
 
 ARRAY_FILES = (".npz", ".npy")
@@ -40,7 +40,7 @@ def find_in_path(path: Path, kind: Kind | None) -> Reading:
             "MetaImage, NumPy, IDX and CIFAR's binary batches. Unpack an archive first; a table goes in --labels."
         )
     reading = Reading(name, sorted(samples, key=lambda sample: sample.id), folder_name=root.name)
-    drop_masks(reading)
+    set_masks_aside(reading)
     return reading
 
 

@@ -51,7 +51,7 @@ def labels_from_folders(reading: Reading, split_at: int | None, expected: Sequen
         )
     if depth:
         wrapper = "/".join(max(paths, key=len)[:depth])
-        reading.notes.append(f"The classes are the folders inside {quoted(wrapper)}: {listed(classes)}.")
+        reading.private_notes.append(f"The classes are the folders inside {quoted(wrapper)}: {listed(classes)}.")
     for sample, path in zip(samples, paths, strict=True):
         if len(path) > depth:
             sample.label = path[depth]

@@ -1,112 +1,170 @@
-"""Which samples belong to one patient."""
+"""What the user, the table, the paths and the DICOM headers say of which samples belong to one patient."""
 
 import re
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from foldwise.data.labels import usual_spellings
-from foldwise.data.names import folded, printable, quoted, stem
+import numpy as np
+
+from foldwise.data.dataset import Clue
+from foldwise.data.guessing import LARGEST_SHARE, guesses
+from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS, codes_of, linked, may_join
+from foldwise.data.losses import NO_GROUP
+from foldwise.data.names import folded, quoted
 from foldwise.data.sample import Reading, Sample
+from foldwise.data.tables import headings
+from foldwise.data.tables.joining import Joined
 from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
 from foldwise.words import counted
 
 # As a label each of these is a class; as a patient it would join strangers.
-UNKNOWN = {"", "na", "n/a", "nan", "none", "null", "unknown", "missing", "-", "?"}
-NAME_PATTERNS = (r"(?i)(?:patient|subject|case|sub|pat)[-_ ]?\d+", r"^\D*\d+", r"^[^_]+")
+UNKNOWN = {
+    *("", "na", "n/a", "nan", "none", "null", "unknown", "missing", "-", "?", "/", "无", "未知", "不详"),
+    *("anon", "anonymous", "anonymized", "anonymised"),
+}
+PATIENT_IN_PATH = re.compile(
+    r"(?<![a-z])(?:patient|subject|participant|person|subj|sub|pat|患者|病人)[-_ ]?(?:id|no)?[-_ ]?\d+", re.I
+)
+DICOM_PATIENT = "the DICOM patient id"
+MANY_BLANKS = 0.02  # of the samples
 
 
-def groups_from_pattern(reading: Reading, pattern: str) -> None:
+def find_clues(reading: Reading, options: DataOptions, joined: Joined) -> list[Clue]:
+    """The clues to the usable samples' groups. Samples whose group is blank are excluded."""
+    if options.declines_groups:
+        return []
+    samples = reading.usable
+    columns = joined.cells_of(samples)
+    given = _given(reading, options, joined)
+    named = [*_patients(reading, columns, joined), *_parts_of_patients(reading, columns, joined)]
+    clues = [given, *named] if given else _in_use(named, len(samples))
+    if not options.keep_ungrouped:
+        _exclude_blanks(reading, clues, chosen=given is not None)
+    kept = [row for row, sample in enumerate(samples) if sample.problem is None]
+    clues = [clue.take(kept) for clue in clues]
+    if given or not kept:
+        return clues
+    samples = reading.usable
+    columns = {name: _known(cells) for name, cells in joined.cells_of(samples).items()}
+    return clues + guesses(samples, columns, [it for it in clues if it.used], in_files=not reading.rows_of_arrays)
+
+
+def _known(values: Sequence[str | None]) -> list[str]:
+    unknown = {value for value in set(values) if folded(value or "") in UNKNOWN}
+    return ["" if value is None or value in unknown else value for value in values]
+
+
+def _given(reading: Reading, options: DataOptions, joined: Joined) -> Clue | None:
+    if options.group_pattern:
+        _groups_from_pattern(reading, options.group_pattern)
+        origin = "--group-pattern"
+    elif joined.group_column:
+        origin = f"column {quoted(joined.group_column)}"
+    elif any(sample.group is not None for sample in reading.usable):
+        origin = "the given groups"
+    else:
+        return None
+    return Clue(origin, tuple(_known([sample.group for sample in reading.usable])), "patient", used=True)
+
+
+def _groups_from_pattern(reading: Reading, pattern: str) -> None:
     try:
-        find = _finder(pattern)
+        compiled = re.compile(pattern)
     except re.error as error:
         raise FoldwiseError(f"--group-pattern {quoted(pattern)} is not a regular expression: {error}.") from error
     samples = reading.usable
     for sample in samples:
-        sample.group = find(sample)
-        if not sample.group:
-            sample.exclude("--group-pattern finds no group in its path")
-    if samples and not reading.usable:
+        match = compiled.search(sample.id.rpartition("/")[2]) or compiled.search(sample.id)
+        sample.group = ("-".join(filter(None, match.groups())) or match[0]) if match else None
+    if samples and not any(sample.group for sample in samples):
         raise FoldwiseError(
             f"--group-pattern {quoted(pattern)} matches no file name or path, such as {quoted(samples[0].id)}. "
             "Change it to match the patient's part of the name."
         )
 
 
-def _finder(pattern: str) -> Callable[[Sample], str]:
-    compiled = re.compile(pattern)
-
-    def find(sample: Sample) -> str:
-        match = compiled.search(sample.id.rpartition("/")[2]) or compiled.search(sample.id)
-        if match is None:
-            return ""
-        return "-".join(filter(None, match.groups())) or match[0]
-
-    return find
-
-
-def groups_from_patient_ids(reading: Reading) -> bool:
-    """Serial pseudonyms for the headers' patient ids, if these tell patients apart."""
+def _patients(reading: Reading, columns: dict[str, list[str]], joined: Joined) -> Iterator[Clue]:
     samples = reading.usable
-    patients = [folded(sample.patient or "") for sample in samples]
-    known = [patient for patient in patients if patient not in UNKNOWN]
-    if len(set(known)) < 2:
-        return False
-    few_lack_one = 2 * len(known) >= len(samples)
-    serial: dict[str, int] = {}
+    if any(patients := _dicom_patients(samples)):
+        yield Clue(DICOM_PATIENT, patients, "patient", secret=True)
+    for name, cells in columns.items():
+        # "patient" may also head a column of yes and no.
+        values = set(_known(cells)) - {""}
+        if headings.names_person(name) and (len(values) > 2 or (_are_ids(values) and not values <= {"0", "1"})):
+            yield Clue(f"column {quoted(name)}", tuple(_known(cells)), "patient")
+    if (level := reading.patient_level) is not None:
+        names = tuple("/".join(sample.folders[level : level + 1]) for sample in samples)
+        yield Clue(f"the folders at level {level + 1}", names, "patient")
+    found = tuple(match[0] if (match := PATIENT_IN_PATH.search(sample.id)) else "" for sample in samples)
+    counts = Counter(filter(None, found))
+    # patient_7 beside control_7 is a class with a serial number.
+    tells = len(counts) < counts.total() or counts.total() >= 0.9 * len(samples)
+    if len(counts) > 2 and tells and max(counts.values()) <= LARGEST_SHARE * len(samples):
+        yield Clue("the patient's number in the path", found, "patient")
+
+
+def _dicom_patients(samples: list[Sample]) -> tuple[str, ...]:
+    """An id under two issuers is two patients, unless some file leaves it open which of them it shows."""
+    patients = _known([sample.patient for sample in samples])
+    issuers = defaultdict(set)
     for sample, patient in zip(samples, patients, strict=True):
-        if patient in UNKNOWN and few_lack_one:
-            sample.exclude("its DICOM patient id is empty; name the groups with --group or --group-pattern")
-        else:
-            key = (sample.study or sample.id) if patient in UNKNOWN else patient
-            sample.group = f"patient-{serial.setdefault(key, len(serial) + 1):04}"
-    if not few_lack_one:
-        reading.notes.append(
-            f"Only {counted(len(known), 'sample')} had a DICOM patient id. Each other study or file counts as a "
-            "patient of its own: if that is not so, give --group or --group-pattern."
-        )
-    return True
-
-
-def groups_from_studies(reading: Reading) -> bool:
-    """Anonymising blanks the patient id or makes it the same everywhere, but the studies stay apart."""
-    samples = reading.usable
-    if all(sample.patient is None for sample in samples):
-        return False
-    studies = dict.fromkeys(sample.study or sample.id for sample in samples)
-    note = "The DICOM patient ids are empty or all the same"
-    if not 1 < len(studies) < len(samples):
-        reading.notes.append(f"{note}, so they are not used as groups.")
-        return False
-    serial = {study: number for number, study in enumerate(studies, start=1)}
-    for sample in samples:
-        sample.group = f"study-{serial[sample.study or sample.id]:04}"
-    reading.notes.append(
-        f"{note}, so each study is a group. If a patient has several, give --group or --group-pattern."
+        issuers[patient].add(folded(sample.issuer))
+    return tuple(
+        f"{patient}\n{sample.issuer}" if patient and len(issuers[patient]) > 1 and all(issuers[patient]) else patient
+        for sample, patient in zip(samples, patients, strict=True)
     )
-    return True
 
 
-def settle_groups(reading: Reading) -> None:
+def _parts_of_patients(reading: Reading, columns: dict[str, list[str]], joined: Joined) -> Iterator[Clue]:
     samples = reading.usable
-    usual = usual_spellings(sample.group or "" for sample in samples)
-    unknown = {name for name in usual.values() if name.casefold() in UNKNOWN}
-    for sample in samples:
-        sample.group = usual[sample.group or ""]
-        if sample.group in unknown:
-            sample.exclude(f"its group is {quoted(sample.group) if sample.group else 'empty'}")
+    for name, cells in columns.items():
+        counts = Counter(filter(None, _known(cells)))
+        if name == joined.case_column:
+            yield Clue(f"column {quoted(name)}", tuple(cells), "part")
+        elif match := headings.PART_OF_PERSON.fullmatch(headings.bare_key(name)):
+            # "study" may also head a few sources, and "lesion" a few kinds.
+            enough = len(counts) >= (FEWEST_GROUPS if match["numbered"] else MANY_GROUPS)
+            if enough and _are_ids(set(counts)) and max(counts.values()) <= LARGEST_SHARE * len(cells):
+                yield Clue(f"column {quoted(name)}", tuple(_known(cells)), "part")
+    # Anonymising blanks the patient id or makes it the same everywhere, but the studies stay apart.
+    if any(studies := tuple(sample.study or "" for sample in samples)):
+        yield Clue("the DICOM study", studies, "part", secret=True)
 
 
-def pattern_hint(samples: list[Sample]) -> str | None:
-    """A --group-pattern under which several samples share a patient."""
-    names = [stem(sample.id.rpartition("/")[2]).partition("#")[0] for sample in samples]
-    depth = min(sample.id.count("/") for sample in samples)
-    folder_patterns = [r"([^/]+)/[^/]+$"] if depth else []
-    classes = {sample.label for sample in samples}
-    for pattern in (NAME_PATTERNS[0], *folder_patterns, *NAME_PATTERNS[1:]):
-        found = list(map(_finder(pattern), samples))
-        # `img1.png` in each class folder is a serial number, not a patient.
-        telling = sum(
-            bool(group) and name != stem(group).partition("#")[0] for group, name in zip(found, names, strict=True)
-        )
-        if telling >= 0.9 * len(samples) and max(len(classes), 3) < len(set(found)) <= 0.9 * len(samples):
-            return f"--group-pattern '{printable(pattern)}'"
-    return None
+def _are_ids(values: set[str]) -> bool:
+    return sum(any(map(str.isdigit, value)) for value in values) > len(values) / 2
+
+
+def _in_use(named: list[Clue], count: int) -> list[Clue]:
+    """Use each clue that tells samples apart and adds to those before it."""
+    clues: list[Clue] = []
+    groups = np.arange(count)
+    for clue in named:
+        codes, used = codes_of(clue.values), [it for it in clues if it.used]
+        # Lesions or studies that are all different may yet be of the same patients.
+        tells = len(set(clue.values) - {""}) > 1 and (clue.standing == "patient" or codes.max() + 1 < count)
+        if tells and may_join(codes, used, groups, named=clue.standing == "patient"):
+            clue, groups = replace(clue, used=True), linked(groups, codes)
+        clues.append(clue)
+    return clues
+
+
+def _exclude_blanks(reading: Reading, clues: list[Clue], chosen: bool) -> None:
+    """A sample of an unknown patient may be of any, and so on both sides of a split."""
+    samples, used = reading.usable, [clue for clue in clues if clue.used]
+    blank = [sample for row, sample in enumerate(samples) if not any(clue.values[row] for clue in used)]
+    if not used or not blank:
+        return
+    lack = f"{counted(len(blank), 'sample')} had no group in {used[0].origin}"
+    if not chosen and (2 * len(blank) > len(samples) or not used[0].origin.startswith(("column", DICOM_PATIENT))):
+        reading.notes.append(f"{lack}. Unless something else links them, each counts as a patient of its own.")
+        return
+    for sample in blank:
+        if used[0].origin == "--group-pattern" and not sample.group:
+            sample.exclude(f"{NO_GROUP} not found by --group-pattern")
+        else:
+            sample.exclude(f"{NO_GROUP} {quoted(sample.group.strip()) if sample.group else 'empty'}")
+    if len(blank) > MANY_BLANKS * len(samples):
+        reading.notes.append(f"{lack}, and were left out. If each is another patient, add --keep-ungrouped.")

@@ -4,11 +4,13 @@ import datetime
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from foldwise.data.dataset import Dataset
 from foldwise.data.names import folded, listed, printable, quoted, tidy
 from foldwise.data.sample import Reading
 from foldwise.errors import FoldwiseError
@@ -98,3 +100,23 @@ def _keep_classes(reading: Reading, wanted: Sequence[str], present: list[str]) -
         reading.notes.append(
             f"Kept the classes {listed(sorted(kept))}, without {counted(len(others), 'other sample')}."
         )
+
+
+def in_known_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
+    """Without the samples of classes that a trained model does not have."""
+    labels = dataset.labels or ()
+    unknown = {row: f"the model has no such class: {quoted(it)}" for row, it in enumerate(labels) if it not in classes}
+    if len(unknown) == len(dataset):
+        raise FoldwiseError(
+            f"The labels ({', '.join(dataset.classes[:8])}) are not the model's classes ({', '.join(classes)}). "
+            "Rename them, or choose another column with --label."
+        )
+    if not unknown:
+        return dataset
+    note = f"Left out {counted(len(unknown), 'sample')} of classes that the model does not know."
+    names = f"The unknown classes are {listed(sorted({labels[row] for row in unknown}))}."
+    return replace(
+        dataset.exclude(unknown, on_purpose=True),
+        notes=(*dataset.notes, note),
+        private_notes=(*dataset.private_notes, names),
+    )

@@ -11,11 +11,13 @@ import pandas as pd
 from foldwise.data import finding, folders, groups
 from foldwise.data.dataset import Dataset, Exclusion, Kind
 from foldwise.data.labels import labels_from_values, settle_classes, texts_from_values
+from foldwise.data.linking import with_groups
 from foldwise.data.names import flag, listed, quoted
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Table, table_from_frame
 from foldwise.data.tables.joining import Joined, agreed, join_in_order, join_table
+from foldwise.data.tables.kinds import kind_of_label, require_one_class_each
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
 from foldwise.words import counted
@@ -38,6 +40,9 @@ def read_dataset(
     """
     if options.group is not None and options.group_pattern:
         raise FoldwiseError("--group and --group-pattern both name the groups. Give one of them.")
+    options = replace(
+        options, labels=_aligned(options.labels, data, "labels"), group=_aligned(options.group, data, "groups")
+    )
     frame = table_from_frame(data) if isinstance(data, pd.DataFrame) else None
     path_column = _path_column(frame, options.id) if frame is not None else None
     reading = _find(frame.columns[path_column] if frame is not None and path_column else data, kind)
@@ -61,25 +66,39 @@ def read_dataset(
         )
     settle_classes(reading, options.classes, known_classes)
     _settle_parts(reading, options.ignore_split)
-    origin, pseudonyms = _group(reading, options, joined)
+    _require_samples(reading)
+    clues = groups.find_clues(reading, options, joined)
     _require_samples(reading)
 
     samples = reading.usable
-    columns = {name: [cells[sample.row or 0] for sample in samples] for name, cells in joined.other_columns.items()}
-    return replace(
+    columns = {name: cells for name, cells in joined.cells_of(samples).items() if name != joined.case_column}
+    dataset = replace(
         _dataset(reading),
         labels=tuple(sample.label or "" for sample in samples),
-        groups=tuple(sample.group or "" for sample in samples) if origin else None,
         parts=tuple(sample.part or "" for sample in samples) if samples[0].part else None,
         columns=pd.DataFrame(columns, dtype=str),
-        group_origin=origin,
-        groups_are_pseudonyms=pseudonyms,
-        group_hint=None if origin else _group_hint(samples, columns),
+        accepts_exclusions=options.accept_exclusions,
+        independent=options.declines_groups,
     )
+    return with_groups(dataset, clues)
 
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def _aligned(values: Any, data: Any, role: str) -> Any:
+    """A Series follows the index of a DataFrame or Series of data, as it does in pandas."""
+    if not isinstance(values, pd.Series) or not isinstance(data, pd.DataFrame | pd.Series):
+        return values
+    if values.index.equals(data.index):
+        return values
+    if not values.index.is_unique or not data.index.isin(values.index).all():
+        raise FoldwiseError(
+            f"The {role} are a Series whose index does not fit the data's. Give both the same index or, if they are "
+            "in the same order, pass the Series' .to_numpy()."
+        )
+    return values.loc[data.index]
 
 
 def _find(data: Any, kind: Kind | None) -> Reading:
@@ -122,10 +141,16 @@ def _label(
             given = _in_order(reading, labels_from_values(labels), "labels")
             frame, options = replace(frame, columns=frame.columns | {"label": given}), replace(options, label="label")
         return join_in_order(reading, frame, options, path_column)
-    for name in ("id", "label", "group", "split_column"):
-        if isinstance(value := getattr(options, name), str):
+    named = {
+        "id": options.id,
+        "label": options.label,
+        "group": options.group_column,
+        "split-column": options.split_column,
+    }
+    for name, value in named.items():
+        if value:
             raise FoldwiseError(
-                f"{flag(name.replace('_', '-'), value)} names a column, but there is no table. Give one with --labels"
+                f"{flag(name, value)} names a column, but there is no table. Give one with --labels"
                 f"{', or find the group in file names with --group-pattern' * (name == 'group')}."
             )
     if labels is not None:
@@ -133,6 +158,9 @@ def _label(
             reading.samples, _in_order(reading, labels_from_values(labels), "labels"), strict=True
         ):
             sample.label = label
+        if not options.target:
+            kind = kind_of_label([[sample.label or ""] for sample in reading.samples], headed_class=True)
+            require_one_class_each(kind, "The label")
     elif all(sample.label is None for sample in reading.samples):
         folders.labels_from_folders(reading, split_at, reading.expected_classes)
     return Joined({})
@@ -199,32 +227,6 @@ def _settle_parts(reading: Reading, ignore: bool) -> None:
             sample.exclude("it is in none of the train, val and test parts")
 
 
-def _group(reading: Reading, options: DataOptions, joined: Joined) -> tuple[str | None, bool]:
-    """Fill in the groups. Returns their origin, and whether they are pseudonyms."""
-    if options.group_pattern:
-        groups.groups_from_pattern(reading, options.group_pattern)
-        origin = f"pattern {quoted(options.group_pattern)}"
-    elif joined.group_column:
-        origin = f"column {quoted(joined.group_column)}"
-    elif options.group is None and groups.groups_from_patient_ids(reading):
-        return "the DICOM patient id", True
-    elif joined.case_column:
-        origin = f"column {quoted(joined.case_column)}"
-    elif any(sample.group is not None for sample in reading.usable):
-        origin = "the given groups"
-    elif groups.groups_from_studies(reading):
-        return "the DICOM study", True
-    else:
-        return None, False
-    groups.settle_groups(reading)
-    return origin, False
-
-
-def _group_hint(samples: list[Sample], columns: dict[str, list[str]]) -> str | None:
-    column = choose.patient_column(columns)
-    return flag("group", column) if column else groups.pattern_hint(samples)
-
-
 def _exclusions(reading: Reading) -> list[Exclusion]:
     files = [Exclusion(sample.id, sample.problem) for sample in reading.samples if sample.problem]
     return sorted({*reading.unmatched_rows, *files}, key=lambda it: (it.id, it.reason))
@@ -249,10 +251,16 @@ def _dataset(reading: Reading) -> Dataset:
     for sample in samples:
         if sample.remark:
             remarks[sample.remark].append(sample.id)
-    notes = [f"{counted(len(ids), 'sample')} had {remark}: {listed(ids, 3)}." for remark, ids in remarks.items()]
+    for remark, ids in remarks.items():
+        reading.notes.append(f"{counted(len(ids), 'sample')} had {remark}.")
+        reading.private_notes.append(f"Samples that had {remark}: {listed(ids, 3)}.")
+    if reading.masks:
+        reading.notes.append(f"Masks are not samples: left out {counted(len(reading.masks), 'file')}.")
+        reading.private_notes.append(f"The masks include {quoted(reading.masks[0].id)}.")
     return Dataset(
         ids=tuple(sample.id for sample in samples),
         sources=tuple(sample.source for sample in samples if sample.source),
         excluded=tuple(_exclusions(reading)),
-        notes=(*reading.notes, *notes),
+        notes=tuple(reading.notes),
+        private_notes=tuple(reading.private_notes),
     )

@@ -46,6 +46,9 @@ class Reading:
     folder_name: str = ""  # a table's paths may start with it
     expected_classes: tuple[str, ...] = ()  # a folder of such a name is a class, even if it is the only one
     notes: list[str] = field(default_factory=list)
+    private_notes: list[str] = field(default_factory=list)  # those that name a file, a folder or a patient
+    masks: list[Sample] = field(default_factory=list)  # set aside, unless a table labels them
+    patient_level: int | None = None  # the folders, counted from 0, that hold the class folders and are patients
     unmatched_rows: list[Exclusion] = field(default_factory=list)
 
     @property

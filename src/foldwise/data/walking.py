@@ -6,10 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from foldwise.data.names import printable, quoted, stem, words
+from foldwise.data.names import printable, stem, words
 from foldwise.data.sample import Reading
 from foldwise.errors import FoldwiseError
-from foldwise.words import counted
 
 JUNK = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin", "system volume information"}
 MASK_NAME = re.compile(r"(?:^|(?P<image>.*?)[-_ .]+)(?P<word>masks?|seg|segmentation|superpixels|gt|label)[-_ ]*\d*")
@@ -36,7 +35,7 @@ def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[lis
             yield from walk(folder / entry.name, ancestors | {real})
 
 
-def drop_masks(reading: Reading) -> None:
+def set_masks_aside(reading: Reading) -> None:
     places = [(sample.id.rpartition("/")[0], stem(sample.id.rpartition("/")[2]).lower()) for sample in reading.samples]
     images: dict[str, set[str]] = defaultdict(set)
     for folder, name in places:
@@ -57,11 +56,8 @@ def drop_masks(reading: Reading) -> None:
         return bool((match := MASK_PREFIX.fullmatch(name)) and match["image"] in beside)
 
     masks = {sample.id for sample, place in zip(reading.samples, places, strict=True) if is_mask(*place)}
-    if masks:
-        reading.samples = [sample for sample in reading.samples if sample.id not in masks]
-        reading.notes.append(
-            f"Masks are not samples: left out {counted(len(masks), 'file')}, such as {quoted(min(masks))}."
-        )
+    reading.masks = [sample for sample in reading.samples if sample.id in masks]
+    reading.samples = [sample for sample in reading.samples if sample.id not in masks]
 
 
 def _mask_folders(folders: set[str]) -> set[str]:

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -12,12 +13,19 @@ class DataOptions:
     """The column that names each file."""
     label: str | None = None
     """The column that holds the class, or several one-hot columns joined by commas."""
+    target: Literal["classes"] | None = None
+    """Take the labels as classes, even if they look like measurements or lists of findings."""
     group: str | None = None
-    """The column that names the patient or lesion. A group is never divided between folds."""
+    """The column that names the patient or lesion, in place of the search for one; "none" if each sample is another
+    patient. A group is never divided between folds."""
     group_pattern: str | None = None
     """A regular expression that finds the patient in the file name or, failing that, the relative path."""
+    keep_ungrouped: bool = False
+    """Keep a sample whose group is blank, as a patient of its own."""
     classes: tuple[str, ...] = ()
     """Use only these classes."""
+    accept_exclusions: bool = False
+    """Go on even if most of a class is left out."""
     split_column: str | None = None
     """The column that holds your own train/val/test split."""
     ignore_split: bool = False
@@ -30,3 +38,12 @@ class DataOptions:
     """The table's text encoding, if it is not UTF-8."""
     window: tuple[float, ...] = ()
     """The values that become black and white, such as --window=-1000,400."""
+
+    @property
+    def declines_groups(self) -> bool:
+        return isinstance(self.group, str) and self.group.lower() == "none"
+
+    @property
+    def group_column(self) -> str | None:
+        """From Python, `group` may also be a group for each sample."""
+        return self.group if isinstance(self.group, str) and not self.declines_groups else None

@@ -13,6 +13,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.evaluation.auditing import audit_survey, quick_evaluation, quick_task, with_leakage, with_sources
 from foldwise.evaluation.cross_validation import Evaluation, Task, cross_validate, fit_once
 from foldwise.evaluation.dealing import check_split, make_folds
+from foldwise.evaluation.overlap import write_patients
 from foldwise.evaluation.scoring import Judge, subgroup_table
 from foldwise.jobs.job import Job, open_job
 from foldwise.jobs.progress import say
@@ -79,6 +80,7 @@ def run_job(job: Job, dataset: Dataset, options: Options) -> Result:
     classifier = evaluation.classifier or fit_once(task, job.stages)
     model = _finish_model(surveyed, folds, classifier, audit, choice)
     save_model(model, job.staging / "model", bundle=options[ModelOptions].bundle)
+    write_patients(dataset, folds, job.staging, job.key)
 
     records = {record.name: record for record in (*evaluation.records, classifier.record)}
     plan = Plan(

@@ -5,45 +5,20 @@ from collections.abc import Iterable
 from foldwise.data.labels import spelling_key
 from foldwise.data.names import PART_WORDS, flag, listed, part_named, quoted, words
 from foldwise.data.tables.cells import Table
+from foldwise.data.tables.headings import (
+    ATTRIBUTE_WORDS,
+    FILE_WORDS,
+    ID_WORDS,
+    LABEL_WORDS,
+    has_word,
+    heading_key,
+    names_group,
+    names_label,
+)
 from foldwise.data.tables.matching import Likeness, Match, Matcher
 from foldwise.errors import FoldwiseError
 
-FILE_WORDS = {
-    "file",
-    "filename",
-    "filepath",
-    "path",
-    "image",
-    "img",
-    "imageid",
-    "scan",
-    "文件",
-    "文件名",
-    "图像",
-    "图片",
-}
-ID_WORDS = FILE_WORDS | {"id", "name", "uid", "编号"}
-LABEL_WORDS = {
-    *("label", "labels", "class", "classes", "dx", "diagnosis", "target", "category", "finding", "outcome"),
-    *("标签", "类别", "诊断", "分类"),
-}
-# Wider units first: a patient may have several lesions.
-PATIENT_WORDS = (
-    *("patient", "patientid", "pid", "subject", "participant", "person", "mrn", "患者", "病人", "患者编号", "患者id"),
-    *("case", "lesion", "group", "study", "slide"),
-)
-ATTRIBUTE_WORDS = {"age", "sex", "gender", "type", "size", "site", "date", "weight", "location", "count"}
 TRUTH = {"1": True, "true": True, "0": False, "false": False, "": False}
-
-
-def heading_key(name: str) -> str:
-    return "".join(words(name)) or name
-
-
-def is_usual_heading(cell: str) -> bool:
-    found = words(cell)
-    known = ID_WORDS | LABEL_WORDS | {*PATIENT_WORDS, "split"}
-    return bool(found) and set(found) <= known
 
 
 def find_column(table: Table, name: str, option: str) -> str:
@@ -66,8 +41,8 @@ def ambiguity(table: Table, candidates: list[str], role: str, option: str) -> Fo
     )
 
 
-def _having(columns: Iterable[str], vocabulary: Iterable[str]) -> list[str]:
-    return [column for column in columns if set(words(column)) & set(vocabulary)]
+def _having(columns: Iterable[str], vocabulary: set[str]) -> list[str]:
+    return [column for column in columns if has_word(column, vocabulary)]
 
 
 def id_column(table: Table, matcher: Matcher, given: str | None) -> tuple[str, dict[str, Match]] | None:
@@ -105,10 +80,12 @@ def _may_be_id(table: Table, column: str, matches: dict[str, Match]) -> bool:
         return True
     if _having([column], FILE_WORDS):
         return True
-    if _having(table.columns, FILE_WORDS) and not _is_patient(column):
+    if _having(table.columns, FILE_WORDS) and not names_group(column):
         return False
-    headed = _having(table.columns, ID_WORDS | set(PATIENT_WORDS))
-    return column in (headed or list(table.columns)[:1]) and not set(words(column)) & ATTRIBUTE_WORDS
+    headed = [it for it in table.columns if has_word(it, ID_WORDS) or names_group(it)]
+    return column in (headed or list(table.columns)[:1]) and (
+        names_group(column) or not has_word(column, ATTRIBUTE_WORDS)
+    )
 
 
 def label_columns(table: Table, given: str | None, taken: set[str], expected: tuple[str, ...]) -> list[str]:
@@ -118,7 +95,7 @@ def label_columns(table: Table, given: str | None, taken: set[str], expected: tu
         return [find_column(table, name, "label") for name in ([given] if whole else given.split(","))]
     free = [column for column, cells in table.columns.items() if column not in taken and any(cells)]
     one_hot = _one_hot(table, free)
-    named = [column for column in _having(free, LABEL_WORDS) if column not in one_hot]
+    named = [column for column in free if names_label(column) and column not in one_hot]
     if named:
         wanted = set(map(spelling_key, expected))
         holding = [column for column in named if wanted & set(map(spelling_key, set(table.columns[column])))]
@@ -127,12 +104,12 @@ def label_columns(table: Table, given: str | None, taken: set[str], expected: tu
         raise FoldwiseError(
             f"{table.name}: the column {quoted(empty[0])} is empty. Fill it, or name another with --label."
         )
-    plausible = [it for it in free if it not in one_hot and _is_categorical(table, it) and not _is_patient(it)]
+    plausible = [it for it in free if it not in one_hot and _is_categorical(table, it) and not names_group(it)]
     if len(one_hot) > 2 or (one_hot and not plausible):
         return one_hot
     if len(plausible) == 1 and not set(words(plausible[0])) & ATTRIBUTE_WORDS:
         return plausible
-    if len(free) == 1 and not _is_patient(free[0]):
+    if len(free) == 1 and not names_group(free[0]):
         return free
     if len(candidates := plausible + [",".join(one_hot)] * bool(one_hot)) > 1:
         raise ambiguity(table, candidates, "label", "label")
@@ -158,11 +135,6 @@ def _partition(cells: list[str]) -> tuple[int, ...]:
 
 def _is_categorical(table: Table, column: str) -> bool:
     return len(set(table.columns[column])) <= max(2, len(table) // 2)
-
-
-def _is_patient(column: str) -> bool:
-    found = set(words(column))
-    return bool(found & set(PATIENT_WORDS)) and not found & ATTRIBUTE_WORDS
 
 
 def ticked(table: Table, columns: list[str]) -> list[list[str]]:
@@ -194,9 +166,3 @@ def split_column(table: Table, given: str | None, taken: set[str]) -> str | None
     if len({tuple(map(part_named, table.columns[column])) for column in found}) > 1:
         raise ambiguity(table, found, "train/val/test split", "split-column")
     return found[0] if found else None
-
-
-def patient_column(columns: dict[str, list[str]]) -> str | None:
-    """A column that looks like a patient, and has one with several samples."""
-    candidates = [name for name, cells in columns.items() if _is_patient(name) and 3 < len(set(cells)) < len(cells)]
-    return next((name for word in PATIENT_WORDS for name in _having(candidates, [word])), None)

@@ -13,6 +13,8 @@ from foldwise.data.names import flag, listed, part_named, printable, quoted
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
+from foldwise.data.tables.headings import heading_key, is_usual_heading
+from foldwise.data.tables.kinds import kind_of_label, require_one_class_each
 from foldwise.data.tables.matching import Likeness, Match, Matcher
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
@@ -24,6 +26,9 @@ class Joined:
     other_columns: dict[str, list[str]]
     group_column: str | None = None
     case_column: str | None = None  # the id column, if its rows name whole folders
+
+    def cells_of(self, samples: list[Sample]) -> dict[str, list[str]]:
+        return {name: [cells[sample.row or 0] for sample in samples] for name, cells in self.other_columns.items()}
 
 
 def join_table(reading: Reading, labels: Any, options: DataOptions) -> Joined:
@@ -38,6 +43,8 @@ def join_table(reading: Reading, labels: Any, options: DataOptions) -> Joined:
     if reading.rows_of_arrays and not choose.id_column(tables[0], matchers[0], options.id):
         return _join_array(reading, tables[0], options)
     table, id_column = _naming_table(reading, tables, matchers, options)
+    if _take_labelled_masks(reading, table.columns[id_column]):
+        return join_table(reading, labels, options)
     matches, *finer = (matcher.match_column(table.columns[id_column]) for matcher in matchers)
     if finer and sum(len(match.samples) == 1 for match in finer[0].values()) > len(matches):
         reading.samples, matches = slices, finer[0]
@@ -45,11 +52,21 @@ def join_table(reading: Reading, labels: Any, options: DataOptions) -> Joined:
     rows = _rows_of_samples(reading, table, id_column, matches)
     joined = _fill(reading, table, rows, options, id_column)
     if any(len(match.samples) > 1 and not match.ambiguous for match in matches.values()):
-        if joined.group_column is None:
-            for sample in reading.usable:
-                sample.group = table.columns[id_column][sample.row or 0]
-        return Joined(joined.other_columns, joined.group_column, id_column)
+        return Joined(joined.other_columns | {id_column: table.columns[id_column]}, joined.group_column, id_column)
     return joined
+
+
+def _take_labelled_masks(reading: Reading, ids: list[str]) -> bool:
+    """A file that the table labels is a sample, whatever its name suggests."""
+    if not reading.masks:
+        return False
+    files = [*reading.masks, *reading.samples]
+    matches = Matcher(files, reading.folder_name).match_column(ids).values()
+    named = {match.samples[0] for match in matches if match.likeness > Likeness.CASE and not match.ambiguous}
+    taken = [mask for at, mask in enumerate(reading.masks) if at in named]
+    reading.masks = [mask for at, mask in enumerate(reading.masks) if at not in named]
+    reading.samples = sorted([*reading.samples, *taken], key=lambda sample: sample.id) if taken else reading.samples
+    return bool(taken)
 
 
 def join_in_order(reading: Reading, table: Table, options: DataOptions, id_column: str | None) -> Joined:
@@ -67,8 +84,8 @@ def _join_array(reading: Reading, table: Table, options: DataOptions) -> Joined:
 
 
 def _clues(options: DataOptions, matcher: Matcher) -> Clues:
-    given = {choose.heading_key(it) for it in (options.id, options.label, options.group) if isinstance(it, str)}
-    return Clues(lambda cell: choose.heading_key(cell) in given or choose.is_usual_heading(cell), matcher.names_sample)
+    given = {heading_key(it) for it in (options.id, options.label, options.group_column) if isinstance(it, str)}
+    return Clues(lambda cell: heading_key(cell) in given or is_usual_heading(cell), matcher.names_sample)
 
 
 def _naming_table(
@@ -118,7 +135,7 @@ def _rows_of_samples(reading: Reading, table: Table, column: str, matches: dict[
         name = printable(cell) or f"line {table.lines[row]}"
         if found and found.ambiguous:
             choices = listed((reading.samples[at].id for at in found.samples), 2)
-            reading.unmatched_rows.append(Exclusion(name, f"its row could mean {choices}; give the path in the table"))
+            reading.unmatched_rows.append(Exclusion(name, f"its row could mean several files: {choices}"))
         elif won := [at for at in found.samples if closest[at] == found.closeness] if found else []:
             for at in won:
                 rows[at].append(row)
@@ -132,7 +149,7 @@ def _rows_of_samples(reading: Reading, table: Table, column: str, matches: dict[
 def _fill(
     reading: Reading, table: Table, rows: dict[int, list[int]], options: DataOptions, id_column: str | None
 ) -> Joined:
-    group_column = choose.find_column(table, options.group, "group") if isinstance(options.group, str) else None
+    group_column = choose.find_column(table, options.group_column, "group") if options.group_column else None
     taken = {column for column in (id_column, group_column) if column}
     split_column = choose.split_column(table, options.split_column, taken)
     taken |= {split_column} if split_column else set()
@@ -144,6 +161,11 @@ def _fill(
         if not options.label:
             reading.notes.append(f"The labels are the column {quoted(label_columns[0])}.")
         labels = [[cell] for cell in table.columns[label_columns[0]]]
+    if not options.target:
+        of_samples = [[label for row in own for label in labels[row]] for own in rows.values()]
+        headed_class = heading_key(label_columns[0]).startswith(("class", "category"))
+        kind = kind_of_label(of_samples, in_columns=len(label_columns) > 1, headed_class=headed_class)
+        require_one_class_each(kind, f"{table.name}: {listed(label_columns, 4)}")
     parts = _parts(table, split_column) if split_column and not options.ignore_split else None
 
     for at, sample in enumerate(reading.samples):

@@ -3,10 +3,10 @@
 from collections import Counter
 
 from foldwise.data.dataset import Dataset
-from foldwise.data.description import data_line, sample_noun
+from foldwise.data.description import data_line, exclusion_kind, sample_noun
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import PATCHES, RADIAL, SECOND
-from foldwise.report.blocks import Block, Bullets, Section, Table, Text
+from foldwise.report.blocks import Block, Bullets, Private, Section, Table, Text
 from foldwise.report.plan import Plan
 from foldwise.words import capitalised
 
@@ -21,13 +21,15 @@ def data_section(dataset: Dataset) -> Section:
             name,
             f"{count:,}",
             f"{count / len(dataset):.1%}",
-            f"{group_counts[name]:,}" if dataset.groups else "not given",
+            f"{group_counts[name]:,}" if dataset.groups or dataset.independent else "not known",
         ]
         for name, count in Counter(labels).most_common()
     ]
     blocks.append(Table(["Class", f"{capitalised(sample_noun(dataset))}s", "Share", "Groups"], rows))
     if dataset.notes:
         blocks.append(Bullets(dataset.notes))
+    if dataset.private_notes:
+        blocks.append(Private(Bullets(dataset.private_notes)))
     if dataset.excluded:
         rows = [[capitalised(reason), f"{count:,}"] for reason, count in exclusion_counts(dataset)]
         blocks.append(Table(["Left out because", "Count"], rows, "excluded.csv lists each one."))
@@ -35,9 +37,7 @@ def data_section(dataset: Dataset) -> Section:
 
 
 def exclusion_counts(dataset: Dataset) -> list[tuple[str, int]]:
-    """By kind. What follows a colon or bracket is detail, which may name a file."""
-    kinds = (it.reason.split(":")[0].split(" (")[0].split(". ")[0].rstrip(".") for it in dataset.excluded)
-    return Counter(kinds).most_common(8)
+    return Counter(exclusion_kind(it.reason) for it in dataset.excluded).most_common(8)
 
 
 def input_size(preprocessing: Preprocessing) -> str:

@@ -1,0 +1,86 @@
+"""Whether samples that share a folder, a part of their name or a cell look more alike than strangers do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from foldwise.arrays import Floats, Ints
+from foldwise.data.dataset import Clue, Dataset
+from foldwise.data.linking import codes_of, linked, may_join, with_groups
+
+MOST_GROUPS, TRIALS, MOST_MATES, STRANGER_SETS = 300, 600, 8, 12
+LEAST_LIKENESS = 0.6  # strangers score 0.5
+LEAST_STANDARD_ERRORS = 3.0
+CHANCE_SPREAD = 12**-0.5  # of one trial, which is uniform among strangers
+
+
+def with_confirmed_groups(dataset: Dataset, features: Floats) -> Dataset:
+    """Join every guess at the patients that the pictures support."""
+    clues = list(dataset.clues)
+    if all(clue.standing != "guess" for clue in clues):
+        return dataset
+    looks = _Looks(features, dataset.codes())
+    groups = np.arange(len(dataset)) if dataset.groups is None else np.unique(dataset.groups, return_inverse=True)[1]
+    for at, clue in enumerate(clues):
+        used = [it for it in clues if it.used]
+        if clue.standing != "guess" or len(set(clue.values)) == len(dataset):
+            continue
+        if not may_join(codes_of(clue.values), used, groups, named=False):
+            continue
+        clue = _without_catch_alls(clue, looks, groups)
+        if looks.are_alike(codes := codes_of(clue.values), groups):
+            clues[at], groups = replace(clue, used=True), linked(groups, codes)
+    return with_groups(dataset, clues) if clues != list(dataset.clues) else dataset
+
+
+def _without_catch_alls(clue: Clue, looks: "_Looks", groups: Ints) -> Clue:
+    """Where files are named in two ways, the common start of one way passes for a very large patient."""
+    codes = codes_of(clue.values)
+    sizes = np.bincount(codes)
+    large = np.flatnonzero((sizes > 10 * np.median(sizes)) & (sizes > 0.05 * len(codes)))
+    unlike = {
+        it for it in large if (trials := looks.trials(codes, groups, it, 60)) and np.mean(trials) < LEAST_LIKENESS
+    }
+    return replace(
+        clue, values=tuple("" if code in unlike else it for code, it in zip(codes, clue.values, strict=True))
+    )
+
+
+class _Looks:
+    def __init__(self, features: Floats, labels: Ints) -> None:
+        centred = np.array(features, dtype=np.float32)
+        self._classes = [np.flatnonzero(labels == code) for code in range(labels.max() + 1)]
+        for rows in self._classes:
+            centred[rows] -= centred[rows].mean(axis=0)
+        centred /= centred.std(axis=0) + 1e-6
+        self._unit = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6)
+        self._labels = labels
+        self._random = np.random.default_rng(0)  # who the patients are does not depend on --seed
+
+    def are_alike(self, codes: Ints, groups: Ints) -> bool:
+        """Only samples that `groups` does not yet link are compared."""
+        joining = np.flatnonzero(np.bincount(np.unique(np.stack([codes, groups]), axis=1)[0]) > 1)
+        chosen = self._random.permutation(joining)[:MOST_GROUPS]
+        trials = [it for code in chosen if (it := self.trials(codes, groups, code, TRIALS // len(chosen)))]
+        if not trials:
+            return False
+        means = np.array([np.mean(it) for it in trials])
+        # A pair is tried from both ends, and so two trials count as one.
+        spread = max(means.std(), CHANCE_SPREAD * np.sqrt(np.mean([min(1, 2 / len(it)) for it in trials])))
+        return bool(means.mean() >= max(LEAST_LIKENESS, 0.5 + LEAST_STANDARD_ERRORS * spread / np.sqrt(len(means))))
+
+    def trials(self, codes: Ints, groups: Ints, code: int, most: int) -> list[float]:
+        """For some members, how often the nearest of their mates is nearer than the nearest of as many strangers."""
+        members = np.flatnonzero(codes == code)
+        outside = (codes != code) & ~np.isin(groups, groups[members])
+        strangers = {it: self._classes[it][outside[self._classes[it]]] for it in set(self._labels[members].tolist())}
+        comparable = members[[len(strangers[label]) > 0 for label in self._labels[members]]]
+        scores = []
+        for row in self._random.permutation(members)[:most]:
+            mates = self._random.permutation(comparable[groups[comparable] != groups[row]])[:MOST_MATES]
+            if len(mates):
+                others = np.stack([self._random.choice(strangers[it], STRANGER_SETS) for it in self._labels[mates]])
+                nearest = (self._unit[mates] @ self._unit[row]).max()
+                lead = nearest - (self._unit[others] @ self._unit[row]).max(axis=0)
+                scores.append(float(np.mean(np.sign(lead.round(5)) + 1) / 2))
+        return scores

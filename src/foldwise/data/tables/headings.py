@@ -1,0 +1,87 @@
+"""What a column's heading says of it, in English or Chinese."""
+
+import re
+
+from foldwise.data.names import words
+
+_NUMBER = r"(?:ids?|no|nr|num|number|code|key|uid|name|index|identifier|barcode|hash|编号|编码|序号|号码|号|姓名)"
+_PERSON = "patient|subject|participant|患者|病人|病患|受试者"
+PERSON = re.compile(
+    rf".*(?:{_PERSON}){_NUMBER}+"
+    rf"|(?:id|anon|anonymi[sz]ed)?(?:{_PERSON}|pat|subj|person|individual|donor|animal|mouse){_NUMBER}*"
+    rf"|(?:pt|sub|anon){_NUMBER}+|pid|mrn|(?:medicalrecord|hospital|admission|nhs)(?:no|number)"
+    rf"|(?:住院|门诊|病历|病案|登记|就诊卡?|身份证){_NUMBER}+|姓名"
+)
+_PART = (
+    "case|lesion|nodule|study|studyinstance|exam|examination|visit|encounter|accession|series|seriesinstance|scan|"
+    "slide|wsi|smear|specimen|biopsy|video|clip|group|病例|病灶|结节|检查|切片|标本|视频"
+)
+PART_OF_PERSON = re.compile(rf"(?:{_PART})(?P<numbered>{_NUMBER}*)|(?:病理|影像|超声|放射)编?号")
+
+# Chinese has no spaces, so its words are sought anywhere in a heading.
+FILE_WORDS = {"file", "filename", "filepath", "path", "image", "img", "imageid", "scan", "文件", "图像", "图片", "路径"}
+ID_WORDS = FILE_WORDS | {"id", "name", "uid", "编号"}
+MASK_WORDS = {"mask", "masks", "segmentation", "掩膜", "掩码"}
+LABEL_WORDS = {
+    *("label", "labels", "class", "classes", "classification", "dx", "diagnosis", "target", "category"),
+    *("finding", "findings", "outcome", "pathology", "标签", "类别", "诊断", "分类", "病理", "良恶性"),
+}
+LESSER_LABEL_WORDS = {
+    "grade",
+    "stage",
+    "result",
+    "choice",
+    "status",
+    "disease",
+    "truth",
+    "结果",
+    "分级",
+    "分型",
+    "分期",
+}
+SERIAL_WORDS = {"index", "serial", "row", "unnamed", "序号"}
+# What describes a patient, or how a picture was taken, and so is neither a patient nor the label.
+ATTRIBUTE_WORDS = {
+    *("age", "sex", "gender", "race", "ethnicity", "weight", "height", "bmi", "size", "count", "date", "time", "year"),
+    *("side", "laterality", "lateral", "view", "position", "location", "localization", "magnification", "zoom"),
+    *("site", "center", "centre", "clinic", "hospital", "institution", "scanner", "device", "manufacturer", "dataset"),
+    *("annotator", "reader", "operator", "doctor", "fold", "slice", "frame", "width", "spacing", "created", "updated"),
+    *("年龄", "性别", "身高", "体重", "大小", "日期", "时间", "部位", "位置", "切面", "体位", "侧别", "左右", "倍数"),
+    *("医院", "中心", "科室", "设备", "医生", "医师"),
+}
+
+
+def heading_key(name: str) -> str:
+    return "".join(words(name)) or name
+
+
+def has_word(heading: str, vocabulary: set[str]) -> bool:
+    found = words(heading)
+    return not vocabulary.isdisjoint(found) or any(
+        word in piece for piece in found if not piece.isascii() for word in vocabulary if not word.isascii()
+    )
+
+
+def bare_key(heading: str) -> str:
+    """Without a remark in brackets."""
+    return heading_key(re.sub(r"[(（].*", "", heading))
+
+
+def names_person(heading: str) -> bool:
+    return bool(PERSON.fullmatch(bare_key(heading)))
+
+
+def names_group(heading: str) -> bool:
+    """A patient, or something of one patient: a lesion, an examination, a slide."""
+    return names_person(heading) or bool(PART_OF_PERSON.fullmatch(bare_key(heading)))
+
+
+def names_label(heading: str) -> bool:
+    return has_word(heading, LABEL_WORDS) and not names_group(heading) and not has_word(heading, ATTRIBUTE_WORDS)
+
+
+def is_usual_heading(cell: str) -> bool:
+    found = words(cell)
+    if not cell.isascii() and len(cell) <= 4 and has_word(cell, ID_WORDS | LABEL_WORDS | SERIAL_WORDS):
+        return True
+    return bool(found) and (set(found) <= ID_WORDS | LABEL_WORDS | {"split"} or names_group(cell))
