@@ -44,7 +44,8 @@ class Collection:
     @property
     def arguments(self) -> dict[str, Any]:
         """The keywords that give it to a verb. A picture's id is then `array#ROW`."""
-        named = {"label": "label"} | ({"group": "group"} if "group" in self.table else {})
+        # A source that ignores patients is followed in that too, so none are looked for.
+        named = {"label": "label", "group": "group" if "group" in self.table else "none"}
         if self.pictures is None:
             return named | {"data": self.table, "id": "path"}
         return named | {"data": self.pictures, "labels": self.table}
@@ -78,11 +79,13 @@ def rows_of(ids: pd.Series) -> Ints:
 def read_collection(name: str, path: Path) -> Collection:
     if name == "ham10000":
         table = next(path / it for it in (HAM_STUDY_TABLE, *HAM_TABLES) if (path / it).is_file())
-        return _files(name, path, DataOptions(table, "image_id", "dx", "lesion_id", classes=("mel", "nv")))
+        options = DataOptions(labels=table, id="image_id", label="dx", group="lesion_id", classes=("mel", "nv"))
+        return _files(name, path, options)
     if name == "malaria":
         return _files(name, malaria_cells(path) or path, DataOptions(group_pattern=r"^C\d+"))
     if name == "lidc":
-        return _files(name, path / "nodules", DataOptions(path / "labels.csv", "file", "label", "patient"))
+        options = DataOptions(labels=path / "labels.csv", id="file", label="label", group="patient")
+        return _files(name, path / "nodules", options)
     dataset = read_dataset(path, DataOptions())
     table = _table(dataset)
     if name == "cifar10":
