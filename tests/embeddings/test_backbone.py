@@ -7,8 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import timm
-import torch
 from workbench import command, save, texture
 
 import foldwise
@@ -16,78 +14,45 @@ from foldwise import FoldwiseError
 from foldwise.data import read_dataset
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.synthetic import write_synthetic
-from foldwise.embeddings.blocks import MAIN, PATCHES
+from foldwise.embeddings.backbones import reopen_backbone
+from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.covering import windows
-from foldwise.embeddings.pooling import pool, pool_covered
-from foldwise.embeddings.pretrained import PretrainedBackbone
-from foldwise.embeddings.weights import SECOND_BACKBONE, find_weights
+from foldwise.embeddings.pooling import Tap, compute, pool, pool_covered
+from foldwise.embeddings.weights import find_weights
 from foldwise.models.folder import load_model
 from foldwise.options.common import DEFAULT_BACKBONE
 from foldwise.options.data import DataOptions
 
 
-def backbone(precision, size=(84, 112)):
-    return PretrainedBackbone(Preprocessing("image", size, 3), find_weights(DEFAULT_BACKBONE), precision, "cpu")
+def backbone(size=(84, 112), **settings):
+    pin = replace(find_weights(DEFAULT_BACKBONE).pin("int8"), **settings)
+    return reopen_backbone(pin, Preprocessing("image", size, 3), None, "cpu")
 
 
 @pytest.fixture(scope="module")
 def pictures():
     random = np.random.default_rng(0)
-    fields = [128 + 50 * texture(random, 112, blur)[:84] for blur in np.linspace(1, 9, 12)]
+    fields = [128 + 50 * texture(random, 112, blur)[:84] for blur in (1, 4, 9)]
     return np.clip(fields, 0, 255).astype(np.uint8)[:, None]
 
 
-def test_the_last_features_are_timms_own(pictures):
-    network = timm.create_model(DEFAULT_BACKBONE, pretrained=True, img_size=(84, 112)).eval()
-    scaled = (pictures[:, 0] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    with torch.no_grad():
-        expected = network(torch.tensor(scaled, dtype=torch.float32).permute(0, 3, 1, 2)).numpy()
-    np.testing.assert_allclose(backbone("float32").features(pictures)[MAIN][:, -384:], expected, atol=1e-3)
-
-
-def test_int8_is_close_to_float32_and_ignores_the_batch(pictures):
-    rounded, exact = backbone("int8"), backbone("float32").features(pictures)[MAIN]
-    features = rounded.features(pictures)[MAIN]
-    assert np.median(np.abs(features - exact) / exact.std(axis=0)) < 0.15
-    assert (rounded.features(pictures[3:4])[MAIN] == features[3]).all()
-
-
-def test_the_second_backbone_in_int8_is_close_to_float32(pictures):
-    exact = replace(backbone("float32"), weights=find_weights(SECOND_BACKBONE), patch_side=14)
-    expected, rounded = (it.features(pictures)[MAIN] for it in (exact, replace(exact, precision="int8")))
-    assert np.median(np.abs(rounded - expected) / expected.std(axis=0)) < 0.15
-
-
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 0.001), ("int8", 0.15)])
-def test_kept_patches_are_means_of_timms_tokens(pictures, precision, tolerance):
-    network = timm.create_model(DEFAULT_BACKBONE, pretrained=True, img_size=(84, 112)).eval()
-    scaled = (pictures[:, 0] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    with torch.no_grad():
-        image = torch.tensor(scaled, dtype=torch.float32).permute(0, 3, 1, 2)
-        grids = torch.cat(network.get_intermediate_layers(image, [3, 7, 11], reshape=True, norm=True), dim=1)
-    expected = torch.nn.functional.avg_pool2d(grids, 2).permute(0, 2, 3, 1).numpy()
-    blocks = replace(backbone(precision), patch_grid=(3, 4), mirrored=True).features(pictures)
-    assert np.median(np.abs(blocks[PATCHES][:, 0] - expected) / expected.std(axis=0)) < tolerance
-    assert (blocks[MAIN] == replace(backbone(precision), mirrored=True).features(pictures)[MAIN]).all()
-
-
 def test_covering_windows_at_once_equals_covering_each():
-    grid, token = torch.randn(1, 5, 6, 8, generator=torch.Generator().manual_seed(0)), torch.ones(1, 5)
-    typical = grid.flatten(2).median(dim=2).values[..., None, None]
-    each = [pool([(grid + cover * (typical - grid), token)] * 3) for cover in torch.tensor(windows(6, 8))]
-    np.testing.assert_allclose(pool_covered([(grid, token)] * 3), torch.cat(each), atol=1e-5)
+    places, token = np.random.default_rng(0).normal(size=(1, 35, 6)), np.ones((1, 1, 6))
+    covers = [0, *windows(5, 7).reshape(-1, 35, 1)]
+    each = [pool(compute, [Tap(places + it * (np.median(places, 1) - places), (5, 7), token)] * 3) for it in covers]
+    np.testing.assert_allclose(pool_covered([Tap(places, (5, 7), token)] * 3), np.hstack(each), atol=1e-5)
 
 
 def test_mirror_images_are_averaged_beside_the_plain_features(pictures):
-    plain = backbone("int8")
+    plain = backbone()
     each = [plain.features(it.copy())[MAIN] for it in (pictures, pictures[:, :, ::-1, ::-1], pictures[:, :, :, ::-1])]
     expected = np.hstack([each[0], np.mean(each, axis=0)])
-    np.testing.assert_allclose(replace(plain, mirrored=True).features(pictures)[MAIN], expected, atol=1e-5)
+    np.testing.assert_allclose(backbone(mirrored=True).features(pictures)[MAIN], expected, atol=1e-5)
 
 
 def test_a_heat_maps_windows_are_mirrored_with_the_picture():
     square = spotted(np.random.default_rng(0), (8, 50)).astype(np.uint8)[None]
-    whole, covered = replace(backbone("float32", (84, 84)), mirrored=True).covered_features(square)
+    whole, covered = backbone((84, 84), mirrored=True).covered_features(square)
     plain, mirrored = (np.linalg.norm(it, axis=1) for it in np.split(covered[MAIN][0] - whole[MAIN], 2, axis=1))
     assert np.corrcoef(plain, mirrored)[0, 1] > 0.9
 

@@ -1,51 +1,52 @@
-"""What the rest of foldwise asks of a frozen backbone."""
+"""What the rest of foldwise asks of frozen features."""
 
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Protocol
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
 
 from foldwise.arrays import Pixels
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import Blocks
+from foldwise.embeddings.encoder import Encoder, Once
 from foldwise.embeddings.onnx_graph import Graph
+from foldwise.embeddings.pin import Pin
+
+__all__ = ["Backbone", "Pin"]
 
 
 @dataclass(frozen=True)
-class Pin:
-    """All that decides the features of given pixels. It is stored with the model."""
+class Backbone:
+    """A set of encoders that read the same pixels. Each method gives their answers, by the name of the block."""
 
-    name: str
-    sha256: str | None = None  # of the weights
-    precision: str = "float32"
-    mirrored: bool = False  # the plain features are followed by their mean over mirror images
-    patch_side: int | None = None  # in pixels, where it is not the network's own
-    patch_grid: tuple[int, ...] = ()  # the rows and columns of tokens that are kept unpooled
-    radial: bool = False
-    second: "Pin | None" = None
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Pin":
-        pin, second = cls(**stored), stored.get("second")
-        return replace(pin, patch_grid=tuple(pin.patch_grid), second=cls.from_json(second) if second else None)
-
-
-class Backbone(Protocol):
-    @property
-    def pin(self) -> Pin: ...
+    pin: Pin
+    preprocessing: Preprocessing
+    encoders: tuple[Encoder, ...]
 
     @property
-    def preprocessing(self) -> Preprocessing: ...
+    def can_use_gpu(self) -> bool:
+        return any(it.can_use_gpu for it in self.encoders)
 
-    @property
-    def can_use_gpu(self) -> bool: ...
-
-    def features(self, pixels: Pixels) -> Blocks:
-        """From (samples, views, height, width, channels) to blocks with one row a sample."""
+    def features(self, pixels: Pixels, only: Collection[str] | None = None) -> Blocks:
+        once = _sharing()
+        return {it.name: it.features(pixels, once) for it in self.encoders if only is None or it.name in only}
 
     def covered_features(self, views: Pixels) -> tuple[Blocks, Blocks]:
-        """One sample's blocks; and its pooled ones as (views, windows, features), with a `covering.windows` blanked."""
+        pairs = {it.name: it.covered_features(views) for it in self.encoders}
+        covered = {name: it for name, (_, it) in pairs.items() if it is not None}
+        return {name: whole for name, (whole, _) in pairs.items()}, covered
 
     def add_to_graph(self, graph: Graph, pixels: str) -> dict[str, str]:
-        """`features`, as nodes of an ONNX graph that read float pixels."""
+        once = _sharing()
+        return {it.name: it.add_to_graph(graph, pixels, once) for it in self.encoders}
+
+
+def _sharing() -> Once:
+    done: dict[tuple[Any, ...], tuple[Any, Any]] = {}
+
+    def once(work: Callable[..., Any], *inputs: Any) -> Any:
+        key = (work, *map(id, inputs))
+        if key not in done:
+            done[key] = work(*inputs), inputs  # the inputs are held, so that nothing else gets their ids
+        return done[key][0]
+
+    return once

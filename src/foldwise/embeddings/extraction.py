@@ -1,11 +1,10 @@
 """One pass over the samples: decode each at most once, and keep all that later stages need."""
 
-import json
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,19 +14,21 @@ from foldwise.data import glance, prepare
 from foldwise.data.dataset import Dataset, Source
 from foldwise.data.glancing import Glance
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.blocks import MAIN, as_records, block_names
+from foldwise.embeddings.blocks import MAIN, Blocks, as_records
 from foldwise.embeddings.contract import Backbone
 from foldwise.embeddings.embedding import Embedding
+from foldwise.embeddings.shelf import Shelf
 from foldwise.errors import UnreadableSample
-from foldwise.jobs.cache import Cache, key_of, open_cache
+from foldwise.jobs.cache import open_cache
 from foldwise.jobs.progress import progress
 from foldwise.jobs.rows import Rows
 from foldwise.jobs.workers import spread
 
-CACHE_VERSION = 2  # raise it when decoding or preparing gives other pixels, or an entry changes its form
 BATCH_PIXELS = 1_500_000
 LARGEST_BATCH = 512
 MOST_DECODERS = 6  # a camera's photograph takes longer to decode than to embed
+
+Lots = dict[tuple[str, ...], Pixels]  # samples' pixels, by the blocks that they lack
 
 
 @dataclass
@@ -37,8 +38,11 @@ class Sample:
     failure: str | None = None
     glance: Glance | None = None
     features: Array | None = None  # one record
-    backbone_input: Pixels | None = None  # only until its features are known
     network_input: Pixels | None = None
+    # Only until its features are known:
+    blocks: Blocks = field(default_factory=dict)
+    lacks: tuple[str, ...] = ()
+    backbone_input: Pixels | None = None
 
 
 @dataclass(frozen=True)
@@ -78,41 +82,57 @@ def extract_batches(
     size = int(np.clip(BATCH_PIXELS // (preprocessing.views * np.prod(preprocessing.size)), 1, LARGEST_BATCH))
     waiting: deque[list[Sample]] = deque()
     with open_cache() as cache, progress("Reading and embedding", len(dataset)) as advance:
-        shelf = _Shelf(cache, key_of(CACHE_VERSION, preprocessing.to_json(), backbone.pin.to_json()))
+        shelf = Shelf(cache, backbone)
 
-        def inputs() -> Iterator[Pixels | None]:
-            for batch in _decoded(dataset, size, shelf.fill, preprocessing, network):
+        def inputs() -> Iterator[Lots]:
+            for batch in _decoded(dataset, size, shelf, backbone, network):
                 waiting.append(batch)
-                wanted = [sample.backbone_input for sample in batch if sample.backbone_input is not None]
-                yield np.stack(wanted) if wanted else None
+                yield {lacks: np.array([it.backbone_input for it in lot]) for lacks, lot in _by_lack(batch).items()}
 
-        for features in spread(_embed, backbone, inputs(), gpu=backbone.can_use_gpu):
+        for answers in spread(_embed, backbone, inputs(), gpu=backbone.can_use_gpu):
             batch = waiting.popleft()
-            fresh = [sample for sample in batch if sample.backbone_input is not None]
-            for sample, row in zip(fresh, features, strict=True):
-                sample.features, sample.backbone_input = row, None
-            if keep:
-                shelf.store(fresh)
+            _complete(batch, answers, backbone, shelf if keep else None)
             advance(len(batch))
             yield batch
 
 
-def _embed(backbone: Backbone, pixels: Pixels | None) -> Array:
-    return np.empty(0) if pixels is None else as_records(backbone.features(pixels))
+def _by_lack(batch: list[Sample]) -> dict[tuple[str, ...], list[Sample]]:
+    lots: dict[tuple[str, ...], list[Sample]] = {}
+    for sample in batch:
+        if sample.backbone_input is not None:
+            lots.setdefault(sample.lacks, []).append(sample)
+    return lots
+
+
+def _embed(backbone: Backbone, lots: Lots) -> list[Blocks]:
+    return [backbone.features(pixels, only=lacks) for lacks, pixels in lots.items()]
+
+
+def _complete(batch: list[Sample], answers: list[Blocks], backbone: Backbone, shelf: Shelf | None) -> None:
+    """Join each sample's new blocks with those from the cache."""
+    fresh = []
+    for lot, blocks in zip(_by_lack(batch).values(), answers, strict=True):
+        fresh += lot
+        for position, sample in enumerate(lot):
+            sample.blocks |= {name: it[position] for name, it in blocks.items()}
+    if shelf and fresh:
+        rows = ((it.digest, name, it.blocks[name]) for it in fresh for name in it.lacks)
+        shelf.store(((it.digest, it.glance) for it in fresh if it.glance), rows)
+    for sample in batch:
+        if sample.failure is None:
+            sample.features = as_records({it.name: sample.blocks[it.name][None] for it in backbone.encoders})[0]
+        sample.blocks, sample.backbone_input = {}, None
 
 
 def _decoded(
-    dataset: Dataset,
-    size: int,
-    fill_from_cache: Callable[[Sample], None],
-    preprocessing: Preprocessing,
-    network: Preprocessing | None,
+    dataset: Dataset, size: int, shelf: Shelf, backbone: Backbone, network: Preprocessing | None
 ) -> Iterator[list[Sample]]:
     """Batches in order. The next one is decoded while the caller embeds this one."""
+    preprocessing = backbone.preprocessing
 
     def decode(batch: list[Sample]) -> list[Sample]:
         for sample in batch:
-            if sample.failure is None and (network or sample.features is None):
+            if sample.failure is None and (network or sample.lacks or sample.glance is None):
                 _decode(sample, dataset.sources[sample.row], preprocessing, network)
         return batch
 
@@ -125,7 +145,8 @@ def _decoded(
             for sample in batch:
                 try:
                     sample.digest = dataset.sources[sample.row].digest()
-                    fill_from_cache(sample)
+                    sample.glance, sample.blocks = shelf.glance(sample.digest), shelf.blocks(sample.digest)
+                    sample.lacks = tuple(it.name for it in backbone.encoders if it.name not in sample.blocks)
                 except UnreadableSample as error:
                     sample.failure = str(error)
             ahead.append(decoders.submit(decode, batch))
@@ -140,37 +161,8 @@ def _decode(sample: Sample, source: Source, preprocessing: Preprocessing, networ
         scan = source.load()
         if network:
             sample.network_input = prepare(scan, network)
-        if sample.features is None:
+        if sample.lacks or sample.glance is None:
             prepared = prepare(scan, preprocessing)
-            sample.glance, sample.backbone_input = glance(scan, prepared, preprocessing), prepared
+            sample.glance, sample.backbone_input = sample.glance or glance(scan, prepared, preprocessing), prepared
     except UnreadableSample as error:
-        sample.failure, sample.features, sample.glance = str(error), None, None
-
-
-@dataclass(frozen=True)
-class _Shelf:
-    """The cache's entries for one preprocessing and backbone: a line of JSON, the thumbnail, then the features."""
-
-    cache: Cache
-    settings: str
-
-    def fill(self, sample: Sample) -> None:
-        if (entry := self.cache.get(self.settings + sample.digest)) is None:
-            return
-        line, _, rest = entry.partition(b"\n")
-        facts = json.loads(line)
-        length, layout = facts["thumbnail"], [(name, kind, tuple(shape)) for name, kind, shape in facts.pop("blocks")]
-        sample.glance = Glance(**facts | {"thumbnail": rest[:length], "border": tuple(facts["border"])})
-        sample.features = np.frombuffer(rest, dtype=layout, offset=length)[0]
-
-    def store(self, samples: list[Sample]) -> None:
-        def entry(glance: Glance, record: Array) -> bytes:
-            layout = [(name, record[name].dtype.str, record[name].shape) for name in block_names(record)]
-            line = json.dumps(asdict(glance) | {"thumbnail": len(glance.thumbnail), "blocks": layout}, default=float)
-            return line.encode() + b"\n" + glance.thumbnail + record.tobytes()
-
-        self.cache.put(
-            (self.settings + it.digest, entry(it.glance, it.features))
-            for it in samples
-            if it.glance is not None and it.features is not None
-        )
+        sample.failure, sample.glance = str(error), None

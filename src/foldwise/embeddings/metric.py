@@ -10,13 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from foldwise.arrays import Array, Floats
 from foldwise.errors import FoldwiseError
-from foldwise.networks.catalogue import build_network
-from foldwise.networks.contract import Blueprint, Network
-from foldwise.networks.dense import dense_network
-from foldwise.networks.training.devices import pick_device
-from foldwise.networks.training.loop import Examples, train
-from foldwise.networks.training.recipe import Recipe
-from foldwise.networks.training.settings import resolve
+from foldwise.extras import require_torch
 from foldwise.options.training import TrainingOptions
 
 RATE_ON_ONE_FEATURE = 0.05
@@ -58,6 +52,15 @@ class MetricNetwork(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> "MetricNetwork":
+        require_torch("The metric network of dml-gmm")
+        from foldwise.networks.catalogue import build_network
+        from foldwise.networks.contract import Blueprint, Network
+        from foldwise.networks.dense import dense_network
+        from foldwise.networks.training.devices import pick_device
+        from foldwise.networks.training.loop import Examples, train
+        from foldwise.networks.training.recipe import Recipe
+        from foldwise.networks.training.settings import resolve
+
         inputs = self._inputs(X)
         self.classes_, labels = np.unique(y, return_inverse=True)
         if self.network is None:

@@ -6,8 +6,9 @@ and the probe chooses between them inside each training part.
 
 from dataclasses import dataclass
 
-from torch import Tensor
+import numpy as np
 
+from foldwise.arrays import Array
 from foldwise.embeddings.onnx_graph import Graph
 
 ROWS, COLUMNS = -3, -2  # of pixels with their channels last
@@ -20,19 +21,21 @@ class Mirror:
     flipped: tuple[int, ...] = ()
     transposed: bool = False
 
-    def __call__(self, pixels: Tensor) -> Tensor:
-        return pixels.transpose(ROWS, COLUMNS) if self.transposed else pixels.flip(self.flipped)
+    def __call__(self, pixels: Array) -> Array:
+        return pixels.swapaxes(ROWS, COLUMNS) if self.transposed else np.flip(pixels, self.flipped)
 
-    def add_to_graph(self, graph: Graph, images: str) -> str:
-        if self.transposed:
-            return graph.op("Transpose", images, perm=[0, 2, 1, 3])
-        for axis in self.flipped:
-            images = graph.op("Slice", images, [-1], [-(2**31)], [axis], [-1])
-        return images
+    def add_to_graph(self, graph: Graph, images: str, size: tuple[int, ...]) -> str:
+        """The graph fetches each pixel from where this mirror takes it."""
+        if self == PLAIN:
+            return images
+        origins = self(np.arange(np.prod(size), dtype=np.int32).reshape(*size, 1))[..., 0]
+        return graph.op("Gather", graph.op("Reshape", images, [0, -1, 3]), origins, axis=1)
+
+
+PLAIN = Mirror()
 
 
 def mirrors(size: tuple[int, ...], mirrored: bool) -> tuple[Mirror, ...]:
-    """The first changes nothing."""
     if not mirrored:
-        return (Mirror(),)
-    return Mirror(), Mirror((ROWS, COLUMNS)), Mirror(transposed=True) if size[0] == size[1] else Mirror((COLUMNS,))
+        return (PLAIN,)
+    return PLAIN, Mirror((ROWS, COLUMNS)), Mirror(transposed=True) if size[0] == size[1] else Mirror((COLUMNS,))

@@ -1,13 +1,14 @@
-"""Writing an ONNX graph node by node."""
+"""Writing an ONNX graph node by node. onnx is slow to import and `predict` seldom needs it, so it is loaded late."""
 
 from collections.abc import Mapping, Sequence
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 from numpy.typing import ArrayLike
-from onnx import TensorProto, helper, numpy_helper
+
+if TYPE_CHECKING:
+    from onnx import GraphProto, ModelProto
 
 OPSET = 20
 RUNTIME_DOMAIN = "com.microsoft"  # operators that ONNX Runtime adds to the standard
@@ -19,14 +20,16 @@ class Graph:
     """Values are known by name. Any other input of an operator becomes a constant, and a float one is float32."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        import onnx
+
+        self.name, self._onnx = name, onnx
         self.nodes: list[onnx.NodeProto] = []
-        self.constants: list[TensorProto] = []
+        self.constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
         self._names = (f"{name}_{number}" for number in count())
 
     def input(self, name: str, shape: Shape) -> str:
-        self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+        self._inputs.append(self._onnx.helper.make_tensor_value_info(name, self._onnx.TensorProto.FLOAT, shape))
         return name
 
     def op(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
@@ -35,35 +38,42 @@ class Graph:
     def ops(self, kind: str, outputs: int, *inputs: str | ArrayLike, **attributes: Any) -> list[str]:
         sources = [it if isinstance(it, str) else self._constant(it) for it in inputs]
         names = [next(self._names) for _ in range(outputs)]
-        self.nodes.append(helper.make_node(kind, sources, names, **attributes))
+        self.nodes.append(self._onnx.helper.make_node(kind, sources, names, **attributes))
         return names
 
     def in_half_precision(self, value: str) -> str:
         """Rounded to float16, and float32 again."""
-        return self.op("Cast", self.op("Cast", value, to=TensorProto.FLOAT16), to=TensorProto.FLOAT)
+        kinds = self._onnx.TensorProto
+        return self.op("Cast", self.op("Cast", value, to=kinds.FLOAT16), to=kinds.FLOAT)
 
-    def include(self, model: onnx.ModelProto, value: str) -> str:
+    def include(self, model: "ModelProto", value: str) -> str:
         """Another model of one input and one output, applied to `value`."""
-        inner = onnx.compose.add_prefix(model, f"{next(self._names)}_").graph
-        self.nodes += [helper.make_node("Identity", [value], [inner.input[0].name]), *inner.node]
-        self.constants += inner.initializer
-        return str(inner.output[0].name)
+        return self.include_all(model, value)[0]
 
-    def finish(self, outputs: Mapping[str, tuple[str, Shape]], integers: Sequence[str] = ()) -> onnx.GraphProto:
+    def include_all(self, model: "ModelProto", value: str) -> list[str]:
+        """The same for a model of several outputs."""
+        inner = self._onnx.compose.add_prefix(model, f"{next(self._names)}_").graph
+        self.nodes += [self._onnx.helper.make_node("Identity", [value], [inner.input[0].name]), *inner.node]
+        self.constants += inner.initializer
+        return [it.name for it in inner.output]
+
+    def finish(self, outputs: Mapping[str, tuple[str, Shape]], integers: Sequence[str] = ()) -> "GraphProto":
         """`outputs` gives each output's value and shape. They are floats, but for those named in `integers`."""
+        helper, kinds = self._onnx.helper, self._onnx.TensorProto
         named = [helper.make_node("Identity", [value], [name]) for name, (value, _) in outputs.items()]
         shapes = [
-            helper.make_tensor_value_info(name, TensorProto.INT64 if name in integers else TensorProto.FLOAT, shape)
+            helper.make_tensor_value_info(name, kinds.INT64 if name in integers else kinds.FLOAT, shape)
             for name, (_, shape) in outputs.items()
         ]
         return helper.make_graph([*self.nodes, *named], self.name, self._inputs, shapes, self.constants)
 
-    def model(self, outputs: Mapping[str, tuple[str, Shape]], integers: Sequence[str] = ()) -> onnx.ModelProto:
+    def model(self, outputs: Mapping[str, tuple[str, Shape]], integers: Sequence[str] = ()) -> "ModelProto":
+        helper = self._onnx.helper
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         return helper.make_model(self.finish(outputs, integers), opset_imports=opsets, ir_version=10)
 
     def _constant(self, values: ArrayLike) -> str:
         array = np.asarray(values)
         array = array.astype(np.float32) if array.dtype.kind == "f" else array
-        self.constants.append(numpy_helper.from_array(array, next(self._names)))
+        self.constants.append(self._onnx.numpy_helper.from_array(array, next(self._names)))
         return self.constants[-1].name

@@ -1,33 +1,33 @@
-from dataclasses import dataclass
+from operator import call
 
 import numpy as np
 
-from foldwise.arrays import Pixels
-from foldwise.data.preprocessing import InputNeeds, Preprocessing
-from foldwise.embeddings.blocks import MAIN, Blocks
-from foldwise.embeddings.contract import Pin
+from foldwise.arrays import Floats, Pixels
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.covering import covered_pixels, one_view_covered
+from foldwise.embeddings.encoder import Encoder, Once, Opening
 from foldwise.embeddings.onnx_graph import Graph
 
 PIXELS = "pixels"
 PIXEL_NEEDS = InputNeeds(max_pixels=24 * 24)
 
 
-@dataclass(frozen=True)
-class PixelBackbone:
+class PixelFeatures(Encoder):
     """The shrunken picture itself. It needs no weights, and serves images too small for a pretrained network."""
 
-    preprocessing: Preprocessing
-    pin: Pin = Pin(PIXELS)  # noqa: RUF009
-    can_use_gpu: bool = False
+    name = MAIN
 
-    def features(self, pixels: Pixels) -> Blocks:
-        return {MAIN: pixels.reshape(len(pixels), -1).astype(np.float32) / 255}
+    @classmethod
+    def open(cls, opening: Opening) -> Encoder | None:
+        return None if opening.network else cls()
 
-    def covered_features(self, views: Pixels) -> tuple[Blocks, Blocks]:
+    def features(self, pixels: Pixels, once: Once = call) -> Floats:
+        return pixels.reshape(len(pixels), -1).astype(np.float32) / 255
+
+    def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
         scaled = views.astype(np.float32) / 255
-        whole, covered = one_view_covered(scaled, np.stack([covered_pixels(view) for view in scaled]))
-        return {MAIN: whole}, {MAIN: covered}
+        return one_view_covered(scaled, np.stack([covered_pixels(view) for view in scaled]))
 
-    def add_to_graph(self, graph: Graph, pixels: str) -> dict[str, str]:
-        return {MAIN: graph.op("Div", graph.op("Flatten", pixels), 255.0)}
+    def add_to_graph(self, graph: Graph, pixels: str, once: Once = call) -> str:
+        return graph.op("Div", graph.op("Flatten", pixels), 255.0)

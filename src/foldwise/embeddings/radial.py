@@ -4,18 +4,20 @@ In a crop around a finding this measures size, density and margin, which a backb
 to overlook.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from operator import call
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from foldwise.arrays import Floats, Pixels
+from foldwise.embeddings.blocks import RADIAL
 from foldwise.embeddings.covering import covered_pixels, one_view_covered
+from foldwise.embeddings.encoder import Encoder, Occasion, Once, Opening
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.onnx_runtime import open_session
-from foldwise.stats.projection import blocks
+from foldwise.embeddings.pin import Pin
 
 LEVELS = np.linspace(0, 255, 14)[1:-1]
 LEVEL_SOFTNESS = 8.0  # grey levels
@@ -27,18 +29,30 @@ COLUMNS_A_PLANE = (len(LEVELS) + 2 * len(BLURS)) * len(RADII)
 
 
 @dataclass(frozen=True)
-class RadialProfile:
-    size: tuple[int, ...]
+class RadialProfile(Encoder):
+    name = RADIAL
+    reason = "It measures the size, density and margin of the finding in the centre."
 
-    def features(self, pixels: Pixels) -> Floats:
-        """From (samples, views, height, width, channels). Each view keeps its own columns."""
+    size: tuple[int, ...]
+    views: int = 1
+
+    @classmethod
+    def choose(cls, pin: Pin, occasion: Occasion) -> Pin:
+        return replace(pin, radial=occasion.are_crops)
+
+    @classmethod
+    def open(cls, opening: Opening) -> Encoder | None:
+        return cls(opening.preprocessing.size, opening.preprocessing.views) if opening.pin.radial else None
+
+    def features(self, pixels: Pixels, once: Once = call) -> Floats:
+        """Each view keeps its own columns."""
         return self._of_planes(pixels.reshape(-1, *pixels.shape[2:])).reshape(len(pixels), -1)
 
     def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
         each = np.stack([self._of_planes(covered_pixels(view[..., :1])) for view in views])
         return one_view_covered(self._of_planes(views), each)
 
-    def add_to_graph(self, graph: Graph, pixels: str, views: int) -> str:
+    def add_to_graph(self, graph: Graph, pixels: str, once: Once = call) -> str:
         rows, columns = self.size
         planes = graph.op("Reshape", graph.op("Slice", pixels, [0], [1], [-1]), [-1, 1, rows, columns])
         above = graph.op("Sigmoid", graph.op("Div", graph.op("Sub", planes, LEVELS[:, None, None]), LEVEL_SOFTNESS))
@@ -47,20 +61,24 @@ class RadialProfile:
         maps = graph.op("Relu", graph.op("Concat", above, contrast, graph.op("Neg", contrast), axis=1))
         means = graph.op("MatMul", graph.op("Reshape", maps, [-1, rows * columns]), _rings(rows, columns))
         # The root of an area grows as a diameter does.
-        return graph.op("Reshape", graph.op("Sqrt", means), [-1, views * COLUMNS_A_PLANE])
+        return graph.op("Reshape", graph.op("Sqrt", means), [-1, self.views * COLUMNS_A_PLANE])
 
     def _of_planes(self, planes: Pixels | Floats) -> Floats:
-        lots = (planes[some, ..., :1].astype(np.float32) for some in blocks(len(planes), PLANES_AT_ONCE))
-        return np.concatenate([self._session.run(None, {"planes": it})[0] for it in lots])
+        session, lots = _session(self.size), np.split(planes, range(PLANES_AT_ONCE, len(planes), PLANES_AT_ONCE))
+        return np.concatenate([session.run(None, {"planes": it[..., :1].astype(np.float32)})[0] for it in lots])
 
-    @cached_property
-    def _session(self) -> Any:
-        graph = Graph("radial")
-        profile = self.add_to_graph(graph, graph.input("planes", [None, *self.size, 1]), views=1)
-        return open_session(graph.model({"profile": (profile, [None, None])}).SerializeToString(), threads=1)
+
+@lru_cache(1)
+def _session(size: tuple[int, ...]) -> Any:
+    """Outside the encoder, since a session cannot be sent to a cluster's node."""
+    graph = Graph("radial")
+    profile = RadialProfile(size).add_to_graph(graph, graph.input("planes", [None, *size, 1]))
+    return open_session(graph.model({"profile": (profile, [None, None])}).SerializeToString(), threads=1)
 
 
 def _blurs(side: int) -> Floats:
+    from scipy.ndimage import gaussian_filter1d  # slow to load, and only crops need it
+
     return np.stack([gaussian_filter1d(np.eye(side), share * side, axis=0) for share in BLURS])
 
 

@@ -3,19 +3,28 @@
 import hashlib
 import json
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError, safe_open
+
+from foldwise.embeddings.architectures import ARCHITECTURES, SECOND_BACKBONE, Architecture
+from foldwise.embeddings.hub import FILES, download, repository_of
+from foldwise.embeddings.pin import Pin
 from foldwise.errors import FoldwiseError
+from foldwise.extras import require_torch
 from foldwise.jobs.cache import cache_folder
 from foldwise.jobs.files import atomic
-from foldwise.jobs.progress import say
 
-FILES = ("config.json", "model.safetensors")
-SECOND_BACKBONE = "vit_small_patch16_224.dino"
-SECOND_FOLDER = "second"  # inside the first backbone's folder
+__all__ = ["SECOND_BACKBONE", "Weights", "find_pinned_weights", "find_weights"]
+
+PINNED_SETTINGS = ("mean", "std", "model_args")
+# The model_args that are about the classifier, training or the size of the input, which foldwise sets itself.
+IDLE_ARGUMENTS = {"num_classes", "drop_rate", "drop_path_rate", "img_size", "dynamic_img_size"}
 
 
 @dataclass(frozen=True)
@@ -23,26 +32,59 @@ class Weights:
     """A folder in timm's layout."""
 
     folder: Path
+    repository: str | None = None
+    settings: dict[str, Any] | None = None  # a stored model's, which hold in place of the folder's
 
     @cached_property
     def config(self) -> dict[str, Any]:
         try:
-            config = json.loads((self.folder / "config.json").read_text(encoding="utf-8"))
-            return {"architecture": config["architecture"], **config["pretrained_cfg"]}
+            stored = json.loads((self.folder / "config.json").read_text(encoding="utf-8"))
+            config = {"architecture": stored["architecture"], **stored["pretrained_cfg"]}
+            config |= {"model_args": dict(stored.get("model_args") or {})}
+            settings = {name: config[name] for name in PINNED_SETTINGS}
         except (ValueError, KeyError, TypeError) as error:
             raise FoldwiseError(
                 f"{self.folder / 'config.json'}: this is not a timm model's configuration. "
                 "Use the files of a model under https://huggingface.co/timm."
             ) from error
+        # A model that records no model_args was trained without them.
+        return config | (settings if self.settings is None else {"model_args": {}} | self.settings)
 
     @property
     def name(self) -> str:
         return ".".join(filter(None, (self.config["architecture"], self.config.get("tag"))))
 
     @cached_property
+    def architecture(self) -> Architecture:
+        name = self.config["architecture"]
+        if name in ARCHITECTURES and self.config["model_args"].keys() <= IDLE_ARGUMENTS:
+            return ARCHITECTURES[name]
+        require_torch(f"The backbone {self.name}")
+        from foldwise.networks.frozen import describe_architecture
+
+        return describe_architecture(self)
+
+    @cached_property
     def sha256(self) -> str:
         with (self.folder / "model.safetensors").open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def pin(self, precision: str) -> Pin:
+        settings = {name: self.config[name] for name in PINNED_SETTINGS}
+        return Pin(self.name, self.sha256, precision, repository=self.repository, settings=settings)
+
+    @contextmanager
+    def tensors(self) -> Iterator[Any]:
+        try:
+            with safe_open(self.folder / "model.safetensors", "numpy") as tensors:
+                yield tensors
+        except SafetensorError as error:
+            raise self.unusable(error) from error
+
+    def unusable(self, error: Exception) -> FoldwiseError:
+        return FoldwiseError(
+            f"{self.folder}: the backbone cannot be loaded ({error}). Download it again, or choose another."
+        )
 
     def copy_to(self, folder: Path) -> None:
         for name in FILES:
@@ -50,37 +92,41 @@ class Weights:
                 shutil.copyfile(self.folder / name, scratch)
 
 
-def find_weights(name_or_folder: str) -> Weights:
+def find_weights(name_or_folder: str, settings: dict[str, Any] | None = None) -> Weights:
     folder = Path(name_or_folder).expanduser()
     if not folder.is_dir():
-        return _from_hub(name_or_folder)
+        return _from_hub(name_or_folder, settings)
     if not _is_whole(folder):
         raise FoldwiseError(f"{folder}: a backbone's folder needs {' and '.join(FILES)}, as timm publishes them.")
-    weights = Weights(folder)
+    weights = Weights(folder, settings=settings)
     # A model names its weights by hash alone, so keep them where the hash finds them.
     if not _is_whole(_kept(weights.sha256)):
         weights.copy_to(_kept(weights.sha256))
     return weights
 
 
-def find_pinned_weights(name: str, sha256: str, folder: str | None) -> Weights:
+def find_pinned_weights(pin: Pin, folder: str | None) -> Weights:
     """The very weights that a model was trained on."""
-    if folder is None and _is_whole(_kept(sha256)):
-        weights = Weights(_kept(sha256))
+    sha256 = str(pin.sha256)
+    if folder:
+        weights = find_weights(folder, pin.settings)
+    elif _is_whole(_kept(sha256)):
+        weights = Weights(_kept(sha256), settings=pin.settings)
+    elif pin.repository:
+        weights = Weights(download(pin.repository), pin.repository, pin.settings)
     else:
-        weights = find_weights(folder) if folder else _from_hub(name)
+        weights = _from_hub(pin.name, pin.settings)
     if weights.sha256 != sha256:
         raise FoldwiseError(
-            f"{weights.folder}: these are not the weights of {name} that the model was trained on "
+            f"{weights.folder}: these are not the weights of {pin.name} that the model was trained on "
             f"(SHA-256 {sha256[:12]}…). Give the folder that holds them with --backbone."
         )
     return weights
 
 
-def second_folder(backbone: str | None) -> str | None:
-    """Where the second backbone's weights are, if they lie with the first's."""
-    folder = Path(backbone).expanduser() / SECOND_FOLDER if backbone else None
-    return str(folder) if folder and folder.is_dir() else None
+def _from_hub(name: str, settings: dict[str, Any] | None) -> Weights:
+    repository = repository_of(name)
+    return Weights(download(repository), repository, settings)
 
 
 def _kept(sha256: str) -> Path:
@@ -89,37 +135,3 @@ def _kept(sha256: str) -> Path:
 
 def _is_whole(folder: Path) -> bool:
     return all((folder / name).is_file() for name in FILES)
-
-
-def _from_hub(name: str) -> Weights:
-    import huggingface_hub
-
-    repository = _repository(name)
-    try:
-        paths = [huggingface_hub.try_to_load_from_cache(repository, file) for file in FILES]
-        if not all(isinstance(path, str) for path in paths):
-            say(f"Downloading {repository} from huggingface.co, once.")
-            paths = [huggingface_hub.hf_hub_download(repository, file) for file in FILES]
-    except Exception as error:  # the hub's client lets its HTTP library's own errors through
-        place = "a folder, and give it"
-        if name == SECOND_BACKBONE:
-            place = f'a folder "{SECOND_FOLDER}" inside that of the DINOv2 weights, and give the outer one'
-        raise FoldwiseError(
-            f"{name}: the weights could not be downloaded ({type(error).__name__}). On a machine with a network, "
-            f"save {' and '.join(FILES)} from https://huggingface.co/{repository} in {place} with --backbone FOLDER."
-        ) from error
-    return Weights(Path(str(paths[1])).parent)
-
-
-def _repository(name: str) -> str:
-    import timm
-
-    try:
-        config = timm.models.get_pretrained_cfg(name) if timm.is_model(name) else None
-    except RuntimeError:  # a known architecture with an unknown tag
-        config = None
-    if config is None or not config.hf_hub_id:
-        raise FoldwiseError(
-            f'--backbone "{name}" is neither a folder nor a pretrained timm model. Try resnet50, or leave it out.'
-        )
-    return str(config.hf_hub_id)

@@ -2,12 +2,13 @@
 
 import importlib
 from collections import OrderedDict
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from torch import nn
 
 from foldwise.data.preprocessing import InputNeeds
+from foldwise.embeddings.hub import MIRROR_ADVICE, token_only_if_needed
 from foldwise.errors import FoldwiseError
 from foldwise.networks.contract import Blueprint, Network, output_width
 
@@ -32,6 +33,11 @@ def published_settings(name: str) -> Any:
     except RuntimeError as error:
         known = ", ".join(_timm().list_pretrained(f"{name.partition('.')[0]}.*")) or "none"
         raise FoldwiseError(f'timm has no weights called "{name}". For this network it has: {known}.') from error
+
+
+def hub_repository(name: str) -> str | None:
+    settings = published_settings(name) if is_timm_model(name) else None
+    return settings.hf_hub_id if settings else None
 
 
 def has_weights(name: str) -> bool:
@@ -60,18 +66,17 @@ def create(name: str, blueprint: Blueprint, **changes: Any) -> Any:
     """timm's model without its classifier."""
     if blueprint.weights:
         changes["pretrained_cfg_overlay"] = {"file": str(blueprint.weights)}
+    changes |= {"pretrained": blueprint.pretrained, "in_chans": blueprint.channels, "num_classes": 0}
     try:
-        return _timm().create_model(
-            name, pretrained=blueprint.pretrained, in_chans=blueprint.channels, num_classes=0, **changes
-        )
+        return token_only_if_needed(partial(_timm().create_model, name, **changes))
     except Exception as error:  # timm passes on whatever its downloader or file reader raised
         if not blueprint.pretrained:
             raise
         cause = str(error).strip().partition("\n")[0]
         raise FoldwiseError(
             f"The pretrained weights of {name} could not be loaded from {blueprint.weights or 'Hugging Face'} "
-            f"({cause}). Fetch its model.safetensors from huggingface.co/timm and name that file with --weights, "
-            "or train from scratch with --no-pretrained."
+            f"({cause}). {'' if blueprint.weights else MIRROR_ADVICE + ' '}You can also fetch its model.safetensors "
+            "from huggingface.co/timm and name that file with --weights, or train from scratch with --no-pretrained."
         ) from error
 
 

@@ -1,0 +1,58 @@
+"""A transformer's tokens, unpooled, for a model that learns where to look."""
+
+from dataclasses import dataclass, replace
+from operator import call
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Pixels
+from foldwise.embeddings.blocks import PATCHES
+from foldwise.embeddings.encoder import Encoder, Occasion, Once, Opening
+from foldwise.embeddings.frozen import FrozenNetwork
+from foldwise.embeddings.mirroring import PLAIN
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.embeddings.pin import Pin
+
+PATCHES_IN_ALL = 500_000  # about a gigabyte, and half a minute of training in each fold
+
+
+@dataclass(frozen=True)
+class Patches(Encoder):
+    name = PATCHES
+    reason = "A small network learns which of them to attend to, so that a small sign is not diluted."
+
+    network: FrozenNetwork
+
+    @classmethod
+    def choose(cls, pin: Pin, occasion: Occasion) -> Pin:
+        """The network's own grid, or a coarser one for a large data set, unless too coarse to show where a sign is."""
+        patch_side, preprocessing = occasion.weights.architecture.patch_side, occasion.preprocessing
+        if occasion.options.effort != "high" or not patch_side:
+            return pin
+        rows, columns = (side // patch_side for side in preprocessing.size)
+        shrink = min(1.0, (PATCHES_IN_ALL / (occasion.samples * preprocessing.views * rows * columns)) ** 0.5)
+        grid = max(1, int(rows * shrink)), max(1, int(columns * shrink))
+        return replace(pin, patch_grid=grid) if max(grid) > 2 else pin
+
+    @classmethod
+    def open(cls, opening: Opening) -> Encoder | None:
+        return cls(opening.network) if opening.network and opening.pin.patch_grid else None
+
+    @property
+    def key(self) -> Any:
+        return self.network.key, self.network.pin.patch_grid
+
+    @property
+    def can_use_gpu(self) -> bool:
+        return self.network.can_use_gpu
+
+    def features(self, pixels: Pixels, once: Once = call) -> Array:
+        tokens = once(self.network.run, pixels, PLAIN)[1]
+        return np.asarray(tokens.reshape(*pixels.shape[:2], *self.network.pin.patch_grid, -1), dtype=np.float16)
+
+    def covered_features(self, views: Pixels) -> tuple[Array, None]:
+        return self.features(views[None])[0], None
+
+    def add_to_graph(self, graph: Graph, pixels: str, once: Once = call) -> str:
+        return graph.in_half_precision(graph.op("Gather", once(self.network.add_to_graph, graph, pixels)[1], 0))

@@ -1,0 +1,26 @@
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Pin:
+    """All that decides the features of given pixels. It is stored with the model."""
+
+    name: str
+    sha256: str | None = None  # of the weights
+    precision: str = "float32"
+    mirrored: bool = False  # the plain features are followed by their mean over mirror images
+    patch_side: int | None = None  # in pixels, where it is not the network's own
+    patch_grid: tuple[int, ...] = ()  # the rows and columns of tokens that are kept unpooled
+    radial: bool = False
+    second: "Pin | None" = None
+    repository: str | None = None  # on the hub, if the weights came from there
+    settings: dict[str, Any] = field(default_factory=dict, hash=False)  # those of config.json that change features
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Pin":
+        pin, second = cls(**stored), stored.get("second")
+        return replace(pin, patch_grid=tuple(pin.patch_grid), second=cls.from_json(second) if second else None)
