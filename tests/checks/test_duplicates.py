@@ -6,10 +6,13 @@ import pytest
 from PIL import Image
 from workbench import PIXELS, texture
 
-from foldwise.checks.duplicates import _within_bounds, find_duplicates, merge_units
+import foldwise
+from foldwise.checks.chains import within_bounds
+from foldwise.checks.duplicates import find_duplicates, merge_units
 from foldwise.checks.neighbours import nearest
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
+from foldwise.embeddings.backbones import choose_backbone
+from foldwise.embeddings.extraction import extract
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.options.common import FeatureOptions
 from foldwise.options.data import DataOptions
@@ -33,8 +36,8 @@ EDITS = (
 
 
 def embed(pictures):
-    arrays = [np.asarray(it) for it in pictures]
-    return survey(read_dataset(arrays, DataOptions(labels=["a"] * len(arrays))), FeatureOptions(**PIXELS)).embedding
+    dataset = read_dataset([np.asarray(it) for it in pictures], DataOptions(), labelled=False)
+    return extract(dataset, choose_backbone(dataset, FeatureOptions(**PIXELS), ())[0]).embedding
 
 
 def with_copies(pictures):
@@ -58,18 +61,19 @@ def test_fingerprints_know_copies_and_no_strangers(strangers):
     embedding = with_copies(strangers)
     prints = Fingerprints.from_tensors(Fingerprints.of(embedding.take(np.arange(40))).tensors())
     found = dict(prints.find_copies(embedding.take(np.arange(39, 72))))
-    assert found == {0: "exact"} | dict.fromkeys(range(21, 33), "near")
+    assert list(found) == [0, *range(21, 33)]
+    assert [found[row] for row in (0, 21, 22, 23, 24)] == ["exact"] + ["near"] * 4
 
 
 def test_blank_pictures_do_not_tie_patients_together(strangers):
     blank = Image.new("RGB", (128, 128))
     found = find_duplicates(embed([*strangers[:10], strangers[3], blank, blank]), None)
     assert list(zip(found.a[found.confident], found.b[found.confident], found.kind, strict=False)) == [(3, 10, "exact")]
-    assert found.differing(list("aaaaaaaaaabaa")).sum() == 1
+    assert (found.copies & found.differing(list("aaaaaaaaaabaa"))).sum() == 1
 
 
 def test_a_chain_of_look_alikes_cannot_swallow_the_data():
-    joined = _within_bounds(np.arange(100), np.arange(99), np.arange(1, 100))
+    joined = within_bounds(np.arange(100), np.arange(99), np.arange(1, 100))
     assert list(np.flatnonzero(~joined)) == [24, 49, 74]
 
 
@@ -96,3 +100,70 @@ def test_look_alike_cells_stay_apart_while_their_copies_merge(real_data):
     units = merge_units(212, None, find_duplicates(with_copies(cells), None))
     assert len(set(units[:200])) == 200
     assert (units[200:] == units[:12]).sum() >= 11
+
+
+def grey(values):
+    return np.clip(values, 0, 255).astype(np.uint8)
+
+
+def clips(scenes, frames, noise, step=0, contrast=25):
+    """Each scene is filmed through a window that moves `step` pixels a frame."""
+    random = np.random.default_rng(0)
+    for _ in range(scenes):
+        scene = 120 + contrast * texture(random, 64 + step * frames)[..., 0]
+        for frame in range(frames):
+            yield grey(scene[:64, step * frame : step * frame + 64] + random.normal(0, noise, (64, 64)))
+
+
+@pytest.mark.parametrize(
+    ("scenes", "frames", "filming"),
+    [
+        (6, 30, {"noise": 2}),
+        (1, 300, {"noise": 2}),
+        (2, 5, {"noise": 2}),
+        (2, 60, {"noise": 2, "step": 2}),  # the last frame has nothing in common with the first
+        (5, 30, {"noise": 6, "contrast": 8}),
+    ],
+)
+def test_each_clip_is_one_unit(scenes, frames, filming):
+    found = find_duplicates(embed(clips(scenes, frames, **filming)), None)
+    assert list(merge_units(scenes * frames, None, found)) == list(np.arange(scenes).repeat(frames))
+    assert found.held_back == 0
+
+
+def test_one_clip_is_found_among_strangers(strangers):
+    pictures = [*(it.convert("L").resize((64, 64)) for it in strangers), *clips(1, 40, noise=6, contrast=8)]
+    assert list(merge_units(100, None, find_duplicates(embed(pictures), None))) == [*range(60), *[60] * 40]
+
+
+def test_patients_registered_to_one_atlas_are_not_one_scene():
+    random = np.random.default_rng(0)
+    atlas = 120 + 25 * texture(random, 64)[..., 0]
+    found = find_duplicates(embed(grey(atlas + 11 * texture(random, 64)[..., 0]) for _ in range(60)), None)
+    assert len(found) > 0
+    assert not found.confident.any()
+
+
+def test_fingerprints_know_one_more_frame_of_a_training_clip():
+    embedding = embed(clips(4, 30, noise=2))
+    found = Fingerprints.of(embedding.take(np.arange(85))).find_copies(embedding.take(np.arange(85, 120)))
+    assert found == [(row, "near") for row in range(5)]
+
+
+def test_very_alike_pictures_are_joined_with_no_advice_on_labels(strangers, tmp_path):
+    twin = grey(np.asarray(strangers[0])[:, ::-1] + 11 * texture(np.random.default_rng(1), 128))
+    pictures = [*(np.asarray(it) for it in strangers[:30]), twin]
+    result = foldwise.audit(pictures, labels=[0, 1] * 15 + [1], out=tmp_path, pictures=False, **PIXELS)
+    assert list(result.duplicates["kind"]) == ["alike"]
+    assert result.summary["units"] == 30
+    assert "copies" not in str(result).lower()
+
+
+def test_a_patients_other_knee_is_never_a_copy(real_data):
+    table = pd.read_csv(real_data / "knee/labels.csv").sort_values(["patient", "side"])[:200]
+    embedding = embed(Image.open(real_data / "knee/images" / it) for it in table["file"])
+    found = find_duplicates(embedding, None)
+    assert found.confident.any()
+    assert not found.copies.any()
+    others = Fingerprints.of(embedding.take(np.arange(0, 200, 2))).find_copies(embedding.take(np.arange(1, 200, 2)))
+    assert {kind for _, kind in others} == {"alike"}

@@ -45,6 +45,11 @@ def agreement(squares: Pixels, a: Ints, b: Ints) -> tuple[Floats, Floats]:
     return texture.clip(0, 1), edges.clip(0, 1)
 
 
+def detailed_share(squares: Pixels) -> Floats:
+    """About how much of each picture's compared part has any detail: little, for an outline on a flat ground."""
+    return (detail(squares, SIDE)[:, _disc(SIDE, RADIUS)[0]] ** 2).mean(axis=1)
+
+
 def _first_guess(moved: Floats, fixed: Floats) -> tuple[Floats, Floats]:
     warps, fits = _refine(moved.repeat(STARTS, axis=0), fixed.repeat(STARTS, axis=0), _search(moved, fixed), steps=3)
     best = np.arange(len(moved)) * STARTS + fits.reshape(-1, STARTS).argmax(axis=1)

@@ -1,44 +1,47 @@
-"""Copies of one picture, and the units that keep them in one fold."""
+"""Copies of one picture, pictures so alike that they stay together, and the units that keep both in one fold."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.checks.chains import chains, within_bounds
 from foldwise.checks.exposure import blank
 from foldwise.checks.similar import similar_pairs
 from foldwise.embeddings.embedding import Embedding
 
-LARGEST_CHAIN = 0.25  # of the samples
-ALWAYS_JOINED = 6  # groups, or samples where there are no groups
+KINDS = ("exact", "near", "alike", "possible")
 
 
 @dataclass(frozen=True)
 class Duplicates:
-    """Pairs of rows, best first, with a < b. A set of copies is listed by enough pairs to connect it."""
+    """Pairs of rows, best first, with a < b. A set of copies or frames is listed by enough pairs to connect it."""
 
     a: Ints
     b: Ints
     score: Floats  # from 0 to 1
-    kind: Array  # "exact", "near" or "possible"
-    held_back: int = 0  # near pairs listed as possible, because their chain would have swallowed the data set
+    kind: Array  # one of KINDS
+    held_back: int = 0  # pairs listed as possible, because their chain would have swallowed the data set
 
     def __len__(self) -> int:
         return len(self.a)
 
     @property
     def confident(self) -> Flags:
+        """The pairs that are joined into one unit."""
         return self.kind != "possible"
 
+    @property
+    def copies(self) -> Flags:
+        """The pairs that are the same picture, and so should have one label and one patient."""
+        return np.isin(self.kind, ("exact", "near"))
+
     def differing(self, values: Sequence[str] | Array) -> Flags:
-        """The confident pairs whose two samples differ in `values`: labels, groups or parts."""
+        """The pairs whose two samples differ in `values`: labels, groups or parts."""
         column = np.asarray(values)
-        return self.confident & (column[self.a] != column[self.b])
+        return column[self.a] != column[self.b]
 
 
 def find_duplicates(embedding: Embedding, groups: Sequence[str] | None) -> Duplicates:
@@ -49,19 +52,30 @@ def find_duplicates(embedding: Embedding, groups: Sequence[str] | None) -> Dupli
     informative = ~blank(embedding.glances)
     repeats = np.flatnonzero((first != np.arange(n)) & informative)
     exact = Duplicates(first[repeats], repeats, np.ones(len(repeats)), np.full(len(repeats), "exact"))
+    distinct = np.flatnonzero((first == np.arange(n)) & informative)
+    if len(distinct) < 2:
+        return exact
 
-    pairs = similar_pairs(embedding, np.flatnonzero((first == np.arange(n)) & informative))
-    a, b, confirmed = pairs["a"].to_numpy(), pairs["b"].to_numpy(), pairs["confirmed"].to_numpy()
-    near = confirmed.copy()
-    near[confirmed] = _within_bounds(merge_units(n, groups, exact), a[confirmed], b[confirmed])
-    score = (pairs["likeness"].to_numpy() + near) * 0.495
+    pairs = similar_pairs(embedding, distinct)
+    a, b, joined = pairs["a"].to_numpy(), pairs["b"].to_numpy(), pairs["in_scene"].to_numpy().copy()
+    units = merge_units(n, groups, exact)
+    units = chains(n, units[a[joined]], units[b[joined]])[units]
+    waiting = pairs["confirmed"].to_numpy() & ~joined
+    joined[waiting] = within_bounds(units, a[waiting], b[waiting])
+    units = chains(n, units[a[joined]], units[b[joined]])[units]
+    held_back = (waiting | pairs["refused"].to_numpy()) & (units[a] != units[b])
+
+    kind = np.select([joined & pairs["same"].to_numpy(), joined], ["near", "alike"], "possible")
+    score = (pairs["likeness"].to_numpy() + joined) * 0.495
+    linked = chains(n, a[joined], b[joined])
     order = np.argsort(-score, kind="stable")
+    order = order[(joined | (linked[a] != linked[b]))[order]]
     return Duplicates(
         np.concatenate([exact.a, a[order]]),
         np.concatenate([exact.b, b[order]]),
         np.concatenate([exact.score, score[order]]),
-        np.concatenate([exact.kind, np.where(near, "near", "possible")[order]]),
-        held_back=int((confirmed & ~near).sum()),
+        np.concatenate([exact.kind, kind[order]]),
+        int(held_back.sum()),
     )
 
 
@@ -70,27 +84,7 @@ def merge_units(n: int, groups: Sequence[str] | None, duplicates: Duplicates) ->
     rows = np.arange(n)
     a = np.concatenate([rows, duplicates.a[duplicates.confident]])
     b = np.concatenate([rows if groups is None else _first_alike(groups), duplicates.b[duplicates.confident]])
-    links = coo_array((np.ones(len(a), dtype=bool), (a, b)), shape=(n, n))
-    return connected_components(links, directed=False)[1].astype(np.int64)
-
-
-def _within_bounds(units: Ints, a: Ints, b: Ints) -> Flags:
-    """Join the pairs in order, and refuse those that would lengthen a chain which already holds much of the data."""
-    chains = DisjointSet(range(units.max() + 1))
-    sizes = np.bincount(units)
-    joined = np.ones(len(a), dtype=bool)
-    for pair, (one, other) in enumerate(zip(units[a].tolist(), units[b].tolist(), strict=True)):
-        if chains.connected(one, other):
-            continue
-        size = sizes[chains[one]] + sizes[chains[other]]
-        links = chains.subset_size(one) + chains.subset_size(other)
-        # A few groups may always join, however large: a copy between two patients is a leak in any data set.
-        if links <= ALWAYS_JOINED or size <= LARGEST_CHAIN * len(units):
-            chains.merge(one, other)
-            sizes[chains[one]] = size
-        else:
-            joined[pair] = False
-    return joined
+    return chains(n, a, b)
 
 
 def _first_alike(names: Sequence[str]) -> Ints:

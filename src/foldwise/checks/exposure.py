@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Array, Flags, Floats
+from foldwise.checks.contract import Check, Checker, about_samples
+from foldwise.data.dataset import Dataset
 from foldwise.data.glancing import Glance
 
 BLANK_DEVIATION = 1.0  # grey levels
@@ -44,3 +46,12 @@ def check_exposure(glances: Sequence[Glance]) -> Exposure:
     empty = blank(glances)
     fault = np.select([empty, *(values >= 1 for values in scores.values())], ["blank", *scores], "")
     return Exposure(np.where(empty, max(score.max(), 1) + 1, score), fault)
+
+
+def _answer(found: Exposure, dataset: Dataset) -> Check:
+    findings = about_samples(found.flagged, 0.4, "blank or badly exposed", "Replace or remove what cannot be read.")
+    summary = {"badly_exposed": int(found.flagged.sum())}
+    return Check(found.score, found.flagged, found.fault, summary, findings, {"exposure": found.fault})
+
+
+EXPOSURE = Checker("exposure", lambda subject: check_exposure(subject.embedding.glances), _answer)

@@ -12,11 +12,16 @@ from foldwise.arrays import Array, Ints
 from foldwise.data.dataset import Dataset, Header
 from foldwise.data.glancing import Glance
 
-Origin = Literal["header", "border", "column"]
+Origin = Literal["header", "border", "name", "column"]
 
 SOURCE_WORDS = re.compile(
     r"\b(clinic|hospital|cent(er|re)|site|source|data ?set|database|cohort|collection|institut\w*|lab|laboratory|"
     r"scanner|device|camera|machine|manufacturer|vendor|batch|origin|country|attribution)s?\b|医院|中心|来源|设备|机构"
+)
+# How a picture was taken: its side, its view, its maker, and the prefixes that cameras give to files.
+CAPTURE_WORDS = re.compile(
+    r"\b(left|right|l|r|lt|rt|od|os|ap|pa|lat|lateral|frontal|cc|mlo|axial|coronal|sagittal|portable|supine|"
+    r"siemens|philips|ge|toshiba|canon|nikon|zeiss|topcon|hologic|olympus|fuji\w*|dsc[nf]?|screenshot)\b|左|右"
 )
 BODY_WORDS = re.compile(r"anatom|body|lesion|tumou?r|biopsy|primary")
 ID_WORDS = re.compile(
@@ -41,6 +46,19 @@ class Fact:
     def named_as_source(self) -> bool:
         words = _words(self.column or "")
         return bool(SOURCE_WORDS.search(words)) and not BODY_WORDS.search(words)
+
+    @property
+    def is_no_diagnosis(self) -> bool:
+        """Whether its words show that it tells where or how a picture was taken, however well it follows the label."""
+        if self.origin != "name":
+            return self.named_as_source
+        values = [_words(re.sub(r"\d", " ", it)) for it in set(self.values) if it]
+        return 2 * sum(bool(SOURCE_WORDS.search(it) or CAPTURE_WORDS.search(it)) for it in values) > len(values)
+
+    @property
+    def is_users_text(self) -> bool:
+        """Whether its values are file names or cells, which could identify a patient."""
+        return self.origin in ("name", "column")
 
 
 def sample_facts(dataset: Dataset, glances: Sequence[Glance]) -> Iterator[Fact]:
@@ -83,7 +101,7 @@ def is_identifier(fact: Fact, units: Ints) -> bool:
 
 
 def restates_label(fact: Fact, labels: Ints) -> bool:
-    """Whether the column is the label in other words, or a coarser or finer form of it."""
+    """Whether the fact is the label in other words, or a coarser or finer form of it."""
     values = pd.factorize(fact.values, use_na_sentinel=False)[0]
     n_values, n_classes = values.max() + 1, len(np.unique(labels))
     combinations = len(np.unique(values * (labels.max() + 1) + labels))

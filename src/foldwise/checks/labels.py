@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Flags, Floats, Ints
+from foldwise.checks.contract import Check, Checker, Subject, about_samples, flag_column
+from foldwise.data.dataset import Dataset
 
 FEWEST_UNITS = 3
 ODDS_TO_DOUBT = 4
@@ -50,3 +52,26 @@ def doubt_labels(scores: Floats, probabilities: Floats, labels: Ints, units: Int
     suggested[rows] = np.where(margin > 0, rival, given)
     unchecked = tuple(int(code) for code in np.unique(labels) if not learnable[code])
     return LabelDoubts(label_doubt, doubtful, suggested, None, unchecked)
+
+
+def _examine(subject: Subject) -> LabelDoubts:
+    if isinstance(answers := subject.answers, str):
+        return LabelDoubts.skipped(subject.labels, answers)
+    return doubt_labels(answers.scores, answers.probabilities, subject.labels, subject.units)
+
+
+def _answer(doubts: LabelDoubts, dataset: Dataset) -> Check:
+    score, flagged = doubts.label_doubt, doubts.doubtful
+    suggested = np.where(np.isnan(score), "", np.array(dataset.classes, dtype=object)[doubts.suggested])
+    return Check(
+        score,
+        flagged,
+        np.where(flagged, "looks like " + suggested, ""),
+        {"doubtful_labels": int(flagged.sum())},
+        about_samples(flagged, 0.4, "doubtfully labelled", "Have an expert look again; none was dropped."),
+        {"label_doubt": score, "doubtful": flag_column(flagged, score), "suggested": suggested},
+        doubts.not_run,
+    )
+
+
+LABELS = Checker("doubtful labels", _examine, _answer)

@@ -49,6 +49,19 @@ def nearest(pool: Floats, k: int, queries: Floats | None = None, *, strangers: b
     return found
 
 
+def nearest_outside(pool: Floats, rows: Ints, sets: Ints) -> tuple[Ints, Floats]:
+    """For each of `rows`, its nearest row in another set, and their cosine: -inf where none was found."""
+    others, cosines = np.empty(len(rows), dtype=np.int64), np.empty(len(rows), dtype=np.float32)
+    for asking, answering in _searches(pool, pool[rows], 1):
+        among = pool[answering]
+        for block in blocks(len(asking), max(1, 2**22 // len(among))):
+            some = asking[block]
+            found = pool[rows[some]] @ among.T
+            found[sets[rows[some], None] == sets[answering]] = -np.inf
+            others[some], cosines[some] = answering[found.argmax(axis=1)], found.max(axis=1)
+    return others, cosines
+
+
 def _searches(pool: Floats, queries: Floats, k: int) -> Iterator[tuple[Ints, Ints]]:
     """Lots of queries, each with the sorted rows of the pool to search."""
     if len(pool) <= EXHAUSTIVE_UP_TO:

@@ -1,41 +1,54 @@
 """Facts other than the anatomy that predict the label on their own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.stats import rankdata
 from sklearn.cluster import KMeans
 
-from foldwise.arrays import Array, Floats, Ints
+from foldwise.arrays import Floats, Ints
+from foldwise.checks.association import SIGN_DRAWS, AssociationTest
+from foldwise.checks.contract import Check, Checker, Finding, Subject
 from foldwise.checks.facts import MOST_SOURCES, Fact, column_facts, is_identifier, restates_label, sample_facts
+from foldwise.checks.name_facts import name_facts
 from foldwise.data.dataset import Dataset
 from foldwise.data.glancing import Glance
+from foldwise.words import capitalised
 
 LEAST_AUC = 0.6
 LEAST_AUC_FOR_ONE_CLASS = 0.7
 FALSE_ALARMS = 0.01  # for all facts together
 FEWEST_UNITS = 12  # with fewer, even a perfect predictor can be chance
-FOLDS = 10
-SIGN_DRAWS = 10_000
-MOST_BUNDLES = 256
+
+# By where a fact comes from: its gravity beside its AUC, and the advice.
+ADVICE = {
+    "source": (1.0, "A model can learn the source in place of the disease: collect every class from every source."),
+    "picture": (0.95, "A model can score well on this alone, so judge it by how far it beats that figure."),
+    "name": (0.9, "If it stands for a side, a view or a device, a model can learn that in place of the disease."),
+    "column": (0.45, "The model never sees the table, but check whether this shows in the pictures."),
+}
 
 
 @dataclass(frozen=True)
 class Shortcut:
     fact: Fact
-    auc: float  # of this fact alone, on groups that it was not fitted to; macro
+    auc: float  # of this fact alone, on groups that it was not fitted to: the classes' mean, or `only_class`'s
+    only_class: int | None  # when it is flagged for one class, and not for the label as a whole
     class_aucs: Floats  # NaN for a class that could not be scored
-    p_value: float
     flagged: bool
     levels: tuple[str, ...]  # the fact's values or ranges …
     counts: Ints  # … and (levels, classes) samples
+    giveaway: Floats  # for each sample, how much commoner its class is at its level than overall
 
     @property
     def name(self) -> str:
         return self.fact.name
+
+    @property
+    def kind(self) -> str:
+        """A key of ADVICE."""
+        return "source" if self.fact.named_as_source else self.fact.origin if self.fact.is_users_text else "picture"
 
     @property
     def source_like(self) -> bool:
@@ -61,45 +74,49 @@ class Shortcuts:
 
 
 def find_shortcuts(dataset: Dataset, glances: Sequence[Glance], labels: Ints, units: Ints, seed: int = 0) -> Shortcuts:
-    unit_of = np.unique(units, return_inverse=True)[1]
+    """`labels` is any array of class codes."""
     if len(np.unique(labels)) < 2:
         return Shortcuts(not_run="there is only one class")
-    if unit_of.max() + 1 < FEWEST_UNITS:
+    if len(np.unique(units)) < FEWEST_UNITS:
         return Shortcuts(not_run=f"it takes {FEWEST_UNITS} groups to tell a shortcut from chance")
+    test = AssociationTest(labels, units, seed)
+    if not len(test.scored):
+        return Shortcuts(not_run="no class comes from more than one group")
 
     facts, set_aside = [], []
-    for fact in (*sample_facts(dataset, glances), *column_facts(dataset)):
-        if reason := _reason_to_set_aside(fact, labels, unit_of):
+    for fact in (*sample_facts(dataset, glances), *name_facts(dataset), *column_facts(dataset)):
+        if reason := _reason_to_set_aside(fact, labels, units):
             set_aside.append((fact.name, reason))
         else:
             facts.append(fact)
-
-    rng = np.random.default_rng(seed)
-    bundles = rng.permutation(unit_of.max() + 1)[unit_of] % MOST_BUNDLES
-    signs = rng.choice(np.array([-1, 1], dtype=np.float32), (SIGN_DRAWS, bundles.max() + 1))
-    tested = []
-    for fact in facts:
-        level_of, levels = _levels(fact, seed)
-        counts = _tally(bundles, level_of, labels)
-        class_aucs = _held_out_aucs(counts, bundles, level_of, labels)
-        if np.isnan(class_aucs).all():
-            return Shortcuts(not_run="no class comes from more than one group")
-        auc, p_value = float(np.nanmean(class_aucs)), _p_value(counts, signs)
-        strong = auc >= LEAST_AUC or np.nanmax(class_aucs) >= LEAST_AUC_FOR_ONE_CLASS
-        flagged = bool(strong and p_value <= max(FALSE_ALARMS / len(facts), 2 / SIGN_DRAWS))
-        tested.append(Shortcut(fact, auc, class_aucs, p_value, flagged, levels, counts.sum(axis=0)))
+    tested = [_try_fact(fact, test, FALSE_ALARMS / len(facts), seed) for fact in facts]
     return Shortcuts(tuple(sorted(tested, key=lambda shortcut: -shortcut.auc)), tuple(set_aside))
+
+
+def _try_fact(fact: Fact, test: AssociationTest, false_alarms: float, seed: int) -> Shortcut:
+    level_of, levels = _levels(fact, seed)
+    found = test(level_of, fact.values if not fact.is_text and fact.values.ndim == 1 else None)
+    aucs, counts = found.class_aucs, found.counts
+    auc, only_class = float(np.nanmean(aucs)), None
+    flagged = auc >= LEAST_AUC and found.p_value <= max(false_alarms, 2 / SIGN_DRAWS)
+    # Among many classes, one always looks predictable. It must rule out chance by itself.
+    alone = (aucs >= LEAST_AUC_FOR_ONE_CLASS) & (found.class_p_values <= false_alarms / len(test.scored))
+    if not flagged and alone.any():
+        best = int(np.argmax(np.where(alone, aucs, 0)))
+        auc, flagged, only_class = float(aucs[best]), True, best if len(aucs) > 2 else None
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1) - counts.sum(axis=0) / counts.sum()
+    return Shortcut(fact, auc, only_class, aucs, flagged, levels, counts, shares[level_of, test.codes])
 
 
 def _reason_to_set_aside(fact: Fact, labels: Ints, units: Ints) -> str | None:
     if len(pd.DataFrame(fact.values).drop_duplicates()) == 1:
         return "the same for every sample"
-    if fact.column is None:
+    if not fact.is_users_text:
         return None
     if is_identifier(fact, units):
         return "an identifier"
-    # A clinic that sent only one class is the worst shortcut of all, and only its heading tells it from a synonym.
-    if not fact.named_as_source and restates_label(fact, labels):
+    # A clinic that sent only one class is the worst shortcut of all, and only its words tell it from a synonym.
+    if not fact.is_no_diagnosis and restates_label(fact, labels):
         return "the label in other words"
     return None
 
@@ -134,34 +151,36 @@ def _span(values: Floats, unit: str) -> str:
     return f"{low if low == high else f'{low} to {high}'} {unit}".strip()
 
 
-def _tally(bundles: Ints, level_of: Ints, labels: Ints) -> Ints:
-    """(bundles, levels, classes). A bundle is one or more whole units."""
-    return coo_array((np.ones(len(labels), dtype=np.int64), (bundles, level_of, labels))).toarray()
+def _findings(found: Sequence[Shortcut], classes: Sequence[str]) -> Iterator[Finding]:
+    def figure(it: Shortcut) -> str:
+        return f"{it.auc:.2f}" + ("" if it.only_class is None else f' for "{classes[it.only_class]}"')
+
+    for kind, (weight, advice) in ADVICE.items():
+        if of_kind := [it for it in found if it.kind == kind]:
+            first, *others = of_kind
+            sentence = f"{capitalised(first.name)} alone predicts the label (AUC {figure(first)})"
+            if others:
+                listed = " and ".join(f"{it.name} ({figure(it)})" for it in others[:2])
+                sentence += f", as {'do' if len(others) > 1 else 'does'} {listed}"
+            yield Finding(weight * first.auc, f"{sentence}. {advice}")
 
 
-def _held_out_aucs(counts: Ints, bundles: Ints, level_of: Ints, labels: Ints) -> Floats:
-    """Each class's AUC when a level's class shares in the other folds are the only prediction."""
-    scores = np.zeros((len(labels), counts.shape[2]))
-    for fold in range(FOLDS):
-        seen = counts.sum(axis=0) - counts[fold::FOLDS].sum(axis=0)
-        expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
-        rows = bundles % FOLDS == fold
-        scores[rows] = ((seen + 1) / (expected + 1))[level_of[rows]]
-    aucs = np.full(counts.shape[2], np.nan)
-    for code in np.flatnonzero((counts.sum(axis=1) > 0).sum(axis=0) > 1):
-        own = labels == code
-        aucs[code] = (rankdata(scores[:, code])[own].mean() - (own.sum() + 1) / 2) / (~own).sum()
-    return aucs
+def _examine(subject: Subject) -> Shortcuts:
+    return find_shortcuts(subject.dataset, subject.embedding.glances, subject.labels, subject.units, subject.seed)
 
 
-def _p_value(counts: Ints, signs: Array) -> float:
-    """A score test of independence. Its null flips the sign of whole bundles, as a patient's samples go together."""
-    sizes = counts.sum(axis=(1, 2))[:, None, None]
-    in_level, in_class = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
-    level_share, class_share = in_level.sum(axis=0) / sizes.sum(), in_class.sum(axis=0) / sizes.sum()
-    excess = counts - in_level * class_share - level_share * in_class + sizes * level_share * class_share
-    excess = excess.reshape(len(counts), -1)
-    excess = (excess / np.maximum(np.linalg.norm(excess, axis=0), 1e-9)).astype(np.float32)
-    observed = (excess.sum(axis=0) ** 2).sum()
-    by_chance = ((signs @ excess) ** 2).sum(axis=1)
-    return float((1 + (by_chance >= observed * (1 - 1e-4)).sum()) / (1 + len(signs)))
+def _answer(shortcuts: Shortcuts, dataset: Dataset) -> Check:
+    """A sample is flagged when the strongest shortcut points to its label."""
+    found, classes = shortcuts.found, dataset.classes
+    score = found[0].giveaway if found else np.full(len(dataset), np.nan if shortcuts.not_run else 0.0)
+    reason = np.where(score > 0, f"{found[0].name} points to its label" if found else "", "")
+    listed = [
+        {"name": it.name, "auc": it.auc} | ({} if it.only_class is None else {"class": classes[it.only_class]})
+        for it in found
+    ]
+    return Check(
+        score, score > 0, reason, {"shortcuts": listed}, list(_findings(found, classes)), {}, shortcuts.not_run
+    )
+
+
+SHORTCUTS = Checker("shortcuts", _examine, _answer)

@@ -6,17 +6,25 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.arrays import Array, Floats, Ints
 from foldwise.checks import rings
+from foldwise.checks.alignment import detailed_share
 from foldwise.checks.exposure import blank
 from foldwise.checks.neighbours import nearest
-from foldwise.checks.texture import grey_squares
+from foldwise.checks.texture import grey_squares, is_tiny
 from foldwise.data.glancing import Glance
 from foldwise.embeddings.embedding import Embedding
 from foldwise.stats.projection import Scaling, blocks, some_rows
 
 LEAST_MATCH = 0.65
+SAME_PICTURE = 0.9  # a patient's two knees reach 0.87
+SURE_DETAIL = 0.68  # strangers do not match that well in so detailed a picture
 RIVAL = 10  # the rank of the training image that stands for a mere look-alike
+FOUND_AS = {
+    "exact": "exact copy of a training sample",
+    "near": "near copy of a training sample",
+    "alike": "so like a training sample that it may show the same patient",
+}
 
 
 @dataclass(frozen=True)
@@ -46,20 +54,21 @@ class Fingerprints:
         return cls(**{field.name: tensors[field.name] for field in fields(cls)})
 
     def find_copies(self, other: Embedding) -> list[tuple[int, str]]:
-        """(row in `other`, "exact" or "near") for each copy of a training image."""
+        """(row in `other`, a key of FOUND_AS) for each sample that must not count as new."""
         glances = other.glances
-        exact, near = np.isin(_hashes(glances), self.hashes), np.zeros(len(glances), dtype=bool)
+        match = np.zeros(len(glances))
         if len(self.bits):
             signs = np.unpackbits(self.bits, axis=1).astype(np.float32) * 2 - 1
             for some in blocks(len(glances)):
-                near[some] = self._near(signs, glances[some])
-        copies = np.flatnonzero(exact | (near & ~blank(glances)))
-        return [(int(row), "exact" if exact[row] else "near") for row in copies]
+                match[some] = self._match(signs, glances[some]) * ~blank(glances[some])
+        kinds = np.select([np.isin(_hashes(glances), self.hashes), match >= SAME_PICTURE, match > 0], [*FOUND_AS], "")
+        return [(row, kind) for row, kind in enumerate(kinds.tolist()) if kind]
 
-    def _near(self, signs: Floats, glances: Sequence[Glance]) -> Flags:
-        crops = rings.crops_to_try(len(signs))
+    def _match(self, signs: Floats, glances: Sequence[Glance]) -> Floats:
+        """How well each sample matches a training image, up to 1; and 0 where a stranger could do as well."""
+        squares, crops = grey_squares(glances), rings.crops_to_try(len(signs))
         views = (rings.WHOLE, *crops, *map(rings.undone, crops))
-        queries = Scaling(self.centre, self.scale)(rings.describe(grey_squares(glances), views))
+        queries = Scaling(self.centre, self.scale)(rings.describe(squares, views))
         # So scaled, a description scores 1 against its own signs, and about its correlation against another's.
         queries /= np.abs(queries).sum(axis=2, keepdims=True) + 1e-9
         matches = nearest(signs, 1, queries.reshape(-1, signs.shape[1]), strangers=True).cosines.reshape(len(views), -1)
@@ -69,7 +78,10 @@ class Fingerprints:
         rival = nearest(signs, rank, best_views, strangers=True).cosines[:, -1] if len(signs) > 1 else 0 * match
         # With no pixels to confirm on, a match must close most of the gap that a look-alike leaves:
         # the closer the look-alikes, the more of it.
-        return (match >= LEAST_MATCH) & (1 - match < (1 - rival) * (0.62 - 0.57 * rival))
+        stands_out = (match >= LEAST_MATCH) & (1 - match < (1 - rival) * (0.62 - 0.57 * rival))
+        # One more frame of a training clip does not stand out: its look-alikes are the other frames.
+        detailed = (detailed_share(squares) >= SURE_DETAIL) & ~np.array([is_tiny(it) for it in glances])
+        return match * (stands_out | (detailed & (match >= SAME_PICTURE)))
 
 
 def _hashes(glances: Sequence[Glance]) -> Ints:

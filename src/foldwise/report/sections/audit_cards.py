@@ -6,19 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Flags, Floats, Ints
+from foldwise.checks.contract import Check
 from foldwise.data.dataset import Dataset
 from foldwise.data.glancing import Glance
-from foldwise.report.blocks import Card, Text
+from foldwise.report.blocks import Card, Gallery
 
 
 @dataclass(frozen=True)
 class Album:
     dataset: Dataset
     glances: Sequence[Glance]
+    correct: Flags | None = None  # whether each sample's out-of-fold prediction was right
 
     def card(self, rows: Iterable[int], caption: str) -> Card:
         shown = list(rows)
         return Card([self.glances[row].thumbnail for row in shown], caption, [self.dataset.ids[row] for row in shown])
+
+    def worst(self, title: str, check: Check, count: int = 16) -> Gallery:
+        rows = highest(check.score, check.flagged, count)
+        return Gallery(title, [self.card([row], f"{self.label(row)}, {check.reason[row]}") for row in rows])
 
     def label(self, row: int) -> str:
         return self.dataset.labels[row] if self.dataset.labels else ""
@@ -27,7 +33,3 @@ class Album:
 def highest(scores: Floats, among: Flags, count: int) -> Ints:
     rows = np.flatnonzero(among)
     return rows[np.argsort(-scores[rows], kind="stable")[:count]]
-
-
-def not_run(reason: str) -> Text:
-    return Text(f"This check could not run: {reason}.", "warning")

@@ -3,28 +3,31 @@
 import numpy as np
 
 from foldwise.arrays import Flags
+from foldwise.checks.contract import Check
+from foldwise.checks.copies import conflicts
 from foldwise.checks.duplicates import Duplicates
-from foldwise.report.blocks import Block, Figures, Gallery, Section, Text
+from foldwise.report.blocks import Block, Figures, Gallery, Text
 from foldwise.report.sections.audit_cards import Album
 from foldwise.words import counted
 
 PAIRS_SHOWN = 8
 KINDS = {
     "exact": "the same pixels; kept in one fold",
-    "near": "edited, or taken again; kept in one fold",
-    "possible": "alike but unconfirmed; for you to judge",
+    "near": "the same picture, edited; kept in one fold",
+    "alike": "perhaps one patient or scene; kept in one fold",
+    "possible": "a resemblance only; for you to judge",
 }
 
 
-def duplicates_section(duplicates: Duplicates, album: Album) -> Section:
+def duplicates_blocks(duplicates: Duplicates, check: Check, album: Album) -> list[Block]:
     if not len(duplicates):
-        return Section("Duplicates", [Text("No exact or near copy was found.")])
+        return [Text("No exact or near copy was found.")]
     dataset = album.dataset
     counts = [(f"{kind.title()} pairs", f"{(duplicates.kind == kind).sum():,}", note) for kind, note in KINDS.items()]
     blocks: list[Block] = [Figures(counts)]
     if duplicates.held_back:
-        pairs = counted(duplicates.held_back, "near pair")
-        blocks.append(Text(f"Listed as possible, lest one chain of copies swallow the data: {pairs}.", "warning"))
+        pairs = counted(duplicates.held_back, "pair")
+        blocks.append(Text(f"Listed as possible, lest one chain of look-alikes swallow the data: {pairs}.", "warning"))
 
     def gallery(title: str, pairs: Flags) -> Gallery:
         cards = []
@@ -35,18 +38,13 @@ def duplicates_section(duplicates: Duplicates, album: Album) -> Section:
         return Gallery(title, cards)
 
     galleries, shown = [], np.zeros(len(duplicates), dtype=bool)
-    for values, title in (
-        (dataset.parts, "Copies on both sides of your split"),
-        (dataset.labels, "Copies with different labels"),
-        (dataset.groups, "Copies filed under different groups"),
-    ):
-        if values and (differing := duplicates.differing(values)).any():
-            blocks.append(Text(f"{title}: {counted(int(differing.sum()), 'pair')}.", "warning"))
-            galleries.append(gallery(title, differing & ~shown))
-            shown |= differing
+    for conflict in conflicts(duplicates, dataset):
+        blocks.append(Text(f"{conflict.what}.", "warning"))
+        galleries.append(gallery(conflict.what, conflict.pairs & ~shown))
+        shown |= conflict.pairs
     # A possible pair within one group is in one fold whatever it is, so it is not worth a look.
-    groups = np.array(dataset.groups or dataset.ids)
-    open_question = ~duplicates.confident & (groups[duplicates.a] != groups[duplicates.b])
-    galleries.append(gallery("Other copies" if shown.any() else "Copies", duplicates.confident & ~shown))
-    galleries.append(gallery("Possible copies that may be in different folds", open_question))
-    return Section("Duplicates", [*blocks, *galleries, Text("duplicates.csv lists every pair.", "aside")])
+    open_question = ~duplicates.confident & duplicates.differing(dataset.groups or dataset.ids)
+    galleries.append(gallery("Other copies" if shown.any() else "Copies", duplicates.copies & ~shown))
+    galleries.append(gallery("So alike that they stay together", (duplicates.kind == "alike") & ~shown))
+    galleries.append(gallery("Look-alikes that may be in different folds", open_question))
+    return [*blocks, *galleries, Text("duplicates.csv lists every pair.", "aside")]

@@ -4,25 +4,23 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from foldwise.arrays import Flags, Floats
+from foldwise.checks.contract import Check
 from foldwise.checks.rarity import Rarity
 from foldwise.report import style
-from foldwise.report.blocks import Block, Chart, Gallery, Section, Text
-from foldwise.report.sections.audit_cards import Album, highest, not_run
+from foldwise.report.blocks import Block, Chart, Gallery, Text
+from foldwise.report.sections.audit_cards import Album, highest
 from foldwise.stats.metrics import auc
 from foldwise.stats.projection import some_rows
 from foldwise.words import counted
 
-TITLE = "Rare samples"
 MOST_CLASSES = 12
 MOST_POINTS = 2500
 FEWEST_TO_COMPARE = 5
 MARKERS = "os^vDP<>X*hp"
 
 
-def rarity_section(rarity: Rarity, album: Album, correct: Flags | None) -> Section:
-    if rarity.not_run:
-        return Section(TITLE, [not_run(rarity.not_run)])
-    dataset, codes = album.dataset, album.dataset.codes()
+def rarity_blocks(rarity: Rarity, check: Check, album: Album) -> list[Block]:
+    dataset, codes, correct = album.dataset, album.dataset.codes(), album.correct
     largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CLASSES])
     members = {dataset.classes[code]: codes == code for code in largest}
     blocks: list[Block] = [
@@ -36,19 +34,13 @@ def rarity_section(rarity: Rarity, album: Album, correct: Flags | None) -> Secti
         blocks.append(_right_and_wrong(rarity.rarity, correct))
 
     each = 2 if album.glances[0].planes > 1 else 4
-    rarest = [
-        album.card([row], f"{album.label(row)}, rarity {rarity.rarity[row]:.1f}")
-        for row in highest(rarity.rarity, rarity.rare, 2 * each)
-    ]
     extremes = []
     for name, flags in members.items():
         count = int(np.clip(flags.sum() // 2, 1, each))
         extremes.append(album.card(highest(-rarity.rarity, flags, count), f"{name}: most typical"))
         extremes.append(album.card(highest(rarity.rarity, flags, count), f"{name}: least typical"))
     which = "Each class's" if len(members) == len(dataset.classes) else f"The {MOST_CLASSES} largest classes'"
-    return Section(
-        TITLE, [*blocks, Gallery("The rarest", rarest), Gallery(f"{which} most and least typical", extremes)]
-    )
+    return [*blocks, album.worst("The rarest", check, 2 * each), Gallery(f"{which} most and least typical", extremes)]
 
 
 def _map(rarity: Rarity, members: dict[str, Flags]) -> Chart:

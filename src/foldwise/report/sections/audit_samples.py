@@ -1,23 +1,20 @@
-"""Samples to look at again: doubtful labels, and blank or badly exposed pictures."""
+"""Samples to look at again: doubtful labels, and whatever else a check flags."""
 
 from collections import Counter
 
 import numpy as np
 
-from foldwise.checks.exposure import Exposure
+from foldwise.checks.contract import Check
 from foldwise.checks.labels import LabelDoubts
-from foldwise.report.blocks import Block, Gallery, Section, Table, Text
-from foldwise.report.sections.audit_cards import Album, highest, not_run
+from foldwise.report.blocks import Block, Table, Text
+from foldwise.report.sections.audit_cards import Album
 from foldwise.words import counted
 
-SHOWN = 16
 MOST_ROWS = 6
 
 
-def labels_section(doubts: LabelDoubts, album: Album) -> Section:
-    title, classes = "Doubtful labels", album.dataset.classes
-    if doubts.not_run:
-        return Section(title, [not_run(doubts.not_run)])
+def labels_blocks(doubts: LabelDoubts, check: Check, album: Album) -> list[Block]:
+    classes = album.dataset.classes
     rows, checked = np.flatnonzero(doubts.doubtful), int(np.isfinite(doubts.label_doubt).sum())
     blocks: list[Block] = [
         Text(
@@ -37,17 +34,13 @@ def labels_section(doubts: LabelDoubts, album: Album) -> Section:
         )
         cells = [[given, suggested, f"{count:,}"] for (given, suggested), count in swaps]
         blocks.append(Table(["Labelled", "Looks like", "Samples"], cells, "audit.csv scores every sample."))
-    cards = [
-        album.card([row], f"{album.label(row)}, looks like {classes[doubts.suggested[row]]}")
-        for row in highest(doubts.label_doubt, doubts.doubtful, SHOWN)
-    ]
-    return Section(title, [*blocks, Gallery("The most doubtful", cards)])
+    return [*blocks, album.worst("The most doubtful", check)]
 
 
-def exposure_section(exposure: Exposure, album: Album) -> Section:
-    faults = Counter(exposure.fault[exposure.flagged].tolist()).most_common()
-    if not faults:
-        return Section("Exposure", [Text("No sample is blank, or far darker, brighter or flatter than the rest.")])
-    cards = [album.card([row], str(exposure.fault[row])) for row in highest(exposure.score, exposure.flagged, SHOWN)]
-    listed = ", ".join(f"{count:,} {fault}" for fault, count in faults)
-    return Section("Exposure", [Text(f"Flagged, and kept in the data: {listed}."), Gallery("The worst", cards)])
+def plain_blocks(evidence: object, check: Check, album: Album) -> list[Block]:
+    """For a check with nothing to show but its flagged samples."""
+    if not check.flagged.any():
+        return [Text(f"None of the {counted(int(np.isfinite(check.score).sum()), 'sample')} checked was flagged.")]
+    reasons = Counter(check.reason[check.flagged].tolist()).most_common()
+    listed = ", ".join(f"{count:,} {reason}" for reason, count in reasons)
+    return [Text(f"Flagged, and kept in the data: {listed}."), album.worst("The worst", check)]

@@ -5,41 +5,44 @@ from collections import defaultdict
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from foldwise.checks.shortcuts import LEAST_AUC, Shortcut, Shortcuts
+from foldwise.checks.contract import Check
+from foldwise.checks.shortcuts import ADVICE, LEAST_AUC, Shortcut, Shortcuts
+from foldwise.data.names import listed
 from foldwise.report import style
-from foldwise.report.blocks import Block, Chart, Section, Table, Text
-from foldwise.report.sections.audit_cards import not_run
+from foldwise.report.blocks import Block, Bullets, Chart, Private, Table, Text
+from foldwise.report.sections.audit_cards import Album
 from foldwise.words import capitalised
 
-TITLE = "Shortcuts"
 MOST_ROWS = 12
 MOST_CHARTS = 2
 MOST_LEVELS = 14
 
 
-def shortcuts_section(shortcuts: Shortcuts, classes: tuple[str, ...]) -> Section:
-    if shortcuts.not_run:
-        return Section(TITLE, [not_run(shortcuts.not_run)])
+def shortcuts_blocks(shortcuts: Shortcuts, check: Check, album: Album) -> list[Block]:
+    classes = album.dataset.classes
     blocks: list[Block] = [
         Text(
             "Each fact marked below predicts the label on its own, on groups that it was not fitted to. Where it shows "
             "in the pictures, a model may learn it in place of the disease, and fail where that link does not hold."
             if shortcuts.found
-            else "No header fact, border colour or table column predicts the label on its own."
+            else "No header fact, border colour, part of a path or table column predicts the label on its own."
         )
     ]
     if shortcuts.tested:
-        listed = sorted(shortcuts.tested, key=lambda shortcut: not shortcut.flagged)[:MOST_ROWS]
-        rows = [[capitalised(it.name), f"{it.auc:.2f}", _verdict(it, classes)] for it in listed]
+        shown = sorted(shortcuts.tested, key=lambda shortcut: not shortcut.flagged)[:MOST_ROWS]
+        rows = [[capitalised(it.name), f"{it.auc:.2f}", _verdict(it, classes)] for it in shown]
         blocks.append(Table(["Fact", "AUC alone", "Shortcut?"], rows, "An AUC of 0.5 is chance."))
-    # Sources and what is in the pictures come first: a model never sees the other columns.
-    telling = sorted(shortcuts.found, key=lambda it: (not it.fact.named_as_source, it.fact.column is not None))
-    blocks += [_chart(shortcut, classes, number) for number, shortcut in enumerate(telling[:MOST_CHARTS], 1)]
+    if in_names := [it for it in shortcuts.found if it.kind == "name"]:
+        blocks.append(Private(Bullets([f"{capitalised(it.name)} is one of {listed(it.levels)}." for it in in_names])))
+    gravest = sorted(shortcuts.found, key=lambda it: -ADVICE[it.kind][0])
+    for number, shortcut in enumerate(gravest[:MOST_CHARTS], 1):
+        chart = _chart(shortcut, classes, number)
+        blocks.append(Private(chart) if shortcut.fact.is_users_text else chart)
     reasons = defaultdict(list)
     for name, reason in shortcuts.set_aside:
         reasons[reason].append(name)
     blocks += [Text(f"Not tested, being {reason}: {', '.join(names)}.", "aside") for reason, names in reasons.items()]
-    return Section(TITLE, blocks)
+    return blocks
 
 
 def _verdict(shortcut: Shortcut, classes: tuple[str, ...]) -> str:
@@ -47,6 +50,8 @@ def _verdict(shortcut: Shortcut, classes: tuple[str, ...]) -> str:
         return "No" if shortcut.auc < LEAST_AUC else "Unclear: it may be chance"
     if len(classes) == 2:
         return "Yes"
+    if shortcut.only_class is not None:
+        return f"Yes, and this AUC is for {classes[shortcut.only_class]} alone"
     best = int(np.nanargmax(shortcut.class_aucs))
     return f"Yes, most of all for {classes[best]} ({shortcut.class_aucs[best]:.2f})"
 
