@@ -1,4 +1,4 @@
-"""The search for copies: on HAM10000 with its lesion ids withheld, and on planted copies beside CleanVision.
+"""The search for copies: on HAM10000 with its lesion ids withheld, on knees, and on planted copies beside CleanVision.
 
 python benchmarks/audit_duplicates.py DATA
 """
@@ -6,6 +6,7 @@ python benchmarks/audit_duplicates.py DATA
 import argparse
 import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,11 @@ from PIL import Image, ImageEnhance
 from real_data import DATA_HELP, SETS, surveyed
 
 from foldwise.checks.duplicates import find_duplicates, merge_units
+from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
 from foldwise.embeddings.extraction import extract
 from foldwise.models.fingerprints import Fingerprints
+from foldwise.options.common import FeatureOptions
 from foldwise.options.data import DataOptions
 
 TOP, COPIES_OF_EACH_KIND = 500, 50
@@ -51,6 +54,18 @@ def lesions_withheld(root):
     )
 
 
+def other_knees(root):
+    options = DataOptions(labels=root / "knee/labels.csv", label="grade", group="patient")
+    found = survey(read_dataset(root / "knee/images", options), FeatureOptions())
+    pairs, first = found.duplicates, ~pd.Series(found.dataset.groups).duplicated().to_numpy()
+    trained, others = (found.embedding.take(np.flatnonzero(rows)) for rows in (first, ~first))
+    kinds = Counter(kind for _, kind in Fingerprints.of(trained).find_copies(others))
+    print(
+        f"Knees: {pairs.copies.sum()} pairs are called copies, and {pairs.confident.sum()} are joined. "
+        f"Of the patients' other knees, evaluate finds {dict(kinds)}."
+    )
+
+
 def planted(root, name, folder):
     found = surveyed(root, name)
     ids = found.dataset.ids
@@ -65,7 +80,8 @@ def planted(root, name, folder):
 
     files = read_dataset(sorted(folder.iterdir()), DataOptions(), labelled=False)
     embedding = extract(files, found.backbone).embedding
-    units = merge_units(len(files), None, find_duplicates(embedding, None))
+    pairs = find_duplicates(embedding, None)
+    units = merge_units(len(files), None, pairs)
     known = [row for row, _ in Fingerprints.of(found.embedding).find_copies(embedding.take(copies))]
 
     lab, theirs = Imagelab(data_path=str(folder), verbose=False), np.arange(len(files))
@@ -77,6 +93,7 @@ def planted(root, name, folder):
     table = pd.DataFrame(
         {
             "foldwise": units[copies] == units[originals],
+            "and called a copy": np.isin(copies, pairs.b[pairs.copies]),
             "CleanVision": theirs[copies] == theirs[originals],
             "evaluate, from fingerprints": np.isin(np.arange(len(kinds)), known),
         }
@@ -92,9 +109,10 @@ def planted(root, name, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=DATA_HELP)
+    parser.add_argument("data", type=Path, help=f"{DATA_HELP}, and knee/")
     root = parser.parse_args().data
     lesions_withheld(root)
+    other_knees(root)
     for name in ("melanoma", "malaria"):
         with tempfile.TemporaryDirectory() as folder:
             planted(root, name, Path(folder))

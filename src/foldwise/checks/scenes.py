@@ -80,7 +80,7 @@ def _island_pairs(judge: Judge, vectors: Floats, neighbours: Neighbours, linked:
     """
     rows, ranks = np.nonzero(neighbours.cosines >= ISLAND_COSINE)
     sets = chains(judge.n, rows, neighbours.rows[rows, ranks])
-    found = [np.empty(0, dtype=np.int64)]
+    found: list[Ints] = [np.empty(0, dtype=np.int64)]
     for each in np.flatnonzero(np.bincount(sets) >= FEWEST_FRAMES):
         members = np.flatnonzero(sets == each)
         first, *others = members[np.unique(linked[members], return_index=True)[1]]

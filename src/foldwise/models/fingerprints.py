@@ -18,7 +18,7 @@ from foldwise.stats.projection import Scaling, blocks, some_rows
 
 LEAST_MATCH = 0.65
 SAME_PICTURE = 0.9  # a patient's two knees reach 0.87
-SURE_DETAIL = 0.68  # strangers do not match that well in so detailed a picture
+SURE_DETAIL = 0.5  # the share of a picture. With less detail than this, strangers can match as well
 RIVAL = 10  # the rank of the training image that stands for a mere look-alike
 FOUND_AS = {
     "exact": "exact copy of a training sample",
