@@ -19,6 +19,8 @@ from foldwise.embeddings.weights import Weights
 from foldwise.jobs.cache import key_of
 from foldwise.jobs.formats import VERSION
 
+GRAPH_VERSION = 1  # raise it when a graph is written otherwise, so that kept ones are built again
+
 Summaries = Callable[[Op, Sequence[Tap]], list[Any]]  # each has three axes, of which the first is the images
 
 
@@ -80,5 +82,6 @@ class GraphEngine:
             outputs = {f"tap {at}": (it, [1, None, None]) for at, it in enumerate(values)}
             return bytes(graph.model(outputs).SerializeToString())
 
-        key = key_of(VERSION, self.weights.sha256, self.weights.config, self.size, self.precision, self.patch_side)
+        settings = self.weights.sha256, self.weights.config, self.size, self.precision, self.patch_side
+        key = key_of(VERSION, GRAPH_VERSION, settings)
         return open_session(kept_graph(key, build), threads=1)

@@ -23,7 +23,7 @@ def repository_of(name: str) -> str:
     short = (rest if is_repository else name).removeprefix("timm/")
     if short in REVISIONS:
         return f"timm/{short}@{REVISIONS[short]}"
-    require_torch(f'--backbone "{name}", which is not a folder,')
+    require_torch(f'The backbone "{name}", which is not a folder here,')
     if is_repository:
         return rest
     from foldwise.networks.timm_models import hub_repository

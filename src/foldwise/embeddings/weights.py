@@ -1,6 +1,5 @@
 """Finding a backbone's weights: in a folder, on this machine, or on the Hugging Face hub."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -18,11 +17,11 @@ from foldwise.embeddings.pin import Pin
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
 from foldwise.jobs.cache import cache_folder
-from foldwise.jobs.files import atomic
+from foldwise.jobs.files import atomic, checksum
 
 __all__ = ["SECOND_BACKBONE", "Weights", "find_pinned_weights", "find_weights"]
 
-PINNED_SETTINGS = ("mean", "std", "model_args")
+PINNED_SETTINGS = ("architecture", "mean", "std", "model_args")
 # The model_args that are about the classifier, training or the size of the input, which foldwise sets itself.
 IDLE_ARGUMENTS = {"num_classes", "drop_rate", "drop_path_rate", "img_size", "dynamic_img_size"}
 
@@ -66,8 +65,7 @@ class Weights:
 
     @cached_property
     def sha256(self) -> str:
-        with (self.folder / "model.safetensors").open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return checksum(self.folder / "model.safetensors") or ""
 
     def pin(self, precision: str) -> Pin:
         settings = {name: self.config[name] for name in PINNED_SETTINGS}
@@ -86,9 +84,9 @@ class Weights:
             f"{self.folder}: the backbone cannot be loaded ({error}). Download it again, or choose another."
         )
 
-    def copy_to(self, folder: Path) -> None:
+    def copy_to(self, folder: Path, *, private: bool = False) -> None:
         for name in FILES:
-            with atomic(folder / name) as scratch:
+            with atomic(folder / name, private=private) as scratch:
                 shutil.copyfile(self.folder / name, scratch)
 
 
@@ -100,18 +98,20 @@ def find_weights(name_or_folder: str, settings: dict[str, Any] | None = None) ->
         raise FoldwiseError(f"{folder}: a backbone's folder needs {' and '.join(FILES)}, as timm publishes them.")
     weights = Weights(folder, settings=settings)
     # A model names its weights by hash alone, so keep them where the hash finds them.
-    if not _is_whole(_kept(weights.sha256)):
-        weights.copy_to(_kept(weights.sha256))
+    kept = _kept(weights.sha256)
+    if Weights(kept).sha256 != weights.sha256 or checksum(kept / "config.json") != checksum(folder / "config.json"):
+        weights.copy_to(kept, private=True)
     return weights
 
 
 def find_pinned_weights(pin: Pin, folder: str | None) -> Weights:
     """The very weights that a model was trained on."""
     sha256 = str(pin.sha256)
+    kept = Weights(_kept(sha256), settings=pin.settings)
     if folder:
         weights = find_weights(folder, pin.settings)
-    elif _is_whole(_kept(sha256)):
-        weights = Weights(_kept(sha256), settings=pin.settings)
+    elif _is_whole(kept.folder) and kept.sha256 == sha256:
+        weights = kept
     elif pin.repository:
         weights = Weights(download(pin.repository), pin.repository, pin.settings)
     else:
@@ -130,7 +130,7 @@ def _from_hub(name: str, settings: dict[str, Any] | None) -> Weights:
 
 
 def _kept(sha256: str) -> Path:
-    return cache_folder() / "weights" / sha256
+    return cache_folder("weights") / sha256
 
 
 def _is_whole(folder: Path) -> bool:

@@ -23,9 +23,11 @@ PATCH_FILTERS = "patch_embed.proj.weight"
 
 
 def describe_architecture(weights: Weights) -> Architecture:
+    if not timm.is_model(name := weights.config["architecture"]):
+        raise FoldwiseError(f'{weights.folder}: this timm has no architecture "{name}". Upgrade timm.')
     with weights.tensors() as tensors:
         has_patches = PATCH_FILTERS in tensors.keys()  # noqa: SIM118
-        if has_patches and timm.models.is_model_in_modules(weights.config["architecture"], RESIZABLE):
+        if has_patches and timm.models.is_model_in_modules(name, RESIZABLE):
             return Architecture(patch_side=tensors.get_slice(PATCH_FILTERS).get_shape()[-1])
     return Architecture()
 
