@@ -20,6 +20,7 @@ _HOMES = {
     "describe": "verbs.describe",
     "evaluate": "verbs.evaluate",
     "export": "verbs.export",
+    "inspect": "verbs.inspect",
     "open_network": "verbs.trained_network",
     "open_result": "jobs.result",
     "predict": "verbs.predict",
@@ -36,6 +37,7 @@ __all__ = [
     "describe",
     "evaluate",
     "export",
+    "inspect",
     "open_network",
     "open_result",
     "predict",
@@ -53,6 +55,7 @@ if TYPE_CHECKING:
     from foldwise.verbs.describe import describe
     from foldwise.verbs.evaluate import evaluate
     from foldwise.verbs.export import export
+    from foldwise.verbs.inspect import inspect
     from foldwise.verbs.predict import predict
     from foldwise.verbs.run import run
     from foldwise.verbs.split import split

@@ -99,3 +99,39 @@ def test_inputs_are_never_written_to(tmp_path):
     before = state()
     assert all(source.load().values.size for source in read(tmp_path).sources)
     assert state() == before
+
+
+@pytest.mark.parametrize("patient", ["90{:02}", "patient_{}", "Ann {}x"])
+@pytest.mark.parametrize("classes", [("0", "1"), ("benign", "malignant")])
+@pytest.mark.parametrize("layout", ["{patient}/{label}", "{label}/{patient}", "unzipped/train/{patient}/{label}"])
+def test_class_folders_above_or_below_the_patients(tmp_path, patient, classes, layout):
+    truth = {f"{layout.format(patient=patient.format(n), label=it)}/x.png": it for n in range(12) for it in classes}
+    dataset = read(pictures(tmp_path, *truth))
+    assert labels_of(dataset) == truth
+    assert layout.startswith("{label}") or len(set(dataset.groups)) == 12
+
+
+def test_folders_of_patients_are_never_classes(tmp_path):
+    pictures(tmp_path / "two", *(f"H{n}/{it}/x.png" for n in range(12) for it in ("cyst", "polyp")))
+    with pytest.raises(FoldwiseError, match=r"level 1 .*look like patients.*level 2 .*--class-level 2"):
+        read(tmp_path / "two")
+    assert read(tmp_path / "two", class_level=2).classes == read(tmp_path / "two", classes=("cyst", "polyp")).classes
+    pictures(tmp_path / "views", *(f"p{n}/{it}/x.png" for n in range(4) for it in ("left", "right")))
+    with pytest.raises(FoldwiseError, match="look like patients, and are not classes"):
+        read(tmp_path / "views")
+    assert len(read(tmp_path / "views", class_level=1).classes) == 4
+
+
+@pytest.mark.parametrize("name", ["{}", "class_{}", "grade{}"])
+def test_numbered_classes_are_classes(tmp_path, name):
+    assert (
+        len(read(pictures(tmp_path, *(f"{name.format(n)}/{it}.png" for n in range(11) for it in "xy"))).classes) == 11
+    )
+
+
+def test_a_class_of_unreadable_files_does_not_vanish_quietly(tmp_path):
+    pictures(tmp_path, "a/1.png", "b/1.png", "c/0.png")
+    for number in range(3):
+        (tmp_path / f"c/{number}.png").write_bytes(b"not a picture")
+    with pytest.raises(FoldwiseError, match=r'All 3 samples of the class "c".*foldwise inspect'):
+        read(tmp_path)

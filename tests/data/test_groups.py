@@ -8,9 +8,9 @@ import pytest
 from data.writers import dicom, pictures, read, reasons
 
 from foldwise.checks.kinship import with_confirmed_groups
-from foldwise.checks.survey import require_classes
 from foldwise.data.description import exclusion_kind, grouping_warning
 from foldwise.data.linking import patient_key
+from foldwise.data.losses import require_learnable
 from foldwise.errors import FoldwiseError
 
 NAMES = ["ann", "bob", "cai", "dov", "eve", "fay", "gus", "hal", "ida", "jon", "kim", "lea"]
@@ -160,7 +160,7 @@ def test_a_dicom_id_that_names_one_view(tmp_path):
     assert "Mass" not in repr(dataset)
 
 
-@pytest.mark.parametrize(("issuers", "patients"), [(["A", "B", ""], 2)])
+@pytest.mark.parametrize(("issuers", "patients"), [(["A", "B", "A"], 3), (["A", "B", ""], 2)])
 def test_one_id_under_two_issuers(tmp_path, issuers, patients):
     for row, (patient, issuer) in enumerate([*(("7", it) for it in issuers), ("8", "A")]):
         tags = {"PatientID": patient, "IssuerOfPatientID": issuer, "StudyInstanceUID": f"1.{row}"}
@@ -171,7 +171,7 @@ def test_one_id_under_two_issuers(tmp_path, issuers, patients):
 def test_classes_of_one_group_each_are_not_trained_on(flat):
     folder, table, _ = flat
     with pytest.raises(FoldwiseError, match="Each class comes from one group"):
-        require_classes(read(folder, labels=table.assign(who=table.label), label="label", group="who"))
+        require_learnable(read(folder, labels=table.assign(who=table.label), label="label", group="who"))
 
 
 def test_spellings_of_a_patient():

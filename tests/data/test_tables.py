@@ -1,4 +1,6 @@
 import csv
+import re
+import shlex
 
 import openpyxl
 import pandas as pd
@@ -241,7 +243,7 @@ def test_a_series_follows_the_index_of_the_frame(images):
 def test_findings_and_measurements_are_refused_with_their_cause(with_table, text, options, cause):
     with pytest.raises(FoldwiseError, match=cause):
         with_table(text, **options)
-    assert with_table(text, target="classes", **options).labels
+    assert with_table(text, target="classes", accept_exclusions=True, **options).labels
 
 
 @pytest.mark.parametrize(
@@ -250,3 +252,132 @@ def test_findings_and_measurements_are_refused_with_their_cause(with_table, text
 def test_classes_with_signs_in_their_names_are_classes(images, labels):
     labels = labels.split(";") * 2
     assert read(images, labels=pd.DataFrame({"id": NAMES, "label": labels})).labels == tuple(labels)
+
+
+def saved(folder, **tables):
+    for name, text in tables.items():
+        (folder / f"{name}.csv").write_text(text, encoding="utf-8")
+    return tuple(folder / f"{name}.csv" for name in tables)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_labels_in_one_table_and_patients_in_another(images, tmp_path, order):
+    about = "File,Patient ID\n" + "".join(f"scans/00{it}.png,P{(it + 1) // 2}\n" for it in (6, 5, 4, 3, 2, 1))
+    tables = saved(tmp_path, truth="image,a,b,c\n001,1,0,0\n002,0,1,0\n003,0,0,1\n005,1,0,0\n", about=about)
+    dataset = read(images, labels=tables[::order])
+    assert (dataset.labels, dataset.groups) == (tuple("abca"), ("P1", "P1", "P2", "P3"))
+    assert reasons(dataset) == dict.fromkeys([NAMES[3], NAMES[5]], "it has no row in the label table")
+
+
+def test_a_table_of_patients_joins_a_table_of_files(images, tmp_path):
+    files = "file,patient\n001.png,70\n002.png,70\n003.png,80\n004.png,90\n"
+    dataset = read(images, labels=saved(tmp_path, patients="Patient,dx\n080,b\n070,a\n090,a\n", files=files))
+    assert dataset.labels == tuple("aaba")
+    assert [it.lstrip("0") for it in dataset.groups] == ["70", "70", "80", "90"]
+
+
+def test_a_table_for_each_part(images, tmp_path):
+    tables = saved(tmp_path, train="001,a\n002,b\n003,a\n", val_labels="004,b\n", test="005,a\n003,b\n")
+    dataset = read(images, labels=tables)
+    assert (dataset.labels, dataset.parts) == (tuple("abba"), ("train", "train", "val", "test"))
+    assert "different labels" in reasons(dataset)[NAMES[2]]
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_tables_inside_the_parts_are_all_read(tmp_path, named):
+    pictures(tmp_path, "train/1.png", "train/2.png", "test/1.png", "test/2.png")
+    (table,) = saved(tmp_path / "train", _classes="filename, a, b\n1.png, 1, 0\n2.png, 0, 1\n")
+    saved(tmp_path / "test", _classes="filename, a, b\n1.png, 0, 1\n2.png, 1, 0\n")
+    dataset = read(tmp_path, labels=(table,) * named)
+    assert labels_of(dataset) == {"test/1.png": "b", "test/2.png": "a", "train/1.png": "a", "train/2.png": "b"}
+
+
+@pytest.mark.parametrize(
+    "exported",
+    [
+        "/data/upload/3/0a1b2c3d-scan ({}).png",
+        "/data/upload/3/0a1b2c3d-scan_{}.png",
+        "https://example.org/bucket/scan%20({}).png?Expires=1&Key=a/b",
+        "/data/local-files/?d=project/x/scan%20%28{}%29.png",
+        "123e4567-e89b-12d3-a456-426614174000_scan ({}).png",
+    ],
+)
+def test_ids_as_annotation_tools_export_them(with_table, tmp_path, exported):
+    data = pictures(tmp_path / "d", "x/scan (1).png", "x/scan (2).png")
+    text = f"id,image,label\n1,{exported.format(2)},b\n2,{exported.format(1)},a\n"
+    assert with_table(text, data).labels == ("a", "b")
+
+
+def test_one_id_in_several_folders(with_table, tmp_path):
+    data = pictures(tmp_path / "d", *(f"{view}/{exam}.png" for view in ("axial", "coronal") for exam in (1, 2)))
+    with pytest.raises(FoldwiseError, match=r"in each of several places.*--group id "):
+        with_table("id,label\n1,a\n2,b\n", data)
+    dataset = with_table("id,label\n1,a\n2,b\n", data, group="id")
+    assert (dataset.labels, dataset.groups) == (tuple("abab"), tuple("1212"))
+    told = with_table("id,plane,label\n1,coronal,a\n1,axial,b\n", data)
+    assert labels_of(told) == {"axial/1.png": "b", "coronal/1.png": "a"}
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    """A folder of 60 pictures, and the start of their table."""
+    rows = pd.Series(range(60))
+    table = pd.DataFrame({"file": rows.map("x{}.png".format), "序号": rows + 1, "Alter": 30 + rows % 25})
+    return pictures(tmp_path_factory.mktemp("many"), *table.file), table.assign(性别=["男", "女"] * 30), rows
+
+
+def test_the_label_is_known_by_a_chinese_heading_or_by_its_cells(many):
+    folder, table, rows = many
+    classes = ["良性", "恶性", "恶性"] * 20
+    for heading in ("病理结果", "Befund"):
+        dataset = read(folder, labels=table.assign(病理号=rows + 900, **{heading: classes}))
+        assert labels_of(dataset) == dict(zip(table.file, classes, strict=True))
+    with pytest.raises(FoldwiseError, match="looks like a class"):
+        read(folder, labels=table)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {'Tumour "kind" (% of $)': list("abc") * 20, "Smoker": ["yes", "no"] * 30},
+        {
+            "No Finding": ["1", "", ""] * 20,
+            "Pleural Effusion": ["", "1", "1", "", "", "-1"] * 10,
+            "Edema": ["", "1", "0", "0"] * 15,
+        },
+    ],
+)
+def test_a_suggestion_works_when_pasted(many, columns):
+    folder, table, _ = many
+    with pytest.raises(FoldwiseError) as refusal:
+        read(folder, labels=table.assign(**columns))
+    suggested = re.findall(r'--(label|relabel) ("[^"%$]*"|\w+)', str(refusal.value))
+    options = {name: shlex.split(value)[0] for name, value in suggested}
+    assert options["label"].split()[0] in ("Tumour", "Pleural")
+    assert len(read(folder, labels=table.assign(**columns), **options).classes) > 1
+
+
+def test_many_blank_labels_need_a_meaning(many):
+    folder, table, _ = many
+    table = table.assign(label=["", "", "", "1.0", "0.0", "-1.0"] * 10)
+    with pytest.raises(FoldwiseError, match=r"blank for 30 of 60.*--relabel"):
+        read(folder, labels=table)
+    dataset = read(folder, labels=table, relabel="=0,-1=")
+    assert (dataset.labels.count("0"), dataset.labels.count("1"), len(dataset.excluded)) == (40, 10, 10)
+    with pytest.raises(FoldwiseError, match="OLD=NEW"):
+        read(folder, labels=table, relabel="0")
+
+
+def test_exclusions_that_change_the_question_stop_the_run(many):
+    folder, table, rows = many
+    table = table.assign(label=list("abc") * 20)
+    vanishing = table.assign(file=table.file.where(table.label != "c", "lost" + table.file))
+    with pytest.raises(FoldwiseError, match=r'All 20 samples of the class "c".*no file.*--classes a,b'):
+        read(folder, labels=vanishing)
+    assert len(read(folder, labels=vanishing, classes=("a", "b"))) == 40
+    assert len(read(folder, labels=vanishing, accept_exclusions=True)) == 40
+    ungrouped = table.assign(patient=rows.astype(str).where((table.label != "b") | (rows < 15), ""))
+    with pytest.raises(FoldwiseError, match=r'15 of the 20 samples of the class "b".*--keep-ungrouped'):
+        read(folder, labels=ungrouped)
+    partly_fetched = table.assign(file=table.file.where(rows < 15, "lost" + table.file))
+    assert len(read(folder, labels=partly_fetched)) == 15

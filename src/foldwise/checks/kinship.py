@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.dataset import Clue, Dataset
-from foldwise.data.linking import codes_of, linked, may_join, with_groups
+from foldwise.data.linking import codes_of, group_codes, linked, may_join, with_groups
 
 MOST_GROUPS, TRIALS, MOST_MATES, STRANGER_SETS = 300, 600, 8, 12
 LEAST_LIKENESS = 0.6  # strangers score 0.5
@@ -20,12 +20,10 @@ def with_confirmed_groups(dataset: Dataset, features: Floats) -> Dataset:
     if all(clue.standing != "guess" for clue in clues):
         return dataset
     looks = _Looks(features, dataset.codes())
-    groups = np.arange(len(dataset)) if dataset.groups is None else np.unique(dataset.groups, return_inverse=True)[1]
+    groups = group_codes(dataset)
     for at, clue in enumerate(clues):
         used = [it for it in clues if it.used]
-        if clue.standing != "guess" or len(set(clue.values)) == len(dataset):
-            continue
-        if not may_join(codes_of(clue.values), used, groups, named=False):
+        if clue.standing != "guess" or not may_join(codes_of(clue.values), used, groups, named=False):
             continue
         clue = _without_catch_alls(clue, looks, groups)
         if looks.are_alike(codes := codes_of(clue.values), groups):
@@ -37,7 +35,7 @@ def _without_catch_alls(clue: Clue, looks: "_Looks", groups: Ints) -> Clue:
     """Where files are named in two ways, the common start of one way passes for a very large patient."""
     codes = codes_of(clue.values)
     sizes = np.bincount(codes)
-    large = np.flatnonzero((sizes > 10 * np.median(sizes)) & (sizes > 0.05 * len(codes)))
+    large = np.flatnonzero((sizes > 10 * np.median(sizes)) & (sizes > 0.05 * len(codes))).tolist()
     unlike = {
         it for it in large if (trials := looks.trials(codes, groups, it, 60)) and np.mean(trials) < LEAST_LIKENESS
     }

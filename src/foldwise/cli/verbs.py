@@ -58,6 +58,7 @@ MODEL = {"model": "A run folder, or its model folder."}
 
 VERBS = {
     "demo": Verb("Try it all on synthetic images.", {}, (DemoFolder, FeatureOptions, JobOptions)),
+    "inspect": Verb("Show what would be read, within seconds, and the command to run.", DATA, (DataOptions,)),
     "run": Verb(
         "Audit the data, cross-validate a classifier, fit it on everything, and write a report.",
         DATA,

@@ -12,12 +12,13 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.data import formats
 from foldwise.data.dataset import Kind
-from foldwise.data.formats.arrays import LazyArray, Stack, in_memory
+from foldwise.data.formats.arrays import LazyArray, Stack, has_channels_last, in_memory
 from foldwise.data.formats.batches import Batch, is_batch, read_batches
+from foldwise.data.formats.settling import without_extras
 from foldwise.data.labels import labels_from_values, texts_from_values
 from foldwise.data.names import part_named, printable
 from foldwise.data.sample import Reading, Sample, decoding
-from foldwise.data.walking import set_masks_aside, walk
+from foldwise.data.walking import TABLE_FILES, set_masks_aside, walk
 from foldwise.errors import FoldwiseError, UnreadableSample
 
 ARRAY_FILES = (".npz", ".npy")
@@ -40,6 +41,8 @@ def find_in_path(path: Path, kind: Kind | None) -> Reading:
             "MetaImage, NumPy, IDX and CIFAR's binary batches. Unpack an archive first; a table goes in --labels."
         )
     reading = Reading(name, sorted(samples, key=lambda sample: sample.id), folder_name=root.name)
+    tables = (file for files in folders for file in files if file.name.lower().endswith(TABLE_FILES))
+    reading.tables = [path / file.relative_to(root) for file in tables if path.is_dir()]
     set_masks_aside(reading)
     return reading
 
@@ -57,6 +60,7 @@ def find_in_list(paths: Sequence[str | os.PathLike[str]]) -> Reading:
             samples.append(Sample(f"row {row}", problem="its path is empty"))
             continue
         found = [it for files in (walk(path) if path.is_dir() else [[path]]) for it in _open_files(files, root)]
+        found = without_extras(found)
         if len(found) != 1:
             problem = f"it holds {len(found)} images or volumes, not one" if path.exists() else "there is no such file"
             found = [Sample(_id_of(path, root), problem=problem)]
@@ -137,7 +141,7 @@ def _find_in_batches(name: str, files: list[Path], root: Path, kind: Kind | None
 def _as_stack(array: LazyArray, kind: Kind | None) -> LazyArray:
     """An array that can only be one sample becomes a stack of one."""
     rank = len(array.shape)
-    if (rank == 2 and kind) or (rank == 3 and (kind == "volume" or array.shape[-1] in (1, 3, 4))):
+    if (rank == 2 and kind) or (rank == 3 and (kind == "volume" or has_channels_last(array.shape))):
         return LazyArray((1, *array.shape), array.dtype, lambda: array.read()[None])
     return array
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldwise.arrays import Ints
 from foldwise.data.dataset import Clue
 from foldwise.data.guessing import LARGEST_SHARE, guesses
 from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS, codes_of, linked, may_join
@@ -140,7 +141,7 @@ def _are_ids(values: set[str]) -> bool:
 def _in_use(named: list[Clue], count: int) -> list[Clue]:
     """Use each clue that tells samples apart and adds to those before it."""
     clues: list[Clue] = []
-    groups = np.arange(count)
+    groups: Ints = np.arange(count)
     for clue in named:
         codes, used = codes_of(clue.values), [it for it in clues if it.used]
         # Lesions or studies that are all different may yet be of the same patients.

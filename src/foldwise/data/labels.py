@@ -18,6 +18,10 @@ from foldwise.words import counted
 
 WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!"}
+CLASS_WORDS = {
+    *("benign", "malignant", "normal", "abnormal", "healthy", "sick", "diseased", "positive", "negative", "pos", "neg"),
+    *("tumor", "tumour", "cancer", "control", "infected", "uninfected", "良性", "恶性", "正常", "异常", "阳性", "阴性"),
+}
 
 
 def as_text(value: Any) -> str:
@@ -47,7 +51,8 @@ def labels_from_values(values: Any) -> list[str]:
     hot = array == 1
     if array.ndim != 2 or not (hot | (array == 0)).all() or (hot.sum(axis=1) != 1).any():
         raise FoldwiseError(
-            f"The labels have shape {array.shape} and are not one-hot. Each sample needs exactly one class."
+            f"The labels have shape {array.shape} and are not one-hot. foldwise predicts one class for each sample, "
+            "and not several findings. Give one column of them."
         )
     return texts_from_values(hot.argmax(axis=1))
 
@@ -60,6 +65,15 @@ def plain(text: str) -> str:
 
 def spelling_key(text: str) -> str:
     return folded(plain(text))
+
+
+def relabelled(labels: Sequence[str], rules: str | None) -> list[str]:
+    """`rules` such as `=0,-1=,4b=4`: a blank is 0, -1 is unknown, and 4b is 4."""
+    pairs = [rule.split("=") for rule in rules.split(",")] if isinstance(rules, str) else []
+    if any(len(pair) != 2 for pair in pairs) or (rules is not None and not pairs):
+        raise FoldwiseError(f'--relabel {quoted(rules)} is not a list of OLD=NEW. Write it as in --relabel "=0,4b=4".')
+    new = {spelling_key(old): name.strip() for old, name in pairs}
+    return [new.get(spelling_key(label), label) for label in labels] if new else list(labels)
 
 
 def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
@@ -82,7 +96,7 @@ def settle_classes(reading: Reading, wanted: Sequence[str], known: Sequence[str]
         if not sample.label:
             sample.exclude("its label is empty")
     for name in sorted(set(usual.values()) - {""}):
-        if len(spellings := sorted(text for text in usual if usual[text] == name)) > 1:
+        if len(spellings := sorted({plain(text) for text in usual if usual[text] == name})) > 1:
             reading.notes.append(f"The labels {listed(spellings)} are one class, {quoted(name)}.")
     if wanted:
         _keep_classes(reading, wanted, sorted(set(usual.values()) - {""}))

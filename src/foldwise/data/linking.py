@@ -32,6 +32,10 @@ def codes_of(values: Sequence[str]) -> Ints:
     return pd.factorize(np.array([keys[value] or row for row, value in enumerate(values)], dtype=object))[0]
 
 
+def group_codes(dataset: Dataset) -> Ints:
+    return np.arange(len(dataset)) if dataset.groups is None else np.unique(dataset.groups, return_inverse=True)[1]
+
+
 def linked(first: Ints, second: Ints) -> Ints:
     from scipy.sparse import coo_array, csgraph  # prediction has no groups, and starts faster without
 
@@ -46,7 +50,7 @@ def may_join(codes: Ints, used: Sequence[Clue], groups: Ints, *, named: bool) ->
     A slice's number cuts across patients, and a clinic holds many of them. Joining either would leave few groups.
     """
     if not used:
-        return True
+        return bool(codes.max() + 1 < len(codes) or named)
     before, own, after = groups.max() + 1, codes.max() + 1, linked(groups, codes).max() + 1
     if after == before or 2 * after < min(before, own):
         return False

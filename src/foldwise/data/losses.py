@@ -1,4 +1,4 @@
-"""Exclusions that would change the question: most of a class, or a whole one."""
+"""Whether what is left of the data still asks the user's question, and can answer it."""
 
 from collections import Counter, defaultdict
 
@@ -42,3 +42,16 @@ def _refusal(dataset: Dataset, lost: list[Exclusion], kept: int) -> FoldwiseErro
         f"{share} samples of the class {quoted(example.label)} would be left out, which changes the question. "
         f"One is {quoted(example.id)}: {example.reason}. {remedy}. To go on without them, add --accept-exclusions."
     )
+
+
+def require_learnable(dataset: Dataset) -> None:
+    if len(dataset.classes) < 2:
+        raise FoldwiseError(
+            f"Every sample has the class {quoted(dataset.classes[0])}, and a classifier needs two or more. "
+            "Give a folder with one subfolder for each class, or a table with --labels and --label."
+        )
+    if dataset.groups and len(set(zip(dataset.groups, dataset.labels or (), strict=True))) == len(dataset.classes):
+        raise FoldwiseError(
+            f"Each class comes from one group ({dataset.group_origin}), so a model could only learn to tell patients "
+            "apart. Name the classes with --label or --class-level, or the patients with --group or --group-pattern."
+        )

@@ -1,6 +1,8 @@
 """Users' names: how they are compared, and how they appear in messages."""
 
+import os
 import re
+import shlex
 import unicodedata
 from collections.abc import Iterable
 
@@ -32,9 +34,17 @@ def listed(names: Iterable[object], most: int = 12) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
 
 
+def typed(value: str) -> str:
+    """As it would be typed. Double quotes are the only kind that cmd.exe knows."""
+    if re.fullmatch(r"[-,./:0-9A-Za-z_]+", value):
+        return value
+    if os.name != "nt" and re.search(r"[$`!]|\\(?!\w)", value):
+        return shlex.quote(printable(value))
+    return quoted(value.replace('"', r"\""))
+
+
 def flag(name: str, value: str) -> str:
-    """An option as it would be typed."""
-    return f"--{name} {value if re.fullmatch(r'[,.0-9A-Za-z_]+', value) else quoted(value)}"
+    return f"--{name}{'=' if value.startswith('-') else ' '}{typed(value)}"
 
 
 def tidy(text: str) -> str:

@@ -10,13 +10,17 @@ import pandas as pd
 
 from foldwise.data import finding, folders, groups
 from foldwise.data.dataset import Dataset, Exclusion, Kind
-from foldwise.data.labels import labels_from_values, settle_classes, texts_from_values
+from foldwise.data.formats.objects import unpack
+from foldwise.data.formats.settling import NOT_SAMPLES, settle
+from foldwise.data.labels import labels_from_values, relabelled, settle_classes, spelling_key, texts_from_values
 from foldwise.data.linking import with_groups
+from foldwise.data.losses import require_same_question
 from foldwise.data.names import flag, listed, quoted
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Table, table_from_frame
-from foldwise.data.tables.joining import Joined, agreed, join_in_order, join_table
+from foldwise.data.tables.gathering import gather, in_order, tables_in, tables_of_parts
+from foldwise.data.tables.joining import Joined, agreed, join
 from foldwise.data.tables.kinds import kind_of_label, require_one_class_each
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
@@ -38,25 +42,43 @@ def read_dataset(
     `kind` and `known_classes` are a trained model's. For a model of pictures, DICOM series stay single slices; for a
     model of volumes, a lone 3-D array is one volume. Labels take the spelling of the classes that it knows.
     """
+    if not labelled:
+        return _dataset(find_samples(data, options, kind)[0])
+    try:
+        return label_samples(*find_samples(data, options, kind), kind, known_classes)
+    except FoldwiseError as error:
+        raise FoldwiseError(f"{error} To see what is read, use foldwise inspect.") from error
+
+
+def find_samples(data: Any, options: DataOptions, kind: Kind | None = None) -> tuple[Reading, DataOptions]:
+    """With the options as they apply to these samples: labels may come with the data, or follow its index."""
     if options.group is not None and options.group_pattern:
         raise FoldwiseError("--group and --group-pattern both name the groups. Give one of them.")
-    options = replace(
-        options, labels=_aligned(options.labels, data, "labels"), group=_aligned(options.group, data, "groups")
-    )
-    frame = table_from_frame(data) if isinstance(data, pd.DataFrame) else None
-    path_column = _path_column(frame, options.id) if frame is not None else None
-    reading = _find(frame.columns[path_column] if frame is not None and path_column else data, kind)
+    labels, group = _aligned(options.labels, data, "labels"), _aligned(options.group, data, "groups")
+    data, own_labels = unpack(data)
+    is_missing = labels is None or (isinstance(labels, tuple) and not labels)
+    options = replace(options, labels=own_labels if is_missing else labels, group=group)
+    if isinstance(data, pd.DataFrame):
+        frame = table_from_frame(data)
+        column = _path_column(frame, options.id)
+        reading = replace(_find(frame.columns[column], kind), columns=frame.columns, path_column=column)
+    else:
+        reading = _find(data, kind)
+    settle(reading, kind)
     if (options.slices or kind == "image") and not reading.positional:
         reading.samples = [piece for sample in reading.samples for piece in sample.slices or [sample]]
     _require_samples(reading)
-    if not labelled:
-        return _dataset(reading)
+    return reading, options
 
+
+def label_samples(
+    reading: Reading, options: DataOptions, kind: Kind | None = None, known_classes: tuple[str, ...] = ()
+) -> Dataset:
     reading.expected_classes = (*known_classes, *options.classes)
     split_at = folders.split_depth(reading)
     if split_at is not None:
         folders.parts_from_folders(reading, split_at)
-    joined = _label(reading, options, split_at, frame, path_column)
+    joined = _label(reading, options, split_at)
     _group_from_sequence(reading, options.group)
     _merge_repeats(reading)
     _keep_one_kind(reading, kind)
@@ -73,13 +95,14 @@ def read_dataset(
     samples = reading.usable
     columns = {name: cells for name, cells in joined.cells_of(samples).items() if name != joined.case_column}
     dataset = replace(
-        _dataset(reading),
+        _dataset(reading, options.classes or known_classes),
         labels=tuple(sample.label or "" for sample in samples),
         parts=tuple(sample.part or "" for sample in samples) if samples[0].part else None,
         columns=pd.DataFrame(columns, dtype=str),
         accepts_exclusions=options.accept_exclusions,
         independent=options.declines_groups,
     )
+    require_same_question(dataset)
     return with_groups(dataset, clues)
 
 
@@ -130,17 +153,33 @@ def _path_column(table: Table, given: str | None) -> str:
     return candidates[0]
 
 
-def _label(
-    reading: Reading, options: DataOptions, split_at: int | None, frame: Table | None, path_column: str | None
-) -> Joined:
+def _label(reading: Reading, options: DataOptions, split_at: int | None) -> Joined:
     labels: Any = options.labels
-    if _is_path(labels) or isinstance(labels, pd.DataFrame):
-        return join_table(reading, labels, options)
-    if frame is not None:
-        if labels is not None:
-            given = _in_order(reading, labels_from_values(labels), "labels")
+    tables = tables_in(labels)
+    if tables or (labels is None and not folders.has_class_folders(reading, split_at)):
+        tables = tables_of_parts(reading, tables)
+    if tables:
+        named = gather(reading, tables, options)
+        reading.columns = named.table.columns
+        return join(reading, named, options)
+    given = None if labels is None else _in_order(reading, labels_from_values(labels), "labels")
+    if reading.path_column:
+        frame = Table("The DataFrame", reading.columns, list(range(len(reading.samples))))
+        if given is not None:
             frame, options = replace(frame, columns=frame.columns | {"label": given}), replace(options, label="label")
-        return join_in_order(reading, frame, options, path_column)
+        return join(reading, in_order(frame, reading.path_column), options)
+    _refuse_columns(options)
+    if given is None and all(sample.label is None for sample in reading.samples):
+        folders.labels_from_folders(reading, split_at, options.class_level)
+    names = relabelled(given or [sample.label or "" for sample in reading.samples], options.relabel)
+    for sample, label in zip(reading.samples, names, strict=True):
+        sample.label = label
+    if given and not options.target:
+        require_one_class_each(kind_of_label([[label] for label in names], headed_class=True), "The label")
+    return Joined({})
+
+
+def _refuse_columns(options: DataOptions) -> None:
     named = {
         "id": options.id,
         "label": options.label,
@@ -153,17 +192,6 @@ def _label(
                 f"{flag(name, value)} names a column, but there is no table. Give one with --labels"
                 f"{', or find the group in file names with --group-pattern' * (name == 'group')}."
             )
-    if labels is not None:
-        for sample, label in zip(
-            reading.samples, _in_order(reading, labels_from_values(labels), "labels"), strict=True
-        ):
-            sample.label = label
-        if not options.target:
-            kind = kind_of_label([[sample.label or ""] for sample in reading.samples], headed_class=True)
-            require_one_class_each(kind, "The label")
-    elif all(sample.label is None for sample in reading.samples):
-        folders.labels_from_folders(reading, split_at, reading.expected_classes)
-    return Joined({})
 
 
 def _in_order(reading: Reading, values: list[str], role: str) -> list[str]:
@@ -227,9 +255,15 @@ def _settle_parts(reading: Reading, ignore: bool) -> None:
             sample.exclude("it is in none of the train, val and test parts")
 
 
-def _exclusions(reading: Reading) -> list[Exclusion]:
-    files = [Exclusion(sample.id, sample.problem) for sample in reading.samples if sample.problem]
-    return sorted({*reading.unmatched_rows, *files}, key=lambda it: (it.id, it.reason))
+def _exclusions(reading: Reading, wanted: tuple[str, ...] = ()) -> list[Exclusion]:
+    """`wanted` are the classes that the user chose. Nothing is lost with the others, or with a scout."""
+    keys = set(map(spelling_key, wanted))
+    files = [Exclusion(sample.id, sample.problem, sample.label or "") for sample in reading.samples if sample.problem]
+    found = [
+        replace(it, label="") if it.reason in NOT_SAMPLES or (keys and spelling_key(it.label) not in keys) else it
+        for it in sorted([*reading.unmatched_rows, *files], key=lambda it: (it.id, it.reason, not it.label))
+    ]
+    return list(dict.fromkeys(found))
 
 
 def _require_samples(reading: Reading) -> None:
@@ -244,7 +278,7 @@ def _require_samples(reading: Reading) -> None:
     raise FoldwiseError(" ".join([f"{reading.name}: no sample can be used.", *causes]))
 
 
-def _dataset(reading: Reading) -> Dataset:
+def _dataset(reading: Reading, wanted: tuple[str, ...] = ()) -> Dataset:
     _merge_repeats(reading)
     samples = reading.usable
     remarks: dict[str, list[str]] = defaultdict(list)
@@ -260,7 +294,7 @@ def _dataset(reading: Reading) -> Dataset:
     return Dataset(
         ids=tuple(sample.id for sample in samples),
         sources=tuple(sample.source for sample in samples if sample.source),
-        excluded=tuple(_exclusions(reading)),
+        excluded=tuple(_exclusions(reading, wanted)),
         notes=tuple(reading.notes),
         private_notes=tuple(reading.private_notes),
     )

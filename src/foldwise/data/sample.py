@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from foldwise.data.dataset import Exclusion, Source
 from foldwise.data.names import printable
@@ -49,6 +50,9 @@ class Reading:
     private_notes: list[str] = field(default_factory=list)  # those that name a file, a folder or a patient
     masks: list[Sample] = field(default_factory=list)  # set aside, unless a table labels them
     patient_level: int | None = None  # the folders, counted from 0, that hold the class folders and are patients
+    tables: list[Path] = field(default_factory=list)  # those that lie among the files
+    columns: dict[str, list[str]] = field(default_factory=dict)  # of the label table, or the DataFrame of paths
+    path_column: str | None = None  # of that DataFrame
     unmatched_rows: list[Exclusion] = field(default_factory=list)
 
     @property

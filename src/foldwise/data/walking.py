@@ -11,6 +11,7 @@ from foldwise.data.sample import Reading
 from foldwise.errors import FoldwiseError
 
 JUNK = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin", "system volume information"}
+TABLE_FILES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 MASK_NAME = re.compile(r"(?:^|(?P<image>.*?)[-_ .]+)(?P<word>masks?|seg|segmentation|superpixels|gt|label)[-_ ]*\d*")
 MASK_PREFIX = re.compile(r"(?:mask|seg|segmentation)[-_ ]+(?P<image>.+)")
 MASK_FOLDERS = {"mask", "masks", "seg", "segs", "segmentation", "segmentations", "labels", "gt", "annotations"}

@@ -17,6 +17,7 @@ from foldwise.jobs.cache import key_of
 from foldwise.jobs.formats import FORMAT, read_versioned
 from foldwise.jobs.result import open_result
 from foldwise.jobs.tables import write_json
+from foldwise.models.fingerprints import FOUND_AS
 from foldwise.models.model import Model
 from foldwise.splitters.folds import Folds
 from foldwise.words import counted
@@ -105,22 +106,20 @@ def _rows_of_training_patients(run_folder: Path, dataset: Dataset) -> list[int] 
 def find_overlap(
     model: Model, run_folder: Path, dataset: Dataset, embedding: Embedding, units: Ints, *, other_patients: bool
 ) -> Overlap:
-    copies = {row: f"{kind} copy of a training sample" for row, kind in model.fingerprints.find_copies(embedding)}
+    copies = {row: FOUND_AS[kind] for row, kind in model.fingerprints.find_copies(embedding)}
     rows = [] if other_patients else _rows_of_training_patients(run_folder, dataset)
     shared = [] if isinstance(rows, str) else _with_relatives(rows, units)
     # A copy shows that its whole patient was trained on, under whatever name.
     copied = _with_relatives(list(copies), units)
-    seen = dict.fromkeys(copied, "its group holds a copy of a training sample")
+    seen = dict.fromkeys(copied, "its group holds a sample that matches a training sample")
     seen |= dict.fromkeys(shared, "its group was in the training data") | copies
     if len(seen) == len(dataset):
         raise _nothing_left(len(dataset), by_name=len(copied) < len(dataset))
 
-    found = f"{counted(len(copies), 'copy', 'copies')} of a training sample {'was' if len(copies) == 1 else 'were'}"
-    found = (
-        f"{found} found and left out with the rest of their groups"
-        if copies
-        else "no copy of a training sample was found"
-    )
+    found = "no copy of a training sample was found"
+    if copies:
+        matching = counted(len(copies), "sample that matches", "samples that match")
+        found = f"{matching} a training sample did not count, nor did any other of the same group"
     if other_patients:
         return Overlap(seen, f"The patients were declared to differ from the training patients, and {found}.")
     if isinstance(rows, str):
@@ -142,10 +141,11 @@ def _with_relatives(rows: list[int], units: Ints) -> list[int]:
 def _nothing_left(count: int, by_name: bool) -> FoldwiseError:
     if by_name:
         return FoldwiseError(
-            f"All {count:,} samples have the id of a training patient, or are copies, so nothing is left to test on. "
-            "Give data of other patients or, if the two sources merely number theirs alike, add --other-patients."
+            f"All {count:,} samples have the id of a training patient, or match a training sample, so nothing is "
+            "left to test on. Give data of other patients or, if the two sources merely number theirs alike, add "
+            "--other-patients."
         )
     return FoldwiseError(
-        f"All {count:,} samples are copies of training samples or come from the same patients, so nothing is left to "
+        f"All {count:,} samples match training samples or come from the same patients, so nothing is left to "
         "test on. Give data that the model has not seen."
     )

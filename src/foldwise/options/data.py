@@ -7,14 +7,12 @@ from typing import Literal
 class DataOptions:
     """Where the labels and patients are."""
 
-    labels: Path | None = None
-    """A table of labels (CSV, TSV or Excel). Without one, folder names are the classes."""
+    labels: tuple[Path, ...] = ()
+    """A table of labels (CSV, TSV or Excel). Repeat it to join several. Without one, folders are the classes."""
     id: str | None = None
     """The column that names each file."""
     label: str | None = None
     """The column that holds the class, or several one-hot columns joined by commas."""
-    target: Literal["classes"] | None = None
-    """Take the labels as classes, even if they look like measurements or lists of findings."""
     group: str | None = None
     """The column that names the patient or lesion, in place of the search for one; "none" if each sample is another
     patient. A group is never divided between folds."""
@@ -22,6 +20,12 @@ class DataOptions:
     """A regular expression that finds the patient in the file name or, failing that, the relative path."""
     keep_ungrouped: bool = False
     """Keep a sample whose group is blank, as a patient of its own."""
+    target: Literal["classes"] | None = None
+    """Take the labels as classes, even if they look like measurements or lists of findings."""
+    relabel: str | None = None
+    """Change labels before use. With "=0,-1=,4b=4", a blank is 0, -1 is unknown, and 4b is 4."""
+    class_level: int | None = None
+    """The level of folders that are the classes, where 1 is the first inside the data."""
     classes: tuple[str, ...] = ()
     """Use only these classes."""
     accept_exclusions: bool = False

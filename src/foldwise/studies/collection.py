@@ -79,12 +79,12 @@ def rows_of(ids: pd.Series) -> Ints:
 def read_collection(name: str, path: Path) -> Collection:
     if name == "ham10000":
         table = next(path / it for it in (HAM_STUDY_TABLE, *HAM_TABLES) if (path / it).is_file())
-        options = DataOptions(labels=table, id="image_id", label="dx", group="lesion_id", classes=("mel", "nv"))
+        options = DataOptions(labels=(table,), id="image_id", label="dx", group="lesion_id", classes=("mel", "nv"))
         return _files(name, path, options)
     if name == "malaria":
         return _files(name, malaria_cells(path) or path, DataOptions(group_pattern=r"^C\d+"))
     if name == "lidc":
-        options = DataOptions(labels=path / "labels.csv", id="file", label="label", group="patient")
+        options = DataOptions(labels=(path / "labels.csv",), id="file", label="label", group="patient")
         return _files(name, path / "nodules", options)
     dataset = read_dataset(path, DataOptions())
     table = _table(dataset)

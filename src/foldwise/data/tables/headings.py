@@ -43,11 +43,26 @@ SERIAL_WORDS = {"index", "serial", "row", "unnamed", "序号"}
 # What describes a patient, or how a picture was taken, and so is neither a patient nor the label.
 ATTRIBUTE_WORDS = {
     *("age", "sex", "gender", "race", "ethnicity", "weight", "height", "bmi", "size", "count", "date", "time", "year"),
-    *("side", "laterality", "lateral", "view", "position", "location", "localization", "magnification", "zoom"),
+    *(
+        "side",
+        "laterality",
+        "lateral",
+        "view",
+        "plane",
+        "position",
+        "location",
+        "localization",
+        "magnification",
+        "zoom",
+    ),
     *("site", "center", "centre", "clinic", "hospital", "institution", "scanner", "device", "manufacturer", "dataset"),
     *("annotator", "reader", "operator", "doctor", "fold", "slice", "frame", "width", "spacing", "created", "updated"),
     *("年龄", "性别", "身高", "体重", "大小", "日期", "时间", "部位", "位置", "切面", "体位", "侧别", "左右", "倍数"),
     *("医院", "中心", "科室", "设备", "医生", "医师"),
+}
+SEXES_SIDES_AND_VIEWS = {
+    *("m", "f", "male", "female", "男", "女", "unknown", "l", "r", "left", "right", "左", "右", "od", "os"),
+    *("ap", "pa", "frontal", "lateral", "cc", "mlo", "axial", "coronal", "sagittal"),
 }
 
 

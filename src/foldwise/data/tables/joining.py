@@ -1,24 +1,18 @@
-"""Give each sample its row of the label table, and account for every row and file that is left over."""
+"""Give each sample the label, the group and the part of the split that its rows hold."""
 
-from collections import defaultdict
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
-import pandas as pd
-
-from foldwise.data.dataset import Exclusion
-from foldwise.data.labels import spelling_key
-from foldwise.data.names import flag, listed, part_named, printable, quoted
+from foldwise.data.labels import relabelled, spelling_key
+from foldwise.data.names import listed, part_named, quoted
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
-from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
-from foldwise.data.tables.headings import heading_key, is_usual_heading
+from foldwise.data.tables.cells import Table
+from foldwise.data.tables.headings import heading_key
 from foldwise.data.tables.kinds import kind_of_label, require_one_class_each
-from foldwise.data.tables.matching import Likeness, Match, Matcher
+from foldwise.data.tables.labelling import BLANK_IS_ABSENT, label_columns, ticked
+from foldwise.data.tables.naming import Named
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
-from foldwise.words import counted
 
 
 @dataclass(frozen=True)
@@ -31,141 +25,15 @@ class Joined:
         return {name: [cells[sample.row or 0] for sample in samples] for name, cells in self.other_columns.items()}
 
 
-def join_table(reading: Reading, labels: Any, options: DataOptions) -> Joined:
-    slices = [piece for sample in reading.samples for piece in sample.slices or [sample]]
-    matchers = [Matcher(reading.samples, reading.folder_name)]
-    if len(slices) > len(reading.samples):
-        matchers.append(Matcher(slices, reading.folder_name))
-    if isinstance(labels, pd.DataFrame):
-        tables = [table_from_frame(labels)]
-    else:
-        tables = read_tables(Path(labels).expanduser(), _clues(options, matchers[-1]), options.encoding, options.sheet)
-    if reading.rows_of_arrays and not choose.id_column(tables[0], matchers[0], options.id):
-        return _join_array(reading, tables[0], options)
-    table, id_column = _naming_table(reading, tables, matchers, options)
-    if _take_labelled_masks(reading, table.columns[id_column]):
-        return join_table(reading, labels, options)
-    matches, *finer = (matcher.match_column(table.columns[id_column]) for matcher in matchers)
-    if finer and sum(len(match.samples) == 1 for match in finer[0].values()) > len(matches):
-        reading.samples, matches = slices, finer[0]
-        reading.notes.append("The table labels single DICOM files, so each is a picture and no series is stacked.")
-    rows = _rows_of_samples(reading, table, id_column, matches)
-    joined = _fill(reading, table, rows, options, id_column)
-    if any(len(match.samples) > 1 and not match.ambiguous for match in matches.values()):
-        return Joined(joined.other_columns | {id_column: table.columns[id_column]}, joined.group_column, id_column)
-    return joined
-
-
-def _take_labelled_masks(reading: Reading, ids: list[str]) -> bool:
-    """A file that the table labels is a sample, whatever its name suggests."""
-    if not reading.masks:
-        return False
-    files = [*reading.masks, *reading.samples]
-    matches = Matcher(files, reading.folder_name).match_column(ids).values()
-    named = {match.samples[0] for match in matches if match.likeness > Likeness.CASE and not match.ambiguous}
-    taken = [mask for at, mask in enumerate(reading.masks) if at in named]
-    reading.masks = [mask for at, mask in enumerate(reading.masks) if at not in named]
-    reading.samples = sorted([*reading.samples, *taken], key=lambda sample: sample.id) if taken else reading.samples
-    return bool(taken)
-
-
-def join_in_order(reading: Reading, table: Table, options: DataOptions, id_column: str | None) -> Joined:
-    return _fill(reading, table, {row: [row] for row in range(len(table))}, options, id_column)
-
-
-def _join_array(reading: Reading, table: Table, options: DataOptions) -> Joined:
-    if options.id or len(table) != len(reading.samples):
-        raise FoldwiseError(
-            f"{table.name}: its {len(table):,} rows do not name the array's {len(reading.samples):,} samples. Give one "
-            f"row for each sample, in order and without --id, or ids such as {quoted(reading.samples[0].id)}."
-        )
-    reading.notes.append("The table's rows were taken in the order of the array's samples.")
-    return join_in_order(reading, table, options, None)
-
-
-def _clues(options: DataOptions, matcher: Matcher) -> Clues:
-    given = {heading_key(it) for it in (options.id, options.label, options.group_column) if isinstance(it, str)}
-    return Clues(lambda cell: heading_key(cell) in given or is_usual_heading(cell), matcher.names_sample)
-
-
-def _naming_table(
-    reading: Reading, tables: list[Table], matchers: list[Matcher], options: DataOptions
-) -> tuple[Table, str]:
-    """The one table or sheet that names the samples, with its id column."""
-    found, errors = [], []
-    for table in tables:
-        try:
-            named = [it for each in matchers if (it := choose.id_column(table, each, options.id))]
-        except FoldwiseError as error:
-            errors.append(error)
-            continue
-        if named:
-            found.append((table, max(named, key=lambda it: len(it[1]))[0]))
-    # A summary sheet's counts can pass for a few numbered files.
-    found = [it for it in found if 10 * len(it[0]) >= max(len(table) for table, _ in found)]
-    if len(found) > 1:
-        sheets = [table.sheet or "" for table, _ in found]
-        raise FoldwiseError(
-            f"{tables[0].name}: the sheets {listed(sheets)} name samples. Choose one with {flag('sheet', sheets[0])}."
-        )
-    if found:
-        return found[0]
-    if errors:
-        raise errors[0]
-    table = tables[0]
-    column = choose.find_column(table, options.id, "id") if options.id else None
-    where = (
-        f"{quoted(column)} holds {listed(table.columns[column][:2])}" if column else f"it has {listed(table.columns)}"
-    )
-    raise FoldwiseError(
-        f"{table.name}: no row names a sample of {reading.name}, such as {quoted(reading.samples[0].id)} ({where}). "
-        "Check that the table is for this data, and name its column of file names with --id."
-    )
-
-
-def _rows_of_samples(reading: Reading, table: Table, column: str, matches: dict[str, Match]) -> dict[int, list[int]]:
-    cells = table.columns[column]
-    closest: dict[int, tuple[int, int]] = {}
-    for match in matches.values():
-        for at in () if match.ambiguous else match.samples:
-            closest[at] = max(closest.get(at, match.closeness), match.closeness)
-    rows: dict[int, list[int]] = defaultdict(list)
-    for row, cell in enumerate(cells):
-        found = matches.get(cell)
-        name = printable(cell) or f"line {table.lines[row]}"
-        if found and found.ambiguous:
-            choices = listed((reading.samples[at].id for at in found.samples), 2)
-            reading.unmatched_rows.append(Exclusion(name, f"its row could mean several files: {choices}"))
-        elif won := [at for at in found.samples if closest[at] == found.closeness] if found else []:
-            for at in won:
-                rows[at].append(row)
-        else:
-            reading.unmatched_rows.append(Exclusion(name, "its row has no file" if cell else "its row has no id"))
-    if padded := sum(match.likeness == Likeness.NUMBER for match in matches.values()):
-        reading.notes.append(f"{counted(padded, 'id')} matched a file by number, as 7 matches 007.png.")
-    return rows
-
-
-def _fill(
-    reading: Reading, table: Table, rows: dict[int, list[int]], options: DataOptions, id_column: str | None
-) -> Joined:
+def join(reading: Reading, named: Named, options: DataOptions) -> Joined:
+    table = named.table
     group_column = choose.find_column(table, options.group_column, "group") if options.group_column else None
-    taken = {column for column in (id_column, group_column) if column}
+    taken = {column for column in (named.id_column, named.case_column, group_column) if column}
     split_column = choose.split_column(table, options.split_column, taken)
     taken |= {split_column} if split_column else set()
-    label_columns = choose.label_columns(table, options.label, taken, reading.expected_classes)
-    if len(label_columns) > 1:
-        reading.notes.append(f"The labels are the one-hot columns {listed(label_columns)}.")
-        labels = choose.ticked(table, label_columns)
-    else:
-        if not options.label:
-            reading.notes.append(f"The labels are the column {quoted(label_columns[0])}.")
-        labels = [[cell] for cell in table.columns[label_columns[0]]]
-    if not options.target:
-        of_samples = [[label for row in own for label in labels[row]] for own in rows.values()]
-        headed_class = heading_key(label_columns[0]).startswith(("class", "category"))
-        kind = kind_of_label(of_samples, in_columns=len(label_columns) > 1, headed_class=headed_class)
-        require_one_class_each(kind, f"{table.name}: {listed(label_columns, 4)}")
+    columns = label_columns(table, options.label, taken, reading.expected_classes)
+    rows = {at: own for at, own in named.rows.items() if any(at in named.covered.get(it, (at,)) for it in columns)}
+    labels = _labels(reading, table, columns, list(rows.values()), options)
     parts = _parts(table, split_column) if split_column and not options.ignore_split else None
 
     for at, sample in enumerate(reading.samples):
@@ -179,8 +47,46 @@ def _fill(
             sample.group = agreed(sample, [table.columns[group_column][row] for row in own], "groups")
         if parts:
             sample.part = agreed(sample, [parts[row] for row in own], "parts of the split") or None
-    used = taken | set(label_columns)
-    return Joined({name: cells for name, cells in table.columns.items() if name not in used}, group_column)
+    reading.unmatched_rows += [replace(it, label="".join(labels[row][:1])) for row, it in named.lost.items()]
+    used = (taken - {named.case_column}) | set(columns)
+    others = {name: cells for name, cells in table.columns.items() if name not in used}
+    return Joined(others, group_column, named.case_column)
+
+
+def _labels(
+    reading: Reading, table: Table, columns: list[str], rows: list[list[int]], options: DataOptions
+) -> list[list[str]]:
+    """Each row's labels. `rows` are those of each sample."""
+    subject, in_columns = f"{table.name}: {listed(columns, 4)}", len(columns) > 1
+    if not in_columns and not options.accept_exclusions:
+        _require_few_blanks(subject, [[table.columns[columns[0]][row] for row in own] for own in rows], options)
+    table = replace(table, columns={it: relabelled(table.columns[it], options.relabel) for it in columns})
+    if in_columns:
+        reading.notes.append(f"The labels are the one-hot columns {listed(columns)}.")
+    elif not options.label:
+        reading.notes.append(f"The labels are the column {quoted(columns[0])}.")
+    labels = ticked(table, columns) if in_columns else [[cell] for cell in table.columns[columns[0]]]
+    if not options.target:
+        filled = [own for own in rows if any(cells[row] for cells in table.columns.values() for row in own)]
+        of_samples = [[label for row in own for label in labels[row]] for own in filled]
+        headed_class = heading_key(columns[0]).startswith(("class", "category"))
+        require_one_class_each(kind_of_label(of_samples, in_columns=in_columns, headed_class=headed_class), subject)
+    return labels
+
+
+def _require_few_blanks(subject: str, cells: list[list[str]], options: DataOptions) -> None:
+    """A blank may mean "absent", and then leaving those samples out asks another question."""
+    blanks = sum(not any(own) for own in cells)
+    values = {spelling_key(cell) for own in cells for cell in own} - {""}
+    only_mentions = len(values) == 1 or values == {"-1", "0", "1"}
+    if blanks < max(5, len(cells) * (0.1 if only_mentions else 0.5)) or relabelled([""], options.relabel) != [""]:
+        return
+    example = BLANK_IS_ABSENT if "-1" in values else f'--relabel "={"0" if values <= {"0", "1"} else "normal"}"'
+    raise FoldwiseError(
+        f"{subject} is blank for {blanks:,} of {len(cells):,} samples, and leaving them out may change the question. "
+        f"Say what a blank means, as in {example}{', where -1 is unknown' * ('-1' in values)}. "
+        "To go on without them, add --accept-exclusions."
+    )
 
 
 def agreed(sample: Sample, values: list[str], role: str) -> str:

@@ -39,6 +39,8 @@ def kind_of_label(
         how = "have a 1 in several columns" if in_columns else "have rows with different labels"
         evidence = f"{len(several):,} of {len(labels):,} samples {how}, such as {listed(sorted(several[0]), 3)}"
         return LabelKind("findings", "columns" if in_columns else "rows", evidence)
+    if in_columns and _are_many(unmarked := sum(not each for each in distinct), len(labels)):
+        return LabelKind("findings", "columns", f"{unmarked:,} of {len(labels):,} samples have a 1 in no column")
     joined = [] if in_columns else _joined(cells)
     if len(joined) > 2 or _are_many(sum(cells[cell] for cell in joined), len(labels)):
         return LabelKind("findings", evidence=f"its cells join several, as in {quoted(joined[0])}")

@@ -3,15 +3,20 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
+from urllib.parse import unquote
 
 from foldwise.data.labels import plain
 from foldwise.data.names import folded, printable, stem
 from foldwise.data.sample import Sample
 
 DATE = re.compile(r"\d{4}/\d\d?/\d\d?|\d\d?/\d\d?/\d{2,4}")  # not the file 31.png in the folder 2024/01
+
+# Annotation tools put a random prefix before an upload's name.
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12})?[-_]")
+EXPORTED = re.compile(r"://|\?d=|%[0-9A-Fa-f]{2}")
 
 MOST_NAMESAKES = 20
 
@@ -66,8 +71,14 @@ class Matcher:
         self.samples = samples
         self._top = _parts(folder_name)
         self._by_stem: Index = defaultdict(list)
+        self._pieces: Index = defaultdict(list)  # of a DICOM file that holds several samples, as a.dcm#water
         for at, sample in enumerate(samples):
-            *folders, name = self._top + _parts(sample.id)
+            if "#" in sample.id and sample.header_ids and not sample.slices:
+                self._pieces[sample.id.partition("#")[0]].append(at)
+        whole = {sample.id for sample in samples}
+        files = [(pieces[0], name) for name, pieces in self._pieces.items() if name not in whole]
+        for at, path in (*enumerate(sample.id for sample in samples), *files):
+            *folders, name = self._top + _parts(path)
             for ending in _endings([*folders, _without_zeros(stem(name))]):
                 self._by_stem[ending].append(at)
 
@@ -96,6 +107,35 @@ class Matcher:
         return not file.ambiguous and not is_series and at in case.samples
 
     def _file(self, cell: str) -> Match | None:
+        match = self._named_file(cell) or self._exported_file(cell)
+        if match and not match.ambiguous and "#" not in cell:
+            file, is_piece, _ = self.samples[match.samples[0]].id.partition("#")
+            if is_piece and file in self._pieces:
+                return replace(match, samples=self._pieces[file], likeness=Likeness.STEM)
+        return match
+
+    def _exported_file(self, cell: str) -> Match | None:
+        """A URL, or an upload's name, whose folders are those of a server."""
+        is_address = bool(EXPORTED.search(cell))
+        path = unquote(re.split(r"[?#&]", cell.rpartition("?d=")[2])[0]) if is_address else cell
+        *folders, name = re.split(r"[/\\]", path)
+        if not is_address and not UPLOAD_PREFIX.match(name):
+            return None
+        for each in dict.fromkeys([name, UPLOAD_PREFIX.sub("", name)]):
+            if match := self._named_file("/".join([*folders, each])) or self._named_file(each):
+                return replace(match, moved=False, depth=1)
+        found = self._by_upload_name.get(folded(UPLOAD_PREFIX.sub("", name)))
+        return Match(found, Likeness.STEM, 1, ambiguous=len(found) > 1) if found else None
+
+    @cached_property
+    def _by_upload_name(self) -> Index:
+        """A server turns spaces into underscores, and drops brackets."""
+        index: Index = defaultdict(list)
+        for at, sample in enumerate(self.samples):
+            index[re.sub(r"[^-\w.]", "", _parts(sample.id)[-1].replace(" ", "_"))].append(at)
+        return index
+
+    def _named_file(self, cell: str) -> Match | None:
         parts = _parts(cell)
         if not parts or DATE.fullmatch(cell):
             return None

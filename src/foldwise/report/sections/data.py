@@ -42,7 +42,8 @@ def exclusion_counts(dataset: Dataset) -> list[tuple[str, int]]:
 
 def input_size(preprocessing: Preprocessing) -> str:
     size = "×".join(map(str, preprocessing.size)) + (" voxels" if len(preprocessing.size) == 3 else " pixels")
-    return size if preprocessing.views == 1 else f"{preprocessing.views} planes of {size}"
+    views = "views" if preprocessing.separate_channels else "planes"
+    return size if preprocessing.views == 1 else f"{preprocessing.views} {views} of {size}"
 
 
 def plan_section(plan: Plan) -> Section:

@@ -1,0 +1,133 @@
+"""From --labels to one table whose rows name the samples."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from foldwise.data.names import part_named, quoted
+from foldwise.data.sample import Reading
+from foldwise.data.tables import columns as choose
+from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
+from foldwise.data.tables.headings import heading_key, is_usual_heading
+from foldwise.data.tables.matching import Likeness, Matcher
+from foldwise.data.tables.merging import merge, through_shared_column, with_part
+from foldwise.data.tables.naming import Named, name_rows, naming_sheet
+from foldwise.data.walking import TABLE_FILES
+from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
+from foldwise.words import counted
+
+Given: TypeAlias = Path | pd.DataFrame
+
+
+def tables_in(labels: Any) -> list[Given]:
+    """The tables among what was given as the labels: none, if that is a label for each sample."""
+    if isinstance(labels, str | os.PathLike):
+        return [Path(labels).expanduser()]
+    if isinstance(labels, pd.DataFrame):
+        return [labels]
+    are_tables = isinstance(labels, list | tuple) and all(
+        it.lower().endswith(TABLE_FILES) if isinstance(it, str) else isinstance(it, os.PathLike | pd.DataFrame)
+        for it in labels
+    )
+    return [table for each in labels for table in tables_in(each)] if are_tables else []
+
+
+def tables_of_parts(reading: Reading, given: list[Given]) -> list[Given]:
+    """Annotation tools export a table of one name in each of train, val and test. Any one stands for them all."""
+    inside = [path for path in reading.tables if part_named(path.parent.name)]
+    names = [name for name, count in Counter(path.name for path in inside).items() if count > 1]
+    if given:
+        one = given[0].resolve() if len(given) == 1 and isinstance(given[0], Path) else None
+        names = [path.name for path in inside if path.name in names and path.resolve() == one]
+    if len(names) != 1:
+        return given
+    found: list[Given] = [path for path in inside if path.name == names[0]]
+    reading.notes.append(f"The labels come from {counted(len(found), 'table')}, one in each part of the split.")
+    return found
+
+
+def gather(reading: Reading, given: list[Given], options: DataOptions) -> Named:
+    matchers = _matchers(reading)
+    books = [_sheets(it, options, matchers[-1]) for it in given]
+    if reading.rows_of_arrays and len(books) == 1 and not choose.id_column(books[0][0], matchers[0], options.id):
+        return _in_order_of_array(reading, books[0][0], options)
+    chosen = [naming_sheet(reading, sheets, matchers, _id_for(sheets, books, options.id)) for sheets in books]
+    naming = [it for it in chosen if isinstance(it, tuple)]
+    ids = [cell for table, column in naming for cell in table.columns[column]]
+    if _take_labelled_masks(reading, ids):
+        matchers = _matchers(reading)
+    if matchers[1:] and _names_slices(ids, *matchers):
+        reading.samples, matchers = matchers[1].samples, matchers[1:]
+        reading.notes.append("The table labels single DICOM files, so each is a picture and no series is stacked.")
+    parts = [part_named(it.stem) or part_named(it.parent.name) if isinstance(it, Path) else None for it in given]
+    are_parts = len(set(parts) - {None}) > 1 and not any(sample.part for sample in reading.samples)
+    named = []
+    for found, part in zip(chosen, parts, strict=True):
+        if isinstance(found, tuple):
+            table, column = found
+            each = name_rows(reading, table, column, matchers[0].match_column(table.columns[column]), part, options)
+            named.append(with_part(each, part) if part and are_parts else each)
+    for found, sheets in zip(chosen, books, strict=True):
+        if isinstance(found, FoldwiseError):
+            if (linked := through_shared_column(sheets[0], named)) is None:
+                raise found
+            named.append(linked)
+    return merge(named)
+
+
+def in_order(table: Table, id_column: str | None) -> Named:
+    return Named(table, id_column, {row: [row] for row in range(len(table))})
+
+
+def _matchers(reading: Reading) -> list[Matcher]:
+    """For the samples and, if some are DICOM series, for the single files."""
+    slices = [piece for sample in reading.samples for piece in sample.slices or [sample]]
+    sets = [reading.samples, slices] if len(slices) > len(reading.samples) else [reading.samples]
+    return [Matcher(samples, reading.folder_name) for samples in sets]
+
+
+def _sheets(given: Given, options: DataOptions, matcher: Matcher) -> list[Table]:
+    if isinstance(given, pd.DataFrame):
+        return [table_from_frame(given)]
+    named = {heading_key(it) for it in (options.id, options.label, options.group_column) if it}
+    clues = Clues(lambda cell: heading_key(cell) in named or is_usual_heading(cell), matcher.names_sample)
+    return read_tables(given, clues, options.encoding, options.sheet)
+
+
+def _id_for(sheets: list[Table], books: list[list[Table]], given: str | None) -> str | None:
+    """--id is for the tables that have such a column."""
+
+    def has_it(book: list[Table]) -> bool:
+        return any(heading_key(it) == heading_key(given or "") for table in book for it in table.columns)
+
+    return given if has_it(sheets) or not any(map(has_it, books)) else None
+
+
+def _names_slices(ids: list[str], whole: Matcher, single: Matcher) -> bool:
+    return sum(len(match.samples) == 1 for match in single.match_column(ids).values()) > len(whole.match_column(ids))
+
+
+def _take_labelled_masks(reading: Reading, ids: list[str]) -> bool:
+    """A file that the table labels is a sample, whatever its name suggests."""
+    if not reading.masks:
+        return False
+    matches = Matcher([*reading.masks, *reading.samples], reading.folder_name).match_column(ids).values()
+    named = {match.samples[0] for match in matches if match.likeness > Likeness.CASE and not match.ambiguous}
+    taken = [mask for at, mask in enumerate(reading.masks) if at in named]
+    reading.masks = [mask for at, mask in enumerate(reading.masks) if at not in named]
+    reading.samples = sorted([*reading.samples, *taken], key=lambda sample: sample.id)
+    return bool(taken)
+
+
+def _in_order_of_array(reading: Reading, table: Table, options: DataOptions) -> Named:
+    if options.id or len(table) != len(reading.samples):
+        raise FoldwiseError(
+            f"{table.name}: its {len(table):,} rows do not name the array's {len(reading.samples):,} samples. Give one "
+            f"row for each sample, in order and without --id, or ids such as {quoted(reading.samples[0].id)}."
+        )
+    reading.notes.append("The table's rows were taken in the order of the array's samples.")
+    return in_order(table, None)
