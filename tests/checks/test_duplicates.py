@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.datasets import load_digits
 from workbench import PIXELS, texture
 
 import foldwise
@@ -142,6 +143,11 @@ def test_patients_registered_to_one_atlas_are_not_one_scene():
     found = find_duplicates(embed(grey(atlas + 11 * texture(random, 64)[..., 0]) for _ in range(60)), None)
     assert len(found) > 0
     assert not found.confident.any()
+
+
+def test_handwritten_digits_that_share_an_outline_are_not_one_scene():
+    digits = np.pad(np.kron(load_digits().images[:300] * 15, np.ones((2, 2))), ((0, 0), (6, 6), (6, 6)))
+    assert not find_duplicates(embed(grey(digits)), None).confident.any()
 
 
 def test_fingerprints_know_one_more_frame_of_a_training_clip():

@@ -16,18 +16,20 @@ from foldwise.checks.neighbours import Neighbours, nearest_outside
 
 REACHES = (0.05, 0.08, 0.12, 0.2, 0.33)  # misfits: a scene is all that pairs within one of these link
 GAP = 0.6  # a close pair's misfit, as a share of the reach
-CLOSE_TEXTURE, CLOSE_OUTLINE = 0.7, 0.1  # with less texture in common, the misfit must be this small
+CLOSE_TEXTURE, ENOUGH_DETAIL = 0.7, 0.45
+CLOSE_OUTLINE = 0.1  # the misfit allowed with less than those in common: strangers can share an outline
 CLOSE_SHARE = 0.8  # of the pairs that hold a scene together
 FEWEST_FRAMES = 4
 TRIED_EACH_ROUND = 3
-PLAIN_MISFIT, PLAIN_DETAIL = 0.12, 0.45
+PLAIN_MISFIT = 0.12
 ANY_ALIGNMENT = 0.5
 ISLAND_COSINE = 0.7
 ISLAND_WIDTH, LARGE_ISLAND_WIDTH = 1 / 3, 0.2  # as shares of the distance to the nearest outsider
 
 
 def are_close(pairs: pd.DataFrame, reach: float = REACHES[-1]) -> pd.Series:
-    return pairs["misfit"] <= np.where(pairs["texture"] >= CLOSE_TEXTURE, GAP * reach, min(GAP * reach, CLOSE_OUTLINE))
+    detailed = (pairs["texture"] >= CLOSE_TEXTURE) & (pairs["detail"] >= ENOUGH_DETAIL)
+    return pairs["misfit"] <= np.where(detailed, GAP * reach, min(GAP * reach, CLOSE_OUTLINE))
 
 
 def find_scenes(judge: Judge, features: Floats, neighbours: Neighbours, rings: Floats) -> tuple[Flags, Flags]:
@@ -58,7 +60,7 @@ def _scene_pairs(judge: Judge) -> tuple[Ints, Ints]:
     a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
     joined, refused = pairs["sure"].to_numpy().copy(), np.zeros(len(pairs), dtype=bool)
     # Scans that were registered to one atlas are all alike too, and must not become one unit.
-    plain = pairs["confirmed"] | ((pairs["misfit"] <= PLAIN_MISFIT) & (pairs["detail"] >= PLAIN_DETAIL))
+    plain = pairs["confirmed"] | ((pairs["misfit"] <= PLAIN_MISFIT) & (pairs["detail"] >= ENOUGH_DETAIL))
     for reach in REACHES:
         links = np.flatnonzero(_within(pairs, reach) | joined)
         sets = chains(n, a[links], b[links])
