@@ -1,4 +1,4 @@
-"""The int8 backbone against eager float32 torch at the same input size: images a second, and AUC.
+"""The int8 backbone against float32 at the same input size: images a second, and AUC.
 
 python benchmarks/backbone_speed.py DATA melanoma
 """
@@ -14,6 +14,7 @@ from real_data import DATA_HELP, SETS, surveyed
 from sklearn.model_selection import StratifiedGroupKFold
 
 from foldwise.data import prepare
+from foldwise.embeddings.backbones import reopen_backbone
 from foldwise.embeddings.extraction import extract
 from foldwise.stats.metrics import macro_auc
 from foldwise.stats.ridge import fit_ridge
@@ -27,8 +28,10 @@ def main():
     parser.add_argument("name", choices=SETS)
     given = parser.parse_args()
     found = surveyed(given.data, given.name)
-    backbones = {it: replace(found.backbone, precision=it, device="cpu") for it in ("float32", "int8")}
-    preprocessing = found.backbone.preprocessing
+    pin, preprocessing = found.backbone.pin, found.backbone.preprocessing
+    backbones = {
+        it: reopen_backbone(replace(pin, precision=it), preprocessing, None, "cpu") for it in ("float32", "int8")
+    }
     pixels = np.stack([prepare(it.load(), preprocessing) for it in found.dataset.sources[:TIMED]])
     rates = {name: [] for name in backbones}
     for _ in range(1 + ROUNDS):  # the first builds the networks
