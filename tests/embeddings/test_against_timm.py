@@ -94,8 +94,7 @@ def test_registers_give_timms_features(pictures, tmp_path):
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_a_record_says_what_timm_builds(name):
-    with torch.device("meta"):
-        network = timm.create_model(name, depth=1)
+    network = timm.create_model(name, depth=1, embed_dim=48)
     built = network.patch_embed.patch_size[0], network.blocks[0].attn.num_heads, network.no_embed_class
     assert built == (ARCHITECTURES[name].patch_side, ARCHITECTURES[name].heads, ARCHITECTURES[name].registers)
 
