@@ -230,23 +230,6 @@ def test_a_series_follows_the_index_of_the_frame(images):
 
 
 @pytest.mark.parametrize(
-    ("text", "options", "cause"),
-    [
-        ("id,label\n001,a|b\n002,a\n003,b|c\n004,a|c\n005,No Finding", {}, "several findings.*cells join"),
-        ("id,label\n001,0 5\n002,0\n003,5\n004,0 7\n005,7\n006,5 7", {}, "several findings.*cells join"),
-        ("id,dx\n001,积液、结节\n002,积液\n003,结节\n004,积液、结节\n005,结节、积液", {}, "several findings"),
-        ("id,a,b\n001,1,1\n002,1,1\n003,1,1\n004,0,1", {"label": "a,b"}, "several findings.*several columns"),
-        ("id,label\n001,a\n001,b\n002,a\n002,c\n003,b\n003,c\n004,a", {}, "several findings.*rows with different"),
-        ("id;label\n001;1,5\n002;2,25\n003;3\n004;<5\n005;12 mm\n006;7,5", {}, "is a measurement"),
-    ],
-)
-def test_findings_and_measurements_are_refused_with_their_cause(with_table, text, options, cause):
-    with pytest.raises(FoldwiseError, match=cause):
-        with_table(text, **options)
-    assert with_table(text, target="classes", accept_exclusions=True, **options).labels
-
-
-@pytest.mark.parametrize(
     "labels", ["3+3;3+4;4+3", "benign, solid;benign, cystic;malignant, solid", "0;0.5;1", "no;no mass;cyst"]
 )
 def test_classes_with_signs_in_their_names_are_classes(images, labels):
@@ -332,7 +315,7 @@ def test_the_label_is_known_by_a_chinese_heading_or_by_its_cells(many):
     for heading in ("病理结果", "Befund"):
         dataset = read(folder, labels=table.assign(病理号=rows + 900, **{heading: classes}))
         assert labels_of(dataset) == dict(zip(table.file, classes, strict=True))
-    with pytest.raises(FoldwiseError, match="looks like a class"):
+    with pytest.raises(FoldwiseError, match="looks like a label"):
         read(folder, labels=table)
 
 
@@ -341,7 +324,7 @@ def test_the_label_is_known_by_a_chinese_heading_or_by_its_cells(many):
     [
         {'Tumour "kind" (% of $)': list("abc") * 20, "Smoker": ["yes", "no"] * 30},
         {
-            "No Finding": ["1", "", ""] * 20,
+            "Mass": ["1", "", "", ""] * 15,
             "Pleural Effusion": ["", "1", "1", "", "", "-1"] * 10,
             "Edema": ["", "1", "0", "0"] * 15,
         },

@@ -39,7 +39,7 @@ def test_it_names_the_part_of_the_name_that_may_be_the_patient(clinic):
 
 
 def test_a_refusal_shows_what_was_found(clinic):
-    with pytest.raises(foldwise.FoldwiseError, match=r'(?s)looks like a class.*Level 1 .*"patient": 12 values'):
+    with pytest.raises(foldwise.FoldwiseError, match=r'(?s)looks like a label.*Level 1 .*"patient": 12 values'):
         foldwise.inspect("my scans", labels="who.csv")
 
 

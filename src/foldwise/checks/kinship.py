@@ -19,7 +19,7 @@ def with_confirmed_groups(dataset: Dataset, features: Floats) -> Dataset:
     clues = list(dataset.clues)
     if all(clue.standing != "guess" for clue in clues):
         return dataset
-    looks = _Looks(features, dataset.codes())
+    looks = _Looks(features, dataset.codes() if dataset.labels else np.zeros(len(dataset), dtype=np.int64))
     groups = group_codes(dataset)
     for at, clue in enumerate(clues):
         used = [it for it in clues if it.used]
@@ -48,7 +48,7 @@ class _Looks:
     def __init__(self, features: Floats, labels: Ints) -> None:
         centred = np.array(features, dtype=np.float32)
         self._classes = [np.flatnonzero(labels == code) for code in range(labels.max() + 1)]
-        for rows in self._classes:
+        for rows in filter(len, self._classes):
             centred[rows] -= centred[rows].mean(axis=0)
         centred /= centred.std(axis=0) + 1e-6
         self._unit = centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6)

@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.arrays import Array, Ints, Pixels
 
 Kind = Literal["image", "volume"]
+NO_FINDING = "No Finding"
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,10 @@ class Dataset:
     groups_are_pseudonyms: bool = False  # serial names, which mean nothing in another data set
     independent: bool = False  # --group none: the user says that each sample is another patient
     clues: tuple[Clue, ...] = ()  # those in use give the groups
+    # A label is text: a class or a grade, a value as Python writes it, or findings joined by "|". There, none is
+    # the empty text, and "?Name" is a finding that is not known.
+    label_kind: str = "classes"  # or "findings", "grades" or "values"
+    label_names: tuple[str, ...] = ()  # the grades in order, the findings, or the value's column; classes may need none
     excluded: tuple[Exclusion, ...] = ()
     accepts_exclusions: bool = False  # even those that take most of a class
     notes: tuple[str, ...] = ()  # what reading decided, in whole sentences that name no file, folder or patient
@@ -125,6 +130,6 @@ class Dataset:
     def exclude(self, reasons: Mapping[int, str], *, on_purpose: bool = False) -> "Dataset":
         """Drop the given rows, and record why."""
         kept = np.array([row for row in range(len(self)) if row not in reasons], dtype=np.int64)
-        labels = self.labels if self.labels and not on_purpose else ("",) * len(self)
+        labels = [it or NO_FINDING for it in self.labels] if self.labels and not on_purpose else [""] * len(self)
         dropped = tuple(Exclusion(self.ids[row], reasons[row], labels[row]) for row in sorted(reasons))
         return replace(self.take(kept), excluded=self.excluded + dropped)

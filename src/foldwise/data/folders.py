@@ -8,7 +8,7 @@ from functools import cache
 from foldwise.data.labels import CLASS_WORDS
 from foldwise.data.linking import FEWEST_GROUPS
 from foldwise.data.names import flag, folded, listed, part_named
-from foldwise.data.sample import Reading, Sample
+from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables.headings import LABEL_WORDS, LESSER_LABEL_WORDS, SEXES_SIDES_AND_VIEWS, has_word
 from foldwise.errors import FoldwiseError
 from foldwise.words import capitalised
@@ -42,7 +42,7 @@ def labels_from_folders(reading: Reading, split_at: int | None, level: int | Non
     """`level` counts folders from 1. Without it, the class is the first level that differs and is not the patients."""
     paths = _paths(reading.usable, split_at)
     if not any(paths):
-        raise FoldwiseError(
+        raise NoLabels(
             f"{reading.name}: the samples have no labels. Put each class in a folder of its own, or {_table(reading)}."
         )
     levels = _Levels(paths, split_at)
@@ -124,7 +124,7 @@ def _class_depth(reading: Reading, levels: _Levels, top: int) -> int:
         if names & expected and (depth > top or not are_ids or names <= expected):
             return depth
     if len(upper) == len(levels.paths) > MOST_CLASSES and len(levels.depths) == top + 1:
-        raise FoldwiseError(
+        raise NoLabels(
             f"{reading.name}: each folder holds one sample, so the folders ({listed(upper, 3)}) are not classes. "
             f"{capitalised(_table(reading))}."
         )
@@ -140,7 +140,7 @@ def _class_depth(reading: Reading, levels: _Levels, top: int) -> int:
             f"{', which look like patients,' * are_ids} or at {levels.described(choices[0])}. "
             f"{capitalised(_table(reading))}, or choose with --class-level {levels.number(choices[0])}."
         )
-    raise FoldwiseError(
+    raise NoLabels(
         f"{reading.name}: the folders at {levels.described(top)} look like patients, and are not classes. "
         f"{capitalised(_table(reading))} or, if they are classes after all, add --class-level {levels.number(top)}."
     )

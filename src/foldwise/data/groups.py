@@ -10,6 +10,7 @@ import numpy as np
 from foldwise.arrays import Ints
 from foldwise.data.dataset import Clue
 from foldwise.data.guessing import LARGEST_SHARE, guesses
+from foldwise.data.labels import MISSING
 from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS, codes_of, linked, may_join
 from foldwise.data.losses import NO_GROUP
 from foldwise.data.names import folded, quoted
@@ -21,10 +22,7 @@ from foldwise.options.data import DataOptions
 from foldwise.words import counted
 
 # As a label each of these is a class; as a patient it would join strangers.
-UNKNOWN = {
-    *("", "na", "n/a", "nan", "none", "null", "unknown", "missing", "-", "?", "/", "无", "未知", "不详"),
-    *("anon", "anonymous", "anonymized", "anonymised"),
-}
+UNKNOWN = MISSING | {"none", "无", "anon", "anonymous", "anonymized", "anonymised"}
 PATIENT_IN_PATH = re.compile(
     r"(?<![a-z])(?:patient|subject|participant|person|subj|sub|pat|患者|病人)[-_ ]?(?:id|no)?[-_ ]?\d+", re.I
 )

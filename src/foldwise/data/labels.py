@@ -10,14 +10,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.data.dataset import Dataset
+from foldwise.arrays import Array
+from foldwise.data.dataset import NO_FINDING, Dataset
 from foldwise.data.names import folded, listed, printable, quoted, tidy
-from foldwise.data.sample import Reading
+from foldwise.data.sample import Reading, Sample
 from foldwise.errors import FoldwiseError
 from foldwise.words import counted
 
 WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?)")
 EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!"}
+MISSING = {
+    "",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "unknown",
+    "missing",
+    "-",
+    "?",
+    "/",
+    "未知",
+    "不详",
+}  # but a class may be "NA"
 CLASS_WORDS = {
     *("benign", "malignant", "normal", "abnormal", "healthy", "sick", "diseased", "positive", "negative", "pos", "neg"),
     *("tumor", "tumour", "cancer", "control", "infected", "uninfected", "良性", "恶性", "正常", "异常", "阳性", "阴性"),
@@ -43,18 +58,13 @@ def texts_from_values(values: Any) -> list[str]:
     return [as_text(value) for value in np.asarray(values, dtype=object).ravel()]
 
 
-def labels_from_values(values: Any) -> list[str]:
-    """Labels from a sequence, a single column or one-hot rows."""
-    array = np.asarray(values, dtype=object)
-    if array.ndim < 2 or array.size == len(array):
-        return texts_from_values(array)
-    hot = array == 1
-    if array.ndim != 2 or not (hot | (array == 0)).all() or (hot.sum(axis=1) != 1).any():
-        raise FoldwiseError(
-            f"The labels have shape {array.shape} and are not one-hot. foldwise predicts one class for each sample, "
-            "and not several findings. Give one column of them."
-        )
-    return texts_from_values(hot.argmax(axis=1))
+def labels_from_values(values: Array) -> list[str]:
+    """An array file's labels: a single column, one-hot rows, or rows with a 1 for each finding."""
+    if values.ndim < 2 or values.size == len(values):
+        return texts_from_values(values)
+    if values.ndim != 2 or not np.isin(values, (0, 1)).all():
+        raise FoldwiseError(f"The labels have shape {values.shape}. Give one column of them, or columns of 0 and 1.")
+    return ["|".join(map(str, np.flatnonzero(row))) or NO_FINDING for row in values]
 
 
 def plain(text: str) -> str:
@@ -67,13 +77,31 @@ def spelling_key(text: str) -> str:
     return folded(plain(text))
 
 
-def relabelled(labels: Sequence[str], rules: str | None) -> list[str]:
-    """`rules` such as `=0,-1=,4b=4`: a blank is 0, -1 is unknown, and 4b is 4."""
-    pairs = [rule.split("=") for rule in rules.split(",")] if isinstance(rules, str) else []
+def relabelling(rules: str | None) -> dict[str, str]:
+    """The new label for each spelling key. With `=0,-1=,4b=4`, a blank is 0, -1 is unknown, and 4b is 4."""
+    pairs = [rule.rsplit("=", 1) for rule in rules.split(",")] if isinstance(rules, str) else []
     if any(len(pair) != 2 for pair in pairs) or (rules is not None and not pairs):
         raise FoldwiseError(f'--relabel {quoted(rules)} is not a list of OLD=NEW. Write it as in --relabel "=0,4b=4".')
-    new = {spelling_key(old): name.strip() for old, name in pairs}
-    return [new.get(spelling_key(label), label) for label in labels] if new else list(labels)
+    return {spelling_key(old): name.strip() for old, name in pairs}
+
+
+def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:
+    """As numbers, if they all are."""
+    ordered = sorted(set(names))
+    try:
+        return tuple(sorted(ordered, key=lambda name: float(name.replace(",", "."))))
+    except ValueError:
+        return tuple(ordered)
+
+
+def agreed(sample: Sample, values: list[str], role: str) -> str:
+    """The one value that a sample's rows give it. A sample with two is excluded."""
+    if len(values) == 1:
+        return values[0]
+    distinct = {spelling_key(value): value for value in sorted(values) if value}
+    if len(distinct) > 1:
+        sample.exclude(f"it has different {role}: {listed(distinct.values())}")
+    return next(iter(distinct.values()), "")
 
 
 def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
@@ -102,11 +130,16 @@ def settle_classes(reading: Reading, wanted: Sequence[str], known: Sequence[str]
         _keep_classes(reading, wanted, sorted(set(usual.values()) - {""}))
 
 
-def _keep_classes(reading: Reading, wanted: Sequence[str], present: list[str]) -> None:
+def chosen_names(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
+    """What --classes names, as the data spells it."""
     by_key = {spelling_key(name): name for name in present}
     if unknown := [name for name in wanted if spelling_key(name) not in by_key]:
         raise FoldwiseError(f"--classes: no sample has the class {listed(unknown)}. Choose from {listed(present, 30)}.")
-    kept = {by_key[spelling_key(name)] for name in wanted}
+    return list(dict.fromkeys(by_key[spelling_key(name)] for name in wanted))
+
+
+def _keep_classes(reading: Reading, wanted: Sequence[str], present: list[str]) -> None:
+    kept = set(chosen_names(wanted, present))
     others = [sample for sample in reading.usable if sample.label not in kept]
     for sample in others:
         sample.exclude("its class is not among --classes")
@@ -117,12 +150,15 @@ def _keep_classes(reading: Reading, wanted: Sequence[str], present: list[str]) -
 
 
 def in_known_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
-    """Without the samples of classes that a trained model does not have."""
+    """With a trained model's names, and without the samples of classes or grades that it does not have."""
+    present, dataset = sorted(set(dataset.labels or ())), replace(dataset, label_names=classes)
+    if dataset.label_kind in ("findings", "values"):
+        return dataset
     labels = dataset.labels or ()
     unknown = {row: f"the model has no such class: {quoted(it)}" for row, it in enumerate(labels) if it not in classes}
     if len(unknown) == len(dataset):
         raise FoldwiseError(
-            f"The labels ({', '.join(dataset.classes[:8])}) are not the model's classes ({', '.join(classes)}). "
+            f"The labels ({', '.join(present[:8])}) are not the model's classes ({', '.join(classes)}). "
             "Rename them, or choose another column with --label."
         )
     if not unknown:

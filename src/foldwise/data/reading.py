@@ -9,19 +9,21 @@ from typing import Any
 import pandas as pd
 
 from foldwise.data import finding, folders, groups
-from foldwise.data.dataset import Dataset, Exclusion, Kind
+from foldwise.data.dataset import NO_FINDING, Dataset, Exclusion, Kind
 from foldwise.data.formats.objects import unpack
 from foldwise.data.formats.settling import NOT_SAMPLES, settle
-from foldwise.data.labels import labels_from_values, relabelled, settle_classes, spelling_key, texts_from_values
+from foldwise.data.labels import agreed, relabelling, settle_classes, spelling_key, texts_from_values
 from foldwise.data.linking import with_groups
 from foldwise.data.losses import require_same_question
 from foldwise.data.names import flag, listed, quoted
-from foldwise.data.sample import Reading, Sample
+from foldwise.data.sample import NoLabels, Reading, Sample
+from foldwise.data.scales import grades_in_order
+from foldwise.data.sequences import ONE_COLUMN, aligned, is_matrix, label_cells
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Table, table_from_frame
 from foldwise.data.tables.gathering import gather, in_order, tables_in, tables_of_parts
-from foldwise.data.tables.joining import Joined, agreed, join
-from foldwise.data.tables.kinds import kind_of_label, require_one_class_each
+from foldwise.data.tables.joining import Joined, join
+from foldwise.data.tables.targets import EMPTY, assign_labels
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
 from foldwise.words import counted
@@ -33,19 +35,24 @@ def read_dataset(
     data: Any,
     options: DataOptions,
     *,
-    labelled: bool = True,
+    labelled: bool | None = True,
     kind: Kind | None = None,
+    known_kind: str | None = None,
     known_classes: tuple[str, ...] = (),
 ) -> Dataset:
     """Read a folder, a file, an array, a list of paths or arrays, or a DataFrame with a column of paths.
 
-    `kind` and `known_classes` are a trained model's. For a model of pictures, DICOM series stay single slices; for a
-    model of volumes, a lone 3-D array is one volume. Labels take the spelling of the classes that it knows.
+    With `labelled=None`, labels are read if there are any. `kind`, `known_kind` and `known_classes` are a trained
+    model's. For a model of pictures, DICOM series stay single slices; for a model of volumes, a lone 3-D array is one
+    volume. Labels are read as its kind of target, and take the spelling of the names that it knows.
     """
-    if not labelled:
+    if labelled is False:
         return _dataset(find_samples(data, options, kind)[0])
     try:
-        return label_samples(*find_samples(data, options, kind), kind, known_classes)
+        reading, options = find_samples(data, options, kind)
+        reading.label_kind = known_kind or ("classes" if known_classes else None)
+        reading.known_names, reading.needs_labels = known_classes, bool(labelled)
+        return label_samples(reading, options, kind)
     except FoldwiseError as error:
         raise FoldwiseError(f"{error} To see what is read, use foldwise inspect.") from error
 
@@ -54,7 +61,7 @@ def find_samples(data: Any, options: DataOptions, kind: Kind | None = None) -> t
     """With the options as they apply to these samples: labels may come with the data, or follow its index."""
     if options.group is not None and options.group_pattern:
         raise FoldwiseError("--group and --group-pattern both name the groups. Give one of them.")
-    labels, group = _aligned(options.labels, data, "labels"), _aligned(options.group, data, "groups")
+    labels, group = aligned(options.labels, data, "labels"), aligned(options.group, data, "groups")
     data, own_labels = unpack(data)
     is_missing = labels is None or (isinstance(labels, tuple) and not labels)
     options = replace(options, labels=own_labels if is_missing else labels, group=group)
@@ -71,14 +78,15 @@ def find_samples(data: Any, options: DataOptions, kind: Kind | None = None) -> t
     return reading, options
 
 
-def label_samples(
-    reading: Reading, options: DataOptions, kind: Kind | None = None, known_classes: tuple[str, ...] = ()
-) -> Dataset:
-    reading.expected_classes = (*known_classes, *options.classes)
+def label_samples(reading: Reading, options: DataOptions, kind: Kind | None = None) -> Dataset:
+    reading.label_kind = _kind_asked_for(options, reading.label_kind)
+    reading.expected_classes = (*reading.known_names, *options.classes)
     split_at = folders.split_depth(reading)
     if split_at is not None:
         folders.parts_from_folders(reading, split_at)
     joined = _label(reading, options, split_at)
+    if all(sample.label is None for sample in reading.samples) and not reading.needs_labels:
+        reading.label_kind = None
     _group_from_sequence(reading, options.group)
     _merge_repeats(reading)
     _keep_one_kind(reading, kind)
@@ -86,7 +94,7 @@ def label_samples(
         reading.notes.append(
             f"{sum(stacked):,} DICOM files form {counted(len(stacked), 'volume')}. --slices takes each as a picture."
         )
-    settle_classes(reading, options.classes, known_classes)
+    _settle_labels(reading, options)
     _settle_parts(reading, options.ignore_split)
     _require_samples(reading)
     clues = groups.find_clues(reading, options, joined)
@@ -95,8 +103,10 @@ def label_samples(
     samples = reading.usable
     columns = {name: cells for name, cells in joined.cells_of(samples).items() if name != joined.case_column}
     dataset = replace(
-        _dataset(reading, options.classes or known_classes),
-        labels=tuple(sample.label or "" for sample in samples),
+        _dataset(reading, options.classes or reading.known_names),
+        labels=tuple(sample.label or "" for sample in samples) if reading.label_kind else None,
+        label_kind=reading.label_kind or "classes",
+        label_names=reading.label_names,
         parts=tuple(sample.part or "" for sample in samples) if samples[0].part else None,
         columns=pd.DataFrame(columns, dtype=str),
         accepts_exclusions=options.accept_exclusions,
@@ -108,20 +118,6 @@ def label_samples(
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
-
-
-def _aligned(values: Any, data: Any, role: str) -> Any:
-    """A Series follows the index of a DataFrame or Series of data, as it does in pandas."""
-    if not isinstance(values, pd.Series) or not isinstance(data, pd.DataFrame | pd.Series):
-        return values
-    if values.index.equals(data.index):
-        return values
-    if not values.index.is_unique or not data.index.isin(values.index).all():
-        raise FoldwiseError(
-            f"The {role} are a Series whose index does not fit the data's. Give both the same index or, if they are "
-            "in the same order, pass the Series' .to_numpy()."
-        )
-    return values.loc[data.index]
 
 
 def _find(data: Any, kind: Kind | None) -> Reading:
@@ -153,6 +149,15 @@ def _path_column(table: Table, given: str | None) -> str:
     return candidates[0]
 
 
+def _kind_asked_for(options: DataOptions, known: str | None) -> str | None:
+    asked = options.target or ("grades" if options.grades else None)
+    if options.grades and asked != "grades":
+        raise FoldwiseError(f"--grades does not go with --target {asked}. Leave one of them out.")
+    if asked and known and asked != known:
+        raise FoldwiseError(f"The model predicts {known}, and not {asked}. Leave out --target and --grades.")
+    return asked or known
+
+
 def _label(reading: Reading, options: DataOptions, split_at: int | None) -> Joined:
     labels: Any = options.labels
     tables = tables_in(labels)
@@ -161,22 +166,57 @@ def _label(reading: Reading, options: DataOptions, split_at: int | None) -> Join
     if tables:
         named = gather(reading, tables, options)
         reading.columns = named.table.columns
-        return join(reading, named, options)
-    given = None if labels is None else _in_order(reading, labels_from_values(labels), "labels")
-    if reading.path_column:
-        frame = Table("The DataFrame", reading.columns, list(range(len(reading.samples))))
-        if given is not None:
-            frame, options = replace(frame, columns=frame.columns | {"label": given}), replace(options, label="label")
-        return join(reading, in_order(frame, reading.path_column), options)
-    _refuse_columns(options)
-    if given is None and all(sample.label is None for sample in reading.samples):
-        folders.labels_from_folders(reading, split_at, options.class_level)
-    names = relabelled(given or [sample.label or "" for sample in reading.samples], options.relabel)
-    for sample, label in zip(reading.samples, names, strict=True):
-        sample.label = label
-    if given and not options.target:
-        require_one_class_each(kind_of_label([[label] for label in names], headed_class=True), "The label")
-    return Joined({})
+        return join(reading, named, options, options.label)
+    if labels is None and not reading.path_column:
+        _refuse_columns(options)
+        _label_from_data(reading, options, split_at)
+        return Joined({})
+    given, are_lists = ({}, False) if labels is None else label_cells(labels)
+    reading.label_kind = reading.label_kind or ("findings" if are_lists else None)
+    given = {name: _in_order(reading, cells, "labels") for name, cells in given.items()}
+    if not reading.path_column and not is_matrix(labels):
+        _refuse_columns(options)
+    name = "The DataFrame" if labels is None else "The labels"
+    table = Table(name, reading.columns | given, list(range(len(reading.samples))))
+    columns = options.label if not given or (options.label and is_matrix(labels)) else list(given)
+    return join(reading, in_order(table, reading.path_column), options, columns)
+
+
+def _label_from_data(reading: Reading, options: DataOptions, split_at: int | None) -> None:
+    """An array file's own labels, or else the names of folders."""
+    if all(sample.label is None for sample in reading.samples):
+        try:
+            folders.labels_from_folders(reading, split_at, options.class_level)
+        except NoLabels:
+            if reading.needs_labels:
+                raise
+            return
+        reading.label_kind = reading.label_kind or "classes"
+    rows = {at: [at] for at, sample in enumerate(reading.samples) if sample.label is not None}
+    cells = [sample.label or "" for sample in reading.samples]
+    assign_labels(
+        reading, Table(reading.name, {ONE_COLUMN: cells}, list(range(len(cells)))), [ONE_COLUMN], rows, options
+    )
+
+
+def _settle_labels(reading: Reading, options: DataOptions) -> None:
+    if reading.label_kind == "values":
+        if options.classes:
+            raise FoldwiseError("--classes does not go with a measurement, which has none. Leave it out.")
+        for sample in reading.usable:
+            if not sample.label:
+                sample.exclude(EMPTY)
+    elif reading.label_kind in ("classes", "grades"):
+        settle_classes(reading, options.classes, reading.known_names)
+        _require_samples(reading)
+        present = {sample.label or "" for sample in reading.usable}
+        if reading.label_kind == "grades":
+            order = reading.known_names or grades_in_order(present, options.grades, relabelling(options.relabel))
+            reading.label_names = (*order, *sorted(present - set(order)))
+        elif len(present) > 2 and all(map(str.isdecimal, present)) and not (options.target or reading.known_names):
+            reading.notes.append(
+                "The labels are whole numbers, taken as classes. If they have an order, add --target grades."
+            )
 
 
 def _refuse_columns(options: DataOptions) -> None:
@@ -257,8 +297,13 @@ def _settle_parts(reading: Reading, ignore: bool) -> None:
 
 def _exclusions(reading: Reading, wanted: tuple[str, ...] = ()) -> list[Exclusion]:
     """`wanted` are the classes that the user chose. Nothing is lost with the others, or with a scout."""
-    keys = set(map(spelling_key, wanted))
-    files = [Exclusion(sample.id, sample.problem, sample.label or "") for sample in reading.samples if sample.problem]
+    keys = set(map(spelling_key, wanted)) if reading.label_kind in ("classes", "grades") else set()
+    empty = NO_FINDING if reading.label_kind == "findings" else ""
+    files = [
+        Exclusion(sample.id, sample.problem, "" if sample.label is None else sample.label or empty)
+        for sample in reading.samples
+        if sample.problem
+    ]
     found = [
         replace(it, label="") if it.reason in NOT_SAMPLES or (keys and spelling_key(it.label) not in keys) else it
         for it in sorted([*reading.unmatched_rows, *files], key=lambda it: (it.id, it.reason, not it.label))

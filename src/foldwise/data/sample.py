@@ -7,7 +7,11 @@ from pathlib import Path
 
 from foldwise.data.dataset import Exclusion, Source
 from foldwise.data.names import printable
-from foldwise.errors import UnreadableSample
+from foldwise.errors import FoldwiseError, UnreadableSample
+
+
+class NoLabels(FoldwiseError):
+    """Nothing in the data looks like a label."""
 
 
 @dataclass(slots=True)
@@ -46,6 +50,10 @@ class Reading:
     rows_of_arrays: bool = False
     folder_name: str = ""  # a table's paths may start with it
     expected_classes: tuple[str, ...] = ()  # a folder of such a name is a class, even if it is the only one
+    known_names: tuple[str, ...] = ()  # a trained model's classes, grades or findings
+    label_kind: str | None = None  # None until it is given or inferred
+    label_names: tuple[str, ...] = ()
+    needs_labels: bool = True
     notes: list[str] = field(default_factory=list)
     private_notes: list[str] = field(default_factory=list)  # those that name a file, a folder or a patient
     masks: list[Sample] = field(default_factory=list)  # set aside, unless a table labels them

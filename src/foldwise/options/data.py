@@ -12,7 +12,7 @@ class DataOptions:
     id: str | None = None
     """The column that names each file."""
     label: str | None = None
-    """The column that holds the class, or several one-hot columns joined by commas."""
+    """The column that holds the label, or several one-hot or finding columns joined by commas."""
     group: str | None = None
     """The column that names the patient or lesion, in place of the search for one; "none" if each sample is another
     patient. A group is never divided between folds."""
@@ -20,14 +20,16 @@ class DataOptions:
     """A regular expression that finds the patient in the file name or, failing that, the relative path."""
     keep_ungrouped: bool = False
     """Keep a sample whose group is blank, as a patient of its own."""
-    target: Literal["classes"] | None = None
-    """Take the labels as classes, even if they look like measurements or lists of findings."""
+    target: Literal["classes", "findings", "grades", "values"] | None = None
+    """What the label is. It is inferred where the table leaves no doubt, but grades must be asked for."""
+    grades: tuple[str, ...] = ()
+    """The grades, lowest first. Numbers need only --target grades."""
     relabel: str | None = None
     """Change labels before use. With "=0,-1=,4b=4", a blank is 0, -1 is unknown, and 4b is 4."""
     class_level: int | None = None
     """The level of folders that are the classes, where 1 is the first inside the data."""
     classes: tuple[str, ...] = ()
-    """Use only these classes."""
+    """Use only these classes, or these findings."""
     accept_exclusions: bool = False
     """Go on even if most of a class is left out."""
     split_column: str | None = None

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import NO_FINDING, Dataset
 from foldwise.data.description import exclusion_kind, sample_noun
 from foldwise.data.linking import codes_of, group_codes, may_join
 from foldwise.data.losses import require_learnable
@@ -17,7 +17,7 @@ from foldwise.options.data import DataOptions
 from foldwise.options.keywords import Options
 from foldwise.words import counted
 
-MOST_LISTED = 12
+MOST_LISTED = 16
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,14 +93,29 @@ def _rows(dataset: Dataset, reading: Reading) -> list[tuple[str, str]]:
     masks = f"{len(reading.masks):,}, which are not used, such as {listed(it.id for it in reading.masks[:1])}"
     return [
         ("Samples", f"{samples}, such as {listed(dataset.ids[:1])}"),
-        ("Target", "one class for each sample"),
-        ("Classes", _counts(Counter(dataset.labels or ()))),
+        *_target(dataset),
         *_patients(dataset),
         ("Cases", "each sample is a case of its own, with one prediction"),
         ("Views", "one for each case"),
         ("Masks", masks if reading.masks else "none found"),
         ("Parts", _counts(Counter(dataset.parts)) if dataset.parts else "none, so it will be cross-validated"),
     ]
+
+
+def _target(dataset: Dataset) -> list[tuple[str, str]]:
+    labels, names = dataset.labels or (), dataset.label_names
+    if dataset.label_kind == "values":
+        values = sorted(map(float, labels))
+        return [("Target", f"a measurement, {listed(names)}, from {values[0]:g} to {values[-1]:g}")]
+    if dataset.label_kind == "findings":
+        counts = Counter(name for label in labels for name in (label or NO_FINDING).split("|"))
+        unknown = sum(counts.pop(name) for name in list(counts) if name.startswith("?"))
+        target = counted(len(names), "finding") + f"; {counted(unknown, 'label')} not known" * bool(unknown)
+        return [("Target", target), ("Findings", _counts(counts))]
+    target = (
+        f"grades, in the order {', '.join(names)}" if dataset.label_kind == "grades" else "one class for each sample"
+    )
+    return [("Target", target), ("Classes", _counts(Counter(labels)))]
 
 
 def _patients(dataset: Dataset) -> list[tuple[str, str]]:

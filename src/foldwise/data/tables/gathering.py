@@ -9,6 +9,7 @@ import pandas as pd
 
 from foldwise.data.names import part_named, quoted
 from foldwise.data.sample import Reading
+from foldwise.data.sequences import is_matrix
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
 from foldwise.data.tables.headings import heading_key, is_usual_heading
@@ -28,7 +29,7 @@ def tables_in(labels: Any) -> list[Given]:
     if isinstance(labels, str | os.PathLike):
         return [Path(labels).expanduser()]
     if isinstance(labels, pd.DataFrame):
-        return [labels]
+        return [] if is_matrix(labels) else [labels]
     are_tables = isinstance(labels, list | tuple) and all(
         it.lower().endswith(TABLE_FILES) if isinstance(it, str) else isinstance(it, os.PathLike | pd.DataFrame)
         for it in labels

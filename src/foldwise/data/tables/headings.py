@@ -22,6 +22,7 @@ PART_OF_PERSON = re.compile(rf"(?:{_PART})(?P<numbered>{_NUMBER}*)|(?:病理|影
 FILE_WORDS = {"file", "filename", "filepath", "path", "image", "img", "imageid", "scan", "文件", "图像", "图片", "路径"}
 ID_WORDS = FILE_WORDS | {"id", "name", "uid", "编号"}
 MASK_WORDS = {"mask", "masks", "segmentation", "掩膜", "掩码"}
+BOX_WORDS = {"x", "y", "xmin", "ymin", "xmax", "ymax", "x1", "y1", "x2", "y2", "bbox", "box"}
 LABEL_WORDS = {
     *("label", "labels", "class", "classes", "classification", "dx", "diagnosis", "target", "category"),
     *("finding", "findings", "outcome", "pathology", "标签", "类别", "诊断", "分类", "病理", "良恶性"),
@@ -43,20 +44,10 @@ SERIAL_WORDS = {"index", "serial", "row", "unnamed", "序号"}
 # What describes a patient, or how a picture was taken, and so is neither a patient nor the label.
 ATTRIBUTE_WORDS = {
     *("age", "sex", "gender", "race", "ethnicity", "weight", "height", "bmi", "size", "count", "date", "time", "year"),
-    *(
-        "side",
-        "laterality",
-        "lateral",
-        "view",
-        "plane",
-        "position",
-        "location",
-        "localization",
-        "magnification",
-        "zoom",
-    ),
+    *("side", "laterality", "lateral", "view", "plane", "position", "location", "localization"),
+    *("magnification", "zoom", "spacing"),
     *("site", "center", "centre", "clinic", "hospital", "institution", "scanner", "device", "manufacturer", "dataset"),
-    *("annotator", "reader", "operator", "doctor", "fold", "slice", "frame", "width", "spacing", "created", "updated"),
+    *("annotator", "reader", "operator", "doctor", "fold", "slice", "frame", "width", "pixel", "created", "updated"),
     *("年龄", "性别", "身高", "体重", "大小", "日期", "时间", "部位", "位置", "切面", "体位", "侧别", "左右", "倍数"),
     *("医院", "中心", "科室", "设备", "医生", "医师"),
 }

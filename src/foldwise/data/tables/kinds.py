@@ -2,17 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from foldwise.data.labels import spelling_key
 from foldwise.data.names import listed, quoted
-from foldwise.errors import FoldwiseError
 
 # A bar or a semicolon makes a list. The other signs also occur in a class's name, as in "3+4" or "benign, solid".
-LIST_SIGNS, OTHER_SIGNS = re.compile(r"[|;；\n]"), re.compile(r"[,，、+&/]| and ")
-MEASUREMENT = re.compile(r"[<>≤≥~]?\s*-?\d+(?P<fraction>[.,]\d+)?(?:e-?\d+)?\s*(?:[cmµ]?m[23]?|ml|kg|%|years?)?")
+LIST_SIGNS, COMMAS = re.compile(r"[|;；\n]"), re.compile(r"[,，、]")
+OTHER_SIGNS = (COMMAS, re.compile(r"[+&/]| and "), re.compile(" "))
+MEASUREMENT = re.compile(r"[<>≤≥~]?\s*[-+−]?\d[\d.,]*(?:e[-+]?\d+)?\s*(?:[cmµμ]?m[23]?|ml|k?g|%|years?|months?)?")
 MOST_NUMBERED_CLASSES = 20
 STRAY_SHARE = 0.02  # up to this share of samples with two labels are slips, and not the table's design
 
@@ -20,77 +20,74 @@ STRAY_SHARE = 0.02  # up to this share of samples with two labels are slips, and
 @dataclass(frozen=True)
 class LabelKind:
     name: Literal["classes", "findings", "values"]
-    form: Literal["cell", "columns", "rows"] = "cell"
     evidence: str = ""
+    doubt: str = ""  # if the table could also mean classes: what to add for each reading
 
 
 def kind_of_label(
-    labels: Sequence[Sequence[str]], *, in_columns: bool = False, headed_class: bool = False
+    labels: Sequence[Sequence[str]], *, in_columns: bool = False, has_boxes: bool = False, headed_class: bool = False
 ) -> LabelKind:
     """`labels` holds, for each sample, the cells of its rows or, `in_columns`, the headings that it has ticked."""
-    distinct = [{spelling_key(cell) for cell in cells} - {""} if len(cells) > 1 else set(cells) for cells in labels]
-    cells = Counter(cell for each in distinct for cell in each if cell)
-    if not in_columns and _are_measurements(cells, headed_class):
-        return LabelKind(
-            "values", evidence=f"it holds {len(cells):,} different numbers, such as {listed([*cells][:2])}"
-        )
+    distinct = [{spelling_key(cell) for cell in cells} - {""} for cells in labels]
     several = [each for each in distinct if len(each) > 1]
-    if _are_many(len(several), len(labels)):
-        how = "have a 1 in several columns" if in_columns else "have rows with different labels"
-        evidence = f"{len(several):,} of {len(labels):,} samples {how}, such as {listed(sorted(several[0]), 3)}"
-        return LabelKind("findings", "columns" if in_columns else "rows", evidence)
-    if in_columns and _are_many(unmarked := sum(not each for each in distinct), len(labels)):
-        return LabelKind("findings", "columns", f"{unmarked:,} of {len(labels):,} samples have a 1 in no column")
-    joined = [] if in_columns else _joined(cells)
+    if in_columns:
+        odd = len(several) + sum(not each for each in distinct)
+        evidence = f"{odd:,} of {len(labels):,} samples have a 1 in several columns, or in none"
+        return LabelKind("findings", evidence) if _are_many(odd, len(labels)) else LabelKind("classes")
+    cells = Counter(cell for each in distinct for cell in each)
+    if measurements := _as_measurements(cells, headed_class):
+        return measurements
+    joined = [cell for signs in (LIST_SIGNS, *OTHER_SIGNS) for cell in _joined(cells, signs)]
     if len(joined) > 2 or _are_many(sum(cells[cell] for cell in joined), len(labels)):
-        return LabelKind("findings", evidence=f"its cells join several, as in {quoted(joined[0])}")
+        return LabelKind("findings", "its cells join several")
+    if _are_many(len(several), len(labels)):
+        evidence = f"{len(several):,} of {len(labels):,} samples have rows with different labels"
+        doubt = (
+            f"One has {listed(sorted(several[0]), 3)}. If each row is a finding, add --target findings. "
+            "To leave those samples out, add --target classes."
+        )
+        return LabelKind("findings", evidence, "" if has_boxes else doubt)
     return LabelKind("classes")
 
 
-def require_one_class_each(kind: LabelKind, subject: str) -> None:
-    if kind.name == "values":
-        raise FoldwiseError(
-            f"{subject} is a measurement: {kind.evidence}. foldwise predicts classes. Put the values into a few "
-            "ranges or, if each number is a class, add --target classes."
-        )
-    if kind.name == "findings":
-        remedy = {
-            "cell": "Make a column of 0 and 1 for one finding or, if each combination is a class, add --target classes",
-            "columns": "Name one finding's column with --label",
-            "rows": "Give each sample one row or, to leave out those with several labels, add --target classes",
-        }[kind.form]
-        raise FoldwiseError(
-            f"{subject} holds several findings an image: {kind.evidence}. foldwise predicts one class for each. "
-            f"{remedy}."
-        )
+def pieces(cell: str, signs: re.Pattern[str]) -> list[str]:
+    """A list may be written as Python or JSON writes it."""
+    return [name for piece in signs.split(cell) if (name := piece.strip("[]{}'\" "))]
+
+
+def joining_signs(cells: Iterable[str]) -> re.Pattern[str]:
+    """What separates the findings in these cells."""
+    keys = set(map(spelling_key, cells))
+    if any(map(LIST_SIGNS.search, keys)):
+        return LIST_SIGNS
+    return next((signs for signs in OTHER_SIGNS if _joined(keys, signs)), COMMAS)
 
 
 def _are_many(count: int, samples: int) -> bool:
     return count >= max(3, STRAY_SHARE * samples)
 
 
-def _are_measurements(cells: Counter[str], headed_class: bool) -> bool:
-    numbers = [match for cell in cells if (match := MEASUREMENT.fullmatch(spelling_key(cell)))]
-    if sum(count for cell, count in cells.items() if MEASUREMENT.fullmatch(spelling_key(cell))) < 0.8 * cells.total():
-        return False
-    if any(match["fraction"] for match in numbers):
-        return len(numbers) > max(5, min(10, cells.total() / 2))
-    counts_from_start = {"1", "2", str(len(numbers) - 1)} <= {match[0] for match in numbers}
-    return len(numbers) > MOST_NUMBERED_CLASSES and not (headed_class and counts_from_start)
+def _as_measurements(cells: Counter[str], headed_class: bool) -> LabelKind | None:
+    numbers = [cell for cell in cells if MEASUREMENT.fullmatch(cell)]
+    if sum(cells[cell] for cell in numbers) < 0.8 * cells.total():
+        return None
+    evidence = f"it holds {len(numbers):,} different numbers"
+    if any(re.search(r"\d[.,]\d", cell) for cell in numbers):
+        return LabelKind("values", evidence) if len(numbers) > max(5, min(10, cells.total() / 2)) else None
+    counts_from_start = {"1", "2", str(len(numbers) - 1)} <= set(numbers)
+    if len(numbers) <= MOST_NUMBERED_CLASSES or (headed_class and counts_from_start):
+        return None
+    doubt = f"If {quoted(numbers[0])} is a measurement, add --target values. If it is a class, add --target classes."
+    return LabelKind("values", evidence, doubt)
 
 
-def _joined(cells: Counter[str]) -> list[str]:
-    """The cells that list findings which also occur in other cells, commonest first."""
-
-    def pieces(cell: str, signs: re.Pattern[str]) -> set[str]:
-        return {spelling_key(piece.strip("[]{}'\" ")) for piece in signs.split(cell)} - {""}
-
-    alone = {spelling_key(cell.strip("[]{}'\" ")) for cell in cells}
-    in_lists = Counter(piece for cell in cells for piece in pieces(cell, LIST_SIGNS))
-
-    def is_joined(cell: str) -> bool:
-        if len(found := pieces(cell, LIST_SIGNS)) > 1:
-            return any(in_lists[piece] > 1 for piece in found)
-        return any(len(found := pieces(cell, it)) > 1 and found <= alone for it in (OTHER_SIGNS, re.compile(" ")))
-
-    return [cell for cell, _ in cells.most_common() if is_joined(cell)]
+def _joined(cells: Iterable[str], signs: re.Pattern[str]) -> list[str]:
+    """The cells that list findings which also occur in other cells."""
+    split = {cell: set(pieces(cell, signs)) for cell in cells}
+    alone = {name for names in split.values() if len(names) == 1 for name in names}
+    anywhere = Counter(name for names in split.values() for name in names)
+    return [
+        cell
+        for cell, names in split.items()
+        if len(names) > 1 and (any(anywhere[it] > 1 for it in names) if signs is LIST_SIGNS else names <= alone)
+    ]

@@ -5,37 +5,64 @@ from collections import Counter
 
 from foldwise.data.labels import CLASS_WORDS, spelling_key
 from foldwise.data.names import listed, quoted
+from foldwise.data.sample import NoLabels, Reading
 from foldwise.data.tables import headings
 from foldwise.data.tables.cells import Table
 from foldwise.data.tables.columns import ambiguity, column_flag, find_column
+from foldwise.data.tables.findings import BLANK_IS_ABSENT, MARKS, holds_marks, is_nothing
 from foldwise.data.tables.headings import LABEL_WORDS, has_word, heading_key
-from foldwise.data.tables.kinds import MOST_NUMBERED_CLASSES, kind_of_label
+from foldwise.data.tables.kinds import MEASUREMENT, MOST_NUMBERED_CLASSES, kind_of_label
 from foldwise.errors import FoldwiseError
 
-TRUTH = {"1": True, "true": True, "0": False, "false": False, "": False}
-MARKS = {*TRUTH, "-1"}
-BLANK_IS_ABSENT = '--relabel "=0,-1="'
+ZERO_AND_ONE = {"0", "1", "-1", "true", "false"}
 
 
-def label_columns(table: Table, given: str | None, taken: set[str], expected: tuple[str, ...]) -> list[str]:
-    """One column, or several one-hot columns. `expected` are classes that a model or --classes names."""
+def label_columns(table: Table, given: str | None, taken: set[str], reading: Reading) -> list[str]:
+    """One column, or one for each class or finding."""
     if given:
         whole = any(heading_key(column) == heading_key(given) for column in table.columns)
         return [find_column(table, name, "label") for name in ([given] if whole else given.split(","))]
     free = [column for column, cells in table.columns.items() if column not in taken and any(cells)]
-    marks = [column for column in free if _values(table, column) <= MARKS]
+    marks = [column for column in free if _values(table, column) <= ZERO_AND_ONE]
     one_hot = _one_hot(table, marks)
+    known = set(map(heading_key, reading.known_names)) if reading.label_kind in ("findings", "values") else set()
+    if same := [column for column in free if heading_key(column) in known]:
+        return same + [it for it in marks if is_nothing(it) and reading.label_kind == "findings"]
+    if reading.label_kind == "values":
+        return [_measured(table, free)]
     # Beside a column for each finding, "No Finding" is just one more.
     aside = one_hot + [it for it in marks if has_word(it, {"finding"}) and heading_key(it) != "finding" and marks[1:]]
     if named := [column for column in free if headings.names_label(column) and column not in aside]:
-        wanted = set(map(spelling_key, expected))
+        wanted = set(map(spelling_key, reading.expected_classes))
         holding = [column for column in named if wanted & _values(table, column)]
         return [_best_named(table, holding or [it for it in named if _is_categorical(table, it)] or named)]
     if empty := [it for it in table.columns if it not in {*taken, *free} and headings.names_label(it)]:
         raise FoldwiseError(
             f"{table.name}: the column {quoted(empty[0])} is empty. Fill it, or name another with --label."
         )
+    findings = [
+        it for it in free if holds_marks(table.columns[it]) and not _describes(it) and not headings.names_group(it)
+    ]
+    beside_normal = len(findings) > 2 and not one_hot and any(map(is_nothing, findings))
+    if findings and (reading.label_kind == "findings" or beside_normal):
+        return findings
     return _by_content(table, free, marks, one_hot)
+
+
+def _measured(table: Table, columns: list[str]) -> str:
+    """Of the columns of numbers, the one that is the label."""
+    numeric = [
+        it
+        for it in columns
+        if 2 * sum(bool(MEASUREMENT.fullmatch(cell)) for cell in _values(table, it)) > len(_values(table, it)) > 2
+        and not (headings.names_group(it) or has_word(it, headings.SERIAL_WORDS | {"id"}))
+    ]
+    best = [it for it in numeric if headings.names_label(it)] or [it for it in numeric if not _describes(it)] or numeric
+    if not best:
+        raise FoldwiseError(f"{table.name}: none of {listed(table.columns, 40)} holds measurements. Check --target.")
+    if best[1:]:
+        raise ambiguity(table, best, "measurement", "label")
+    return best[0]
 
 
 def _by_content(table: Table, free: list[str], marks: list[str], one_hot: list[str]) -> list[str]:
@@ -52,24 +79,24 @@ def _by_content(table: Table, free: list[str], marks: list[str], one_hot: list[s
         raise _column_for_each_finding(table, plausible)
     if candidates := plausible + [",".join(one_hot)] * bool(one_hot):
         raise ambiguity(table, candidates, "label", "label")
-    measured = [
-        it for it in others if not _describes(it) and kind_of_label([[c] for c in table.columns[it]]).name == "values"
-    ]
-    cause = f" foldwise predicts classes, and the numbers in {listed(measured)} are measurements." * bool(measured)
-    raise FoldwiseError(
-        f"{table.name}: none of {listed(table.columns, 40)} looks like a class.{cause} "
+    kinds = {it: kind_of_label([[cell] for cell in table.columns[it]]) for it in others if not _describes(it)}
+    if measured := [it for it, kind in kinds.items() if kind.name != "classes" and not kind.doubt]:
+        if measured[1:]:
+            raise ambiguity(table, measured, "label", "label")
+        return measured
+    raise NoLabels(
+        f"{table.name}: none of {listed(table.columns, 40)} looks like a label. "
         "Name the column with --label, or add the table that holds it with another --labels."
     )
 
 
 def _column_for_each_finding(table: Table, columns: list[str]) -> FoldwiseError:
-    present = [it for it in columns if not re.match(r"no\b|normal|无|未", it, re.I)] or columns
-    best = max(present, key=lambda it: sum(TRUTH.get(spelling_key(cell), False) for cell in table.columns[it]))
-    unsure = "-1" in _values(table, best) or not all(table.columns[best])
+    best = max(columns, key=lambda it: sum(bool(MARKS.get(spelling_key(cell))) for cell in table.columns[it]))
+    unsure = any("-1" in _values(table, it) or not all(table.columns[it]) for it in columns)
     return FoldwiseError(
-        f"{table.name}: it holds several findings an image, with a column for each: {listed(columns, 40)}. "
-        f"foldwise predicts one of them. Choose it with {column_flag('label', best)}"
-        f"{f' {BLANK_IS_ABSENT}, if a blank means absent and -1 unknown' * unsure}."
+        f"{table.name}: {listed(columns, 40)} each hold 0 and 1. If they are all findings, add --target findings. "
+        f"To predict one of them, choose it with {column_flag('label', best)}."
+        f"{f' If a blank means absent and -1 unknown, also add {BLANK_IS_ABSENT}.' * unsure}"
     )
 
 
@@ -126,18 +153,11 @@ def _sounds_like_label(table: Table, column: str) -> bool:
     )
 
 
-def ticked(table: Table, columns: list[str]) -> list[list[str]]:
-    """For each row, those of the one-hot columns that hold a 1."""
-    marks = {cell: TRUTH.get(spelling_key(cell)) for column in columns for cell in set(table.columns[column])}
-    if odd := sorted(cell for cell, mark in marks.items() if mark is None):
-        raise FoldwiseError(f"{table.name}: one-hot columns hold 0 or 1, not {quoted(odd[0])}. Check --label.")
-    return [[column for column in columns if marks[table.columns[column][row]]] for row in range(len(table))]
-
-
 def _one_hot(table: Table, marks: list[str]) -> list[str]:
     binary = [it for it in marks if "-1" not in _values(table, it)]
     if len(binary) < 2:
         return []
-    single = [each[0] for each in ticked(table, binary) if len(each) == 1]
+    ticks = [[it for it in binary if MARKS[spelling_key(table.columns[it][row])]] for row in range(len(table))]
+    single = [each[0] for each in ticks if len(each) == 1]
     filled = sum(map(any, zip(*(table.columns[it] for it in binary), strict=True)))
     return binary if len(single) >= 0.9 * filled and len(set(single)) > 1 else []
