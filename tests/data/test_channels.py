@@ -93,6 +93,15 @@ def test_another_number_of_channels_is_refused(trained, given):
         prepare(find([noise(8, 8, given)]).sources[0].load(), plan)
 
 
+def test_a_short_axis_that_varies_or_meets_a_model_of_volumes_is_depth():
+    crops = [noise(30, 30, depth) for depth in (5, 8, 20)]
+    for dataset in (find(crops), find(crops[:2]), find(crops[:1], kind="volume")):
+        assert all(np.array_equal(it.load().values, crop) for it, crop in zip(dataset.sources, crops, strict=False))
+        assert {source.header.kind for source in dataset.sources} == {"volume"}
+    assert "taken for channels" in find(crops[:1]).notes[0]
+    assert "volume of 6 slices" in find(noise(2, 6, 30, 30)).notes[0]
+
+
 def test_older_models_see_channels_as_they_did(tmp_path):
     values = noise(8, 8, 4)
     Image.fromarray(values).save(tmp_path / "a.png")

@@ -3,9 +3,10 @@ from itertools import product
 import numpy as np
 import pytest
 import SimpleITK
-from data.writers import as_format_2_saw, dicom, find, item, load, noise, series
+from data.writers import as_format_2_saw, dicom, find, item, load, noise, read, reasons, series
 from pydicom import uid
 
+from foldwise.data.formats.settling import CAPTURE, SCOUT
 from foldwise.errors import FoldwiseError
 
 VOLUME = noise(3, 8, 10, high=2000, dtype=np.uint16)
@@ -17,6 +18,23 @@ def offsets(dataset):
     """What was added to VOLUME in each sample."""
     found = {name: np.unique(it.load().values - VOLUME) for name, it in zip(dataset.ids, dataset.sources, strict=True)}
     return {name: values.item() for name, values in found.items()}
+
+
+@pytest.mark.parametrize("beside", ["", "other/"])
+def test_scouts_and_screen_captures_are_never_samples(tmp_path, beside):
+    expected = {}
+    for name in ("a/1", "b/2"):
+        ids = {"PatientID": name, "StudyInstanceUID": f"1.{name[-1]}"}
+        series(tmp_path / name, VOLUME, **CT, **ids)
+        extras = f"{name}/{beside}"
+        series(tmp_path / extras, VOLUME[:2], prefix="s", ImageType=["ORIGINAL", "PRIMARY", "LOCALIZER"], **CT, **ids)
+        for at in range(6):
+            dicom(tmp_path / f"{extras}c{at}", noise(8, 8, 3), "RGB", SeriesInstanceUID="1.8", **ids)
+        expected |= {f"{extras}s{at}": SCOUT for at in range(2)} | {f"{extras}c{at}": CAPTURE for at in range(6)}
+    dataset = read(tmp_path)
+    assert (dataset.ids, reasons(dataset)) == (("a/1", "b/2"), expected)
+    assert len(find(tmp_path, kind="image")) == 6
+    assert find([tmp_path / "a/1", tmp_path / "b/2"]).ids == dataset.ids
 
 
 def test_a_capture_in_a_study_without_a_volume_is_a_sample(tmp_path):

@@ -20,6 +20,7 @@ from foldwise.data.names import listed, words
 from foldwise.data.sample import decoding
 from foldwise.errors import UnreadableSample
 
+ARRAY_TYPES = ("array", "NumPy")
 MOST_UNNAMED_CHANNELS = 16  # a longer axis holds slices
 IMAGE_WORDS = {"x", "image", "images", "img", "imgs", "data", "vol", "volume", "volumes", "scan", "scans"}
 MASK_WORDS = {"mask", "masks", "seg", "segmentation", "gt", "roi", "y", "label", "labels", "target", "annotation"}

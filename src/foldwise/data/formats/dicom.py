@@ -65,7 +65,7 @@ def read_file(path: Path) -> DicomFile:
         )
         frames = [_frame(path, tags) for tags in views]
         step, image_type = views[0].number("SpacingBetweenSlices"), set(views[0].image_type)
-        step = step or views[0].number("SliceThickness")
+        step = views[0].number("SliceThickness") if step is None else step
         nuclear = dataset.get("Modality") == "NM" and count > 1 and not image_type & NUCLEAR_CLIPS
         stills = nuclear and bool(image_type & NUCLEAR_STILLS or not (step or "SliceVector" in dataset))
         return DicomFile(

@@ -1,6 +1,7 @@
 """What no file can say of itself, and only the whole set shows."""
 
 from foldwise.data.dataset import Kind
+from foldwise.data.formats.arrays import ARRAY_TYPES, has_channels_last
 from foldwise.data.sample import Reading, Sample
 from foldwise.words import counted
 
@@ -13,6 +14,8 @@ def settle(reading: Reading, kind: Kind | None) -> None:
     """`kind` is what a trained model takes."""
     _exclude_captures(reading.samples)
     _settle_short_axes(reading, kind)
+    if kind is None:
+        _note_few_slices(reading)
 
 
 def without_extras(samples: list[Sample]) -> list[Sample]:
@@ -47,7 +50,7 @@ def _settle_short_axes(reading: Reading, kind: Kind | None) -> None:
     doubtful = [(sample, volume) for sample, source in sources if (volume := getattr(source, "as_volume", None))]
     if not doubtful:
         return
-    depths = {(it.header.kind, it.header.channels) for _, it in sources if it.header.file_type in ("array", "NumPy")}
+    depths = {(it.header.kind, it.header.channels) for _, it in sources if it.header.file_type in ARRAY_TYPES}
     if kind == "volume" or (kind is None and len(depths) > 1):
         for sample, volume in doubtful:
             sample.source = volume
@@ -55,4 +58,14 @@ def _settle_short_axes(reading: Reading, kind: Kind | None) -> None:
         reading.notes.append(
             f"The short axis of {counted(len(doubtful), 'array')} was taken for channels. "
             "If it holds slices, give each sample the shape (slices, height, width, 1)."
+        )
+
+
+def _note_few_slices(reading: Reading) -> None:
+    headers = [sample.source.header for sample in reading.usable if sample.source]
+    depths = {it.shape[0] for it in headers}
+    if len(depths) == 1 and all(it.file_type in ARRAY_TYPES and has_channels_last(it.shape[::-1]) for it in headers):
+        reading.notes.append(
+            f"Each array was taken for a volume of {counted(depths.pop(), 'slice')}. "
+            "If these are channels, give each sample the shape (height, width, channels)."
         )
