@@ -37,7 +37,11 @@ def test_other_npz_layouts(tmp_path):
 
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [(LABELS.astype(object), "pickled"), (LABELS[:5], "12 images but 5 labels"), (np.ones((12, 3)), "not one-hot")],
+    [
+        (LABELS.astype(object), "pickled"),
+        (LABELS[:5], "12 images but 5 labels"),
+        (np.full((12, 3), 2), "columns of 0 and 1"),
+    ],
 )
 def test_npz_labels_that_cannot_be_used(tmp_path, labels, message):
     np.savez(tmp_path / "a.npz", images=IMAGES, labels=labels)
