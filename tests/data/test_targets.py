@@ -44,6 +44,8 @@ def rows_of_findings(**columns):
         (table(age=range(8), **MATRIX.replace({0: "no", 1: "Yes"})), {"target": "findings"}),
         (table(Normal=[int(not it) for it in FINDINGS], **MATRIX), {}),
         (table(**MATRIX.replace(0, np.nan)), {"target": "findings", "relabel": "=0"}),
+        (table(Normal=[int(not it) for it in FINDINGS], **MATRIX.iloc[:, ::-1].map("{:e}".format)), {}),
+        (pd.concat([table(Normal=0, **MATRIX), pd.DataFrame([{"file": "Total", "Normal": 2, **MATRIX.sum()}])]), {}),
         (rows_of_findings(xmin=1, ymin=2), {}),
         (rows_of_findings(), {"target": "findings"}),
     ],

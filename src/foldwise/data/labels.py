@@ -17,7 +17,7 @@ from foldwise.data.sample import Reading, Sample
 from foldwise.errors import FoldwiseError
 from foldwise.words import counted
 
-WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?)")
+WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?|(?:\.0+)?[eE]\+0+)")
 EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!"}
 MISSING = {
     "",

@@ -1,5 +1,6 @@
 """Findings as people ship them: joined in a cell, a column for each, or a row for each finding or box."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -42,8 +43,11 @@ def is_nothing(name: str) -> bool:
     return heading_key(name) in NOTHING
 
 
-def holds_marks(cells: Iterable[str]) -> bool:
-    return set(map(spelling_key, set(cells))) <= {*MARKS, "-1"}
+def holds_marks(cells: list[str]) -> bool:
+    """Nearly all, so that a slip is reported and does not hide its column."""
+    counts = Counter(filter(None, cells))
+    marks = sum(count for cell, count in counts.items() if spelling_key(cell) in {*MARKS, "-1"})
+    return marks >= 0.9 * counts.total() and len(counts) <= 10
 
 
 def _names(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
@@ -84,7 +88,7 @@ def from_columns(table: Table, used: list[int], rules: Mapping[str, str], known:
     rows: list[Row | None] = [
         {names[it]: MARKS.get(cells[row]) for it, cells in keys.items()} for row in range(len(table))
     ]
-    return Findings(tuple(dict.fromkeys(names.values())), rows, unmentioned=None)
+    return Findings(in_natural_order(names.values()), rows, unmentioned=None)
 
 
 def _require_plain_marks(table: Table, columns: dict[str, list[str]], rules: Mapping[str, str]) -> None:

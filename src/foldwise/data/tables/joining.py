@@ -13,6 +13,8 @@ from foldwise.data.tables.targets import assign_labels
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
 
+FEWEST_ROWS_ABOVE_TOTALS = 5
+
 
 @dataclass(frozen=True)
 class Joined:
@@ -31,7 +33,7 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
     taken = {column for column in (named.id_column, named.case_column, group_column) if column}
     split_column = choose.split_column(table, options.split_column, taken)
     taken |= {split_column} if split_column else set()
-    columns = label if isinstance(label, list) else _label_columns(reading, table, label, taken)
+    columns = label if isinstance(label, list) else _label_columns(reading, _without_footer(named), label, taken)
     rows = {
         at: own
         for at, own in named.rows.items()
@@ -54,6 +56,16 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
     used = (taken - {named.case_column}) | set(columns)
     others = {name: cells for name, cells in table.columns.items() if name not in used}
     return Joined(others, group_column, named.case_column)
+
+
+def _without_footer(named: Named) -> Table:
+    """A row of totals names no sample, and says nothing of what a column holds."""
+    table, last = named.table, len(named.table) - 1
+    if last not in named.lost or last < FEWEST_ROWS_ABOVE_TOTALS:
+        return table
+    return replace(
+        table, columns={name: cells[:last] for name, cells in table.columns.items()}, lines=table.lines[:last]
+    )
 
 
 def _label_columns(reading: Reading, table: Table, given: str | None, taken: set[str]) -> list[str]:

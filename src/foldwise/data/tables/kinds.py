@@ -12,7 +12,9 @@ from foldwise.data.names import listed, quoted
 # A bar or a semicolon makes a list. The other signs also occur in a class's name, as in "3+4" or "benign, solid".
 LIST_SIGNS, COMMAS = re.compile(r"[|;；\n]"), re.compile(r"[,，、]")
 OTHER_SIGNS = (COMMAS, re.compile(r"[+&/]| and "), re.compile(" "))
-MEASUREMENT = re.compile(r"[<>≤≥~]?\s*[-+−]?\d[\d.,]*(?:e[-+]?\d+)?\s*(?:[cmµμ]?m[23]?|ml|k?g|%|years?|months?)?")
+MEASUREMENT = re.compile(
+    r"[<>≤≥~]?\s*[-+−]?\d(?:[\d.,]|[ ']\d{3})*(?:e[-+]?\d+)?\s*(?:[cmµμ]?m[23]?|ml|k?g|%|years?|months?)?"
+)
 MOST_NUMBERED_CLASSES = 20
 STRAY_SHARE = 0.02  # up to this share of samples with two labels are slips, and not the table's design
 
@@ -25,7 +27,11 @@ class LabelKind:
 
 
 def kind_of_label(
-    labels: Sequence[Sequence[str]], *, in_columns: bool = False, has_boxes: bool = False, headed_class: bool = False
+    labels: Sequence[Sequence[str]],
+    *,
+    in_columns: bool = False,
+    speaks_of_findings: bool = False,
+    headed_class: bool = False,
 ) -> LabelKind:
     """`labels` holds, for each sample, the cells of its rows or, `in_columns`, the headings that it has ticked."""
     distinct = [{spelling_key(cell) for cell in cells} - {""} for cells in labels]
@@ -38,7 +44,7 @@ def kind_of_label(
     if measurements := _as_measurements(cells, headed_class):
         return measurements
     joined = [cell for signs in (LIST_SIGNS, *OTHER_SIGNS) for cell in _joined(cells, signs)]
-    if len(joined) > 2 or _are_many(sum(cells[cell] for cell in joined), len(labels)):
+    if len(joined) > (0 if speaks_of_findings else 2) or _are_many(sum(cells[cell] for cell in joined), len(labels)):
         return LabelKind("findings", "its cells join several")
     if _are_many(len(several), len(labels)):
         evidence = f"{len(several):,} of {len(labels):,} samples have rows with different labels"
@@ -46,7 +52,7 @@ def kind_of_label(
             f"One has {listed(sorted(several[0]), 3)}. If each row is a finding, add --target findings. "
             "To leave those samples out, add --target classes."
         )
-        return LabelKind("findings", evidence, "" if has_boxes else doubt)
+        return LabelKind("findings", evidence, "" if speaks_of_findings else doubt)
     return LabelKind("classes")
 
 
@@ -60,7 +66,9 @@ def joining_signs(cells: Iterable[str]) -> re.Pattern[str]:
     keys = set(map(spelling_key, cells))
     if any(map(LIST_SIGNS.search, keys)):
         return LIST_SIGNS
-    return next((signs for signs in OTHER_SIGNS if _joined(keys, signs)), COMMAS)
+    recurring = Counter(name for cell in keys for name in set(pieces(cell, COMMAS)))
+    otherwise = COMMAS if max(recurring.values(), default=0) > 1 else LIST_SIGNS
+    return next((signs for signs in OTHER_SIGNS if _joined(keys, signs)), otherwise)
 
 
 def _are_many(count: int, samples: int) -> bool:

@@ -24,12 +24,12 @@ EMPTY = "its label is empty"
 def assign_labels(reading: Reading, table: Table, columns: list[str], rows: Rows, options: DataOptions) -> list[str]:
     """Label the samples. Returns each row's own label, for the rows that turn out to have no file."""
     subject, rules = f"{table.name}: {listed(columns, 4)}", relabelling(options.relabel)
-    has_boxes = sum(has_word(name, BOX_WORDS) for name in table.columns) > 1 or has_word(
+    speaks_of_findings = sum(has_word(name, BOX_WORDS) for name in table.columns) > 1 or has_word(
         columns[0], {"finding", "findings"}
     )
     raw = replace(table, columns={name: table.columns[name] for name in columns})
     cells = {name: [rules.get(spelling_key(it), it) for it in each] for name, each in raw.columns.items()}
-    _settle_kind(reading, _apparent_kind(cells, rows, has_boxes, reading.positional), subject)
+    _settle_kind(reading, _apparent_kind(cells, rows, speaks_of_findings, reading.positional), subject)
     as_columns = len(columns) > 1 or (reading.label_kind == "findings" and findings.holds_marks(cells[columns[0]]))
     if not as_columns and not options.accept_exclusions and "" not in rules:
         _require_few_blanks(reading, subject, [[raw.columns[columns[0]][row] for row in own] for own in rows.values()])
@@ -48,13 +48,13 @@ def assign_labels(reading: Reading, table: Table, columns: list[str], rows: Rows
     return ["".join(each[:1]) for each in labels]
 
 
-def _apparent_kind(cells: dict[str, list[str]], rows: Rows, has_boxes: bool, in_order: bool) -> LabelKind:
+def _apparent_kind(cells: dict[str, list[str]], rows: Rows, speaks_of_findings: bool, in_order: bool) -> LabelKind:
     filled = [own for own in rows.values() if any(each[row] for each in cells.values() for row in own)]
     first = next(iter(cells))
     if len(cells) == 1:
         headed_class = heading_key(first).startswith(("class", "category")) or (first == ONE_COLUMN and in_order)
         labels = [[cells[first][row] for row in own] for own in filled]
-        return kind_of_label(labels, has_boxes=has_boxes, headed_class=headed_class)
+        return kind_of_label(labels, speaks_of_findings=speaks_of_findings, headed_class=headed_class)
     keys = {name: list(map(spelling_key, each)) for name, each in cells.items()}
     used = {each[row] for each in keys.values() for own in filled for row in own}
     if "-1" in used or ({"", "0"} <= used and not _one_each(keys, filled)):
