@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from foldwise.errors import FoldwiseError
 
 # The extra "torch" of pyproject.toml. The command names these, since a package called foldwise on PyPI is not ours.
-TORCH_EXTRA = {"onnxscript": "0.7", "timm": "1.0.15", "torch": "2.7", "torchvision": "0.22"}
+TORCH_EXTRA = {"onnxscript": "0.7", "timm": "1.0.15", "torch": "2.8", "torchvision": "0.23"}
 
 
 def has_torch() -> bool:
