@@ -2,19 +2,18 @@ import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import expit
+from stats.answers import TWO, answered, measured
 
 from foldwise.stats import intervals
 from foldwise.stats.estimate import Estimate
-from foldwise.stats.intervals import estimate_differences, estimate_metrics, estimate_statistic
-from foldwise.stats.metrics import Predictions, metric_values
+from foldwise.stats.intervals import estimate_statistic
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def from_logits(logits, labels, units=None):
     probabilities = np.column_stack([expit(-logits), expit(logits)])
-    units = np.arange(len(labels)) if units is None else units
-    return Predictions(labels, (logits > 0).astype(int), probabilities, probabilities, units)
+    return answered(labels, probabilities, units)
 
 
 def patients(count, random):
@@ -28,9 +27,9 @@ def patients(count, random):
 def test_every_metric_is_covered_without_being_vague(monkeypatch):
     monkeypatch.setattr(intervals, "RESAMPLES", 200)
     random = np.random.default_rng(0)
-    truth = metric_values(patients(100_000, random))
-    draws = [estimate_metrics(patients(80, random), cross_validated=False) for _ in range(200)]
-    for name, (true,) in truth.items():
+    truth = measured(patients(100_000, random))
+    draws = [TWO.estimate(patients(80, random), cross_validated=False) for _ in range(200)]
+    for name, true in truth.items():
         value, low, high = np.array([(it[name].value, it[name].low, it[name].high) for it in draws]).T
         assert np.mean((low <= true) & (true <= high)) >= 0.91, name
         if name != "calibration_error":
@@ -40,34 +39,34 @@ def test_every_metric_is_covered_without_being_vague(monkeypatch):
 def test_independent_samples_get_wilsons_interval():
     labels = np.arange(400) % 2
     logits = np.where(np.arange(400) < 360, 1, -1) * (2.0 * labels - 1)
-    found = estimate_metrics(from_logits(logits, labels), cross_validated=False)["accuracy"]
+    found = TWO.estimate(from_logits(logits, labels), cross_validated=False)["accuracy"]
     assert (found.low, found.high) == pytest.approx(stats.binomtest(360, 400).proportion_ci(method="wilson"), abs=0.002)
 
 
 @pytest.mark.parametrize("name", ["accuracy", "balanced_accuracy", "auc", "sensitivity/1", "precision/0"])
 def test_a_perfect_score_on_few_patients_is_not_certain(name):
     units = np.repeat(np.arange(20), 50)
-    found = estimate_metrics(from_logits(8.0 * (units % 2) - 4, units % 2, units))[name]
+    found = TWO.estimate(from_logits(8.0 * (units % 2) - 4, units % 2, units))[name]
     assert (found.value, found.high) == (1, 1)
     assert 0.5 < found.low < 0.85
 
 
 def test_copies_of_a_sample_add_no_certainty():
     once = patients(100, np.random.default_rng(1)).take(np.arange(0, 300, 3))
-    expected = estimate_metrics(once)
-    for name, found in estimate_metrics(once.take(np.repeat(np.arange(100), 5))).items():
+    expected = TWO.estimate(once)
+    for name, found in TWO.estimate(once.take(np.repeat(np.arange(100), 5))).items():
         assert found.low == pytest.approx(expected[name].low, abs=0.025), name
 
 
 def test_a_badly_calibrated_model_is_told_from_a_good_one():
     good = patients(1000, np.random.default_rng(2))
-    bad = from_logits(np.log(good.probabilities[:, 1] / good.probabilities[:, 0]) + 2, good.labels, good.units)
-    assert estimate_metrics(good)["calibration_error"].low == 0
-    assert estimate_metrics(bad)["calibration_error"].low > 0.1
+    bad = from_logits(np.log(good.probabilities[:, 1] / good.probabilities[:, 0]) + 2, good.truth, good.units)
+    assert TWO.estimate(good)["calibration_error"].low == 0
+    assert TWO.estimate(bad)["calibration_error"].low > 0.1
 
 
 def test_what_cannot_be_measured_is_none():
-    one_patient = estimate_metrics(from_logits(np.array([-1.0, -2.0]), np.array([0, 1]), np.zeros(2, dtype=int)))
+    one_patient = TWO.estimate(from_logits(np.array([-1.0, -2.0]), np.array([0, 1]), np.zeros(2, dtype=int)))
     assert one_patient["accuracy"] == Estimate(0.5, None, None)
     assert one_patient["precision/1"] == Estimate(None, None, None)
 
@@ -77,8 +76,8 @@ def test_a_difference_is_paired():
     first, second = (
         from_logits(np.where(np.arange(400) < it, 1, -1) * (2.0 * labels - 1), labels) for it in (300, 288)
     )
-    found = estimate_differences(first, second, cross_validated=False)["accuracy"]
-    half = 1.96 * np.sqrt(0.03 * 0.97 / 400)
+    found = TWO.estimate(first, second, cross_validated=False)["accuracy"]
+    half = 1.96 * np.sqrt(14 / 402 - (12 / 402) ** 2) / np.sqrt(402)  # Bonett and Price, 2012
     assert (found.low, found.value, found.high) == pytest.approx((0.03 - half, 0.03, 0.03 + half), abs=0.0015)
 
 
@@ -89,3 +88,10 @@ def test_any_share_gets_wilsons_interval(right):
     assert (found.low, found.high) == pytest.approx(
         stats.binomtest(right, 400).proportion_ci(method="wilson"), abs=0.002
     )
+
+
+def test_two_models_that_never_disagree_may_still_differ():
+    same = patients(40, np.random.default_rng(0))
+    for name in TWO.headline:
+        found = TWO.estimate(same, same)[name]
+        assert found.low < -0.02 < found.value == 0 < 0.02 < found.high

@@ -2,52 +2,36 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn import metrics
+from stats.answers import TWO, answered, measured
 
-from foldwise.evaluation.side_checks import within_source_auc
+from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.side_checks import within_sources
 from foldwise.stats.calibration import fit_calibration, restate
-from foldwise.stats.metrics import Predictions, metric_values
+from foldwise.stats.metrics import auc, average_precision
 
 
-def predictions(n_classes, samples=300, seed=0):
-    random = np.random.default_rng(seed)
-    labels = random.integers(n_classes, size=samples)
-    scores = (random.normal(size=(samples, n_classes)) + np.eye(n_classes)[labels]).round(1)  # rounding makes ties
-    return Predictions(labels, scores.argmax(axis=1), softmax(scores, axis=1), scores, np.arange(samples))
-
-
-@pytest.mark.parametrize("n_classes", [2, 4])
-def test_weighted_metrics_are_those_of_scikit_learn(n_classes):
-    given = predictions(n_classes)
-    weights = np.random.default_rng(1).integers(4, size=300).astype(float)
-    ours = {name: values[0] for name, values in metric_values(given, weights[None]).items()}
-    truth, weighted = given.labels, {"sample_weight": weights}
-    expected = {
-        "accuracy": metrics.accuracy_score(truth, given.predicted, **weighted),
-        "balanced_accuracy": metrics.balanced_accuracy_score(truth, given.predicted, **weighted),
-        "auc": metrics.roc_auc_score(np.eye(n_classes)[truth], given.scores, **weighted),
-        "log_loss": metrics.log_loss(truth, given.probabilities, **weighted),
-        "brier": metrics.brier_score_loss(truth, given.probabilities, **weighted),
-        "sensitivity/1": metrics.recall_score(truth == 1, given.predicted == 1, **weighted),
-        "specificity/1": metrics.recall_score(truth != 1, given.predicted != 1, **weighted),
-        "precision/1": metrics.precision_score(truth == 1, given.predicted == 1, **weighted),
-    }
-    assert {name: ours[name] for name in expected} == pytest.approx(expected)
+def test_ties_count_as_in_scikit_learn():
+    random = np.random.default_rng(0)
+    positive, weights = random.random(300) < 0.3, random.integers(4, size=(1, 300)).astype(float)
+    scores = (random.normal(size=300) + positive).round(1)
+    for ours, theirs in ((auc, metrics.roc_auc_score), (average_precision, metrics.average_precision_score)):
+        assert ours(positive, scores, weights)[0] == pytest.approx(theirs(positive, scores, sample_weight=weights[0]))
 
 
 def test_calibration_error_of_a_worked_example():
     # Half say 0.85 and are right 50 % of the time; half say 0.25, which is exactly right.
     stated, labels = np.repeat([0.85, 0.25], 4), np.array([1, 1, 0, 0, 1, 0, 0, 0])
-    table = np.column_stack([1 - stated, stated])
-    values = metric_values(Predictions(labels, table.argmax(axis=1), table, table, np.arange(8)))
-    assert values["calibration_error"][0] == pytest.approx(0.35 / 2)
+    found = measured(answered(labels, np.column_stack([1 - stated, stated])))
+    assert found["calibration_error"] == pytest.approx(0.35 / 2)
 
 
-def test_a_score_that_only_knows_the_source_is_at_chance_within_sources():
-    sources, labels = np.repeat(["a", "b"], 50), np.repeat([0, 1, 0, 1], [45, 5, 5, 45])
-    scores = np.eye(2)[(sources == "b").astype(int)]
-    given = Predictions(labels, scores.argmax(axis=1), scores, scores, np.arange(100))
-    assert metric_values(given)["auc"][0] == pytest.approx(0.9)
-    assert within_source_auc(given, sources, np.ones((1, 100)))[0] == pytest.approx(0.5)
+def test_a_score_that_only_knows_the_source_is_at_chance_within_sources_and_within_folds():
+    sources, labels = np.repeat([0, 1], 50), np.repeat([0, 1, 0, 1], [45, 5, 5, 45])
+    given = answered(labels, np.eye(2)[sources])
+    assert measured(given)["auc"] == pytest.approx(0.9)
+    assert within_sources(given, sources, Judge(TWO, False, 0)).value == pytest.approx(0.5)
+    held_out = Judge(TWO, True, 0, ("north", "south")).scores(answered(labels, np.eye(2)[sources], folds=sources))
+    assert held_out.metrics["auc"].value == held_out.metrics["balanced_accuracy"].value == pytest.approx(0.5)
 
 
 def test_calibration_recovers_planted_probabilities():
@@ -73,7 +57,7 @@ def test_decisions_weigh_classes_equally_while_probabilities_keep_their_shares()
     calibration = fit_calibration(scores, labels, np.bincount(labels))
     probabilities = calibration.probabilities(scores)
     assert probabilities[:, 1].mean() == pytest.approx(labels.mean(), abs=0.003)
-    assert (calibration.decide(probabilities) == (lead > 0)).mean() > 0.97
+    assert (calibration.evenly(scores).argmax(axis=1) == (lead > 0)).mean() > 0.97
 
 
 def test_restating_follows_bayes():

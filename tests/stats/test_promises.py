@@ -1,5 +1,7 @@
 """Candidate sets, thresholds and unfamiliar flags keep their stated rates."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from mapie.classification import SplitConformalClassifier
@@ -7,8 +9,10 @@ from scipy.special import softmax
 from scipy.stats import norm
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
+from stats.answers import answered
 
-from foldwise.checks.rarity import Familiarity, drift, score_rarity
+from foldwise.checks.rarity import score_rarity
+from foldwise.models.familiarity import Familiarity, drift
 from foldwise.stats.conformal import candidates, conformal_thresholds
 from foldwise.stats.threshold import sensitivity_threshold
 
@@ -53,15 +57,17 @@ def test_the_threshold_reaches_its_sensitivity_nineteen_times_in_twenty(each):
     random, units, true = np.random.default_rng(0), np.repeat(np.arange(150), each), []
     for _ in range(200):
         scores = 0.8 * random.normal(size=150)[units] + 0.6 * random.normal(size=len(units))
-        true.append(norm.sf(sensitivity_threshold(scores, np.ones(len(units), bool), units, 0.9).value))
+        true.append(norm.sf(sensitivity_threshold(scores, units, 0.9)))
     assert np.mean(np.array(true) >= 0.9) > 0.92
     assert np.mean(true) < 0.955
 
 
-def test_fifty_nine_positives_are_the_fewest_for_95_percent():
-    said = [sensitivity_threshold(np.arange(n), np.ones(n, bool), np.arange(n), 0.95).too_few for n in (58, 59)]
-    assert "takes 59" in said[0]
-    assert said[1] is None
+def test_the_threshold_is_steadier_and_cheaper_than_the_lowest_positive():
+    scores = np.random.default_rng(0).normal(size=(400, 59))  # the fewest whose lowest gives the same promise
+    thresholds = np.array([sensitivity_threshold(it, np.arange(59), 0.95) for it in scores])
+    assert np.mean(norm.sf(thresholds) >= 0.95) > 0.92
+    assert thresholds.std() < 0.75 * scores.min(axis=1).std()
+    assert thresholds.mean() > scores.min(axis=1).mean() + 0.15
 
 
 @pytest.fixture(scope="module")
@@ -74,14 +80,17 @@ def patients():
 
 def test_few_new_patients_are_unfamiliar_and_another_modality_is(patients):
     features, labels, units = patients
-    known = Familiarity.from_tensors(Familiarity.fit(features[:600], labels[:600], units[:600]).tensors())
-    other = np.random.default_rng(1).permuted(features[600:700], axis=1)
-    assert 0 < known.unfamiliar(features[600:]).mean() <= 0.05
-    assert known.unfamiliar(other).all()
+    fitted = Familiarity.of(score_rarity(features[:600], labels[:600], units[:600]), units[:600])
+    known, other = (
+        Familiarity.from_tensors(fitted.tensors()),
+        np.random.default_rng(1).permuted(features[600:700], axis=1),
+    )
+    assert 0 < (known.rarity(features[600:]) > known.threshold).mean() <= 0.05
+    assert (known.rarity(other) > known.threshold).all()
 
-    ids, even = list(map(str, range(100))), np.full((100, 2), 0.5)
-    assert drift(known, known.rarity(features[600:700]), ids, even).drifted is False
-    mixed = drift(known, known.rarity(np.vstack([features[600:680], other[:20]])), ids, even)
+    ids, even = list(map(str, range(100))), answered(labels[:100], np.full((100, 2), 0.5))
+    assert drift(known, replace(even, rarity=known.rarity(features[600:700])), ids).drifted is False
+    mixed = drift(known, replace(even, rarity=known.rarity(np.vstack([features[600:680], other[:20]]))), ids)
     assert mixed.drifted
     assert (mixed.label_first >= 80).all()
 

@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
 from foldwise.arrays import Floats, Ints
 
 # A slope that may reach zero or turn negative lets noise in the held-out scores reorder predictions.
 SLOPE_BOUNDS = (0.05, 200.0)
-ABSENT = -30.0  # the offset of a class that training never saw
 
 
 @dataclass(frozen=True)
@@ -22,11 +19,21 @@ class Calibration:
     shares: Floats
 
     def probabilities(self, scores: Floats) -> Floats:
-        return softmax(self.slope * np.asarray(scores, dtype=np.float64) + self.offsets, axis=1)
+        return np.exp(log_softmax(self.slope * np.asarray(scores, dtype=np.float64) + self.offsets))
 
-    def decide(self, probabilities: Floats) -> Ints:
-        """The likeliest class if all were equally common, so that rare ones are found."""
-        return restate(probabilities, self.shares, np.ones_like(self.shares)).argmax(axis=1)
+    def evenly(self, scores: Floats) -> Floats:
+        """Logits as if all classes were equally common. One that training never saw cannot win."""
+        return self.slope * scores + self.even_offsets
+
+    @property
+    def even_offsets(self) -> Floats:
+        seen = self.shares > 0
+        return np.where(seen, self.offsets - np.log(np.where(seen, self.shares, 1)), -1e9)
+
+
+def log_softmax(logits: Floats) -> Floats:
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
 
 def restate(probabilities: Floats, shares: Floats, new_shares: Floats) -> Floats:
@@ -37,9 +44,12 @@ def restate(probabilities: Floats, shares: Floats, new_shares: Floats) -> Floats
 
 def fit_calibration(scores: Floats, labels: Ints, class_counts: Ints) -> Calibration:
     """Fit to held-out `scores` and `labels`. `class_counts` are those of the whole training part."""
+    from scipy.optimize import minimize
+
     n_classes = len(class_counts)
     shares = class_counts / class_counts.sum()
-    prior = np.where(shares > 0, np.log(np.maximum(shares, 1e-12)), ABSENT)
+    # A class that training never saw is rare, and not impossible.
+    prior = np.log(np.maximum(class_counts, 0.5) / class_counts.sum())
     counts = np.bincount(labels, minlength=n_classes)
     if np.count_nonzero(counts) < 2:
         return Calibration(1.0, prior, shares)
@@ -53,7 +63,7 @@ def fit_calibration(scores: Floats, labels: Ints, class_counts: Ints) -> Calibra
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         slope, shifts = np.exp(parameters[0]), parameters[1:]
-        logs = log_softmax(slope * scores + prior + shifts, axis=1)
+        logs = log_softmax(slope * scores + prior + shifts)
         residuals = weights[:, None] * (np.exp(logs) - targets)
         value = -weights @ (targets * logs).sum(axis=1) + shifts @ shifts / 4
         return value, np.r_[slope * (residuals * scores).sum(), residuals.sum(axis=0) + shifts / 2]
@@ -62,3 +72,28 @@ def fit_calibration(scores: Floats, labels: Ints, class_counts: Ints) -> Calibra
     bounds = [tuple(np.log(SLOPE_BOUNDS)), *((None, None) if count else (0, 0) for count in counts)]
     best = minimize(loss, np.zeros(n_classes + 1), jac=True, method="L-BFGS-B", bounds=bounds).x
     return Calibration(float(np.exp(best[0])), prior + best[1:], shares)
+
+
+def logistic(logits: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def fit_cumulative(scores: Floats, grades: Ints, grade_counts: Ints) -> tuple[float, Floats]:
+    """The slope, and falling offsets, with which held-out `scores` give the log-odds of passing each grade."""
+    from scipy.optimize import minimize
+
+    above = 1 - np.cumsum(grade_counts + 0.5)[:-1] / (grade_counts + 0.5).sum()
+    prior, passed = np.log(above / (1 - above)), grades[:, None] > np.arange(len(above))
+    # Soft targets, as Platt's: they also keep the offsets in order where a grade has no sample.
+    targets = (len(grades) * passed + 2 * above) / (len(grades) + 2)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        slope, shifts = np.exp(parameters[0]), parameters[1:]
+        logits = slope * scores[:, None] + prior + shifts
+        residuals = logistic(logits) - targets
+        value = (np.logaddexp(0, logits) - targets * logits).sum() + shifts @ shifts / 100
+        return value, np.r_[slope * (scores @ residuals).sum(), residuals.sum(axis=0) + shifts / 50]
+
+    bounds = [tuple(np.log(SLOPE_BOUNDS)), *[(None, None)] * len(prior)]
+    best = minimize(loss, np.zeros(len(prior) + 1), jac=True, method="L-BFGS-B", bounds=bounds).x
+    return float(np.exp(best[0])), np.minimum.accumulate(prior + best[1:])

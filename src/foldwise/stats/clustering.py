@@ -1,7 +1,6 @@
 """How much less a sample is worth when it shares a patient with others."""
 
 import numpy as np
-from scipy.stats import rankdata
 
 from foldwise.arrays import Floats, Ints
 
@@ -14,7 +13,8 @@ def design_effect(values: Floats, units: Ints) -> float:
     if len(sizes) == len(values):
         return 1.0
     if_alike = float((sizes**2).sum() / sizes.sum())
-    ranks = rankdata(values) - (len(values) + 1) / 2
+    ordered = np.sort(values)
+    ranks = (ordered.searchsorted(values) + ordered.searchsorted(values, "right") - len(values)) / 2
     if len(sizes) < FEWEST_UNITS_TO_ESTIMATE or not ranks.any():
         return if_alike
     # Centring hides part of each unit's offset, and most of a dominant unit's: the divisor gives it back.

@@ -1,4 +1,4 @@
-"""Sets of classes that hold the true one at a stated rate, for each class (Mondrian conformal prediction)."""
+"""Answers that hold the truth at a stated rate (conformal prediction)."""
 
 import numpy as np
 
@@ -9,23 +9,20 @@ COVERAGE = 0.9
 ROUNDING = 1e-9
 
 
-def conformal_thresholds(probabilities: Floats, labels: Ints, units: Ints, coverage: float = COVERAGE) -> Floats:
-    """The least probability that makes each class a candidate, from held-out probabilities.
+def conformal_floor(fits: Floats, units: Ints) -> float | None:
+    """What a new patient's fit reaches at the stated rate, given held-out ones. None with too few units to tell."""
+    if (len(np.unique(units)) + 1) * (1 - COVERAGE) + ROUNDING < 1:
+        return None
+    # The usual rule keeps room for one unseen sample to be missed. Here a whole unseen patient may be.
+    unseen = design_effect(fits, units)
+    misses = int(np.floor((1 - COVERAGE) * (len(fits) + unseen) - unseen + ROUNDING))
+    return float(np.sort(fits)[misses]) if misses >= 0 else None
 
-    A class with too few units to calibrate gets 0, so it is always a candidate. Rows of NaN are ignored.
-    """
-    thresholds = np.zeros(probabilities.shape[1])
-    for code in range(len(thresholds)):
-        rows = (labels == code) & np.isfinite(probabilities[:, code])
-        own = probabilities[rows, code]
-        if (len(np.unique(units[rows])) + 1) * (1 - coverage) + ROUNDING < 1:
-            continue
-        # The usual rule keeps room for one unseen sample to be missed. Here a whole unseen patient may be.
-        unseen = design_effect(own, units[rows])
-        misses = int(np.floor((1 - coverage) * (len(own) + unseen) - unseen + ROUNDING))
-        if misses >= 0:
-            thresholds[code] = np.sort(own)[misses]
-    return thresholds
+
+def conformal_thresholds(probabilities: Floats, labels: Ints, units: Ints) -> Floats:
+    """The least probability that makes each class a candidate. A class with too few units is always one."""
+    classes = range(probabilities.shape[1])
+    return np.array([conformal_floor(probabilities[labels == k, k], units[labels == k]) or 0.0 for k in classes])
 
 
 def candidates(probabilities: Floats, thresholds: Floats, predicted: Ints | None = None) -> Flags:

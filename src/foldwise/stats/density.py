@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats, Ints
-from foldwise.stats.mixture import Mixture, fit_mixture
+from foldwise.arrays import Array, Floats, Ints, Nodes
+from foldwise.stats.gaussians import Mixture
 from foldwise.stats.projection import Scaling, blocks, main_directions, some_rows
 
 MOST_ROWS = 6000
@@ -32,6 +32,8 @@ class Density:
 
     @classmethod
     def fit(cls, features: Floats, labels: Ints, rows: Ints, seed: int) -> "Density":
+        from foldwise.stats.mixture import fit_mixture  # slow to load, and not needed to predict
+
         rows = rows[some_rows(len(rows), MOST_ROWS, seed)]
         sample = features[rows]
         scaling = Scaling.of(sample)
@@ -62,6 +64,21 @@ class Density:
             best_class = (along @ self.class_weights[:-1] + self.class_weights[-1]).max(axis=1)
             result[some] = np.column_stack([surprise / len(self.centre), 1 - best_class.clip(0, 1)])
         return result
+
+    def add_to_graph(self, graph: Nodes, features: str) -> str:
+        """As `measure`."""
+        standard = graph.op("Div", graph.op("Sub", features, self.centre), self.scale)
+        along = graph.op("MatMul", standard, self.directions)
+        rest = graph.op("Sub", standard, graph.op("Gemm", along, self.directions, transB=1))
+        is_lesser = np.arange(self.directions.shape[1]) >= MIXTURE_DIRECTIONS
+        lesser = graph.op("Mul", along, is_lesser / np.sqrt(self.variances[:-1]))
+        whitened = graph.op("Concat", lesser, graph.op("Div", rest, np.sqrt(self.variances[-1])), axis=1)
+        surprise = graph.op("Mul", graph.op("ReduceSumSquare", whitened, [-1]), 0.5)
+        main = graph.op("Slice", along, [0], [MIXTURE_DIRECTIONS], [1])
+        surprise = graph.op("Sub", surprise, self.mixture.add_to_graph(graph, main))
+        fits = graph.op("Gemm", along, self.class_weights[:-1], self.class_weights[-1])
+        misfit = graph.op("Sub", 1.0, graph.op("Clip", graph.op("ReduceMax", fits, [1]), 0.0, 1.0))
+        return graph.op("Concat", graph.op("Div", surprise, float(len(self.centre))), misfit, axis=1)
 
     def places(self, features: Floats) -> Floats:
         """(samples, 2), along the two main directions."""

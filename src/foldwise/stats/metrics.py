@@ -1,59 +1,78 @@
-"""Every metric, for many weightings of the samples at once. An undefined value is NaN here, and None for users."""
-
-from dataclasses import dataclass
+"""Metrics for many weightings of the samples at once: `weights` is (weightings, samples). NaN is undefined."""
 
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
 
-OVERALL = ("accuracy", "balanced_accuracy", "auc", "log_loss", "brier", "calibration_error")
-PER_CLASS = ("sensitivity", "specificity", "precision", "auc")
 CALIBRATION_BINS = 10
 
 
-@dataclass(frozen=True)
-class Predictions:
-    labels: Ints
-    predicted: Ints
-    probabilities: Floats
-    scores: Floats  # before calibration; AUC is taken from these
-    units: Ints
-
-    def take(self, rows: Array) -> "Predictions":
-        return Predictions(
-            self.labels[rows], self.predicted[rows], self.probabilities[rows], self.scores[rows], self.units[rows]
-        )
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
 
 
-def metric_values(predictions: Predictions, weights: Floats | None = None) -> dict[str, Floats]:
-    """One value for each row of `weights` (weightings, samples). Per-class keys read "sensitivity/0"."""
-    labels, probabilities = predictions.labels, predictions.probabilities
-    weights = np.ones((1, len(labels))) if weights is None else weights
-    n_classes = probabilities.shape[1]
-    truth, called = np.eye(n_classes)[labels], np.eye(n_classes)[predictions.predicted]
-    total = weights.sum(axis=1)
-    actual, calls, hits = weights @ truth, weights @ called, weights @ (truth * called)
-    negatives = total[:, None] - actual
-    per_class = {
-        "sensitivity": _ratio(hits, actual),
-        "specificity": _ratio(negatives - (calls - hits), negatives),
-        "precision": _ratio(hits, calls),
-        "auc": np.column_stack([auc(labels == k, predictions.scores[:, k], weights) for k in range(n_classes)]),
+def mean(values: Array, weights: Floats) -> Floats:
+    return ratio(weights @ values, weights.sum(axis=1))
+
+
+def mean_of_defined(columns: list[Floats]) -> Floats:
+    table = np.column_stack(columns)
+    return ratio(np.nansum(table, axis=1), np.isfinite(table).sum(axis=1).astype(np.float64))
+
+
+def rates(positive: Array, called: Array, weights: Floats) -> dict[str, Floats]:
+    hits, actual, calls = (weights @ np.column_stack([positive & called, positive, called]).astype(np.float64)).T
+    negatives = weights.sum(axis=1) - actual
+    return {
+        "sensitivity": ratio(hits, actual),
+        "specificity": ratio(negatives - (calls - hits), negatives),
+        "precision": ratio(hits, calls),
     }
-    # With two classes the Brier score is that of one of them, as in scikit-learn.
-    squared_error = np.square(probabilities - truth).sum(axis=1) / (2 if n_classes == 2 else 1)
-    surprise = -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], np.finfo(np.float64).eps))
-    confidence, came_true, bins = reliability(probabilities, labels)
-    gaps = np.eye(CALIBRATION_BINS)[bins] * (came_true - confidence)[:, None]
-    values = {
-        "accuracy": _ratio(hits.sum(axis=1), total),
-        "balanced_accuracy": _mean_of_defined(per_class["sensitivity"]),
-        "auc": _mean_of_defined(per_class["auc"]),
-        "log_loss": _ratio(weights @ surprise, total),
-        "brier": _ratio(weights @ squared_error, total),
-        "calibration_error": _ratio(np.abs(weights @ gaps).sum(axis=1), total),
-    }
-    return values | {f"{name}/{k}": table[:, k] for name, table in per_class.items() for k in range(n_classes)}
+
+
+def auc(positive: Array, scores: Floats, weights: Floats | None = None) -> Floats:
+    """The area under the ROC curve; ties count half."""
+    weights = np.ones((1, len(scores))) if weights is None else weights
+    return _auc(np.flatnonzero(positive), np.flatnonzero(~positive), scores, weights)
+
+
+def auc_within(folds: Ints, positive: Array, scores: Floats, weights: Floats) -> Floats:
+    """The mean of the folds' AUCs. Each model has its own offset, so one's scores are never ranked among another's."""
+    each = (folds == it for it in np.unique(folds))
+    return mean_of_defined(
+        [_auc(np.flatnonzero(it & positive), np.flatnonzero(it & ~positive), scores, weights) for it in each]
+    )
+
+
+def _auc(high: Ints, low: Ints, scores: Floats, weights: Floats) -> Floats:
+    low = low[np.argsort(scores[low], kind="stable")]
+    below = np.zeros((len(weights), len(low) + 1))
+    np.cumsum(weights[:, low], axis=1, out=below[:, 1:])
+    under, up_to = (np.searchsorted(scores[low], scores[high], side=side) for side in ("left", "right"))
+    own = weights[:, high]
+    return ratio((own * (below[:, under] + below[:, up_to])).sum(axis=1) / 2, own.sum(axis=1) * below[:, -1])
+
+
+def macro_auc(labels: Ints, scores: Floats) -> float:
+    """Of one model: the mean of each class's AUC against the rest."""
+    return float(mean_of_defined([auc(labels == k, scores[:, k]) for k in range(scores.shape[1])])[0])
+
+
+def average_precision(positive: Array, scores: Floats, weights: Floats) -> Floats:
+    """The mean, over the positives, of the precision among all that score as high."""
+
+    def as_high(rows: Ints) -> Floats:
+        rows = rows[np.argsort(-scores[rows], kind="stable")]
+        return np.cumsum(weights[:, rows], axis=1)[:, np.searchsorted(-scores[rows], -scores[positive], "right") - 1]
+
+    precision = np.nan_to_num(ratio(as_high(np.flatnonzero(positive)), as_high(np.arange(len(scores)))))
+    own = weights[:, positive]
+    return ratio((own * precision).sum(axis=1), own.sum(axis=1))
+
+
+def quadratic_kappa(truth: Array, predicted: Array, weights: Floats) -> Floats:
+    by_chance = mean(truth**2 + predicted**2, weights) - 2 * mean(truth, weights) * mean(predicted, weights)
+    return 1 - ratio(mean((truth - predicted) ** 2, weights), by_chance.round(12))
 
 
 def reliability(probabilities: Floats, labels: Ints) -> tuple[Floats, Floats, Ints]:
@@ -67,28 +86,7 @@ def reliability(probabilities: Floats, labels: Ints) -> tuple[Floats, Floats, In
     return confidence, (stated == labels).astype(np.float64), bins
 
 
-def auc(positive: Array, scores: Floats, weights: Floats | None = None) -> Floats:
-    """The area under the ROC curve for each row of `weights`; ties count half."""
-    weights = np.ones((1, len(scores))) if weights is None else weights
-    low = np.flatnonzero(~positive)
-    low = low[np.argsort(scores[low], kind="stable")]
-    below = np.zeros((len(weights), len(low) + 1))
-    np.cumsum(weights[:, low], axis=1, out=below[:, 1:])
-    under, up_to = (np.searchsorted(scores[low], scores[positive], side=side) for side in ("left", "right"))
-    high = weights[:, positive]
-    wins = (high * (below[:, under] + below[:, up_to])).sum(axis=1) / 2
-    return _ratio(wins, high.sum(axis=1) * below[:, -1])
-
-
-def macro_auc(labels: Ints, scores: Floats) -> float:
-    """The mean of each class's AUC against the rest."""
-    each = np.column_stack([auc(labels == k, scores[:, k]) for k in range(scores.shape[1])])
-    return float(_mean_of_defined(each)[0])
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
-
-
-def _mean_of_defined(table: Floats) -> Floats:
-    return _ratio(np.nansum(table, axis=1), np.isfinite(table).sum(axis=1).astype(np.float64))
+def calibration_gaps(probabilities: Floats, labels: Ints) -> Floats:
+    """(samples, bins): what each sample adds to its bin's gap between the observed and the stated."""
+    confidence, came_true, bins = reliability(probabilities, labels)
+    return np.eye(CALIBRATION_BINS)[bins] * (came_true - confidence)[:, None]

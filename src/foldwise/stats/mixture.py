@@ -1,68 +1,21 @@
 """Gaussian mixtures whose number of components is chosen by BIC."""
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
 
 import numpy as np
-from scipy.special import logsumexp
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.utils.extmath import randomized_svd
 
-from foldwise.arrays import Array, Floats, Ints
+from foldwise.arrays import Floats
+from foldwise.stats.gaussians import Mixture, project
 
 MOST_POINTS_FITTED = 5000
-ROWS_AT_ONCE = 2048
 POINTS_PER_AXIS = 10
 POINTS_PER_COMPONENT = 10
 POINTS_PER_AXIS_FOR_FULL_COVARIANCE = 100
 VARIANCE_FLOOR = 1e-3  # of the mean variance along the axes: stops a component from collapsing on a few points
 PATIENCE = 3  # larger mixtures tried after the best so far
-
-
-@dataclass(frozen=True)
-class Mixture:
-    """A mixture along the leading principal axes, times one round Gaussian across all the other directions."""
-
-    centre: Floats  # (columns,)
-    axes: Floats  # (axes, columns), orthonormal
-    weights: Floats  # (components,)
-    means: Floats  # (components, axes)
-    whiteners: Floats  # (components, axes, axes): Cholesky factors of the precisions
-    rest_variance: Floats  # (1,)
-    bic: Floats  # (counts tried, starts): row i is for i + 1 components
-
-    @property
-    def log_constants(self) -> Floats:
-        """Each component's weighted log density at its own mean."""
-        count, columns = self.axes.shape
-        constant = np.log(self.weights) + np.log(np.diagonal(self.whiteners, axis1=1, axis2=2)).sum(axis=1)
-        return constant - (columns * np.log(2 * np.pi) + (columns - count) * np.log(self.rest_variance)) / 2
-
-    def log_likelihood(self, points: Floats) -> Floats:
-        return logsumexp(self._joint(points), axis=1)
-
-    def components(self, points: Floats) -> Ints:
-        """Each point's most probable component."""
-        return self._joint(points).argmax(axis=1)
-
-    def tensors(self) -> dict[str, Array]:
-        return {it.name: np.ascontiguousarray(getattr(self, it.name)) for it in fields(self)}
-
-    @classmethod
-    def from_tensors(cls, tensors: Mapping[str, Array]) -> "Mixture":
-        return cls(**{it.name: tensors[it.name] for it in fields(cls)})
-
-    def _joint(self, points: Floats) -> Floats:
-        """The log density of each point and component together."""
-        joint = np.empty((len(points), len(self.weights)))
-        for start in range(0, len(points), ROWS_AT_ONCE):
-            rows = slice(start, start + ROWS_AT_ONCE)
-            along, rest = _project(points[rows] - self.centre, self.axes)
-            distances = (((along - self.means[:, None]) @ self.whiteners) ** 2).sum(axis=2).T
-            joint[rows] = self.log_constants - (distances + rest[:, None] / self.rest_variance) / 2
-        return joint
 
 
 def fit_mixture(points: Floats, *, seed: int, max_components: int = 12, starts: int = 4, max_axes: int = 16) -> Mixture:
@@ -78,7 +31,7 @@ def fit_mixture(points: Floats, *, seed: int, max_components: int = 12, starts: 
     centred = points - centre
     count = min(max_axes, points.shape[1], len(points), max(2, len(points) // POINTS_PER_AXIS))
     axes = randomized_svd(centred, count, n_iter=3, random_state=int(random.integers(2**31)))[2]
-    along, rest = _project(centred, axes)
+    along, rest = project(centred, axes)
     floor = VARIANCE_FLOOR * (along.var(axis=0).mean() or 1.0)
     rest_variance = max(rest.mean() / max(points.shape[1] - count, 1), floor * count / points.shape[1])
 
@@ -92,12 +45,6 @@ def fit_mixture(points: Floats, *, seed: int, max_components: int = 12, starts: 
     if best.covariance_type == "diag":
         whiteners = whiteners[:, :, None] * np.eye(count)
     return Mixture(centre, axes, best.weights_, best.means_, whiteners, np.array([rest_variance]), bic)
-
-
-def _project(centred: Floats, axes: Floats) -> tuple[Floats, Floats]:
-    """Coordinates along the axes, and the squared distance that they leave out."""
-    along = centred @ axes.T
-    return along, np.maximum(np.einsum("ij,ij->i", centred, centred) - (along**2).sum(axis=1), 0)
 
 
 def _search(

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from foldwise.arrays import Floats, Ints
 
@@ -45,5 +44,7 @@ class Scaling:
 
 def main_directions(centred: Floats, count: int, seed: int = 0) -> Floats:
     """(columns, at most `count`), orthonormal."""
+    from sklearn.utils.extmath import randomized_svd  # slow to load, and not needed to predict
+
     count = min(count, *centred.shape)
     return np.ascontiguousarray(randomized_svd(centred, count, n_iter=1, random_state=seed)[2].T)

@@ -1,54 +1,49 @@
-"""The threshold that reaches a wanted sensitivity on new patients."""
+"""The threshold that reaches a wanted sensitivity on new patients.
 
-import math
-from dataclasses import dataclass
+The lowest few positives alone would give a threshold that jumps from one data set to the next. So a line is fitted to
+the positives around the wanted quantile, on a normal quantile plot, and followed down as far as its own error asks.
+"""
+
+from functools import cache
 
 import numpy as np
-from scipy.stats import beta
 
-from foldwise.arrays import Flags, Floats, Ints
-from foldwise.errors import FoldwiseError
+from foldwise.arrays import Floats, Ints
 from foldwise.stats.clustering import design_effect
 
 CONFIDENCE = 0.95
+FEWEST_POSITIVES = 5
+FITTED_POSITIVES = 20
+SIMULATIONS = 4000
 
 
-@dataclass(frozen=True)
-class Threshold:
-    value: float  # call a sample positive when its score is at least this
-    confidence: float  # that the sensitivity on new patients reaches the wanted one
-    positives: int  # counted as independent cases: several images of one patient count for less
-    positives_needed: int
-    too_few: str | None  # a sentence, when even the lowest positive score falls short of the confidence
+def sensitivity_threshold(scores: Floats, units: Ints, sensitivity: float, confidence: float = CONFIDENCE) -> float:
+    """From the positives' held-out scores: new positives score at least this much, that often, with that confidence."""
+    cases = max(round(len(scores) / design_effect(scores, units)), FEWEST_POSITIVES)
+    ranks, depth = _tolerance(cases, sensitivity, confidence)
+    level, slope = _line(np.quantile(scores, (ranks + 0.5) / cases, method="hazen"), ranks, cases)
+    return float(level + slope * depth)
 
 
-def sensitivity_threshold(
-    scores: Floats, positive: Flags, units: Ints, sensitivity: float, confidence: float = CONFIDENCE
-) -> Threshold:
-    """The highest threshold whose one-sided Clopper-Pearson bound on sensitivity reaches `sensitivity`.
+def _line(ordered: Floats, ranks: Ints, cases: int) -> tuple[Floats, Floats]:
+    from scipy.special import ndtri
 
-    `scores` are held out, one for each sample, and higher for the positive class.
-    """
-    if not 0 < sensitivity < 1:
-        raise FoldwiseError(f"--sensitivity {sensitivity:g} is not between 0 and 1. Give a share, such as 0.95.")
-    rows = positive & np.isfinite(scores)
-    if not rows.any():
-        raise FoldwiseError(
-            "--sensitivity: no held-out sample is of the positive class, so no threshold can be set. "
-            "Add positive samples from more patients, or leave the option out."
-        )
-    ordered = np.sort(scores[rows])
-    effect = design_effect(scores[rows], units[rows])
-    missed = np.arange(len(ordered))
-    sureness = beta.sf(sensitivity, (len(ordered) - missed) / effect, missed / effect + 1)
-    allowed = max(int((sureness >= confidence).sum()) - 1, 0)
-    positives = int(len(ordered) / effect)
-    needed = math.ceil(math.log(1 - confidence) / math.log(sensitivity))
-    too_few = None
-    if sureness[0] < confidence:
-        too_few = (
-            f"Too few positives to promise a sensitivity of {sensitivity:g}: that takes {needed} independent cases, "
-            f"and these count as {positives}. The threshold is the lowest positive's score, which reaches it with "
-            f"{sureness[0]:.0%} confidence."
-        )
-    return Threshold(float(ordered[allowed]), float(sureness[allowed]), positives, needed, too_few)
+    level, slope = np.polynomial.polynomial.polyfit(ndtri((ranks + 0.625) / (cases + 0.25)), ordered, 1)
+    return level, slope
+
+
+@cache
+def _tolerance(cases: int, sensitivity: float, confidence: float) -> tuple[Ints, float]:
+    """The ranks to fit, and how far down the line is low enough for that share of normal samples."""
+    from scipy.special import ndtri
+
+    missed = cases * (1 - sensitivity)
+    error = np.sqrt(missed * sensitivity)
+    count = min(cases, max(FITTED_POSITIVES, round(4 * error)))
+    first = int(np.clip(missed - ndtri(confidence) * error - count / 2, 0, cases - count))
+    # The gaps between sorted uniform values are exponential, so the other ranks need not be drawn.
+    gaps = np.r_[first + 1, np.ones(count - 1), cases - first - count + 1]
+    sums = np.random.default_rng(0).gamma(gaps[:, None], size=(count + 1, SIMULATIONS)).cumsum(axis=0)
+    ranks = first + np.arange(count)
+    level, slope = _line(ndtri(sums[:-1] / sums[-1]), ranks, cases)
+    return ranks, float(np.quantile((ndtri(1 - sensitivity) - level) / slope, 1 - confidence))
