@@ -1,0 +1,180 @@
+"""One class of several."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.errors import FoldwiseError
+from foldwise.options.common import DecisionOptions
+from foldwise.stats.calibration import fit_calibration
+from foldwise.stats.intervals import chance_gap
+from foldwise.stats.metrics import auc_within, calibration_gaps, mean, mean_of_defined, rates, ratio
+from foldwise.stats.scales import Gap, Loss, Scale, Share
+from foldwise.targets.class_rule import ClassRule, fit_class_rule
+from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
+from foldwise.targets.named import OneOf
+from foldwise.targets.policy import Policy
+from foldwise.targets.predictions import Predictions
+
+NEGATIVE_NAME = re.compile(r"0|no|false|neg(ative)?|benign|normal|healthy|controls?|absent|uninfected|no[nt]?[ _-].*")
+FEWEST_UNITS_TO_DOUBT = 3
+ODDS_TO_DOUBT = 4
+ACCURACY = Metric("accuracy", "The share called right.")
+
+
+@dataclass(frozen=True)
+class Classes(OneOf):
+    kind = "classes"
+    noun = "class"
+    link = "softmax"
+    metrics: ClassVar = {
+        "auc": Metric("AUC", "The chance that a sample of a class outscores one that is not.", chance=0.5),
+        "accuracy": ACCURACY,
+        "balanced_accuracy": Metric("balanced accuracy", "The mean of the classes' sensitivities."),
+        "log_loss": Metric("log loss", "Lower is better; confident mistakes cost most.", False),
+        "brier": Metric("Brier score", "The squared error of the probabilities; lower is better.", False),
+        "calibration_error": Metric(
+            "calibration error", "The mean gap between stated probability and observed share, in ten bins.", False
+        ),
+    }
+    headline = ("auc", "accuracy", "balanced_accuracy")
+    main = "auc"
+    leaks_into = "balanced_accuracy"
+    mistake = "Called wrongly"
+    method = (
+        "Scores were calibrated to probabilities by one slope and an offset for each class, and decisions weighed the "
+        "classes equally unless a sensitivity was set. AUC is the mean of each class against the rest, taken from the "
+        "scores before calibration."
+    )
+
+    def learnt(self, truth: Array, trained_on: Array) -> Flags:
+        return np.isin(truth, trained_on)
+
+    def design(self, truth: Array) -> tuple[Floats, Floats]:
+        counts = np.bincount(truth)
+        present = np.count_nonzero(counts)
+        return np.eye(len(self.names))[truth] - 1 / present, len(truth) / (present * counts[truth])
+
+    def loss(self, scores: Floats, truth: Array) -> float:
+        calibration = fit_calibration(scores, truth, np.bincount(truth, minlength=len(self.names)))
+        return float(-np.log(calibration.probabilities(scores)[np.arange(len(truth)), truth] + 1e-12).sum())
+
+    def blend(self, scores: Floats, truth: Array) -> Floats:
+        from foldwise.stats.blending import blend_weights
+
+        return blend_weights(scores, truth)
+
+    def policy(self, asked: DecisionOptions, truth: Array) -> Policy:
+        asked.check_shares()
+        if len(self.names) == 2:
+            return Policy(self._positive(asked.positive, truth), asked.sensitivity, asked.prevalence)
+        if (asked.sensitivity, asked.prevalence, asked.positive) != (None, None, None):
+            raise FoldwiseError(
+                f"--sensitivity, --prevalence and --positive need two classes, and there are {len(self.names)}. "
+                "Choose two with --classes, or merge them with --relabel."
+            )
+        return Policy()
+
+    def _positive(self, named: str | None, truth: Array) -> int:
+        folded = [name.casefold() for name in self.names]
+        if named is not None:
+            if named.casefold() not in folded:
+                raise FoldwiseError(f'--positive "{named}" is not a class. Choose {" or ".join(self.names)}.')
+            return folded.index(named.casefold())
+        negative = [bool(NEGATIVE_NAME.fullmatch(name)) for name in folded]
+        return negative.index(False) if sum(negative) == 1 else int(np.bincount(truth, minlength=2).argmin())
+
+    def fit_rule(self, held_out: HeldOut, policy: Policy) -> Decisions:
+        return fit_class_rule(held_out, self.names, policy)
+
+    def load_rule(self, stored: dict[str, Any]) -> Rule:
+        return ClassRule.from_json(stored)
+
+    def in_clinic(self, rule: Rule, asked: DecisionOptions) -> Rule:
+        own = cast(ClassRule, rule)
+        named = asked.positive or (None if own.policy.positive is None else self.names[own.policy.positive])
+        policy = self.policy(DecisionOptions(prevalence=asked.prevalence, positive=named), np.empty(0))
+        if own.threshold is not None and policy.positive != own.policy.positive:
+            raise FoldwiseError(
+                f'--positive: the model\'s threshold was set to find the class other than "{named}". Leave it out.'
+            )
+        return replace(own, policy=replace(policy, sensitivity=own.policy.sensitivity))
+
+    def measure(self, tested: Predictions, weights: Floats) -> dict[str, Floats]:
+        labels, probabilities, each = tested.truth, tested.probabilities, []
+        for code in range(len(self.names)):
+            # No model can find a class that it never saw, and that says nothing of the kept one.
+            own = labels == code
+            fair = weights if tested.learnt[own].all() else weights * (tested.learnt | ~own)
+            found = rates(own, tested.predicted == code, fair)
+            found["auc"] = auc_within(tested.folds, own, tested.scores[:, code], fair)
+            never = own.any() and not tested.learnt[own].any()
+            each.append({name: it + np.nan if never else it for name, it in found.items()})
+        sensitivities = np.column_stack([it["sensitivity"] for it in each])
+        present = np.isfinite(sensitivities).sum(axis=1)
+        # With two classes the Brier score is that of one of them, as in scikit-learn.
+        squared_error = np.square(probabilities - np.eye(len(each))[labels]).sum(axis=1) / (1 + (len(each) == 2))
+        surprise = -np.log(np.maximum(probabilities[np.arange(len(labels)), labels], np.finfo(np.float64).eps))
+        gaps = np.abs(weights @ calibration_gaps(probabilities, labels)).sum(axis=1)
+        return {
+            "auc": mean_of_defined([it["auc"] for it in each]),
+            "accuracy": mean(labels == tested.predicted, weights),
+            "balanced_accuracy": ratio(np.nansum(sensitivities, axis=1), present * (present > 1)),
+            "log_loss": mean(surprise, weights),
+            "brier": mean(squared_error, weights),
+            "calibration_error": ratio(gaps, weights.sum(axis=1)),
+        } | {f"{name}/{code}": values for code, it in enumerate(each) for name, values in it.items()}
+
+    def scale(self, metric: str, tested: Predictions) -> Scale:
+        name, _, code = metric.partition("/")
+        labels, units = tested.truth, tested.units
+        if name == "calibration_error":
+            return Gap(lambda: chance_gap(calibration_gaps(tested.probabilities, labels), units))
+        if name in ("log_loss", "brier"):
+            return Loss(np.inf if name == "log_loss" else 1 if len(self.names) == 2 else 2)
+        if code:
+            return rate_scale(name, labels == int(code), tested.predicted == int(code), tested)
+        if name == "accuracy":
+            return Share.among(np.ones(len(labels), dtype=bool), units)
+        parts = [rate_scale(name, labels == it, labels == it, tested) for it in np.unique(labels[tested.learnt])]
+        return Share.of_mean(parts, 1 if name == "auc" and len(parts) == 2 else None)
+
+    def vote(self, mean: Predictions, votes: Floats) -> Array:
+        return np.where(votes == votes.max(axis=1, keepdims=True), mean.margins, -np.inf).argmax(axis=1)
+
+    def errors(self, tested: Predictions) -> Floats:
+        return (tested.predicted != tested.truth) * (2 - tested.probabilities[np.arange(len(tested)), tested.truth])
+
+    def doubts(self, tested: Predictions) -> Doubts:
+        labels, each = tested.truth, np.arange(len(tested))
+        units = np.array([len(np.unique(tested.units[labels == it])) for it in range(len(self.names))])
+        checked = (units >= FEWEST_UNITS_TO_DOUBT)[labels] & ((units >= FEWEST_UNITS_TO_DOUBT).sum() > 1)
+        others = np.where(np.eye(len(units), dtype=bool)[labels], -np.inf, tested.scores)
+        rival = others.argmax(axis=1)
+        margin = others[each, rival] - tested.scores[each, labels]
+        # The rival must win clearly with and without the class shares, or a rare class is doubted for being rare.
+        shares = np.bincount(labels, minlength=len(units)).clip(min=1)
+        needed_odds = ODDS_TO_DOUBT * np.maximum(1, shares[rival] / shares[labels])
+        clear = tested.probabilities[each, rival] > needed_odds * tested.probabilities[each, labels]
+        beaten = checked & (margin > 0)
+        return Doubts(np.where(checked, margin, np.nan), beaten & clear, np.where(beaten, rival, labels))
+
+    def evidence(self, answers: Predictions) -> list[dict[int, float]]:
+        return [{int(code): 1.0} for code in answers.predicted]
+
+    def showcase(self, tested: Predictions) -> list[tuple[str, int, float, Ints]]:
+        right = tested.predicted == tested.truth
+        return [
+            (name, code, 1, surest(right & (tested.truth == code), tested.scores[:, code]))
+            for code, name in enumerate(self.names)
+        ]
+
+
+def rate_scale(metric: str, positive: Flags, called: Flags, tested: Predictions) -> Share:
+    """For a metric of one class against the rest."""
+    if metric == "auc":
+        return Share.of_auc(positive, tested.units, tested.folds)
+    return Share.among({"specificity": ~positive, "precision": called}.get(metric, positive), tested.units)

@@ -1,0 +1,256 @@
+"""What the rest of foldwise asks of a kind of label."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Protocol
+
+import numpy as np
+
+from foldwise.arrays import Array, Flags, Floats, Ints, Nodes
+from foldwise.errors import FoldwiseError
+from foldwise.options.common import DecisionOptions
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import estimate
+from foldwise.stats.metrics import mean_of_defined
+from foldwise.stats.scales import Scale, Signed
+from foldwise.targets.policy import Policy
+from foldwise.targets.predictions import Predictions
+from foldwise.words import counted
+
+MOST_IN_A_LINE = 10
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    meaning: str
+    is_score: bool = True  # higher is better and 1 is perfect, so a difference is given in points
+    chance: float | None = None
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A training part's scores, each from a model that did not train on its unit. There may be few, or none."""
+
+    scores: Floats
+    truth: Array
+    units: Ints
+    all_truth: Array  # of the whole training part
+
+
+@dataclass(frozen=True)
+class Doubts:
+    score: Floats  # higher is more suspect; NaN where the label could not be checked
+    doubtful: Flags
+    suggested: Array  # in the form of the truth
+
+
+class Rule(Protocol):
+    """From scores to answers."""
+
+    @property
+    def policy(self) -> Policy: ...
+
+    def answer(self, scores: Floats) -> Predictions: ...
+
+    def add_to_graph(self, graph: Nodes, scores: str) -> dict[str, str]:
+        """As `outputs`."""
+
+    def outputs(self, answers: Predictions) -> dict[str, Array]:
+        """What an exported model gives."""
+
+    def to_json(self) -> dict[str, Any]: ...
+
+
+@dataclass(frozen=True)
+class Decisions:
+    rule: Rule
+    warnings: tuple[str, ...] = ()
+    thresholds: tuple[dict[str, Any], ...] = ()  # for a wanted sensitivity: where each lies, and what it costs
+
+
+@dataclass(frozen=True)
+class Target(ABC):
+    """`truth` is the labels as an array, with a row for each sample."""
+
+    names: tuple[str, ...]  # of the classes, grades or findings, or of the one measurement
+
+    kind: ClassVar[str]
+    noun: ClassVar[str]  # for one of the names
+    link: ClassVar[Literal["softmax", "sigmoid", "identity"]]  # what a network's outputs pass through
+    metrics: ClassVar[dict[str, Metric]]
+    headline: ClassVar[tuple[str, ...]]
+    main: ClassVar[str]  # the score that is set against chance
+    baselines: ClassVar[dict[str, str]] = {}  # for a metric, the one that says what guessing would score
+    leaks_into: ClassVar[str]  # the score in which leakage is told
+    mistake: ClassVar[str]  # what `errors` counts, as a heading
+    method: ClassVar[str]  # for the methods paragraph: from scores to answers, and how these were measured
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """What each column of scores speaks for."""
+        return self.names
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": self.kind, "names": self.names}
+
+    # Labels
+
+    @abstractmethod
+    def encode(self, labels: Sequence[str]) -> Array: ...
+
+    @abstractmethod
+    def spell(self, truth: Array) -> Array:
+        """Each label as a cell of a table."""
+
+    def say(self, truth: Array) -> list[str]:
+        """Each label in a caption."""
+        return list(self.spell(truth))
+
+    @abstractmethod
+    def strata(self, truth: Array) -> tuple[Ints, tuple[str, ...]]:
+        """A few classes that stand for the labels where samples are dealt or tallied, and their names."""
+
+    def balanced_on(self, truth: Array) -> Floats:
+        """Columns that folds should equalise beside the strata."""
+        return np.empty((len(truth), 0))
+
+    def members(self, truth: Array) -> dict[str, Flags]:
+        """The samples under each name, for a table of what the data is made of."""
+        codes, names = self.strata(truth)
+        return {name: codes == code for code, name in enumerate(names)}
+
+    def counts(self, truth: Array) -> dict[str, int]:
+        return {name: int(it.sum()) for name, it in self.members(truth).items()}
+
+    def describe(self, truth: Array) -> str:
+        """What follows "2,000 images"."""
+        counts = [(name, it) for name, it in self.counts(truth).items() if it]
+        listed = ", ".join(f"{name} {it:,}" for name, it in sorted(counts, key=lambda it: -it[1])[:MOST_IN_A_LINE])
+        named = counted(sum(name in self.names for name, _ in counts), self.noun, self.kind)
+        return (
+            f"{'with' if self.link == 'sigmoid' else 'in'} {named} ({listed}{', …' * (len(counts) > MOST_IN_A_LINE)})"
+        )
+
+    def varies(self, truth: Array) -> bool:
+        """Whether there is anything to learn."""
+        return len(np.unique(self.strata(truth)[0])) > 1
+
+    def learnt(self, truth: Array, trained_on: Array) -> Flags:
+        return np.ones(len(truth), dtype=bool)
+
+    # Training
+
+    @abstractmethod
+    def design(self, truth: Array) -> tuple[Floats, Floats]:
+        """Centred (samples, outputs) to regress on, with NaN where unknown; and the samples' weights."""
+
+    def loss(self, scores: Floats, truth: Array) -> float:
+        """Of held-out scores, for choosing between settings. Calibration undoes shrinking, so that costs nothing."""
+        targets = self.design(truth)[0]
+        explained = np.maximum(np.nansum(scores * targets, axis=0), 0) ** 2
+        return -float((explained / (np.square(scores).sum(axis=0) + 1e-12)).sum())
+
+    def blend(self, scores: Floats, truth: Array) -> Floats:
+        """A weight for each model's held-out scores."""
+        from foldwise.stats.blending import least_squares_weights
+
+        return least_squares_weights(scores, self.design(truth)[0])
+
+    def policy(self, asked: DecisionOptions, truth: Array) -> Policy:
+        if asked.sensitivity is not None or asked.prevalence is not None or asked.positive is not None:
+            raise FoldwiseError(
+                f"--sensitivity, --prevalence and --positive are for two classes, and these are {self.kind}. "
+                "Leave them out, or make two classes with --relabel and --target classes."
+            )
+        return Policy()
+
+    @abstractmethod
+    def fit_rule(self, held_out: HeldOut, policy: Policy) -> Decisions: ...
+
+    @abstractmethod
+    def load_rule(self, stored: dict[str, Any]) -> Rule: ...
+
+    def in_clinic(self, rule: Rule, asked: DecisionOptions) -> Rule:
+        """A stored rule, with the prevalence that the user now names."""
+        self.policy(asked, np.empty(0))
+        return rule
+
+    # Testing
+
+    @abstractmethod
+    def measure(self, tested: Predictions, weights: Floats) -> dict[str, Floats]:
+        """`metrics` for each row of weights. A key such as "sensitivity/2" is about one of the names."""
+
+    @abstractmethod
+    def scale(self, metric: str, tested: Predictions) -> Scale: ...
+
+    def estimate(
+        self,
+        tested: Predictions,
+        less: Predictions | None = None,
+        *,
+        cross_validated: bool = True,
+        apart: bool = False,
+        seed: int = 0,
+    ) -> dict[str, Estimate]:
+        """Every metric or, with `less`, its paired difference. With `apart`, each is a mean over the folds."""
+
+        def measured(these: Predictions, weights: Floats) -> dict[str, Floats]:
+            if not apart:
+                return self.measure(these, weights)
+            folds = (these.folds == it for it in np.unique(these.folds))
+            each = [self.measure(these.take(it), weights[:, it]) for it in folds]
+            return {name: mean_of_defined([it[name] for it in each]) for name in each[0]}
+
+        def measure(weights: Floats) -> dict[str, Floats]:
+            ours, theirs = measured(tested, weights), {} if less is None else measured(less, weights)
+            return {name: it - theirs.get(name, 0) for name, it in ours.items()}
+
+        def scale(metric: str) -> Scale:
+            return self.scale(metric, tested) if less is None else Signed(self.scale(metric, tested).step)
+
+        return estimate(measure, scale, tested.units, cross_validated=cross_validated, seed=seed)
+
+    @abstractmethod
+    def vote(self, mean: Predictions, votes: Floats) -> Array:
+        """A group's answer, from the mean of its samples' predictions and of their `ballots`."""
+
+    def ballots(self, answers: Predictions) -> Floats:
+        return answers.predicted.astype(np.float64)
+
+    @abstractmethod
+    def errors(self, tested: Predictions) -> Floats:
+        """0 for a right answer, and more the worse a wrong one is."""
+
+    @abstractmethod
+    def doubts(self, tested: Predictions) -> Doubts:
+        """Labels that a model which never saw them disagrees with."""
+
+    # Files
+
+    @abstractmethod
+    def columns(self, answers: Predictions) -> dict[str, Array]:
+        """Of a table of predictions, from `predicted` on."""
+
+    def score_columns(self, tested: Predictions) -> dict[str, Array]:
+        """What else it takes to compute every metric again."""
+        return {f"score_{name}": it for name, it in zip(self.outputs, tested.scores.T, strict=True)}
+
+    @abstractmethod
+    def evidence(self, answers: Predictions) -> list[dict[int, float]]:
+        """For each sample, the outputs that its heat maps show, each with the sign of the evidence."""
+
+    @abstractmethod
+    def showcase(self, tested: Predictions) -> list[tuple[str, int, float, Ints]]:
+        """For the report's heat maps: a caption, an output, its sign, and right answers with the surest first."""
+
+
+def joined_names(names: Sequence[str], flags: Flags) -> Array:
+    return np.array(["|".join(np.array(names, dtype=object)[row]) for row in flags], dtype=object)
+
+
+def surest(right: Flags, scores: Floats) -> Ints:
+    rows = np.flatnonzero(right)
+    return rows[np.argsort(-scores[rows], kind="stable")]

@@ -1,0 +1,224 @@
+"""Any number of findings, each present, absent or unknown. The truth is 1, 0 or NaN for each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, cast
+
+import numpy as np
+
+from foldwise.arrays import Array, Flags, Floats, Ints, Nodes
+from foldwise.errors import FoldwiseError
+from foldwise.options.common import DecisionOptions
+from foldwise.stats.calibration import logistic
+from foldwise.stats.metrics import auc, auc_within, average_precision, mean_of_defined, rates
+from foldwise.stats.scales import Scale, Share
+from foldwise.stats.threshold import FEWEST_POSITIVES
+from foldwise.targets.class_rule import ClassRule, fit_class_rule
+from foldwise.targets.classes import Classes, rate_scale
+from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, joined_names, surest
+from foldwise.targets.policy import Policy
+from foldwise.targets.predictions import Predictions
+
+NONE = "no finding"
+FEWEST_UNITS = 10  # with a finding, and without, to measure it
+NEVER = 1e9
+PRESENCE = Classes(("absent", "present"))
+
+
+@dataclass(frozen=True)
+class FindingsRule:
+    """Each array has a value for each finding."""
+
+    slopes: Floats
+    offsets: Floats
+    thresholds: Floats  # on the score
+    sensitivity: float | None
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(sensitivity=self.sensitivity)
+
+    def answer(self, scores: Floats) -> Predictions:
+        called, probabilities = scores > self.thresholds, logistic(self.slopes * scores + self.offsets)
+        return Predictions(scores, called, probabilities, called[:, :0], scores - self.thresholds)
+
+    def outputs(self, answers: Predictions) -> dict[str, Array]:
+        return {"probabilities": answers.probabilities, "predicted": answers.predicted.astype(np.int64)}
+
+    def add_to_graph(self, graph: Nodes, scores: str) -> dict[str, str]:
+        return {
+            "probabilities": graph.op("Sigmoid", graph.op("Add", graph.op("Mul", scores, self.slopes), self.offsets)),
+            "predicted": graph.op("Cast", graph.op("Greater", scores, self.thresholds), to=7),  # to int64
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: np.asarray(it).tolist() for name, it in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class Findings(Target):
+    kind = "findings"
+    noun = "finding"
+    link = "sigmoid"
+    metrics: ClassVar = {
+        "auc": Metric("mean AUC", "The chance that a sample with a finding outscores one without.", chance=0.5),
+        "average_precision": Metric("mean average precision", "Guessing scores each finding's share of the samples."),
+    }
+    headline = ("auc", "average_precision")
+    main = leaks_into = "auc"
+    mistake = "With a finding that was missed"
+    method = (
+        "Each finding had its own calibration and threshold, and an unknown label was left out of that finding alone. "
+        "AUC is taken from the scores before calibration, and average precision from the probabilities. Both are "
+        f"means over the findings that at least {FEWEST_UNITS} tested units had and as many lacked."
+    )
+
+    def encode(self, labels: Sequence[str]) -> Floats:
+        """A label joins its findings by "|", and has "?" before one that is not known."""
+        truth = np.zeros((len(labels), len(self.names)))
+        position = {name: code for code, name in enumerate(self.names)}
+        for row, label in enumerate(labels):
+            for name in filter(None, label.split("|")):
+                truth[row, position.get(name, position.get(name[1:]))] = 1 if name in position else np.nan
+        return truth
+
+    def spell(self, truth: Array) -> Array:
+        return joined_names(self.names, truth == 1)
+
+    def say(self, truth: Array) -> list[str]:
+        return [it.replace("|", " + ") or NONE for it in self.spell(truth)]
+
+    def strata(self, truth: Array) -> tuple[Ints, tuple[str, ...]]:
+        """Each sample counts under its rarest finding."""
+        present = truth == 1
+        rarest = np.where(present, present.sum(axis=0), np.inf).argmin(axis=1)
+        return np.where(present.any(axis=1), rarest, len(self.names)), (*self.names, NONE)
+
+    def balanced_on(self, truth: Array) -> Floats:
+        return (truth == 1).astype(np.float64)
+
+    def members(self, truth: Array) -> dict[str, Flags]:
+        return dict(zip(self.names, truth.T == 1, strict=True)) | {NONE: ~(truth == 1).any(axis=1)}
+
+    def varies(self, truth: Array) -> bool:
+        return bool(((truth == 1).any(axis=0) & (truth == 0).any(axis=0)).any())
+
+    def design(self, truth: Array) -> tuple[Floats, Floats]:
+        return truth - np.nansum(truth, axis=0) / np.maximum(np.isfinite(truth).sum(axis=0), 1), np.ones(len(truth))
+
+    def loss(self, scores: Floats, truth: Array) -> float:
+        """Minus the mean AUC, in which a finding counts for more the better its AUC is known."""
+        known, weights = np.isfinite(truth).T, np.sqrt(np.minimum((truth == 1).sum(axis=0), (truth == 0).sum(axis=0)))
+        each = [auc(own[it] == 1, score[it])[0] for it, own, score in zip(known, truth.T, scores.T, strict=True)]
+        return -float(np.nan_to_num(each) @ weights)
+
+    def policy(self, asked: DecisionOptions, truth: Array) -> Policy:
+        if asked.prevalence is not None or asked.positive is not None:
+            raise FoldwiseError("--prevalence and --positive are for two classes, and these are findings. Drop them.")
+        asked.check_shares()
+        return Policy(sensitivity=asked.sensitivity)
+
+    def fit_rule(self, held_out: HeldOut, policy: Policy) -> Decisions:
+        lines: list[tuple[float, float, float]] = []
+        warnings: list[str] = []
+        told: list[dict[str, Any]] = []
+        for name, scores, truth, all_truth in zip(
+            self.names, held_out.scores.T, held_out.truth.T, held_out.all_truth.T, strict=True
+        ):
+            known, trained = np.isfinite(truth), all_truth[np.isfinite(all_truth)].astype(np.int64)
+            counts = np.bincount(trained, minlength=2)
+            if counts.min() < FEWEST_POSITIVES:
+                lines.append((0, np.log((counts[1] + 0.5) / (counts[0] + 0.5)), -NEVER if counts.argmax() else NEVER))
+                continue
+            # A rare finding's scores are tiny from one head and far below zero from another.
+            centre, spread = (scores[known].mean(), 2 * scores[known].std() + 1e-9) if known.any() else (0, 1)
+            standard, labels = _as_two((scores[known] - centre) / spread), truth[known].astype(np.int64)
+            wanted = Policy(1, policy.sensitivity if len(set(labels)) > 1 else None)
+            fitted = fit_class_rule(HeldOut(standard, labels, held_out.units[known], trained), ("", name), wanted)
+            rule = cast(ClassRule, fitted.rule)
+            slope, offset = rule.calibration.slope / spread, np.diff(rule.calibration.offsets)[0]
+            lines.append((slope, offset - slope * centre, centre - np.diff(rule.shifts)[0] / slope))
+            warnings += fitted.warnings
+            told += fitted.thresholds
+        slopes, offsets, thresholds = np.array(lines, dtype=np.float64).T
+        fitted_rule = FindingsRule(slopes, offsets, thresholds, policy.sensitivity)
+        return Decisions(fitted_rule, tuple(dict.fromkeys(warnings)), tuple(told))
+
+    def load_rule(self, stored: dict[str, Any]) -> Rule:
+        slopes, offsets, thresholds = (np.array(stored[it]) for it in ("slopes", "offsets", "thresholds"))
+        return FindingsRule(slopes, offsets, thresholds, stored["sensitivity"])
+
+    def _each(self, tested: Predictions) -> Iterator[tuple[Flags, Predictions]]:
+        """Where each finding is known, and the predictions for it there as two classes."""
+        for code in range(len(self.names)):
+            known, stated = np.isfinite(tested.truth[:, code]), tested.probabilities[:, code]
+            own = replace(
+                tested,
+                scores=_as_two(tested.scores[:, code]),
+                predicted=tested.predicted[:, code].astype(np.int64),
+                probabilities=np.column_stack([1 - stated, stated]),
+                truth=(tested.truth[:, code] == 1).astype(np.int64),
+            )
+            yield known, own.take(known)
+
+    def measure(self, tested: Predictions, weights: Floats) -> dict[str, Floats]:
+        each = []
+        for known, own in self._each(tested):
+            positive, some = own.truth == 1, weights if known.all() else weights[:, known]
+            found = dict.fromkeys((*self.headline, "sensitivity", "specificity", "precision"), weights[:, 0] + np.nan)
+            if _is_measurable(own):
+                found["auc"] = auc_within(own.folds, positive, own.scores[:, 1], some)
+                found["average_precision"] = average_precision(positive, own.probabilities[:, 1], some)
+                found |= rates(positive, own.predicted == 1, some)
+            each.append(found)
+        means = {name: mean_of_defined([it[name] for it in each]) for name in self.metrics}
+        return means | {f"{name}/{code}": values for code, it in enumerate(each) for name, values in it.items()}
+
+    def scale(self, metric: str, tested: Predictions) -> Scale:
+        name, _, code = metric.partition("/")
+        each = [own for _, own in self._each(tested)]
+        if code:
+            own = each[int(code)]
+            return rate_scale(name, own.truth == 1, own.predicted == 1, own)
+        return Share.of_mean([rate_scale(name, it.truth == 1, it.truth == 1, it) for it in each if _is_measurable(it)])
+
+    def vote(self, mean: Predictions, votes: Floats) -> Array:
+        return np.where(votes == 0.5, mean.margins > 0, votes > 0.5)
+
+    def errors(self, tested: Predictions) -> Floats:
+        return (((tested.truth == 1) & ~tested.predicted) * (2 - tested.probabilities)).max(axis=1)
+
+    def doubts(self, tested: Predictions) -> Doubts:
+        score, doubtful = np.full(tested.truth.shape, np.nan), np.zeros(tested.truth.shape, dtype=bool)
+        for code, (known, own) in enumerate(self._each(tested)):
+            if _is_measurable(own):
+                # Log-odds as if the finding were as common as not, so that all findings share one scale.
+                stated = np.log(own.probabilities.clip(min=1e-12) / np.bincount(own.truth))
+                found = PRESENCE.doubts(replace(own, scores=stated))
+                score[known, code], doubtful[known, code] = found.score, found.doubtful
+        suggested = np.where(doubtful, 1 - tested.truth, tested.truth)
+        worst = np.fmax.reduce(np.where(doubtful | ~doubtful.any(axis=1, keepdims=True), score, np.nan), axis=1)
+        return Doubts(worst, doubtful.sum(axis=1) > 0, suggested)
+
+    def columns(self, answers: Predictions) -> dict[str, Array]:
+        stated = {f"p_{name}": it for name, it in zip(self.names, answers.probabilities.T, strict=True)}
+        return {"predicted": self.spell(answers.predicted)} | stated
+
+    def score_columns(self, tested: Predictions) -> dict[str, Array]:
+        unknown = np.isnan(tested.truth)
+        return super().score_columns(tested) | ({"unknown": joined_names(self.names, unknown)} if unknown.any() else {})
+
+    def evidence(self, answers: Predictions) -> list[dict[int, float]]:
+        return [dict.fromkeys(range(len(self.names)), 1.0)] * len(answers)
+
+    def showcase(self, tested: Predictions) -> list[tuple[str, int, float, Ints]]:
+        right = (tested.truth == 1) & tested.predicted
+        return [(name, k, 1, surest(right[:, k], tested.scores[:, k])) for k, name in enumerate(self.names)]
+
+
+def _as_two(scores: Floats) -> Floats:
+    return np.column_stack([-scores, scores]) / 2
+
+
+def _is_measurable(own: Predictions) -> bool:
+    return min(len(np.unique(own.units[own.truth == it])) for it in (0, 1)) >= FEWEST_UNITS

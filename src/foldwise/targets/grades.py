@@ -1,0 +1,157 @@
+"""One of several ordered grades. The model learns one score that rises with the grade."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from foldwise.arrays import Array, Floats, Ints, Nodes
+from foldwise.stats.calibration import fit_cumulative, logistic
+from foldwise.stats.conformal import candidates, conformal_thresholds
+from foldwise.stats.intervals import effective_units
+from foldwise.stats.metrics import auc_within, mean, quadratic_kappa, rates
+from foldwise.stats.scales import Correlation, Loss, Scale, Share
+from foldwise.targets.class_rule import UNCALIBRATED
+from foldwise.targets.classes import ACCURACY, rate_scale
+from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
+from foldwise.targets.named import OneOf
+from foldwise.targets.policy import Policy
+from foldwise.targets.predictions import Predictions
+
+NEVER = 1e9  # a cut point that no score passes
+UNLIKELY = 0.02  # the chance of a grade as far out as the label, below which it is doubted
+
+
+@dataclass(frozen=True)
+class GradeRule:
+    slope: float
+    offsets: Floats  # the log-odds of a grade above each are slope × score + its offset, so they fall
+    cuts: Floats  # the scores at which the predicted grade steps up
+    candidate_thresholds: Floats
+    policy: ClassVar = Policy()
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return -np.diff(logistic(self.slope * scores + self.offsets), axis=1, prepend=1, append=0) + 0
+
+    def answer(self, scores: Floats) -> Predictions:
+        probabilities, predicted = self.probabilities(scores), (scores > self.cuts).sum(axis=1)
+        sets = candidates(probabilities, self.candidate_thresholds, predicted)
+        run = (sets.cumsum(axis=1) > 0) & (sets[:, ::-1].cumsum(axis=1)[:, ::-1] > 0)
+        return Predictions(scores, predicted, probabilities, run, scores - self.cuts)
+
+    def outputs(self, answers: Predictions) -> dict[str, Array]:
+        return {"probabilities": answers.probabilities, "predicted": answers.predicted}
+
+    def add_to_graph(self, graph: Nodes, scores: str) -> dict[str, str]:
+        steps, count = len(self.cuts), len(self.cuts) + 1
+        above = graph.op("Sigmoid", graph.op("Add", graph.op("Mul", scores, self.slope), self.offsets))
+        passed = graph.op("Cast", graph.op("Greater", scores, self.cuts), to=7)  # to int64
+        return {
+            "probabilities": graph.op("Gemm", above, np.eye(steps, count, 1) - np.eye(steps, count), np.eye(count)[0]),
+            "predicted": graph.op("ReduceSum", passed, [1], keepdims=0),
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: np.asarray(it).tolist() for name, it in vars(self).items()}
+
+
+@dataclass(frozen=True)
+class Grades(OneOf):
+    kind = "grades"
+    noun = "grade"
+    link = "identity"
+    metrics: ClassVar = {
+        "kappa": Metric("quadratic kappa", "Agreement beyond chance, where a far miss costs more.", chance=0),
+        "mae": Metric("mean error", "How many grades a prediction is off, on average.", False),
+        "accuracy": ACCURACY,
+        "within_one": Metric("share within one grade", "The share that is right, or off by one grade."),
+    }
+    headline = ("kappa", "mae", "accuracy", "within_one")
+    main = leaks_into = "kappa"
+    mistake = "Given another grade"
+    method = (
+        "The grade's rank was regressed. Cut points on that score kept each grade's share, and a cumulative logit "
+        "model gave the probabilities. Kappa has quadratic weights, and errors are counted in grades."
+    )
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return ("grade",)
+
+    def design(self, truth: Array) -> tuple[Floats, Floats]:
+        return ((truth - truth.mean()) / (truth.std() or 1))[:, None], np.ones(len(truth))
+
+    def fit_rule(self, held_out: HeldOut, policy: Policy) -> Decisions:
+        scores, grades, count = held_out.scores, held_out.truth, len(self.names)
+        slope, offsets = fit_cumulative(scores[:, 0], grades, np.bincount(held_out.all_truth, minlength=count))
+        below = np.mean(held_out.all_truth[:, None] <= np.arange(count - 1), axis=0)
+        # Rounding a shrunken score would never reach the outer grades, so each grade keeps its share instead.
+        spread = scores if len(np.unique(grades)) > 1 else self.design(held_out.all_truth)[0]
+        cuts = np.select([below == 0, below == 1], [-NEVER, NEVER], np.quantile(spread, below))
+        probabilities = GradeRule(slope, offsets, cuts, np.zeros(count)).probabilities(scores)
+        rule = GradeRule(slope, offsets, cuts, conformal_thresholds(probabilities, grades, held_out.units))
+        return Decisions(rule, () if spread is scores else (UNCALIBRATED,))
+
+    def load_rule(self, stored: dict[str, Any]) -> Rule:
+        return GradeRule(stored["slope"], *(np.array(stored[it]) for it in ("offsets", "cuts", "candidate_thresholds")))
+
+    def measure(self, tested: Predictions, weights: Floats) -> dict[str, Floats]:
+        grades, off = tested.truth, np.abs(tested.predicted - tested.truth)
+        found = {
+            "kappa": quadratic_kappa(grades, tested.predicted, weights) + (0 if self.varies(grades) else np.nan),
+            "mae": mean(off, weights),
+            "accuracy": mean(off == 0, weights),
+            "within_one": mean(off <= 1, weights),
+        }
+        for code in range(len(self.names)):
+            each = rates(grades == code, tested.predicted == code, weights)
+            each["auc_at_least"] = auc_within(tested.folds, grades >= code, tested.scores[:, 0], weights)
+            found |= {f"{name}/{code}": it for name, it in each.items()}
+        return found
+
+    def scale(self, metric: str, tested: Predictions) -> Scale:
+        name, _, code = metric.partition("/")
+        step = 1 / effective_units(tested.units)
+        if name == "kappa":
+            return Correlation(step / (2 * tested.truth.var()))
+        if name == "mae":
+            return Loss(len(self.names) - 1, step)
+        if name == "auc_at_least":
+            return Share.of_auc(tested.truth >= int(code), tested.units, tested.folds)
+        if code:
+            return rate_scale(name, tested.truth == int(code), tested.predicted == int(code), tested)
+        return Share.among(np.ones(len(tested), dtype=bool), tested.units)
+
+    def vote(self, mean: Predictions, votes: Floats) -> Array:
+        return (mean.margins > 0).sum(axis=1)
+
+    def errors(self, tested: Predictions) -> Floats:
+        return np.abs(tested.predicted - tested.truth) * (2 - self._tail(tested))
+
+    def doubts(self, tested: Predictions) -> Doubts:
+        tail, far = self._tail(tested), np.abs(tested.predicted - tested.truth) >= min(2, len(self.names) - 1)
+        return Doubts(-np.log(np.maximum(tail, 1e-12)), far & (tail < UNLIKELY), tested.predicted)
+
+    def _tail(self, tested: Predictions) -> Floats:
+        """The chance of the labelled grade or one further from the prediction."""
+        grades, label = np.arange(len(self.names)), tested.truth[:, None]
+        beyond = (grades - label) * np.sign(label - tested.predicted[:, None]) >= 0
+        return (tested.probabilities * beyond).sum(axis=1)
+
+    def score_columns(self, tested: Predictions) -> dict[str, Array]:
+        # How far inside each grade's cut points the score lies, so the predicted grade's is the largest.
+        ends = np.full((len(tested), 1), NEVER)
+        inside = np.minimum(np.hstack([ends, tested.margins]), np.hstack([-tested.margins, ends]))
+        return {f"score_{name}": it for name, it in zip(self.names, inside.T, strict=True)} | {
+            "score": tested.scores[:, 0]
+        }
+
+    def evidence(self, answers: Predictions) -> list[dict[int, float]]:
+        return [{0: 1.0 if grade else -1.0} for grade in answers.predicted]
+
+    def showcase(self, tested: Predictions) -> list[tuple[str, int, float, Ints]]:
+        right = tested.predicted == tested.truth
+        return [
+            (name, 0, 1 if code else -1, surest(right & (tested.truth == code), tested.probabilities[:, code]))
+            for code, name in enumerate(self.names)
+        ]

@@ -1,0 +1,158 @@
+"""A measurement."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from foldwise.arrays import Array, Floats, Ints, Nodes
+from foldwise.stats.conformal import conformal_floor
+from foldwise.stats.metrics import mean, ratio
+from foldwise.stats.scales import Explained, Loss, Scale, Share, Signed
+from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, surest
+from foldwise.targets.policy import Policy
+from foldwise.targets.predictions import Predictions
+from foldwise.words import figure
+
+MOST_BANDS, SAMPLES_PER_BAND = 5, 10
+DEVIATIONS_TO_DOUBT = 4
+ROUGH = "Too few groups could be held out of training to calibrate on, so the prediction intervals are rough."
+
+
+@dataclass(frozen=True)
+class ValueRule:
+    slope: float
+    offset: float
+    half_width: float
+    usual: float  # the training part's mean
+    policy: ClassVar = Policy()
+
+    def answer(self, scores: Floats) -> Predictions:
+        values = self.slope * scores + self.offset
+        bounds = values + np.array([-self.half_width, self.half_width])
+        return Predictions(scores, values[:, 0], scores[:, :0], bounds, values - self.usual)
+
+    def outputs(self, answers: Predictions) -> dict[str, Array]:
+        return {"predicted": answers.predicted, "low": answers.candidates[:, 0], "high": answers.candidates[:, 1]}
+
+    def add_to_graph(self, graph: Nodes, scores: str) -> dict[str, str]:
+        sloped = graph.op("Reshape", graph.op("Mul", scores, self.slope), [-1])
+        shifts = {"predicted": 0.0, "low": -self.half_width, "high": self.half_width}
+        return {name: graph.op("Add", sloped, self.offset + it) for name, it in shifts.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Values(Target):
+    kind = "values"
+    noun = "range"
+    link = "identity"
+    metrics: ClassVar = {
+        "mae": Metric("mean error", "How far a prediction is off, on average.", False),
+        "rmse": Metric("RMSE", "The root of the mean squared error; large misses cost most.", False),
+        "r2": Metric("R²", "The share of the variance that is explained.", chance=0),
+        "mae_guessing": Metric("mean error of guessing", "Of always answering the training part's mean.", False),
+        "rmse_guessing": Metric("RMSE of guessing", "Of the same guess.", False),
+        "bias": Metric("bias", "The mean of predicted less measured.", False),
+        "coverage": Metric("coverage", "How often the 90 % prediction interval holds the measured value."),
+    }
+    headline = ("mae", "rmse", "r2")
+    baselines: ClassVar = {"mae": "mae_guessing", "rmse": "rmse_guessing"}
+    main = leaks_into = "r2"
+    mistake = "Outside their 90 % prediction interval"
+    method = (
+        "The standardised value was regressed, and calibrated by a straight line. Prediction intervals are 90 % "
+        "conformal intervals from held-out errors. Mean error is the mean absolute error."
+    )
+
+    def encode(self, labels: Sequence[str]) -> Floats:
+        return np.array(labels, dtype=np.float64)
+
+    def spell(self, truth: Array) -> Array:
+        return truth
+
+    def say(self, truth: Array) -> list[str]:
+        return list(map(figure, truth))
+
+    def strata(self, truth: Array) -> tuple[Ints, tuple[str, ...]]:
+        count = int(np.clip(len(truth) // SAMPLES_PER_BAND, 2, MOST_BANDS))
+        tops = np.quantile(truth, np.arange(1, count) / count, method="lower")
+        # Where most samples share the highest value, the rest still get a band.
+        tops = np.minimum(tops, np.unique(truth)[-2:][0])
+        codes = np.unique(np.searchsorted(tops, truth), return_inverse=True)[1]
+        ends = ((truth[codes == it].min(), truth[codes == it].max()) for it in range(codes.max() + 1))
+        return codes, tuple(figure(low) if low == high else f"{figure(low)} to {figure(high)}" for low, high in ends)
+
+    def describe(self, truth: Array) -> str:
+        low, middle, high = map(figure, np.quantile(truth, [0, 0.5, 1]))
+        return f'with values of "{self.names[0]}" from {low} to {high} (median {middle})'
+
+    def balanced_on(self, truth: Array) -> Floats:
+        return truth[:, None]
+
+    def design(self, truth: Array) -> tuple[Floats, Floats]:
+        return ((truth - truth.mean()) / (truth.std() or 1))[:, None], np.ones(len(truth))
+
+    def fit_rule(self, held_out: HeldOut, policy: Policy) -> Decisions:
+        usual, spread = float(held_out.all_truth.mean()), float(held_out.all_truth.std())
+        # One more sample on each side, on the line that training aimed at, keeps a handful from setting a wild one.
+        scores, values = np.r_[held_out.scores[:, 0], -1, 1], np.r_[held_out.truth, usual - spread, usual + spread]
+        slope = max(float(np.polyfit(scores, values, 1)[0]), 0)
+        offset = float(values.mean() - slope * scores.mean())
+        errors = np.abs(slope * scores + offset - values)[:-2]
+        floor = conformal_floor(-errors, held_out.units)
+        half_width = max(float(errors.max(initial=0)), 2 * spread) if floor is None else -floor
+        return Decisions(ValueRule(slope, offset, half_width, usual), (ROUGH,) * (floor is None))
+
+    def load_rule(self, stored: dict[str, Any]) -> Rule:
+        return ValueRule(**stored)
+
+    def measure(self, tested: Predictions, weights: Floats) -> dict[str, Floats]:
+        off, centred = tested.predicted - tested.truth, tested.truth - tested.truth[0]
+        guess_off, squared = off - tested.margins[:, 0], mean(off**2, weights)
+        variance = mean(centred**2, weights) - mean(centred, weights) ** 2
+        return {
+            "mae": mean(np.abs(off), weights),
+            "rmse": np.sqrt(squared),
+            "r2": 1 - ratio(squared, variance * (variance > 1e-12 * centred.var())),
+            "mae_guessing": mean(np.abs(guess_off), weights),
+            "rmse_guessing": np.sqrt(mean(guess_off**2, weights)),
+            "bias": mean(off, weights),
+            "coverage": mean(self.errors(tested) == 0, weights),
+        }
+
+    def scale(self, metric: str, tested: Predictions) -> Scale:
+        if metric == "coverage":
+            return Share.among(np.ones(len(tested), dtype=bool), tested.units)
+        if metric == "r2":
+            return Explained()
+        return Signed() if metric == "bias" else Loss()
+
+    def vote(self, mean: Predictions, votes: Floats) -> Array:
+        return votes
+
+    def errors(self, tested: Predictions) -> Floats:
+        low, high = tested.candidates.T
+        return np.maximum(np.maximum(low - tested.truth, tested.truth - high), 0)
+
+    def doubts(self, tested: Predictions) -> Doubts:
+        off = np.abs(tested.predicted - tested.truth)
+        # A normal's deviation, from a quantile that a few wrong labels do not move.
+        deviations = off / max(np.quantile(off, 0.8) / 1.282, 1e-12)
+        return Doubts(deviations, deviations > DEVIATIONS_TO_DOUBT, tested.predicted)
+
+    def columns(self, answers: Predictions) -> dict[str, Array]:
+        return {"predicted": answers.predicted, "low": answers.candidates[:, 0], "high": answers.candidates[:, 1]}
+
+    def score_columns(self, tested: Predictions) -> dict[str, Array]:
+        return {"guess": tested.predicted - tested.margins[:, 0]}
+
+    def evidence(self, answers: Predictions) -> list[dict[int, float]]:
+        return [{0: 1.0 if it >= 0 else -1.0} for it in answers.margins[:, 0]]
+
+    def showcase(self, tested: Predictions) -> list[tuple[str, int, float, Ints]]:
+        right, above = self.errors(tested) == 0, tested.margins[:, 0]
+        return [(name, 0, it, surest(right & (it * above > 0), it * above)) for name, it in (("high", 1), ("low", -1))]
