@@ -6,6 +6,7 @@ import torch
 from foldwise.models.contract import TrainingPart
 from foldwise.networks.learner import NetworkLearner
 from foldwise.options.training import TrainingOptions
+from foldwise.targets import Classes
 
 CPU = torch.device("cpu")
 
@@ -24,16 +25,12 @@ def planted(count, size, channels=1, n_classes=2, views=1, seed=0):
     return inputs, labels
 
 
-def learner(model, inputs, n_classes=2, *, seed=0, checkpoints=None, **options):
-    classes = tuple("abcdefgh"[:n_classes])
-    options = TrainingOptions(**options)
-    return NetworkLearner(model, inputs, classes, options, seed=seed, device=CPU, checkpoints=checkpoints)
+def part(labels, units=None, validation=None, n_classes=None):
+    rows, target = np.arange(len(labels)), Classes(tuple("abcdefgh"[: n_classes or labels.max() + 1]))
+    return TrainingPart("0", rows, labels, rows if units is None else units, target, validation)
 
 
-def part(labels, units=None, validation=None):
-    rows = np.arange(len(labels))
-    return TrainingPart("0", rows, labels, rows if units is None else units, labels.max() + 1, validation)
-
-
-def fitted(model, inputs, labels, **options):
-    return learner(model, inputs, labels.max() + 1, **options).fit(part(labels))
+def fitted(model, inputs, labels, *, seed=0, checkpoints=None, **options):
+    """`labels` may also be a training part."""
+    learner = NetworkLearner(model, TrainingOptions(**options), seed, "cpu", checkpoints)
+    return learner.fit(inputs, labels if isinstance(labels, TrainingPart) else part(labels))

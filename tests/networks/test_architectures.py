@@ -53,7 +53,7 @@ def test_conv6_is_six_convolutions_and_two_dense_layers():
 
 def test_only_the_published_connections_of_c3_have_any_effect_after_training():
     published = "012 123 234 345 045 015 0123 1234 2345 0345 0145 0125 0134 1245 0235 012345".split()  # noqa: SIM905
-    c3 = fitted("lenet5", *planted(64, (28, 28)), epochs=3, batch_size=16).scorer.module.network.body.C3
+    c3 = fitted("lenet5", *planted(64, (28, 28)), epochs=3, batch_size=16).head.module.network.body.C3
     maps = torch.randn(1, 6, 14, 14)
     for source in range(6):
         changed = maps.clone()
@@ -81,7 +81,7 @@ def test_lenet5_pads_to_32_with_its_background_and_subsamples_by_sums():
 @pytest.mark.parametrize("trained", [False, True])
 def test_prototypes_move_only_when_asked(trained):
     fit = fitted("lenet5", *planted(16, (28, 28)), epochs=1, train_prototypes=trained)
-    assert bool((fit.scorer.module.network.head.RBF.prototypes.abs() != 1).any()) is trained
+    assert bool((fit.head.module.network.head.RBF.prototypes.abs() != 1).any()) is trained
 
 
 def test_digits_keep_their_pictures_and_other_classes_get_distant_codes():

@@ -139,3 +139,11 @@ def test_a_gpu_is_used_when_present(cuda, mps, found, monkeypatch):
     assert pick_device("cpu").type == "cpu"
     with pytest.raises(FoldwiseError, match=r'no "cuda:1".*cpu'):
         pick_device("cuda:1")
+
+
+def test_a_damaged_checkpoint_is_trained_again(tmp_path):
+    state = tmp_path / "state"
+    first = train(small, PIXELS, TRAINING, RECIPE, checkpoint=state)
+    state.write_bytes(state.read_bytes()[:-400] + bytes([1]) * 400)
+    again = train(small, PIXELS, TRAINING, RECIPE, checkpoint=state)
+    np.testing.assert_array_equal(again.classifier.scores(PIXELS), first.classifier.scores(PIXELS))

@@ -46,6 +46,6 @@ def test_default_augmentation_leaves_a_finding_on_its_side(name, pretrained):
     [("cancer-cnn", (32, 32), 1, 8), ("cancer-dnn", (16, 16), 0, 30), ("resnet10-3d", (16, 16, 16), 2, 6)],
 )
 def test_a_network_learns_a_side(name, size, axis, epochs):
-    scorer = fitted(name, *sided(48, size, axis), epochs=epochs, batch_size=8).scorer
+    scorer = fitted(name, *sided(48, size, axis), epochs=epochs, batch_size=8).head
     unseen, labels = sided(30, size, axis, seed=1)
     assert scorer.scores(unseen).argmax(axis=1).tolist() == labels.tolist()

@@ -21,8 +21,7 @@ from foldwise.jobs.progress import say
 from foldwise.jobs.ray_cluster import cluster
 from foldwise.jobs.result import Result, open_result
 from foldwise.jobs.stored import Stages
-from foldwise.options.common import JobOptions
-from foldwise.options.keywords import Options
+from foldwise.options.verbs import JobRequest
 from foldwise.words import counted
 
 STATE = ".foldwise"
@@ -104,11 +103,10 @@ def job_ledger(folder: Path, inputs: Inputs) -> Ledger:
 
 
 @contextmanager
-def open_job(out: str | Path, options: Options, *read: Any) -> Iterator[Job]:
-    """`read` is the data, and whatever else the job reads that `options` does not name."""
-    overwrite, ray = options[JobOptions].overwrite, options[JobOptions].ray
-    folder = Path(out).expanduser()
-    inputs = find_inputs(folder, *read, *options.paths(), [options.to_json().get("backbone")])
+def open_job(request: JobRequest, *read: Any) -> Iterator[Job]:
+    """`read` is whatever the job reads that the request does not name."""
+    folder, overwrite = request.path, request.overwrite
+    inputs = find_inputs(folder, *read, *request.inputs())
     _check_folder(folder, inputs, overwrite)
     is_new = not (folder / STATE).exists()
     existed = folder.exists()
@@ -119,7 +117,7 @@ def open_job(out: str | Path, options: Options, *read: Any) -> Iterator[Job]:
     except Timeout as error:
         raise FoldwiseError(f"{folder}: another job is writing here. Wait for it, or choose another --out.") from error
     try:
-        with cluster(ray):
+        with cluster(request.ray):
             yield Job(folder, overwrite, job_ledger(folder, inputs))
     finally:
         lock.release()

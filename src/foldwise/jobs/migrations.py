@@ -1,5 +1,6 @@
 """All that foldwise knows of its earlier formats. A stored file is brought up to date as it is read, never on disk."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,26 @@ from foldwise.jobs.files import checksum
 from foldwise.jobs.formats import FORMAT
 from foldwise.jobs.stored import State
 
+
+def _as_blend(state: State) -> State:
+    """Before format 3 every target was classes, and a lone ridge or network was not stored as a blend."""
+    settings, tensors = state
+    rule = dict(settings["classifier"])
+    scorer, record = rule.pop("scorer"), rule.pop("record")
+    if scorer["kind"] == "stack":
+        heads, weights, prefix = scorer["members"], scorer["weights"], "heads."
+    else:
+        block = "backbone" if scorer["kind"] == "probe" else "network pixels"
+        heads, weights, prefix = {block: scorer}, {block: 1.0}, f"heads.{block}."
+    additions = {"probe": {"kind": "ridge", "basis": "support"}, "network": {"link": "softmax"}}
+    blend = {"heads": {name: it | additions.get(it["kind"], {}) for name, it in heads.items()}, "weights": weights}
+    target = {"kind": "classes", "names": settings["classes"]}
+    renamed = {re.sub(r"^scorer\.", prefix, name): it for name, it in tensors.items()}
+    return settings | {"predictor": {"target": target, "blend": blend, "rule": rule, "record": record}}, renamed
+
+
 # For each format, the step that brings a model's settings and tensors to it from the format before.
-MODEL_STEPS: dict[int, Callable[[State], State]] = {}
+MODEL_STEPS: dict[int, Callable[[State], State]] = {3: _as_blend}
 
 
 def upgrade_model(state: State) -> State:

@@ -1,6 +1,7 @@
 """A finished job, read from its folder."""
 
 from dataclasses import dataclass
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from foldwise.jobs.tables import read_csv
 from foldwise.stats.estimate import Estimate
 
 NUMBERS = ("label_doubt", "rarity", "score", "truth", "value", "low", "high", "epoch")
+MEASURED = ("label", "predicted", "guess", "suggested")  # numbers only where the target is a measurement
 FLAGS = ("doubtful", "rare", "unfamiliar", "crosses_split")
 
 
@@ -24,6 +26,13 @@ class Result:
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary.get("verdict", ()), f"Report: {self.report}"])
+
+    def _repr_html_(self) -> str:
+        lines = "".join(f"<p>{escape(it)}</p>" for it in repr(self).splitlines())
+        table = pd.DataFrame.from_dict(
+            self.summary.get("metrics", {}), orient="index", columns=["value", "low", "high"]
+        )
+        return lines + (table.astype(float).to_html(float_format="%.3f", na_rep="") if len(table) else "")
 
     @property
     def samples(self) -> int:
@@ -71,14 +80,14 @@ class Result:
         return self.table("excluded")
 
     def table(self, name: str) -> pd.DataFrame:
-        return read_table(self.folder / f"{name}.csv")
+        return read_table(self.folder / f"{name}.csv", self.summary.get("target"))
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, target: str | None = None) -> pd.DataFrame:
     """Ids, labels and folds stay text, so that 001 is still 001."""
-    table = read_csv(path)
+    table, numbers = read_csv(path), NUMBERS + MEASURED * (target == "values")
     for name in table:
-        if name in NUMBERS or name.startswith(("p_", "score_", "train_", "val_")):
+        if name in numbers or name.startswith(("p_", "score_", "train_", "val_")):
             table[name] = table[name].replace("", "nan").astype(float)
         elif name in FLAGS:
             table[name] = table[name] == "true"

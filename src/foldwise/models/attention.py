@@ -1,18 +1,20 @@
 """Small networks that learn which patches to attend to, and classify what they find there."""
 
 from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import softmax
 
 from foldwise.arrays import Array, Floats
-from foldwise.embeddings.covering import windows
+from foldwise.embeddings.covering import WINDOWS_A_SIDE, windows
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
+from foldwise.models.contract import Fit, Look, TrainingPart
+from foldwise.stats.calibration import log_softmax
 
 
 @dataclass(frozen=True)
-class AttentionScorer:
+class AttentionHead:
     """Its scores are the mean of the networks' logits. Each array but `prior` has one row a network."""
 
     reading: Floats  # (networks, channels, hidden)
@@ -22,12 +24,13 @@ class AttentionScorer:
     deciding: Floats  # (networks, heads, hidden, classes)
     deciding_bias: Floats  # (networks, classes)
 
-    def scores(self, inputs: Array) -> Floats:
+    def scores(self, block: Array) -> Floats:
         """From (samples, views, rows, columns, channels)."""
-        return np.array([np.einsum("nph,nphc->c", *self._look(it)) for it in inputs]) + self.deciding_bias.mean(axis=0)
+        return np.array([np.einsum("nph,nphc->c", *self._look(it)) for it in block]) + self.deciding_bias.mean(axis=0)
 
-    def drops(self, patches: Array) -> Floats:
-        """(views, windows, classes): how far the scores fall when attention must look past each window."""
+    def drops(self, look: Look, block: str) -> Floats:
+        """How far the scores fall when attention must look past each window."""
+        patches = look.whole(block)
         attention, evidence = self._look(patches)
         cover = windows(*patches.shape[1:3]).reshape(-1, patches.shape[1] * patches.shape[2])
         weighed = attention[..., None] * evidence
@@ -36,11 +39,12 @@ class AttentionScorer:
             for it in (weighed, attention[..., None])
         )
         whole = weighed.sum(axis=1)
-        return np.asarray((whole - (whole - lost) / np.maximum(1 - unseen, 1e-9)).sum(axis=(2, 3)))
+        drops = (whole - (whole - lost) / np.maximum(1 - unseen, 1e-9)).sum(axis=(2, 3))
+        return np.asarray(drops.reshape(len(patches), WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1))
 
-    def add_to_graph(self, graph: Graph, patches: str) -> str:
+    def add_to_graph(self, graph: Graph, block: str) -> str:
         networks, channels, _ = self.reading.shape
-        tokens = graph.op("Reshape", patches, [-1, 1, len(self.prior), channels])
+        tokens = graph.op("Reshape", block, [-1, 1, len(self.prior), channels])
         hidden = graph.op("Relu", graph.op("Add", graph.op("MatMul", tokens, self.reading), self.reading_bias))
         attention = graph.op("Softmax", graph.op("Add", graph.op("MatMul", hidden, self.attending), self.prior), axis=2)
         found = graph.op("MatMul", graph.op("Transpose", attention, perm=[0, 1, 3, 2]), hidden)
@@ -54,5 +58,20 @@ class AttentionScorer:
         """One sample's attention (networks, patches, heads), and the share of each score that a patch would give."""
         tokens = patches.reshape(len(self.prior), -1).astype(np.float32)
         hidden = np.maximum(tokens @ self.reading + self.reading_bias, 0)
-        attention = softmax((hidden @ self.attending + self.prior).astype(np.float64), axis=1)
+        attention = np.exp(log_softmax((hidden @ self.attending + self.prior).astype(np.float64)))
         return attention, (hidden[:, None] @ self.deciding).transpose(0, 2, 1, 3) / len(self.reading)
+
+
+def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> AttentionHead:
+    return AttentionHead(**tensors)
+
+
+@dataclass(frozen=True)
+class AttentionLearner:
+    seed: int = 0
+    can_use_gpu: ClassVar[bool] = False
+
+    def fit(self, block: Array, part: TrainingPart) -> Fit | None:
+        from foldwise.networks.attention_training import fit_attention  # torch takes seconds to load
+
+        return fit_attention(block, part, self.seed)

@@ -1,19 +1,43 @@
-"""What cross-validation and the model folder ask of any classifier."""
+"""What cross-validation and the model folder ask of any head."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from foldwise.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Floats, Ints, Pixels
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.stored import State
+from foldwise.targets.contract import Target
+
+NETWORK = "network pixels"  # the block that a network reads: uint8 (samples, views, *size, channels)
+
+Inputs = Mapping[str, Array]  # blocks by name, each with a row for each sample. They may be mapped from disk.
 
 
-class Scorer(Protocol):
-    """A trained classifier, before calibration."""
+class Look(Protocol):
+    """One sample, for a heat map."""
 
-    def scores(self, inputs: Array) -> Floats:
-        """(samples, classes); higher is likelier. A row never depends on the other rows."""
+    def pixels(self) -> Pixels: ...
 
-    def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        """JSON settings, with a "kind" that names the loader in `models.folder`, and tensors."""
+    def whole(self, block: str) -> Array: ...
+
+    def covered(self, block: str) -> Floats:
+        """(views, windows, features), each with one of `covering.windows` blanked."""
+
+
+class Head(Protocol):
+    """A trained model of one block, before calibration."""
+
+    def scores(self, block: Array) -> Floats:
+        """(samples, outputs). A row never depends on the other rows."""
+
+    def drops(self, look: Look, block: str) -> Floats:
+        """(views, *places, outputs): how far the scores fall when each place is covered."""
+
+    def add_to_graph(self, graph: Graph, block: str) -> str: ...
+
+    def state(self) -> State:
+        """JSON settings, whose "kind" is a key of `models.blend.HEADS`, and tensors."""
 
 
 @dataclass(frozen=True)
@@ -21,17 +45,21 @@ class TrainingPart:
     """All that a learner may see of the labels. Its arrays are aligned with `rows`."""
 
     name: str  # "0", "1", …, "test" or "final"
-    rows: Ints  # into the learner's inputs
-    labels: Ints
+    rows: Ints  # into the blocks
+    truth: Array  # a class may be absent from it
     units: Ints  # patients and duplicates, merged; an inner split never divides one
-    n_classes: int  # a class may be absent from `labels`
+    target: Target
     validation: Ints | None = None  # positions in `rows` that the user's split names for validation
+
+    @property
+    def strata(self) -> Ints:
+        return self.target.strata(self.truth)[0]
 
 
 @dataclass(frozen=True)
 class Fit:
-    scorer: Scorer
-    held_out: Ints  # positions in the training part's `rows` …
+    head: Head
+    held_out: Ints  # positions in the training part's `rows`, in order …
     held_out_scores: Floats  # … scored by a model that did not train on their units, for calibration
     chosen: dict[str, Any] = field(default_factory=dict)  # settings picked inside the training part, as JSON
     curves: dict[str, list[float]] = field(default_factory=dict)  # train_loss, val_loss, train_accuracy, val_accuracy
@@ -39,7 +67,7 @@ class Fit:
 
 class Learner(Protocol):
     @property
-    def inputs(self) -> Array:
-        """One row a sample: features, or prepared pixels. It may be mapped from disk."""
+    def can_use_gpu(self) -> bool: ...
 
-    def fit(self, part: TrainingPart) -> Fit: ...
+    def fit(self, block: Array, part: TrainingPart) -> Fit | None:
+        """None when the part is too small for this kind of head."""

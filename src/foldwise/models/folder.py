@@ -1,12 +1,12 @@
 """The model folder: JSON and safetensors, with no pickle, image, file name, path or patient id."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
 
-from foldwise.checks.rarity import Familiarity
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.backbones import bundle_weights, reopen_backbone
 from foldwise.embeddings.contract import Pin
@@ -17,15 +17,18 @@ from foldwise.jobs.formats import FORMAT, read_versioned, versions
 from foldwise.jobs.migrations import has_checksums, upgrade_model
 from foldwise.jobs.stored import prefixed, read_tensors, under, write_tensors
 from foldwise.jobs.tables import write_json
-from foldwise.models.classifier import Classifier
+from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.model import Model
+from foldwise.models.predictor import Predictor
+from foldwise.options.common import DecisionOptions, StoredModelOptions
 
 SETTINGS, TENSORS, BUNDLE = "model.json", "model.safetensors", "backbone"
 
 
 def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
-    classifier, tensors = model.classifier.state()
+    predictor, heads = model.predictor.state()
+    tensors = prefixed("heads", heads)
     tensors |= prefixed("familiarity", model.familiarity.tensors())
     tensors |= prefixed("fingerprints", model.fingerprints.tensors())
     write_tensors(folder / TENSORS, tensors)
@@ -35,11 +38,10 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
     settings = {
         "format": FORMAT,
         "name": model.name,
-        "classes": model.classes,
         "backbone": model.backbone.pin.to_json(),
         "preprocessing": model.backbone.preprocessing.to_json(),
         "network_preprocessing": network.to_json() if network else None,
-        "classifier": classifier,
+        "predictor": predictor,
         "versions": versions(),
         "files": {name: it for name, it in checksums(folder).items() if name.split("/")[0] in (TENSORS, BUNDLE)},
     }
@@ -73,6 +75,16 @@ def load_model(path: str | Path, *, backbone: str | None = None, device: str = "
         raise _damaged(folder, str(error)) from error
 
 
+def open_model(path: str | Path, options: StoredModelOptions) -> Model:
+    """The stored model, with the prevalence that the user now names."""
+    model = load_model(path, backbone=str(options.backbone) if options.backbone else None, device=options.device)
+    if options.prevalence is None and options.positive is None:
+        return model
+    asked = DecisionOptions(prevalence=options.prevalence, positive=options.positive)
+    rule = model.target.in_clinic(model.predictor.rule, asked)
+    return replace(model, predictor=replace(model.predictor, rule=rule))
+
+
 def _verify(settings: dict[str, Any], folder: Path, uses_bundle: bool) -> None:
     if settings.get("checksum") != key_of({name: it for name, it in settings.items() if name != "checksum"}):
         raise _damaged(folder, f"{SETTINGS} has changed since it was written")
@@ -92,8 +104,7 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
     preprocessing, network = Preprocessing.from_json(settings["preprocessing"]), settings["network_preprocessing"]
     return Model(
         settings["name"],
-        tuple(settings["classes"]),
-        Classifier.from_state(settings["classifier"], tensors, device),
+        Predictor.from_state(settings["predictor"], under("heads", tensors), device),
         reopen_backbone(Pin.from_json(settings["backbone"]), preprocessing, backbone, device),
         Preprocessing.from_json(network) if network else None,
         Familiarity.from_tensors(under("familiarity", tensors)),

@@ -1,26 +1,23 @@
-"""From a model's name to its learner. Only networks load torch."""
+"""From a model's name to a learner for each block that it reads. Only networks load torch."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from foldwise.arrays import Array
+from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
-from foldwise.embeddings.blocks import block_names
-from foldwise.embeddings.embedding import Embedding
+from foldwise.embeddings.blocks import MAIN, PATCHES
+from foldwise.embeddings.pixels import PIXELS
 from foldwise.errors import FoldwiseError
-from foldwise.jobs.cache import key_of
-from foldwise.models.contract import Learner
-from foldwise.models.probe import PROBE, ProbeLearner
-from foldwise.models.stack import StackLearner
+from foldwise.extras import require_torch
+from foldwise.models.attention import AttentionLearner
+from foldwise.models.contract import NETWORK, Learner
+from foldwise.models.ridge import RidgeLearner
 from foldwise.options.training import TrainingOptions
+from foldwise.targets.contract import Target
 
-
-def probe_learner(embedding: Embedding, seed: int) -> Learner:
-    if embedding.records is not None and len(block_names(embedding.records)) > 1:
-        return StackLearner(embedding.records, seed, embedding.versions)
-    return ProbeLearner(embedding.features, seed, embedding.versions)
+PROBE = "probe"
 
 
 @dataclass(frozen=True)
@@ -38,35 +35,38 @@ class ModelChoice:
     def name(self) -> str:
         return self.model if isinstance(self.model, str) else type(self.model).__name__
 
-    @property
-    def identity(self) -> str:
-        """Equal only for models that train alike."""
-        if self.is_probe:
-            return PROBE
-        from foldwise.networks.learner import network_settings
-
-        return key_of(network_settings(self.model, self.training))
+    def recipe(self, target: Target) -> dict[str, Any] | None:
+        """All that decides a network's training."""
+        return None if self.is_probe else self._networks().network_settings(self.model, self.training, target)
 
     def input_needs(self, kind: Kind) -> InputNeeds | None:
         """None for the probe, which reads the backbone's features."""
-        if self.is_probe:
-            if given := [name for name, it in asdict(self.training).items() if it not in (None, ())]:
-                raise FoldwiseError(
-                    f"--{given[0].replace('_', '-')} is for training a network, and the probe is not one. "
-                    "Name a network with --model, or leave the flag out."
-                )
-            return None
-        from foldwise.networks.learner import input_needs
+        if not self.is_probe:
+            needs: InputNeeds = self._networks().input_needs(self.model, self.training, kind)
+            return needs
+        if given := [name for name, it in asdict(self.training).items() if it not in (None, ())]:
+            raise FoldwiseError(
+                f"--{given[0].replace('_', '-')} is for training a network, and the probe is not one. "
+                "Name a network with --model, or leave the flag out."
+            )
+        return None
 
-        return input_needs(self.model, self.training, kind)
+    def learners(self, surveyed: Survey, checkpoints: Path) -> dict[str, Learner]:
+        if not self.is_probe:
+            return {
+                NETWORK: self._networks().NetworkLearner(self.model, self.training, self.seed, self.device, checkpoints)
+            }
+        embedding, are_pixels = surveyed.embedding, surveyed.backbone.pin.name == PIXELS
+        special: dict[str, Learner] = {
+            MAIN: RidgeLearner(self.seed, embedding.versions, keeps_samples=not are_pixels),
+            PATCHES: AttentionLearner(self.seed),
+        }
+        return {
+            name: special.get(name, RidgeLearner(self.seed)) for name in (it.name for it in surveyed.backbone.encoders)
+        }
 
-    def learner(
-        self, embedding: Embedding, pixels: Array | None, classes: tuple[str, ...], checkpoints: Path
-    ) -> Learner:
-        if pixels is None:
-            return probe_learner(embedding, self.seed)
-        from foldwise.networks.learner import NetworkLearner
+    def _networks(self) -> Any:
+        require_torch(f"--model {self.name}")
+        from foldwise.networks import learner
 
-        return NetworkLearner(
-            self.model, pixels, classes, self.training, seed=self.seed, device=self.device, checkpoints=checkpoints
-        )
+        return learner

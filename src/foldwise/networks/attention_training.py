@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.embeddings.pooling import centre_weights
-from foldwise.models.attention import AttentionScorer
+from foldwise.models.attention import AttentionHead
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.networks.attention import HEADS, HIDDEN, attention_network
 from foldwise.networks.training.classifier import Classifier
@@ -23,20 +23,22 @@ PATCHES_FOR_SCALING = 20_000
 
 def fit_attention(patches: Array, part: TrainingPart, seed: int) -> Fit | None:
     """`patches` covers the data set. None when some class comes from too few units to be held out and learnt."""
-    if any(len(np.unique(part.units[part.labels == it])) < INNER_FOLDS for it in np.unique(part.labels)):
+    strata, outputs = part.strata, len(part.target.outputs)
+    needed = np.unique(strata) if part.target.link == "softmax" else [np.bincount(strata).argmax()]
+    if any(len(np.unique(part.units[strata == it])) < INNER_FOLDS for it in needed):
         return None
     splitter = StratifiedGroupKFold(INNER_FOLDS, shuffle=True, random_state=seed % 2**32)
     batches = math.ceil(len(part.rows) * (1 - 1 / INNER_FOLDS) / BATCH)
     epochs = int(np.clip(STEPS_WANTED // batches, FEWEST_EPOCHS, MOST_EPOCHS))
     recipe = Recipe(epochs, BATCH, learning_rate=1.5e-3, weight_decay=0.1, stop_on="last")
-    networks, held_out = [], np.empty((len(part.rows), part.n_classes))
-    for fold, (inner, tested) in enumerate(splitter.split(part.labels, part.labels, part.units)):
-        examples = Examples(part.rows[inner], part.labels[inner])
-        networks.append(train_network(patches, examples, part.n_classes, recipe, seed * INNER_FOLDS + fold))
-        scorer = as_scorer(networks[-1:])
+    networks, held_out = [], np.empty((len(part.rows), outputs))
+    for fold, (inner, tested) in enumerate(splitter.split(strata, strata, part.units)):
+        examples = Examples.of(part, inner)
+        networks.append(train_network(patches, examples, outputs, recipe, seed * INNER_FOLDS + fold))
+        head = as_head(networks[-1:])
         for position in tested:
-            held_out[position] = scorer.scores(patches[part.rows[position]][None])[0]
-    return Fit(as_scorer(networks), np.arange(len(part.rows)), held_out, {"epochs": epochs})
+            held_out[position] = head.scores(patches[part.rows[position]][None])[0]
+    return Fit(as_head(networks), np.arange(len(part.rows)), held_out, {"epochs": epochs})
 
 
 def train_network(patches: Array, examples: Examples, n_classes: int, recipe: Recipe, seed: int) -> Classifier:
@@ -52,7 +54,7 @@ def train_network(patches: Array, examples: Examples, n_classes: int, recipe: Re
     ).classifier
 
 
-def as_scorer(networks: list[Classifier]) -> AttentionScorer:
+def as_head(networks: list[Classifier]) -> AttentionHead:
     def arrays(classifier: Classifier) -> tuple[Floats, ...]:
         state = {name: it.numpy() for name, it in classifier.state_dict().items()}
         reading = state["network.body.reading.weight"].T / state["deviation"][:, None]
@@ -62,7 +64,7 @@ def as_scorer(networks: list[Classifier]) -> AttentionScorer:
 
     reading, bias, attending, deciding, deciding_bias = map(np.stack, zip(*map(arrays, networks), strict=True))
     prior = networks[0].get_buffer("network.body.prior").numpy()
-    return AttentionScorer(reading, bias, attending, prior, deciding, deciding_bias)
+    return AttentionHead(reading, bias, attending, prior, deciding, deciding_bias)
 
 
 def _scaling(patches: Array, rows: Ints) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -17,11 +17,12 @@ class Blueprint:
     name: str
     size: tuple[int, ...]
     channels: int
-    classes: tuple[str, ...]
+    classes: tuple[str, ...]  # one for each output
     embedding_size: int | None = None
     train_prototypes: bool = False
     pretrained: bool = False
     weights: Path | None = None
+    link: str = "softmax"  # as `Target.link`
 
 
 class Network(nn.Module):
@@ -36,9 +37,9 @@ class Network(nn.Module):
         self.scaling = scaling  # None: measure it on the training part
         self.channels_last = channels_last  # whether the layers accept that faster memory layout
 
-    def classify(self, embedding: Tensor) -> Tensor:
+    def classify(self, embedding: Tensor, link: str = "softmax") -> Tensor:
         logits: Tensor = self.head(embedding)
-        if logits.shape[1] == 1:
+        if logits.shape[1] == 1 and link == "softmax":
             # A lone logit is the second class's log-odds, which is what a softmax over (0, logit) gives.
             return torch.cat([torch.zeros_like(logits), logits], dim=1)
         return logits

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
 from foldwise.arrays import Array, Ints
@@ -19,14 +18,14 @@ from foldwise.models.contract import Fit, TrainingPart
 from foldwise.networks import own
 from foldwise.networks.catalogue import architecture, build_network
 from foldwise.networks.contract import Blueprint
-from foldwise.networks.scorer import NetworkScorer, load_scorer
+from foldwise.networks.head import NetworkHead
 from foldwise.networks.training.devices import pick_device
 from foldwise.networks.training.loop import Examples, train
+from foldwise.networks.training.losses import LINK_LOSSES
 from foldwise.networks.training.settings import resolve
 from foldwise.options.training import TrainingOptions
 from foldwise.stats.inner import inner_split
-
-__all__ = ["NetworkLearner", "input_needs", "load_scorer", "network_settings"]
+from foldwise.targets.contract import Target
 
 VALIDATION_SHARE = 0.125
 ENOUGH_TO_VALIDATE = 2000
@@ -50,14 +49,21 @@ def input_needs(model: str | nn.Module, options: TrainingOptions, kind: Kind) ->
     return replace(needs, size=size)
 
 
-def network_settings(model: str | nn.Module, options: TrainingOptions) -> dict[str, Any]:
+def network_settings(model: str | nn.Module, options: TrainingOptions, target: Target) -> dict[str, Any]:
     """All that decides the training, as JSON. It changes when a recipe file or a file of weights is edited."""
     resolved = resolve(model if isinstance(model, str) else None, options)
-    given = resolved.options
+    given, loss = resolved.options, {}
+    if target.link in LINK_LOSSES:
+        if options.loss or options.stop_on == "accuracy" or options.class_weights:
+            raise FoldwiseError(
+                f"--loss, --class-weights and --stop-on accuracy are for classes, and these are {target.kind}. "
+                "Leave them out."
+            )
+        loss = {"loss": LINK_LOSSES[target.link][0], "class_weights": False}
     return {
         "network": _name(model),
         "preset": given.preset,
-        **asdict(resolved.recipe),
+        **asdict(resolved.recipe) | loss,
         "augment": list(resolved.recipe.augment),
         "min_steps": resolved.min_steps,
         "min_samples_to_pick_an_epoch": _enough_to_pick_an_epoch(given),
@@ -72,57 +78,48 @@ def network_settings(model: str | nn.Module, options: TrainingOptions) -> dict[s
 
 
 class NetworkLearner:
-    """`inputs` is uint8 (samples, views, *size, channels). `checkpoints` belongs to this data and these settings."""
+    """`checkpoints` belongs to this data and these settings."""
 
     def __init__(
-        self,
-        model: str | nn.Module,
-        inputs: Array,
-        classes: tuple[str, ...],
-        options: TrainingOptions,
-        *,
-        seed: int,
-        device: str | torch.device,
-        checkpoints: Path | None,
+        self, model: str | nn.Module, options: TrainingOptions, seed: int, device: str, checkpoints: Path | None
     ) -> None:
-        self.inputs, self.seed, self.checkpoints = inputs, seed, checkpoints
-        self.device = str(device)  # settled in `fit`, which may run on another machine
-        self.can_use_gpu = self.device != "cpu"
-        self._module = None if isinstance(model, str) else model
-        resolved = resolve(model if isinstance(model, str) else None, options)
-        self._options = resolved.options
-        self._recipe_for = resolved.recipe_for
-        self.blueprint = Blueprint(
-            _name(model),
-            tuple(inputs.shape[2:-1]),
-            inputs.shape[-1],
-            classes,
-            self._options.embedding_size,
-            bool(self._options.train_prototypes),
-            resolved.pretrained,
-            self._options.weights,
-        )
-        self.settings = network_settings(model, options)
+        self.model, self.seed, self.checkpoints = model, seed, checkpoints
+        self.device = device  # settled in `fit`, which may run on another machine
+        self.can_use_gpu = device != "cpu"
+        self.resolved = resolve(model if isinstance(model, str) else None, options)
 
-    def fit(self, part: TrainingPart) -> Fit:
-        training, held_out = self._divide(part)
-        recipe = self._recipe_for(len(training), math.prod(self.inputs.shape[1:-1]))
-        if len(held_out) < _enough_to_pick_an_epoch(self._options):
+    def fit(self, block: Array, part: TrainingPart) -> Fit:
+        resolved, module = self.resolved, None if isinstance(self.model, str) else self.model
+        options = resolved.options
+        blueprint = Blueprint(
+            _name(self.model),
+            tuple(block.shape[2:-1]),
+            block.shape[-1],
+            part.target.outputs,
+            options.embedding_size,
+            bool(options.train_prototypes),
+            resolved.pretrained,
+            options.weights,
+            part.target.link,
+        )
+        training, held_out = self._divide(part, options.validation_share)
+        recipe = resolved.recipe_for(len(training), math.prod(block.shape[1:-1]))
+        if len(held_out) < _enough_to_pick_an_epoch(options):
             recipe = replace(recipe, stop_on="last", patience=None)
-        title = f"Training {self.blueprint.name} ({'fold ' if part.name.isdigit() else ''}{part.name})"
+        title = f"Training {blueprint.name} ({'fold ' if part.name.isdigit() else ''}{part.name})"
         trained = train(
-            lambda: build_network(self.blueprint, self._module),
-            self.inputs,
-            Examples(part.rows[training], part.labels[training]),
+            lambda: build_network(blueprint, module),
+            block,
+            Examples.of(part, training),
             recipe,
-            validation=Examples(part.rows[held_out], part.labels[held_out]) if len(held_out) else None,
+            validation=Examples.of(part, held_out) if len(held_out) else None,
             seed=self.seed,
             device=pick_device(self.device),
             checkpoint=self.checkpoints / part.name / "state.safetensors" if self.checkpoints else None,
             title=title,
         )
-        scores = trained.classifier.scores(self.inputs, part.rows[held_out])
-        if len(np.unique(part.labels[held_out])) > 1 and np.ptp(scores, axis=0).max() < 1e-3:
+        scores = trained.classifier.scores(block, part.rows[held_out])
+        if len(held_out) and part.target.varies(part.truth[held_out]) and np.ptp(scores, axis=0).max() < 1e-3:
             say(
                 f"{title}: the network gives every sample the same score. Try a lower --learning-rate or more --epochs."
             )
@@ -134,10 +131,10 @@ class NetworkLearner:
             "training_samples": len(training),
             "validation_samples": len(held_out),
         }
-        scorer = NetworkScorer(trained.classifier, self.blueprint, own_module=self._module is not None)
-        return Fit(scorer, held_out, scores, chosen, trained.curves)
+        head = NetworkHead(trained.classifier, blueprint, own_module=module is not None)
+        return Fit(head, held_out, scores, chosen, trained.curves)
 
-    def _divide(self, part: TrainingPart) -> tuple[Ints, Ints]:
+    def _divide(self, part: TrainingPart, share: float | None) -> tuple[Ints, Ints]:
         everything = np.arange(len(part.rows))
         if part.validation is not None:
             # A user's own split may put one patient on both sides, and then those samples cannot validate.
@@ -145,10 +142,9 @@ class NetworkLearner:
             unseen = part.validation[~np.isin(part.units[part.validation], part.units[training])]
             if len(unseen):
                 return training, unseen
-        share = self._options.validation_share
         if share is None:
             share = min(VALIDATION_SHARE, ENOUGH_TO_VALIDATE / len(everything))
-        return inner_split(part.labels, part.units, share, self.seed) if share else (everything, everything[:0])
+        return inner_split(part.strata, part.units, share, self.seed) if share else (everything, everything[:0])
 
 
 def _enough_to_pick_an_epoch(given: TrainingOptions) -> int:

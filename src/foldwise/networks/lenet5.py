@@ -102,5 +102,7 @@ def lenet5(blueprint: Blueprint) -> Network:
         body.add_module(f"{name}_tanh", ScaledTanh())
     patterns = torch.tensor(prototypes(blueprint.classes), dtype=torch.float32)
     head = nn.Sequential(OrderedDict(RBF=RadialBasis(patterns, blueprint.train_prototypes)))
+    if blueprint.link != "softmax":  # distances to prototypes can only choose between classes
+        head = nn.Sequential(OrderedDict(output=nn.Linear(LENGTH, len(blueprint.classes))))
     deviation = 255 / (INK - BACKGROUND)
     return Network(body, head, ((-BACKGROUND * deviation,), (deviation,)))

@@ -54,10 +54,10 @@ def own_network(module: nn.Module, blueprint: Blueprint) -> Network:
             f"{blueprint.name} does not turn a batch of shape {shape} into a tensor of logits ({error}). "
             "Choose the input's size with size=, or change the module."
         ) from error
-    if found != (2, n_classes) and not (n_classes == 2 and found == (2, 1)):
+    if found != (2, n_classes) and not (n_classes == 2 and blueprint.link == "softmax" and found == (2, 1)):
         raise FoldwiseError(
-            f"{blueprint.name} gives shape {found} for two samples, but the data has {n_classes} classes. "
-            f"End it in a layer of {n_classes} logits."
+            f"{blueprint.name} gives shape {found} for two samples, but the labels need {n_classes} outputs. "
+            f"End it in a layer of {n_classes}."
         )
     # Modules often flatten with view(), which fails on channels-last maps.
     return Network(body.train(), nn.Identity(), getattr(module, "pixel_scaling", None), channels_last=False)

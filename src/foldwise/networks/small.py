@@ -45,7 +45,7 @@ def conv6(blueprint: Blueprint) -> Network:
 
 
 def _logits(blueprint: Blueprint) -> int:
-    return 1 if len(blueprint.classes) == 2 else len(blueprint.classes)
+    return 1 if len(blueprint.classes) == 2 and blueprint.link == "softmax" else len(blueprint.classes)
 
 
 def _output(width: int, logits: int) -> nn.Module:

@@ -23,15 +23,15 @@ def log_probabilities(logits: Floats) -> Floats:
 
 
 class Classifier(nn.Module):
-    """From pixels (samples, views, *size, channels) on the 0 to 255 scale, or features, to log-probabilities."""
+    """From pixels (samples, views, *size, channels) on the 0 to 255 scale, or features, to scores."""
 
     mean: Tensor
     deviation: Tensor
     offsets: Tensor  # added to the logits of finished scores, so that they favour no class for being common
 
-    def __init__(self, network: Network, sample_shape: tuple[int, ...]) -> None:
+    def __init__(self, network: Network, sample_shape: tuple[int, ...], link: str = "softmax") -> None:
         super().__init__()
-        self.network = network
+        self.network, self.link = network, link
         self.sample_shape = sample_shape
         self.views = sample_shape[0] if len(sample_shape) > 1 else 1
         self.layout = torch.contiguous_format
@@ -98,10 +98,11 @@ class Classifier(nn.Module):
         embedding = self.network.body(prepared)
         if self.views > 1:
             embedding = embedding.unflatten(0, (-1, self.views)).mean(dim=1)
-        return self.network.classify(embedding), embedding
+        return self.network.classify(embedding, self.link), embedding
 
     def forward(self, values: Tensor) -> Tensor:
-        return (self.run(self.prepare(values))[0] + self.offsets).log_softmax(dim=1)
+        logits = self.run(self.prepare(values))[0] + self.offsets
+        return logits.log_softmax(dim=1) if self.link == "softmax" else logits
 
     def outputs(self, inputs: Array, rows: Ints | None = None) -> Iterator[tuple[Tensor, Tensor]]:
         """Logits and embeddings, a few rows at a time, in evaluation mode."""
@@ -112,9 +113,10 @@ class Classifier(nn.Module):
             yield result
 
     def scores(self, inputs: Array, rows: Ints | None = None) -> Floats:
-        """Log-probabilities (samples, classes)."""
+        """(samples, outputs). For classes these are log-probabilities."""
         logits = [(it + self.offsets).cpu().numpy() for it, _ in self.outputs(inputs, rows)]
-        return log_probabilities(np.concatenate([np.empty((0, self.n_classes)), *logits]))
+        joined = np.concatenate([np.empty((0, self.n_classes)), *logits])
+        return log_probabilities(joined) if self.link == "softmax" else joined
 
     def embeddings(self, inputs: Array, rows: Ints | None = None) -> Floats:
         return np.concatenate([it.cpu().numpy() for _, it in self.outputs(inputs, rows)])

@@ -12,11 +12,13 @@ from torch import Tensor
 from foldwise.arrays import Array, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import progress, say
+from foldwise.jobs.stored import has_work
+from foldwise.models.contract import TrainingPart
 from foldwise.networks.contract import Network
 from foldwise.networks.training import checkpoints
 from foldwise.networks.training.checkpoints import History
 from foldwise.networks.training.classifier import Classifier
-from foldwise.networks.training.losses import LOSSES
+from foldwise.networks.training.losses import LINK_LOSSES, LOSSES
 from foldwise.networks.training.optimisers import SCHEDULES, make_optimiser
 from foldwise.networks.training.recipe import Recipe
 from foldwise.networks.training.seeding import seeded
@@ -30,7 +32,14 @@ DIVERGED = 100  # times the loss before any step
 @dataclass(frozen=True)
 class Examples:
     rows: Ints  # into the inputs
-    labels: Ints  # one a row
+    labels: Array  # a class for each row or, with another link, a row of `Target.design`
+    link: str = "softmax"
+
+    @classmethod
+    def of(cls, part: TrainingPart, positions: Ints) -> "Examples":
+        link = part.target.link
+        labels = part.truth if link == "softmax" else part.target.design(part.truth)[0]
+        return cls(part.rows[positions], labels[positions], link)
 
 
 @dataclass(frozen=True)
@@ -58,12 +67,12 @@ def train(
     With `checkpoint`, a file that belongs to this data and these settings alone, a second call resumes the first.
     """
     with seeded(device, seed, 0):
-        classifier = Classifier(build(), inputs.shape[1:]).place(device)
+        classifier = Classifier(build(), inputs.shape[1:], training.link).place(device)
     classifier.fit_scaling(inputs, training.rows)
-    if not recipe.class_weights:
+    if not recipe.class_weights and training.link == "softmax":
         classifier.discount_shares(training.labels)
     trainer = _Trainer(classifier, inputs, training, recipe, title)
-    if checkpoint and checkpoint.exists():
+    if checkpoint and has_work(checkpoint):
         trainer.resume(checkpoint)
     history = trainer.history
     with progress(title, (recipe.epochs - history.epochs_run) * len(trainer.batch_sizes)) as advance:
@@ -94,7 +103,9 @@ class _Trainer:
         self.device = classifier.mean.device
         if recipe.batch_size == 1 and any("BatchNorm" in type(it).__name__ for it in classifier.modules()):
             raise FoldwiseError("This network normalises over each batch. Give a --batch-size of 2 or more.")
-        self.loss = LOSSES[recipe.loss](classifier.n_classes, classifier.embedding_size, recipe.metric_weight)
+        self.of_classes = training.link == "softmax"
+        loss = LOSSES[recipe.loss] if self.of_classes else LINK_LOSSES[training.link][1]
+        self.loss = loss(classifier.n_classes, classifier.embedding_size, recipe.metric_weight)
         self.loss.to(self.device)
         self.optimiser = make_optimiser(recipe.optimiser, classifier, recipe.momentum, recipe.weight_decay)
         self.batch_sizes = batch_sizes(len(training.rows), recipe.batch_size)
@@ -124,7 +135,7 @@ class _Trainer:
                 self.history.first_loss = float(steps[0][0].mean())
             self._check(float(losses.mean()), DIVERGED * (self.history.first_loss + 1) * float(weights.max()))
             total_loss += float(losses.sum())
-            correct += int((logits.argmax(dim=1) == labels[span]).sum())
+            correct += self._correct(logits, labels[span])
             advance(len(block))
         self._record("train", total_loss / start, correct / start)
 
@@ -154,9 +165,10 @@ class _Trainer:
         if validation is None or recipe.stop_on == "last":
             history.kept_epoch = history.epochs_run
         else:
-            losses, accuracies = history.curves["val_loss"], history.curves["val_accuracy"]
-            order = np.lexsort(np.array([losses] if recipe.stop_on == "loss" else [losses, np.negative(accuracies)]))
-            history.kept_epoch = int(order[0]) + 1
+            keys = [np.array(history.curves["val_loss"])]
+            if recipe.stop_on == "accuracy" and self.of_classes:
+                keys.append(np.negative(history.curves["val_accuracy"]))
+            history.kept_epoch = int(np.lexsort(keys)[0]) + 1
         if history.kept_epoch == history.epochs_run:
             self.kept = checkpoints.snapshot(self.classifier)
         waited = history.epochs_run - history.kept_epoch
@@ -169,21 +181,27 @@ class _Trainer:
         for logits, embedding in self.classifier.outputs(self.inputs, validation.rows):
             span = slice(start, start := start + len(logits))
             total_loss += float((self.loss(logits, embedding, labels[span]) * weights[span]).sum())
-            correct += int((logits.argmax(dim=1) == labels[span]).sum())
+            correct += self._correct(logits, labels[span])
         self._check(total_loss)
         self._record("val", total_loss / start, correct / start)
 
-    def _targets(self, codes: Ints) -> tuple[Tensor, Tensor]:
+    def _correct(self, logits: Tensor, labels: Tensor) -> int:
+        return int((logits.argmax(dim=1) == labels).sum()) if self.of_classes else 0
+
+    def _targets(self, codes: Array) -> tuple[Tensor, Tensor]:
         """Labels, and sample weights whose mean is one."""
-        weights = 1 / np.bincount(codes)[codes] if self.recipe.class_weights else np.ones(len(codes))
+        weights = (
+            1 / np.bincount(codes)[codes] if self.recipe.class_weights and self.of_classes else np.ones(len(codes))
+        )
         return (
-            torch.tensor(codes, dtype=torch.int64, device=self.device),
+            torch.tensor(codes, dtype=torch.int64 if self.of_classes else torch.float32, device=self.device),
             torch.tensor(weights / weights.mean(), dtype=torch.float32, device=self.device),
         )
 
     def _record(self, part: str, loss: float, accuracy: float) -> None:
         self.history.curves.setdefault(f"{part}_loss", []).append(loss)
-        self.history.curves.setdefault(f"{part}_accuracy", []).append(accuracy)
+        if self.of_classes:
+            self.history.curves.setdefault(f"{part}_accuracy", []).append(accuracy)
 
     def _check(self, value: float, limit: float = math.inf) -> None:
         if not math.isfinite(value) or value > limit:

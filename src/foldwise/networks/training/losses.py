@@ -79,6 +79,26 @@ class TripletLoss(Loss):
         return super().forward(logits, embedding, labels) + self.metric_weight * triplet
 
 
+class FindingsLoss(Loss):
+    """Binary cross-entropy on each finding that is known. The labels are `Target.design`: 0 or 1, less the share."""
+
+    def forward(self, logits: Tensor, embedding: Tensor, labels: Tensor) -> Tensor:
+        centred = labels.nan_to_num()
+        present = (centred > 0).to(logits.dtype)
+        # Starting from each finding's share saves the epochs that it takes to learn that most are absent.
+        losses = functional.binary_cross_entropy_with_logits(
+            logits + (present - centred).logit(1e-4), present, reduction="none"
+        )
+        return (losses * (centred != 0)).sum(dim=1)
+
+
+class SquaredLoss(Loss):
+    def forward(self, logits: Tensor, embedding: Tensor, labels: Tensor) -> Tensor:
+        return (logits - labels).square().sum(dim=1)
+
+
+# For targets other than classes, by their link: the loss's name in the plan, and the loss.
+LINK_LOSSES = {"sigmoid": ("binary cross-entropy", FindingsLoss), "identity": ("squared error", SquaredLoss)}
 LOSSES: dict[str, type[Loss]] = {
     "cross-entropy": Loss,
     "binary": BinaryLoss,

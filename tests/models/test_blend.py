@@ -1,6 +1,7 @@
 """The probe's further members, and the blend of their scores."""
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,12 @@ from foldwise.embeddings.backbones import choose_backbone
 from foldwise.embeddings.blocks import MAIN, PATCHES, RADIAL, SECOND, as_records
 from foldwise.embeddings.radial import LEVELS, RADII, RadialProfile
 from foldwise.embeddings.weights import SECOND_BACKBONE, find_weights
+from foldwise.models.attention import AttentionLearner
+from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
 from foldwise.models.folder import load_model
-from foldwise.models.stack import StackLearner, StackScorer
-from foldwise.networks.attention_training import as_scorer, fit_attention, train_network
+from foldwise.models.ridge import RidgeLearner
+from foldwise.networks.attention_training import as_head, fit_attention, train_network
 from foldwise.networks.training.loop import Examples
 from foldwise.networks.training.recipe import Recipe
 from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
@@ -26,11 +29,16 @@ from foldwise.options.data import DataOptions
 from foldwise.stats import ridge
 from foldwise.stats.blending import blend_weights
 from foldwise.stats.metrics import macro_auc
+from foldwise.targets import Classes
 
 
 def part_of(labels, units=None, n_classes=2):
     rows = np.arange(len(labels))
-    return TrainingPart("0", rows, labels, rows if units is None else units, n_classes)
+    return TrainingPart("0", rows, labels, rows if units is None else units, Classes(tuple("abc"[:n_classes])))
+
+
+def blended(records, part):
+    return fit_blend({MAIN: RidgeLearner(), PATCHES: AttentionLearner()}, records, part)
 
 
 def needles(samples, seed=0):
@@ -56,15 +64,17 @@ def test_the_stored_attention_computes_what_torch_trained():
     patches, labels, _ = needles(40)
     network = train_network(patches, Examples(np.arange(40), labels), 2, Recipe(3, learning_rate=0.01), seed=0)
     expected = network.scores(patches.reshape(40, 1, 6, 4, 8))
-    np.testing.assert_allclose(log_softmax(as_scorer([network]).scores(patches), axis=1), expected, atol=1e-4)
+    np.testing.assert_allclose(log_softmax(as_head([network]).scores(patches), axis=1), expected, atol=1e-4)
 
 
 def test_attention_finds_a_sign_in_one_patch_of_one_view():
     (patches, labels, _), (new, truth, places) = needles(600), needles(200, seed=1)
-    scorer = fit_attention(patches, part_of(labels), 0).scorer
+    scorer = fit_attention(patches, part_of(labels), 0).head
     assert macro_auc(truth, scorer.scores(new)) > 0.97
     for sample, place in zip(new[1:20:2], places[1:20:2], strict=True):
-        view, row, column = np.unravel_index(scorer.drops(sample)[..., 1].argmax(), (2, 9, 9))
+        view, row, column = np.unravel_index(
+            scorer.drops(SimpleNamespace(whole={PATCHES: sample}.get), PATCHES)[..., 1].argmax(), (2, 9, 9)
+        )
         true_view, true_row, true_column = np.unravel_index(place, (2, 3, 4))
         assert view == true_view
         assert abs((row + 0.5) / 3 - true_row - 0.5) <= 1
@@ -77,22 +87,22 @@ def test_held_out_scores_owe_nothing_to_a_samples_own_patient():
     patients, labels = random.normal(size=(100, 1, 1, 1, 64)), (np.arange(100) % 2)[units]
     patches = (patients[units] + random.normal(0, 0.1, (400, 1, 3, 3, 64))).astype(np.float16)
     records = as_records({MAIN: patches.mean(axis=(1, 2, 3), dtype=np.float32), PATCHES: patches})
-    for fit in (lambda part: fit_attention(patches, part, 0), StackLearner(records).fit):
+    for fit in (lambda part: fit_attention(patches, part, 0), lambda part: blended(records, part)[1]):
         assert macro_auc(labels, fit(part_of(labels)).held_out_scores) > 0.9
         assert macro_auc(labels, fit(part_of(labels, units)).held_out_scores) < 0.65
 
 
 @pytest.mark.parametrize("exact_up_to", [100, 12_000])
-def test_the_stack_leans_on_the_block_that_predicts_and_reads_only_its_part(monkeypatch, exact_up_to):
+def test_the_blend_leans_on_the_block_that_predicts_and_reads_only_its_part(monkeypatch, exact_up_to):
     monkeypatch.setattr(ridge, "EXACT_SAMPLES", exact_up_to)
     patches, labels, _ = needles(700)
     noise = np.random.default_rng(1).normal(size=(700, 10)).astype(np.float32)
     records = as_records({MAIN: noise, PATCHES: patches})
     hidden = records.copy()
     hidden[MAIN][600:] = hidden[PATCHES][600:] = np.nan
-    scorer = StackLearner(hidden).fit(part_of(labels[:600])).scorer
+    scorer = blended(hidden, part_of(labels[:600]))[0]
     assert macro_auc(labels[600:], scorer.scores(records[600:])) > 0.95
-    stored = StackScorer.from_state(*scorer.state())
+    stored = Blend.from_state(*scorer.state(), "cpu")
     np.testing.assert_allclose(stored.scores(records[600:603]), scorer.scores(records[600:])[:3], atol=1e-5)
 
 
@@ -100,8 +110,8 @@ def test_a_class_of_few_patients_leaves_attention_out_and_an_absent_one_is_never
     patches, labels, _ = needles(40)
     records = as_records({MAIN: patches.max(axis=(1, 2, 3)).astype(np.float32), PATCHES: patches})
     few = np.where(labels == 1, 100 + np.arange(40) // 20, np.arange(40))
-    assert list(StackLearner(records).fit(part_of(labels, few)).scorer.members) == [MAIN]
-    assert (StackLearner(records).fit(part_of(labels, n_classes=3)).scorer.scores(records).argmax(axis=1) < 2).all()
+    assert list(blended(records, part_of(labels, few))[0].heads) == [MAIN]
+    assert (blended(records, part_of(labels, n_classes=3))[0].scores(records).argmax(axis=1) < 2).all()
 
 
 def test_a_radial_profile_measures_a_disc():
@@ -127,7 +137,7 @@ def test_crops_use_the_radial_profile_and_a_heat_map_shows_the_finding(tmp_path)
     assert "radial profile of intensity" in report
     assert "attention-pooling" not in report
     (source,) = read_dataset(crops[1:2], DataOptions(), labelled=False, kind="volume").sources
-    heat = load_model(tmp_path).explain(source, 1)[1].sum(axis=0)
+    heat = load_model(tmp_path).explain(source)[1][..., 1].sum(axis=0)
     assert np.abs(np.subtract(np.unravel_index(heat.argmax(), heat.shape), 4)).max() <= 1
 
 
@@ -150,7 +160,7 @@ def test_high_effort_runs_exports_and_predicts_from_its_bundle(tmp_path):
 
     save(tmp_path / "new.png", picture((60, 14)))
     (source,) = read_dataset(tmp_path / "new.png", DataOptions(), labelled=False).sources
-    heat = load_model(run.folder).explain(source, 1)[1][0]
+    heat = load_model(run.folder).explain(source)[1][..., 1][0]
     hottest = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) * 84 / len(heat)
     assert np.abs(hottest - (65, 19)).max() <= 15
 
@@ -167,7 +177,7 @@ def test_a_folder_of_weights_brings_its_own_second_backbone_or_has_none(tmp_path
     dataset = read_dataset(np.zeros((4, 64, 64, 3), np.uint8), DataOptions(), labelled=False)
 
     def second():
-        return choose_backbone(dataset, FeatureOptions(str(tmp_path), "high"), ())[0].pin.second
+        return choose_backbone(dataset, FeatureOptions(backbone=str(tmp_path), effort="high"), ())[0].pin.second
 
     find_weights(DEFAULT_BACKBONE).copy_to(tmp_path)
     assert second() is None

@@ -1,0 +1,62 @@
+"""A head for each block, and a weighted sum of their scores. Every model is one, perhaps of a single head."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.stored import State, prefixed, under
+from foldwise.models.contract import Fit, Head, Inputs, Learner, Look, TrainingPart
+
+# Each kind's module has a `load_head`, and is imported only when a model needs it.
+HEADS = {"ridge": "models.ridge", "attention": "models.attention", "network": "models.network"}
+
+
+@dataclass(frozen=True)
+class Blend:
+    heads: dict[str, Head]  # by the block that each reads
+    weights: dict[str, float]
+
+    def scores(self, inputs: Inputs, rows: Ints | slice = slice(None)) -> Floats:
+        each = [self.weights[name] * it.scores(inputs[name][rows]) for name, it in self.heads.items()]
+        return np.sum(each, axis=0, dtype=np.float64)
+
+    def drops(self, look: Look) -> Floats:
+        return np.sum([self.weights[name] * it.drops(look, name) for name, it in self.heads.items()], axis=0)
+
+    def add_to_graph(self, graph: Graph, blocks: Mapping[str, str]) -> str:
+        each = {name: it.add_to_graph(graph, blocks[name]) for name, it in self.heads.items()}
+        return graph.op("Sum", *(graph.op("Mul", it, self.weights[name]) for name, it in each.items()))
+
+    def state(self) -> State:
+        states = {name: it.state() for name, it in self.heads.items()}
+        tensors = {key: it for name, (_, own) in states.items() for key, it in prefixed(name, own).items()}
+        return {"heads": {name: it for name, (it, _) in states.items()}, "weights": self.weights}, tensors
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array], device: str) -> "Blend":
+        heads = {
+            name: import_module(f"foldwise.{HEADS[it['kind']]}").load_head(it, under(name, tensors), device)
+            for name, it in settings["heads"].items()
+        }
+        return cls(heads, settings["weights"])
+
+
+def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
+    """The blend, and the first head's fit with the blend's held-out scores and choices in place of its own."""
+    fits = {name: fit for name, it in learners.items() if (fit := it.fit(inputs[name], part))}
+    (name, first), *others = fits.items()
+    if not others:
+        return Blend({name: first.head}, {name: 1.0}), first
+    held_out = reduce(np.intersect1d, (it.held_out for it in fits.values()))
+    scores = np.stack([it.held_out_scores[np.searchsorted(it.held_out, held_out)] for it in fits.values()])
+    weights = part.target.blend(scores, part.truth[held_out])
+    kept = {name: float(weight) for name, weight in zip(fits, weights, strict=True) if weight > 0}
+    chosen = first.chosen | {name: it.chosen for name, it in others} | {"weights": kept}
+    blend = Blend({name: fits[name].head for name in kept}, kept)
+    return blend, Fit(first.head, held_out, np.tensordot(weights, scores, 1), chosen, first.curves)

@@ -1,0 +1,75 @@
+"""A blend with the rule that turns its scores into answers, every part of it fitted inside one training part."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Ints
+from foldwise.jobs.stored import State
+from foldwise.models.blend import Blend, fit_blend
+from foldwise.models.contract import Inputs, Learner, TrainingPart
+from foldwise.stats.projection import blocks
+from foldwise.targets import load_target
+from foldwise.targets.contract import HeldOut, Rule, Target
+from foldwise.targets.policy import Policy
+from foldwise.targets.predictions import Predictions
+
+FINAL = "final"  # the training part that is everything
+AT_THE_THRESHOLD = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "precision")
+
+
+@dataclass(frozen=True)
+class Record:
+    """What happened in one training part."""
+
+    name: str
+    chosen: dict[str, Any]
+    curves: dict[str, list[float]]
+    warnings: list[str]
+    thresholds: list[dict[str, Any]] = field(default_factory=list)
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)  # of the metrics that a threshold decides
+
+
+@dataclass(frozen=True)
+class Predictor:
+    target: Target
+    blend: Blend
+    rule: Rule
+    record: Record
+
+    def answer(self, inputs: Inputs, rows: Ints | None = None) -> Predictions:
+        rows = np.arange(len(next(iter(inputs.values())))) if rows is None else rows
+        return self.rule.answer(np.concatenate([self.blend.scores(inputs, rows[it]) for it in blocks(len(rows))]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It comes back from a cluster's node as plain arrays, since this machine may lack that node's GPU."""
+        return Predictor.from_state, self.state()
+
+    def state(self) -> State:
+        blend, tensors = self.blend.state()
+        own = {"target": self.target.to_json(), "rule": self.rule.to_json(), "record": asdict(self.record)}
+        return own | {"blend": blend}, tensors
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array], device: str = "auto") -> "Predictor":
+        target, blend = load_target(settings["target"]), Blend.from_state(settings["blend"], tensors, device)
+        return cls(target, blend, target.load_rule(settings["rule"]), Record(**settings["record"]))
+
+
+def train_predictor(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart, policy: Policy) -> Predictor:
+    (blend, fit), target = fit_blend(learners, inputs, part), part.target
+    scores = np.asarray(fit.held_out_scores, dtype=np.float64).reshape(len(fit.held_out), len(target.outputs))
+    held_out = HeldOut(scores, part.truth[fit.held_out], part.units[fit.held_out], part.truth)
+    fitted, limits = target.fit_rule(held_out, policy), {}
+    if fitted.thresholds and part.name == FINAL:
+        # The folds' thresholds are other ones, so only these scores can tell where this one stands.
+        found = target.estimate(fitted.rule.answer(scores).tested(held_out.truth, held_out.units))
+        limits = {
+            name: (it.low, it.high)
+            for name, it in found.items()
+            if name.startswith(AT_THE_THRESHOLD) and it.low is not None and it.high is not None
+        }
+    record = Record(part.name, fit.chosen, fit.curves, list(fitted.warnings), list(fitted.thresholds), limits)
+    return Predictor(target, blend, fitted.rule, record)
