@@ -1,4 +1,4 @@
-"""From a small set of medical images to a classifier and a score that holds on new patients."""
+"""From a small set of medical images to a model and a score that holds on new patients."""
 
 import importlib
 import os
@@ -10,7 +10,7 @@ from foldwise.errors import FoldwiseError
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, so that importing foldwise is instant.
 _HOMES = {
@@ -18,6 +18,7 @@ _HOMES = {
     "compare": "verbs.compare",
     "demo": "verbs.demo",
     "describe": "verbs.describe",
+    "embed": "verbs.embed",
     "evaluate": "verbs.evaluate",
     "export": "verbs.export",
     "inspect": "verbs.inspect",
@@ -35,6 +36,7 @@ __all__ = [
     "compare",
     "demo",
     "describe",
+    "embed",
     "evaluate",
     "export",
     "inspect",
@@ -53,6 +55,7 @@ if TYPE_CHECKING:
     from foldwise.verbs.compare import compare
     from foldwise.verbs.demo import demo
     from foldwise.verbs.describe import describe
+    from foldwise.verbs.embed import embed
     from foldwise.verbs.evaluate import evaluate
     from foldwise.verbs.export import export
     from foldwise.verbs.inspect import inspect

@@ -6,13 +6,13 @@ from workbench import write_patients
 
 import foldwise
 from foldwise.cli import main
-from foldwise.cli.verbs import VERBS
+from foldwise.options.verbs import COMMANDS
 
 
 def test_help_loads_no_heavy_library():
     script = (
-        "import sys, contextlib; from foldwise.cli import main, verbs\n"
-        "for verb in verbs.VERBS:\n"
+        "import sys, contextlib; from foldwise.cli import main; from foldwise.options.verbs import COMMANDS\n"
+        "for verb in COMMANDS:\n"
         "    with contextlib.suppress(SystemExit): main([verb, '--help'])\n"
         "sys.exit(', '.join({'numpy', 'pandas', 'torch', 'rich'} & set(sys.modules)) or 0)"
     )
@@ -21,7 +21,7 @@ def test_help_loads_no_heavy_library():
     assert "--group-pattern" in shown.stdout
 
 
-@pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.parametrize("verb", COMMANDS)
 def test_every_verb_is_a_function_of_the_package(verb):
     assert getattr(foldwise, verb).__name__ == verb
 
@@ -60,4 +60,4 @@ def test_flags_reach_the_api_with_their_types(monkeypatch):
     assert main(["run", "ct", "--out", "o", "--window", "-1000,400", "--model", "lenet", "--no-pictures"]) == 0
     ((given, flags),) = calls
     assert given == ("ct",)
-    assert flags | {"out": "o"} == {"out": "o", "window": (-1000.0, 400.0), "model": "lenet", "pictures": False}
+    assert flags | {"out": "o"} == {"out": "o", "window": "-1000,400", "model": "lenet", "pictures": False}

@@ -1,17 +1,21 @@
 """Settings that the command line and the Python API share. A field's docstring is its flag's help."""
 
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
+
+from foldwise.errors import FoldwiseError
+from foldwise.options.values import Listed
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 Effort = Literal["fast", "normal", "high"]
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class FeatureOptions:
     """How samples become features."""
 
-    backbone: str | None = None
+    backbone: str | Path | None = None
     """The frozen network: a timm name, a folder that holds one, or "pixels". The default is DINOv2-S."""
     effort: Effort = "normal"
     """How much time to spend on accuracy."""
@@ -21,37 +25,42 @@ class FeatureOptions:
     """auto, cpu, cuda, cuda:N or mps."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class ModelOptions:
-    """The classifier."""
+    """The model."""
 
-    model: str = "probe"
+    model: str | Any = "probe"
     """probe (kernel ridge on frozen features), or a network to train end to end."""
     bundle: bool = False
     """Copy the backbone's weights into the model folder, for a machine with no network."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class DecisionOptions:
-    """How probabilities become decisions, for two classes."""
+    """How probabilities become decisions."""
 
     sensitivity: float | None = None
-    """Set the threshold so that this share of positives, such as 0.95, is found."""
+    """For two classes, or findings: set the threshold so that this share of positives, such as 0.95, is found."""
     prevalence: float | None = None
     """Restate probabilities and predictive values for a clinic where this share is positive."""
     positive: str | None = None
     """The class that counts as positive."""
 
+    def check_shares(self) -> None:
+        for flag, share in (("sensitivity", self.sensitivity), ("prevalence", self.prevalence)):
+            if share is not None and not 0 < share < 1:
+                raise FoldwiseError(f"--{flag} {share:g} is not between 0 and 1. Give a share: 0.95 for 95 %.")
 
-@dataclass(frozen=True)
+
+@dataclass(kw_only=True)
 class ScoreOptions:
     """Further scores."""
 
-    subgroups: tuple[str, ...] = ()
+    subgroups: Listed[str] = Listed()
     """Table columns whose values are each scored on their own."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class JobOptions:
     """The job and its output."""
 
@@ -60,16 +69,16 @@ class JobOptions:
     pictures: bool = True
     """Show pictures and ids in the report."""
     overwrite: bool = False
-    """Replace a different finished result in the output folder."""
+    """Replace a different finished result in the output folder. Your own and edited files are never replaced."""
     ray: str | None = None
     """Spread the work over the Ray cluster whose head is at HOST:PORT."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class StoredModelOptions:
     """How a stored model is used."""
 
-    backbone: str | None = None
+    backbone: str | Path | None = None
     """The folder that holds the backbone's weights, on a machine with no network."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
@@ -79,7 +88,7 @@ class StoredModelOptions:
     """The class that counts as positive."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class OutsideOptions:
     """The outside data."""
 
@@ -87,19 +96,19 @@ class OutsideOptions:
     """Its groups are other patients than those of training, even where their names are the same."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class PredictOptions:
     """What is written."""
 
     explain: bool = False
     """Also write a heat map of each prediction."""
     overwrite: bool = False
-    """Replace an --out file that is not a table of predictions."""
+    """Not needed: an earlier, unedited table of predictions is always replaced, and no other file ever is."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class ExportOptions:
     """What is written."""
 
     overwrite: bool = False
-    """Replace the --out file."""
+    """Replace a different model that foldwise exported to the --out file."""

@@ -1,13 +1,16 @@
 from dataclasses import dataclass
+from typing import Any
+
+from foldwise.options.values import Listed
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class CompareOptions:
     """What is compared."""
 
-    models: tuple[str, ...] = ()
+    models: tuple[str, ...] | Any = ()
     """Models to score on identical folds, such as probe,cancer-cnn."""
-    sizes: tuple[int, ...] = ()
+    sizes: Listed[int] = Listed()
     """Numbers of training samples for a learning curve, such as 100,200,400."""
-    model: str | None = None
+    model: str | Any = None
     """The one model for --sizes or --splitters. The default is probe."""

@@ -1,19 +1,20 @@
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from foldwise.options.values import Listed, Tables
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class DataOptions:
     """Where the labels and patients are."""
 
-    labels: tuple[Path, ...] = ()
+    labels: Tables = Tables()
     """A table of labels (CSV, TSV or Excel). Repeat it to join several. Without one, folders are the classes."""
     id: str | None = None
     """The column that names each file."""
     label: str | None = None
     """The column that holds the label, or several one-hot or finding columns joined by commas."""
-    group: str | None = None
+    group: str | Any = None
     """The column that names the patient or lesion, in place of the search for one; "none" if each sample is another
     patient. A group is never divided between folds."""
     group_pattern: str | None = None
@@ -22,13 +23,13 @@ class DataOptions:
     """Keep a sample whose group is blank, as a patient of its own."""
     target: Literal["classes", "findings", "grades", "values"] | None = None
     """What the label is. It is inferred where the table leaves no doubt, but grades must be asked for."""
-    grades: tuple[str, ...] = ()
+    grades: Listed[str] = Listed()
     """The grades, lowest first. Numbers need only --target grades."""
     relabel: str | None = None
     """Change labels before use. With "=0,-1=,4b=4", a blank is 0, -1 is unknown, and 4b is 4."""
     class_level: int | None = None
     """The level of folders that are the classes, where 1 is the first inside the data."""
-    classes: tuple[str, ...] = ()
+    classes: Listed[str] = Listed()
     """Use only these classes, or these findings."""
     accept_exclusions: bool = False
     """Go on even if most of a class is left out."""
@@ -42,7 +43,7 @@ class DataOptions:
     """The Excel sheet that holds the labels."""
     encoding: str | None = None
     """The table's text encoding, if it is not UTF-8."""
-    window: tuple[float, ...] = ()
+    window: Listed[float] = Listed()
     """The values that become black and white, such as --window=-1000,400."""
 
     @property

@@ -1,7 +1,9 @@
 from dataclasses import dataclass
 
+from foldwise.options.values import Listed
 
-@dataclass(frozen=True)
+
+@dataclass(kw_only=True)
 class SplitOptions:
     """How folds are dealt."""
 
@@ -11,7 +13,7 @@ class SplitOptions:
     """The number of folds."""
     ratios: str | None = None
     """One train:val:test split, such as 8:1:1, in place of folds."""
-    balance: tuple[str, ...] = ()
+    balance: Listed[str] = Listed()
     """Table columns to equalise across folds, such as age,sex."""
     holdout_by: str | None = None
     """Leave out one value of this column, such as the clinic, at a time."""
@@ -28,7 +30,7 @@ class SplitOptions:
         return self.splitter == "dml-gmm" or (self.dml_loss, self.dml_network, self.dml_epochs) != (None, None, None)
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class FolderOptions:
     """Folders for other trainers."""
 
@@ -36,11 +38,11 @@ class FolderOptions:
     """Also copy each sample into folders/PART/CLASS/."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class TrialOptions:
     """How splitters are compared."""
 
-    splitters: tuple[str, ...] = ()
+    splitters: Listed[str] = Listed()
     """The splitters to compare, or all. Also scikit-learn (its StratifiedGroupKFold) and ungrouped (which leaks).
     NAME:LOSS, such as sbss:centre, puts one on a metric learnt with that loss."""
     draws: int = 30

@@ -1,15 +1,16 @@
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
+from foldwise.options.values import File, Listed
 
-@dataclass(frozen=True)
+
+@dataclass(kw_only=True)
 class StudyOptions:
     """The study's data and size. Its report states every reduction from the published protocol."""
 
-    data: Path | None = None
+    data: File = File()
     """One data set, or a folder of them. Without it, MNIST, Fashion-MNIST and CIFAR-10 are downloaded."""
-    sets: tuple[str, ...] = ()
+    sets: Listed[str] = Listed()
     """Which of the study's data sets to use: mnist, fashion-mnist, cifar10, ham10000, malaria or lidc."""
     scale: Literal["laptop", "full"] = "laptop"
     """full is the published protocol. laptop cuts it to minutes."""

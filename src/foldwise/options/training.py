@@ -1,14 +1,15 @@
 from dataclasses import dataclass
-from pathlib import Path
+
+from foldwise.options.values import File, Listed
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class TrainingOptions:
     """How a network is trained. Whatever is left unset comes from the network's own recipe."""
 
     preset: str | None = None
     """Start from a named recipe, such as "published"."""
-    recipe: Path | None = None
+    recipe: File = File()
     """A TOML file of these settings. Flags override it."""
     epochs: int | None = None
     """Passes over the training part."""
@@ -30,7 +31,7 @@ class TrainingOptions:
     """The weight of the centre or triplet term beside cross-entropy."""
     class_weights: bool | None = None
     """Weigh every class equally in the loss, however rare."""
-    augment: tuple[str, ...] = ()
+    augment: Listed[str] = Listed()
     """Any of flip, mirror, turn, shift, distort, crop and light; or none."""
     validation_share: float | None = None
     """The share of each training part that is held out, in whole groups, for stopping and calibration."""
@@ -38,7 +39,7 @@ class TrainingOptions:
     """Keep the epoch with the best validation "loss" or "accuracy", or the "last"."""
     patience: int | None = None
     """Stop after this many epochs without a better one."""
-    size: tuple[int, ...] = ()
+    size: Listed[int] = Listed()
     """The network's input in pixels: one side for all, or each side, such as 96,128."""
     embedding_size: int | None = None
     """End the network in two dense layers, the first this wide."""
@@ -46,15 +47,15 @@ class TrainingOptions:
     """Let lenet5 learn its output prototypes."""
     pretrained: bool | None = None
     """Start from published weights. By default, a timm model that has them does."""
-    weights: Path | None = None
+    weights: File = File()
     """A .safetensors file of a timm model's pretrained weights, in place of the download."""
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class DescribeOptions:
     """The input and output. Whatever is left unset is the network's usual."""
 
-    size: tuple[int, ...] = ()
+    size: Listed[int] = Listed()
     """The input in pixels: one side for all, or each side, such as 96,128."""
     channels: int | None = None
     """1 for grey, 3 for colour."""
