@@ -20,8 +20,8 @@ from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
 from foldwise.embeddings.extraction import extract
 from foldwise.models.fingerprints import Fingerprints
-from foldwise.options.common import FeatureOptions
 from foldwise.options.data import DataOptions
+from foldwise.options.verbs import Embed
 
 TOP, COPIES_OF_EACH_KIND = 500, 50
 
@@ -56,7 +56,7 @@ def lesions_withheld(root):
 
 def other_knees(root):
     options = DataOptions(labels=root / "knee/labels.csv", label="grade", group="patient")
-    found = survey(read_dataset(root / "knee/images", options), FeatureOptions())
+    found = survey(read_dataset(root / "knee/images", options), Embed(None))
     pairs, first = found.duplicates, ~pd.Series(found.dataset.groups).duplicated().to_numpy()
     trained, others = (found.embedding.take(np.flatnonzero(rows)) for rows in (first, ~first))
     kinds = Counter(kind for _, kind in Fingerprints.of(trained).find_copies(others))

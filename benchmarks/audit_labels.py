@@ -17,9 +17,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import scale
 
-from foldwise.checks.labels import doubt_labels
 from foldwise.checks.shortcuts import find_shortcuts
-from foldwise.evaluation.auditing import quick_evaluation
+from foldwise.evaluation.auditing import quick_validation
+from foldwise.evaluation.tasks import quick_task
 from foldwise.jobs.stored import Stages
 
 FLIPPED, DRAWS, SHUFFLES = 0.05, 5, 20
@@ -32,9 +32,9 @@ def flipped_labels(found):
     for seed in range(DRAWS):
         flipped = np.random.default_rng(seed).permutation(len(found.labels)) < FLIPPED * len(found.labels)
         labels = np.where(flipped, 1 - found.labels, found.labels)
-        folds, evaluation = quick_evaluation(replace(found, labels=labels), seed, Stages())
-        tested = evaluation.predictions
-        doubts = doubt_labels(tested.scores, tested.probabilities, labels, found.units)
+        task = replace(quick_task(found, seed), truth=labels)
+        folds, tested = quick_validation(replace(found, labels=labels), task, Stages(), seed)
+        doubts = task.target.doubts(tested)
         theirs = {"cleanlab, our probabilities": tested.probabilities}
         for strength in LOGISTIC_STRENGTHS:
             model, same_folds = LogisticRegression(C=strength, max_iter=500), PredefinedSplit(folds.names.astype(int))
@@ -42,7 +42,7 @@ def flipped_labels(found):
                 model, points, labels, cv=same_folds, method="predict_proba"
             )
         rows.append(
-            {"foldwise": roc_auc_score(flipped, doubts.label_doubt)}
+            {"foldwise": roc_auc_score(flipped, doubts.score)}
             | {name: roc_auc_score(flipped, -get_label_quality_scores(labels, it)) for name, it in theirs.items()}
             | {"flipped that are flagged": doubts.doubtful[flipped].mean()}
             | {"others that are flagged": doubts.doubtful[~flipped].mean()}

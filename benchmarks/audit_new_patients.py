@@ -4,21 +4,21 @@ python benchmarks/audit_new_patients.py DATA
 """
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from real_data import DATA_HELP, surveyed
+from real_data import DATA_HELP, default_task, surveyed
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupShuffleSplit
 
-from foldwise.checks.rarity import Familiarity
+from foldwise.checks.rarity import score_rarity
 from foldwise.data import prepare, read_dataset
 from foldwise.embeddings.extraction import extract
-from foldwise.evaluation.cross_validation import Task
-from foldwise.models.learners import probe_learner
-from foldwise.models.policy import Policy
+from foldwise.models.familiarity import Familiarity
 from foldwise.options.data import DataOptions
+from foldwise.targets.policy import Policy
 
 STRANGERS, FLAG_DRAWS, SET_DRAWS, SENSITIVITY = 100, 5, 40, 0.95
 
@@ -35,6 +35,11 @@ def pictures(found):
     return [prepare(it.load(), found.backbone.preprocessing)[1] for it in sources]
 
 
+def familiarity(found, rows):
+    units = found.units[rows]
+    return Familiarity.of(score_rarity(found.embedding.features[rows], found.labels[rows], units), units)
+
+
 def flags(found, others):
     features, rows = found.embedding.features, []
     strange = {
@@ -42,29 +47,28 @@ def flags(found, others):
         for name, it in others.items()
     }
     for train, test in draws(found, FLAG_DRAWS, 0.7):
-        known = Familiarity.fit(features[train], found.labels[train], found.units[train])
-        rows.append({name: known.unfamiliar(it).mean() for name, it in ({"own": features[test]} | strange).items()})
+        known = familiarity(found, train)
+        rows.append(
+            {
+                name: np.mean(known.rarity(it) > known.threshold)
+                for name, it in ({"own": features[test]} | strange).items()
+            }
+        )
     return pd.DataFrame(rows).agg(["mean", "min", "max"]).round(3).to_string()
 
 
 def promises(found, share):
     labels, classes, rows = found.labels, found.dataset.classes, []
     policy = Policy(0, SENSITIVITY) if len(classes) == 2 else Policy()
-    task = Task(
-        probe_learner(found.embedding, 0),
-        labels,
-        found.units,
-        len(classes),
-        policy,
-    )
+    task = replace(default_task(found), policy=policy)
     for train, test in draws(found, SET_DRAWS, share):
         test = np.random.default_rng(0).permutation(test)[:2000]
-        plain = Task(task.learner, labels, found.units, len(classes)).train("draw", train)
-        sets = plain.answer(task.learner.inputs[test]).candidates
+        plain = default_task(found).train("draw", train)
+        sets = plain.answer(task.inputs, test).candidates
         rows.append({name: sets[labels[test] == code, code].mean() for code, name in enumerate(classes)})
         rows[-1]["candidates"] = sets.sum(axis=1).mean()
         if policy.sensitivity:
-            called = task.train("draw", train).answer(task.learner.inputs[test[labels[test] == 0]]).predicted
+            called = task.train("draw", train).answer(task.inputs, test[labels[test] == 0]).predicted
             rows[-1] |= {"sensitivity": np.mean(called == 0), "reached": np.mean(called == 0) >= SENSITIVITY}
     return pd.DataFrame(rows).astype(float).agg(["mean", "sem"]).round(3).to_string()
 
@@ -74,7 +78,7 @@ def unseen_classes(found):
     ((train, test),) = draws(found, 1, 0.4)
     for code, name in enumerate(found.dataset.classes):
         seen = train[labels[train] != code]
-        known = Familiarity.fit(features[seen], labels[seen], found.units[seen])
+        known = familiarity(found, seen)
         rarity, unseen = known.rarity(features[test]), labels[test] == code
         rows[name] = {"AUROC": roc_auc_score(unseen, rarity), "flagged": (rarity[unseen] > known.threshold).mean()}
     table = pd.DataFrame(rows)

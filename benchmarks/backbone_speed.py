@@ -16,8 +16,9 @@ from sklearn.model_selection import StratifiedGroupKFold
 from foldwise.data import prepare
 from foldwise.embeddings.backbones import reopen_backbone
 from foldwise.embeddings.extraction import extract
+from foldwise.models.contract import TrainingPart
+from foldwise.models.ridge import RidgeLearner
 from foldwise.stats.metrics import macro_auc
-from foldwise.stats.ridge import fit_ridge
 
 TIMED, ROUNDS = 96, 3
 
@@ -47,9 +48,8 @@ def main():
     scores = {(a, b): np.empty((len(labels), classes)) for a in features for b in features}
     for train, test in StratifiedGroupKFold(shuffle=True, random_state=0).split(labels, labels, units):
         for trained in features:
-            model = fit_ridge(
-                features[trained], labels[train], units[train], classes, rows=train, versions=found.embedding.versions
-            ).model
+            part = TrainingPart("fold", train, labels[train], units[train], found.dataset.target)
+            model = RidgeLearner(versions=found.embedding.versions).fit(features[trained], part).head
             for tested in features:
                 scores[trained, tested][test] = model.scores(features[tested][test])
     for (trained, tested), each in scores.items():

@@ -1,17 +1,18 @@
 """The real data sets that the benchmarks share, with features from the product."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Array, Ints
 from foldwise.checks.survey import Survey, survey
 from foldwise.data import read_dataset
-from foldwise.models.contract import Learner
-from foldwise.models.learners import probe_learner
-from foldwise.options.common import FeatureOptions
+from foldwise.evaluation.cross_validation import Task
+from foldwise.evaluation.tasks import task_of
+from foldwise.models.learners import PROBE, ModelChoice
 from foldwise.options.data import DataOptions
+from foldwise.options.training import TrainingOptions
+from foldwise.options.verbs import Embed
 
 # The images' folder, the table, its label column and its group column.
 SETS = {
@@ -19,34 +20,27 @@ SETS = {
     "lidc": ("lidc/nodules", "lidc/labels.csv", "label", "patient"),
     "malaria": ("malaria/cells", "malaria/labels.csv", "label", "patient"),
     "ham10000": ("ham10000/images", "ham10000/metadata.csv", "dx", "lesion_id"),
+    "knee": ("knee/images", "knee/labels.csv", "grade", "patient"),
+    "chest": ("chest/images", "chest/labels.csv", "Finding Labels", "Patient ID"),
+    "fetal-head": ("fetal-head/images", "fetal-head/labels.csv", "circumference_mm", "exam"),
 }
-DATA_HELP = "the folder that holds ham10000/, lidc/ and malaria/"
-
-
-@dataclass(frozen=True)
-class Samples:
-    features: Floats
-    labels: Ints
-    units: Ints
-    learner: Learner
-    for_splitting: Floats
+TARGETS = {"knee": "grades", "fetal-head": "values"}
+DATA_HELP = "the folder that holds ham10000/, lidc/, malaria/ and the other sets"
 
 
 def surveyed(root: Path, name: str, backbone: str | None = None) -> Survey:
     folder, table, label, group = SETS[name]
-    dataset = read_dataset(root / folder, DataOptions(labels=root / table, label=label, group=group))
-    return survey(dataset, FeatureOptions(backbone))
-
-
-def load(root: Path, name: str, backbone: str | None = None) -> Samples:
-    found = surveyed(root, name, backbone)
-    embedding = found.embedding
-    return Samples(
-        embedding.features, found.labels, found.units, probe_learner(embedding, 0), embedding.for_splitting()
+    request = Embed(
+        root / folder, labels=root / table, label=label, group=group, target=TARGETS.get(name), backbone=backbone
     )
+    return survey(read_dataset(request.data, request[DataOptions]), request)
 
 
-def shuffled_between_groups(labels: Ints, units: Ints, seed: int) -> Ints:
+def default_task(found: Survey) -> Task:
+    return task_of(ModelChoice(PROBE, TrainingOptions()), found, Path())
+
+
+def shuffled_between_groups(labels: Array, units: Ints, seed: int) -> Array:
     """Each group gives one of its labels to a random group, which takes it for all of its samples."""
     random = np.random.default_rng(seed)
     order = random.permutation(len(labels))

@@ -3,22 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Ints
-from foldwise.models.classifier import Answers
-from foldwise.stats.intervals import estimate_metrics
-from foldwise.stats.metrics import Predictions, metric_values
+from foldwise.targets.contract import Target
+from foldwise.targets.predictions import Predictions
 
 RESAMPLES = 60
 
 
-def as_predictions(answers: list[Answers], labels: Ints, units: Ints) -> Predictions:
-    joined = (
-        np.concatenate([getattr(it, name) for it in answers]) for name in ("predicted", "probabilities", "scores")
-    )
-    return Predictions(labels, *joined, units)
-
-
-def coverage(tested: Predictions, aside: list[Predictions], seed: int) -> pd.DataFrame:
+def coverage(target: Target, tested: Predictions, aside: list[Predictions], seed: int) -> pd.DataFrame:
     """A row for each metric. `aside` has each fold model's predictions for the set-aside data.
 
     The set-aside score has noise of its own, which `covered` adds to each half of the interval in quadrature.
@@ -26,9 +17,9 @@ def coverage(tested: Predictions, aside: list[Predictions], seed: int) -> pd.Dat
     distinct, unit_of = np.unique(aside[0].units, return_inverse=True)
     drawn = np.random.default_rng(seed).multinomial(len(distinct), np.ones(len(distinct)) / len(distinct), RESAMPLES)
     weights = np.vstack([np.ones(len(distinct)), drawn])[:, unit_of]
-    by_model = [metric_values(it, weights) for it in aside]
+    by_model = [target.measure(it, weights) for it in aside]
     rows = []
-    for name, found in estimate_metrics(tested, seed=seed).items():
+    for name, found in target.estimate(tested, seed=seed).items():
         truths = pd.DataFrame([it[name] for it in by_model]).mean()
         truth, noise = truths[0], 1.96 * truths[1:].std()
         if found.value is None or found.low is None or found.high is None or np.isnan(truth):

@@ -5,62 +5,56 @@ python benchmarks/splitter_truth.py DATA melanoma --draws 200 --size 100 --shuff
 """
 
 import argparse
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from real_data import DATA_HELP, SETS, Samples, load, shuffled_between_groups
+from real_data import DATA_HELP, SETS, default_task, shuffled_between_groups, surveyed
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
-from splitter_coverage import as_predictions, coverage
+from splitter_coverage import coverage
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Floats
 from foldwise.embeddings.metric import MetricNetwork
 from foldwise.evaluation.cross_validation import Task
-from foldwise.evaluation.splitter_trials import Draw, Predict, make_draws, try_splitter
-from foldwise.models.classifier import Answers
+from foldwise.evaluation.splitter_trials import Draw, make_draws, try_splitter
+from foldwise.models.contract import Fit, TrainingPart
 from foldwise.options.split import SplitOptions
 from foldwise.splitters import deal
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.references import REFERENCES, SCIKIT_LEARN, reference_folds
-from foldwise.stats.intervals import estimate_metrics
 from foldwise.stats.split_errors import split_errors
 
 FOLDS = 5
 PROBE = "probe"
 
 
-def folds_of(name: str, samples: Samples, draw: Draw) -> Folds:
+@dataclass(frozen=True)
+class Logistic:
+    """A learner and its head, for models that are unlike the splitter's pilot. Only their AUC is used."""
+
+    model: LogisticRegression | None = None
+    can_use_gpu = False
+
+    def fit(self, block: Floats, part: TrainingPart) -> Fit:
+        model = LogisticRegression(class_weight="balanced", max_iter=500).fit(block[part.rows], part.truth)
+        return Fit(Logistic(model), part.rows[:0], np.empty(0))
+
+    def scores(self, block: Floats) -> Floats:
+        return self.model.predict_proba(block)
+
+
+def folds_of(name: str, task: Task, features: Floats, draw: Draw) -> Folds:
+    strata, also = task.target.strata(task.truth)[0], task.target.balanced_on(task.truth[draw.rows])
     if name in REFERENCES:
-        return reference_folds(name, samples.labels, samples.units, FOLDS, draw.seed, draw.rows)
-    drawn = samples.for_splitting[draw.rows], samples.labels[draw.rows], samples.units[draw.rows]
+        return reference_folds(name, strata, task.units, FOLDS, draw.seed, draw.rows)
+    drawn = features[draw.rows], strata[draw.rows], task.units[draw.rows], SplitOptions(splitter=name)
     embedder = MetricNetwork() if name == "dml-gmm" else None
-    return deal(*drawn, SplitOptions(name), seed=draw.seed, columns=pd.DataFrame(), embedder=embedder)
-
-
-def train_probe(samples: Samples, log: list[Answers], rows: Ints, _: Ints | None) -> Predict:
-    task = Task(
-        samples.learner,
-        samples.labels,
-        samples.units,
-        samples.labels.max() + 1,
-    )
-    classifier = task.train("draw", rows)
-
-    def predict(rows: Ints) -> tuple[Floats, Ints]:
-        log.append(classifier.answer(samples.learner.inputs[rows]))
-        return log[-1].scores, log[-1].predicted
-
-    return predict
-
-
-def train_logistic(points: Floats, labels: Ints, rows: Ints, _: Ints | None) -> Predict:
-    model = LogisticRegression(class_weight="balanced", max_iter=500).fit(points[rows], labels[rows])
-    return lambda it: (model.predict_proba(points[it]), model.predict(points[it]))
+    return deal(*drawn, seed=draw.seed, columns=pd.DataFrame(), embedder=embedder, also=also)
 
 
 def principal_components(features: Floats) -> Floats:
@@ -68,41 +62,33 @@ def principal_components(features: Floats) -> Floats:
 
 
 def measure(
-    draw: Draw, samples: Samples, splitters: list[str], others: dict[str, Floats], shuffled: bool
+    draw: Draw, task: Task, features: Floats, splitters: list[str], others: dict[str, Floats], shuffled: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     if shuffled:
-        samples = replace(samples, labels=shuffled_between_groups(samples.labels, samples.units, draw.seed))
+        task = replace(task, truth=shuffled_between_groups(task.truth, task.units, draw.seed))
         draw = replace(draw, aside=draw.aside[:20])
-        one_each = draw.rows[np.unique(samples.units[draw.rows], return_index=True)[1]]
-        if np.bincount(samples.labels[one_each], minlength=2).min() < 3:
+        one_each = draw.rows[np.unique(task.units[draw.rows], return_index=True)[1]]
+        if np.bincount(task.truth[one_each], minlength=2).min() < 3:
             return pd.DataFrame(), None  # few groups can nearly all get one label
-    dealt = {name: folds_of(name, samples, draw) for name in splitters}
-    replay = {name: lambda *_, folds=folds: folds for name, folds in dealt.items()}
-    log: list[Answers] = []
-    trainers = {name: partial(train_logistic, points, samples.labels) for name, points in others.items()}
-    trainers[PROBE] = partial(train_probe, samples, log)
-    trials = pd.concat(
-        try_splitter(draw, *splitter, train, samples.labels).table.assign(model=name)
-        for name, train in trainers.items()
-        for splitter in replay.items()
-    )
-
-    # The first splitter's models answered, in turn, for their own fold and for the set-aside data.
-    rows = draw.rows[np.concatenate([it.test for it in dealt[splitters[0]].rounds()])]
-    tested = as_predictions(log[: 2 * FOLDS : 2], samples.labels[rows], samples.units[rows])
+    tasks = {PROBE: task} | {it: replace(task, learners={it: Logistic()}, inputs=others) for it in others}
+    dealt = {name: folds_of(name, task, features, draw) for name in splitters}
+    tried = {
+        (model, name): try_splitter(draw, name, lambda *_, folds=folds: folds, own)
+        for model, own in tasks.items()
+        for name, folds in dealt.items()
+    }
+    trials = pd.concat(it.table.assign(model=model) for (model, _), it in tried.items())
+    first = tried[PROBE, splitters[0]]
     if shuffled:
-        found = estimate_metrics(tested)["auc"]
+        found = task.target.estimate(first.tested)["auc"]
         return trials.assign(truth=0.5), pd.DataFrame({"metric": ["auc"], "covered": found.low <= 0.5 <= found.high})
-    aside = [
-        as_predictions([it], samples.labels[draw.aside], samples.units[draw.aside]) for it in log[1 : 2 * FOLDS : 2]
-    ]
-    return trials, coverage(tested, aside, draw.seed)
+    return trials, coverage(task.target, first.tested, first.aside, draw.seed)
 
 
 def summarise(trials: pd.DataFrame) -> pd.DataFrame:
-    """In points of AUC, with 90 % intervals."""
+    """In points of the main metric, with 90 % intervals."""
     rows = {}
-    for key, each in trials[trials["metric"] == "auc"].groupby(["model", "splitter"]):
+    for key, each in trials[trials["metric"] == trials["metric"].iloc[0]].groupby(["model", "splitter"]):
         errors = split_errors(each, level=0.9)
         rows[key] = {
             "draws": each["draw"].nunique(),
@@ -132,13 +118,20 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
 
-    samples, others = load(given.data, given.name), {}
+    found, others = surveyed(given.data, given.name), {}
     if given.other_models:
-        others["logistic on features"] = principal_components(samples.features)
-        others["logistic on pixels"] = principal_components(load(given.data, given.name, "pixels").features)
-    draws = make_draws(samples.units, given.draws, given.size, FOLDS, given.seed)
+        others["logistic on features"] = principal_components(found.embedding.features)
+        others["logistic on pixels"] = principal_components(
+            surveyed(given.data, given.name, "pixels").embedding.features
+        )
+    draws = make_draws(found.units, given.draws, given.size, FOLDS, given.seed)
     work = partial(
-        measure, samples=samples, splitters=given.splitters.split(","), others=others, shuffled=given.shuffled
+        measure,
+        task=default_task(found),
+        features=found.embedding.for_splitting(),
+        splitters=given.splitters.split(","),
+        others=others,
+        shuffled=given.shuffled,
     )
     trials, covered = zip(*Parallel(-1)(delayed(work)(draw) for draw in draws), strict=True)
     print(summarise(pd.concat(trials)).round(2).to_string())

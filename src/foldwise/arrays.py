@@ -1,6 +1,6 @@
 """Names for the arrays that stages exchange."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,3 +10,9 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Pixels = NDArray[np.uint8]
+
+
+class Nodes(Protocol):
+    """An ONNX graph that is being written."""
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str: ...

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from stats.answers import TWO, answered
 from workbench import PIXELS, save, texture, write_patients
 
 import foldwise
-from foldwise.checks.labels import doubt_labels
 
 WRONG, DARK, BLANK = "healthy/p000_0.png", "healthy/dark.png", "sick/blank.png"
 
@@ -70,7 +70,7 @@ def test_a_rare_class_is_not_doubted_for_being_rare():
     labels = np.repeat([0, 1], [95, 5])
     probabilities = np.tile([0.95, 0.05], (100, 1))
     probabilities[-1] = 0.999, 0.001
-    doubts = doubt_labels(np.log(probabilities), probabilities, labels, np.arange(100))
+    doubts = TWO.doubts(answered(labels, probabilities, scores=np.log(probabilities)))
     assert list(np.flatnonzero(doubts.doubtful)) == [99]
 
 

@@ -6,32 +6,29 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from stats.answers import answered
 from workbench import PIXELS, save, texture, write_patients
 
 from foldwise.checks.audit import CHECKERS, findings, run_checks
 from foldwise.checks.contract import Subject
 from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
-from foldwise.options.common import FeatureOptions
 from foldwise.options.data import DataOptions
+from foldwise.options.verbs import Embed
 from foldwise.report.sections.audit_all import audit_sections
 
 every_check = pytest.mark.parametrize("name", [it.name for it in CHECKERS])
 
 
-class Answers:
-    """Sure of every label but the first."""
-
-    def __init__(self, labels):
-        self.scores = 5.0 * np.eye(2)[labels]
-        self.scores[0] = self.scores[0, ::-1].copy()
-        self.probabilities = softmax(self.scores, axis=1)
+def sure_of_all_but_the_first(labels):
+    scores = 5.0 * np.eye(2)[np.r_[1 - labels[0], labels[1:]]]
+    return answered(labels, softmax(scores, axis=1), scores=scores)
 
 
 def audited(folder, table):
     options = DataOptions(labels=table, label="label", group="patient")
-    found = survey(read_dataset(folder, options), FeatureOptions(**PIXELS))
-    answers = Answers(found.labels) if len(table) > 4 else "there are too few groups"
+    found = survey(read_dataset(folder, options), Embed(None, **PIXELS))
+    answers = sure_of_all_but_the_first(found.labels) if len(table) > 4 else "there are too few groups"
     subject = Subject(found.dataset, found.embedding, found.labels, found.units, found.duplicates, answers)
     return run_checks(subject), subject
 

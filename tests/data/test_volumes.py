@@ -137,6 +137,6 @@ def test_time_series_and_lost_data_files_are_listed(tmp_path):
 
 def test_lidc(real_data):
     dataset = read(real_data / "lidc/nodules", labels=real_data / "lidc/labels.csv")
-    assert (len(dataset), dataset.group_hint) == (994, "--group patient")
+    assert (len(dataset), dataset.group_origin) == (994, 'column "patient"')
     assert list(reasons(dataset).values()) == ["its row has no file"] * 2
     assert inputs(dataset.take(np.arange(0, 994, 40)))[0].window == (-1000, 400)

@@ -11,8 +11,7 @@ import foldwise
 from foldwise import FoldwiseError
 from foldwise.evaluation.cross_validation import Task
 from foldwise.jobs.job import open_job
-from foldwise.options.common import JobOptions
-from foldwise.options.keywords import Options
+from foldwise.options.verbs import Audit
 
 BY_PATIENT = {"group_pattern": r"^p\d+", **PIXELS}
 FLAGS = ("--group-pattern", r"^p\d+", "--backbone", "pixels")
@@ -86,7 +85,7 @@ def test_two_runs_share_one_cache(study, tmp_path):
 
 def test_two_jobs_cannot_write_one_folder(study, tmp_path):
     with (
-        open_job(tmp_path / "run", Options({}, JobOptions)),
+        open_job(Audit(None, out=tmp_path / "run")),
         pytest.raises(FoldwiseError, match="another job is writing"),
     ):
         foldwise.run(study[0], out=tmp_path / "run", **BY_PATIENT)

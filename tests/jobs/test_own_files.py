@@ -13,9 +13,7 @@ import foldwise
 from foldwise import FoldwiseError
 from foldwise.data.synthetic import write_synthetic
 from foldwise.jobs.job import open_job
-from foldwise.options.common import FeatureOptions, JobOptions
-from foldwise.options.data import DataOptions
-from foldwise.options.keywords import Options
+from foldwise.options.verbs import Audit
 
 OLD_RUN = Path(__file__).parents[1] / "stored" / "format-1" / "run"
 FIRST = {"folds.csv": "folds", "figures/roc.svg": "roc", "model/model.json": "model", "folders/a/1.png": "one"}
@@ -36,7 +34,7 @@ def contents(folder):
 
 def job(out, files, data=None, **keywords):
     """A job whose result is `files`. Returns whether it had work to do."""
-    with open_job(out, Options(keywords, JobOptions, DataOptions, FeatureOptions), data) as opened:
+    with open_job(Audit(data, out=out, **keywords)) as opened:
         if opened.begin(files):
             return False
         write(opened.staging, files | SUMMARY)
@@ -116,7 +114,7 @@ def test_a_job_stopped_at_any_step_of_publishing_goes_on_and_spares_what_was_add
 
 
 def test_a_resumed_job_does_not_take_the_folder_for_its_own(tmp_path):
-    with pytest.raises(KeyboardInterrupt), open_job(tmp_path, Options({}, JobOptions)) as stopped:
+    with pytest.raises(KeyboardInterrupt), open_job(Audit(None, out=tmp_path)) as stopped:
         stopped.begin(FIRST)
         stopped.stages.write("0", ({}, {}))
         raise KeyboardInterrupt

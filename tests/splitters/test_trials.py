@@ -5,10 +5,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.neighbors import KNeighborsClassifier
+from stats.answers import TWO
 
 from foldwise.errors import FoldwiseError
+from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.splitter_trials import make_draws, try_splitter
+from foldwise.models.ridge import RidgeLearner
 from foldwise.splitters.references import REFERENCES, reference_folds
 from foldwise.stats.split_errors import split_errors
 
@@ -32,15 +34,12 @@ def test_too_few_groups_to_set_any_aside():
 def test_a_planted_leak_shows_as_bias():
     random = np.random.default_rng(0)
     units = np.repeat(np.arange(300), 3)
-    features, labels = random.normal(size=(300, 5))[units], random.integers(2, size=300)[units]
+    features, labels = random.normal(size=(300, 60))[units], random.integers(2, size=300)[units]
 
-    def train(rows, validation):
-        model = KNeighborsClassifier(1).fit(features[rows], labels[rows])
-        return lambda it: (model.predict_proba(features[it]), model.predict(features[it]))
-
+    task = Task({"block": RidgeLearner(quick=True)}, {"block": features.astype(np.float32)}, TWO, labels, units)
     splitters = {name: partial(reference_folds, name, labels, units, 5) for name in REFERENCES}
     draws = make_draws(units, 20, 150, 5, seed=0)
-    trials = pd.concat(try_splitter(draw, *it, train, labels).table for draw in draws for it in splitters.items())
+    trials = pd.concat(try_splitter(draw, *it, task).table for draw in draws for it in splitters.items())
     for metric in ("auc", "accuracy"):
         grouped, leaky = (
             split_errors(trials[(trials.metric == metric) & (trials.splitter == it)]) for it in REFERENCES
@@ -50,16 +49,17 @@ def test_a_planted_leak_shows_as_bias():
         assert leaky.truth.value == pytest.approx(0.5, abs=0.04)
 
 
-def test_each_fold_validates_once_and_never_for_its_own_test():
+def test_each_fold_validates_once_and_never_for_its_own_test(monkeypatch):
     units, labels, given = np.arange(200), np.arange(200) % 2, []
 
-    def train(rows, validation):
-        given.append((set(rows), set(validation)))
-        return lambda it: (np.eye(2)[labels[it]], labels[it])
-
+    task, train = (
+        Task({"block": RidgeLearner(quick=True)}, {"block": np.eye(2)[labels]}, TWO, labels, units),
+        Task.train,
+    )
+    monkeypatch.setattr(Task, "train", lambda *it: (given.append(tuple(map(set, it[2:]))), train(*it))[1])
     split, (draw,) = partial(reference_folds, "scikit-learn", labels, units, 5), make_draws(units, 1, 100, 5, seed=0)
-    trial = try_splitter(draw, "any", split, train, labels, validation_fold=True)
-    tests = [set(trial.rows[trial.folds == it]) for it in "01234"]
+    trial = try_splitter(draw, "any", split, task, validation_fold=True)
+    tests = [set(trial.tested.rows[trial.tested.folds == it]) for it in range(5)]
     assert [validation for _, validation in given] == tests[1:] + tests[:1]
     assert [rows for rows, _ in given] == [set(draw.rows) - it for it in tests]
 

@@ -10,7 +10,7 @@ from workbench import PIXELS, write_patients
 
 import foldwise
 from foldwise import FoldwiseError
-from foldwise.models import export as exporting
+from foldwise.models.familiarity import Familiarity
 
 MANUAL = Path(__file__).parents[2] / "docs" / "export.md"
 
@@ -55,7 +55,7 @@ def test_the_graph_answers_as_predict_does(tmp_path, monkeypatch, settings):
 
 
 def test_a_graph_that_differs_is_not_kept(study, tmp_path, monkeypatch):
-    monkeypatch.setattr(exporting, "CLIP", 0.5)
+    monkeypatch.setattr(Familiarity, "add_to_graph", lambda _, graph, it: graph.op("ReduceMean", it, [1], keepdims=0))
     with pytest.raises(FoldwiseError, match="not kept"):
         foldwise.export(study[1].folder, out=tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())

@@ -2,8 +2,11 @@ import json
 import shutil
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
+from onnx.numpy_helper import to_array
+from safetensors.numpy import load_file
 from sklearn import metrics
 from workbench import PIXELS, save, write_patients
 
@@ -35,7 +38,12 @@ def test_metrics_can_be_recomputed_from_predictions(tmp_path):
     expected = {
         "accuracy": metrics.accuracy_score(table.label, table.predicted),
         "balanced_accuracy": metrics.balanced_accuracy_score(table.label, table.predicted),
-        "auc": metrics.roc_auc_score(pd.get_dummies(table.label), table.filter(like="score_")),
+        "auc": np.mean(
+            [
+                metrics.roc_auc_score(pd.get_dummies(it.label), it.filter(like="score_"))
+                for _, it in table.groupby("fold")
+            ]
+        ),
         "log_loss": metrics.log_loss(table.label, table.filter(regex="^p_")),
     }
     assert 0.4 < expected["accuracy"] < 1
@@ -144,7 +152,7 @@ def test_tiny_and_lopsided_sets_give_finite_numbers(tmp_path, layout):
                 save(tmp_path / "data" / label / f"p{patient}_{shot}.png", random.uniform(0, 255, (24, 24, 3)))
     result = foldwise.run(tmp_path / "data", out=tmp_path / "run", **BY_PATIENT)
     assert np.isfinite(result.predictions.filter(regex="^(p|score)_")).all(axis=None)
-    assert all(it.low <= it.value <= it.high for it in result.metrics.values())
+    assert all(it.low <= it.value <= it.high for it in result.metrics.values() if it.value is not None)
     assert "intervals are rough" in str(result)
     assert result.folds.groupby("group")["fold"].nunique().max() == 1
 
@@ -185,3 +193,13 @@ def test_users_text_stays_text(tmp_path):
     assert set(result.predictions["label"]) == set(table["label"])
     assert "<b>" not in result.report.read_text(encoding="utf-8")
     assert json.loads((result.folder / "summary.json").read_bytes())["classes"] == sorted(set(table["label"]))
+
+
+def test_no_picture_can_be_read_back_from_a_model_of_pixels_or_its_export(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (60, 20, 20), dtype=np.uint8)
+    result = foldwise.run(images, labels=np.arange(60) % 2, out=tmp_path / "run", **PIXELS)
+    graph = onnx.load(foldwise.export(result.folder, out=tmp_path / "model.onnx").path).graph
+    stored = [*load_file(result.model / "model.safetensors").values(), *map(to_array, graph.initializer)]
+    sides = [side for it in stored if it.ndim == 2 and it.dtype.kind == "f" for side in (it, it.T)]
+    rows = np.vstack([it[:, :400] for it in sides if it.shape[1] >= 400])
+    assert np.abs(np.corrcoef(rows, images.reshape(60, -1))[: len(rows), len(rows) :]).max() < 0.6

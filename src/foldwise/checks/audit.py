@@ -7,8 +7,8 @@ import pandas as pd
 from foldwise.checks.contract import Check, Checker, Subject
 from foldwise.checks.copies import DUPLICATES
 from foldwise.checks.duplicates import Duplicates
-from foldwise.checks.exposure import EXPOSURE, Exposure
-from foldwise.checks.labels import LABELS, LabelDoubts
+from foldwise.checks.exposure import EXPOSURE
+from foldwise.checks.labels import LABELS
 from foldwise.checks.rare import RARE
 from foldwise.checks.rarity import Rarity
 from foldwise.checks.shortcuts import SHORTCUTS, Shortcuts
@@ -25,8 +25,6 @@ class Audit:
         self.duplicates: Duplicates = self.evidence[DUPLICATES]
         self.rarity: Rarity = self.evidence[RARE]
         self.shortcuts: Shortcuts = self.evidence[SHORTCUTS]
-        self.labels: LabelDoubts = self.evidence[LABELS]
-        self.exposure: Exposure = self.evidence[EXPOSURE]
 
     def checks(self, dataset: Dataset) -> dict[str, Check]:
         return {checker.name: checker.answer(found, dataset) for checker, found in self.evidence.items()}
@@ -34,7 +32,7 @@ class Audit:
     def table(self, dataset: Dataset) -> pd.DataFrame:
         """audit.csv."""
         columns = {name: cells for check in self.checks(dataset).values() for name, cells in check.columns.items()}
-        return pd.DataFrame({"id": dataset.ids, "label": dataset.labels} | columns)
+        return pd.DataFrame({"id": dataset.ids, "label": dataset.target.spell(dataset.truth)} | columns)
 
     def summary(self, dataset: Dataset) -> dict[str, Any]:
         """The "audit" of summary.json. A check that could not run has None, never a clean result."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.data.dataset import Dataset
 from foldwise.embeddings.embedding import Embedding
+from foldwise.targets.predictions import Predictions
 from foldwise.words import counted
 
 if TYPE_CHECKING:
@@ -18,26 +19,16 @@ if TYPE_CHECKING:
 Evidence = TypeVar("Evidence")
 
 
-class OutOfFold(Protocol):
-    """Each sample's answer from a model that never saw its group: (samples, classes)."""
-
-    @property
-    def scores(self) -> Floats: ...
-
-    @property
-    def probabilities(self) -> Floats: ...
-
-
 @dataclass(frozen=True)
 class Subject:
     """The data under audit. Every array is in the data set's order."""
 
     dataset: Dataset
     embedding: Embedding
-    labels: Ints  # class codes
+    labels: Ints  # the target's strata
     units: Ints
     duplicates: "Duplicates"
-    answers: OutOfFold | str  # or why no sample could be scored, as a clause
+    answers: Predictions | str  # out of fold; or why no sample could be scored, as a clause
     seed: int = 0
 
 

@@ -8,16 +8,16 @@ from foldwise.checks.kinship import with_confirmed_groups
 from foldwise.data import plan_preprocessing
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, grouping_warning
-from foldwise.data.losses import require_same_question
+from foldwise.data.losses import require_same_question, require_samples
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.backbones import choose_backbone
 from foldwise.embeddings.contract import Backbone
 from foldwise.embeddings.embedding import Embedding
 from foldwise.embeddings.extraction import extract
 from foldwise.embeddings.pixels import PIXELS
-from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import say
 from foldwise.options.common import FeatureOptions
+from foldwise.options.verbs import Embed, Surveying
 from foldwise.words import counted
 
 # Beside a network that learns from pictures this small, a pretrained backbone costs more than it tells.
@@ -37,11 +37,10 @@ class Survey:
     network_inputs: Array | None = None
 
 
-def survey(
-    dataset: Dataset, features: FeatureOptions, window: tuple[float, ...] = (), network: InputNeeds | None = None
-) -> Survey:
+def survey(dataset: Dataset, request: Surveying | Embed, network: InputNeeds | None = None) -> Survey:
     """With `network`, its inputs are prepared from the same decoding."""
     announce(dataset)
+    features, window = request[FeatureOptions], request.window
     if network and features.backbone is None and max(max(it.header.shape) for it in dataset.sources) <= TINY_PICTURE:
         features = replace(features, backbone=PIXELS)
     backbone, reasons = choose_backbone(dataset, features, window)
@@ -90,23 +89,3 @@ def settle_patients(dataset: Dataset, embedding: Embedding) -> Dataset:
     if warning := grouping_warning(settled):
         say(warning)
     return settled
-
-
-def require_samples(dataset: Dataset) -> None:
-    if not len(dataset):
-        first = f" The first was {dataset.excluded[0].id}: {dataset.excluded[0].reason}" if dataset.excluded else ""
-        raise FoldwiseError(f"No sample could be used, and {len(dataset.excluded):,} were left out.{first}")
-
-
-def require_classes(dataset: Dataset) -> None:
-    require_samples(dataset)
-    if len(dataset.classes) < 2:
-        raise FoldwiseError(
-            f'Every sample has the class "{dataset.classes[0]}", and a classifier needs two or more. '
-            "Give a folder with one subfolder for each class, or a table with --labels and --label."
-        )
-    if dataset.groups and len(set(zip(dataset.groups, dataset.labels or (), strict=True))) == len(dataset.classes):
-        raise FoldwiseError(
-            f"Each class comes from one group ({dataset.group_origin}), so a model could only learn to tell patients "
-            "apart. Name the classes with --label or --class-level, or the patients with --group or --group-pattern."
-        )

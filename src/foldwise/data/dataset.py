@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Ints, Pixels
+from foldwise.targets import TARGETS
+from foldwise.targets.contract import Target
 
 Kind = Literal["image", "volume"]
 NO_FINDING = "No Finding"
@@ -103,14 +106,25 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @cached_property
+    def target(self) -> Target:
+        present = sorted(set(self.labels or ()))
+        if all(it.removeprefix("-").isdecimal() for it in present):
+            present.sort(key=int)
+        return TARGETS[self.label_kind](self.label_names or tuple(present))
+
+    @cached_property
+    def truth(self) -> Array:
+        return self.target.encode(self.labels or ())
+
     @property
     def classes(self) -> tuple[str, ...]:
-        return tuple(sorted(set(self.labels or ())))
+        """The classes, or the strata that stand for another kind of label."""
+        return self.target.strata(self.truth)[1]
 
-    def codes(self, classes: tuple[str, ...] | None = None) -> Ints:
-        """Each label's position in `classes`."""
-        position = {name: code for code, name in enumerate(classes or self.classes)}
-        return np.array([position[label] for label in self.labels or ()], dtype=np.int64)
+    def codes(self) -> Ints:
+        """Each sample's position in `classes`."""
+        return self.target.strata(self.truth)[0]
 
     def take(self, rows: Ints) -> "Dataset":
         def pick(values: tuple[str, ...] | None) -> tuple[str, ...] | None:

@@ -1,12 +1,9 @@
 """What was read, in words."""
 
 import re
-from collections import Counter
 
 from foldwise.data.dataset import Dataset
 from foldwise.words import counted
-
-MOST_CLASSES_IN_A_LINE = 10
 
 
 def sample_noun(dataset: Dataset) -> str:
@@ -14,12 +11,9 @@ def sample_noun(dataset: Dataset) -> str:
 
 
 def data_line(dataset: Dataset) -> str:
-    counts = Counter(dataset.labels or ()).most_common()
-    classes = ", ".join(f"{name} {count:,}" for name, count in counts[:MOST_CLASSES_IN_A_LINE])
     line = counted(len(dataset), sample_noun(dataset))
-    if counts:
-        more = ", …" if len(counts) > MOST_CLASSES_IN_A_LINE else ""
-        line += f" in {counted(len(counts), 'class', 'classes')} ({classes}{more})"
+    if dataset.labels:
+        line += f" {dataset.target.describe(dataset.truth)}"
     if dataset.groups is not None:
         line += f", from {counted(len(set(dataset.groups)), 'group')} ({dataset.group_origin})"
     elif dataset.independent:

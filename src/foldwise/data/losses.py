@@ -13,6 +13,12 @@ NO_FILE, NO_GROUP = "its row has no file", "its group is"
 FEWEST_OF_A_WHOLE_CLASS, FEWEST_OF_MOST = 3, 5  # fewer are slips
 
 
+def require_samples(dataset: Dataset) -> None:
+    if not len(dataset):
+        first = f" The first was {dataset.excluded[0].id}: {dataset.excluded[0].reason}" if dataset.excluded else ""
+        raise FoldwiseError(f"No sample could be used, and {len(dataset.excluded):,} were left out.{first}")
+
+
 def require_same_question(dataset: Dataset) -> None:
     if dataset.accepts_exclusions:
         return
@@ -58,10 +64,11 @@ def _refusal(dataset: Dataset, lost: list[Exclusion], kept: int) -> FoldwiseErro
 
 
 def require_learnable(dataset: Dataset) -> None:
+    require_samples(dataset)
     codes = dataset.codes().tolist()
-    if len(set(codes)) < 2:
+    if not dataset.target.varies(dataset.truth):
         raise FoldwiseError(
-            f"Every sample has the class {quoted(dataset.classes[codes[0]])}, and a classifier needs two or more. "
+            f"Every sample has the label {quoted(dataset.target.say(dataset.truth)[0])}, and a model needs two. "
             "Give a folder with one subfolder for each class, or a table with --labels and --label."
         )
     if (

@@ -1,6 +1,8 @@
 """Lesion-like pictures, with the faults of real data planted in them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,14 @@ from foldwise.arrays import Floats, Pixels
 from foldwise.jobs.files import atomic
 from foldwise.jobs.tables import write_csv
 
-CLASSES = ("benign", "malignant")
+# From how ragged and how mottled a lesion is meant to be, each from 0 to 1, to its label.
+LABELS: dict[str, Callable[[float, float], str]] = {
+    "classes": lambda ragged, _: "malignant" if ragged > 0.5 else "benign",
+    "findings": lambda *signs: "|".join(compress(("ragged", "mottled"), np.greater(signs, 0.5))) or "No Finding",
+    "grades": lambda ragged, _: str(min(int(4 * ragged), 3)),
+    "values": lambda ragged, _: f"{100 * ragged:.1f}",
+}
+BLUR = {"classes": 0.15, "findings": 0.15}
 SIDE = 128
 COPIES = 8
 WRONG_LABELS = 8
@@ -24,7 +33,7 @@ class Planted:
     wrong_labels: list[str]
 
 
-def write_synthetic(folder: Path, patients: int = 160, seed: int = 0) -> Planted:
+def write_synthetic(folder: Path, kind: str = "classes", patients: int = 160, seed: int = 0) -> Planted:
     """Write images/ and labels.csv. Each patient has one lesion, photographed one to four times."""
     random = np.random.default_rng(seed)
     rows: list[tuple[str, str, str]] = []
@@ -39,14 +48,15 @@ def write_synthetic(folder: Path, patients: int = 160, seed: int = 0) -> Planted
     wrong = []
     originals: list[tuple[str, Image.Image, str]] = []
     for patient in range(patients):
-        malignant, mislabelled = patient % 5 < 2, patient < WRONG_LABELS
-        # The classes overlap, as real ones do; the wrong labels go on clear cases, where they are wrong beyond doubt.
-        severity = (
-            float(malignant) if mislabelled else float(np.clip(random.normal(0.25 + 0.5 * malignant, 0.15), 0, 1))
-        )
-        scene = _lesion(random, severity)
+        mislabelled, usual = patient < WRONG_LABELS, 0.75 if patient % 5 < 2 else 0.25
+        meant = np.full(2, random.random() if kind in ("grades", "values") else usual)
+        if kind == "findings":
+            meant[1] = 0.75 if patient % 3 == 0 else 0.25
+        # The labels overlap, as real ones do; the wrong ones go on clear cases, where they are wrong beyond doubt.
+        seen = meant.round() if mislabelled else np.clip(meant + random.normal(0, BLUR.get(kind, 0.05)), 0, 1)
+        scene, label = _lesion(random, *seen), LABELS[kind](*(1 - seen if mislabelled else meant))
         for _ in range(1 if mislabelled else random.integers(1, 5)):
-            picture, label = _photograph(random, scene), CLASSES[malignant != mislabelled]
+            picture = _photograph(random, scene)
             name = add(picture, label, patient)
         if mislabelled:
             wrong.append(name)
@@ -62,8 +72,8 @@ def write_synthetic(folder: Path, patients: int = 160, seed: int = 0) -> Planted
     return Planted(copies, wrong)
 
 
-def _lesion(random: np.random.Generator, severity: float) -> Pixels:
-    """A patch of skin. A more severe lesion has a more ragged edge and a more mottled colour."""
+def _lesion(random: np.random.Generator, ragged: float, mottled: float) -> Pixels:
+    """A patch of skin."""
     side = SIDE * 2
 
     def noise(blur: float) -> Floats:
@@ -72,10 +82,10 @@ def _lesion(random: np.random.Generator, severity: float) -> Pixels:
 
     down, across = np.mgrid[-1 : 1 : side * 1j, -1 : 1 : side * 1j]
     radius = np.hypot(down * random.uniform(0.85, 1.15), across) / random.uniform(0.26, 0.42)
-    inside = 1 / (1 + np.exp((radius - 1 + (0.03 + 0.17 * severity) * noise(9)) / 0.06))[..., None]
+    inside = 1 / (1 + np.exp((radius - 1 + (0.03 + 0.17 * ragged) * noise(9)) / 0.06))[..., None]
     skin = np.array([228, 184, 165]) * random.uniform(0.8, 1.06) + random.normal(0, 5, 3) + 4 * noise(14)[..., None]
     pigment = np.array([128, 82, 58]) * random.uniform(0.7, 1.2) + random.normal(0, 6, 3)
-    mottle = (3 + 24 * severity) * noise(5)[..., None] * np.array([1.0, 0.7, 0.4]) + 6 * noise(1.5)[..., None]
+    mottle = (3 + 24 * mottled) * noise(5)[..., None] * np.array([1.0, 0.7, 0.4]) + 6 * noise(1.5)[..., None]
     return np.clip(skin * (1 - inside) + (pigment + mottle) * inside + 3 * noise(1)[..., None], 0, 255).astype(np.uint8)
 
 

@@ -38,7 +38,7 @@ class SecondFeatures(PooledFeatures):
         super().bundle(folder / SECOND_FOLDER)
 
 
-def _find(first: str | None) -> Weights | None:
+def _find(first: str | Path | None) -> Weights | None:
     """A first backbone in a folder, as for a machine with no network, brings its own second or has none."""
     if first is None or not Path(first).expanduser().is_dir():
         return find_weights(SECOND_BACKBONE)
@@ -49,6 +49,6 @@ def _find(first: str | None) -> Weights | None:
     return weights
 
 
-def _folder_inside(first: str | None) -> str | None:
+def _folder_inside(first: str | Path | None) -> str | None:
     folder = Path(first).expanduser() / SECOND_FOLDER if first else None
     return str(folder) if folder and folder.is_dir() else None

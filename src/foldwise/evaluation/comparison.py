@@ -1,39 +1,69 @@
-"""From outcomes on identical folds to paired differences."""
+"""Scores of several models, or amounts of training data, on the same test samples, and their paired differences."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 
 import numpy as np
 
 from foldwise.arrays import Ints
+from foldwise.evaluation.cross_validation import Validation
+from foldwise.evaluation.scorecard import Scores
+from foldwise.evaluation.scoring import Judge
 from foldwise.splitters.folds import Folds
-from foldwise.stats.comparison import COMPARED, Arm, ArmName, Comparison, Difference, Outcome
-from foldwise.stats.intervals import estimate_differences, estimate_metrics
+from foldwise.stats.estimate import Estimate
+from foldwise.targets.contract import Target
+from foldwise.targets.predictions import Predictions
+
+ArmName = tuple[str, int | None]  # the model, and the training size
 
 
-def compare_outcomes(outcomes: Mapping[ArmName, Outcome], folds: Folds, units: Ints, seed: int) -> Comparison:
-    """`outcomes` holds every model at every size. `folds` are the whole ones, before any was cut to a size."""
+@dataclass(frozen=True)
+class Arm:
+    model: str
+    size: int | None  # samples in each training part; None for all of it
+    metrics: dict[str, Estimate]
+    held_out: dict[str, Scores]  # with --holdout-by, each source
+    predictions: Predictions
+    curves: dict[str, dict[str, list[float]]]  # by fold
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`first` less `second`, with paired intervals."""
+
+    first: Arm
+    second: Arm
+    metrics: dict[str, Estimate]
+
+    @property
+    def is_between_sizes(self) -> bool:
+        return self.first.size != self.second.size
+
+
+@dataclass(frozen=True)
+class Comparison:
+    target: Target
+    arms: list[Arm]  # model by model, the smallest size first
+    differences: list[Difference]  # every pair of models at each size, and each model's steps from size to size
+
+
+def compare_validations(found: Mapping[ArmName, Validation], folds: Folds, units: Ints, judge: Judge) -> Comparison:
+    """`found` holds every model at every size. `folds` are the whole ones, before any was cut to a size."""
     crossing = np.zeros(len(units), dtype=bool)
     for split in folds.rounds():
         crossing[split.test] = np.isin(units[split.test], units[split.train])
-    crossing = crossing[next(iter(outcomes.values())).rows]
-    # As in a run, leaked samples do not count, unless nothing else is left.
-    counted = crossing if crossing.all() else ~crossing
-    predictions = {name: it.predictions.take(counted) for name, it in outcomes.items()}
-    cross_validated = not folds.is_holdout
+
+    def headline(first: Predictions, less: Predictions | None = None) -> dict[str, Estimate]:
+        estimates = judge.estimate(first.counted, less and less.counted)
+        return {name: estimates[name] for name in judge.target.headline}
+
     arms = {}
-    for name, own in predictions.items():
-        estimates = estimate_metrics(own, cross_validated=cross_validated, seed=seed)
-        arms[name] = Arm(*name, {metric: estimates[metric] for metric in COMPARED}, outcomes[name])
-
-    def difference(first: ArmName, second: ArmName) -> Difference:
-        paired = estimate_differences(
-            predictions[first], predictions[second], cross_validated=cross_validated, seed=seed
-        )
-        return Difference(arms[first], arms[second], {metric: paired[metric] for metric in COMPARED})
-
+    for name, (tested, records, _) in found.items():
+        tested, curves = replace(tested, crossing=crossing[tested.rows]), {it.name: it.curves for it in records}
+        arms[name] = Arm(*name, headline(tested), judge.by_source(tested.counted), tested, curves)
     models, sizes = list(dict.fromkeys(it[0] for it in arms)), list(dict.fromkeys(it[1] for it in arms))
-    differences = [difference((a, size), (b, size)) for size in sizes for a, b in combinations(models, 2)]
-    differences += [difference((model, more), (model, fewer)) for model in models for fewer, more in pairwise(sizes)]
-    tested = next(iter(predictions.values())).units
-    return Comparison(list(arms.values()), differences, len(tested), len(np.unique(tested)), crossing)
+    pairs = [(arms[a, size], arms[b, size]) for size in sizes for a, b in combinations(models, 2)]
+    pairs += [(arms[model, more], arms[model, fewer]) for model in models for fewer, more in pairwise(sizes)]
+    differences = [Difference(a, b, headline(a.predictions, b.predictions)) for a, b in pairs]
+    return Comparison(judge.target, list(arms.values()), differences)

@@ -1,116 +1,105 @@
 """Each sample's answer from a model that never saw its unit."""
 
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Flags, Ints
+from foldwise.arrays import Array, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import progress
 from foldwise.jobs.stored import Stages, State
 from foldwise.jobs.workers import spread
-from foldwise.models.classifier import Answers, Classifier, Record, train_classifier
-from foldwise.models.contract import Learner, TrainingPart
-from foldwise.models.policy import Policy
+from foldwise.models.contract import Inputs, Learner, TrainingPart
+from foldwise.models.predictor import FINAL, Predictor, Record, train_predictor
 from foldwise.splitters.folds import Folds, Round
-from foldwise.stats.metrics import Predictions
-
-FINAL = "final"
-ROWS_AT_ONCE = 2048
+from foldwise.targets.contract import Target
+from foldwise.targets.policy import Policy
+from foldwise.targets.predictions import Predictions
 
 
 @dataclass(frozen=True)
 class Task:
-    """A learner and what it is to learn. The arrays cover the whole data set."""
+    """A learner for each block, and what they are to learn. The arrays cover the whole data set."""
 
-    learner: Learner
-    labels: Ints
+    learners: Mapping[str, Learner]
+    inputs: Inputs
+    target: Target
+    truth: Array
     units: Ints
-    n_classes: int
-    policy: Policy = Policy()  # noqa: RUF009
+    policy: Policy = field(default_factory=Policy)
 
     @property
     def can_use_gpu(self) -> bool:
-        return bool(getattr(self.learner, "can_use_gpu", False))
+        return any(it.can_use_gpu for it in self.learners.values())
 
-    def train(self, name: str, rows: Ints, validation: Ints | None = None) -> Classifier:
-        if len(np.unique(self.labels[rows])) < 2:
+    def can_learn(self, rows: Ints) -> bool:
+        return bool(len(rows)) and self.target.varies(self.truth[rows])
+
+    def train(self, name: str, rows: Ints, validation: Ints | None = None) -> Predictor:
+        if not self.can_learn(rows):
             raise FoldwiseError(
-                f'Fold "{name}" leaves one class to train on, because the others come from too few patients. '
-                "Add patients, so that at least two classes have two or more each."
+                f'Fold "{name}" leaves one label to train on, because the others come from too few patients. '
+                "Add patients, so that at least two labels have two or more each."
             )
         positions = None if validation is None else np.searchsorted(rows, validation)
-        part = TrainingPart(name, rows, self.labels[rows], self.units[rows], self.n_classes, positions)
-        return train_classifier(self.learner, part, self.policy)
+        part = TrainingPart(name, rows, self.truth[rows], self.units[rows], self.target, positions)
+        return train_predictor(self.learners, self.inputs, part, self.policy)
+
+    def test(self, predictor: Predictor, split: Round, fold: int = 0) -> Predictions:
+        truth, units = self.truth[split.test], self.units[split.test]
+        return predictor.answer(self.inputs, split.test).tested(
+            truth,
+            units,
+            rows=split.test,
+            folds=np.full(len(truth), fold),
+            learnt=self.target.learnt(truth, self.truth[split.train]),
+            crossing=np.isin(units, self.units[split.train]),
+        )
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """The tested samples, in the data set's order."""
-
-    rows: Ints
-    predictions: Predictions
-    candidates: Flags
-    crossing: Flags  # the sample's patient or duplicate was in the training part
+class Validation(NamedTuple):
+    predictions: Predictions  # in the data set's order
     records: tuple[Record, ...]
-    classifier: Classifier | None  # with a single split, the one model that was tested
+    predictor: Predictor | None  # with a single split, the one model that was tested
 
 
 def cross_validate(
     task: Task, folds: Folds, stages: Stages | None = None, title: str = "Cross-validating"
-) -> Evaluation:
+) -> Validation:
     stages, rounds = stages or Stages(), folds.rounds()
-    classifier = None
     if folds.is_holdout:
-        classifier = fit_once(task, stages, rounds[0])
-        outcomes = [_outcome(classifier, task, rounds[0])]
-    else:
-        outcomes = _outcomes(task, rounds, stages, title)
-    rows = np.concatenate([it.test for it in rounds])
-    order = np.argsort(rows)
-    joined = {it.name: np.concatenate([tensors[it.name] for _, tensors in outcomes])[order] for it in fields(Answers)}
-    answers, rows = Answers(**joined), rows[order]
-    return Evaluation(
-        rows,
-        Predictions(task.labels[rows], answers.predicted, answers.probabilities, answers.scores, task.units[rows]),
-        answers.candidates,
-        np.concatenate([np.isin(task.units[it.test], task.units[it.train]) for it in rounds])[order],
-        tuple(Record(**settings) for settings, _ in outcomes),
-        classifier,
-    )
+        predictor = fit_once(task, stages, rounds[0])
+        return Validation(task.test(predictor, rounds[0]), (predictor.record,), predictor)
+    done = {it.name: stages.read(it.name) for it in rounds if stages.has(it.name)}
+    pending = [(fold, it) for fold, it in enumerate(rounds) if it.name not in done]
+    with progress(title, len(pending)) as advance:
+        for (_, split), state in zip(
+            pending, spread(_train_and_test, task, pending, gpu=task.can_use_gpu), strict=True
+        ):
+            done[split.name] = state
+            stages.write(split.name, state)
+            advance(1)
+    joined = Predictions.joined([Predictions(**done[it.name][1]) for it in rounds])
+    return Validation(joined.take(np.argsort(joined.rows)), tuple(Record(**done[it.name][0]) for it in rounds), None)
 
 
-def fit_once(task: Task, stages: Stages, split: Round | None = None) -> Classifier:
+def fit_once(task: Task, stages: Stages, split: Round | None = None) -> Predictor:
     """The model to keep: of the split's training part, or of everything."""
     if stages.has(FINAL):
-        return Classifier.from_state(*stages.read(FINAL))
-    split = split or Round(FINAL, np.arange(len(task.labels)), np.array([], dtype=np.int64))
-    (classifier,) = spread(_train, task, [split], gpu=task.can_use_gpu)
-    stages.write(FINAL, classifier.state())
-    return classifier
+        return Predictor.from_state(*stages.read(FINAL))
+    split = split or Round(FINAL, np.arange(len(task.truth)), np.array([], dtype=np.int64))
+    (predictor,) = spread(_train, task, [split], gpu=task.can_use_gpu)
+    stages.write(FINAL, predictor.state())
+    return predictor
 
 
-def _outcomes(task: Task, rounds: list[Round], stages: Stages, title: str) -> list[State]:
-    outcomes = {it.name: stages.read(it.name) for it in rounds if stages.has(it.name)}
-    pending = [it for it in rounds if it.name not in outcomes]
-    with progress(title, len(pending)) as advance:
-        for split, outcome in zip(pending, spread(_train_and_test, task, pending, gpu=task.can_use_gpu), strict=True):
-            outcomes[split.name] = outcome
-            stages.write(split.name, outcome)
-            advance(1)
-    return [outcomes[it.name] for it in rounds]
-
-
-def _train(task: Task, split: Round) -> Classifier:
+def _train(task: Task, split: Round) -> Predictor:
     return task.train(split.name, split.train, split.validation)
 
 
-def _train_and_test(task: Task, split: Round) -> State:
-    return _outcome(_train(task, split), task, split)
-
-
-def _outcome(classifier: Classifier, task: Task, split: Round) -> State:
-    blocks = np.split(split.test, range(ROWS_AT_ONCE, len(split.test), ROWS_AT_ONCE))
-    answers = [classifier.answer(task.learner.inputs[block]) for block in blocks]
-    joined = {it.name: np.concatenate([getattr(block, it.name) for block in answers]) for it in fields(Answers)}
-    return asdict(classifier.record), joined
+def _train_and_test(task: Task, piece: tuple[int, Round]) -> State:
+    fold, split = piece
+    predictor = _train(task, split)
+    return asdict(predictor.record), dict(vars(task.test(predictor, split, fold)))

@@ -11,6 +11,7 @@ from foldwise.checks.survey import Survey
 from foldwise.data import plan_preprocessing, prepare
 from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import InputNeeds
+from foldwise.extras import require_torch
 from foldwise.jobs.rows import Rows
 from foldwise.jobs.stored import Stages
 from foldwise.options.split import SplitOptions
@@ -29,7 +30,7 @@ def check_split(options: SplitOptions, dataset: Dataset) -> None:
         _input_needs(options.dml_network, dataset)
 
 
-def make_folds(surveyed: Survey, options: SplitOptions, *, seed: int, device: str, checkpoints: Path) -> Folds:
+def make_folds(surveyed: Survey, options: SplitOptions, seed: int, device: str, checkpoints: Path) -> Folds:
     """The user's own split if the data has one, and otherwise a fresh deal."""
     dataset = surveyed.dataset
     if dataset.parts is not None and options.holdout_by is None:
@@ -65,26 +66,32 @@ class Dealer:
         return replace(plain, inputs=inputs, embedder=embedder)
 
     def deal(self, seed: int, rows: Ints | None = None) -> Folds:
-        chosen = slice(None) if rows is None else rows
-        labels, units, columns = (
-            self.surveyed.labels[chosen],
-            self.surveyed.units[chosen],
-            self.surveyed.dataset.columns,
-        )
+        chosen, dataset = slice(None) if rows is None else rows, self.surveyed.dataset
+        labels, units, columns = self.surveyed.labels[chosen], self.surveyed.units[chosen], dataset.columns
         columns = columns.iloc[chosen] if len(columns) else columns
+        also = dataset.target.balanced_on(dataset.truth[chosen])
         return deal(
-            self.inputs[chosen], labels, units, self.options, seed=seed, columns=columns, embedder=self.embedder
+            self.inputs[chosen],
+            labels,
+            units,
+            self.options,
+            seed=seed,
+            columns=columns,
+            embedder=self.embedder,
+            also=also,
         )
 
 
 def _input_needs(network: str, dataset: Dataset) -> InputNeeds:
+    require_torch("--dml-network")
     from foldwise.networks.learner import input_needs
 
     return input_needs(network, TrainingOptions(), dataset.sources[0].header.kind)
 
 
 def _pixels(surveyed: Survey, network: str) -> Array:
-    dataset, window = surveyed.dataset, surveyed.backbone.preprocessing.window
+    dataset, planned = surveyed.dataset, surveyed.backbone.preprocessing
+    window = planned.window if planned.intensity == "window" else ()
     preprocessing, _ = plan_preprocessing(dataset, _input_needs(network, dataset), window or ())
     if preprocessing == surveyed.network_preprocessing and surveyed.network_inputs is not None:
         return surveyed.network_inputs

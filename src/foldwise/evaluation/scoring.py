@@ -1,131 +1,137 @@
 """From tested samples to the scorecard."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Array, Flags, Floats
-from foldwise.errors import FoldwiseError
-from foldwise.models.policy import Policy
-from foldwise.stats.intervals import estimate_statistic
-from foldwise.stats.metrics import Predictions
-from foldwise.stats.scorecard import Candidates, Clinic, Scorecard, Scores
-
-MOST_SUBGROUPS = 20
-MOST_NUMBERS_AS_SUBGROUPS = 6
-MISSING = "(empty)"
+from foldwise.arrays import Array, Floats
+from foldwise.data.dataset import Dataset
+from foldwise.evaluation.scorecard import Candidates, Clinic, Scorecard, Scores
+from foldwise.evaluation.subgroups import subgroup_table
+from foldwise.models.predictor import Predictor
+from foldwise.splitters.folds import Folds
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import effective_units
+from foldwise.targets.contract import Target
+from foldwise.targets.predictions import Predictions
 
 
 @dataclass(frozen=True)
 class Judge:
     """Scores any part of one evaluation in the same way."""
 
-    classes: tuple[str, ...]
+    target: Target
     cross_validated: bool
     seed: int
+    sources: tuple[str, ...] = ()  # where each fold is one, every metric is a mean over the folds
 
-    def scores(self, predictions: Predictions) -> Scores:
-        return Scores.of(predictions, self.classes, cross_validated=self.cross_validated, seed=self.seed)
+    @classmethod
+    def of(cls, target: Target, folds: Folds, seed: int) -> "Judge":
+        return cls(target, not folds.is_holdout, seed, tuple(folds.titles.values()))
 
-    def by_value(self, predictions: Predictions, values: Array) -> dict[str, Scores]:
-        return {str(it): self.scores(predictions.take(values == it)) for it in sorted(set(values.tolist()))}
-
-    def scorecard(
-        self,
-        predictions: Predictions,
-        candidates: Flags,
-        crossing: Flags,
-        groups: Array | None = None,
-        subgroups: pd.DataFrame | None = None,
-        policy: Policy | None = None,
-    ) -> Scorecard:
-        """Samples that cross the split are left out of the headline, unless nothing else is left."""
-        policy, subgroups = policy or Policy(), pd.DataFrame() if subgroups is None else subgroups
-        counted = ~crossing if not crossing.all() else crossing
-        kept = predictions.take(counted)
-        per_group, group_accuracy = self._by_group(kept, None if groups is None else groups[counted])
-        return Scorecard(
-            scores=self.scores(kept),
-            candidates=self._candidates(kept, candidates[counted]),
-            positive=None if policy.positive is None else self.classes[policy.positive],
-            wanted_sensitivity=policy.sensitivity,
-            with_crossing=self.scores(predictions) if crossing.any() else None,
-            crossing=int(crossing.sum()),
-            per_group=per_group,
-            group_accuracy=group_accuracy,
-            subgroups={str(name): self.by_value(kept, it.to_numpy()[counted]) for name, it in subgroups.items()},
-            clinic=self._clinic(kept, policy),
+    def estimate(self, tested: Predictions, less: Predictions | None = None) -> dict[str, Estimate]:
+        return self.target.estimate(
+            tested, less, cross_validated=self.cross_validated, apart=bool(self.sources), seed=self.seed
         )
 
-    def _candidates(self, predictions: Predictions, sets: Flags) -> Candidates:
-        own = {name: sets[predictions.labels == k, k] for k, name in enumerate(self.classes)}
+    def scores(self, tested: Predictions, spanning: Mapping[str, Sequence[float]] | None = None) -> Scores:
+        """Each interval named in `spanning` is widened to hold those limits too."""
+        metrics: dict[str, Estimate] = {}
+        per_class: dict[str, dict[str, Estimate]] = {name: {} for name in self.target.names}
+        for key, it in self.estimate(tested).items():
+            if spanning and key in spanning and it.low is not None and it.high is not None:
+                it = Estimate(it.value, min(it.low, spanning[key][0]), max(it.high, spanning[key][1]))
+            name, _, code = key.partition("/")
+            (per_class[self.target.names[int(code)]] if code else metrics)[name] = it
+        per_class = {name: it for name, it in per_class.items() if it}
+        groups, counts = len(np.unique(tested.units)), self.target.counts(tested.truth)
+        return Scores(len(tested), groups, effective_units(tested.units), metrics, per_class, counts)
+
+    def by_value(self, tested: Predictions, values: Array) -> dict[str, Scores]:
+        return {str(it): self.scores(tested.take(values == it)) for it in sorted(set(values.tolist()))}
+
+    def by_source(self, tested: Predictions) -> dict[str, Scores]:
+        """One model tested each, so nothing is shared that resampling cannot see."""
+        alone = replace(self, cross_validated=False, sources=())
+        return alone.by_value(tested, np.array(self.sources)[tested.folds]) if self.sources else {}
+
+    def scorecard(
+        self, tested: Predictions, dataset: Dataset, kept: Predictor | None = None, subgroups: tuple[str, ...] = ()
+    ) -> Scorecard:
+        counted = tested.counted
+        # Where the folds' models were tested, the kept model's threshold is yet another.
+        scores = self.scores(counted, kept.record.limits if kept and self.cross_validated else None)
+        table = subgroup_table(dataset.columns, subgroups)
+        card = Scorecard(
+            scores,
+            self._candidates(counted),
+            with_crossing=self.scores(tested) if tested.crossing.any() else None,
+            crossing=int(tested.crossing.sum()),
+            unlearnt=dict(Counter(self.target.spell(counted.truth[~counted.learnt]).tolist())),
+            held_out=self.by_source(counted),
+            subgroups={str(name): self.by_value(counted, it.to_numpy()[counted.rows]) for name, it in table.items()},
+        )
+        if dataset.groups is not None:
+            card = self._by_group(card, counted, np.array(dataset.groups)[counted.rows])
+        if kept is None:
+            return card
+        policy = kept.rule.policy
+        positive = None if policy.positive is None else self.target.names[policy.positive]
+        clinic = _clinic(scores.per_class[positive], policy.prevalence) if positive and policy.prevalence else None
+        return replace(
+            card,
+            positive=positive,
+            wanted_sensitivity=policy.sensitivity,
+            thresholds=kept.record.thresholds,
+            clinic=clinic,
+        )
+
+    def _candidates(self, tested: Predictions) -> Candidates | None:
+        sets = tested.candidates
+        if sets.shape[1] != len(self.target.names):
+            return None
+        own = {name: sets[tested.truth == k, k] for k, name in enumerate(self.target.names)}
         coverage = {name: float(held.mean()) if len(held) else None for name, held in own.items()}
         return Candidates(coverage, float(sets.sum(axis=1).mean()))
 
-    def _by_group(
-        self, predictions: Predictions, groups: Array | None
-    ) -> tuple[Scores | None, dict[str, float] | None]:
-        if groups is None:
-            return None, None
+    def _by_group(self, card: Scorecard, tested: Predictions, groups: Array) -> Scorecard:
         _, first, group_of, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
         if sizes.max() == 1:
-            return None, None
+            return card
 
         def mean(values: Array) -> Floats:
-            return pd.DataFrame(values).groupby(group_of).mean().to_numpy(dtype=np.float64)
+            means = pd.DataFrame(values, dtype=np.float64).groupby(group_of).mean().to_numpy()
+            return means.reshape(len(first), *values.shape[1:])
 
-        labels = predictions.labels[first]
-        if (labels[group_of] != predictions.labels).any():
-            # Pooling a patient's samples class by class would use the labels that are being tested.
-            spread = np.quantile(mean(predictions.predicted == predictions.labels), [0, 0.5, 1]).tolist()
-            return None, dict(zip(("lowest", "median", "highest"), spread, strict=True))
-        scores = mean(predictions.scores)
-        votes = mean(np.eye(len(self.classes))[predictions.predicted])
-        predicted = np.where(votes == votes.max(axis=1, keepdims=True), scores, -np.inf).argmax(axis=1)
-        pooled = Predictions(labels, predicted, mean(predictions.probabilities), scores, predictions.units[first])
-        return self.scores(pooled), None
-
-    def _clinic(self, predictions: Predictions, policy: Policy) -> Clinic | None:
-        shares = policy.clinic_shares
-        if shares is None or policy.positive is None:
-            return None
-        truth = np.eye(2)[predictions.labels]
-
-        def predictive_value(code: int, weights: Floats) -> Floats:
-            with np.errstate(invalid="ignore"):
-                called = (weights * (predictions.predicted == code)) @ truth / (weights @ truth) * shares
-                return called[:, code] / called.sum(axis=1)
-
-        positive, negative = (
-            estimate_statistic(
-                lambda weights, code=code: predictive_value(code, weights),  # type: ignore[misc]
-                predictions.units,
-                cross_validated=self.cross_validated,
-                seed=self.seed,
-            )
-            for code in (policy.positive, 1 - policy.positive)
-        )
-        return Clinic(float(shares[policy.positive]), positive, negative)
+        if not np.array_equal(tested.truth[first][group_of], tested.truth, equal_nan=True):
+            # Pooling a patient's samples label by label would use the labels that are being tested.
+            spread = np.quantile(mean(self.target.errors(tested) == 0), [0, 0.5, 1]).tolist()
+            return replace(card, group_accuracy=dict(zip(("lowest", "median", "highest"), spread, strict=True)))
+        means: dict[str, Array] = {
+            name: mean(getattr(tested, name)) for name in ("scores", "probabilities", "candidates", "margins")
+        }
+        pooled = replace(tested.take(first), **means)
+        voted = self.target.vote(pooled, mean(self.target.ballots(tested)))
+        return replace(card, per_group=self.scores(replace(pooled, predicted=voted)))
 
 
-def subgroup_table(columns: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
-    """The named columns as subgroups. A number such as age is cut at its quartiles."""
-    known = {str(name).strip().casefold(): name for name in columns}
-    table = pd.DataFrame(index=columns.index)
-    for name in names:
-        if name.strip().casefold() not in known:
-            choices = f"Choose from {', '.join(map(str, columns))}." if known else "Give a table with --labels."
-            raise FoldwiseError(f'--subgroups: there is no column "{name}". {choices}')
-        text = columns[known[name.strip().casefold()]].fillna("").astype(str).str.strip()
-        numbers = pd.to_numeric(text, errors="coerce")
-        if numbers.nunique() > MOST_NUMBERS_AS_SUBGROUPS and numbers.notna().sum() > 0.9 * (text != "").sum():
-            ranges = numbers.groupby(pd.qcut(numbers, 4, labels=False, duplicates="drop"))
-            low, high = (ranges.transform(it).map("{:g}".format) for it in ("min", "max"))
-            text = (low + " to " + high).where(numbers.notna(), text)
-        table[name] = text.replace("", MISSING)
-        if table[name].nunique() > MOST_SUBGROUPS:
-            raise FoldwiseError(
-                f'--subgroups: "{name}" has {table[name].nunique()} values. Merge them into {MOST_SUBGROUPS} or fewer.'
-            )
-    return table
+def _clinic(measured: dict[str, Estimate], prevalence: float) -> Clinic:
+    """Bayes' rule on sensitivity and specificity, and on their limits: both values rise with each of them."""
+
+    def predictive_value(share: float, own: Estimate, other: Estimate) -> Estimate:
+        def at(found: float | None, cleared: float | None) -> float | None:
+            if found is None or cleared is None or not (calls := share * found + (1 - share) * (1 - cleared)):
+                return None
+            return share * found / calls
+
+        return Estimate(at(own.value, other.value), at(own.low, other.low), at(own.high, other.high))
+
+    sensitivity, specificity = measured["sensitivity"], measured["specificity"]
+    return Clinic(
+        prevalence,
+        predictive_value(prevalence, sensitivity, specificity),
+        predictive_value(1 - prevalence, specificity, sensitivity),
+    )

@@ -1,73 +1,68 @@
 """What the score owes to leakage or to the source, measured with the default model."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sklearn.model_selection import KFold
 
 from foldwise.arrays import Array, Floats
 from foldwise.evaluation.cross_validation import Task, cross_validate
+from foldwise.evaluation.scorecard import Leakage, Sources
 from foldwise.evaluation.scoring import Judge
 from foldwise.jobs.stored import Stages
 from foldwise.splitters.folds import Folds, Round
-from foldwise.stats.intervals import estimate_statistic
-from foldwise.stats.metrics import Predictions, auc
-from foldwise.stats.scorecard import Leakage, Sources
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import estimate
+from foldwise.stats.metrics import ratio
+from foldwise.targets.predictions import Predictions
 
 MOST_SOURCES_HELD_OUT = 8
 
 
-def leakage_cost(task: Task, grouped: Predictions, folds: int, judge: Judge, stages: Stages) -> Leakage | None:
-    """None when no unit has two samples, or a class is too small for every random fold to train on it."""
+def leakage_cost(task: Task, grouped: Predictions, seed: int, stages: Stages) -> Leakage | None:
+    """`grouped` is the cross-validation of `task`. None when no unit has two samples, or a random fold cannot train."""
     if len(np.unique(task.units)) == len(task.units):
         return None
-    names = np.empty(len(task.labels), dtype=object)
-    for fold, (_, test) in enumerate(KFold(folds, shuffle=True, random_state=judge.seed).split(names)):
+    names = np.empty(len(task.units), dtype=object)
+    for fold, (_, test) in enumerate(KFold(grouped.folds.max() + 1, shuffle=True, random_state=seed).split(names)):
         names[test] = str(fold)
     leaky = Folds(names, "random", leaky=True)
-    if any(len(np.unique(task.labels[it.train])) < 2 for it in leaky.rounds()):
+    if not all(task.can_learn(it.train) for it in leaky.rounds()):
         return None
     # A user who ignores patients ignores them in tuning and calibration too.
     naive = replace(task, units=np.arange(len(task.units)))
-    evaluation = cross_validate(naive, leaky, stages, "Measuring what leakage would claim")
-    return Leakage(judge.scores(grouped), judge.scores(evaluation.predictions))
+    claimed = cross_validate(naive, leaky, stages, "Measuring what leakage would claim").predictions
+    judge = Judge(task.target, True, seed)
+    gain = judge.estimate(replace(claimed, units=grouped.units, learnt=grouped.learnt), grouped)[task.target.leaks_into]
+    return Leakage(judge.scores(grouped), judge.scores(claimed), gain)
 
 
-def source_scores(column: str, values: Array, rows: Array, tested: Predictions, probe: Task, judge: Judge) -> Sources:
-    """`values` covers the data set; `tested` holds the predictions for its `rows`."""
-    within = estimate_statistic(
-        lambda weights: within_source_auc(tested, values[rows], weights),
-        tested.units,
-        cross_validated=judge.cross_validated,
-        seed=judge.seed,
-    )
+def source_scores(column: str, values: Array, tested: Predictions, probe: Task, judge: Judge) -> Sources:
+    """`values` covers the data set."""
     names, sizes = np.unique(values[values != ""], return_counts=True)
     largest = np.sort(names[np.argsort(-sizes, kind="stable")[:MOST_SOURCES_HELD_OUT]])
     held_out = {}
     for name in largest:
         test = np.flatnonzero(values == name)
         split = Round(str(name), np.flatnonzero(~np.isin(probe.units, probe.units[test])), test)
-        if len(np.unique(probe.labels[split.train])) > 1:
-            answers = probe.train(split.name, split.train).answer(probe.learner.inputs[test])
-            predictions = Predictions(
-                probe.labels[test], answers.predicted, answers.probabilities, answers.scores, probe.units[test]
-            )
-            held_out[split.name] = replace(judge, cross_validated=False).scores(predictions)
-    shown = np.isin(values[rows], largest)
-    return Sources(column, within, judge.by_value(tested.take(shown), values[rows][shown]), held_out)
+        if probe.can_learn(split.train):
+            answers = probe.test(probe.train(split.name, split.train), split)
+            held_out[split.name] = replace(judge, cross_validated=False).scores(answers)
+    own = values[tested.rows]
+    shown = np.isin(own, largest)
+    return Sources(column, within_sources(tested, own, judge), judge.by_value(tested.take(shown), own[shown]), held_out)
 
 
-def within_source_auc(predictions: Predictions, sources: Array, weights: Floats) -> Floats:
-    """Macro AUC over the pairs of samples that share a source, for each row of `weights`."""
-    wins = np.zeros((len(weights), predictions.scores.shape[1]))
-    pairs = np.zeros_like(wins)
-    for source in np.unique(sources):
-        here = sources == source
-        local = weights[:, here]
-        for code in np.unique(predictions.labels[here]):
-            positive = predictions.labels[here] == code
-            count = (local @ positive) * (local @ ~positive)
-            wins[:, code] += np.nan_to_num(auc(positive, predictions.scores[here, code], local)) * count
-            pairs[:, code] += count
-    with np.errstate(invalid="ignore"):
-        return np.nansum(wins / pairs, axis=1) / (pairs > 0).sum(axis=1)
+def within_sources(tested: Predictions, sources: Array, judge: Judge) -> Estimate:
+    """The main metric in each source, averaged by how many pairs of unlike labels the source holds."""
+    target = judge.target
+    strata, members = target.strata(tested.truth)[0], [sources == it for it in np.unique(sources)]
+    pairs = np.array([it.sum() ** 2 - (np.bincount(strata[it]) ** 2).sum() for it in members], dtype=np.float64)
+
+    def measure(weights: Floats) -> dict[str, Floats]:
+        each = np.column_stack([target.measure(tested.take(it), weights[:, it])[target.main] for it in members])
+        return {target.main: ratio(np.nan_to_num(each) @ pairs, np.isfinite(each) @ pairs)}
+
+    scale = partial(target.scale, tested=tested)
+    return estimate(measure, scale, tested.units, cross_validated=judge.cross_validated, seed=judge.seed)[target.main]

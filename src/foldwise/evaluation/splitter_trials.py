@@ -1,26 +1,25 @@
 """Measure splitters against the truth: the same models' scores on data that was set aside before splitting."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Flags, Ints
 from foldwise.errors import FoldwiseError
+from foldwise.evaluation.cross_validation import Task
 from foldwise.jobs.stored import State
-from foldwise.splitters.folds import Folds
-from foldwise.stats.metrics import macro_auc
+from foldwise.splitters.folds import Folds, Round
 from foldwise.stats.split_errors import POOLED
+from foldwise.targets.contract import Target
+from foldwise.targets.predictions import Predictions
 
 MOST_SET_ASIDE = 2000
 GROUPS_PER_FOLD = 4
-METRICS = ("auc", "accuracy")
 
 Split = Callable[[int, Ints], Folds]  # from a seed and the drawn rows
-Predict = Callable[[Ints], tuple[Floats, Ints]]  # from rows to their scores and predicted classes
-Train = Callable[[Ints, Ints | None], Predict]  # from training rows, and any among them that are to validate
 
 
 @dataclass(frozen=True)
@@ -38,18 +37,16 @@ class Trial:
     # A row for each fold and metric, with the fold's `score` and its model's set-aside score, `truth`.
     # The fold "pooled" scores all test folds together, against the mean of their models' set-aside scores.
     table: pd.DataFrame
-    rows: Ints  # those tested; the rest is aligned with them
-    folds: Array
-    scores: Floats
-    predicted: Ints
+    tested: Predictions
+    folds: list[str]  # the name of each
+    aside: Sequence[Predictions] = ()  # each fold model's, which are not stored
 
     def state(self) -> State:
-        settings = {"table": self.table.to_dict("list"), "folds": self.folds.tolist()}
-        return settings, {"rows": self.rows, "scores": self.scores, "predicted": self.predicted}
+        return {"table": self.table.to_dict("list"), "folds": self.folds}, dict(vars(self.tested))
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array]) -> "Trial":
-        return cls(pd.DataFrame(settings["table"]), folds=np.array(settings["folds"]), **tensors)
+        return cls(pd.DataFrame(settings["table"]), Predictions(**tensors), settings["folds"])
 
 
 def make_draws(units: Ints, count: int, size: int, folds: int, seed: int) -> Iterator[Draw]:
@@ -80,34 +77,33 @@ def _thin(rows: Ints, units: Ints, size: int, random: np.random.Generator) -> In
     return np.sort(shuffled[np.argsort(spare, kind="stable")[: max(size, (~spare).sum())]])
 
 
-def try_splitter(
-    draw: Draw, name: str, split: Split, train: Train, labels: Ints, *, validation_fold: bool = False
-) -> Trial:
+def trial_metrics(target: Target) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((target.main, *target.headline)))[:2]
+
+
+def try_splitter(draw: Draw, name: str, split: Split, task: Task, *, validation_fold: bool = False) -> Trial:
     rounds = split(draw.seed, draw.rows).rounds()
-    records, outputs, truths = [], [], []
-    for it, following in zip(rounds, rounds[1:] + rounds[:1], strict=True):
-        predict = train(draw.rows[it.train], draw.rows[following.test] if validation_fold else None)
-        outputs.append(predict(draw.rows[it.test]))
-        truths.append(predict(draw.aside))
-        scored = _against_truth(labels[draw.rows[it.test]], outputs[-1], labels[draw.aside], truths[-1:])
-        records += [(draw.number, name, it.name, *each) for each in scored]
-    rows = draw.rows[np.concatenate([it.test for it in rounds])]
-    scores, predicted = (np.concatenate(it) for it in zip(*outputs, strict=True))
-    scored = _against_truth(labels[rows], (scores, predicted), labels[draw.aside], truths)
-    records += [(draw.number, name, POOLED, *each) for each in scored]
-    table = pd.DataFrame(records, columns=["draw", "splitter", "fold", "metric", "score", "truth"])
-    folds = np.repeat([it.name for it in rounds], [len(it.test) for it in rounds])
-    return Trial(table, rows, folds, scores, predicted)
+    records, tested, truths = [], [], []
+    for fold, (it, following) in enumerate(zip(rounds, rounds[1:] + rounds[:1], strict=True)):
+        train = draw.rows[it.train]
+        predictor = task.train(it.name, train, draw.rows[following.test] if validation_fold else None)
+        tested.append(task.test(predictor, Round(it.name, train, draw.rows[it.test]), fold))
+        truths.append(task.test(predictor, Round(it.name, train, draw.aside)))
+        records += [(it.name, *each) for each in _against_truth(task.target, tested[-1], truths[-1:])]
+    pooled = Predictions.joined(tested)
+    records += [(POOLED, *each) for each in _against_truth(task.target, pooled, truths)]
+    columns = ["draw", "splitter", "fold", "metric", "score", "truth"]
+    table = pd.DataFrame([(draw.number, name, *it) for it in records], columns=columns)
+    return Trial(table, pooled, [it.name for it in rounds], truths)
 
 
-def _against_truth(
-    labels: Ints, output: tuple[Floats, Ints], aside_labels: Ints, aside_outputs: list[tuple[Floats, Ints]]
-) -> list[tuple[str, float, float]]:
+def _against_truth(target: Target, tested: Predictions, aside: list[Predictions]) -> list[tuple[str, float, float]]:
+    def measured(these: Predictions, counted: Flags, metric: str) -> float:
+        return float(target.measure(these, counted[None].astype(np.float64))[metric][0])
+
     # A fold's AUC covers only the classes that it holds, so the truth must cover the same ones.
-    shared = np.isin(aside_labels, labels)
-    true_auc = np.mean([macro_auc(aside_labels[shared], scores[shared]) for scores, _ in aside_outputs])
-    true_accuracy = np.mean([predicted == aside_labels for _, predicted in aside_outputs])
-    return [
-        ("auc", macro_auc(labels, output[0]), float(true_auc)),
-        ("accuracy", float(np.mean(output[1] == labels)), float(true_accuracy)),
-    ]
+    shared, rows = target.learnt(aside[0].truth, tested.truth), []
+    for metric in trial_metrics(target):
+        truth = np.mean([measured(it, shared | (metric != target.main), metric) for it in aside])
+        rows.append((metric, measured(tested, np.ones(len(tested), dtype=bool), metric), float(truth)))
+    return rows

@@ -1,33 +1,16 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
-from foldwise.arrays import Flags, Floats, Ints
+from foldwise.arrays import Ints
 from foldwise.checks.audit import Audit
 from foldwise.data.dataset import Dataset
 from foldwise.embeddings.embedding import Embedding
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.models.predictor import Record
 from foldwise.report.blocks import Card
 from foldwise.report.plan import Plan
 from foldwise.splitters.folds import Folds
-from foldwise.stats.metrics import Predictions
-from foldwise.stats.scorecard import Scorecard
-
-
-@dataclass(frozen=True)
-class Tested:
-    """The samples that were scored, by their rows in the data set."""
-
-    rows: Ints
-    predictions: Predictions
-    candidates: Flags
-    crossing: Flags
-    scorecard: Scorecard
-    rarity: Floats | None = None  # these two only on outside data
-    unfamiliar: Flags | None = None
-
-    @property
-    def counted(self) -> Flags:
-        """Those in the headline score."""
-        return self.crossing if self.crossing.all() else ~self.crossing
+from foldwise.targets.predictions import Predictions
 
 
 @dataclass(frozen=True)
@@ -36,15 +19,20 @@ class Account:
 
     verb: Literal["run", "audit", "evaluate"]
     dataset: Dataset
-    classes: tuple[str, ...]
     embedding: Embedding
     units: Ints
     plan: Plan
     folds: Folds | None = None
-    tested: Tested | None = None
+    tested: Predictions | None = None
+    card: Scorecard | None = None  # of `tested`
     audit: Audit | None = None
-    curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by fold
+    records: tuple[Record, ...] = ()  # of the tested models
+    kept: Record | None = None
     balanced: tuple[str, ...] = ()  # the columns that the folds equalise
     heat_maps: tuple[Card, ...] = ()
     warnings: tuple[str, ...] = ()
     overlap: str | None = None  # on outside data: what the comparison with the training patients found
+
+    @property
+    def curves(self) -> dict[str, dict[str, list[float]]]:
+        return {it.name: it.curves for it in self.records}

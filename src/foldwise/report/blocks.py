@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Chart:
     """Also saved as figures/<name>.svg, so `name` is ours, never the user's."""
 
     name: str
-    figure: Figure
+    figure: "Figure"
     caption: str
 
 

@@ -4,15 +4,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Ints
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, grouping_warning
+from foldwise.evaluation.comparison import Comparison
 from foldwise.jobs.tables import write_csv, write_json
+from foldwise.report.answer_tables import excluded_table, predictions_table
 from foldwise.report.blocks import Bullets, Page, Section, Text
-from foldwise.report.outputs import answer_columns, curves_table, data_summary, excluded_table, folds_table
+from foldwise.report.outputs import curves_table, data_summary, folds_table
 from foldwise.report.page import write_page
 from foldwise.report.plan import Plan
 from foldwise.report.sections.comparison import (
@@ -24,7 +25,6 @@ from foldwise.report.sections.comparison import (
 from foldwise.report.sections.data import data_section, plan_section
 from foldwise.report.sections.folds import folds_section
 from foldwise.splitters.folds import Folds
-from foldwise.stats.comparison import Arm, Comparison
 from foldwise.stats.estimate import Estimate
 
 
@@ -38,6 +38,11 @@ def write_comparison(
     folder: Path,
 ) -> None:
     scores = [{"model": it.model, "size": it.size, "metrics": _plain(it.metrics)} for it in comparison.arms]
+    by_source = [
+        {"model": arm.model, "size": arm.size, "source": name, "metrics": _plain(it.metrics)}
+        for arm in comparison.arms
+        for name, it in arm.held_out.items()
+    ]
     differences = [
         {
             "model": it.first.model,
@@ -48,15 +53,20 @@ def write_comparison(
         }
         for it in comparison.differences
     ]
-    predictions = pd.concat([_predictions_table(it, comparison, dataset, folds) for it in comparison.arms])
+    predictions = pd.concat(
+        [
+            predictions_table(dataset, it.predictions, folds.names[it.predictions.rows], model=it.model, size=it.size)
+            for it in comparison.arms
+        ]
+    )
     write_json(folder / "plan.json", plan.to_json() | {"models": model_plans})
     write_csv(folder / "excluded.csv", excluded_table(dataset))
     write_csv(folder / "folds.csv", folds_table(dataset, folds, units))
     write_csv(folder / "predictions.csv", predictions.reset_index(drop=True))
     write_csv(folder / "scores.csv", _one_row_a_metric(scores))
     write_csv(folder / "differences.csv", _one_row_a_metric(differences))
-    if networks := [it for it in comparison.arms if any(it.outcome.curves.values())]:
-        curves = [curves_table(it.outcome.curves).assign(model=it.model, size=it.size) for it in networks]
+    if networks := [it for it in comparison.arms if any(it.curves.values())]:
+        curves = [curves_table(it.curves).assign(model=it.model, size=it.size) for it in networks]
         write_csv(folder / "curves.csv", pd.concat(curves, ignore_index=True))
 
     warnings = [it for it in (grouping_warning(dataset), *comparison_cautions(comparison)) if it]
@@ -73,7 +83,7 @@ def write_comparison(
     write_page(Page(title, data_line(dataset), sections), folder, pictures=plan.options["pictures"])
     summary = data_summary("compare", dataset, units, [*warnings, data_line(dataset), *verdict])
     first_in_full = next(it for it in scores if it["size"] == comparison.arms[-1].size)
-    found = {"metrics": first_in_full["metrics"], "scores": scores, "differences": differences}
+    found = {"metrics": first_in_full["metrics"], "scores": scores, "differences": differences, "held_out": by_source}
     write_json(folder / "summary.json", summary | found)
 
 
@@ -86,21 +96,4 @@ def _one_row_a_metric(entries: list[dict[str, Any]]) -> pd.DataFrame:
         {name: it for name, it in entry.items() if name != "metrics"} | {"metric": metric, **estimate}
         for entry in entries
         for metric, estimate in entry["metrics"].items()
-    )
-
-
-def _predictions_table(arm: Arm, comparison: Comparison, dataset: Dataset, folds: Folds) -> pd.DataFrame:
-    rows, predictions, classes = arm.outcome.rows, arm.outcome.predictions, dataset.classes
-    return pd.DataFrame(
-        {
-            "model": arm.model,
-            "size": arm.size,
-            "id": np.array(dataset.ids, dtype=object)[rows],
-            "label": np.array(classes, dtype=object)[predictions.labels],
-            "fold": folds.names[rows],
-            **answer_columns(classes, predictions.predicted, predictions.probabilities, arm.outcome.candidates),
-            **{f"score_{name}": predictions.scores[:, code] for code, name in enumerate(classes)},
-            "unit": predictions.units,
-            "crosses_split": comparison.crossing,
-        }
     )

@@ -1,25 +1,49 @@
-"""Heat maps for the report."""
+"""Heat maps for the report, and for `predict --explain`."""
+
+from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from foldwise.data.dataset import Dataset
+from foldwise.jobs.files import atomic
 from foldwise.models.model import Model
-from foldwise.report.account import Tested
 from foldwise.report.blocks import Card
 from foldwise.report.overlay import jpeg, overlay
+from foldwise.targets.predictions import Predictions
 
 SHOWN = 8
-HEIGHT = 128
+MOST_CAPTIONS = 16
+HEIGHT, FILE_HEIGHT = 128, 256
 
 
-def heat_map_cards(model: Model, dataset: Dataset, tested: Tested) -> tuple[Card, ...]:
-    """The surest right answers of each class, from different units."""
-    predictions, cards = tested.predictions, []
-    for code, name in enumerate(model.classes[:SHOWN]):
-        right = np.flatnonzero((predictions.labels == code) & (predictions.predicted == code))
-        right = right[np.argsort(-predictions.scores[right, code], kind="stable")]
-        firsts = np.sort(np.unique(predictions.units[right], return_index=True)[1])
-        for row in tested.rows[right[firsts][: max(1, SHOWN // len(model.classes))]]:
-            pixels, heat = model.explain(dataset.sources[row], code)
-            cards.append(Card([jpeg(it) for it in overlay(pixels, heat, HEIGHT)], name, [dataset.ids[row]]))
+def heat_map_cards(model: Model, dataset: Dataset, tested: Predictions) -> tuple[Card, ...]:
+    """The surest right answers of each label, from different units."""
+    showcase, cards = model.target.showcase(tested)[:MOST_CAPTIONS], []
+    for caption, output, sign, right in showcase:
+        firsts = np.sort(np.unique(tested.units[right], return_index=True)[1])
+        for row in tested.rows[right[firsts][: max(1, SHOWN // len(showcase))]]:
+            pixels, drops = model.explain(dataset.sources[row])
+            pictures = overlay(pixels, sign * drops[..., output], HEIGHT)
+            cards.append(Card([jpeg(it) for it in pictures], caption, [dataset.ids[row]]))
     return tuple(cards)
+
+
+def write_heat_maps(
+    model: Model, dataset: Dataset, rows: list[int], answers: Predictions, folder: Path
+) -> list[dict[str, str]]:
+    """For each row, the columns that name its files."""
+    written = []
+    for row, evidence in zip(rows, model.target.evidence(answers), strict=True):
+        (pixels, drops), names = model.explain(dataset.sources[row]), {}
+        for output, sign in evidence.items():
+            # Numbered, not named after the id, which is the user's text and no safe path.
+            column, name = "heat_map", f"{row + 1:06d}.png"
+            if len(evidence) > 1:
+                column, name = f"heat_map_{model.target.outputs[output]}", f"{row + 1:06d}-{output + 1}.png"
+            pictures = overlay(pixels, sign * drops[..., output], FILE_HEIGHT)
+            with atomic(folder / name) as scratch:
+                Image.fromarray(np.hstack([np.asarray(it) for it in pictures])).save(scratch)
+            names[column] = f"{folder.name}/{name}"
+        written.append(names)
+    return written

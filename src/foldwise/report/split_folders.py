@@ -41,7 +41,7 @@ def write_folders(dataset: Dataset, folds: Folds, out: Path) -> list[str]:
         for name in classes.values():
             (out / "folders" / part / name).mkdir(parents=True)
     files = Counter(it.path for it in dataset.sources if isinstance(it, StoredFile))
-    samples = zip(dataset.sources, folds.names, dataset.labels or (), names, strict=True)
+    samples = zip(dataset.sources, folds.names, np.array(dataset.classes)[dataset.codes()], names, strict=True)
     paths = []
     with progress("Writing folders", len(dataset)) as advance:
         for source, fold, label, name in samples:

@@ -1,11 +1,13 @@
 """A quick model whose only job is to say how hard each sample is."""
 
 import numpy as np
-from scipy import linalg
-from sklearn.metrics.pairwise import rbf_kernel
 
 from foldwise.arrays import Floats, Ints
 from foldwise.splitters.problem import Problem
+from foldwise.stats.kernels import distances, rbf
+from foldwise.stats.leaving_out import solve
+from foldwise.stats.projection import blocks
+from foldwise.targets.classes import Classes
 
 MOST_TRAINING_ROWS = 3000
 GAMMA = 0.5  # times the mean squared difference between standardised features
@@ -19,24 +21,18 @@ def pilot_scores(problem: Problem) -> Floats:
     """
     rows = _training_rows(problem)
     training, labels, units = problem.features(rows), problem.labels[rows], problem.units[rows]
-    counts = np.bincount(labels)
-    targets = np.eye(len(counts))[labels] - 1 / len(counts)
-    gamma = GAMMA / training.shape[1]
-    kernel = rbf_kernel(training, gamma=gamma).astype(np.float64)
-    inverse = linalg.inv(kernel + np.diag(PENALTY * len(counts) * counts[labels] / len(rows)))
-    weights = inverse @ targets
-
-    scores = np.empty((len(problem), len(counts)))
-    for chunk in problem.chunks():
-        near = kernel[chunk] if len(rows) == len(problem) else rbf_kernel(problem.features(chunk), training, gamma)
-        scores[chunk] = near @ weights
-        chunk_units = problem.units[chunk]
-        for unit in np.intersect1d(chunk_units, units):
-            own = slice(*np.searchsorted(units, [unit, unit + 1]))
-            here = slice(*np.searchsorted(chunk_units, [unit, unit + 1]))
-            # What the weights lose when the unit's rows are taken out of training, in closed form.
-            lost = inverse[own].T @ np.linalg.solve(inverse[own, own], weights[own])
-            scores[chunk[here]] -= near[here] @ lost
+    targets, weights = Classes(tuple(map(str, range(labels.max() + 1)))).design(labels)
+    solved = solve(rbf(distances(training, training), GAMMA), targets, PENALTY / weights, units)
+    scores, residuals = np.empty((len(problem), targets.shape[1])), targets - solved.held_out
+    scores[rows] = solved.held_out
+    others = np.setdiff1d(np.arange(len(problem)), rows)
+    for chunk in (others[it] for it in blocks(len(others))):
+        near = rbf(distances(problem.features(chunk), training), GAMMA)
+        # What a score loses when the training rows of its own unit are taken out.
+        related = problem.units[chunk, None] == units
+        some = related.any(axis=1)
+        scores[chunk] = near @ solved.dual
+        scores[chunk[some]] -= (near[some] @ solved.roots @ solved.roots.T * related[some]) @ residuals
     return scores
 
 

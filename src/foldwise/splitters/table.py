@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.options.split import SplitOptions
 from foldwise.splitters.balanced import BalancedKFold
@@ -66,8 +66,11 @@ def deal(
     seed: int,
     columns: pd.DataFrame,
     embedder: Any = None,
+    also: Floats | None = None,
 ) -> Folds:
     """Deal whole units into folds, or into train, val and test.
+
+    `also` has further columns for the balanced splitter to equalise, such as each finding.
 
     With `holdout_by`, folds are still numbered from 0, and `Folds.titles` gives each one's clinic. Always take the
     training rows from `Folds.rounds()`: it leaves out units that also have samples from the held-out clinic.
@@ -76,6 +79,10 @@ def deal(
     if options.holdout_by is not None:
         return hold_out(find_column(columns, options.holdout_by, "--holdout-by"), units)
     balance = _balance(options, columns)
+    if also is not None and also.size and options.splitter == "balanced":
+        balance = pd.concat(
+            [pd.DataFrame(also), balance if balance is None else balance.reset_index(drop=True)], axis=1
+        )
     extras = {} if balance is None else {"balance": balance}
     splitter = SPLITTERS[options.splitter](options.folds, random_state=seed, embedder=embedder, **extras)
     if options.ratios is None:

@@ -12,8 +12,8 @@ from scipy.special import softmax
 from foldwise.report.blocks import Section
 from foldwise.report.numbers import percent, points
 from foldwise.stats.estimate import Estimate
-from foldwise.stats.intervals import estimate_differences, estimate_metrics
-from foldwise.stats.metrics import Predictions
+from foldwise.targets import Classes
+from foldwise.targets.predictions import Predictions
 
 HELD, FAILED, NOISE = "held", "did not hold", "within noise"
 
@@ -41,16 +41,18 @@ class Arm:
         labels, predicted = (pd.Index(self.classes).get_indexer(table[it]) for it in ("label", "predicted"))
         scores = table[[f"score_{it}" for it in self.classes]].to_numpy()
         probabilities = table[[f"p_{it}" for it in self.classes]].to_numpy() if self.calibrated else softmax(scores, 1)
-        return Predictions(labels, predicted, probabilities, scores, table["unit"].to_numpy(dtype=np.int64))
+        answers = Predictions(scores, predicted, probabilities, probabilities > 0, scores)
+        return answers.tested(labels, table["unit"].to_numpy(dtype=np.int64), folds=pd.factorize(table["fold"])[0])
 
     @cached_property
     def metrics(self) -> dict[str, Estimate]:
-        return estimate_metrics(self.predictions, cross_validated=self.cross_validated)
+        return self._estimate(None)
 
     def accuracy_over(self, other: "Arm") -> Estimate:
-        return estimate_differences(self.predictions, other.predictions, cross_validated=self.cross_validated)[
-            "accuracy"
-        ]
+        return self._estimate(other.predictions)["accuracy"]
+
+    def _estimate(self, less: Predictions | None) -> dict[str, Estimate]:
+        return Classes(tuple(self.classes)).estimate(self.predictions, less, cross_validated=self.cross_validated)
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from foldwise.jobs.tables import write_json
 from foldwise.report.blocks import Block, Bullets, Page, Section, Table, Text
 from foldwise.report.numbers import percent, with_interval
 from foldwise.report.page import write_page
-from foldwise.stats.metrics import OVERALL
 from foldwise.studies.bench import Bench
 from foldwise.studies.findings import Arm, Findings
+from foldwise.targets import Classes
 
 HOW_JUDGED = (
     "Intervals are 95 %, from resampling the tested groups. A figure held if ours is as good, and is within noise if "
@@ -63,4 +63,4 @@ def write_study(name: str, title: str, findings: Findings, bench: Bench, folder:
 
 
 def _metrics(arm: Arm) -> dict[str, dict[str, float | None]]:
-    return {name: asdict(arm.metrics[name]) for name in OVERALL}
+    return {name: asdict(arm.metrics[name]) for name in Classes.metrics}

@@ -38,7 +38,7 @@ def study(bench: Bench) -> Findings:
     train, test = rows_of(result.folds.query("fold == 'train'")["id"]), rows_of(arm.table["id"].sort_values())
     likelihood = fit_mixture(embeddings[train], seed=bench.seed, max_components=20).log_likelihood(embeddings[test])
     labels, tested = digits.table["label"].to_numpy(), arm.predictions
-    wrong = tested.predicted != tested.labels
+    wrong = tested.predicted != tested.truth
 
     by_likelihood, by_confidence = (
         estimate_statistic(lambda weights, it=it: auc(wrong, -it, weights), tested.units, cross_validated=False)  # type: ignore[misc]

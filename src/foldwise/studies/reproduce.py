@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.options.common import JobOptions
-from foldwise.options.keywords import Options
+from foldwise.options.request import verb
 from foldwise.options.study import StudyOptions
+from foldwise.options.verbs import Reproduce
 from foldwise.studies import dml_gmm, dnn_vs_cnn, lenet5, lenet_cifar, rare_samples
 from foldwise.studies.bench import Bench
 from foldwise.studies.collection import TITLES, read_collection
@@ -38,22 +37,23 @@ STUDIES = {
 }
 
 
-def reproduce(name: str, *, out: str | Path, **keywords: Any) -> Result:
+@verb(Reproduce)
+def reproduce(request: Reproduce) -> Result:
     """Run a published study, and write a report that sets its figures beside ours.
 
     The keywords are the flags of `foldwise reproduce`.
     """
+    name = request.name
     if name not in STUDIES:
         raise FoldwiseError(f'There is no study "{name}". Choose from {", ".join(STUDIES)}.')
-    options = Options(keywords, StudyOptions, JobOptions)
-    study, given, job_options = STUDIES[name], options[StudyOptions], options[JobOptions]
+    study, given, job_options = STUDIES[name], request[StudyOptions], request[JobOptions]
     for flag, number, fewest in (("samples", given.samples, FEWEST_SAMPLES), ("epochs", given.epochs, 1)):
         if number is not None and number < fewest:
             raise FoldwiseError(f"--{flag} is {number}. Give {fewest} or more.")
     require_torch("foldwise reproduce")
-    with open_job(out, options) as job:
+    with open_job(request) as job:
         sets = {it: read_collection(it, path) for it, path in locate(study.sets, given.sets, given.data).items()}
-        if finished := job.begin("reproduce", name, options.to_json(), [it.key for it in sets.values()]):
+        if finished := job.begin("reproduce", name, request.to_json(), [it.key for it in sets.values()]):
             return finished
         left_out = [f"{TITLES[it]}: not run." for it in study.sets if it not in sets]
         bench = Bench(sets, given, job_options, job.work / "runs", left_out)

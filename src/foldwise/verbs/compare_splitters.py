@@ -2,84 +2,56 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from foldwise.arrays import Floats, Ints
-from foldwise.checks.survey import Survey, require_classes, survey
-from foldwise.data import read_dataset
+from foldwise.checks.survey import Survey, survey
 from foldwise.data.dataset import Dataset
-from foldwise.data.description import data_line, grouping_warning
 from foldwise.data.identity import dataset_key
 from foldwise.errors import FoldwiseError
-from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.dealing import Dealer, check_split
 from foldwise.evaluation.splitter_trials import (
-    METRICS,
     MOST_SET_ASIDE,
     Draw,
-    Predict,
     Split,
     Trial,
     make_draws,
     try_splitter,
 )
-from foldwise.jobs.cache import key_of
-from foldwise.jobs.job import open_job
-from foldwise.jobs.progress import progress
+from foldwise.evaluation.tasks import task_of
+from foldwise.extras import has_torch
+from foldwise.jobs.job import Job
+from foldwise.jobs.progress import progress, say
 from foldwise.jobs.result import Result
 from foldwise.jobs.stored import Stages
-from foldwise.jobs.tables import write_csv, write_json
 from foldwise.jobs.workers import spread
 from foldwise.models.learners import ModelChoice
-from foldwise.options.common import FeatureOptions, JobOptions, ModelOptions
-from foldwise.options.data import DataOptions
-from foldwise.options.keywords import Options
 from foldwise.options.split import SplitOptions, TrialOptions
-from foldwise.options.training import TrainingOptions
-from foldwise.report.blocks import Page
-from foldwise.report.outputs import data_summary, excluded_table
-from foldwise.report.page import write_page
+from foldwise.options.verbs import Compare
 from foldwise.report.plan import Plan
-from foldwise.report.sections.data import data_section, plan_section
-from foldwise.report.sections.splitters import splitter_sections, splitter_verdict
+from foldwise.report.splitter_outputs import write_trials
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.references import REFERENCES, reference_folds
-from foldwise.stats.split_errors import split_errors
 
 USUAL_DRAW_SIZE = 500
-KINDS = (TrialOptions, DataOptions, FeatureOptions, ModelOptions, TrainingOptions, SplitOptions, JobOptions)
 
 
-def compare_splitters(data: Any, *, out: str | Path, **keywords: Any) -> Result:
-    """Measure `splitters` against data that is set aside before splitting, over `draws` draws of `draw_size` samples.
-
-    The other keywords are those of `run`. `result.table("trials")` has every fold's score beside its truth.
-    """
-    options = Options(keywords, *KINDS)
-    seed, trial = options[JobOptions].seed, options[TrialOptions]
-    choice = ModelChoice(options[ModelOptions].model, options[TrainingOptions], options[FeatureOptions].device, seed)
-    with open_job(out, options, data) as job:
-        dataset = read_dataset(data, options[DataOptions])
-        require_classes(dataset)
-        arms = _arms(trial, options[SplitOptions], dataset)
-        size = _draw_size(trial, len(dataset), options[SplitOptions].folds)
-        needs = choice.input_needs(dataset.sources[0].header.kind)
-        if finished := job.begin("compare splitters", options.to_json(), choice.identity, dataset_key(dataset)):
-            return finished
-        surveyed = survey(dataset, options[FeatureOptions], options[DataOptions].window, needs)
-        draws = list(make_draws(surveyed.units, trial.draws, size, options[SplitOptions].folds, seed))
-        splitters = {name: _splitter(name, arm, surveyed, choice.device) for name, arm in arms.items()}
-        bench = _Bench(surveyed, choice, splitters, trial.validation_fold, job.work / "networks")
-        trials = _run_trials(bench, draws, job.stages)
-        _write_outputs(trials, draws, surveyed, choice, options, job.staging)
-        return job.publish()
+def compare_splitters(job: Job, dataset: Dataset, choice: ModelChoice, request: Compare) -> Result:
+    """Measure each splitter against data that is set aside before splitting."""
+    arms = _arms(request, request[SplitOptions], dataset)
+    size = _draw_size(request, len(dataset), request.folds)
+    needs = choice.input_needs(dataset.sources[0].header.kind)
+    if finished := job.begin("splitters", request.to_json(), choice.recipe(dataset.target), dataset_key(dataset)):
+        return finished
+    surveyed = survey(dataset, request, needs)
+    draws = list(make_draws(surveyed.units, request.draws, size, request.folds, request.seed))
+    splitters = {name: _splitter(name, arm, surveyed, choice.device) for name, arm in arms.items()}
+    bench = _Bench(surveyed, choice, splitters, request.validation_fold, job.work / "networks")
+    trials = _run_trials(bench, draws, job.stages)
+    write_trials(trials, draws, surveyed, Plan.of(surveyed, request, choice=choice), job.staging)
+    return job.publish()
 
 
 def _arms(trial: TrialOptions, options: SplitOptions, dataset: Dataset) -> dict[str, SplitOptions]:
@@ -88,8 +60,11 @@ def _arms(trial: TrialOptions, options: SplitOptions, dataset: Dataset) -> dict[
         raise FoldwiseError("--splitters names the ways of splitting. Drop --splitter and --holdout-by.")
     known = [*SPLITTERS, *REFERENCES]
     names = trial.splitters
-    if names in ((), ("all",)):
+    if names == ("all",):
         names = tuple(known if options.ratios is None else SPLITTERS)
+        if not has_torch():
+            say("dml-gmm is left out, since it needs torch.")
+            names = tuple(it for it in names if it != "dml-gmm")
     if options.balance and "balanced" not in names:
         raise FoldwiseError('--balance needs the "balanced" splitter. Drop it, or add balanced to --splitters.')
     if trial.validation_fold and (options.ratios is not None or options.folds < 3):
@@ -146,27 +121,12 @@ class _Bench:
     validation_fold: bool
     checkpoints: Path
 
-    def train(self, draw: Draw, rows: Ints, validation: Ints | None) -> Predict:
-        surveyed, classes = self.surveyed, self.surveyed.dataset.classes
-        # Each call trains on other rows, so none may resume another.
-        folder = self.checkpoints / key_of(draw.number, rows.tolist())[:16]
-        learner = self.choice.learner(surveyed.embedding, surveyed.network_inputs, classes, folder)
-        task = Task(learner, surveyed.labels, surveyed.units, len(classes))
-        classifier = task.train(f"draw {draw.number}", rows, validation)
-
-        def predict(rows: Ints) -> tuple[Floats, Ints]:
-            answers = classifier.answer(learner.inputs[rows])
-            return answers.scores, answers.predicted
-
-        return predict
-
 
 def _try(bench: _Bench, piece: tuple[Draw, str]) -> Trial:
-    draw, name = piece
-    bench = replace(bench, checkpoints=bench.checkpoints / _stage(piece))
-    split, train = bench.splitters[name], partial(bench.train, draw)
-    trial = try_splitter(draw, name, split, train, bench.surveyed.labels, validation_fold=bench.validation_fold)
-    shutil.rmtree(bench.checkpoints, ignore_errors=True)
+    (draw, name), checkpoints = piece, bench.checkpoints / _stage(piece)
+    task = task_of(bench.choice, bench.surveyed, checkpoints)
+    trial = try_splitter(draw, name, bench.splitters[name], task, validation_fold=bench.validation_fold)
+    shutil.rmtree(checkpoints, ignore_errors=True)
     return trial
 
 
@@ -183,59 +143,3 @@ def _run_trials(bench: _Bench, draws: list[Draw], stages: Stages) -> list[Trial]
             stages.write(_stage(piece), trial.state())
             advance(1)
     return [Trial.from_state(*stages.read(_stage(it))) for it in pieces]
-
-
-def _predictions_table(trial: Trial, surveyed: Survey) -> pd.DataFrame:
-    classes = np.array(surveyed.dataset.classes, dtype=object)
-    return pd.DataFrame(
-        {
-            **trial.table.iloc[0][["draw", "splitter"]],
-            "id": [surveyed.dataset.ids[row] for row in trial.rows],
-            "label": classes[surveyed.labels[trial.rows]],
-            "fold": trial.folds,
-            "predicted": classes[trial.predicted],
-            **{f"score_{name}": trial.scores[:, code] for code, name in enumerate(classes)},
-            "unit": surveyed.units[trial.rows],
-        }
-    )
-
-
-def _write_outputs(
-    tried: list[Trial], draws: list[Draw], surveyed: Survey, choice: ModelChoice, options: Options, folder: Path
-) -> None:
-    trials = pd.concat([it.table for it in tried], ignore_index=True)
-    dataset, backbone = surveyed.dataset, surveyed.backbone
-    errors = {
-        metric: {
-            name: split_errors(it) for name, it in trials[trials["metric"] == metric].groupby("splitter", sort=False)
-        }
-        for metric in METRICS
-    }
-    drawn = sum(len(it.rows) for it in draws) // len(draws)
-    aside = sum(len(it.aside) for it in draws) // len(draws)
-    method = (
-        f"In {'one draw' if len(draws) == 1 else f'each of {len(draws):,} draws'}, "
-        f"about {drawn:,} samples were split and about {aside:,} from other groups "
-        f"were set aside. Each fold's {choice.name} model was scored on its own fold and on the set-aside data."
-    )
-    plan = Plan(
-        choice.name,
-        backbone.pin.to_json(),
-        backbone.preprocessing,
-        choice.seed,
-        network_preprocessing=surveyed.network_preprocessing,
-        reasons=surveyed.reasons,
-        options=options.to_json(),
-    )
-    write_json(folder / "plan.json", plan.to_json())
-    write_csv(folder / "excluded.csv", excluded_table(dataset))
-    write_csv(folder / "trials.csv", trials)
-    predictions = pd.concat([_predictions_table(it, surveyed) for it in tried], ignore_index=True)
-    write_csv(folder / "predictions.csv", predictions)
-    warning = grouping_warning(dataset)
-    sections = [*splitter_sections(errors, method, warning), data_section(dataset), plan_section(plan)]
-    write_page(Page("Splitters compared", data_line(dataset), sections), folder, pictures=options[JobOptions].pictures)
-    lines = [it for it in (warning, data_line(dataset), method, *splitter_verdict(errors["auc"])) if it]
-    found = {name: {metric: asdict(errors[metric][name]) for metric in METRICS} for name in errors["auc"]}
-    summary = data_summary("compare", dataset, surveyed.units, lines)
-    write_json(folder / "summary.json", summary | {"draws": len(draws), "draw_size": drawn, "splitters": found})

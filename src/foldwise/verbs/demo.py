@@ -1,6 +1,5 @@
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from foldwise.data import read_dataset
 from foldwise.data.synthetic import Planted, write_synthetic
@@ -11,23 +10,24 @@ from foldwise.jobs.job import STATE, Job, open_job
 from foldwise.jobs.ledger import Ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
-from foldwise.options.common import JobOptions
 from foldwise.options.data import DataOptions
-from foldwise.options.keywords import Options
-from foldwise.verbs.run import RUN_OPTIONS, run_job
+from foldwise.options.request import verb
+from foldwise.options.verbs import Demo
+from foldwise.verbs.run import run_job
 
 SYNTHETIC = "These pictures are synthetic: the demo drew them, and planted patients, copies and wrong labels in them."
 
 
-def demo(*, out: str | Path = "foldwise-demo", **keywords: Any) -> Result:
+@verb(Demo)
+def demo(request: Demo) -> Result:
     """Draw synthetic lesions in `out`/synthetic, and `run` on them. The keywords are those of `run`."""
-    data = Path(out).expanduser() / "synthetic"
-    options = Options({"labels": data / "labels.csv", "group": "patient"} | keywords, *RUN_OPTIONS)
-    with open_job(out, options) as job:
-        planted = _draw(job, data, options[JobOptions].seed)
-        dataset = read_dataset(data / "images", options[DataOptions])
+    data, kind = request.path / "synthetic", request.target or "classes"
+    request = replace(request, labels=request.labels or data / "labels.csv", group=request.group or "patient")
+    with open_job(request) as job:
+        planted = _draw(job, data, kind, request.seed)
+        dataset = read_dataset(data / "images", request[DataOptions])
         origin = f"{dataset.group_origin} of synthetic data"
-        result = run_job(job, replace(dataset, notes=(SYNTHETIC, *dataset.notes), group_origin=origin), options)
+        result = run_job(job, replace(dataset, notes=(SYNTHETIC, *dataset.notes), group_origin=origin), request)
     units, audit = result.folds.set_index("id")["unit"], result.audit.set_index("id")
     merged, doubted = (
         sum(units[a] == units[b] for a, b in planted.copies),
@@ -40,11 +40,11 @@ def demo(*, out: str | Path = "foldwise-demo", **keywords: Any) -> Result:
     return result
 
 
-def _draw(job: Job, folder: Path, seed: int) -> Planted:
+def _draw(job: Job, folder: Path, kind: str, seed: int) -> Planted:
     """The pictures have a record of their own, since to the run they are data."""
     ledger = Ledger(folder, job.folder / STATE / "synthetic.json", Inputs())
     with ledger.staging() as staging:
-        planted = write_synthetic(staging, seed=seed)
+        planted = write_synthetic(staging, kind, seed=seed)
         drawn = checksums(staging)
         if job.holds_result() and not job.overwrite and ledger.record.files != drawn and ledger.differing(drawn):
             raise FoldwiseError(

@@ -1,16 +1,17 @@
 """A network's layer table."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from foldwise.errors import FoldwiseError
-from foldwise.networks import own
-from foldwise.networks.catalogue import architecture, build_network
-from foldwise.networks.contract import Blueprint
-from foldwise.networks.layers import Layer, measure_layers
+from foldwise.extras import require_torch
+from foldwise.options.request import verb
+from foldwise.options.verbs import Describe
+
+if TYPE_CHECKING:
+    from foldwise.networks.layers import Layer
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,7 +20,7 @@ class Description:
 
     network: str
     input_shape: tuple[int, ...]  # channels last
-    layers: tuple[Layer, ...]
+    layers: tuple["Layer", ...]
 
     @property
     def parameters(self) -> int:
@@ -54,13 +55,18 @@ class Description:
         return "\n".join([f"{self.network}, for inputs of {_shape(self.input_shape)}", *lines])
 
 
-def describe(
-    network: Any, *, size: int | Sequence[int] = (), channels: int | None = None, classes: int | None = None
-) -> Description:
+@verb(Describe)
+def describe(request: Describe) -> Description:
     """Measure a network, given its name or your own torch module. What is left unset is the network's usual."""
+    network, sides, channels, classes = request.network, request.size, request.channels, request.classes
     if network == "probe":
         raise FoldwiseError("The probe is kernel ridge on frozen features, and has no layers. Name a network: lenet5.")
-    sides = (size,) if isinstance(size, int) else tuple(size)
+    require_torch("foldwise describe")
+    from foldwise.networks import own
+    from foldwise.networks.catalogue import architecture, build_network
+    from foldwise.networks.contract import Blueprint
+    from foldwise.networks.layers import measure_layers
+
     if any(it is not None and it < 1 for it in (*sides, channels)) or (classes is not None and classes < 2):
         raise FoldwiseError("--size and --channels must be 1 or more, and --classes 2 or more.")
     if isinstance(network, str):
@@ -79,7 +85,7 @@ def _shape(sides: tuple[int, ...]) -> str:
     return "×".join(map(str, sides))
 
 
-def _parameters(layer: Layer) -> str:
+def _parameters(layer: "Layer") -> str:
     if not layer.fixed_parameters:
         return f"{layer.parameters:,}"
     return f"{layer.parameters:,} + " * bool(layer.parameters) + f"{layer.fixed_parameters:,} fixed"

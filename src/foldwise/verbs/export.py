@@ -1,23 +1,22 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from foldwise.arrays import Pixels
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.blocks import MAIN, as_records
+from foldwise.embeddings.blocks import as_records
 from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import atomic
 from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.ledger import Ledger
-from foldwise.models.export import export_model, graph_inputs, input_shape
-from foldwise.models.model import Model
-from foldwise.options.common import ExportOptions, StoredModelOptions
-from foldwise.options.keywords import Options
-from foldwise.verbs.predict import open_model
+from foldwise.models.export import export_model, graph_inputs, graph_outputs, input_shape
+from foldwise.models.folder import open_model
+from foldwise.models.model import Model, inputs_of
+from foldwise.options import verbs
+from foldwise.options.request import verb
 
 TOLERANCE = 1e-3
 CHECKED_SAMPLES = 5
@@ -26,26 +25,27 @@ CHECKED_SAMPLES = 5
 @dataclass(frozen=True, repr=False)
 class Export:
     path: Path
-    largest_difference: float  # from `predict`, in probability or in rarity relative to its size
+    largest_difference: float  # from `predict`, in probability, or in a value or rarity relative to its size
 
     def __repr__(self) -> str:
         return f"Wrote {self.path}. On test pictures it is within {self.largest_difference:.1g} of `foldwise predict`."
 
 
-def export(model: str | Path, *, out: str | Path, **keywords: Any) -> Export:
+@verb(verbs.Export)
+def export(request: verbs.Export) -> Export:
     """Write a stored model as one ONNX file, which is kept only if it answers as `predict` does.
 
     `model` is a run folder or its model folder. The keywords are the flags of `foldwise export`.
     """
-    options, path = Options({"device": "cpu"} | keywords, StoredModelOptions, ExportOptions), Path(out).expanduser()
+    path = request.path
     if path.is_dir():
         raise FoldwiseError(f"{path}: this is a folder. Give --out a file, such as {path / 'model.onnx'}.")
-    stored = open_model(model, options[StoredModelOptions])
+    stored = open_model(request.model, replace(request, device="cpu"))
     content = export_model(stored).SerializeToString()
     ledger = Ledger.beside(path, Inputs())
     if path.exists() and path.read_bytes() != content:
         ledger.require_room([path.name])
-        if path.stat().st_size and not options[ExportOptions].overwrite:
+        if path.stat().st_size and not request.overwrite:
             raise FoldwiseError(f"{path}: this file holds another export. Choose another --out, or add --overwrite.")
     difference = _largest_difference(stored, content)
     if not difference <= TOLERANCE:
@@ -64,15 +64,12 @@ def _largest_difference(model: Model, content: bytes) -> float:
     inputs = graph_inputs(model)
     pixels = {name: _test_pictures(it) for name, it in inputs.items()}
     feed = {name: pixels[name].reshape(-1, *input_shape(it)).astype(np.float32) for name, it in inputs.items()}
-    probabilities, rarity = open_session(content).run(["probabilities", "rarity"], feed)
     records = as_records(model.backbone.features(pixels.get("rarity_pixels", pixels["pixels"])))
-    answers = model.answer(records, pixels["pixels"] if model.network_preprocessing else None)
-    expected = model.familiarity.rarity(records[MAIN])
-    gaps = (
-        (probabilities - model.classifier.for_clinic(answers.probabilities)).ravel(),
-        (rarity - expected) / np.maximum(np.abs(expected), 1),
-    )
-    return float(np.abs(np.concatenate(gaps)).max())
+    expected = graph_outputs(model, model.answer(inputs_of(records, pixels["pixels"])))
+    # A decision may tip either way on a rounding error.
+    expected = {name: it for name, it in expected.items() if it.dtype.kind == "f"}
+    found = zip(open_session(content).run(list(expected), feed), expected.values(), strict=True)
+    return float(np.max([(np.abs(ours - it) / np.maximum(np.abs(it).max(), 1)).max() for ours, it in found]))
 
 
 def _test_pictures(preprocessing: Preprocessing) -> Pixels:

@@ -14,7 +14,8 @@ from foldwise.data.reading import find_samples, label_samples
 from foldwise.data.sample import Reading
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
-from foldwise.options.keywords import Options
+from foldwise.options.request import verb
+from foldwise.options.verbs import Inspect
 from foldwise.words import counted
 
 MOST_LISTED = 16
@@ -32,12 +33,13 @@ class Inspection:
         return "\n".join([*self.lines, *(["", "To train on this:", f"  {self.command}"] if self.command else [])])
 
 
-def inspect(data: Any, **keywords: Any) -> Inspection:
+@verb(Inspect)
+def inspect(request: Inspect) -> Inspection:
     """Tell what `run` would read, from headers and tables alone. It loads no model and writes nothing.
 
     `data` is a path, an array or a DataFrame. The keywords are the flags of `foldwise inspect`.
     """
-    given = Options(keywords, DataOptions)[DataOptions]
+    data, given = request.data, request[DataOptions]
     reading, options = find_samples(data, given)
     found = _found(reading)
     try:
@@ -145,13 +147,14 @@ def _exclusions(dataset: Dataset) -> list[tuple[str, str]]:
 def _command(data: Any, options: DataOptions) -> str | None:
     if not isinstance(data, str | os.PathLike) or not isinstance(options.group, str | None):
         return None
-    if not isinstance(options.labels, tuple) or not all(isinstance(it, Path) for it in options.labels):
+    tables: Any = () if options.labels is None else options.labels
+    if not isinstance(tables, tuple) or not all(isinstance(it, Path) for it in tables):
         return None
     path = Path(data).expanduser()
     words = [
         "foldwise run",
         typed(path.as_posix()),
-        *(flag("labels", it.expanduser().as_posix()) for it in options.labels),
+        *(flag("labels", it.expanduser().as_posix()) for it in tables),
     ]
     for field in fields(options):
         name, value = field.name.replace("_", "-"), getattr(options, field.name)

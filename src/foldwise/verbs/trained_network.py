@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import nn
 
 from foldwise.arrays import Array, Floats
 from foldwise.data import prepare, read_dataset
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.rows import Rows
+from foldwise.models.contract import NETWORK
 from foldwise.models.folder import load_model
-from foldwise.networks.scorer import NetworkScorer
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from foldwise.networks.training.classifier import Classifier
 from foldwise.options.data import DataOptions
 
 
@@ -21,17 +25,17 @@ from foldwise.options.data import DataOptions
 class TrainedNetwork:
     """`data` is an array or a list of arrays or paths, and each result has a row for each of its samples."""
 
-    scorer: NetworkScorer
+    module: "Classifier"
     preprocessing: Preprocessing
 
     @property
-    def layers(self) -> dict[str, nn.Module]:
+    def layers(self) -> dict[str, "nn.Module"]:
         """The torch modules that make the embedding, by name."""
-        return {name: it for name, it in self.scorer.module.network.body.named_modules() if name}
+        return {name: it for name, it in self.module.network.body.named_modules() if name}
 
     def embeddings(self, data: Any) -> Floats:
         """What the last layer reads: (samples, width)."""
-        return self.scorer.embeddings(self._pixels(data))
+        return self.module.embeddings(self._pixels(data))
 
     def activations(self, data: Any, layer: str) -> Floats:
         """One layer's output, channels first. A volume that is seen as planes has a row for each plane."""
@@ -59,6 +63,7 @@ class TrainedNetwork:
 def open_network(model: str | Path, *, backbone: str | None = None, device: str = "auto") -> TrainedNetwork:
     """Open a run folder, or its model folder, whose model is one of the named networks."""
     stored = load_model(model, backbone=backbone, device=device)
-    if not isinstance(stored.classifier.scorer, NetworkScorer) or stored.network_preprocessing is None:
+    module = getattr(stored.predictor.blend.heads.get(NETWORK), "module", None)
+    if module is None or stored.network_preprocessing is None:
         raise FoldwiseError(f"{model}: {stored.name} has no layers to open. Give a run of a named --model network.")
-    return TrainedNetwork(stored.classifier.scorer, stored.network_preprocessing)
+    return TrainedNetwork(module, stored.network_preprocessing)

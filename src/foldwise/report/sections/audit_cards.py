@@ -27,7 +27,7 @@ class Album:
         return Gallery(title, [self.card([row], f"{self.label(row)}, {check.reason[row]}") for row in rows])
 
     def label(self, row: int) -> str:
-        return self.dataset.labels[row] if self.dataset.labels else ""
+        return self.dataset.target.say(self.dataset.truth[[row]])[0]
 
 
 def highest(scores: Floats, among: Flags, count: int) -> Ints:

@@ -22,7 +22,7 @@ MARKERS = "os^vDP<>X*hp"
 def rarity_blocks(rarity: Rarity, check: Check, album: Album) -> list[Block]:
     dataset, codes, correct = album.dataset, album.dataset.codes(), album.correct
     largest = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:MOST_CLASSES])
-    members = {dataset.classes[code]: codes == code for code in largest}
+    members = {dataset.classes[code]: codes == code for code in largest if (codes == code).any()}
     blocks: list[Block] = [
         Text(
             "Rarity is how unlikely a sample is under a Gaussian mixture fitted without its group; 0 is typical. "
@@ -39,7 +39,7 @@ def rarity_blocks(rarity: Rarity, check: Check, album: Album) -> list[Block]:
         count = int(np.clip(flags.sum() // 2, 1, each))
         extremes.append(album.card(highest(-rarity.rarity, flags, count), f"{name}: most typical"))
         extremes.append(album.card(highest(rarity.rarity, flags, count), f"{name}: least typical"))
-    which = "Each class's" if len(members) == len(dataset.classes) else f"The {MOST_CLASSES} largest classes'"
+    which = f"Each {dataset.target.noun}'s" if codes.max() < MOST_CLASSES else "The commonest labels'"
     return [*blocks, album.worst("The rarest", check, 2 * each), Gallery(f"{which} most and least typical", extremes)]
 
 

@@ -5,33 +5,31 @@ from collections import Counter
 import numpy as np
 
 from foldwise.checks.contract import Check
-from foldwise.checks.labels import LabelDoubts
 from foldwise.report.blocks import Block, Table, Text
 from foldwise.report.sections.audit_cards import Album
+from foldwise.targets.contract import Doubts
 from foldwise.words import counted
 
 MOST_ROWS = 6
 
 
-def labels_blocks(doubts: LabelDoubts, check: Check, album: Album) -> list[Block]:
-    classes = album.dataset.classes
-    rows, checked = np.flatnonzero(doubts.doubtful), int(np.isfinite(doubts.label_doubt).sum())
+def labels_blocks(doubts: Doubts, check: Check, album: Album) -> list[Block]:
+    dataset, suggestions = album.dataset, album.dataset.target.say(doubts.suggested)
+    rows, checked = np.flatnonzero(doubts.doubtful), int(np.isfinite(doubts.score).sum())
     blocks: list[Block] = [
         Text(
-            f"A model that never saw the sample's group clearly prefers another class for {len(rows):,} of "
+            f"A model that never saw the sample's group clearly prefers another label for {len(rows):,} of "
             f"{counted(checked, 'sample')}. The label may be wrong, or the case may be hard. "
             "Nothing was dropped: dropping hard cases inflates the score."
             if len(rows)
             else f"No label is clearly doubtful among the {counted(checked, 'sample')} checked."
         )
     ]
-    if doubts.unchecked_classes:
-        names = ", ".join(classes[code] for code in doubts.unchecked_classes)
+    if len(unchecked := np.unique(dataset.codes()[np.isnan(doubts.score)])):
+        names = ", ".join(dataset.classes[code] for code in unchecked)
         blocks.append(Text(f"Not checked, as they come from too few groups: {names}.", "warning"))
     if len(rows):
-        swaps = Counter((album.label(row), classes[doubts.suggested[row]]) for row in rows.tolist()).most_common(
-            MOST_ROWS
-        )
+        swaps = Counter((album.label(row), suggestions[row]) for row in rows.tolist()).most_common(MOST_ROWS)
         cells = [[given, suggested, f"{count:,}"] for (given, suggested), count in swaps]
         blocks.append(Table(["Labelled", "Looks like", "Samples"], cells, "audit.csv scores every sample."))
     return [*blocks, album.worst("The most doubtful", check)]

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import numpy as np
+
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, exclusion_kind, sample_noun
 from foldwise.data.preprocessing import Preprocessing
@@ -13,19 +15,14 @@ from foldwise.words import capitalised
 
 def data_section(dataset: Dataset) -> Section:
     blocks: list[Block] = [Text(data_line(dataset))]
-    groups = dataset.groups or dataset.ids
-    labels = dataset.labels or ()
-    group_counts = Counter(label for label, _ in set(zip(labels, groups, strict=True)))
+    groups, are_known = np.array(dataset.groups or dataset.ids), dataset.groups or dataset.independent
     rows = [
-        [
-            name,
-            f"{count:,}",
-            f"{count / len(dataset):.1%}",
-            f"{group_counts[name]:,}" if dataset.groups or dataset.independent else "not known",
-        ]
-        for name, count in Counter(labels).most_common()
+        [name, f"{it.sum():,}", f"{it.mean():.1%}", f"{len(set(groups[it])):,}" if are_known else "not known"]
+        for name, it in dataset.target.members(dataset.truth).items()
     ]
-    blocks.append(Table(["Class", f"{capitalised(sample_noun(dataset))}s", "Share", "Groups"], rows))
+    blocks.append(
+        Table([*map(capitalised, (dataset.target.noun, f"{sample_noun(dataset)}s")), "Share", "Groups"], rows)
+    )
     if dataset.notes:
         blocks.append(Bullets(dataset.notes))
     if dataset.private_notes:

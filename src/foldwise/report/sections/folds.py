@@ -1,18 +1,19 @@
 """Where each fold's samples lie, and what each fold is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from foldwise.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.data.dataset import Dataset
 from foldwise.report.blocks import Block, Chart, Section, Table, Text
 from foldwise.report.style import COLOURS, colour, literal, new_chart
 from foldwise.splitters.columns import categories, find_column, numbers
 from foldwise.splitters.folds import Folds
 from foldwise.stats.projection import Scaling, main_directions, some_rows
+from foldwise.words import capitalised
 
 MOST_POINTS = 3000
 MOST_LEGEND_ENTRIES = 16
@@ -20,7 +21,7 @@ MOST_VALUES_SHOWN = 12
 MARKERS = "os^Dv"
 LAYERS = 6
 HOW_DEALT = {
-    "balanced": "They are balanced: each has its share of every class, of easy and hard samples, and of each region of "
+    "balanced": "They are balanced: each has its share of every label, of easy and hard samples, and of each region of "
     "the data. Their scores agree by design, so the spread between them is no error bar.",
     "holdout-by": "Each holds one source, so their make-up differs as the sources do.",
     "given": "They are the ones that came with the data.",
@@ -50,13 +51,16 @@ def folds_section(
 
 def missing_classes(dataset: Dataset, folds: Folds) -> list[str]:
     """A sentence for each class that some fold lacks."""
-    counts = pd.crosstab(np.array(dataset.labels), folds.names)[folds.order]
-    kind = "part" if folds.is_holdout else "fold"
+    kind, noun = "part" if folds.is_holdout else "fold", capitalised(dataset.target.noun)
+    lacking = {
+        name: [folds.title(it) for it in folds.order if not flags[folds.names == it].any()]
+        for name, flags in dataset.target.members(dataset.truth).items()
+        if flags.any()
+    }
     return [
-        f'Class "{name}" has no sample in {kind}{"s" * int((row == 0).sum() > 1)} '
-        f"{', '.join(folds.title(it) for it in row.index[row == 0])}."
-        for name, row in counts.iterrows()
-        if (row == 0).any()
+        f'{noun} "{name}" has no sample in {kind}{"s" * (len(it) > 1)} {", ".join(it)}.'
+        for name, it in lacking.items()
+        if it
     ]
 
 
@@ -70,10 +74,9 @@ def _name(folds: Folds, name: str) -> str:
     return f"{name}: {folds.titles[name]}" if name in folds.titles else f"fold {name}"
 
 
-def _shares(values: Array, shown: Sequence[str], folds: Folds) -> list[list[str]]:
-    counts = pd.crosstab(values, folds.names)[folds.order]
-    shares = counts / counts.sum()
-    return [[it, *(f"{counts.at[it, fold]:,} ({shares.at[it, fold]:.0%})" for fold in counts)] for it in shown]
+def _shares(members: Mapping[str, Flags], folds: Folds) -> list[list[str]]:
+    parts = [folds.names == it for it in folds.order]
+    return [[name, *(f"{own[it].sum():,} ({own[it].mean():.0%})" for it in parts)] for name, own in members.items()]
 
 
 def _make_up(dataset: Dataset, folds: Folds, units: Ints) -> Table:
@@ -81,9 +84,9 @@ def _make_up(dataset: Dataset, folds: Folds, units: Ints) -> Table:
     rows = [
         ["Samples", *(f"{len(it):,}" for it in members)],
         ["Groups", *(f"{len(np.unique(it)):,}" for it in members)],
-        *_shares(np.array(dataset.labels), dataset.classes, folds),
+        *_shares(dataset.target.members(dataset.truth), folds),
     ]
-    return Table(_header("", folds), rows, "Samples of each class. Duplicates count as one group.")
+    return Table(_header("", folds), rows, f"Samples of each {dataset.target.noun}. Duplicates count as one group.")
 
 
 def _column_table(column: pd.Series, folds: Folds) -> Table:
@@ -91,7 +94,7 @@ def _column_table(column: pd.Series, folds: Folds) -> Table:
     if values is None:
         names = categories(column)
         common = names.value_counts().index.tolist()
-        rows = _shares(names.to_numpy(), common[:MOST_VALUES_SHOWN], folds)
+        rows = _shares({it: names.to_numpy() == it for it in common[:MOST_VALUES_SHOWN]}, folds)
         caption = f"The {MOST_VALUES_SHOWN} commonest of {len(common):,} values." * (len(common) > MOST_VALUES_SHOWN)
         return Table(_header(str(column.name), folds), rows, caption)
     by_fold = pd.Series(values).groupby(folds.names)
@@ -108,7 +111,7 @@ def _maps(features: Floats, dataset: Dataset, folds: Folds) -> list[Chart]:
     standard = Scaling.of(sample)(sample)
     places = np.pad(standard @ main_directions(standard, 2), ((0, 0), (0, 1)))
     shown = f" A random {len(rows):,} samples are shown." * (len(rows) < len(dataset))
-    by_class = _scatter(places, np.array(dataset.labels)[rows], {it: it for it in dataset.classes})
+    by_class = _scatter(places, np.array(dataset.classes)[dataset.codes()[rows]], {it: it for it in dataset.classes})
     by_fold = _scatter(places, folds.names[rows], {it: _name(folds, it) for it in folds.order})
     return [
         Chart("map-classes", by_class, f"The samples along the two main directions of their features.{shown}"),

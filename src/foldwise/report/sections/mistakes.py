@@ -3,30 +3,27 @@
 import numpy as np
 import pandas as pd
 
-from foldwise.report.account import Account, Tested
+from foldwise.report.account import Account
 from foldwise.report.blocks import Block, Card, Gallery, Section, Text
+from foldwise.targets.predictions import Predictions
 
 MISTAKES_SHOWN = 16
 
 
-def mistakes_section(account: Account, tested: Tested) -> Section:
-    predictions, classes = tested.predictions, account.classes
-    wrong = np.flatnonzero((predictions.predicted != predictions.labels) & tested.counted)
-    wrong = wrong[np.argsort(predictions.probabilities[wrong, predictions.labels[wrong]], kind="stable")]
-    # The worst of each class in turn, so that the commonest class does not fill the gallery.
-    turn = pd.Series(wrong).groupby(predictions.labels[wrong]).cumcount().to_numpy()
+def mistakes_section(account: Account, tested: Predictions) -> Section:
+    target, tested = account.dataset.target, tested.counted
+    errors = target.errors(tested)
+    wrong = np.argsort(-errors, kind="stable")[: np.count_nonzero(errors)]
+    # The worst of each label in turn, so that the commonest does not fill the gallery.
+    turn = pd.Series(wrong).groupby(target.strata(tested.truth)[0][wrong]).cumcount().to_numpy()
+    worst = tested.take(wrong[np.argsort(turn, kind="stable")[:MISTAKES_SHOWN]])
     cards = [
-        Card(
-            [account.embedding.glances[tested.rows[at]].thumbnail],
-            f"{classes[predictions.labels[at]]}, called {classes[predictions.predicted[at]]} "
-            f"({predictions.probabilities[at, predictions.predicted[at]]:.0%})",
-            [account.dataset.ids[tested.rows[at]]],
-        )
-        for at in wrong[np.argsort(turn, kind="stable")[:MISTAKES_SHOWN]]
+        Card([account.embedding.glances[row].thumbnail], f"{label}, called {answer}", [account.dataset.ids[row]])
+        for row, label, answer in zip(worst.rows, target.say(worst.truth), target.say(worst.predicted), strict=True)
     ]
     blocks: list[Block] = [
-        Text(f"Called wrongly: {len(wrong):,} of {tested.counted.sum():,}. predictions.csv lists every answer."),
-        Gallery("The worst mistakes of each class", cards),
-        Gallery("What the model looks at: orange marks the evidence for the class named", account.heat_maps),
+        Text(f"{target.mistake}: {len(wrong):,} of {len(tested):,}. predictions.csv lists every answer."),
+        Gallery(f"The worst mistakes of each {target.noun}", cards),
+        Gallery("What the model looks at: orange marks the evidence for the answer named", account.heat_maps),
     ]
     return Section("Mistakes and evidence", blocks)

@@ -1,0 +1,204 @@
+"""The statistics, on simulated patients whose truth is known.
+
+    python benchmarks/known_truth.py [--draws 200] [NAME ...]
+
+Each draw is a small study, analysed as `foldwise run` does from the features on. The truth is the kept model's score
+on 6,000 new patients from the same population.
+"""
+
+import argparse
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from foldwise.data.dataset import Dataset
+from foldwise.evaluation.cross_validation import Task, cross_validate, fit_once
+from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.side_checks import leakage_cost
+from foldwise.jobs.stored import Stages
+from foldwise.models.ridge import RidgeLearner
+from foldwise.options.split import SplitOptions
+from foldwise.splitters import deal
+from foldwise.splitters.folds import Round
+from foldwise.stats.metrics import macro_auc
+from foldwise.targets import Classes, Findings, Grades, Values
+from foldwise.targets.policy import Policy
+
+COLUMNS = 30
+TWO = Classes(("healthy", "sick"))
+
+
+@dataclass(frozen=True)
+class Population:
+    target: object = TWO
+    signal: float = 2.0
+    each: int = 2  # pictures a patient
+    look: float = 0.7  # how alike a patient's pictures are
+    share: float = 0.35  # of the sick
+
+    def draw(self, patients, random, policy=None):
+        units, hidden = np.repeat(np.arange(patients), self.each), random.normal(size=(patients, 3))
+        truth = {
+            "classes": (random.permutation(patients) < self.share * patients).astype(int),
+            "grades": np.digitize(hidden[:, 0], [-0.3, 0.4, 1.0, 1.7]),
+            "values": np.exp(3 + 0.3 * hidden[:, 0]),
+            "findings": (hidden > [0.5, 0.9, 1.2]).astype(float),
+        }[self.target.kind]
+        features = self.look * random.normal(size=(patients, COLUMNS))[units]
+        features += np.sqrt(1 - self.look**2) * random.normal(size=features.shape)
+        shown = np.outer(truth, [1, 0, 0]) if self.target.kind == "classes" else hidden / 2
+        features[:, :3] += self.signal * shown[units]
+        inputs = {"features": features.astype(np.float32)}
+        return Task({"features": RidgeLearner()}, inputs, self.target, truth[units], units, policy or Policy())
+
+
+def folds_of(task, seed, splitter="balanced", **columns):
+    options = SplitOptions(holdout_by="clinic") if columns else SplitOptions(splitter=splitter)
+    strata, also = task.target.strata(task.truth)[0], task.target.balanced_on(task.truth)
+    return deal(
+        task.inputs["features"], strata, task.units, options, seed=seed, columns=pd.DataFrame(columns), also=also
+    )
+
+
+def truth_of(predictor, new, rows=None):
+    rows = np.arange(len(new.truth)) if rows is None else rows
+    measured = new.target.measure(new.test(predictor, Round("new", rows, rows)), np.ones((1, len(rows))))
+    return {name: float(it[0]) for name, it in measured.items()}
+
+
+def study(population, patients, seed, policy=None):
+    random = np.random.default_rng(seed)
+    task = population.draw(patients, random, policy)
+    folds = folds_of(task, seed)
+    tested, kept = cross_validate(task, folds).predictions, fit_once(task, Stages())
+    card = Judge.of(task.target, folds, seed).scorecard(tested, Dataset((), ()), kept)
+    return tested, card, truth_of(kept, replace(population, each=1).draw(6000, random))
+
+
+def covers(estimate, truth):
+    return np.nan if estimate.low is None else estimate.low <= truth <= estimate.high
+
+
+def clinics(seed):
+    """Four clinics, whose scanners and prevalences differ."""
+    for title, signal in (("no signal", 0.0), ("signal", 2.0)):
+        random = np.random.default_rng(seed)
+        scanners = np.repeat(random.normal(size=(2, COLUMNS)), 2, axis=0) * 0.6 + 0.4 * random.normal(size=(4, COLUMNS))
+
+        def pooled(patients, signal=signal, random=random, scanners=scanners):
+            each = [
+                Population(signal=signal, each=1, share=it).draw(patients, random) for it in (0.15, 0.15, 0.65, 0.65)
+            ]
+            features = np.vstack([it.inputs["features"] + own for it, own in zip(each, scanners, strict=True)])
+            truth = np.concatenate([it.truth for it in each])
+            return replace(each[0], inputs={"features": features}, truth=truth, units=np.arange(len(truth)))
+
+        task, new = pooled(60), pooled(1500)
+        folds = folds_of(task, seed, clinic=np.repeat(list("ABCD"), 60))
+        tested = cross_validate(task, folds).predictions
+        found = Judge.of(TWO, folds, seed).scores(tested).metrics["auc"]
+        own = zip(folds.rounds(), np.arange(6000).reshape(4, -1), strict=True)
+        truth = np.mean([truth_of(task.train(it.name, it.train), new, rows)["auc"] for it, rows in own])
+        yield f"{title}: true AUC", truth
+        yield f"{title}: reported", found.value
+        yield f"{title}: if clinics were ranked together", macro_auc(tested.truth, tested.scores)
+        yield f"{title}: covered", covers(found, truth)
+
+
+def prevalence(seed):
+    """A good model on 80 patients, restated for a clinic with 2 % sick."""
+    _, card, truth = study(Population(signal=5, each=1, share=0.5), 80, seed, Policy(1, prevalence=0.02))
+    found, false = 0.02 * truth["sensitivity/1"], 0.98 * (1 - truth["specificity/1"])
+    yield "PPV covered", covers(card.clinic.positive_predictive_value, found / (found + false))
+    yield "PPV's low end above the truth", card.clinic.positive_predictive_value.low > found / (found + false)
+    cleared, missed = 0.98 - false, 0.02 - found
+    yield "NPV covered", covers(card.clinic.negative_predictive_value, cleared / (cleared + missed))
+
+
+def sensitivity(seed):
+    """--sensitivity 0.95."""
+    for patients in (100, 300):
+        _, card, truth = study(Population(signal=2.6, each=1), patients, seed, Policy(1, 0.95))
+        yield f"{patients} patients: reached", truth["sensitivity/1"] >= 0.95
+        yield f"{patients} patients: true specificity", truth["specificity/1"]
+        yield f"{patients} patients: specificity without the margin", card.thresholds[0]["specificity_without_margin"]
+        for name in ("sensitivity", "specificity"):
+            yield (
+                f"{patients} patients: {name} covered",
+                covers(card.scores.per_class["sick"][name], truth[f"{name}/1"]),
+            )
+
+
+def few_patients(seed):
+    """Twenty patients of five pictures. Here the truth is that of the folds' own models."""
+    for title, signal in (("no signal", 0.0), ("signal", 3.0)):
+        random, population = np.random.default_rng(seed), Population(signal=signal, each=5, share=0.4)
+        task, new = population.draw(20, random), replace(population, each=1).draw(3000, random)
+        folds = folds_of(task, seed)
+        tested = cross_validate(task, folds).predictions
+        found = Judge.of(TWO, folds, seed).scores(tested).metrics["auc"]
+        truth = np.mean([truth_of(task.train(it.name, it.train), new)["auc"] for it in folds.rounds()])
+        yield f"{title}: bias", found.value - truth
+        yield f"{title}: bias if the folds were pooled", macro_auc(tested.truth, tested.scores) - truth
+        yield f"{title}: covered", covers(found, truth)
+
+
+def leakage(seed):
+    """How often the verdict says that a leaky split would have claimed more."""
+    for title, look in (("nothing to leak", 0.0), ("patients look like themselves", 0.9)):
+        task = Population(signal=1.2, each=3, look=look).draw(60, np.random.default_rng(seed))
+        tested = cross_validate(task, folds_of(task, seed)).predictions
+        yield title, leakage_cost(task, tested, seed, Stages()).gain.low > 0
+
+
+def differences(seed):
+    """Two models that rarely disagree, on 60 test patients."""
+    random, population = np.random.default_rng(seed), Population(signal=5, each=1)
+    task, test, new = (population.draw(it, random) for it in (100, 60, 6000))
+    models = [task.train("", np.arange(it)) for it in (100, 60)]
+    first, second = (test.test(it, Round("", np.arange(60), np.arange(60))) for it in models)
+    found = TWO.estimate(first, second, cross_validated=False)
+    for name in TWO.headline:
+        truth = truth_of(models[0], new)[name] - truth_of(models[1], new)[name]
+        yield f"{name} covered", covers(found[name], truth)
+        yield f"{name} with no width", found[name].low == found[name].high
+
+
+def targets(seed):
+    """150 patients of two pictures, for each kind of label."""
+    for target in (TWO, Findings(tuple("abc")), Grades(tuple("01234")), Values(("size",))):
+        _, card, truth = study(Population(target), 150, seed)
+        for name, it in card.scores.metrics.items():
+            yield f"{target.kind}: {name} covered", covers(it, truth[name])
+        for code, own in enumerate(card.scores.per_class.values()):
+            for name in {"auc", "auc_at_least", "average_precision"} & own.keys():
+                yield f"{target.kind}: each {name} covered", covers(own[name], truth[f"{name}/{code}"])
+        if "coverage" in truth:
+            yield "values: 90 % prediction intervals hold", truth["coverage"]
+
+
+def no_signal(seed):
+    """The same with labels that leave no trace."""
+    for target in (TWO, Findings(tuple("abc")), Grades(tuple("01234")), Values(("size",))):
+        task = Population(target, signal=0).draw(150, np.random.default_rng(seed))
+        tested = cross_validate(task, folds_of(task, seed)).predictions
+        yield f"{target.kind}: {target.main}", target.measure(tested, np.ones((1, len(tested))))[target.main][0]
+
+
+SIMULATIONS = [clinics, prevalence, sensitivity, few_patients, leakage, differences, targets, no_signal]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--draws", type=int, default=200)
+    given = parser.parse_args()
+    for simulation in (it for it in SIMULATIONS if it.__name__ in given.names or not given.names):
+        results = defaultdict(list)
+        for seed in range(given.draws):
+            for title, value in simulation(seed):
+                results[title].append(value)
+        print(f"{simulation.__name__}: {simulation.__doc__}")
+        for title, values in results.items():
+            print(f"  {title}: {np.nanmean(np.array(values, dtype=float)):.3f}", flush=True)
