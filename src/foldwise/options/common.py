@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from foldwise.errors import FoldwiseError
 from foldwise.options.values import Listed
+from foldwise.words import Language
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 Effort = Literal["fast", "normal", "high"]
@@ -68,6 +69,8 @@ class JobOptions:
     """The same seed gives the same result."""
     pictures: bool = True
     """Show pictures and ids in the report."""
+    language: Language = "en"
+    """The language of the report, the figures and the paper: English, or Simplified Chinese."""
     overwrite: bool = False
     """Replace a different finished result in the output folder. Your own and edited files are never replaced."""
     ray: str | None = None
@@ -102,6 +105,8 @@ class PredictOptions:
 
     explain: bool = False
     """Also write a heat map of each prediction."""
+    language: Language = "en"
+    """The language of the page: English, or Simplified Chinese."""
     overwrite: bool = False
     """Not needed: an earlier, unedited table of predictions is always replaced, and no other file ever is."""
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from foldwise.options.values import Converted, checked
+from foldwise.words import speaking
 
 Arguments = ParamSpec("Arguments")
 Settings = TypeVar("Settings")
@@ -55,7 +56,9 @@ def verb(
                     f" Did you mean {it!r}?" for it in difflib.get_close_matches(name, signature.parameters, 1)
                 )
                 raise TypeError(f"Unknown option {name!r} of {work.__name__}.{near}")
-            return work(request(*arguments, **keywords))
+            asked = request(*arguments, **keywords)
+            with speaking(getattr(asked, "language", "en")):
+                return work(asked)
 
         hints = {name: it.annotation for name, it in signature.parameters.items()}
         call.__annotations__ = hints | {"return": signature.return_annotation}
