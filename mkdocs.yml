@@ -5,23 +5,26 @@ nav:
   - Tutorials:
       - tutorial-skin.md
       - tutorial-ct.md
-  - Guides:
+  - How-to guides:
       - data.md
+      - targets.md
       - report.md
-      - audit.md
+      - compare.md
       - splitters.md
       - networks.md
-      - compare.md
       - export.md
       - machines.md
-  - Evidence:
+  - Explanation:
       - method.md
-      - results.md
+      - audit.md
+      - evidence.md
       - studies.md
   - Reference:
-      - files.md
+      - glossary.md
       - commands.md
       - python.md
+      - formats.md
+      - files.md
       - architecture.md
 validation:
   omitted_files: warn
