@@ -77,7 +77,7 @@ def test_a_check_that_could_not_run_says_so_everywhere(audits, name):
     check, sections = audit.checks(dataset)[name], audit_sections(audit, dataset, subject.embedding.glances)
     (section,) = (it for it in sections if it.title.lower() == name)
     said = [
-        any(f"{name} could not run" in it for it in findings(audit, dataset)),
+        any(f"{name} could not run" in it.text for it in findings(audit, dataset)),
         "could not run" in str(section.blocks[0]),
         *(audit.summary(dataset)[key] is None for key in check.summary),
     ]

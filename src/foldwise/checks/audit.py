@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from foldwise.checks.contract import Check, Checker, Subject
+from foldwise.checks.contract import Check, Checker, Finding, Subject
 from foldwise.checks.copies import DUPLICATES
 from foldwise.checks.duplicates import Duplicates
 from foldwise.checks.exposure import EXPOSURE
@@ -13,9 +13,10 @@ from foldwise.checks.rare import RARE
 from foldwise.checks.rarity import Rarity
 from foldwise.checks.shortcuts import SHORTCUTS, Shortcuts
 from foldwise.data.dataset import Dataset
+from foldwise.words import paragraph, tr
 
 CHECKERS: tuple[Checker[Any], ...] = (DUPLICATES, LABELS, RARE, SHORTCUTS, EXPOSURE)
-MOST_FINDINGS = 5
+UNCHECKED = 0.65  # the gravity of a check that could not run
 
 
 class Audit:
@@ -44,9 +45,14 @@ def run_checks(subject: Subject) -> Audit:
     return Audit(*(checker.examine(subject) for checker in CHECKERS))
 
 
-def findings(audit: Audit, dataset: Dataset) -> list[str]:
-    """The few things to fix first, worst first, then any check that could not run."""
+def findings(audit: Audit, dataset: Dataset) -> list[Finding]:
+    """The things to fix, and any check that could not run, worst first."""
     checks = audit.checks(dataset)
-    ranked = sorted((it for check in checks.values() for it in check.findings), key=lambda it: -it.gravity)
-    not_run = [f"The check for {name} could not run: {it.not_run}." for name, it in checks.items() if it.not_run]
-    return [it.text for it in ranked[:MOST_FINDINGS]] + not_run
+    found = [it for check in checks.values() for it in check.findings]
+    not_run = [
+        tr("The check for {name} could not run: {why}.", name=tr(name), why=tr(it.not_run))
+        for name, it in checks.items()
+        if it.not_run
+    ]
+    found += [Finding(UNCHECKED, paragraph(not_run))] if not_run else []
+    return sorted(found, key=lambda it: -it.gravity)

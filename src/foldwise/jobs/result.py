@@ -25,7 +25,8 @@ class Result:
     summary: dict[str, Any]
 
     def __repr__(self) -> str:
-        return "\n".join([*self.summary.get("verdict", ()), f"Report: {self.report}"])
+        said = [self.summary.get("data"), *self.summary.get("verdict", ()), f"Report: {self.report}"]
+        return "\n".join(filter(None, said))
 
     def _repr_html_(self) -> str:
         lines = "".join(f"<p>{escape(it)}</p>" for it in repr(self).splitlines())

@@ -18,6 +18,7 @@ class Text:
 class Bullets:
     items: Sequence[str]
     numbered: bool = False
+    folded_under: str = ""  # a heading that the reader opens to see them
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ Block = Text | Bullets | Figures | Table | Chart | Gallery | Private
 class Section:
     title: str
     blocks: Sequence[Block]
+    folded: bool = False
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ def write_outputs(account: Account, folder: Path, *, pictures: bool) -> None:
         write_csv(folder / "duplicates.csv", duplicates_table(dataset, account.audit.duplicates))
     write_page(report_page(account, said), folder, pictures=pictures)
     summary = data_summary(account.verb, dataset, account.units, said.lines())
+    summary |= {"data": said.data, "details": said.details()}
     write_json(folder / "summary.json", summary | _findings_summary(account))
 
 

@@ -1,8 +1,9 @@
 """The report of `run`, `audit` and `evaluate`."""
 
-from foldwise.data.description import sample_noun
+from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.report.account import Account
 from foldwise.report.blocks import Block, Bullets, Figures, Page, Section, Text
+from foldwise.report.lines import Rank
 from foldwise.report.numbers import interval, value
 from foldwise.report.sections.audit_all import audit_sections
 from foldwise.report.sections.breakdown import breakdown_section
@@ -13,10 +14,10 @@ from foldwise.report.sections.mistakes import mistakes_section
 from foldwise.report.sections.performance import performance_section
 from foldwise.report.sections.training import curves_section
 from foldwise.report.verdict import Verdict
-from foldwise.words import capitalised
+from foldwise.words import capitalised, later, tr, tr_n
 
-TITLES = {"run": "Model report", "audit": "Data audit", "evaluate": "Test on outside data"}
-SAME_SOURCES = "This holds for new cases from the same sources. Another clinic or scanner needs its own test."
+TITLES = {"run": later("Model report"), "audit": later("Data audit"), "evaluate": later("Test on outside data")}
+SAME_SOURCES = later("This holds for new cases from the same sources. Another clinic or scanner needs its own test.")
 
 
 def report_page(account: Account, verdict: Verdict) -> Page:
@@ -45,20 +46,19 @@ def report_page(account: Account, verdict: Verdict) -> Page:
 
 
 def _verdict_section(account: Account, verdict: Verdict) -> Section:
-    blocks: list[Block] = [Text(verdict.grouping, "warning")] if verdict.grouping else []
+    blocks: list[Block] = []
     if account.card:
         target, metrics = account.dataset.target, account.card.scores.metrics
-        shown = [(capitalised(target.metrics[it].title), metrics[it]) for it in target.headline]
+        shown = [(capitalised(tr(target.metrics[it].title)), metrics[it]) for it in target.headline]
         blocks += [
-            Text(f"{verdict.measured}:", "lead"),
+            Text(tr("{measured}:", measured=verdict.measured), "lead"),
             Figures([(name, value(it), interval(it)) for name, it in shown]),
         ]
-        is_clean = not verdict.grouping and account.tested is not None and not account.tested.crossing.all()
-        if account.verb == "run" and is_clean and not account.card.held_out:
-            blocks.append(Text(SAME_SOURCES, "aside"))
-    blocks += [Text(line) for line in verdict.context] + [Text(line, "warning") for line in verdict.cautions]
-    if verdict.to_fix:
-        blocks += [Text("What to check first:", "lead"), Bullets(verdict.to_fix, numbered=True)]
-    elif account.audit:
-        blocks.append(Text("The checks that ran found nothing to fix."))
-    return Section("Verdict", blocks)
+    blocks += [Text(it.text, "warning" if it.warns else "plain") for it in verdict.shown if it.rank != Rank.HEADLINE]
+    if details := verdict.details():
+        heading = tr_n(len(details), "{number} more note", "{number} more notes")
+        blocks.append(Bullets(details, folded_under=heading))
+    is_clean = not grouping_warning(account.dataset) and account.tested and not account.tested.crossing.all()
+    if account.verb == "run" and is_clean and account.card and not account.card.held_out:
+        blocks.append(Text(SAME_SOURCES, "aside"))
+    return Section(tr("Verdict"), blocks)

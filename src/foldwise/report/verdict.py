@@ -1,144 +1,244 @@
-"""The result in plain words, the same on screen and at the top of the report."""
+"""The result in at most five lines, the same on screen and at the top of the report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from foldwise.checks.audit import findings
 from foldwise.data.description import data_line, grouping_warning, sample_noun
-from foldwise.evaluation.scorecard import Scorecard, Sources
+from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.account import Account
+from foldwise.report.lines import Line, Rank, fold, some
 from foldwise.report.numbers import headline, value, with_interval
 from foldwise.report.sections.folds import missing_classes
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
-from foldwise.targets.contract import Target
-from foldwise.words import capitalised, counted, figure
+from foldwise.words import capitalised, counted, figure, listed, paragraph, tr, translated
 
-MOST_NAMED = 8
+# The gravity from which a finding of the audit has each rank.
+UNDOES_THE_SCORE, WORTH_A_LINE = 0.7, 0.4
 
 
 @dataclass(frozen=True)
 class Verdict:
-    grouping: str | None
     data: str
     measured: str | None  # on what, and how
-    score: str | None
-    context: list[str]  # further scores that change how the headline reads
-    cautions: list[str]  # limits of the measurement
-    to_fix: list[str]
+    shown: list[Line]
+    folded: list[Line]
 
     def lines(self) -> list[str]:
-        score = self.score and f"{self.measured}: {self.score}."
-        said = [self.grouping, self.data, score, *self.context, *self.cautions]
-        return [line for line in said if line] + [f"Check: {line}" for line in self.to_fix]
+        return [it.text for it in self.shown]
+
+    def details(self) -> list[str]:
+        return [it.text for it in self.folded]
 
 
 def verdict(account: Account) -> Verdict:
-    dataset, card = account.dataset, account.card
-    to_fix = findings(account.audit, dataset) if account.audit else []
-    cautions = [*account.warnings, *(account.kept.warnings if account.kept else ())]
+    card = account.card
+    lines = [it for topic in ON_THE_SCORE for it in topic(account, card)] if card else []
+    lines = [*_on_the_data(account), *lines, *_to_check(account)]
+    return Verdict(data_line(account.dataset), _how_measured(account, card) if card else None, *fold(lines))
+
+
+def _on_the_data(account: Account) -> Iterator[Line]:
+    for it in filter(None, (grouping_warning(account.dataset), *account.warnings)):
+        yield Line(Rank.CAVEAT, translated(it), warns=True)
+    notes = [*account.kept.warnings] if account.kept else []
     if account.folds:
-        cautions += [*account.folds.notes, *missing_classes(dataset, account.folds)[:3]]
-    if card is None:
-        return Verdict(grouping_warning(dataset), data_line(dataset), None, None, [], cautions, to_fix)
-    return Verdict(
-        grouping_warning(dataset),
-        data_line(dataset),
-        _how_measured(account, card),
-        headline(dataset.target, card.scores.metrics),
-        [*_other_scores(dataset.target, card, sample_noun(dataset)), *_decisions(card)],
-        [*_cautions(dataset.target, card), *cautions],
-        to_fix,
-    )
+        notes += [*account.folds.notes, *missing_classes(account.dataset, account.folds)[:3]]
+    for number, it in enumerate(notes):
+        yield Line(Rank.NEWS if number < 2 else Rank.DETAIL, translated(it), warns=True)
+
+
+def _to_check(account: Account) -> Iterator[Line]:
+    if not account.audit:
+        return
+    found, is_asked = findings(account.audit, account.dataset), account.verb == "audit"
+    for it in found:
+        major, minor = (Rank.ANSWER, Rank.NEWS) if is_asked else (Rank.NEWS, Rank.DETAIL)
+        rank = major if it.gravity >= WORTH_A_LINE else minor
+        grave = it.gravity >= UNDOES_THE_SCORE
+        yield Line(Rank.CAVEAT if grave else rank, tr("Check: {finding}", finding=it.text), warns=grave)
+    if not found:
+        yield Line(Rank.ANSWER if is_asked else Rank.DETAIL, tr("The checks found nothing to fix."))
 
 
 def _how_measured(account: Account, card: Scorecard) -> str:
-    folds, noun, samples = account.folds, sample_noun(account.dataset), card.scores.samples
+    folds, noun = account.folds, sample_noun(account.dataset)
+    samples = counted(card.scores.samples, noun)
     if folds is None:
-        return f"On {counted(samples, f'outside {noun}')}, with 95 % intervals"
-    who = "A quick model, on" if account.verb == "audit" else "On"
-    unseen = f"unseen {'groups' if account.dataset.groups is not None else noun + 's'}"
+        return tr("On {samples} from outside, with 95 % intervals", samples=samples)
     if folds.is_holdout:
-        whose = "your" if folds.method == "given" else "the"
-        return f"{who} {whose} {folds.rounds()[0].name} part ({counted(samples, noun)}, 95 % intervals)"
+        part = tr(folds.rounds()[0].name)
+        if folds.method == "given":
+            return tr("On your {part} part ({samples}, 95 % intervals)", part=part, samples=samples)
+        return tr("On the {part} part ({samples}, 95 % intervals)", part=part, samples=samples)
+    count = len(folds.order)
     if card.held_out:
-        return f"The mean within {len(folds.order)} sources, each held out in turn (95 % intervals)"
-    return f"{who} {unseen} ({len(folds.order)} folds, 95 % intervals)"
+        return tr("The mean within {count} sources, each held out in turn (95 % intervals)", count=count)
+    unseen = tr("groups" if account.dataset.groups is not None else f"{noun}s")
+    if account.verb == "audit":
+        return tr("A quick model, on unseen {unseen} ({count} folds, 95 % intervals)", unseen=unseen, count=count)
+    return tr("On unseen {unseen} ({count} folds, 95 % intervals)", unseen=unseen, count=count)
 
 
-def _other_scores(target: Target, card: Scorecard, noun: str) -> Iterator[str]:
-    metrics, main = card.scores.metrics, target.metrics[target.main].title
-    if guesses := [f"{target.metrics[it].title} {value(metrics[guess])}" for it, guess in target.baselines.items()]:
-        yield f"Always guessing the mean gives {' and '.join(guesses)}."
-    if card.held_out:
-        each = [f"{name} {with_interval(it.metrics[target.main])}" for name, it in card.held_out.items()]
-        yield f"{capitalised(main)} in each source: {_some(each, '; ')}."
-    if card.with_crossing and card.with_crossing.samples == card.scores.samples:
-        yield f"This score is leaky: every tested {noun} has its patient or a copy in the training part."
-    elif card.with_crossing:
-        yield (
-            f"Left out of that score: {counted(card.crossing, noun)} with a patient or a copy in the training data. "
-            f"Counting them gives {headline(target, card.with_crossing.metrics)}."
+def _score(account: Account, card: Scorecard) -> Iterator[Line]:
+    target, metrics = account.dataset.target, card.scores.metrics
+    said = tr("{measured}: {scores}.", measured=_how_measured(account, card), scores=headline(target, metrics))
+    yield Line(Rank.HEADLINE, said)
+    if guesses := [f"{tr(target.metrics[it].title)} {value(metrics[guess])}" for it, guess in target.baselines.items()]:
+        yield Line(Rank.CAVEAT, tr("Always guessing the mean gives {scores}.", scores=listed(guesses)))
+
+
+def _crossing(account: Account, card: Scorecard) -> Iterator[Line]:
+    if not card.with_crossing:
+        return
+    if card.with_crossing.samples == card.scores.samples:
+        said = tr("This score is leaky: all that was tested has its patient or a copy in the training part.")
+    else:
+        said = tr(
+            "Left out of that score: {samples} with a patient or a copy in the training data. "
+            "Counting them gives {scores}.",
+            samples=counted(card.crossing, sample_noun(account.dataset)),
+            scores=headline(account.dataset.target, card.with_crossing.metrics),
         )
-    if card.sources:
-        yield _sources_line(card.sources, target)
+    yield Line(Rank.CAVEAT, said, warns=True)
+
+
+def _cautions(account: Account, card: Scorecard) -> Iterator[Line]:
+    target, scores, said = account.dataset.target, card.scores, []
+    main = target.metrics[target.main]
+    if (low := scores.metrics[target.main].low) is not None and low <= (main.chance or 0):
+        said.append(
+            tr(
+                "The interval of {metric} reaches {chance:g}: this is no evidence that the model beats chance.",
+                metric=tr(main.title),
+                chance=main.chance,
+            )
+        )
+    if scores.groups < ROUGH_BELOW_UNITS:
+        groups = counted(scores.groups, "independent group")
+        said.append(tr("With only {groups}, the intervals are rough.", groups=groups))
+    elif scores.effective_groups < ROUGH_BELOW_UNITS:
+        said.append(
+            tr(
+                "A few groups hold much of the data, so the {groups:,} say only as much as {equal:.0f} equal ones "
+                "would, and the intervals are rough.",
+                groups=scores.groups,
+                equal=scores.effective_groups,
+            )
+        )
+    if said:
+        yield Line(Rank.CAVEAT, paragraph(said), warns=True)
+
+
+def _unmeasured(account: Account, card: Scorecard) -> Iterator[Line]:
+    unmeasured = [name for name, it in card.scores.per_class.items() if it["sensitivity"].value is None]
+    if unmeasured and "auc" in card.scores.metrics:
+        said = tr(
+            "Not measurable, for want of groups to both learn and test on, and left out of the means: {names}.",
+            names=some([f'"{it}"' for it in unmeasured]),
+        )
+        yield Line(Rank.CAVEAT, said, warns=True)
+    if partly := [f'"{name}"' for name in card.unlearnt if name not in unmeasured]:
+        said = tr(
+            "Where no training group had the class, it is left out of that fold's means: {names}.", names=some(partly)
+        )
+        yield Line(Rank.CAVEAT, said, warns=True)
+
+
+def _sources(account: Account, card: Scorecard) -> Iterator[Line]:
+    target = account.dataset.target
+    metric = tr(target.metrics[target.main].title)
+    if card.held_out:
+        each = some([f"{name} {with_interval(it.metrics[target.main])}" for name, it in card.held_out.items()])
+        yield Line(Rank.ANSWER, tr("{metric} in each source: {scores}.", metric=capitalised(metric), scores=each))
+    if not (sources := card.sources):
+        return
+    said = [
+        tr(
+            '"{column}" predicts the label by itself. Within its values, {metric} is {score}.',
+            column=sources.column,
+            metric=metric,
+            score=with_interval(sources.within_score),
+        )
+    ]
+    if alone := [score for it in sources.held_out.values() if (score := it.metrics[target.main].value) is not None]:
+        low, high = figure(min(alone)), figure(max(alone))
+        span = low if low == high else tr("{low} to {high}", low=low, high=high)
+        said.append(tr("On a value held out of training, the default model scores {score}.", score=span))
+    yield Line(Rank.CAVEAT, paragraph(said), warns=True)
+
+
+def _leakage(account: Account, card: Scorecard) -> Iterator[Line]:
+    target = account.dataset.target
     if card.leakage and (card.leakage.gain.low or 0) > 0:
-        leaky, honest = (it.metrics[target.leaks_into] for it in (card.leakage.random, card.leakage.grouped))
-        yield (
-            f"A plain random split, which leaks, would have claimed {target.metrics[target.leaks_into].title} "
-            f"{value(leaky)} for the default model in place of {value(honest)}."
+        said = tr(
+            "A plain random split, which leaks, would have claimed {metric} {leaky} for the default model in place of "
+            "{honest}.",
+            metric=tr(target.metrics[target.leaks_into].title),
+            leaky=value(card.leakage.random.metrics[target.leaks_into]),
+            honest=value(card.leakage.grouped.metrics[target.leaks_into]),
         )
+        yield Line(Rank.NEWS, said)
 
 
-def _decisions(card: Scorecard) -> Iterator[str]:
+def _per_patient(account: Account, card: Scorecard) -> Iterator[Line]:
+    names_cases = any(account.plan.options.get(it) for it in ("case", "case_pattern"))
+    if card.per_group and account.verb != "audit" and not names_cases:
+        said = tr(
+            "Each group has one label, but the score above counts every {noun}. With one answer for each of the "
+            "{groups}: {scores}. To train and predict that way, name the cases with --case.",
+            noun=tr(sample_noun(account.dataset)),
+            groups=counted(card.per_group.samples, "group"),
+            scores=headline(account.dataset.target, card.per_group.metrics),
+        )
+        yield Line(Rank.CAVEAT, said)
+
+
+def _decisions(account: Account, card: Scorecard) -> Iterator[Line]:
     if card.wanted_sensitivity and card.positive:
         measured = card.scores.per_class[card.positive]
-        yield (
-            f'With the threshold set to find {card.wanted_sensitivity:.1%} of "{card.positive}" (--positive): '
-            f"sensitivity {with_interval(measured['sensitivity'])}, "
-            f"specificity {with_interval(measured['specificity'])}."
-        )
-        for it in card.thresholds:
-            yield (
-                f'The kept model answers "{it["name"]}" from a probability of {figure(it["probability"])}. The margin '
-                f"that makes its sensitivity {it['confidence']:.0%} sure takes specificity on held-out training "
-                f"groups from {it['specificity_without_margin']:.3f} to {it['specificity']:.3f}."
+        said = [
+            tr(
+                'With the threshold set to find {wanted:.1%} of "{positive}" (--positive): sensitivity {sensitivity}, '
+                "specificity {specificity}.",
+                wanted=card.wanted_sensitivity,
+                positive=card.positive,
+                sensitivity=with_interval(measured["sensitivity"]),
+                specificity=with_interval(measured["specificity"]),
             )
+        ]
+        for it in card.thresholds:
+            stated = figure(it["probability"])
+            said.append(tr('The kept model answers "{name}" from a probability of {p}.', name=it["name"], p=stated))
+            margin = tr(
+                "The margin that makes the sensitivity {sure:.0%} sure takes specificity on held-out training groups "
+                "from {before:.3f} to {after:.3f}.",
+                sure=it["confidence"],
+                before=it["specificity_without_margin"],
+                after=it["specificity"],
+            )
+            yield Line(Rank.DETAIL, margin)
+        yield Line(Rank.ANSWER, paragraph(said))
     if card.clinic:
-        yield (
-            f'Where {100 * card.clinic.prevalence:g}% are "{card.positive}" (--positive): positive predictive value '
-            f"{with_interval(card.clinic.positive_predictive_value)}, negative predictive value "
-            f"{with_interval(card.clinic.negative_predictive_value)}."
+        restated = tr(
+            'Where {percent:g}% are "{positive}" (--positive): positive predictive value {ppv}, negative predictive '
+            "value {npv}.",
+            percent=100 * card.clinic.prevalence,
+            positive=card.positive,
+            ppv=with_interval(card.clinic.positive_predictive_value),
+            npv=with_interval(card.clinic.negative_predictive_value),
         )
+        yield Line(Rank.ANSWER, restated)
 
 
-def _sources_line(sources: Sources, target: Target) -> str:
-    within = f"{target.metrics[target.main].title} is {with_interval(sources.within_score)}"
-    line = f'"{sources.column}" predicts the label by itself. Within its values, {within}'
-    held_out = [score for it in sources.held_out.values() if (score := it.metrics[target.main].value) is not None]
-    if not held_out:
-        return f"{line}; with a value held out, it could not be measured."
-    span = f"{min(held_out):.3f}" + (f" to {max(held_out):.3f}" if len(held_out) > 1 else "")
-    return f"{line}; on a value held out of training, the default model scores {span}."
-
-
-def _cautions(target: Target, card: Scorecard) -> Iterator[str]:
-    scores, main = card.scores, target.metrics[target.main]
-    if (low := scores.metrics[target.main].low) is not None and low <= (main.chance or 0):
-        yield f"The interval of {main.title} reaches {main.chance:g}: this is no evidence that the model beats chance."
-    if scores.groups < ROUGH_BELOW_UNITS:
-        yield f"With only {counted(scores.groups, 'independent group')}, the intervals are rough."
-    elif scores.effective_groups < ROUGH_BELOW_UNITS:
-        yield (
-            f"A few groups hold much of the data, so the {scores.groups:,} say only as much as "
-            f"{scores.effective_groups:.0f} equal ones would, and the intervals are rough."
-        )
-    unmeasured = [name for name, it in scores.per_class.items() if it["sensitivity"].value is None]
-    if unmeasured and "auc" in scores.metrics:
-        names = _some([f'"{it}"' for it in unmeasured], ", ")
-        yield f"Not measurable, for want of groups to both learn and test on, and left out of the means: {names}."
-    if partly := [f'"{name}"' for name in card.unlearnt if name not in unmeasured]:
-        yield f"Where no training group had the class, it is left out of that fold's means: {_some(partly, ', ')}."
-
-
-def _some(items: list[str], separator: str) -> str:
-    return separator.join(items[:MOST_NAMED]) + f" and {len(items) - MOST_NAMED} more" * (len(items) > MOST_NAMED)
+# Within a rank, lines keep this order. Another topic is one function, and its name here.
+ON_THE_SCORE: tuple[Callable[[Account, Scorecard], Iterator[Line]], ...] = (
+    _score,
+    _crossing,
+    _cautions,
+    _sources,
+    _unmeasured,
+    _per_patient,
+    _decisions,
+    _leakage,
+)
