@@ -56,7 +56,7 @@ def tr_n(number: int, one: str, many: str, /, **values: Any) -> str:
     return tr(one if number == 1 else many, number=number, **values)
 
 
-def later(wording: str, /, **values: Any) -> Phrase:
+def later(wording: str, /, **values: Any) -> str:
     """For constants, and for text that files and errors keep in English while the report translates it."""
     return _phrase(wording.format(**values) if values else wording, wording, values)
 
@@ -66,7 +66,7 @@ def translated(value: Any) -> Any:
     return tr(value) if isinstance(value, Phrase) else value
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> Phrase:
+def counted(number: int, noun: str, plural: str | None = None) -> str:
     english = f"{number:,} {noun if number == 1 else plural or noun + 's'}"
     return _phrase(english, f"{{number:,}} {noun}", {"number": number})
 

@@ -1,0 +1,1 @@
+"""What a journal asks for: the paper/ folder of a run."""

@@ -1,0 +1,90 @@
+"""The methods' account of the model: its inputs, how it was fitted, and how it answers."""
+
+from collections.abc import Iterator
+
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.blocks import PATCHES, RADIAL, SECOND
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.report.account import Account
+from foldwise.report.plan import Plan
+from foldwise.report.references import cite, works_on
+from foldwise.report.sections.data import input_size
+from foldwise.words import later, listed, tr
+
+INTENSITIES = {
+    "percentiles": later("Intensities were scaled by each sample's own percentiles."),
+    "viewer": later("Intensities went through each file's own DICOM window or lookup table."),
+    "channels": later("Each channel had its own scale of intensity."),
+}
+RECIPE = {
+    "epochs": later("epochs {value}"),
+    "batch_size": later("batch size {value}"),
+    "optimiser": later("optimiser {value}"),
+    "learning_rate": later("learning rate {value}"),
+    "loss": later("loss {value}"),
+}
+WORKS_BY_TARGET = {"grades": ("ordinal", "kappa"), "values": ("conformal",)}
+
+
+def model_sentences(account: Account, card: Scorecard) -> Iterator[str]:
+    plan, target = account.plan, account.dataset.target
+    yield from _inputs(plan.network_preprocessing or plan.preprocessing)
+    yield from _network(plan) if plan.network_preprocessing else _probe(plan)
+    yield tr("Scaling, tuning and calibration used training data only, split by unit.")
+    yield cite(target.method, *WORKS_BY_TARGET.get(target.kind, ()))
+    if card.wanted_sensitivity:
+        yield tr(
+            "The threshold was a lower tolerance limit for a sensitivity of {share:g}, from held-out training scores.",
+            share=card.wanted_sensitivity,
+        )
+    if card.candidates:
+        sets = tr("Each answer came with a conformal set of candidates, meant to hold the label 90 % of the time.")
+        yield cite(sets, "conformal")
+
+
+def _inputs(preprocessing: Preprocessing) -> Iterator[str]:
+    yield tr("Samples were resampled to {size}.", size=input_size(preprocessing))
+    if preprocessing.intensity in INTENSITIES:
+        yield INTENSITIES[preprocessing.intensity]
+    elif window := preprocessing.window:
+        yield tr("Intensities were windowed from {low:g} to {high:g}.", low=window[0], high=window[1])
+
+
+def _network(plan: Plan) -> Iterator[str]:
+    yield cite(tr("The model was a {name} network.", name=plan.model), *works_on(plan.model or ""))
+    if recipe := plan.recipe:
+        settings = listed(tr(wording, value=recipe[name]) for name, wording in RECIPE.items())
+        yield tr("It was trained with these settings: {settings}.", settings=settings)
+
+
+def _probe(plan: Plan) -> Iterator[str]:
+    name = plan.backbone["name"]
+    if plan.backbone["sha256"] is None:
+        pixels = tr(
+            "Pixel values were standardised and scored by RBF kernel ridge regression, approximated by random features."
+        )
+        yield cite(pixels, "ridge")
+    else:
+        frozen = tr("Features came from a pretrained {name} network, whose weights stayed frozen.", name=name)
+        yield cite(frozen, *works_on(name))
+        yield cite(tr("They were standardised and scored by RBF kernel ridge regression."), "ridge")
+    if plan.backbone["mirrored"]:
+        yield tr("Features were averaged over mirror images where inner validation favoured it.")
+    yield from _other_members(plan)
+
+
+def _other_members(plan: Plan) -> Iterator[str]:
+    used, others = {name for chosen in plan.chosen.values() for name in chosen.get("weights", ())}, []
+    if SECOND in used:
+        name = plan.backbone["second"]["name"]
+        others.append(tr("the same regression on features of a frozen {name} network", name=name))
+    if RADIAL in used:
+        others.append(tr("the same regression on each plane's radial profile of intensity and contrast"))
+    if PATCHES in used:
+        others.append(tr("attention-pooling networks trained on the frozen patch tokens"))
+    if others:
+        blended = tr(
+            "Its scores were blended, by weights from inner validation, with those of {others}.",
+            others=tr(", and of ").join(others),
+        )
+        yield cite(blended, *["attention"] * (PATCHES in used))
