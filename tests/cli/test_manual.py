@@ -23,9 +23,10 @@ def blocks(page):
 
 
 def follow(page):
+    names = {}
     for language, code in blocks(ROOT / "docs" / page):
         if language == "python":
-            exec(code, {})
+            exec(code, names)
         else:
             for line in code.splitlines():
                 assert main(shlex.split(line)[1:]) == 0, line
@@ -56,10 +57,16 @@ def test_the_ct_tutorial_on_a_part_of_lidc(real_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = pd.read_csv(real_data / "lidc" / "labels.csv").groupby("label").head(45)
     copy_some(real_data / "lidc" / "nodules", table.file, Path("lidc/nodules"))
-    table.to_csv("lidc/labels.csv", index=False)
+    sheet = table.assign(
+        patient_id=table.patient,
+        nodule_id=table.file.str.extract(r"_R_(\d+)")[0].astype(int),
+        Diagnosis_value=(table.label == "malignant").astype(int),
+    )
+    sheet.iloc[:, 4:].to_excel("lidc/nodules.xlsx", sheet_name="ML4PM_MetadatabyNoduleMaxVoting", index=False)
     follow("tutorial-ct.md")
     result = foldwise.open_result("runs/lidc")
     assert result.metrics["auc"].low > 0.6
+    assert result.summary["groups"] == table.patient[table.file.isin(result.folds.id)].nunique()
     assert result.plan["preprocessing"]["window"] == [-1000, 400]
 
 
