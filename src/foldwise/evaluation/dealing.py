@@ -11,7 +11,9 @@ from foldwise.checks.survey import Survey
 from foldwise.data import plan_preprocessing, prepare
 from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import InputNeeds
+from foldwise.evaluation.earlier_folds import Places, find_places, reuse_folds
 from foldwise.extras import require_torch
+from foldwise.jobs.files import checksum
 from foldwise.jobs.rows import Rows
 from foldwise.jobs.stored import Stages
 from foldwise.options.split import SplitOptions
@@ -28,6 +30,17 @@ def check_split(options: SplitOptions, dataset: Dataset) -> None:
     check_options(options, dataset.columns)
     if options.dml_network is not None:
         _input_needs(options.dml_network, dataset)
+    if options.folds_from:
+        _earlier_places(options.folds_from, dataset)
+
+
+def split_key(options: SplitOptions) -> str | None:
+    """What decides the folds besides the options and the data."""
+    return checksum(options.folds_from.expanduser() / "folds.csv") if options.folds_from else None
+
+
+def _earlier_places(run: Path, dataset: Dataset) -> Places:
+    return find_places(run, [[it] for it in dataset.ids])
 
 
 def make_folds(surveyed: Survey, options: SplitOptions, seed: int, device: str, checkpoints: Path) -> Folds:
@@ -35,6 +48,8 @@ def make_folds(surveyed: Survey, options: SplitOptions, seed: int, device: str, 
     dataset = surveyed.dataset
     if dataset.parts is not None and options.holdout_by is None:
         return Folds(np.array(dataset.parts), "given", notes=(KEPT,) if options != SplitOptions() else ())
+    if options.folds_from:
+        return reuse_folds(_earlier_places(options.folds_from, dataset), surveyed.labels, surveyed.units)
     # Only a metric network is slow enough for its folds to be worth keeping across an interruption.
     stages = Stages(checkpoints if options.learns_metric else None)
     if stages.has("folds"):

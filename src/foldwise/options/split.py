@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from foldwise.options.values import Listed
+from foldwise.options.values import File, Listed
 
 
 @dataclass(kw_only=True)
@@ -17,6 +17,8 @@ class SplitOptions:
     """Table columns to equalise across folds, such as age,sex."""
     holdout_by: str | None = None
     """Leave out one value of this column, such as the clinic, at a time."""
+    folds_from: File = File()
+    """Reuse the folds of this finished run or split, so that the two can be compared. Patients still stay whole."""
     dml_loss: str | None = None
     """The metric network's loss: centre (the default), cross-entropy or triplet."""
     dml_network: str | None = None

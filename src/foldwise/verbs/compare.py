@@ -14,7 +14,7 @@ from foldwise.embeddings.extraction import extract
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.comparison import ArmName, compare_validations
 from foldwise.evaluation.cross_validation import Validation, cross_validate
-from foldwise.evaluation.dealing import check_split, make_folds
+from foldwise.evaluation.dealing import check_split, make_folds, split_key
 from foldwise.evaluation.learning_curve import settle_sizes, with_training_size
 from foldwise.evaluation.scoring import Judge
 from foldwise.evaluation.tasks import task_of
@@ -85,7 +85,7 @@ def _compare_models(job: Job, dataset: Dataset, choices: dict[str, ModelChoice],
     check_split(request[SplitOptions], dataset)
     needs = {name: it.input_needs(dataset.sources[0].header.kind) for name, it in choices.items()}
     recipes = {name: it.recipe(dataset.target) for name, it in choices.items()}
-    if finished := job.begin("compare", request.to_json(), recipes, dataset_key(dataset)):
+    if finished := job.begin("compare", request.to_json(), recipes, dataset_key(dataset), split_key(request)):
         return finished
 
     # The probe needs the backbone that it would have in a run of its own.

@@ -56,8 +56,8 @@ def compare_splitters(job: Job, dataset: Dataset, choice: ModelChoice, request: 
 
 def _arms(trial: TrialOptions, options: SplitOptions, dataset: Dataset) -> dict[str, SplitOptions]:
     """Each splitter's own options: --balance and the --dml options go to those that take them."""
-    if options.holdout_by or options.splitter != SplitOptions.splitter:
-        raise FoldwiseError("--splitters names the ways of splitting. Drop --splitter and --holdout-by.")
+    if options.holdout_by or options.folds_from or options.splitter != SplitOptions.splitter:
+        raise FoldwiseError("--splitters names the ways of splitting. Drop --splitter, --holdout-by and --folds-from.")
     known = [*SPLITTERS, *REFERENCES]
     names = trial.splitters
     if names == ("all",):

@@ -8,7 +8,7 @@ from foldwise.data.identity import dataset_key
 from foldwise.data.losses import require_learnable
 from foldwise.evaluation.auditing import assess
 from foldwise.evaluation.cross_validation import cross_validate, fit_once
-from foldwise.evaluation.dealing import check_split, make_folds
+from foldwise.evaluation.dealing import check_split, make_folds, split_key
 from foldwise.evaluation.overlap import write_patients
 from foldwise.evaluation.scoring import Judge
 from foldwise.evaluation.subgroups import subgroup_table
@@ -52,7 +52,7 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
     choice = ModelChoice(request.model, request[TrainingOptions], request.device, request.seed)
     _check_request(dataset, request)
     needs, recipe = choice.input_needs(dataset.sources[0].header.kind), choice.recipe(dataset.target)
-    if finished := job.begin("run", request.to_json(), recipe, dataset_key(dataset)):
+    if finished := job.begin("run", request.to_json(), recipe, dataset_key(dataset), split_key(request)):
         return finished
 
     surveyed = survey(dataset, request, needs)

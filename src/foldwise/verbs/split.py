@@ -2,7 +2,7 @@ from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
 from foldwise.data.identity import dataset_key
 from foldwise.data.losses import require_samples
-from foldwise.evaluation.dealing import check_split, make_folds
+from foldwise.evaluation.dealing import check_split, make_folds, split_key
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.options.data import DataOptions
@@ -22,7 +22,7 @@ def split(request: Split) -> Result:
         dataset = read_dataset(request.data, request[DataOptions])
         require_samples(dataset)
         check_split(request[SplitOptions], dataset)
-        if finished := job.begin("split", request.to_json(), dataset_key(dataset)):
+        if finished := job.begin("split", request.to_json(), dataset_key(dataset), split_key(request)):
             return finished
         surveyed = survey(dataset, request)
         folds = make_folds(surveyed, request[SplitOptions], request.seed, request.device, job.work / "folds")

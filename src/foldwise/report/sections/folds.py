@@ -13,7 +13,7 @@ from foldwise.report.style import COLOURS, colour, literal, new_chart
 from foldwise.splitters.columns import categories, find_column, numbers
 from foldwise.splitters.folds import Folds
 from foldwise.stats.projection import Scaling, main_directions, some_rows
-from foldwise.words import capitalised
+from foldwise.words import capitalised, later
 
 MOST_POINTS = 3000
 MOST_LEGEND_ENTRIES = 16
@@ -24,6 +24,7 @@ HOW_DEALT = {
     "balanced": "They are balanced: each has its share of every label, of easy and hard samples, and of each region of "
     "the data. Their scores agree by design, so the spread between them is no error bar.",
     "holdout-by": "Each holds one source, so their make-up differs as the sources do.",
+    "folds-from": later("They are those of an earlier run, with every patient kept whole."),
     "given": "They are the ones that came with the data.",
 }
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from foldwise.data.description import grouping_warning, sample_noun
+from foldwise.evaluation.earlier_folds import REUSED
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.jobs.formats import VERSION
 from foldwise.models.predictor import Record
@@ -146,6 +147,9 @@ def _partitions(account: Account) -> Iterator[str]:
 
 
 def _dealt(folds: Folds) -> Iterator[str]:
+    if folds.method == REUSED:
+        yield tr("The partition was that of an earlier run, with every unit kept whole.")
+        return
     if folds.method not in SPLITTERS:
         yield tr("The partition was predefined.")
         return
