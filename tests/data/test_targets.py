@@ -55,6 +55,19 @@ def test_findings_in_every_form(images, labels, options):
     assert (dataset.label_kind, dataset.label_names, dataset.labels) == ("findings", ("Cyst", "Edema", "Mass"), TRUTH)
 
 
+@pytest.mark.parametrize("heading", ["Nodule", "Lesion", "Heart size", "Other pathology", "Other finding"])
+@pytest.mark.parametrize("beside", [{"Normal": [int(not it) for it in FINDINGS]}, {}])
+def test_no_finding_is_lost_for_its_heading(images, heading, beside):
+    labels = table(sex=[0, 1] * 4, **beside, **MATRIX.rename(columns={"Edema": heading}))
+    dataset = read(images, labels=labels, target=None if beside else "findings")
+    assert set(dataset.label_names) == {"Cyst", heading, "Mass"}
+
+
+def test_a_slip_does_not_make_no_finding_the_label(images):
+    labels = table(**{"No Finding": ["n/a", *(int(not it) for it in FINDINGS[1:])]}, **MATRIX)
+    assert read(images, labels=labels).labels == TRUTH
+
+
 def test_findings_from_python(tmp_path):
     assert read(ARRAY, labels=FINDINGS).labels == read(ARRAY, labels=MATRIX).labels == TRUTH
     np.savez(tmp_path / "set.npz", images=ARRAY, labels=MATRIX.to_numpy())
@@ -107,6 +120,12 @@ def test_grades(images, cells, options, names):
     dataset = read(images, labels=table(grade=cells * 2), **options)
     assert (dataset.label_kind, dataset.label_names) == ("grades", names)
     assert set(dataset.labels) <= set(names)
+
+
+def test_a_missing_grade_is_left_out_unless_it_is_given_a_place(images):
+    labels = table(grade=["0", "1", "2", "n/a", "0", "1", "2", "Unknown"])
+    assert list(reasons(read(images, labels=labels, target="grades"))) == ["d.png", "h.png"]
+    assert list(reasons(read(images, labels=labels, grades="unknown,0,1,2"))) == ["d.png"]
 
 
 def test_whole_numbers_stay_classes_with_a_hint(images):

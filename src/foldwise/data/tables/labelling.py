@@ -30,8 +30,12 @@ def label_columns(table: Table, given: str | None, taken: set[str], reading: Rea
         return same + [it for it in marks if is_nothing(it) and reading.label_kind == "findings"]
     if reading.label_kind == "values":
         return [_measured(table, free)]
-    # Beside a column for each finding, "No Finding" is just one more.
-    aside = one_hot + [it for it in marks if has_word(it, {"finding"}) and heading_key(it) != "finding" and marks[1:]]
+    findings = _finding_columns(table, free)
+    beside_normal = len(findings) > 2 and not one_hot and any(map(is_nothing, findings))
+    are_findings = bool(findings) and (reading.label_kind == "findings" or beside_normal)
+    # Beside a column for each finding, "No Finding" or "Other pathology" is just one more.
+    more = [it for it in findings if findings[1:] and (are_findings or has_word(it, {"finding"}))]
+    aside = one_hot + [it for it in more if heading_key(it) not in LABEL_WORDS]
     if named := [column for column in free if headings.names_label(column) and column not in aside]:
         wanted = set(map(spelling_key, reading.expected_classes))
         holding = [column for column in named if wanted & _values(table, column)]
@@ -40,13 +44,14 @@ def label_columns(table: Table, given: str | None, taken: set[str], reading: Rea
         raise FoldwiseError(
             f"{table.name}: the column {quoted(empty[0])} is empty. Fill it, or name another with --label."
         )
-    findings = [
-        it for it in free if holds_marks(table.columns[it]) and not _describes(it) and not headings.names_group(it)
-    ]
-    beside_normal = len(findings) > 2 and not one_hot and any(map(is_nothing, findings))
-    if findings and (reading.label_kind == "findings" or beside_normal):
-        return findings
-    return _by_content(table, free, marks, one_hot)
+    return findings if are_findings else _by_content(table, free, marks, one_hot)
+
+
+def _finding_columns(table: Table, free: list[str]) -> list[str]:
+    """The columns of 0 and 1. One headed like "Sex" or "Heart size" counts only where it lies among the others."""
+    marked = [it for it in free if holds_marks(table.columns[it]) and not headings.names_person(it)]
+    plain = [at for at, it in enumerate(marked) if not _describes(it)]
+    return marked[plain[0] : plain[-1] + 1] if plain else []
 
 
 def _measured(table: Table, columns: list[str]) -> str:
@@ -66,7 +71,7 @@ def _measured(table: Table, columns: list[str]) -> str:
 
 
 def _by_content(table: Table, free: list[str], marks: list[str], one_hot: list[str]) -> list[str]:
-    others = [it for it in free if it not in one_hot and not headings.names_group(it)]
+    others = [it for it in free if it not in one_hot and (it in marks or not headings.names_group(it))]
     categorical = [it for it in others if _is_categorical(table, it)]
     plausible = _ranked(table, [it for it in categorical if _may_be_label(table, it)])
     if len(one_hot) > 2 or (one_hot and not plausible):

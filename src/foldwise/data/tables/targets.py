@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from foldwise.data.dataset import NO_FINDING
-from foldwise.data.labels import agreed, chosen_names, relabelling, spelling_key
+from foldwise.data.labels import MISSING, agreed, chosen_names, relabelling, spelling_key
 from foldwise.data.names import listed, quoted
 from foldwise.data.sample import Reading
 from foldwise.data.scales import measurements
@@ -30,6 +30,8 @@ def assign_labels(reading: Reading, table: Table, columns: list[str], rows: Rows
     raw = replace(table, columns={name: table.columns[name] for name in columns})
     cells = {name: [rules.get(spelling_key(it), it) for it in each] for name, each in raw.columns.items()}
     _settle_kind(reading, _apparent_kind(cells, rows, speaks_of_findings, reading.positional), subject)
+    if reading.label_kind == "grades":
+        cells = {name: _without_ungraded(each, (*options.grades, *reading.known_names)) for name, each in cells.items()}
     as_columns = len(columns) > 1 or (reading.label_kind == "findings" and findings.holds_marks(cells[columns[0]]))
     if not as_columns and not options.accept_exclusions and "" not in rules:
         _require_few_blanks(reading, subject, [[raw.columns[columns[0]][row] for row in own] for own in rows.values()])
@@ -46,6 +48,12 @@ def assign_labels(reading: Reading, table: Table, columns: list[str], rows: Rows
     for at, own in rows.items():
         reading.samples[at].label = agreed(reading.samples[at], [it for row in own for it in labels[row]], "labels")
     return ["".join(each[:1]) for each in labels]
+
+
+def _without_ungraded(cells: list[str], grades: tuple[str, ...]) -> list[str]:
+    """A cell such as "NA" has no place on a scale, unless the user gave it one."""
+    missing = MISSING - set(map(spelling_key, grades))
+    return ["" if spelling_key(cell) in missing else cell for cell in cells]
 
 
 def _apparent_kind(cells: dict[str, list[str]], rows: Rows, speaks_of_findings: bool, in_order: bool) -> LabelKind:
