@@ -11,7 +11,7 @@ from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.data.dataset import Dataset
 from foldwise.embeddings.embedding import Embedding
 from foldwise.targets.predictions import Predictions
-from foldwise.words import counted
+from foldwise.words import paragraph, tr_n
 
 if TYPE_CHECKING:
     from foldwise.checks.duplicates import Duplicates
@@ -64,8 +64,7 @@ def flag_column(flags: Flags, scores: Floats) -> pd.Series:
     return pd.Series(flags, dtype="boolean").mask(np.isnan(scores))
 
 
-def about_samples(flags: Flags, gravity: float, what: str, advice: str) -> list[Finding]:
+def about_samples(flags: Flags, gravity: float, one: str, many: str, advice: str) -> list[Finding]:
     if not (count := int(flags.sum())):
         return []
-    subject = f"{counted(count, 'sample')} {'is' if count == 1 else 'are'}"
-    return [Finding(gravity + min(2 * count / len(flags), 0.3), f"{subject} {what}. {advice}")]
+    return [Finding(gravity + min(2 * count / len(flags), 0.3), paragraph([tr_n(count, one, many), advice]))]

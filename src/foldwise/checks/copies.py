@@ -9,7 +9,7 @@ from foldwise.arrays import Flags
 from foldwise.checks.contract import Check, Checker, Finding
 from foldwise.checks.duplicates import KINDS, Duplicates
 from foldwise.data.dataset import Dataset
-from foldwise.words import counted
+from foldwise.words import counted, later, paragraph, tr
 
 
 class Conflict(NamedTuple):
@@ -22,45 +22,81 @@ class Conflict(NamedTuple):
 def conflicts(duplicates: Duplicates, dataset: Dataset) -> Iterator[Conflict]:
     """Pictures that are only alike, such as a patient's two knees, may rightly differ in label, but not in part."""
     copies, alike = duplicates.copies, duplicates.confident & ~duplicates.copies
-    merged = "They count as one group here; correct the ids at their source."
+    merged = tr("They count as one group here; correct the ids at their source.")
     for among, values, gravity, what, advice in (
-        (copies, dataset.parts, 1.0, "Your own split has copies on both sides", "Keep each picture in one part."),
-        (alike, dataset.parts, 0.9, "Your own split divides very alike pictures", "Keep each patient in one part."),
-        (copies, dataset.labels, 0.6, "Copies of one picture have different labels", "Decide which is right."),
-        (copies, dataset.groups, 0.3, "Copies of one picture are filed under different groups", merged),
+        (
+            copies,
+            dataset.parts,
+            1.0,
+            tr("Your own split has copies on both sides"),
+            tr("Keep each picture in one part."),
+        ),
+        (
+            alike,
+            dataset.parts,
+            0.9,
+            tr("Your own split divides very alike pictures"),
+            tr("Keep each patient in one part."),
+        ),
+        (copies, dataset.labels, 0.6, tr("Copies of one picture have different labels"), tr("Decide which is right.")),
+        (copies, dataset.groups, 0.3, tr("Copies of one picture are filed under different groups"), merged),
     ):
         if values and (pairs := among & duplicates.differing(values)).any():
-            yield Conflict(pairs, gravity, f"{what} ({counted(int(pairs.sum()), 'pair')})", advice)
+            yield Conflict(pairs, gravity, _with_count(what, pairs), advice)
+
+
+def _with_count(what: str, pairs: Flags) -> str:
+    return tr("{what} ({pairs})", what=what, pairs=counted(int(pairs.sum()), "pair"))
 
 
 def _findings(duplicates: Duplicates, dataset: Dataset) -> Iterator[Finding]:
-    yield from (Finding(it.gravity, f"{it.what}. {it.advice}") for it in conflicts(duplicates, dataset))
+    yield from (
+        Finding(it.gravity, tr("{what}. {advice}", what=it.what, advice=it.advice))
+        for it in conflicts(duplicates, dataset)
+    )
     if duplicates.held_back:
-        advice = "Give the patient of each sample with --group." if dataset.groups is None else "Check the groups."
+        advice = (
+            tr("Give the patient of each sample with --group.") if dataset.groups is None else tr("Check the groups.")
+        )
         yield Finding(
             0.95,
-            f"Very alike pictures link so much of the data that {counted(duplicates.held_back, 'pair')} could not be "
-            f"kept in one fold. If they show the same patients, the score is too high. {advice}",
+            paragraph(
+                [
+                    tr(
+                        "Very alike pictures link so much of the data that {pairs} could not be kept in one fold. If"
+                        " they show the same patients, the score is too high.",
+                        pairs=counted(duplicates.held_back, "pair"),
+                    ),
+                    advice,
+                ]
+            ),
         )
     if dataset.groups is None:
-        together = "They count as one group here; keep them together in any split of your own."
+        together = tr("They count as one group here; keep them together in any split of your own.")
         for pairs, what in (
-            (duplicates.copies, "The data holds exact or near copies"),
-            (duplicates.confident & ~duplicates.copies, "Some pictures are so alike that they may show one patient"),
+            (duplicates.copies, tr("The data holds exact or near copies")),
+            (
+                duplicates.confident & ~duplicates.copies,
+                tr("Some pictures are so alike that they may show one patient"),
+            ),
         ):
             if pairs.any():
-                yield Finding(0.3, f"{what} ({counted(int(pairs.sum()), 'pair')}). {together}")
+                yield Finding(0.3, tr("{what}. {advice}", what=_with_count(what, pairs), advice=together))
 
 
 def _answer(duplicates: Duplicates, dataset: Dataset) -> Check:
     score, reason = np.zeros(len(dataset)), np.full(len(dataset), "", dtype=object)
     for ends in (duplicates.a, duplicates.b):
         np.maximum.at(score, ends, duplicates.score)
-    for kind, words in (("alike", "very like another picture"), ("near", "a near copy"), ("exact", "an exact copy")):
+    for kind, words in (
+        ("alike", tr("very like another picture")),
+        ("near", tr("a near copy")),
+        ("exact", tr("an exact copy")),
+    ):
         pairs = duplicates.kind == kind
         reason[duplicates.a[pairs]] = reason[duplicates.b[pairs]] = words
     counts = {kind: int((duplicates.kind == kind).sum()) for kind in KINDS}
     return Check(score, reason != "", reason, {"duplicate_pairs": counts}, list(_findings(duplicates, dataset)))
 
 
-DUPLICATES = Checker("duplicates", lambda subject: subject.duplicates, _answer)
+DUPLICATES = Checker(later("duplicates"), lambda subject: subject.duplicates, _answer)

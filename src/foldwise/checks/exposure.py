@@ -9,8 +9,10 @@ from foldwise.arrays import Array, Flags, Floats
 from foldwise.checks.contract import Check, Checker, about_samples
 from foldwise.data.dataset import Dataset
 from foldwise.data.glancing import Glance
+from foldwise.words import later, tr
 
 BLANK_DEVIATION = 1.0  # grey levels
+FAULTS = {it: it for it in (later("blank"), later("too dark"), later("too bright"), later("low contrast"))}
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,16 @@ def check_exposure(glances: Sequence[Glance]) -> Exposure:
 
 
 def _answer(found: Exposure, dataset: Dataset) -> Check:
-    findings = about_samples(found.flagged, 0.4, "blank or badly exposed", "Replace or remove what cannot be read.")
+    findings = about_samples(
+        found.flagged,
+        0.4,
+        later("{number:,} sample is blank or badly exposed."),
+        later("{number:,} samples are blank or badly exposed."),
+        later("Replace or remove what cannot be read."),
+    )
+    reasons = np.array([tr(FAULTS[it]) if it else "" for it in found.fault])
     summary = {"badly_exposed": int(found.flagged.sum())}
-    return Check(found.score, found.flagged, found.fault, summary, findings, {"exposure": found.fault})
+    return Check(found.score, found.flagged, reasons, summary, findings, {"exposure": found.fault})
 
 
-EXPOSURE = Checker("exposure", lambda subject: check_exposure(subject.embedding.glances), _answer)
+EXPOSURE = Checker(later("exposure"), lambda subject: check_exposure(subject.embedding.glances), _answer)

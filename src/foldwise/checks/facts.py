@@ -11,6 +11,7 @@ import pandas as pd
 from foldwise.arrays import Array, Ints
 from foldwise.data.dataset import Dataset, Header
 from foldwise.data.glancing import Glance
+from foldwise.words import later, tr
 
 Origin = Literal["header", "border", "name", "column"]
 
@@ -65,19 +66,19 @@ def sample_facts(dataset: Dataset, glances: Sequence[Glance]) -> Iterator[Fact]:
     headers = [source.header for source in dataset.sources]
     yield from _geometry(headers)
     for name, values in {
-        "file type": [header.file_type for header in headers],
-        "grey or colour": ["grey" if header.channels == 1 else "colour" for header in headers],
-        "bit depth": ["8 bits" if header.eight_bit else "over 8 bits" for header in headers],
-        "modality": [header.modality or "" for header in headers],
+        later("file type"): [header.file_type for header in headers],
+        later("grey or colour"): [tr("grey") if header.channels == 1 else tr("colour") for header in headers],
+        later("bit depth"): [tr("8 bits") if header.eight_bit else tr("over 8 bits") for header in headers],
+        later("modality"): [header.modality or "" for header in headers],
     }.items():
         yield Fact(name, "header", np.array(values, dtype=object))
-    yield Fact("border colour", "border", np.array([glance.border for glance in glances]).round())
+    yield Fact(later("border colour"), "border", np.array([glance.border for glance in glances]).round())
 
 
 def column_facts(dataset: Dataset) -> Iterator[Fact]:
     for column, cells in dataset.columns.items():
         text = cells.fillna("").astype(str).str.strip()
-        fact = Fact(f'the column "{column}"', "column", text.to_numpy(dtype=object), str(column))
+        fact = Fact(later('the column "{column}"', column=column), "column", text.to_numpy(dtype=object), str(column))
         numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(dtype=float)
         numbers = np.where(np.isfinite(numbers), numbers, np.nan)
         # A column of numbers may spell its gaps in a word or two, such as "unknown". A site's number is a name.
@@ -114,13 +115,18 @@ def _geometry(headers: Sequence[Header]) -> Iterator[Fact]:
     size = np.array([np.prod(header.shape) for header in headers], dtype=float)
     spacing = np.array([header.spacing or (np.nan,) * len(header.shape) for header in headers], dtype=float)
     if volumes and np.isfinite(spacing).all():
-        yield Fact("crop size", "header", (size * spacing.prod(axis=1) / 1000).round(3), unit="mL")
+        yield Fact(later("crop size"), "header", (size * spacing.prod(axis=1) / 1000).round(3), unit="mL")
     else:
-        yield Fact("crop size" if volumes else "image size", "header", size, unit="voxels" if volumes else "pixels")
-    yield Fact("aspect ratio", "header", np.array([header.shape[-1] / header.shape[-2] for header in headers]))
-    yield Fact("pixel spacing", "header", spacing[:, -1].round(4), unit="mm")
+        yield Fact(
+            later("crop size") if volumes else later("image size"),
+            "header",
+            size,
+            unit=tr("voxels") if volumes else tr("pixels"),
+        )
+    yield Fact(later("aspect ratio"), "header", np.array([header.shape[-1] / header.shape[-2] for header in headers]))
+    yield Fact(later("pixel spacing"), "header", spacing[:, -1].round(4), unit="mm")
     if volumes:
-        yield Fact("slice spacing", "header", spacing[:, 0].round(4), unit="mm")
+        yield Fact(later("slice spacing"), "header", spacing[:, 0].round(4), unit="mm")
 
 
 def _words(name: str) -> str:

@@ -5,6 +5,7 @@ import numpy as np
 from foldwise.checks.contract import Check, Checker, Subject, about_samples, flag_column
 from foldwise.data.dataset import Dataset
 from foldwise.targets.contract import Doubts
+from foldwise.words import later, tr
 
 
 def _examine(subject: Subject) -> Doubts | str:
@@ -12,7 +13,7 @@ def _examine(subject: Subject) -> Doubts | str:
     if isinstance(subject.answers, str):
         return subject.answers
     doubts = subject.dataset.target.doubts(subject.answers)
-    return "too few groups share each label" if np.isnan(doubts.score).all() else doubts
+    return later("too few groups share each label") if np.isnan(doubts.score).all() else doubts
 
 
 def _answer(found: Doubts | str, dataset: Dataset) -> Check:
@@ -23,12 +24,18 @@ def _answer(found: Doubts | str, dataset: Dataset) -> Check:
     return Check(
         score,
         flagged,
-        np.where(flagged, [f"looks like {it}" for it in target.say(doubts.suggested)], ""),
+        np.where(flagged, [tr("looks like {label}", label=it) for it in target.say(doubts.suggested)], ""),
         {"doubtful_labels": int(flagged.sum())},
-        about_samples(flagged, 0.4, "doubtfully labelled", "Have an expert look again; none was dropped."),
+        about_samples(
+            flagged,
+            0.4,
+            later("{number:,} sample is doubtfully labelled."),
+            later("{number:,} samples are doubtfully labelled."),
+            later("Have an expert look again; none was dropped."),
+        ),
         {"label_doubt": score, "doubtful": flag_column(flagged, score), "suggested": suggested},
         found if isinstance(found, str) else None,
     )
 
 
-LABELS = Checker("doubtful labels", _examine, _answer)
+LABELS = Checker(later("doubtful labels"), _examine, _answer)

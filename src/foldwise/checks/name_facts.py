@@ -10,8 +10,9 @@ import pandas as pd
 from foldwise.checks.facts import CAPTURE_WORDS, MOST_SOURCES, Fact
 from foldwise.data.dataset import Dataset
 from foldwise.data.names import part_named, stem, words
+from foldwise.words import later
 
-ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
+ORDINALS = (later("first"), later("second"), later("third"), later("fourth"), later("fifth"), later("sixth"))
 MOST_NUMBERS = 12  # more than this, and the number counts pictures or patients
 FEWEST_REPEATS = 4
 
@@ -23,21 +24,32 @@ def name_facts(dataset: Dataset) -> Iterator[Fact]:
     tokens = [list(filter(telling, _tokens(stem(path[-1])))) for path in paths]
     seen: set[bytes] = set()
     for noun, parts, most in (
-        ("word of the file name", [[it for it in name if not it.isdigit()] for name in tokens], MOST_SOURCES),
-        ("number in the file name", [[it for it in name if it.isdigit()] for name in tokens], MOST_NUMBERS),
-        ("folder of the path", folders, MOST_SOURCES),
+        (
+            later("the {place} word of the file name"),
+            [[it for it in name if not it.isdigit()] for name in tokens],
+            MOST_SOURCES,
+        ),
+        (
+            later("the {place} number in the file name"),
+            [[it for it in name if it.isdigit()] for name in tokens],
+            MOST_NUMBERS,
+        ),
+        (later("the {place} folder of the path"), folders, MOST_SOURCES),
     ):
         for place, values in _places(parts):
             codes, distinct = pd.factorize(np.array(values, dtype=object))
             if 1 < len(distinct) <= min(most, len(values) / FEWEST_REPEATS) and codes.tobytes() not in seen:
                 seen.add(codes.tobytes())
-                yield Fact(f"the {place} {noun}", "name", distinct[codes])
+                yield Fact(later(noun, place=place), "name", distinct[codes])
 
 
 def _places(parts: Sequence[Sequence[str]]) -> Iterator[tuple[str, list[str]]]:
     """Counted from both ends, since names differ in length."""
     for index, ordinal in enumerate(ORDINALS[: max(map(len, parts))]):
-        yield f"{ordinal} last" if index else "last", [it[-1 - index] if index < len(it) else "" for it in parts]
+        yield (
+            later("{ordinal} last", ordinal=ordinal) if index else later("last"),
+            [it[-1 - index] if index < len(it) else "" for it in parts],
+        )
         yield ordinal, [it[index] if index < len(it) else "" for it in parts]
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from foldwise.checks.contract import Check, Checker, Subject, about_samples, flag_column
 from foldwise.checks.rarity import Rarity, score_rarity
 from foldwise.data.dataset import Dataset
+from foldwise.words import later, tr
 
 
 def _examine(subject: Subject) -> Rarity:
@@ -15,12 +16,18 @@ def _answer(found: Rarity, dataset: Dataset) -> Check:
     return Check(
         found.rarity,
         found.rare,
-        np.where(found.rare, np.char.mod("rarity %.1f", found.rarity), ""),
+        np.where(found.rare, [tr("rarity {score:.1f}", score=it) for it in found.rarity], ""),
         {"rare_samples": int(found.rare.sum())},
-        about_samples(found.rare, 0.1, "unlike the rest", "Check for files that do not belong."),
+        about_samples(
+            found.rare,
+            0.1,
+            later("{number:,} sample is unlike the rest."),
+            later("{number:,} samples are unlike the rest."),
+            later("Check for files that do not belong."),
+        ),
         {"rarity": found.rarity, "rare": flag_column(found.rare, found.rarity)},
         found.not_run,
     )
 
 
-RARE = Checker("rare samples", _examine, _answer)
+RARE = Checker(later("rare samples"), _examine, _answer)

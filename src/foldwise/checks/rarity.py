@@ -6,6 +6,7 @@ import numpy as np
 
 from foldwise.arrays import Flags, Floats, Ints
 from foldwise.stats.density import Density
+from foldwise.words import later
 
 FOLDS = 4
 FEWEST_SAMPLES = 8
@@ -28,7 +29,7 @@ def score_rarity(features: Floats, labels: Ints, units: Ints, seed: int = 0) -> 
     density = Density.fit(features, labels, np.arange(n), seed)
     places = density.places(features)
     if n < FEWEST_SAMPLES or n_units < 2:
-        reason = f"it needs {FEWEST_SAMPLES} samples from two or more groups"
+        reason = later("it needs {count} samples from two or more groups", count=FEWEST_SAMPLES)
         return Rarity(np.full(n, np.nan), np.zeros(n, dtype=bool), places, density, np.empty((0, 2)), reason)
 
     held_out = np.empty((n, 2))

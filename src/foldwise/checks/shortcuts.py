@@ -14,7 +14,7 @@ from foldwise.checks.facts import MOST_SOURCES, Fact, column_facts, is_identifie
 from foldwise.checks.name_facts import name_facts
 from foldwise.data.dataset import Dataset
 from foldwise.data.glancing import Glance
-from foldwise.words import capitalised
+from foldwise.words import capitalised, later, paragraph, tr
 
 LEAST_AUC = 0.6
 LEAST_AUC_FOR_ONE_CLASS = 0.7
@@ -23,11 +23,22 @@ FEWEST_UNITS = 12  # with fewer, even a perfect predictor can be chance
 
 # By where a fact comes from: its gravity beside its AUC, and the advice.
 ADVICE = {
-    "source": (1.0, "A model can learn the source in place of the disease: collect every class from every source."),
-    "picture": (0.95, "A model can score well on this alone, so judge it by how far it beats that figure."),
-    "name": (0.9, "If it stands for a side, a view or a device, a model can learn that in place of the disease."),
-    "column": (0.45, "The model never sees the table, but check whether this shows in the pictures."),
+    "source": (
+        1.0,
+        later("A model can learn the source in place of the disease: collect every class from every source."),
+    ),
+    "picture": (0.95, later("A model can score well on this alone, so judge it by how far it beats that figure.")),
+    "name": (
+        0.9,
+        later("If it stands for a side, a view or a device, a model can learn that in place of the disease."),
+    ),
+    "column": (0.45, later("The model never sees the table, but check whether this shows in the pictures.")),
 }
+PREDICTS = (
+    later("{fact} alone predicts the label (AUC {auc})."),
+    later("{fact} alone predicts the label (AUC {auc}), as does {others}."),
+    later("{fact} alone predicts the label (AUC {auc}), as do {others}."),
+)
 
 
 @dataclass(frozen=True)
@@ -76,12 +87,12 @@ class Shortcuts:
 def find_shortcuts(dataset: Dataset, glances: Sequence[Glance], labels: Ints, units: Ints, seed: int = 0) -> Shortcuts:
     """`labels` is any array of class codes."""
     if len(np.unique(labels)) < 2:
-        return Shortcuts(not_run="there is only one class")
+        return Shortcuts(not_run=later("there is only one class"))
     if len(np.unique(units)) < FEWEST_UNITS:
-        return Shortcuts(not_run=f"it takes {FEWEST_UNITS} groups to tell a shortcut from chance")
+        return Shortcuts(not_run=later("it takes {count} groups to tell a shortcut from chance", count=FEWEST_UNITS))
     test = AssociationTest(labels, units, seed)
     if not len(test.scored):
-        return Shortcuts(not_run="no class comes from more than one group")
+        return Shortcuts(not_run=later("no class comes from more than one group"))
 
     facts, set_aside = [], []
     for fact in (*sample_facts(dataset, glances), *name_facts(dataset), *column_facts(dataset)):
@@ -110,14 +121,14 @@ def _try_fact(fact: Fact, test: AssociationTest, false_alarms: float, seed: int)
 
 def _reason_to_set_aside(fact: Fact, labels: Ints, units: Ints) -> str | None:
     if len(pd.DataFrame(fact.values).drop_duplicates()) == 1:
-        return "the same for every sample"
+        return later("the same for every sample")
     if not fact.is_users_text:
         return None
     if is_identifier(fact, units):
-        return "an identifier"
+        return later("an identifier")
     # A clinic that sent only one class is the worst shortcut of all, and only its words tell it from a synonym.
     if not fact.is_no_diagnosis and restates_label(fact, labels):
-        return "the label in other words"
+        return later("the label in other words")
     return None
 
 
@@ -127,8 +138,8 @@ def _levels(fact: Fact, seed: int) -> tuple[Ints, tuple[str, ...]]:
     most = int(np.clip(np.sqrt(len(values) / 4), 2, 12))
     if fact.is_text:
         common = pd.Series(values).value_counts().index[:MOST_SOURCES]
-        level_of, names = pd.factorize(np.where(pd.Series(values).isin(common), values, "(other)"), sort=True)
-        return level_of, tuple(name or "(empty)" for name in names)
+        level_of, names = pd.factorize(np.where(pd.Series(values).isin(common), values, tr("(other)")), sort=True)
+        return level_of, tuple(name or tr("(empty)") for name in names)
     if values.ndim == 2:
         colours = KMeans(min(most, len(np.unique(values, axis=0))), n_init=1, random_state=seed).fit(values)
         names = ["#{:02x}{:02x}{:02x}".format(*colour) for colour in colours.cluster_centers_.round().astype(int)]
@@ -146,23 +157,24 @@ def _levels(fact: Fact, seed: int) -> tuple[Ints, tuple[str, ...]]:
 
 def _span(values: Floats, unit: str) -> str:
     if np.isnan(values).any():
-        return "(missing)"
+        return tr("(missing)")
     low, high = (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}" for value in (values.min(), values.max()))
-    return f"{low if low == high else f'{low} to {high}'} {unit}".strip()
+    span = low if low == high else tr("{low} to {high}", low=low, high=high)
+    return f"{span} {unit}".strip()
 
 
 def _findings(found: Sequence[Shortcut], classes: Sequence[str]) -> Iterator[Finding]:
     def figure(it: Shortcut) -> str:
-        return f"{it.auc:.2f}" + ("" if it.only_class is None else f' for "{classes[it.only_class]}"')
+        if it.only_class is None:
+            return f"{it.auc:.2f}"
+        return tr('{auc:.2f} for "{name}"', auc=it.auc, name=classes[it.only_class])
 
     for kind, (weight, advice) in ADVICE.items():
         if of_kind := [it for it in found if it.kind == kind]:
-            first, *others = of_kind
-            sentence = f"{capitalised(first.name)} alone predicts the label (AUC {figure(first)})"
-            if others:
-                listed = " and ".join(f"{it.name} ({figure(it)})" for it in others[:2])
-                sentence += f", as {'do' if len(others) > 1 else 'does'} {listed}"
-            yield Finding(weight * first.auc, f"{sentence}. {advice}")
+            first, *others = of_kind[: len(PREDICTS)]
+            also = tr(" and ").join(tr("{what} ({figure})", what=it.name, figure=figure(it)) for it in others)
+            sentence = tr(PREDICTS[len(others)], fact=capitalised(first.name), auc=figure(first), others=also)
+            yield Finding(weight * first.auc, paragraph([sentence, advice]))
 
 
 def _examine(subject: Subject) -> Shortcuts:
@@ -173,7 +185,7 @@ def _answer(shortcuts: Shortcuts, dataset: Dataset) -> Check:
     """A sample is flagged when the strongest shortcut points to its label."""
     found, classes = shortcuts.found, dataset.classes
     score = found[0].giveaway if found else np.full(len(dataset), np.nan if shortcuts.not_run else 0.0)
-    reason = np.where(score > 0, f"{found[0].name} points to its label" if found else "", "")
+    reason = np.where(score > 0, tr("{fact} points to its label", fact=found[0].name) if found else "", "")
     listed = [
         {"name": it.name, "auc": it.auc} | ({} if it.only_class is None else {"class": classes[it.only_class]})
         for it in found
@@ -183,4 +195,4 @@ def _answer(shortcuts: Shortcuts, dataset: Dataset) -> Check:
     )
 
 
-SHORTCUTS = Checker("shortcuts", _examine, _answer)
+SHORTCUTS = Checker(later("shortcuts"), _examine, _answer)

@@ -19,6 +19,7 @@ from foldwise.options.split import SplitOptions
 from foldwise.splitters import deal
 from foldwise.splitters.folds import Folds
 from foldwise.targets.predictions import Predictions
+from foldwise.words import later
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def assess(surveyed: Survey, own: tuple[Task, Predictions] | None, stages: Stage
     if tested is None:
         with suppress(FoldwiseError):
             folds, tested = quick_validation(surveyed, task, stages, seed)
-    answers = tested or "it needs two labels that each come from several groups"
+    answers = tested or later("it needs two labels that each come from several groups")
     dataset, embedding, units = surveyed.dataset, surveyed.embedding, surveyed.units
     audit = run_checks(Subject(dataset, embedding, surveyed.labels, units, surveyed.duplicates, answers, seed))
     leakage = leakage_cost(task, tested, seed, stages.within("leaky")) if tested else None

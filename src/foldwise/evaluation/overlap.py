@@ -20,7 +20,7 @@ from foldwise.jobs.tables import write_json
 from foldwise.models.fingerprints import FOUND_AS
 from foldwise.models.model import Model
 from foldwise.splitters.folds import Folds
-from foldwise.words import counted
+from foldwise.words import counted, tr
 
 PATIENTS = "patients.json"
 WORD_FOR_PATIENT = re.compile(r"^(?:patient|subject|participant|subj|sub|pat|pt|p|患者|病人)?(?:id|no)?(?=\d)")
@@ -78,10 +78,10 @@ def _training_patients(run_folder: Path) -> _Patients | str:
         stored = read_versioned(run_folder / PATIENTS)
         return _Patients(stored["salt"], frozenset(stored["hashes"]))
     if not (run_folder / "folds.csv").is_file():
-        return "the model is not in its run folder"
+        return tr("the model is not in its run folder")
     run = open_result(run_folder)
     if run.summary["groups"] is None or run.summary["groups_are_pseudonyms"]:
-        return "the training run kept no patient ids"
+        return tr("the training run kept no patient ids")
     folds = run.folds
     tested_once = "test" if (folds["fold"] == "test").any() else "val"
     return _Patients.of(folds["group"][folds["fold"] != tested_once], "")
@@ -98,7 +98,7 @@ def _rows_of_training_patients(run_folder: Path, dataset: Dataset) -> list[int] 
     shared = [training.among(values) for values in named]
     shared += [training.among(filter(TELLING_NAME.search, set(values))) for values in guessed]
     if not named and not any(shared):
-        return "these data name no patients"
+        return tr("these data name no patients")
     pairs = list(zip([*named, *guessed], shared, strict=True))
     return [row for row in range(len(dataset)) if any(values[row] in names for values, names in pairs)]
 
@@ -116,22 +116,36 @@ def find_overlap(
     if len(seen) == len(dataset):
         raise _nothing_left(len(dataset), by_name=len(copied) < len(dataset))
 
-    found = "no copy of a training sample was found"
+    found = tr("no copy of a training sample was found")
     if copies:
         matching = counted(len(copies), "sample that matches", "samples that match")
-        found = f"{matching} a training sample did not count, nor did any other of the same group"
+        found = tr("{samples} a training sample did not count, nor did any other of the same group", samples=matching)
     if other_patients:
-        return Overlap(seen, f"The patients were declared to differ from the training patients, and {found}.")
-    if isinstance(rows, str):
-        unchecked = f"Whether any patient was also in the training data could not be checked, because {rows}"
         return Overlap(
-            seen, f"{unchecked}; {found}.", (f"{unchecked}.",) * (dataset.groups is not None or dataset.independent)
+            seen, tr("The patients were declared to differ from the training patients, and {found}.", found=found)
+        )
+    if isinstance(rows, str):
+        unchecked = tr(
+            "Whether any patient was also in the training data could not be checked, because {cause}", cause=rows
+        )
+        return Overlap(
+            seen,
+            tr("{first}; {second}.", first=unchecked, second=found),
+            (tr("{sentence}.", sentence=unchecked),) * (dataset.groups is not None or dataset.independent),
         )
     if not shared:
-        return Overlap(seen, f"No patient had the id of a training patient, and {found}.")
+        return Overlap(seen, tr("No patient had the id of a training patient, and {found}.", found=found))
     groups = counted(len(set(units[shared].tolist())), "group")
-    met = f"{groups} ({counted(len(shared), 'sample')}) with the id of a training patient did not count"
-    return Overlap(seen, f"{met}, and {found}.", (f"{met}. If those are different patients, add --other-patients.",))
+    met = tr(
+        "{groups} ({samples}) with the id of a training patient did not count",
+        groups=groups,
+        samples=counted(len(shared), "sample"),
+    )
+    return Overlap(
+        seen,
+        tr("{met}, and {found}.", met=met, found=found),
+        (tr("{met}. If those are different patients, add --other-patients.", met=met),),
+    )
 
 
 def _with_relatives(rows: list[int], units: Ints) -> list[int]:

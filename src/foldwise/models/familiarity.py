@@ -10,6 +10,7 @@ from foldwise.checks.rarity import Rarity, robust_spread
 from foldwise.stats.density import Density
 from foldwise.stats.threshold import sensitivity_threshold
 from foldwise.targets.predictions import Predictions
+from foldwise.words import listed, paragraph, tr
 
 CLASS_FIT_WEIGHT = 1.0  # beside the likelihood, each in units of its own spread
 FAMILIAR_SHARE, CONFIDENCE = 0.97, 0.9  # the promise is 95 %: the margin is for the luck of the next patients
@@ -88,19 +89,24 @@ def drift(familiarity: Familiarity, answers: Predictions, ids: Sequence[str]) ->
 
         return bool(bdtrc(count - 1, n, usual_share) < 0.002) if count >= telling_share * n else False
 
-    counts = f"{unfamiliar:,} of {n:,} unfamiliar, where up to {PROMISED_FALSE_ALARMS:.0%} is usual"
+    counts = tr(
+        "{count:,} of {total:,} unfamiliar, where up to {usual:.0%} is usual",
+        count=unfamiliar,
+        total=n,
+        usual=PROMISED_FALSE_ALARMS,
+    )
     drifted: bool | None = None
     if np.isinf(threshold):
-        line = "Drift could not be judged: the model was trained on too few samples."
+        line = tr("Drift could not be judged: the model was trained on too few samples.")
     elif well_above(unfamiliar, PROMISED_FALSE_ALARMS, 0.1):
-        drifted, line = True, f"This batch has drifted from the training data: {counts}."
+        drifted, line = True, tr("This batch has drifted from the training data: {counts}.", counts=counts)
     elif well_above(unusual, 0.25, 0.5):
-        share = f"{unusual / n:.0%} of it is as rare as the rarest quarter of those"
-        drifted, line = True, f"This batch has drifted from the training samples: {share}."
+        share = tr("{share:.0%} of it is as rare as the rarest quarter of those", share=unusual / n)
+        drifted, line = True, tr("This batch has drifted from the training samples: {share}.", share=share)
     elif n < SMALLEST_BATCH:
-        line = f"Too few samples to judge drift: {unfamiliar} of {n} unfamiliar."
+        line = tr("Too few samples to judge drift: {count} of {total} unfamiliar.", count=unfamiliar, total=n)
     else:
-        drifted, line = False, f"No sign of drift from the training data: {counts}."
+        drifted, line = False, tr("No sign of drift from the training data: {counts}.", counts=counts)
     if n > 1:
-        line += f" Label first: {', '.join(ids[row] for row in order)}."
+        line = paragraph([line, tr("Label first: {ids}.", ids=listed(ids[row] for row in order))])
     return Drift(drifted, line, order)

@@ -105,6 +105,8 @@ class PredictOptions:
 
     explain: bool = False
     """Also write a heat map of each prediction."""
+    report: bool = False
+    """Also write a page for a clinician, with each case's pictures, heat map, answer and warnings."""
     language: Language = "en"
     """The language of the page: English, or Simplified Chinese."""
     overwrite: bool = False

@@ -74,6 +74,7 @@ class Section:
     title: str
     blocks: Sequence[Block]
     folded: bool = False
+    in_paper: Literal["results", "supplement"] | None = "results"  # the supplement takes no charts
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from foldwise.models.learners import ModelChoice
 from foldwise.options.verbs import JobRequest
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.table import reason_for
+from foldwise.words import later
 
-WHY_THE_PROBE = "Kernel ridge on frozen features needs little data, and tunes itself inside each fold."
+WHY_THE_PROBE = later("Kernel ridge on frozen features needs little data, and tunes itself inside each fold.")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Plan:
     ) -> "Plan":
         reasons = surveyed.reasons | ({"splitter": reason_for(folds)} if folds else {})
         if choice:
-            reasons["model"] = WHY_THE_PROBE if choice.is_probe else "It was named with --model."
+            reasons["model"] = WHY_THE_PROBE if choice.is_probe else later("It was named with --model.")
         return cls(
             choice.name if choice else None,
             surveyed.backbone.pin.to_json(),

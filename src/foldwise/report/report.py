@@ -61,4 +61,4 @@ def _verdict_section(account: Account, verdict: Verdict) -> Section:
     is_clean = not grouping_warning(account.dataset) and account.tested and not account.tested.crossing.all()
     if account.verb == "run" and is_clean and account.card and not account.card.held_out:
         blocks.append(Text(SAME_SOURCES, "aside"))
-    return Section(tr("Verdict"), blocks)
+    return Section(tr("Verdict"), blocks, in_paper=None)

@@ -7,6 +7,7 @@ from foldwise.arrays import Ints
 from foldwise.errors import FoldwiseError
 from foldwise.splitters.columns import EMPTY, categories
 from foldwise.splitters.folds import Folds
+from foldwise.words import later
 
 MOST_SOURCES = 50
 MOST_STRAYS = 0.1  # of a fold's samples
@@ -46,10 +47,16 @@ def hold_out(column: pd.Series, units: Ints) -> Folds:
     notes = []
     if strays.any():
         notes.append(
-            f'Groups with samples under several values of "{column.name}": {len(np.unique(units[strays]))}. Each is '
-            "tested whole with its commonest value, and left out of training when another of its values is tested."
+            later(
+                'Groups with samples under several values of "{column}": {count}. Each is tested whole with its '
+                "commonest value, and left out of training when another of its values is tested.",
+                column=column.name,
+                count=len(np.unique(units[strays])),
+            )
         )
     if not known[kept].all():
-        notes.append(f'Groups with no "{column.name}" form a fold of their own, "{EMPTY}".')
+        notes.append(
+            later('Groups with no "{column}" form a fold of their own, "{name}".', column=column.name, name=EMPTY)
+        )
     named = {str(fold): titles[source] for fold, source in enumerate(kept)}
     return Folds(folds.astype(str), "holdout-by", titles=named, barred=barred, notes=tuple(notes))

@@ -13,8 +13,11 @@ from foldwise.stats.threshold import CONFIDENCE, sensitivity_threshold
 from foldwise.targets.contract import Decisions, HeldOut
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.words import later
 
-UNCALIBRATED = "The training data could spare no groups of some class to calibrate on, so probabilities are rough."
+UNCALIBRATED = later(
+    "The training data could spare no groups of some class to calibrate on, so probabilities are rough."
+)
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,13 @@ def fit_class_rule(held_out: HeldOut, names: tuple[str, ...], policy: Policy) ->
     threshold = sensitivity_threshold(lead[sick], units[sick], policy.sensitivity)
     if (cases := len(np.unique(units[sick]))) < (needed := round(2 / (1 - policy.sensitivity))):
         warnings += (
-            f'The threshold for "{name}" rests on {cases} positive groups. With fewer than {needed}, it reaches its '
-            "sensitivity less surely than stated unless their scores follow a bell curve.",
+            later(
+                'The threshold for "{name}" rests on {count} positive groups. With fewer than {needed}, it reaches '
+                "its sensitivity less surely than stated unless their scores follow a bell curve.",
+                name=name,
+                count=cases,
+                needed=needed,
+            ),
         )
     at_threshold = calibration.probabilities(threshold * np.eye(2)[[positive]])
     if policy.clinic_shares is not None:

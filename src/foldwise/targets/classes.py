@@ -18,33 +18,38 @@ from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, 
 from foldwise.targets.named import OneOf
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.words import later
 
 NEGATIVE_NAME = re.compile(r"0|no|false|neg(ative)?|benign|normal|healthy|controls?|absent|uninfected|no[nt]?[ _-].*")
 FEWEST_UNITS_TO_DOUBT = 3
 ODDS_TO_DOUBT = 4
-ACCURACY = Metric("accuracy", "The share called right.")
+ACCURACY = Metric(later("accuracy"), later("The share called right."))
 
 
 @dataclass(frozen=True)
 class Classes(OneOf):
     kind = "classes"
-    noun = "class"
+    noun = later("class")
     link = "softmax"
     metrics: ClassVar = {
-        "auc": Metric("AUC", "The chance that a sample of a class outscores one that is not.", chance=0.5),
+        "auc": Metric(
+            later("AUC"), later("The chance that a sample of a class outscores one that is not."), chance=0.5
+        ),
         "accuracy": ACCURACY,
-        "balanced_accuracy": Metric("balanced accuracy", "The mean of the classes' sensitivities."),
-        "log_loss": Metric("log loss", "Lower is better; confident mistakes cost most.", False),
-        "brier": Metric("Brier score", "The squared error of the probabilities; lower is better.", False),
+        "balanced_accuracy": Metric(later("balanced accuracy"), later("The mean of the classes' sensitivities.")),
+        "log_loss": Metric(later("log loss"), later("Lower is better; confident mistakes cost most."), False),
+        "brier": Metric(later("Brier score"), later("The squared error of the probabilities; lower is better."), False),
         "calibration_error": Metric(
-            "calibration error", "The mean gap between stated probability and observed share, in ten bins.", False
+            later("calibration error"),
+            later("The mean gap between stated probability and observed share, in ten bins."),
+            False,
         ),
     }
     headline = ("auc", "accuracy", "balanced_accuracy")
     main = "auc"
     leaks_into = "balanced_accuracy"
-    mistake = "Called wrongly"
-    method = (
+    mistake = later("Called wrongly")
+    method = later(
         "Scores were calibrated to probabilities by one slope and an offset for each class, and decisions weighed the "
         "classes equally unless a sensitivity was set. AUC is the mean of each class against the rest, taken from the "
         "scores before calibration."

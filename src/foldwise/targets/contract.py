@@ -16,7 +16,7 @@ from foldwise.stats.metrics import mean_of_defined
 from foldwise.stats.scales import Scale, Signed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
-from foldwise.words import counted
+from foldwise.words import counted, listed, tr
 
 MOST_IN_A_LINE = 10
 
@@ -127,10 +127,11 @@ class Target(ABC):
     def describe(self, truth: Array) -> str:
         """What follows "2,000 images"."""
         counts = [(name, it) for name, it in self.counts(truth).items() if it]
-        listed = ", ".join(f"{name} {it:,}" for name, it in sorted(counts, key=lambda it: -it[1])[:MOST_IN_A_LINE])
-        named = counted(sum(name in self.names for name, _ in counts), self.noun, self.kind)
-        return (
-            f"{'with' if self.link == 'sigmoid' else 'in'} {named} ({listed}{', …' * (len(counts) > MOST_IN_A_LINE)})"
+        commonest = [f"{name} {it:,}" for name, it in sorted(counts, key=lambda it: -it[1])[:MOST_IN_A_LINE]]
+        return tr(
+            "with {named} ({counts})" if self.link == "sigmoid" else "in {named} ({counts})",
+            named=counted(sum(name in self.names for name, _ in counts), self.noun, self.kind),
+            counts=listed(commonest + ["…"] * (len(counts) > MOST_IN_A_LINE)),
         )
 
     def varies(self, truth: Array) -> bool:

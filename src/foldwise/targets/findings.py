@@ -18,8 +18,9 @@ from foldwise.targets.classes import Classes, rate_scale
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, joined_names, surest
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.words import later, tr
 
-NONE = "no finding"
+NONE = later("no finding")
 FEWEST_UNITS = 10  # with a finding, and without, to measure it
 NEVER = 1e9
 PRESENCE = Classes(("absent", "present"))
@@ -58,19 +59,24 @@ class FindingsRule:
 @dataclass(frozen=True)
 class Findings(Target):
     kind = "findings"
-    noun = "finding"
+    noun = later("finding")
     link = "sigmoid"
     metrics: ClassVar = {
-        "auc": Metric("mean AUC", "The chance that a sample with a finding outscores one without.", chance=0.5),
-        "average_precision": Metric("mean average precision", "Guessing scores each finding's share of the samples."),
+        "auc": Metric(
+            later("mean AUC"), later("The chance that a sample with a finding outscores one without."), chance=0.5
+        ),
+        "average_precision": Metric(
+            later("mean average precision"), later("Guessing scores each finding's share of the samples.")
+        ),
     }
     headline = ("auc", "average_precision")
     main = leaks_into = "auc"
-    mistake = "With a finding that was missed"
-    method = (
+    mistake = later("With a finding that was missed")
+    method = later(
         "Each finding had its own calibration and threshold, and an unknown label was left out of that finding alone. "
         "AUC is taken from the scores before calibration, and average precision from the probabilities. Both are "
-        f"means over the findings that at least {FEWEST_UNITS} tested units had and as many lacked."
+        "means over the findings that at least {count} tested units had and as many lacked.",
+        count=FEWEST_UNITS,
     )
 
     def encode(self, labels: Sequence[str]) -> Floats:
@@ -86,19 +92,19 @@ class Findings(Target):
         return joined_names(self.names, truth == 1)
 
     def say(self, truth: Array) -> list[str]:
-        return [it.replace("|", " + ") or NONE for it in self.spell(truth)]
+        return [it.replace("|", " + ") or tr(NONE) for it in self.spell(truth)]
 
     def strata(self, truth: Array) -> tuple[Ints, tuple[str, ...]]:
         """Each sample counts under its rarest finding."""
         present = truth == 1
         rarest = np.where(present, present.sum(axis=0), np.inf).argmin(axis=1)
-        return np.where(present.any(axis=1), rarest, len(self.names)), (*self.names, NONE)
+        return np.where(present.any(axis=1), rarest, len(self.names)), (*self.names, tr(NONE))
 
     def balanced_on(self, truth: Array) -> Floats:
         return (truth == 1).astype(np.float64)
 
     def members(self, truth: Array) -> dict[str, Flags]:
-        return dict(zip(self.names, truth.T == 1, strict=True)) | {NONE: ~(truth == 1).any(axis=1)}
+        return dict(zip(self.names, truth.T == 1, strict=True)) | {tr(NONE): ~(truth == 1).any(axis=1)}
 
     def varies(self, truth: Array) -> bool:
         return bool(((truth == 1).any(axis=0) & (truth == 0).any(axis=0)).any())

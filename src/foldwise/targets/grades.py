@@ -17,6 +17,7 @@ from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, 
 from foldwise.targets.named import OneOf
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.words import later
 
 NEVER = 1e9  # a cut point that no score passes
 UNLIKELY = 0.02  # the chance of a grade as far out as the label, below which it is doubted
@@ -58,18 +59,20 @@ class GradeRule:
 @dataclass(frozen=True)
 class Grades(OneOf):
     kind = "grades"
-    noun = "grade"
+    noun = later("grade")
     link = "identity"
     metrics: ClassVar = {
-        "kappa": Metric("quadratic kappa", "Agreement beyond chance, where a far miss costs more.", chance=0),
-        "mae": Metric("mean error", "How many grades a prediction is off, on average.", False),
+        "kappa": Metric(
+            later("quadratic kappa"), later("Agreement beyond chance, where a far miss costs more."), chance=0
+        ),
+        "mae": Metric(later("mean error"), later("How many grades a prediction is off, on average."), False),
         "accuracy": ACCURACY,
-        "within_one": Metric("share within one grade", "The share that is right, or off by one grade."),
+        "within_one": Metric(later("share within one grade"), later("The share that is right, or off by one grade.")),
     }
     headline = ("kappa", "mae", "accuracy", "within_one")
     main = leaks_into = "kappa"
-    mistake = "Given another grade"
-    method = (
+    mistake = later("Given another grade")
+    method = later(
         "The grade's rank was regressed. Cut points on that score kept each grade's share, and a cumulative logit "
         "model gave the probabilities. Kappa has quadratic weights, and errors are counted in grades."
     )

@@ -13,11 +13,11 @@ from foldwise.stats.scales import Explained, Loss, Scale, Share, Signed
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, surest
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
-from foldwise.words import figure
+from foldwise.words import figure, later, tr
 
 MOST_BANDS, SAMPLES_PER_BAND = 5, 10
 DEVIATIONS_TO_DOUBT = 4
-ROUGH = "Too few groups could be held out of training to calibrate on, so the prediction intervals are rough."
+ROUGH = later("Too few groups could be held out of training to calibrate on, so the prediction intervals are rough.")
 
 
 @dataclass(frozen=True)
@@ -48,22 +48,26 @@ class ValueRule:
 @dataclass(frozen=True)
 class Values(Target):
     kind = "values"
-    noun = "range"
+    noun = later("range")
     link = "identity"
     metrics: ClassVar = {
-        "mae": Metric("mean error", "How far a prediction is off, on average.", False),
-        "rmse": Metric("RMSE", "The root of the mean squared error; large misses cost most.", False),
-        "r2": Metric("R²", "The share of the variance that is explained.", chance=0),
-        "mae_guessing": Metric("mean error of guessing", "Of always answering the training part's mean.", False),
-        "rmse_guessing": Metric("RMSE of guessing", "Of the same guess.", False),
-        "bias": Metric("bias", "The mean of predicted less measured.", False),
-        "coverage": Metric("coverage", "How often the 90 % prediction interval holds the measured value."),
+        "mae": Metric(later("mean error"), later("How far a prediction is off, on average."), False),
+        "rmse": Metric(later("RMSE"), later("The root of the mean squared error; large misses cost most."), False),
+        "r2": Metric(later("R²"), later("The share of the variance that is explained."), chance=0),
+        "mae_guessing": Metric(
+            later("mean error of guessing"), later("Of always answering the training part's mean."), False
+        ),
+        "rmse_guessing": Metric(later("RMSE of guessing"), later("Of the same guess."), False),
+        "bias": Metric(later("bias"), later("The mean of predicted less measured."), False),
+        "coverage": Metric(
+            later("coverage"), later("How often the 90 % prediction interval holds the measured value.")
+        ),
     }
     headline = ("mae", "rmse", "r2")
     baselines: ClassVar = {"mae": "mae_guessing", "rmse": "rmse_guessing"}
     main = leaks_into = "r2"
-    mistake = "Outside their 90 % prediction interval"
-    method = (
+    mistake = later("Outside their 90 % prediction interval")
+    method = later(
         "The standardised value was regressed, and calibrated by a straight line. Prediction intervals are 90 % "
         "conformal intervals from held-out errors. Mean error is the mean absolute error."
     )
@@ -84,11 +88,20 @@ class Values(Target):
         tops = np.minimum(tops, np.unique(truth)[-2:][0])
         codes = np.unique(np.searchsorted(tops, truth), return_inverse=True)[1]
         ends = ((truth[codes == it].min(), truth[codes == it].max()) for it in range(codes.max() + 1))
-        return codes, tuple(figure(low) if low == high else f"{figure(low)} to {figure(high)}" for low, high in ends)
+        return codes, tuple(
+            figure(low) if low == high else tr("{low} to {high}", low=figure(low), high=figure(high))
+            for low, high in ends
+        )
 
     def describe(self, truth: Array) -> str:
         low, middle, high = map(figure, np.quantile(truth, [0, 0.5, 1]))
-        return f'with values of "{self.names[0]}" from {low} to {high} (median {middle})'
+        return tr(
+            'with values of "{name}" from {low} to {high} (median {median})',
+            name=self.names[0],
+            low=low,
+            high=high,
+            median=middle,
+        )
 
     def balanced_on(self, truth: Array) -> Floats:
         return truth[:, None]
@@ -155,4 +168,7 @@ class Values(Target):
 
     def showcase(self, tested: Predictions) -> list[tuple[str, int, float, Ints]]:
         right, above = self.errors(tested) == 0, tested.margins[:, 0]
-        return [(name, 0, it, surest(right & (it * above > 0), it * above)) for name, it in (("high", 1), ("low", -1))]
+        return [
+            (name, 0, it, surest(right & (it * above > 0), it * above))
+            for name, it in ((tr("high"), 1), (tr("low"), -1))
+        ]

@@ -14,8 +14,11 @@ from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Demo
 from foldwise.verbs.run import run_job
+from foldwise.words import later
 
-SYNTHETIC = "These pictures are synthetic: the demo drew them, and planted patients, copies and wrong labels in them."
+SYNTHETIC = later(
+    "These pictures are synthetic: the demo drew them, and planted patients, copies and wrong labels in them."
+)
 
 
 @verb(Demo)
@@ -26,7 +29,7 @@ def demo(request: Demo) -> Result:
     with open_job(request) as job:
         planted = _draw(job, data, kind, request.seed)
         dataset = read_dataset(data / "images", request[DataOptions])
-        origin = f"{dataset.group_origin} of synthetic data"
+        origin = later("{origin} of synthetic data", origin=dataset.group_origin)
         result = run_job(job, replace(dataset, notes=(SYNTHETIC, *dataset.notes), group_origin=origin), request)
     units, audit = result.folds.set_index("id")["unit"], result.audit.set_index("id")
     merged, doubted = (

@@ -26,6 +26,7 @@ from foldwise.report.account import Account
 from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
 from foldwise.report.plan import Plan
+from foldwise.words import later, tr
 
 
 @verb(Evaluate)
@@ -73,7 +74,9 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
     tested, dataset = tested.counted, dataset.exclude(overlap.seen)
     embedding, tested = embedding.take(tested.rows), replace(tested, rows=np.arange(len(tested)))
     # The verdict names no file.
-    drifted = drift(model.familiarity, tested, [f"row {row + 1} of predictions.csv" for row in tested.rows])
+    drifted = drift(
+        model.familiarity, tested, [tr("row {number} of predictions.csv", number=row + 1) for row in tested.rows]
+    )
     record = model.predictor.record
     plan = Plan(
         model.name,
@@ -82,7 +85,7 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
         request.seed,
         network_preprocessing=model.network_preprocessing,
         chosen={record.name: record.chosen},
-        reasons={"model": "Every choice is the stored model's."},
+        reasons={"model": later("Every choice is the stored model's.")},
         options=request.to_json(),
     )
     return Account(

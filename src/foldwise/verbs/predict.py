@@ -55,7 +55,9 @@ def predict(request: Predict) -> Prediction:
     path, data = request.path, request.data
     heat_maps = f"{path.stem}-heat-maps" if request.explain else None
     excluded = path.with_name(f"{path.stem}-excluded.csv")
+    page = path.with_name(f"{path.stem}-report.html")
     ledger = _claim(path, heat_maps, data)
+    ledger.require_room([page.name] * request.report)
     stored = open_model(request.model, request)
     dataset = read_dataset(data, DataOptions(), labelled=False, kind=stored.backbone.preprocessing.kind)
     require_samples(dataset)
@@ -67,10 +69,15 @@ def predict(request: Predict) -> Prediction:
             dataset, answers = _write_rows(stored, dataset, file, staging / heat_maps if heat_maps else None)
         if dataset.excluded:
             write_csv(staging / excluded.name, excluded_table(dataset))
+        if request.report:
+            from foldwise.report.case_page import write_case_page  # templates are slow to load
+
+            write_case_page(staging / page.name, stored, dataset, answers, conversions)
         ledger.publish(staging, last=path.name)
 
     lines = [
         f"Wrote {counted(len(dataset), 'prediction')} to {path}.",
+        *[f"Report: {page}"] * request.report,
         *dataset.notes,
         *dataset.private_notes,
         *conversions,

@@ -18,7 +18,7 @@ from foldwise.report.sections.audit_duplicates import duplicates_blocks
 from foldwise.report.sections.audit_rarity import rarity_blocks
 from foldwise.report.sections.audit_samples import labels_blocks, plain_blocks
 from foldwise.report.sections.audit_shortcuts import shortcuts_blocks
-from foldwise.words import capitalised
+from foldwise.words import capitalised, tr
 
 # These come first, in this order. Any other check is shown by its flagged samples.
 OWN_BLOCKS: dict[Checker[Any], Callable[[Any, Check, Album], list[Block]]] = {
@@ -36,7 +36,7 @@ def audit_sections(
     album, checks, sections = Album(dataset, glances, correct), audit.checks(dataset), []
     for checker in OWN_BLOCKS | audit.evidence:
         check, show = checks[checker.name], OWN_BLOCKS.get(checker, plain_blocks)
-        not_run: list[Block] = [Text(f"This check could not run: {check.not_run}.", "warning")]
+        not_run: list[Block] = [Text(tr("This check could not run: {why}.", why=check.not_run), "warning")]
         blocks = not_run if check.not_run else show(audit.evidence[checker], check, album)
-        sections.append(Section(capitalised(checker.name), blocks))
+        sections.append(Section(capitalised(checker.name), blocks, in_paper="supplement"))
     return sections

@@ -10,6 +10,7 @@ from foldwise.checks.contract import Check
 from foldwise.data.dataset import Dataset
 from foldwise.data.glancing import Glance
 from foldwise.report.blocks import Card, Gallery
+from foldwise.words import tr
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,13 @@ class Album:
 
     def worst(self, title: str, check: Check, count: int = 16) -> Gallery:
         rows = highest(check.score, check.flagged, count)
-        return Gallery(title, [self.card([row], f"{self.label(row)}, {check.reason[row]}") for row in rows])
+        return Gallery(
+            title,
+            [
+                self.card([row], tr("{first}, {second}", first=self.label(row), second=check.reason[row]))
+                for row in rows
+            ],
+        )
 
     def label(self, row: int) -> str:
         return self.dataset.target.say(self.dataset.truth[[row]])[0]

@@ -11,7 +11,7 @@ from foldwise.report.blocks import Block, Chart, Gallery, Text
 from foldwise.report.sections.audit_cards import Album, highest
 from foldwise.stats.metrics import auc
 from foldwise.stats.projection import some_rows
-from foldwise.words import counted
+from foldwise.words import counted, tr
 
 MOST_CLASSES = 12
 MOST_POINTS = 2500
@@ -25,8 +25,11 @@ def rarity_blocks(rarity: Rarity, check: Check, album: Album) -> list[Block]:
     members = {dataset.classes[code]: codes == code for code in largest if (codes == code).any()}
     blocks: list[Block] = [
         Text(
-            "Rarity is how unlikely a sample is under a Gaussian mixture fitted without its group; 0 is typical. "
-            f"Far rarer than the rest: {counted(int(rarity.rare.sum()), 'sample')}."
+            tr(
+                "Rarity is how unlikely a sample is under a Gaussian mixture fitted without its group; 0 is typical. "
+                "Far rarer than the rest: {samples}.",
+                samples=counted(int(rarity.rare.sum()), "sample"),
+            )
         ),
         _map(rarity, members),
     ]
@@ -37,10 +40,14 @@ def rarity_blocks(rarity: Rarity, check: Check, album: Album) -> list[Block]:
     extremes = []
     for name, flags in members.items():
         count = int(np.clip(flags.sum() // 2, 1, each))
-        extremes.append(album.card(highest(-rarity.rarity, flags, count), f"{name}: most typical"))
-        extremes.append(album.card(highest(rarity.rarity, flags, count), f"{name}: least typical"))
-    which = f"Each {dataset.target.noun}'s" if codes.max() < MOST_CLASSES else "The commonest labels'"
-    return [*blocks, album.worst("The rarest", check, 2 * each), Gallery(f"{which} most and least typical", extremes)]
+        extremes.append(album.card(highest(-rarity.rarity, flags, count), tr("{name}: most typical", name=name)))
+        extremes.append(album.card(highest(rarity.rarity, flags, count), tr("{name}: least typical", name=name)))
+    which = (
+        tr("Each {noun}'s most and least typical", noun=dataset.target.noun)
+        if codes.max() < MOST_CLASSES
+        else tr("The commonest labels' most and least typical")
+    )
+    return [*blocks, album.worst(tr("The rarest"), check, 2 * each), Gallery(which, extremes)]
 
 
 def _map(rarity: Rarity, members: dict[str, Flags]) -> Chart:
@@ -55,10 +62,12 @@ def _map(rarity: Rarity, members: dict[str, Flags]) -> Chart:
         look = {"color": style.colour(index), "marker": MARKERS[index], "alpha": 0.6, "linewidths": 0}
         axes.scatter(x[rows], y[rows], s=8, label=style.literal(name), rasterized=True, **look)
     if len(rare := highest(rarity.rarity, rarity.rare, 50)):
-        axes.scatter(x[rare], y[rare], s=36, facecolors="none", edgecolors="black", linewidths=0.8, label="rare")
-    axes.set(xticks=[], yticks=[], xlabel="First principal direction", ylabel="Second")
+        axes.scatter(x[rare], y[rare], s=36, facecolors="none", edgecolors="black", linewidths=0.8, label=tr("rare"))
+    axes.set(xticks=[], yticks=[], xlabel=tr("First principal direction"), ylabel=tr("Second"))
     figure.legend(loc="outside right center", frameon=False, fontsize=8, markerscale=1.5, handletextpad=0.1)
-    caption = "The samples in two dimensions, with contours of their density. One may be rare in a dimension not shown."
+    caption = tr(
+        "The samples in two dimensions, with contours of their density. One may be rare in a dimension not shown."
+    )
     return Chart("rarity-map", figure, caption)
 
 
@@ -66,12 +75,15 @@ def _right_and_wrong(rarity: Floats, correct: Flags) -> Chart:
     figure, axes = style.new_chart()
     low, high = np.quantile(rarity, [0, 0.99])
     edges = np.histogram_bin_edges(rarity, bins=int(np.clip(np.sqrt((~correct).sum()), 6, 30)), range=(low, high))
-    for index, (name, flags) in enumerate((("right", correct), ("wrong", ~correct))):
+    for index, (name, flags) in enumerate(((tr("right"), correct), (tr("wrong"), ~correct))):
         shares = np.histogram(rarity[flags].clip(max=high), edges)[0] / flags.sum()
         look = {"color": style.colour(index), "linestyle": style.DASHES[index], "linewidth": 1.6}
         axes.stairs(shares, edges, label=f"{name} ({flags.sum():,})", **look)
-    axes.set(xlabel="Rarity (minus log-likelihood, scaled)", ylabel="Share of predictions")
+    axes.set(xlabel=tr("Rarity (minus log-likelihood, scaled)"), ylabel=tr("Share of predictions"))
     axes.legend(frameon=False, fontsize=9)
     chance = auc(~correct, rarity)[0]
-    caption = f"A wrong prediction's sample is rarer than a right one's {chance:.0%} of the time; 50% is no link."
+    caption = tr(
+        "A wrong prediction's sample is rarer than a right one's {chance:.0%} of the time; 50% is no link.",
+        chance=chance,
+    )
     return Chart("rarity-of-mistakes", figure, caption)

@@ -7,11 +7,11 @@ from matplotlib.ticker import PercentFormatter
 
 from foldwise.checks.contract import Check
 from foldwise.checks.shortcuts import ADVICE, LEAST_AUC, Shortcut, Shortcuts
-from foldwise.data.names import listed
+from foldwise.data.names import quoted
 from foldwise.report import style
 from foldwise.report.blocks import Block, Bullets, Chart, Private, Table, Text
 from foldwise.report.sections.audit_cards import Album
-from foldwise.words import capitalised
+from foldwise.words import capitalised, listed, tr
 
 MOST_ROWS = 12
 MOST_CHARTS = 2
@@ -22,18 +22,40 @@ def shortcuts_blocks(shortcuts: Shortcuts, check: Check, album: Album) -> list[B
     classes = album.dataset.classes
     blocks: list[Block] = [
         Text(
-            "Each fact marked below predicts the label on its own, on groups that it was not fitted to. Where it shows "
-            "in the pictures, a model may learn it in place of the disease, and fail where that link does not hold."
+            tr(
+                "Each fact that is marked in the table predicts the label on its own, on groups that it was not "
+                "fitted to. Where it shows in the pictures, a model may learn it in place of the disease, and fail "
+                "where that link does not hold."
+            )
             if shortcuts.found
-            else "No header fact, border colour, part of a path or table column predicts the label on its own."
+            else tr("No header fact, border colour, part of a path or table column predicts the label on its own.")
         )
     ]
     if shortcuts.tested:
         shown = sorted(shortcuts.tested, key=lambda shortcut: not shortcut.flagged)[:MOST_ROWS]
         rows = [[capitalised(it.name), f"{it.auc:.2f}", _verdict(it, classes)] for it in shown]
-        blocks.append(Table(["Fact", "AUC alone", "Shortcut?"], rows, "An AUC of 0.5 is chance."))
+        blocks.append(
+            Table(
+                [tr("Fact"), tr("AUC alone"), tr("Shortcut?")],
+                rows,
+                tr("Facts tested as shortcuts. An AUC of 0.5 is chance."),
+            )
+        )
     if in_names := [it for it in shortcuts.found if it.kind == "name"]:
-        blocks.append(Private(Bullets([f"{capitalised(it.name)} is one of {listed(it.levels)}." for it in in_names])))
+        blocks.append(
+            Private(
+                Bullets(
+                    [
+                        tr(
+                            "{fact} is one of {values}.",
+                            fact=capitalised(it.name),
+                            values=listed(map(quoted, it.levels[:MOST_ROWS])) + "…" * (len(it.levels) > MOST_ROWS),
+                        )
+                        for it in in_names
+                    ]
+                )
+            )
+        )
     gravest = sorted(shortcuts.found, key=lambda it: -ADVICE[it.kind][0])
     for number, shortcut in enumerate(gravest[:MOST_CHARTS], 1):
         chart = _chart(shortcut, classes, number)
@@ -41,19 +63,22 @@ def shortcuts_blocks(shortcuts: Shortcuts, check: Check, album: Album) -> list[B
     reasons = defaultdict(list)
     for name, reason in shortcuts.set_aside:
         reasons[reason].append(name)
-    blocks += [Text(f"Not tested, being {reason}: {', '.join(names)}.", "aside") for reason, names in reasons.items()]
+    blocks += [
+        Text(tr("Not tested, being {reason}: {facts}.", reason=reason, facts=listed(names)), "aside")
+        for reason, names in reasons.items()
+    ]
     return blocks
 
 
 def _verdict(shortcut: Shortcut, classes: tuple[str, ...]) -> str:
     if not shortcut.flagged:
-        return "No" if shortcut.auc < LEAST_AUC else "Unclear: it may be chance"
+        return tr("No") if shortcut.auc < LEAST_AUC else tr("Unclear: it may be chance")
     if len(classes) == 2:
-        return "Yes"
+        return tr("Yes")
     if shortcut.only_class is not None:
-        return f"Yes, and this AUC is for {classes[shortcut.only_class]} alone"
+        return tr("Yes, and this AUC is for {name} alone", name=classes[shortcut.only_class])
     best = int(np.nanargmax(shortcut.class_aucs))
-    return f"Yes, most of all for {classes[best]} ({shortcut.class_aucs[best]:.2f})"
+    return tr("Yes, most of all for {name} ({auc:.2f})", name=classes[best], auc=shortcut.class_aucs[best])
 
 
 def _chart(shortcut: Shortcut, classes: tuple[str, ...], number: int) -> Chart:
@@ -76,4 +101,6 @@ def _chart(shortcut: Shortcut, classes: tuple[str, ...], number: int) -> Chart:
         figure.legend(
             loc="outside upper center", ncols=4 if max(map(len, classes)) < 9 else 2, frameon=False, fontsize=8
         )
-    return Chart(f"shortcut-{number}", figure, f"Class shares by {shortcut.name}, with the number of samples.")
+    return Chart(
+        f"shortcut-{number}", figure, tr("Class shares by {fact}, with the number of samples.", fact=shortcut.name)
+    )

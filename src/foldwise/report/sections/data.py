@@ -30,7 +30,7 @@ def data_section(dataset: Dataset) -> Section:
     if dataset.excluded:
         rows = [[capitalised(reason), f"{count:,}"] for reason, count in exclusion_counts(dataset)]
         blocks.append(Table(["Left out because", "Count"], rows, "excluded.csv lists each one."))
-    return Section("The data", blocks)
+    return Section("The data", blocks, in_paper=None)
 
 
 def exclusion_counts(dataset: Dataset) -> list[tuple[str, int]]:
@@ -68,4 +68,8 @@ def plan_section(plan: Plan) -> Section:
     }
     reasons = {name.replace("_", " "): reason for name, reason in plan.reasons.items()}
     rows = [[capitalised(name), value, reasons.get(name, "")] for name, value in values.items() if value]
-    return Section("The plan", [Table(["Choice", "Value", "Why"], rows, "plan.json holds every setting and version.")])
+    return Section(
+        "The plan",
+        [Table(["Choice", "Value", "Why"], rows, "plan.json holds every setting and version.")],
+        in_paper="supplement",
+    )

@@ -6,6 +6,7 @@ import pandas as pd
 from foldwise.report.account import Account
 from foldwise.report.blocks import Block, Card, Gallery, Section, Text
 from foldwise.targets.predictions import Predictions
+from foldwise.words import tr
 
 MISTAKES_SHOWN = 16
 
@@ -18,12 +19,23 @@ def mistakes_section(account: Account, tested: Predictions) -> Section:
     turn = pd.Series(wrong).groupby(target.strata(tested.truth)[0][wrong]).cumcount().to_numpy()
     worst = tested.take(wrong[np.argsort(turn, kind="stable")[:MISTAKES_SHOWN]])
     cards = [
-        Card([account.embedding.glances[row].thumbnail], f"{label}, called {answer}", [account.dataset.ids[row]])
+        Card(
+            [account.embedding.glances[row].thumbnail],
+            tr("{label}, called {answer}", label=label, answer=answer),
+            [account.dataset.ids[row]],
+        )
         for row, label, answer in zip(worst.rows, target.say(worst.truth), target.say(worst.predicted), strict=True)
     ]
     blocks: list[Block] = [
-        Text(f"{target.mistake}: {len(wrong):,} of {len(tested):,}. predictions.csv lists every answer."),
-        Gallery(f"The worst mistakes of each {target.noun}", cards),
-        Gallery("What the model looks at: orange marks the evidence for the answer named", account.heat_maps),
+        Text(
+            tr(
+                "{what}: {count:,} of {total:,}. predictions.csv lists every answer.",
+                what=target.mistake,
+                count=len(wrong),
+                total=len(tested),
+            )
+        ),
+        Gallery(tr("The worst mistakes of each {noun}", noun=target.noun), cards),
+        Gallery(tr("What the model looks at: orange marks the evidence for the answer named"), account.heat_maps),
     ]
-    return Section("Mistakes and evidence", blocks)
+    return Section(tr("Mistakes and evidence"), blocks)

@@ -1,0 +1,157 @@
+"""The manuscript: methods from the account, and results from the report's own sections."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.paper.checklists import CLAIM, TRIPOD, checklist
+from foldwise.paper.flow import flow_chart
+from foldwise.paper.model_card import limits
+from foldwise.paper.participants import characteristics, participant_tables
+from foldwise.paper.parts import Draft, Exhibit, Heading, Part
+from foldwise.report.account import Account
+from foldwise.report.blocks import Bullets, Chart, Page, Section, Table, Text
+from foldwise.report.references import Cited, cite
+from foldwise.report.sections.methods import CHECKS, DATA, MODEL, PARTITIONS, STATISTICS, main_result, methods
+from foldwise.words import language, later, listed, paragraph, tr
+
+RESULTS, LIMITS = later("Results"), later("Limitations")
+CARD, REPRODUCTION = later("Model card"), later("Reproducing the analysis")
+
+
+@dataclass
+class Numbering:
+    """Tables, figures and references are numbered in the order in which they are first used."""
+
+    counts: Counter[tuple[type, str]] = field(default_factory=Counter)
+    works: dict[str, int] = field(default_factory=dict)
+
+    def exhibit(self, block: Table | Chart, topic: str = "", series: str = "") -> Exhibit:
+        self.counts[type(block), series] += 1
+        number = f"{series}{self.counts[type(block), series]}"
+        label = tr("Table {number}" if isinstance(block, Table) else "Figure {number}", number=number)
+        return Exhibit(label, number, block, topic)
+
+    def cited(self, sentence: str) -> str:
+        if not isinstance(sentence, Cited) or not sentence.works:
+            return sentence
+        numbers = sorted(self.works.setdefault(it, len(self.works) + 1) for it in sentence.works)
+        return f"{sentence[:-1]}{' ' * (language() == 'en')}[{','.join(map(str, numbers))}]{sentence[-1]}"
+
+
+def manuscript(account: Account, page: Page, model_card: list[Part], reproduction: list[Part]) -> list[Part]:
+    card, numbering = account.card, Numbering()
+    assert card is not None
+    parts = [*_opening(), *_methods(account, card, numbering)]
+    flow = numbering.exhibit(flow_chart(account))
+    people = [numbering.exhibit(it) for it in participant_tables(account)]
+    parts += [Heading(RESULTS), Heading(tr("Participants"), 2), _participants(account, flow, people), flow, *people]
+    first, *others = (it for it in page.sections if it.in_paper == "results")
+    parts += _section(first, numbering, "", list(main_result(account, card)))
+    parts += [part for it in others for part in _section(it, numbering, "")]
+    parts += [Heading(LIMITS), Draft(tr("The analysis itself showed these. [Add those of the study's design.]"))]
+    parts += [Bullets(limits(account)), Heading(tr("References")), Bullets(list(numbering.works), numbered=True)]
+
+    parts.append(Heading(tr("Supplement"), new_page=True))
+    parts += [part for it in page.sections if it.in_paper == "supplement" for part in _section(it, numbering, "S")]
+    parts += [Heading(REPRODUCTION, 2), *reproduction, Heading(CARD, new_page=True), *model_card]
+    places = _places(account, card, flow, people)
+    parts += [Heading(tr("Reporting checklists"), new_page=True), Text(_on_checklists(), "aside")]
+    lists = checklist(CLAIM, tr("CLAIM 2024 items."), places), checklist(TRIPOD, tr("TRIPOD+AI items."), places)
+    return parts + [numbering.exhibit(it, series="S") for it in lists]
+
+
+def _opening() -> list[Part]:
+    note = [
+        tr(
+            "foldwise wrote this draft from one analysis. Fill in the highlighted brackets, and check every sentence "
+            "before you submit it. Ranges in parentheses are 95 % confidence intervals unless they are named otherwise."
+        )
+    ]
+    if language() != "en":
+        note.append(tr("The translation is model-made."))
+    return [Heading(tr("Methods and results"), 0), Text(paragraph(note), "aside")]
+
+
+def _methods(account: Account, card: Scorecard, numbering: Numbering) -> Iterator[Part]:
+    yield Heading(tr("Methods"))
+    design = [
+        tr("This [prospective or retrospective] study developed a prediction model and tested it internally.")
+        if account.folds
+        else tr("This [prospective or retrospective] study tested an existing prediction model on other data."),
+        tr("[Ethical approval, consent and de-identification.]"),
+        cite(tr("The supplement lists the items of CLAIM 2024 and TRIPOD+AI."), "claim", "tripod"),
+    ]
+    for title, sentences in {tr("Study design"): design, **methods(account, card)}.items():
+        if sentences:
+            yield from (Heading(title, 2), Draft(paragraph(map(numbering.cited, sentences))))
+
+
+def _participants(account: Account, flow: Exhibit, people: list[Exhibit]) -> Text:
+    kept, lost = len(account.dataset), len(account.dataset.excluded)
+    counts = tr(
+        "Of {found:,} samples found, {lost:,} were excluded and {kept:,} were analysed ({figure}).",
+        found=kept + lost,
+        lost=lost,
+        kept=kept,
+        figure=flow.label,
+    )
+    if not lost:
+        counts = tr("All {kept:,} samples found were analysed ({figure}).", kept=kept, figure=flow.label)
+    return Text(paragraph([counts, tr("They are described in {tables}.", tables=listed(it.label for it in people))]))
+
+
+def _section(section: Section, numbering: Numbering, series: str, lead: Sequence[str] = ()) -> list[Part]:
+    """Its sentences first and then its exhibits, as in a journal. Pictures of patients stay in the report."""
+    shown = (Table,) if series else (Table, Chart)
+    exhibits = [numbering.exhibit(it, section.title, series) for it in section.blocks if isinstance(it, shown)]
+    sentences = [*lead, *(it.text for it in section.blocks if isinstance(it, Text) and it.tone != "aside")]
+    if exhibits:
+        labels = [it.label for it in sorted(exhibits, key=lambda it: isinstance(it.block, Chart))]
+        sentences.append(tr("See {exhibits}.", exhibits=listed(labels)))
+    lists = [it for it in section.blocks if isinstance(it, Bullets)]
+    return [Heading(section.title, 2), Text(paragraph(sentences)), *lists, *exhibits] if sentences else []
+
+
+def _on_checklists() -> str:
+    return tr(
+        "The numbers are those of the published checklists, and the wording is ours. Copy the answers to the journal's "
+        "own form, with page numbers."
+    )
+
+
+def _places(account: Account, card: Scorecard, flow: Exhibit, people: list[Exhibit]) -> dict[str, str]:
+    def method(title: str) -> str:
+        return tr("Methods: {title}", title=title)
+
+    dataset, is_internal = account.dataset, account.folds is not None
+    tables, results = listed(it.label for it in people), tr(RESULTS)
+    places = {
+        "data": method(DATA),
+        "checks": account.audit and method(CHECKS),
+        "partitions": method(PARTITIONS),
+        "grouped": is_internal and (dataset.groups or dataset.independent) and method(PARTITIONS),
+        "internal": is_internal and method(PARTITIONS),
+        "external": not is_internal and method(PARTITIONS),
+        "fixed": not is_internal and method(PARTITIONS),
+        "model": method(MODEL),
+        "training": is_internal and method(MODEL),
+        "statistics": method(STATISTICS),
+        "flow": flow.label,
+        "participants": people[0].label,
+        "by-part": is_internal and people[0].label,
+        "characteristics": characteristics(account) and tables,
+        "results": results,
+        "diagnosis": card.scores.per_class and results,
+        "mistakes": results,
+        "subgroups": card.subgroups and results,
+        "sources": (card.held_out or card.sources) and results,
+        "heat-maps": account.heat_maps and "report.html",
+        "limits": tr(LIMITS),
+        "plan": tr("Supplement"),
+        "reproduction": tr(REPRODUCTION),
+        "card": tr(CARD),
+        "model-folder": tr("The model folder"),
+    }
+    return {topic: place for topic, place in places.items() if isinstance(place, str)}

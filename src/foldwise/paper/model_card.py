@@ -1,0 +1,80 @@
+"""The model card. It travels with the model, so it names no path, file or patient."""
+
+from dataclasses import replace
+
+from foldwise.data.description import sample_noun
+from foldwise.paper.parts import Draft, Heading, Part
+from foldwise.report.account import Account
+from foldwise.report.blocks import Bullets, Table, Text
+from foldwise.report.lines import Rank
+from foldwise.report.numbers import with_interval
+from foldwise.report.sections.methods_model import model_sentences
+from foldwise.report.verdict import verdict
+from foldwise.words import capitalised, counted, later, listed, paragraph, tr, translated
+
+ANSWERS = {
+    "classes": later("The model assigns each {sample} to one of these classes, with probabilities: {names}."),
+    "findings": later("For each {sample}, the model gives the probability of each of these findings: {names}."),
+    "grades": later("The model gives each {sample} one of these grades, with probabilities: {names}."),
+    "values": later("For each {sample}, the model estimates {names}, with a 90 % prediction interval."),
+}
+
+
+def model_card(account: Account) -> list[Part]:
+    dataset, card, target = account.dataset, account.card, account.dataset.target
+    assert card is not None
+    use = [
+        tr(ANSWERS[target.kind], sample=tr(sample_noun(dataset)), names=listed(target.names)),
+        tr("It is for research on patients and devices like those it was trained on: [population, setting, devices]."),
+        tr("It is not a medical device, and must not decide a patient's care."),
+    ]
+    scores = [[capitalised(it.title), with_interval(card.scores.metrics[name])] for name, it in target.metrics.items()]
+    return [
+        Heading(tr("Intended use"), 2),
+        Draft(paragraph(use)),
+        Heading(tr("Model"), 2),
+        Text(paragraph(model_sentences(account, card))),
+        Heading(tr("Development data") if account.folds else tr("Outside test data"), 2),
+        *_data(account),
+        Heading(tr("Scores"), 2),
+        Text(tr("{measured}:", measured=verdict(account).measured)),
+        Table([tr("Metric"), tr("Value (95 % interval)")], scores),
+        Heading(tr("Limits"), 2),
+        Bullets([*limits(_without_sources(account)), *_in_use()]),
+    ]
+
+
+def limits(account: Account) -> list[str]:
+    """What this run itself showed to be weak."""
+    said, card = verdict(account), account.card
+    found = [it.text for it in (*said.shown, *said.folded) if it.warns and it.rank != Rank.HEADLINE]
+    if account.folds and not account.folds.titles:
+        found.append(tr("Testing was internal. The scores may not hold at another clinic, or with another device."))
+    if card and not card.subgroups:
+        found.append(tr("Performance was not measured within subgroups, such as by age or sex."))
+    return found
+
+
+def _without_sources(account: Account) -> Account:
+    """A held-out source is named by a cell of the user's table, which could be anything."""
+    if not account.folds or not account.folds.titles:
+        return account
+    return replace(account, folds=replace(account.folds, titles={it: it for it in account.folds.titles}, notes=()))
+
+
+def _data(account: Account) -> list[Part]:
+    dataset = account.dataset
+    size = counted(len(dataset), sample_noun(dataset))
+    line = tr("{samples}, from [source and dates], labelled by [reference standard].", samples=size)
+    if dataset.groups:
+        groups = tr("They come from {count:,} patients or lesions.", count=len(set(dataset.groups)))
+        line = paragraph([line, groups])
+    rows = [[translated(name), f"{it:,}"] for name, it in dataset.target.counts(dataset.truth).items()]
+    return [Draft(line), Table([capitalised(tr(dataset.target.noun)), tr("Samples")], rows)]
+
+
+def _in_use() -> list[str]:
+    return [
+        tr("The model answers for any picture, even of another organ. Distrust an answer that is marked unfamiliar."),
+        tr("It knows only the labels above, and was calibrated to how common they were in its training data."),
+    ]

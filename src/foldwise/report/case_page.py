@@ -1,0 +1,101 @@
+"""The page of `predict --report`: each case with its pictures, its answer and any warning."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from foldwise.data.dataset import Dataset
+from foldwise.data.description import exclusion_kind
+from foldwise.data.names import printable
+from foldwise.jobs.files import write_text
+from foldwise.jobs.progress import progress
+from foldwise.models.familiarity import drift
+from foldwise.models.model import Model
+from foldwise.report.html import render
+from foldwise.report.overlay import jpeg, overlay
+from foldwise.report.readings import Reading, percent, readings
+from foldwise.targets.predictions import Predictions
+from foldwise.words import capitalised, counted, language, tr
+
+MOST_WITH_PICTURES = 500  # beyond this, a browser struggles
+HEIGHT = 384
+
+
+@dataclass(frozen=True)
+class Picture:
+    jpeg: bytes
+    caption: str
+    is_wide: bool  # several planes side by side
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    reading: Reading
+    is_unfamiliar: bool
+    pictures: list[Picture]
+
+
+def write_case_page(path: Path, model: Model, dataset: Dataset, answers: Predictions, notes: Sequence[str]) -> None:
+    """`answers` has a row for each of the data set's. `notes` say how these pictures differ from those of training."""
+    cases, evidence = [], model.target.evidence(answers)
+    with progress("Drawing heat maps", min(len(dataset), MOST_WITH_PICTURES)) as advance:
+        for row, reading in enumerate(readings(model.predictor, answers)):
+            pictures = []
+            if row < MOST_WITH_PICTURES:
+                pictures = _pictures(model, dataset, row, reading, evidence[row])
+                advance(1)
+            cases.append(Case(printable(dataset.ids[row]), reading, bool(answers.unfamiliar[row]), pictures))
+    page = render(
+        "cases.html",
+        cases=cases,
+        count=counted(len(cases), "case"),
+        warnings=[*notes, *_warnings(model, dataset, answers)],
+        guide=list(_guide(model)),
+        unread=[(printable(it.id), _cause(it.reason)) for it in dataset.excluded],
+        percent=percent,
+    )
+    write_text(path, page)
+
+
+def _pictures(model: Model, dataset: Dataset, row: int, reading: Reading, signs: dict[int, float]) -> list[Picture]:
+    pixels, drops = model.explain(dataset.sources[row])
+    drawn = {caption: overlay(pixels, signs[it] * drops[..., it], HEIGHT) for it, caption in reading.outputs.items()}
+    shown = {tr("As the model saw it"): next(iter(drawn.values()))[0]} | {name: it[1] for name, it in drawn.items()}
+    return [Picture(jpeg(it), caption, it.width >= 2 * it.height) for caption, it in shown.items()]
+
+
+def _cause(reason: str) -> str:
+    return capitalised(printable(reason) if language() == "en" else tr(exclusion_kind(reason)))
+
+
+def _warnings(model: Model, dataset: Dataset, answers: Predictions) -> Iterator[str]:
+    if drift(model.familiarity, answers, dataset.ids).drifted:
+        yield tr(
+            "Taken together, these pictures differ from those that the model learnt from, as they would with another "
+            "device or other patients. Every answer here is less reliable than the model's scores suggest."
+        )
+    if model.familiarity.threshold == float("inf"):
+        yield tr("The model learnt from too few samples to tell when a picture is unlike them.")
+    yield from map(tr, model.predictor.record.warnings)
+    if len(dataset) > MOST_WITH_PICTURES:
+        yield tr("Only the first {count:,} cases are shown with pictures.", count=MOST_WITH_PICTURES)
+
+
+def _guide(model: Model) -> Iterator[str]:
+    policy = model.predictor.rule.policy
+    if model.target.kind == "values":
+        yield tr("The true value lies within the prediction interval in about 9 cases out of 10.")
+    elif policy.prevalence is not None and policy.positive is not None:
+        yield tr(
+            'Probabilities are restated for a clinic where {percent:g}% are "{positive}".',
+            percent=100 * policy.prevalence,
+            positive=model.target.names[policy.positive],
+        )
+    else:
+        yield tr(
+            "A probability holds for patients like those that the model learnt from. Where a condition is rarer than "
+            "it was among them, its true probability is lower."
+        )
+    yield tr("In a heat map, orange marks the places that the answer rests on most. It is not the outline of a lesion.")
+    yield tr("The model knows only the labels that it was taught, and answers for any picture that it is given.")
