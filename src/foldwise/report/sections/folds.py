@@ -47,7 +47,7 @@ def folds_section(
     blocks += [_column_table(find_column(dataset.columns, name, "--balance"), folds) for name in balance]
     if features is not None:
         blocks += _maps(features, dataset, folds)
-    return Section("The folds", blocks)
+    return Section("The folds", blocks, in_paper=None)
 
 
 def missing_classes(dataset: Dataset, folds: Folds) -> list[str]:

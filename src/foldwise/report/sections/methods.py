@@ -47,7 +47,9 @@ def methods_section(account: Account, card: Scorecard) -> Section:
         "Fill in the brackets. The paper folder holds these methods as a Word document, with the results, the figures, "
         "and the CLAIM and TRIPOD+AI items that only you can answer."
     )
-    return Section(tr("Methods, for your paper"), [Text(paragraph(sentences), "quote"), Text(to_add, "aside")])
+    return Section(
+        tr("Methods, for your paper"), [Text(paragraph(sentences), "quote"), Text(to_add, "aside")], in_paper=None
+    )
 
 
 def main_result(account: Account, card: Scorecard) -> Iterator[str]:
