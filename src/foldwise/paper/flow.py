@@ -37,7 +37,7 @@ def _found(account: Account) -> Step:
     if others := len(dataset.excluded) - sum(count for _, count in reasons):
         reasons.append((tr("other reasons"), others))
     leaving = [_n(tr("Excluded"), len(dataset.excluded)), *(_n(capitalised(name), count) for name, count in reasons)]
-    return Step([_n(tr("Samples found in the files or the table"), len(dataset) + len(dataset.excluded))], leaving)
+    return Step([_n(tr("Files and table rows found"), len(dataset) + len(dataset.excluded))], leaving)
 
 
 def _analysed(account: Account) -> list[Step]:

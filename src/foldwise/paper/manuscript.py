@@ -9,12 +9,12 @@ from foldwise.paper.checklists import CLAIM, TRIPOD, checklist
 from foldwise.paper.flow import flow_chart
 from foldwise.paper.model_card import limits
 from foldwise.paper.participants import characteristics, participant_tables
-from foldwise.paper.parts import Draft, Exhibit, Heading, Part
+from foldwise.paper.parts import Draft, Exhibit, Heading, Part, for_readers
 from foldwise.report.account import Account
 from foldwise.report.blocks import Bullets, Chart, Page, Section, Table, Text
 from foldwise.report.references import Cited, cite
 from foldwise.report.sections.methods import CHECKS, DATA, MODEL, PARTITIONS, STATISTICS, main_result, methods
-from foldwise.words import language, later, listed, paragraph, tr
+from foldwise.words import language, later, paragraph, tr
 
 RESULTS, LIMITS = later("Results"), later("Limitations")
 CARD, REPRODUCTION = later("Model card"), later("Reproducing the analysis")
@@ -91,27 +91,36 @@ def _methods(account: Account, card: Scorecard, numbering: Numbering) -> Iterato
 def _participants(account: Account, flow: Exhibit, people: list[Exhibit]) -> Text:
     kept, lost = len(account.dataset), len(account.dataset.excluded)
     counts = tr(
-        "Of {found:,} samples found, {lost:,} were excluded and {kept:,} were analysed ({figure}).",
+        "Of {found:,} files and table rows found, {lost:,} were excluded and {kept:,} were analysed ({figure}).",
         found=kept + lost,
         lost=lost,
         kept=kept,
         figure=flow.label,
     )
     if not lost:
-        counts = tr("All {kept:,} samples found were analysed ({figure}).", kept=kept, figure=flow.label)
-    return Text(paragraph([counts, tr("They are described in {tables}.", tables=listed(it.label for it in people))]))
+        counts = tr("All {kept:,} files found were analysed ({figure}).", kept=kept, figure=flow.label)
+    return Text(paragraph([counts, tr("They are described in {tables}.", tables=_named(people))]))
 
 
 def _section(section: Section, numbering: Numbering, series: str, lead: Sequence[str] = ()) -> list[Part]:
     """Its sentences first and then its exhibits, as in a journal. Pictures of patients stay in the report."""
     shown = (Table,) if series else (Table, Chart)
     exhibits = [numbering.exhibit(it, section.title, series) for it in section.blocks if isinstance(it, shown)]
-    sentences = [*lead, *(it.text for it in section.blocks if isinstance(it, Text) and it.tone != "aside")]
+    texts = [it.text for it in section.blocks if isinstance(it, Text) and it.tone != "aside"]
+    sentences = [*lead, *(it for text in texts for it in for_readers(text))]
     if exhibits:
-        labels = [it.label for it in sorted(exhibits, key=lambda it: isinstance(it.block, Chart))]
-        sentences.append(tr("See {exhibits}.", exhibits=listed(labels)))
+        sentences.append(tr("See {exhibits}.", exhibits=_named(exhibits)))
     lists = [it for it in section.blocks if isinstance(it, Bullets)]
     return [Heading(section.title, 2), Text(paragraph(sentences)), *lists, *exhibits] if sentences else []
+
+
+def _named(exhibits: list[Exhibit]) -> str:
+    """Such as "Table 3 and Figures 2–4"."""
+    names = []
+    for kind, several in ((Table, later("Tables {first}–{last}")), (Chart, later("Figures {first}–{last}"))):
+        if some := [it for it in exhibits if isinstance(it.block, kind)]:
+            names.append(tr(several, first=some[0].number, last=some[-1].number) if some[1:] else some[0].label)
+    return tr(" and ").join(names)
 
 
 def _on_checklists() -> str:
@@ -126,7 +135,7 @@ def _places(account: Account, card: Scorecard, flow: Exhibit, people: list[Exhib
         return tr("Methods: {title}", title=title)
 
     dataset, is_internal = account.dataset, account.folds is not None
-    tables, results = listed(it.label for it in people), tr(RESULTS)
+    tables, results = _named(people), tr(RESULTS)
     places = {
         "data": method(DATA),
         "checks": account.audit and method(CHECKS),

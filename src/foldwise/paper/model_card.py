@@ -1,13 +1,16 @@
 """The model card. It travels with the model, so it names no path, file or patient."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
+from foldwise.checks.audit import Audit
+from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
-from foldwise.paper.parts import Draft, Heading, Part
+from foldwise.paper.parts import Draft, Heading, Part, for_readers
 from foldwise.report.account import Account
 from foldwise.report.blocks import Bullets, Table, Text
-from foldwise.report.lines import Rank
 from foldwise.report.numbers import with_interval
+from foldwise.report.sections.methods import named_shortcuts
 from foldwise.report.sections.methods_model import model_sentences
 from foldwise.report.verdict import verdict
 from foldwise.words import capitalised, counted, later, listed, paragraph, tr, translated
@@ -46,13 +49,24 @@ def model_card(account: Account) -> list[Part]:
 
 def limits(account: Account) -> list[str]:
     """What this run itself showed to be weak."""
-    said, card = verdict(account), account.card
-    found = [it.text for it in (*said.shown, *said.folded) if it.warns and it.rank != Rank.HEADLINE]
+    said, card = verdict(replace(account, audit=None)), account.card
+    warned = (paragraph(for_readers(it.text)) for it in (*said.shown, *said.folded) if it.warns)
+    found = [*filter(None, warned), *(_audited(account.audit, account.dataset) if account.audit else ())]
     if account.folds and not account.folds.titles:
         found.append(tr("Testing was internal. The scores may not hold at another clinic, or with another device."))
     if card and not card.subgroups:
         found.append(tr("Performance was not measured within subgroups, such as by age or sex."))
     return found
+
+
+def _audited(audit: Audit, dataset: Dataset) -> Iterator[str]:
+    if visible := [it for it in audit.shortcuts.found if it.kind != "column"]:
+        yield tr(
+            "The model may have learnt these in place of the disease, since each predicted the label alone: {found}.",
+            found=named_shortcuts(visible),
+        )
+    if doubted := audit.summary(dataset)["doubtful_labels"]:
+        yield tr("Some labels may be wrong: cross-validation clearly disagreed with {count:,}.", count=doubted)
 
 
 def _without_sources(account: Account) -> Account:

@@ -108,7 +108,6 @@ def _quartiles(values: Floats) -> str:
     if np.isnan(values).all():
         return "–"
     low, middle, high = (
-        np.format_float_positional(it, 4, fractional=False, trim="-")
-        for it in np.nanquantile(values, [0.25, 0.5, 0.75])
+        f"{it:.3g}" if abs(it) < 100 else f"{it:.0f}" for it in np.nanquantile(values, [0.25, 0.5, 0.75])
     )
-    return f"{middle} ({low}{'–' if float(low) >= 0 else ', '}{high})"
+    return f"{middle} ({low}{'–' if low[0] != '-' else ', '}{high})"

@@ -4,9 +4,17 @@ import re
 from dataclasses import dataclass
 
 from foldwise.report.blocks import Bullets, Chart, Table, Text
-from foldwise.words import translated
+from foldwise.words import paragraph, tr, translated
 
-END_OF_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z\"])|(?<=。)")
+END_OF_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z\"]|\w+\.(?:csv|json))|(?<=。)")
+FOR_THE_USER = re.compile(r"(?<![\w(（-])--[a-z]|\w\.(csv|json)(?![a-z])")
+FLAG_IN_PASSING = re.compile(r" ?[(（]--[a-z-]+[)）]")
+
+
+def for_readers(text: str) -> list[str]:
+    """Its sentences, less those that point to a flag or a file, which a journal's readers do not have."""
+    sentences = END_OF_SENTENCE.split(FLAG_IN_PASSING.sub("", translated(text)))
+    return [it for it in sentences if it and not FOR_THE_USER.search(it)]
 
 
 @dataclass(frozen=True)
@@ -43,11 +51,11 @@ class Exhibit:
 
     @property
     def note(self) -> str:
-        return "".join(self._sentences[1:])
+        return paragraph(self._sentences[1:])
 
     @property
     def _sentences(self) -> list[str]:
-        return END_OF_SENTENCE.split(translated(self.block.caption or self.topic), maxsplit=1)
+        return for_readers(self.block.caption) or [tr("{sentence}.", sentence=self.topic)]
 
 
 Part = Heading | Draft | Code | Exhibit | Text | Bullets | Table

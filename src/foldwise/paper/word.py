@@ -10,7 +10,7 @@ import numpy as np
 from docx.document import Document
 from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
 from docx.oxml import parse_xml
-from docx.shared import Inches, Length
+from docx.shared import Inches, Length, Pt
 from docx.text.paragraph import Paragraph
 from jinja2 import Environment, PackageLoader, Template
 
@@ -52,7 +52,7 @@ def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes
                 _table(document, table, part.note)
             case Exhibit(block=Chart() as chart):
                 _picture(document, chart, pictures[chart.name])
-                _caption(document, part, part.note)
+                _caption(document, part, part.note).paragraph_format.space_after = Pt(14)
     return to_bytes(document)
 
 

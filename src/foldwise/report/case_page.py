@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from foldwise.data.dataset import Dataset
-from foldwise.data.description import exclusion_kind
 from foldwise.data.names import printable
 from foldwise.jobs.files import write_text
 from foldwise.jobs.progress import progress
 from foldwise.models.familiarity import drift
 from foldwise.models.model import Model
+from foldwise.report.causes import plain_cause
 from foldwise.report.html import render
 from foldwise.report.overlay import jpeg, overlay
 from foldwise.report.readings import Reading, percent, readings
@@ -66,7 +66,7 @@ def _pictures(model: Model, dataset: Dataset, row: int, reading: Reading, signs:
 
 
 def _cause(reason: str) -> str:
-    return capitalised(printable(reason) if language() == "en" else tr(exclusion_kind(reason)))
+    return capitalised(printable(reason) if language() == "en" else plain_cause(reason))
 
 
 def _warnings(model: Model, dataset: Dataset, answers: Predictions) -> Iterator[str]:

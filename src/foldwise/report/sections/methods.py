@@ -1,9 +1,10 @@
 """The methods of a paper: data, exclusions, partitions, model and metrics, as CLAIM and TRIPOD+AI ask."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from foldwise.checks.shortcuts import Shortcut
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.evaluation.earlier_folds import REUSED
 from foldwise.evaluation.scorecard import Scorecard
@@ -11,6 +12,7 @@ from foldwise.jobs.formats import VERSION
 from foldwise.models.predictor import Record
 from foldwise.report.account import Account
 from foldwise.report.blocks import Section, Text
+from foldwise.report.lines import some
 from foldwise.report.numbers import headline
 from foldwise.report.references import cite
 from foldwise.report.sections.data import exclusion_counts
@@ -18,7 +20,7 @@ from foldwise.report.sections.methods_model import model_sentences
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.folds import Folds
 from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, RESAMPLES
-from foldwise.words import counted, later, listed, paragraph, tr, translated
+from foldwise.words import counted, later, paragraph, tr, translated
 
 DATA, CHECKS, PARTITIONS = later("Data"), later("Data checks"), later("Partitions")
 MODEL, STATISTICS = later("Model"), later("Statistical analysis")
@@ -42,7 +44,7 @@ def methods(account: Account, card: Scorecard) -> dict[str, list[str]]:
 
 
 def methods_section(account: Account, card: Scorecard) -> Section:
-    sentences = [*(it for some in methods(account, card).values() for it in some), *main_result(account, card)]
+    sentences = [*(it for part in methods(account, card).values() for it in part), *main_result(account, card)]
     to_add = tr(
         "Fill in the brackets. The paper folder holds these methods as a Word document, with the results, the figures, "
         "and the CLAIM and TRIPOD+AI items that only you can answer."
@@ -65,6 +67,10 @@ def main_result(account: Account, card: Scorecard) -> Iterator[str]:
             "{count:,} test samples shared a patient or a copy with the training data, and were not counted.",
             count=card.crossing,
         )
+
+
+def named_shortcuts(found: Sequence[Shortcut]) -> str:
+    return some([tr("{name} (AUC {auc:.2f})", name=it.name, auc=it.auc) for it in found])
 
 
 def _tally(counts: list[tuple[str, int]]) -> str:
@@ -103,10 +109,14 @@ def _data(account: Account) -> Iterator[str]:
 def _checks(account: Account) -> Iterator[str]:
     if account.audit is None:
         return
+    pairs = int(account.audit.duplicates.confident.sum())
     yield tr(
-        "A search for copies and near-identical pictures joined {pairs}; merging these with any groups gave {units}, "
-        "which were taken to be independent.",
-        pairs=counted(int(account.audit.duplicates.confident.sum()), "pair"),
+        "A search for copies and near-identical pictures joined none. The data held {units}, which were taken to be "
+        "independent."
+        if not pairs
+        else "A search for copies and near-identical pictures joined {pairs}; merging these with any groups gave "
+        "{units}, which were taken to be independent.",
+        pairs=counted(pairs, "pair"),
         units=counted(len(np.unique(account.units)), "unit"),
     )
     yield tr("No label was changed or dropped for being doubtful.")
@@ -117,7 +127,7 @@ def _checks(account: Account) -> Iterator[str]:
         yield tr(
             "Of the file properties, names and table columns that were tested as shortcuts, these predicted the label "
             "alone: {found}.",
-            found=listed(tr("{name} (AUC {auc:.2f})", name=it.name, auc=it.auc) for it in shortcuts.found),
+            found=named_shortcuts(shortcuts.found),
         )
     else:
         yield tr(
