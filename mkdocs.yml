@@ -9,6 +9,7 @@ nav:
       - data.md
       - targets.md
       - report.md
+      - paper.md
       - compare.md
       - splitters.md
       - networks.md
