@@ -50,8 +50,9 @@ class Judge:
         groups, counts = len(np.unique(tested.units)), self.target.counts(tested.truth)
         return Scores(len(tested), groups, effective_units(tested.units), metrics, per_class, counts)
 
-    def by_value(self, tested: Predictions, values: Array) -> dict[str, Scores]:
-        return {str(it): self.scores(tested.take(values == it)) for it in sorted(set(values.tolist()))}
+    def by_value(self, tested: Predictions, values: Array | pd.Categorical) -> dict[str, Scores]:
+        present = pd.Categorical(values).remove_unused_categories().categories
+        return {str(it): self.scores(tested.take(values == it)) for it in present}
 
     def by_source(self, tested: Predictions) -> dict[str, Scores]:
         """One model tested each, so nothing is shared that resampling cannot see."""
@@ -72,7 +73,7 @@ class Judge:
             crossing=int(tested.crossing.sum()),
             unlearnt=dict(Counter(self.target.spell(counted.truth[~counted.learnt]).tolist())),
             held_out=self.by_source(counted),
-            subgroups={str(name): self.by_value(counted, it.to_numpy()[counted.rows]) for name, it in table.items()},
+            subgroups={str(name): self.by_value(counted, it.array[counted.rows]) for name, it in table.items()},
         )
         if dataset.groups is not None:
             card = self._by_group(card, counted, np.array(dataset.groups)[counted.rows])

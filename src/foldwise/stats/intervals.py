@@ -1,6 +1,7 @@
 """95 % intervals, from resampling whole units."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -21,15 +22,17 @@ def estimate(
     measure: Measure, scale: Callable[[str], Scale], units: Ints, *, cross_validated: bool, seed: int = 0
 ) -> dict[str, Estimate]:
     """`cross_validated` is False for one fixed model on a test set."""
-    draws, reach = _resample(measure, units, seed), _reach(units, cross_validated)
+    draws, half = _resample(measure, units, seed), reach(units, cross_validated)
+    values = measure(np.ones((1, len(units))))
+    return {name: with_limits(float(it[0]), draws[name], partial(scale, name), half) for name, it in values.items()}
 
-    def one(name: str, value: float) -> Estimate:
-        if np.isnan(value) or np.isnan(reach):
-            return Estimate(None if np.isnan(value) else value, None, None)
-        low, high = scale(name).limits(value, float(np.nanstd(draws[name])), reach)
-        return Estimate(value, float(low), float(high))
 
-    return {name: one(name, float(it[0])) for name, it in measure(np.ones((1, len(units)))).items()}
+def with_limits(value: float, draws: Floats, scale: Callable[[], Scale], half: float) -> Estimate:
+    """`half` is the interval's half width in standard errors."""
+    if np.isnan(value) or np.isnan(half) or np.isnan(draws).all():
+        return Estimate(None if np.isnan(value) else value, None, None)
+    low, high = scale().limits(value, float(np.nanstd(draws)), half)
+    return Estimate(value, float(low), float(high))
 
 
 def estimate_statistic(
@@ -57,21 +60,21 @@ def chance_gap(gaps: Floats, units: Ints) -> float:
     return float(np.quantile(_resample(noise, units, 0)[""], 0.975))
 
 
-def _weightings(units: Ints, seed: int) -> Iterator[Floats]:
+def weightings(units: Ints, seed: int, count: int = RESAMPLES) -> Iterator[Floats]:
     distinct, unit_of = np.unique(units, return_inverse=True)
     random = np.random.default_rng(seed)
     at_once = max(1, 2_000_000 // len(units))
-    for start in range(0, RESAMPLES, at_once):
-        drawn = random.integers(len(distinct), size=(min(at_once, RESAMPLES - start), len(distinct)))
+    for start in range(0, count, at_once):
+        drawn = random.integers(len(distinct), size=(min(at_once, count - start), len(distinct)))
         yield np.stack([np.bincount(row, minlength=len(distinct)) for row in drawn]).astype(np.float64)[:, unit_of]
 
 
 def _resample(measure: Measure, units: Ints, seed: int) -> dict[str, Floats]:
-    batches = [measure(weights) for weights in _weightings(units, seed)]
+    batches = [measure(weights) for weights in weightings(units, seed)]
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
-def _reach(units: Ints, cross_validated: bool) -> float:
+def reach(units: Ints, cross_validated: bool) -> float:
     """The interval's half width in standard errors. NaN for a single unit, which has no spread to measure."""
     from scipy.special import stdtrit
 

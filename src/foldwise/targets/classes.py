@@ -18,6 +18,7 @@ from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, 
 from foldwise.targets.named import OneOf
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import Question
 from foldwise.words import later
 
 NEGATIVE_NAME = re.compile(r"0|no|false|neg(ative)?|benign|normal|healthy|controls?|absent|uninfected|no[nt]?[ _-].*")
@@ -146,6 +147,16 @@ class Classes(OneOf):
             return Share.among(np.ones(len(labels), dtype=bool), units)
         parts = [rate_scale(name, labels == it, labels == it, tested) for it in np.unique(labels[tested.learnt])]
         return Share.of_mean(parts, 1 if name == "auc" and len(parts) == 2 else None)
+
+    def questions(self, tested: Predictions, positive: int | None = None) -> list[Question]:
+        def about(code: int) -> Question:
+            own, margins = tested.truth == code, np.full(len(tested), np.nan)
+            if len(self.names) == 2 and tested.margins.size:
+                margins = tested.margins[:, code] - tested.margins[:, 1 - code]
+            answers = tested.predicted == code, tested.scores[:, code], tested.probabilities[:, code], margins
+            return Question.of(self.names[code], code, tested, tested.learnt | ~own, own, *answers)
+
+        return list(map(about, range(len(self.names)) if positive is None else [positive]))
 
     def vote(self, mean: Predictions, votes: Floats) -> Array:
         return np.where(votes == votes.max(axis=1, keepdims=True), mean.margins, -np.inf).argmax(axis=1)

@@ -16,6 +16,7 @@ from foldwise.stats.metrics import mean_of_defined
 from foldwise.stats.scales import Scale, Signed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import Question
 from foldwise.words import counted, listed, tr
 
 MOST_IN_A_LINE = 10
@@ -187,6 +188,18 @@ class Target(ABC):
     @abstractmethod
     def scale(self, metric: str, tested: Predictions) -> Scale: ...
 
+    def questions(self, tested: Predictions, positive: int | None = None) -> list[Question]:
+        """The labels as questions of yes or no. Of two classes, `positive` is the one that is asked about."""
+        return []
+
+    def measure_over(self, tested: Predictions, weights: Floats, *, apart: bool) -> dict[str, Floats]:
+        """With `apart`, each metric is a mean over the folds."""
+        if not apart:
+            return self.measure(tested, weights)
+        folds = (tested.folds == it for it in np.unique(tested.folds))
+        each = [self.measure(tested.take(it), weights[:, it]) for it in folds]
+        return {name: mean_of_defined([it[name] for it in each]) for name in each[0]}
+
     def estimate(
         self,
         tested: Predictions,
@@ -196,17 +209,11 @@ class Target(ABC):
         apart: bool = False,
         seed: int = 0,
     ) -> dict[str, Estimate]:
-        """Every metric or, with `less`, its paired difference. With `apart`, each is a mean over the folds."""
-
-        def measured(these: Predictions, weights: Floats) -> dict[str, Floats]:
-            if not apart:
-                return self.measure(these, weights)
-            folds = (these.folds == it for it in np.unique(these.folds))
-            each = [self.measure(these.take(it), weights[:, it]) for it in folds]
-            return {name: mean_of_defined([it[name] for it in each]) for name in each[0]}
+        """Every metric or, with `less`, its paired difference."""
 
         def measure(weights: Floats) -> dict[str, Floats]:
-            ours, theirs = measured(tested, weights), {} if less is None else measured(less, weights)
+            ours = self.measure_over(tested, weights, apart=apart)
+            theirs = {} if less is None else self.measure_over(less, weights, apart=apart)
             return {name: it - theirs.get(name, 0) for name, it in ours.items()}
 
         def scale(metric: str) -> Scale:

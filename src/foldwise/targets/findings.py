@@ -18,6 +18,7 @@ from foldwise.targets.classes import Classes, rate_scale
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, joined_names, surest
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import Question
 from foldwise.words import later, tr
 
 NONE = later("no finding")
@@ -187,6 +188,14 @@ class Findings(Target):
             own = each[int(code)]
             return rate_scale(name, own.truth == 1, own.predicted == 1, own)
         return Share.of_mean([rate_scale(name, it.truth == 1, it.truth == 1, it) for it in each if _is_measurable(it)])
+
+    def questions(self, tested: Predictions, positive: int | None = None) -> list[Question]:
+        columns = tested.truth == 1, tested.predicted, tested.scores, tested.probabilities, tested.margins
+        return [
+            Question.of(self.names[code], code, tested, known, *(it[:, code] for it in columns))
+            for code, (known, own) in enumerate(self._each(tested))
+            if _is_measurable(own)
+        ]
 
     def vote(self, mean: Predictions, votes: Floats) -> Array:
         return np.where(votes == 0.5, mean.margins > 0, votes > 0.5)

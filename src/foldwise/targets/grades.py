@@ -17,6 +17,7 @@ from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, 
 from foldwise.targets.named import OneOf
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import AT_LEAST, Question
 from foldwise.words import later
 
 NEVER = 1e9  # a cut point that no score passes
@@ -124,6 +125,14 @@ class Grades(OneOf):
         if code:
             return rate_scale(name, tested.truth == int(code), tested.predicted == int(code), tested)
         return Share.among(np.ones(len(tested), dtype=bool), tested.units)
+
+    def questions(self, tested: Predictions, positive: int | None = None) -> list[Question]:
+        def about(code: int) -> Question:
+            answers = tested.predicted >= code, tested.scores[:, 0], tested.probabilities[:, code:].sum(axis=1)
+            name, known = AT_LEAST + self.names[code], np.ones(len(tested), dtype=bool)
+            return Question.of(name, code, tested, known, tested.truth >= code, *answers, tested.margins[:, code - 1])
+
+        return list(map(about, range(1, len(self.names))))
 
     def vote(self, mean: Predictions, votes: Floats) -> Array:
         return (mean.margins > 0).sum(axis=1)

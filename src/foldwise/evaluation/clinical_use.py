@@ -1,0 +1,101 @@
+"""What acting on the model's answers would do, one yes-or-no question at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from foldwise.arrays import Floats
+from foldwise.stats import curves
+from foldwise.stats.calibration import logistic
+from foldwise.stats.draws import Curve, Draws
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import effective_units
+from foldwise.stats.metrics import average_precision, calibration_gaps, mean_of_defined, rates
+from foldwise.stats.ratios import likelihood_ratios
+from foldwise.stats.reliability import ChanceError, Reliability, chance_error, log_odds, of_probabilities
+from foldwise.stats.scales import Signed
+from foldwise.targets.contract import Rule, Target
+from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import Question
+
+MOST_QUESTIONS = 16
+
+
+@dataclass(frozen=True)
+class Use:
+    counts: dict[str, int]  # true and false, positives and negatives
+    prevalence: float
+    threshold: float | None  # the kept model's, as a probability
+    metrics: dict[str, Estimate]
+    roc: Curve | None  # sensitivity against 1 − specificity
+    precision_recall: dict[str, list[float]]
+    net_benefit: Curve | None  # against the threshold
+    calibration: Reliability
+    calibration_error: float
+    perfect_calibration_error: ChanceError
+
+
+def questions_of(target: Target, tested: Predictions, positive: int | None) -> list[Question]:
+    """Those that can be scored, in the target's order. Of very many, the commonest."""
+    asked = [it for it in target.questions(tested, positive) if it.has_both_answers]
+    return sorted(sorted(asked, key=lambda it: -it.present.sum())[:MOST_QUESTIONS], key=lambda it: it.code)
+
+
+def over_sources(
+    measure: Callable[[Question, Floats], dict[str, Floats]], question: Question, weights: Floats, *, apart: bool
+) -> dict[str, Floats]:
+    """With `apart`, each fold is a source, and each metric a mean over them."""
+    if not apart or not len(question.at):
+        return measure(question, weights)
+    each = [measure(question.take(it), weights[:, it]) for it in (question.folds == f for f in set(question.folds))]
+    return {name: mean_of_defined([it[name] for it in each]) for name in each[0]}
+
+
+def decision_rates(question: Question, weights: Floats) -> dict[str, Floats]:
+    return rates(question.present, question.called, weights)
+
+
+def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apart: bool) -> Use:
+    """`known` are the metrics that the scorecard has already: each figure stands with one interval everywhere."""
+    draws, present, called, stated = draws.take(question.at), question.present, question.called, question.probabilities
+
+    def measure(own: Question, weights: Floats) -> dict[str, Floats]:
+        found = decision_rates(own, weights) | curves.clinical_rates(own.present, own.called, weights)
+        if "average_precision" not in known:
+            found["average_precision"] = average_precision(own.present, own.probabilities, weights)
+        return found if "auc" in known else found | {"auc": own.auc(weights)}
+
+    measured = over_sources(measure, question, draws.weights, apart=apart)
+    metrics = {name: draws.estimate(it, partial(question.scale, name)) for name, it in measured.items()} | known
+    roc = curves.roc_within(question.folds, present, question.scores, draws.weights)
+    benefit = curves.net_benefit(present, stated, draws.weights)
+    both, labels = np.column_stack([1 - stated, stated]), present.astype(np.int64)
+    cells = {"true_positives": present & called, "false_positives": ~present & called}
+    cells |= {"false_negatives": present & ~called, "true_negatives": ~present & ~called}
+    return Use(
+        {name: int(it.sum()) for name, it in cells.items()},
+        float(present.mean()),
+        None,
+        metrics | likelihood_ratios(metrics["sensitivity"], metrics["specificity"]),
+        draws.curve(curves.FALSE_RATES, roc, question.scale("sensitivity")),
+        {"recall": curves.RECALLS.tolist(), "precision": curves.precision_at_recalls(present, stated).tolist()},
+        draws.curve(curves.THRESHOLDS, benefit, Signed(1 / effective_units(question.units))),
+        of_probabilities(present, stated, draws),
+        float(np.abs(calibration_gaps(both, labels).mean(axis=0)).sum()),
+        chance_error(both, labels, question.units),
+    )
+
+
+def kept_thresholds(target: Target, rule: Rule, tested: Predictions) -> dict[str, float]:
+    """The probability, as `predict` states it, at which each answer turns. Log-odds are a line in the margin."""
+    answers = rule.answer(tested.scores)
+    stated = rule.outputs(answers).get("probabilities", answers.probabilities)
+    answers, found = replace(answers, probabilities=stated).tested(tested.truth, tested.units), {}
+    for it in target.questions(answers, rule.policy.positive):
+        logits = log_odds(it.probabilities)
+        usable = np.isfinite(it.margins) & (np.abs(logits) < 12)
+        if len(np.unique(logits[usable])) > 1:
+            found[it.name] = float(logistic(np.polyfit(it.margins[usable], logits[usable], 1)[1]))
+    return found

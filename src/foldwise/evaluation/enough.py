@@ -1,0 +1,121 @@
+"""Is there enough data: for an interval of a wanted width, and for the model to have stopped gaining?"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from foldwise.arrays import Floats, Ints
+from foldwise.evaluation.gaps import mean_scale
+from foldwise.evaluation.learning_curve import growth_order
+from foldwise.splitters.folds import Round
+from foldwise.stats.draws import Draws
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.kernels import distances, rbf
+from foldwise.stats.metrics import mean, mean_of_defined, ratio
+from foldwise.stats.projection import Scaling, some_rows
+from foldwise.stats.scales import Explained, Signed
+from foldwise.targets.contract import Target
+from foldwise.targets.predictions import Predictions
+
+WIDTHS = (0.2, 0.1, 0.05)  # of a score; and of an error, as a share of it
+SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
+FEWEST_TRAINED, MOST_TRAINED, MOST_TESTED = 8, 3000, 2000
+MOST_COLUMNS = 768
+GAMMA, PENALTY = 0.5, 0.3
+
+
+@dataclass(frozen=True)
+class Needed:
+    width: float  # of the 95 % interval now
+    groups: dict[str, int]  # tested, for each wanted width
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A quick kernel ridge on the pictures alone, trained on ever more of each fold's training part."""
+
+    metric: str  # "auc", or "r2" as the squared correlation
+    sizes: list[int]
+    scores: list[Estimate]
+    last_gain: Estimate  # from the size before the last, which is half of it
+    available: int  # in a training part: more than the last size, in a large data set
+
+
+def groups_needed(estimate: Estimate, groups: int, wanted: tuple[float, ...]) -> Needed | None:
+    """An interval narrows with the root of the number of groups."""
+    if estimate.low is None or estimate.high is None or not (width := estimate.high - estimate.low):
+        return None
+    return Needed(width, {f"{it:.3g}": _round_up(groups * (width / it) ** 2) for it in sorted(wanted)[::-1] if it})
+
+
+def _round_up(count: float) -> int:
+    step = 10 ** max(math.floor(math.log10(max(count, 1))) - 1, 0)
+    return int(math.ceil(count / step) * step)
+
+
+def growth(
+    target: Target,
+    features: Floats,
+    tested: Predictions,
+    truth: Floats,
+    units: Ints,
+    rounds: list[Round],
+    draws: Draws,
+    seed: int,
+) -> Growth | None:
+    """`features`, `truth` and `units` cover the data set; `draws` is of `tested`."""
+    available = min(len(it.train) for it in rounds)
+    sizes = [size for it in SHARES if (size := int(it * min(available, MOST_TRAINED))) >= FEWEST_TRAINED]
+    if len(sizes) < 2:
+        return None
+    strata, columns = target.strata(truth)[0], some_rows(features.shape[1], MOST_COLUMNS)
+    places, scores = [], []
+    for split in rounds[: max(1, MOST_TRAINED**3 // sizes[-1] ** 3)]:
+        train = split.train[growth_order(strata[split.train], units[split.train], seed)[: sizes[-1]]]
+        own = np.flatnonzero(np.isin(tested.rows, split.test))
+        places.append(own[some_rows(len(own), MOST_TESTED, seed)])
+        taught, asked = (features[it][:, columns] for it in (train, tested.rows[places[-1]]))
+        scores.append(_nested_scores(taught, asked, *target.design(truth[train]), sizes))
+    at = np.concatenate(places)
+    order = np.argsort(at)
+    these, draws = tested.take(at[order]), draws.take(at[order])
+    each = [replace(these, scores=it[order]) for it in np.concatenate(scores, axis=1)]
+    if target.kind == "values":
+        metric, measured, scale = "r2", [_explained(it, draws.weights) for it in each], Explained
+    elif questions := [[it for it in target.questions(own) if it.has_both_answers] for own in each] if len(at) else []:
+        aucs = [[it.auc(draws.weights[:, it.at]) for it in own] for own in questions]
+        defined = [it for it, own in zip(questions[0], aucs[0], strict=True) if np.isfinite(own[0])]
+        if not defined:
+            return None
+        metric, measured, scale = "auc", list(map(mean_of_defined, aucs)), partial(mean_scale, defined, "auc")  # type: ignore[assignment]
+    else:
+        return None
+    gain = draws.estimate(measured[-1] - measured[-2], lambda: Signed(scale().step))
+    return Growth(metric, sizes, [draws.estimate(it, scale) for it in measured], gain, available)
+
+
+def _nested_scores(train: Floats, test: Floats, targets: Floats, weights: Floats, sizes: list[int]) -> Floats:
+    """(sizes, test, outputs). A Cholesky factor holds that of every leading block, so one serves all sizes."""
+    scaling = Scaling.of(train)
+    train, test = scaling(train), scaling(test)
+    kernel = rbf(distances(train, train), GAMMA)
+    kernel[np.diag_indices(len(train))] += PENALTY / weights
+    factor = linalg.cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
+    solve = partial(linalg.solve_triangular, factor, lower=True, check_finite=False)
+    halfway, across = solve(np.nan_to_num(targets).astype(np.float32)), rbf(distances(test, train), GAMMA)
+    return np.stack([across @ solve(halfway * (np.arange(len(train)) < it)[:, None], trans="T") for it in sizes])
+
+
+def _explained(tested: Predictions, weights: Floats) -> Floats:
+    """The mean of the folds' R², were each one's scores calibrated by a rising line."""
+
+    def in_fold(rows: Ints) -> Floats:
+        x, y, own = tested.scores[rows, 0].astype(np.float64), tested.truth[rows], weights[:, rows]
+        x, y = x - x.mean(), y - y.mean()
+        xy, xx, yy = (mean(a * b, own) - mean(a, own) * mean(b, own) for a, b in ((x, y), (x, x), (y, y)))
+        return ratio(np.maximum(xy, 0) ** 2, xx * yy * (yy > 1e-12 * y.var()))
+
+    return mean_of_defined([in_fold(np.flatnonzero(tested.folds == it)) for it in np.unique(tested.folds)])

@@ -1,0 +1,75 @@
+"""Each subgroup against everyone else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from foldwise.arrays import Flags, Floats
+from foldwise.evaluation.clinical_use import decision_rates, over_sources
+from foldwise.stats.draws import Draws
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.metrics import mean_of_defined
+from foldwise.stats.scales import Scale, Share, Signed
+from foldwise.targets.contract import Target
+from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import Question
+
+RATES = ("sensitivity", "specificity")
+
+
+@dataclass(frozen=True)
+class Contrast:
+    own: Estimate
+    minus_others: Estimate
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One metric in some of the samples: for each row of weights, and for each question that it is a mean over."""
+
+    each: list[Floats]
+    scale: Callable[[], Scale]
+
+
+def contrasts(
+    target: Target, tested: Predictions, questions: list[Question], draws: Draws, members: Flags, *, apart: bool
+) -> dict[str, Contrast]:
+    """A gap in a mean compares only the questions that both sides can answer."""
+    ours, theirs = (_parts(target, tested, questions, draws, it, apart) for it in (members, ~members))
+    alone, found = draws.take(np.flatnonzero(members)), {}
+    for name, own in ours.items():
+        gap, other = Estimate(None, None, None), theirs.get(name)
+        if other:
+            gaps = mean_of_defined([a - b for a, b in zip(own.each, other.each, strict=True)])
+            smaller = alone if 2 * members.sum() <= len(members) else draws.take(np.flatnonzero(~members))
+            gap = smaller.estimate(gaps, partial(_difference, own, other))
+        found[name] = Contrast(alone.estimate(mean_of_defined(own.each), own.scale), gap)
+    return found
+
+
+def _difference(own: _Part, other: _Part) -> Scale:
+    return Signed(float(np.sqrt((own.scale().step ** 2 + other.scale().step ** 2) / 2)))
+
+
+def _parts(
+    target: Target, tested: Predictions, questions: list[Question], draws: Draws, members: Flags, apart: bool
+) -> dict[str, _Part]:
+    if not members.any():
+        return {}
+    these, found = tested.take(members), {}
+    measured = target.measure_over(these, draws.weights[:, members], apart=apart)
+    for name in ("mae", "bias") if target.kind == "values" else (target.main,):
+        each = [it for key, it in measured.items() if key.startswith(f"{name}/")] or [measured[name]]
+        found[name] = _Part(each, partial(target.scale, name, these))
+    asked = [it.take(members[it.at]) for it in questions]
+    rates = [over_sources(decision_rates, it, draws.weights[:, it.at], apart=apart) for it in asked]
+    for name in RATES if asked else ():
+        defined = [it for it, own in zip(asked, rates, strict=True) if np.isfinite(own[name][0])]
+        found[name] = _Part([it[name] for it in rates], partial(mean_scale, defined, name))
+    return found
+
+
+def mean_scale(questions: list[Question], *metrics: str) -> Scale:
+    return Share.of_mean([it.scale(metric) for it in questions for metric in metrics])
