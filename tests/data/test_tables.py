@@ -293,7 +293,7 @@ def test_ids_as_annotation_tools_export_them(with_table, tmp_path, exported):
 
 def test_one_id_in_several_folders(with_table, tmp_path):
     data = pictures(tmp_path / "d", *(f"{view}/{exam}.png" for view in ("axial", "coronal") for exam in (1, 2)))
-    with pytest.raises(FoldwiseError, match=r"in each of several places.*--group id "):
+    with pytest.raises(FoldwiseError, match=r"in each of several places.*--case id --view folder"):
         with_table("id,label\n1,a\n2,b\n", data)
     dataset = with_table("id,label\n1,a\n2,b\n", data, group="id")
     assert (dataset.labels, dataset.groups) == (tuple("abab"), tuple("1212"))

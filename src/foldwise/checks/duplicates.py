@@ -38,6 +38,13 @@ class Duplicates:
         """The pairs that are the same picture, and so should have one label and one patient."""
         return np.isin(self.kind, ("exact", "near"))
 
+    def between(self, cases: Ints) -> "Duplicates":
+        """The best pair of each two cases, given each row's case."""
+        pairs = np.sort(np.column_stack([cases[self.a], cases[self.b]]), axis=1)
+        best = np.sort(np.unique(pairs, axis=0, return_index=True)[1])
+        best = best[pairs[best, 0] != pairs[best, 1]]
+        return Duplicates(pairs[best, 0], pairs[best, 1], self.score[best], self.kind[best], self.held_back)
+
     def differing(self, values: Sequence[str] | Array) -> Flags:
         """The pairs whose two samples differ in `values`: labels, groups or parts."""
         column = np.asarray(values)

@@ -1,8 +1,13 @@
 """The stages that every verb on labelled data starts with: plan, embed, and merge patients and duplicates."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from foldwise.arrays import Array, Ints
+from foldwise.cases.reader import CaseReader
+from foldwise.cases.seeing import Seen
+from foldwise.cases.surveying import see_training_data
 from foldwise.checks.duplicates import Duplicates, find_duplicates, merge_units
 from foldwise.checks.kinship import with_confirmed_groups
 from foldwise.data import plan_preprocessing
@@ -11,9 +16,9 @@ from foldwise.data.description import data_line, grouping_warning
 from foldwise.data.losses import require_same_question, require_samples
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.backbones import choose_backbone
+from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.contract import Backbone
 from foldwise.embeddings.embedding import Embedding
-from foldwise.embeddings.extraction import extract
 from foldwise.embeddings.pixels import PIXELS
 from foldwise.jobs.progress import say
 from foldwise.options.common import FeatureOptions
@@ -33,8 +38,12 @@ class Survey:
     labels: Ints
     units: Ints
     reasons: dict[str, str]
+    seen: Seen  # image by image, where all else is case by case
     network_preprocessing: Preprocessing | None = None
     network_inputs: Array | None = None
+    reader: CaseReader | None = None
+    case_inputs: dict[str, Array] = field(default_factory=dict)
+    cautions: tuple[str, ...] = ()
 
 
 def survey(dataset: Dataset, request: Surveying | Embed, network: InputNeeds | None = None) -> Survey:
@@ -48,21 +57,43 @@ def survey(dataset: Dataset, request: Surveying | Embed, network: InputNeeds | N
     if network:
         network_preprocessing, network_reasons = plan_preprocessing(dataset, network, window)
         reasons |= {f"network {name}": reason for name, reason in network_reasons.items()}
-    extraction = extract(dataset, backbone, network_preprocessing)
-    embedding = extraction.embedding
-    dataset = settle_patients(extraction.dataset, embedding)
-    duplicates = find_duplicates(embedding, dataset.groups)
-    units = merge_units(len(dataset), dataset.groups, duplicates)
+    crop_reasons: dict[str, str] = {}
+
+    def crop_backbone(crops: Dataset) -> Backbone:
+        chosen, why = choose_backbone(crops, features, window)
+        crop_reasons.update({f"crops: {name}": why[name] for name in ("size", "views") if name in why})
+        return chosen
+
+    sighting = see_training_data(dataset, backbone, network_preprocessing, crop_backbone)
+    for caution in sighting.cautions:
+        say(caution)
+    surveyed = survey_of(sighting.seen, backbone, sighting.reader)
+    return replace(
+        surveyed,
+        reasons=reasons | crop_reasons,
+        network_preprocessing=network_preprocessing,
+        cautions=sighting.cautions,
+    )
+
+
+def survey_of(seen: Seen, backbone: Backbone, reader: CaseReader | None) -> Survey:
+    """Patients and copies are looked for among the images. Then each case becomes one row."""
+    images = settle_patients(seen.images, seen.embedding)
+    seen, duplicates = replace(seen, images=images), find_duplicates(seen.embedding, images.groups)
+    units = merge_units(len(images), images.groups, duplicates)
+    dataset, inputs = images.by_case(), reader.inputs(seen) if reader else {}
     return Survey(
         dataset,
         backbone,
-        embedding,
-        duplicates,
+        seen.by_case(inputs[MAIN]) if reader else seen.embedding,
+        duplicates.between(images.case_of) if dataset.are_cases else duplicates,
         dataset.codes(),
-        units,
-        reasons,
-        network_preprocessing,
-        extraction.network_inputs,
+        units[np.unique(images.case_of, return_index=True)[1]],
+        {},
+        seen,
+        network_inputs=seen.network_inputs,
+        reader=reader,
+        case_inputs=inputs,
     )
 
 

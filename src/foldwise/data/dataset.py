@@ -1,61 +1,25 @@
 """Samples, with their labels and groups."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Array, Ints, Pixels
+from foldwise.arrays import Array, Ints
+from foldwise.data.layout import PLAIN, Layout
+from foldwise.data.regions import Region
+from foldwise.data.scan import Header, Kind, Scan, Source
 from foldwise.targets import TARGETS
 from foldwise.targets.contract import Target
 
-Kind = Literal["image", "volume"]
+__all__ = ["NO_FINDING", "Clue", "Dataset", "Exclusion", "Header", "Kind", "Member", "Scan", "Source"]
+
 NO_FINDING = "No Finding"
-
-
-@dataclass(frozen=True)
-class Header:
-    """What is known of a sample without decoding it."""
-
-    kind: Kind
-    shape: tuple[int, ...]  # (height, width) or (slices, height, width)
-    channels: int  # 1 is grey and 3 in a picture is colour; any others are separate
-    file_type: str
-    eight_bit: bool = True
-    spacing: tuple[float, ...] | None = None  # millimetres, in the order of `shape`
-    modality: str | None = None
-    bits: int | None = None  # DICOM: the bits that the detector fills
-    display: tuple[float, float] | None = None  # DICOM: the values that a viewer shows as black and white
-    voi: bool = False  # DICOM: the file has a window or a lookup table for display
-    capture: bool = False  # DICOM: a secondary capture, such as a screenshot
-
-
-@dataclass(frozen=True)
-class Scan:
-    """A decoded sample at its full range: (height, width, channels), or (slices, height, width) in one orientation.
-
-    A volume with several channels has them last too.
-    """
-
-    values: Array
-    header: Header
-    viewed: Callable[[], Pixels] | None = None  # DICOM: through the file's own window or lookup table
-    earlier: Callable[[], "Scan"] | None = None  # as models of formats 1 and 2 saw it, where that differs
-
-
-class Source(Protocol):
-    """Where one sample's content is. Both methods raise UnreadableSample."""
-
-    @property
-    def header(self) -> Header: ...
-
-    def digest(self) -> str:
-        """A hash of the stored content, without decoding it: the sample's key in the cache."""
-
-    def load(self) -> Scan: ...
+THE_CASES = "the cases"  # as the origin of groups
 
 
 @dataclass(frozen=True)
@@ -81,8 +45,19 @@ class Clue:
 
 
 @dataclass(frozen=True)
+class Member:
+    """One image of a case."""
+
+    id: str
+    source: Source
+    case: str
+    view: str = ""
+    region: Region | None = None
+
+
+@dataclass(frozen=True)
 class Dataset:
-    """Samples in a fixed order that does not depend on the order of a table's rows."""
+    """Samples in a fixed order that does not depend on the order of a table's rows. After `by_case`, cases."""
 
     ids: tuple[str, ...]
     sources: tuple[Source, ...]
@@ -102,9 +77,47 @@ class Dataset:
     accepts_exclusions: bool = False  # even those that take most of a class
     notes: tuple[str, ...] = ()  # what reading decided, in whole sentences that name no file, folder or patient
     private_notes: tuple[str, ...] = ()  # sentences that do: for the screen, and for a report with pictures
+    layout: Layout = PLAIN
+    held: tuple[tuple[Member, ...], ...] | None = None  # each row's members, unless the layout is plain
+    are_cases: bool = False
+    are_crops: bool = False  # each is cut around a region
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def members(self, row: int) -> tuple[Member, ...]:
+        return self.held[row] if self.held else (Member(self.ids[row], self.sources[row], self.ids[row]),)
+
+    @cached_property
+    def case_of(self) -> Ints:
+        """Each row's place in `by_case`."""
+        if self.are_cases or not self.held or not self.layout.has_cases:
+            return np.arange(len(self))
+        return pd.factorize(np.array([it[0].case for it in self.held], dtype=object))[0]
+
+    def by_image(self) -> tuple["Dataset", Ints]:
+        """A row for each image, and each one's row here."""
+        members = [(row, it) for row in range(len(self)) for it in self.members(row)]
+        rows = np.array([row for row, _ in members], dtype=np.int64)
+        if not self.are_cases:
+            return self, rows
+        ids, sources = tuple(it.id for _, it in members), tuple(it.source for _, it in members)
+        held = tuple((it,) for _, it in members)
+        return replace(self.take(rows), ids=ids, sources=sources, held=held, are_cases=False), rows
+
+    def by_case(self) -> "Dataset":
+        """A row for each case. Its source is that of its first member."""
+        if self.are_cases or not self.held or not self.layout.has_cases:
+            return self
+        held = defaultdict(list)
+        for (member,) in self.held:
+            held[member.case].append(member)
+        first = self.take(np.unique(self.case_of, return_index=True)[1])
+        varying = self.columns.groupby(self.case_of).nunique().max() > 1 if len(self.columns) else {}
+        mixed = {it: self.columns[it].groupby(self.case_of).agg(_one_cell) for it in self.columns if varying[it]}
+        columns = pd.DataFrame({it: mixed.get(it, first.columns[it]) for it in first.columns}, dtype=str)
+        members = tuple(tuple(sorted(it, key=lambda member: member.view)) for it in held.values())
+        return replace(first, ids=tuple(held), held=members, columns=columns, are_cases=True)
 
     @cached_property
     def target(self) -> Target:
@@ -134,6 +147,7 @@ class Dataset:
             self,
             ids=tuple(self.ids[row] for row in rows),
             sources=tuple(self.sources[row] for row in rows),
+            held=self.held and tuple(self.held[row] for row in rows),
             labels=pick(self.labels),
             groups=pick(self.groups),
             parts=pick(self.parts),
@@ -147,3 +161,10 @@ class Dataset:
         labels = [it or NO_FINDING for it in self.labels] if self.labels and not on_purpose else [""] * len(self)
         dropped = tuple(Exclusion(self.ids[row], reasons[row], labels[row]) for row in sorted(reasons))
         return replace(self.take(kept), excluded=self.excluded + dropped)
+
+
+def _one_cell(cells: pd.Series) -> str:
+    """For a case whose images' rows differ: the mean of numbers, or all the words."""
+    given = cells[cells != ""]
+    numbers = pd.to_numeric(given.str.replace(",", "."), errors="coerce")
+    return f"{numbers.mean():.10g}" if given.nunique() > 1 and numbers.notna().all() else "|".join(sorted(set(given)))

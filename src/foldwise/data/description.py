@@ -2,19 +2,23 @@
 
 import re
 
-from foldwise.data.dataset import Dataset
-from foldwise.words import counted
+from foldwise.data.dataset import THE_CASES, Dataset
+from foldwise.words import counted, later
 
 
 def sample_noun(dataset: Dataset) -> str:
-    return dataset.sources[0].header.kind
+    return "case" if dataset.are_cases else dataset.sources[0].header.kind
 
 
 def data_line(dataset: Dataset) -> str:
-    line = counted(len(dataset), sample_noun(dataset))
+    dataset = dataset.by_case()
+    line: str = counted(len(dataset), sample_noun(dataset))
+    if dataset.are_cases:
+        images = counted(sum(map(len, dataset.held or ())), dataset.sources[0].header.kind)
+        line += f" ({', '.join([images, *dataset.layout.views])})"
     if dataset.labels:
         line += f" {dataset.target.describe(dataset.truth)}"
-    if dataset.groups is not None:
+    if dataset.groups is not None and dataset.group_origin != THE_CASES:
         line += f", from {counted(len(set(dataset.groups)), 'group')} ({dataset.group_origin})"
     elif dataset.independent:
         line += ", each said to be from another patient"
@@ -22,6 +26,11 @@ def data_line(dataset: Dataset) -> str:
 
 
 def grouping_warning(dataset: Dataset) -> str | None:
+    if dataset.group_origin == THE_CASES and not dataset.independent:
+        return later(
+            "Each case is taken for another patient. If any patient has several cases, the score is too high: name the "
+            "patients with --group or --group-pattern."
+        )
     if dataset.groups is not None or dataset.independent:
         return None
     return (

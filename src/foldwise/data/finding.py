@@ -1,6 +1,7 @@
 """The samples in a folder, a file, an array or a list, before any has a label from a table."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from foldwise.data.formats.arrays import LazyArray, Stack, has_channels_last, in
 from foldwise.data.formats.batches import Batch, is_batch, read_batches
 from foldwise.data.formats.settling import without_extras
 from foldwise.data.labels import labels_from_values, texts_from_values
-from foldwise.data.names import part_named, printable
+from foldwise.data.names import part_named, printable, stem
 from foldwise.data.sample import Reading, Sample, decoding
 from foldwise.data.walking import TABLE_FILES, set_masks_aside, walk
 from foldwise.errors import FoldwiseError, UnreadableSample
@@ -40,7 +41,8 @@ def find_in_path(path: Path, kind: Kind | None) -> Reading:
             f"{name}: found no images or volumes. foldwise reads PNG, JPEG, TIFF, BMP, WebP, DICOM, NIfTI, NRRD, "
             "MetaImage, NumPy, IDX and CIFAR's binary batches. Unpack an archive first; a table goes in --labels."
         )
-    reading = Reading(name, sorted(samples, key=lambda sample: sample.id), folder_name=root.name)
+    reading = Reading(name, sorted(samples, key=lambda sample: sample.id), folder_name=root.name, root=root)
+    reading.is_whole_folder = path.is_dir()
     tables = (file for files in folders for file in files if file.name.lower().endswith(TABLE_FILES))
     reading.tables = [path / file.relative_to(root) for file in tables if path.is_dir()]
     set_masks_aside(reading)
@@ -65,7 +67,23 @@ def find_in_list(paths: Sequence[str | os.PathLike[str]]) -> Reading:
             problem = f"it holds {len(found)} images or volumes, not one" if path.exists() else "there is no such file"
             found = [Sample(_id_of(path, root), problem=problem)]
         samples += found
-    return Reading("The list of paths", samples, positional=True)
+    return Reading("The list of paths", samples, positional=True, root=root)
+
+
+def files_beside(reading: Reading) -> list[Sample]:
+    """Of files that were named one by one, the neighbours that may be their masks."""
+    if reading.root is None or reading.is_whole_folder:
+        return []
+    own = {reading.root / it.id for it in reading.samples}
+    starts = {stem(it.name)[:end].lower() for it in own for end in range(1, len(it.name) + 1)}
+
+    def may_be_mask(path: Path) -> bool:
+        name = stem(path.name).lower()
+        start = re.sub(r"[-_ .]+[^-_ .]+$", "", name)
+        return path not in own and (start in starts or bool(re.fullmatch(r"masks?|seg(mentation)?", name)))
+
+    folders = (next(walk(it)) for it in sorted({it.parent for it in own}) if it.is_dir())
+    return [it for files in folders for it in _open_files(list(filter(may_be_mask, files)), reading.root)]
 
 
 def find_in_arrays(data: Any, kind: Kind | None) -> Reading:

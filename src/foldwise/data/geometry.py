@@ -4,14 +4,14 @@ Positions are in DICOM's patient axes (x to the left, y to the back, z to the he
 is indexed [z, y, x]. An oblique scan takes the nearest such order, without being resampled.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.dataset import Header
 from foldwise.data.limits import check_shape
+from foldwise.data.scan import Header, Place
 from foldwise.errors import UnreadableSample
 
 FROM_RAS = np.array([-1.0, -1.0, 1.0])
@@ -25,9 +25,11 @@ class Geometry:
 
     steps: Floats  # (3, 3): from one voxel to the next along each axis of the box
     shape: tuple[int, ...]  # of the box
+    corner: Floats  # the position of its first voxel
     shifts: Floats | None = None  # tilt: where each slice's corner belongs, in rows and columns
     sources: Floats | None = None  # uneven slices: the fractional stored slice behind each even one
     stacking_axis: int = 0
+    file_axes: tuple[int, ...] = (2, 1, 0)  # of the box's axes
 
     @property
     def remark(self) -> str | None:
@@ -45,7 +47,18 @@ class Geometry:
     def header(self, file_type: str, eight_bit: bool) -> Header:
         order, lengths = self.order, np.linalg.norm(self.steps, axis=1)
         shape, spacing = zip(*((self.shape[axis], float(f"{lengths[axis]:.5g}")) for axis in order), strict=True)
-        return Header("volume", shape, 1, file_type, eight_bit, spacing)
+        return Header("volume", shape, 1, file_type, eight_bit, spacing, place=self._place())
+
+    @property
+    def backwards(self) -> tuple[bool, ...]:
+        return tuple(bool(self.steps[axis, 2 - at] < 0) for at, axis in enumerate(self.order))
+
+    def _place(self) -> Place:
+        order, turned = list(self.order), np.array(self.backwards)
+        corner = self.corner + (turned * (np.array(self.shape)[order] - 1)) @ self.steps[order]
+        rows = np.column_stack([self.steps[order].T * np.where(turned, -1, 1), corner])
+        file_axes = tuple(self.file_axes[it] for it in order)
+        return Place(tuple(map(tuple, rows.tolist())), file_axes, self.backwards, self.remark is not None)
 
     def orient(self, values: Array) -> Array:
         values = np.moveaxis(values, self.stacking_axis, 0)
@@ -53,12 +66,11 @@ class Geometry:
             values = _shifted(values, self.shifts, self.shape[1:])
         if self.sources is not None:
             values = _evened(values, self.sources)
-        order = self.order
-        backwards = tuple(at for at, axis in enumerate(order) if self.steps[axis, 2 - at] < 0)
-        return np.flip(values.transpose(*order, *range(3, values.ndim)), backwards)
+        backwards = tuple(at for at, it in enumerate(self.backwards) if it)
+        return np.flip(values.transpose(*self.order, *range(3, values.ndim)), backwards)
 
 
-def from_steps(shape: tuple[int, ...], steps: Floats) -> Geometry:
+def from_steps(shape: tuple[int, ...], steps: Floats, origin: Floats | float = 0.0) -> Geometry:
     """For formats that state one step for each of the array's axes."""
     check_shape(shape)
     if not np.isfinite(steps).all() or np.linalg.det(steps) == 0:
@@ -68,9 +80,9 @@ def from_steps(shape: tuple[int, ...], steps: Floats) -> Geometry:
     stacking = min((2, 1, 0), key=lambda axis: round(abs(unit[axis - 1] @ unit[axis - 2]), 4))
     down, across = (axis for axis in range(3) if axis != stacking)
     normal = np.cross(unit[down], unit[across])
-    positions = np.arange(shape[stacking])[:, None] * steps[stacking]
+    positions = origin + np.arange(shape[stacking])[:, None] * steps[stacking]
     box = from_slices((shape[down], shape[across]), steps[down], steps[across], positions, steps[stacking] @ normal)
-    return Geometry(box.steps, box.shape, box.shifts, box.sources, stacking)
+    return replace(box, stacking_axis=stacking, file_axes=(stacking, down, across))
 
 
 def from_slices(size: tuple[int, int], down: Floats, across: Floats, positions: Floats, thickness: float) -> Geometry:
@@ -99,7 +111,8 @@ def from_slices(size: tuple[int, int], down: Floats, across: Floats, positions: 
     rows, columns = np.array(size) + np.ceil(drift.max(axis=0)).astype(int) * tilted
     shape = count, int(rows), int(columns)
     check_shape(shape)
-    return Geometry(np.array([step * normal, down, across]), shape, drift if tilted else None, sources)
+    corner = positions[0] - tilted * drift[0] @ [down, across]
+    return Geometry(np.array([step * normal, down, across]), shape, corner, drift if tilted else None, sources)
 
 
 def _shifted(values: Array, shifts: Floats, size: tuple[int, ...]) -> Array:

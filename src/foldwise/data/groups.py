@@ -4,16 +4,17 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from foldwise.arrays import Ints
-from foldwise.data.dataset import Clue
+from foldwise.data.dataset import THE_CASES, Clue
 from foldwise.data.guessing import LARGEST_SHARE, guesses
 from foldwise.data.labels import MISSING
 from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS, codes_of, linked, may_join
 from foldwise.data.losses import NO_GROUP
-from foldwise.data.names import folded, quoted
+from foldwise.data.names import compiled, folded, found_in, quoted
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import headings
 from foldwise.data.tables.joining import Joined
@@ -33,7 +34,7 @@ MANY_BLANKS = 0.02  # of the samples
 def find_clues(reading: Reading, options: DataOptions, joined: Joined) -> list[Clue]:
     """The clues to the usable samples' groups. Samples whose group is blank are excluded."""
     if options.declines_groups:
-        return []
+        return _cases(reading, [])
     samples = reading.usable
     columns = joined.cells_of(samples)
     given = _given(reading, options, joined)
@@ -43,11 +44,24 @@ def find_clues(reading: Reading, options: DataOptions, joined: Joined) -> list[C
         _exclude_blanks(reading, clues, chosen=given is not None)
     kept = [row for row, sample in enumerate(samples) if sample.problem is None]
     clues = [clue.take(kept) for clue in clues]
+    clues += _cases(reading, clues) if kept else []
     if given or not kept:
         return clues
     samples = reading.usable
     columns = {name: _known(cells) for name, cells in joined.cells_of(samples).items()}
     return clues + guesses(samples, columns, [it for it in clues if it.used], in_files=not reading.rows_of_arrays)
+
+
+def _cases(reading: Reading, others: list[Clue]) -> list[Clue]:
+    """Whatever the patients are, a case stays whole, and so does a picture that was cut into boxes."""
+    found = {THE_CASES: [it.case for it in reading.usable], "the pictures": [it.picture for it in reading.usable]}
+    apart: Ints = np.arange(len(reading.usable))
+    groups = reduce(linked, (codes_of(it.values) for it in others if it.used), apart)
+    return [
+        Clue(origin, tuple(values), "part", used=True)
+        for origin, values in found.items()
+        if any(values) and linked(groups, codes_of(values)).max() < groups.max()
+    ]
 
 
 def _known(values: Sequence[str | None]) -> list[str]:
@@ -69,14 +83,9 @@ def _given(reading: Reading, options: DataOptions, joined: Joined) -> Clue | Non
 
 
 def _groups_from_pattern(reading: Reading, pattern: str) -> None:
-    try:
-        compiled = re.compile(pattern)
-    except re.error as error:
-        raise FoldwiseError(f"--group-pattern {quoted(pattern)} is not a regular expression: {error}.") from error
-    samples = reading.usable
+    expression, samples = compiled(pattern, "group-pattern"), reading.usable
     for sample in samples:
-        match = compiled.search(sample.id.rpartition("/")[2]) or compiled.search(sample.id)
-        sample.group = ("-".join(filter(None, match.groups())) or match[0]) if match else None
+        sample.group = found_in(expression, sample.id)
     if samples and not any(sample.group for sample in samples):
         raise FoldwiseError(
             f"--group-pattern {quoted(pattern)} matches no file name or path, such as {quoted(samples[0].id)}. "

@@ -6,6 +6,8 @@ import shlex
 import unicodedata
 from collections.abc import Iterable
 
+from foldwise.errors import FoldwiseError
+
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
 EXTENSION = re.compile(
@@ -67,6 +69,19 @@ def words(name: str) -> list[str]:
 def stem(name: str) -> str:
     """Only a known extension goes: the dots in `1.2.840.5` are part of the name."""
     return EXTENSION.sub("", name)
+
+
+def compiled(pattern: str, option: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise FoldwiseError(f"--{option} {quoted(pattern)} is not a regular expression: {error}.") from error
+
+
+def found_in(pattern: re.Pattern[str], path: str) -> str | None:
+    """In the file's name or, failing that, its path: the pattern's groups, or all that it matches."""
+    match = pattern.search(path.rpartition("/")[2]) or pattern.search(path)
+    return ("-".join(filter(None, match.groups())) or match[0]) if match else None
 
 
 def part_named(name: str) -> str | None:

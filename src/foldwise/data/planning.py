@@ -36,7 +36,7 @@ def plan_preprocessing(
     if kinds == {"image"}:
         plan, reasons = _plan_pictures(headers, needs)
     else:
-        plan, reasons = _plan_volumes(dataset.sources, needs, layers=1 + separate)
+        plan, reasons = _plan_volumes(dataset, needs, layers=1 + separate)
     plan = replace(plan, revision=REVISION, separate_channels=separate, views=plan.views * (1 + separate))
     if separate:
         plan = replace(plan, channels=needs.channels or 3)
@@ -101,8 +101,8 @@ def _plan_pictures(headers: list[Header], needs: InputNeeds) -> tuple[Preprocess
     return Preprocessing("image", size, channels), {"size": f"{reason} Each picture is resized whole."}
 
 
-def _plan_volumes(sources: tuple[Source, ...], needs: InputNeeds, layers: int) -> tuple[Preprocessing, dict[str, str]]:
-    headers = [source.header for source in sources]
+def _plan_volumes(dataset: Dataset, needs: InputNeeds, layers: int) -> tuple[Preprocessing, dict[str, str]]:
+    headers = [source.header for source in dataset.sources]
     stated = [header.spacing for header in headers if header.spacing]
     spacing = tuple(np.median(stated, axis=0).round(4).tolist()) if 2 * len(stated) >= len(headers) else None
     voxel = voxel_size(None, spacing)
@@ -119,7 +119,7 @@ def _plan_volumes(sources: tuple[Source, ...], needs: InputNeeds, layers: int) -
         needs = replace(needs, min_pixels=round(needs.min_pixels * PLANE_SHARE_OF_MIN_PIXELS))
         size = needs.size or _fit(np.ones(2), float(field.max() / voxel.min()) ** 2, needs)
         field = np.full(3, field.max())
-        views = choose_views(sources, typical, layers)
+        views = choose_views(dataset, typical, layers)
     reasons = {"views": views.reason}
     reasons["size"] = (
         f"{_sides(size)} gives {field[-1] / size[-1]:.2g}{unit} a pixel; "

@@ -9,10 +9,14 @@ from typing import Any
 import pandas as pd
 
 from foldwise.data import finding, folders, groups
-from foldwise.data.dataset import NO_FINDING, Dataset, Exclusion, Kind
+from foldwise.data.casing.arranging import arrange, check_request
+from foldwise.data.casing.boxes import box_columns, with_boxes_as_samples
+from foldwise.data.casing.masks import gather_masks
+from foldwise.data.dataset import NO_FINDING, Dataset, Exclusion, Kind, Member
 from foldwise.data.formats.objects import unpack
 from foldwise.data.formats.settling import NOT_SAMPLES, settle
 from foldwise.data.labels import agreed, relabelling, settle_classes, spelling_key, texts_from_values
+from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.linking import with_groups
 from foldwise.data.losses import require_same_question
 from foldwise.data.names import flag, listed, quoted
@@ -21,7 +25,7 @@ from foldwise.data.scales import grades_in_order
 from foldwise.data.sequences import ONE_COLUMN, aligned, is_matrix, label_cells
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Table, table_from_frame
-from foldwise.data.tables.gathering import gather, in_order, tables_in, tables_of_parts
+from foldwise.data.tables.gathering import Given, gather, in_order, tables_in, tables_of_parts
 from foldwise.data.tables.joining import Joined, join
 from foldwise.data.tables.targets import EMPTY, assign_labels
 from foldwise.errors import FoldwiseError
@@ -39,28 +43,33 @@ def read_dataset(
     kind: Kind | None = None,
     known_kind: str | None = None,
     known_classes: tuple[str, ...] = (),
+    layout: Layout | None = None,
 ) -> Dataset:
     """Read a folder, a file, an array, a list of paths or arrays, or a DataFrame with a column of paths.
 
-    With `labelled=None`, labels are read if there are any. `kind`, `known_kind` and `known_classes` are a trained
-    model's. For a model of pictures, DICOM series stay single slices; for a model of volumes, a lone 3-D array is one
+    With `labelled=None`, labels are read if there are any. The later arguments are a trained model's.
+    For a model of pictures, DICOM series stay single slices; for a model of volumes, a lone 3-D array is one
     volume. Labels are read as its kind of target, and take the spelling of the names that it knows.
     """
     if labelled is False:
-        return _dataset(find_samples(data, options, kind)[0])
+        return _unlabelled(*find_samples(data, options, kind, layout), layout)
     try:
-        reading, options = find_samples(data, options, kind)
+        reading, options = find_samples(data, options, kind, layout)
         reading.label_kind = known_kind or ("classes" if known_classes else None)
         reading.known_names, reading.needs_labels = known_classes, bool(labelled)
-        return label_samples(reading, options, kind)
+        return label_samples(reading, options, kind, layout)
     except FoldwiseError as error:
         raise FoldwiseError(f"{error} To see what is read, use foldwise inspect.") from error
 
 
-def find_samples(data: Any, options: DataOptions, kind: Kind | None = None) -> tuple[Reading, DataOptions]:
+def find_samples(
+    data: Any, options: DataOptions, kind: Kind | None = None, stored: Layout | None = None
+) -> tuple[Reading, DataOptions]:
     """With the options as they apply to these samples: labels may come with the data, or follow its index."""
     if options.group is not None and options.group_pattern:
         raise FoldwiseError("--group and --group-pattern both name the groups. Give one of them.")
+    check_request(options, stored)
+    options = stored.applied_to(options) if stored else options
     labels, group = aligned(options.labels, data, "labels"), aligned(options.group, data, "groups")
     data, own_labels = unpack(data)
     is_missing = labels is None or (isinstance(labels, tuple) and not labels)
@@ -71,6 +80,8 @@ def find_samples(data: Any, options: DataOptions, kind: Kind | None = None) -> t
         reading = replace(_find(frame.columns[column], kind), columns=frame.columns, path_column=column)
     else:
         reading = _find(data, kind)
+    reading.each_box = stored.each_box if stored else _is_each_box(options)
+    gather_masks(reading, options.masks)
     settle(reading, kind)
     if (options.slices or kind == "image") and not reading.positional:
         reading.samples = [piece for sample in reading.samples for piece in sample.slices or [sample]]
@@ -78,7 +89,31 @@ def find_samples(data: Any, options: DataOptions, kind: Kind | None = None) -> t
     return reading, options
 
 
-def label_samples(reading: Reading, options: DataOptions, kind: Kind | None = None) -> Dataset:
+def _is_each_box(options: DataOptions) -> bool:
+    """Whether the labels are those of the boxes."""
+    if not options.boxes or options.target == "findings":
+        return False
+    return _is_among(options.boxes, tables_in(options.labels)) or bool(options.labels is None and options.label)
+
+
+def _is_among(path: Path, tables: list[Given]) -> bool:
+    return path.expanduser().resolve() in (it.resolve() for it in tables if isinstance(it, Path))
+
+
+def _unlabelled(reading: Reading, options: DataOptions, stored: Layout | None) -> Dataset:
+    joined = _join_tables(reading, options, tables_in(options.labels), []) or Joined({})
+    if reading.path_column and not joined.table and stored not in (None, PLAIN):
+        table = Table("The DataFrame", reading.columns, list(range(len(reading.samples))))
+        joined = join(reading, in_order(table, reading.path_column), replace(options, ignore_split=True), [])
+    _require_samples(reading)
+    layout, joined = arrange(reading, joined, options, stored)
+    _require_samples(reading)
+    return replace(_dataset(reading, layout), columns=pd.DataFrame(joined.cells_of(reading.usable), dtype=str))
+
+
+def label_samples(
+    reading: Reading, options: DataOptions, kind: Kind | None = None, stored: Layout | None = None
+) -> Dataset:
     reading.label_kind = _kind_asked_for(options, reading.label_kind)
     reading.expected_classes = (*reading.known_names, *options.classes)
     split_at = folders.split_depth(reading)
@@ -97,13 +132,15 @@ def label_samples(reading: Reading, options: DataOptions, kind: Kind | None = No
     _settle_labels(reading, options)
     _settle_parts(reading, options.ignore_split)
     _require_samples(reading)
+    layout, joined = arrange(reading, joined, options, stored)
+    _require_samples(reading)
     clues = groups.find_clues(reading, options, joined)
     _require_samples(reading)
 
     samples = reading.usable
-    columns = {name: cells for name, cells in joined.cells_of(samples).items() if name != joined.case_column}
+    columns = joined.without(joined.case_column, options.case).cells_of(samples)
     dataset = replace(
-        _dataset(reading, options.classes or reading.known_names),
+        _dataset(reading, layout, options.classes or reading.known_names),
         labels=tuple(sample.label or "" for sample in samples) if reading.label_kind else None,
         label_kind=reading.label_kind or "classes",
         label_names=reading.label_names,
@@ -163,10 +200,8 @@ def _label(reading: Reading, options: DataOptions, split_at: int | None) -> Join
     tables = tables_in(labels)
     if tables or (labels is None and not folders.has_class_folders(reading, split_at)):
         tables = tables_of_parts(reading, tables)
-    if tables:
-        named = gather(reading, tables, options)
-        reading.columns = named.table.columns
-        return join(reading, named, options, options.label)
+    if joined := _join_tables(reading, options, tables, options.label):
+        return joined
     if labels is None and not reading.path_column:
         _refuse_columns(options)
         _label_from_data(reading, options, split_at)
@@ -180,6 +215,19 @@ def _label(reading: Reading, options: DataOptions, split_at: int | None) -> Join
     table = Table(name, reading.columns | given, list(range(len(reading.samples))))
     columns = options.label if not given or (options.label and is_matrix(labels)) else list(given)
     return join(reading, in_order(table, reading.path_column), options, columns)
+
+
+def _join_tables(
+    reading: Reading, options: DataOptions, tables: list[Given], label: str | list[str] | None
+) -> Joined | None:
+    if reading.each_box and options.boxes and not _is_among(options.boxes, tables):
+        tables = [options.boxes.expanduser(), *tables]
+    if not tables:
+        return None
+    named = gather(reading, tables, options)
+    named = with_boxes_as_samples(reading, named) if reading.each_box else named
+    reading.columns = named.table.columns
+    return join(reading, named, options, label).without(*box_columns(named.table) if reading.each_box else ())
 
 
 def _label_from_data(reading: Reading, options: DataOptions, split_at: int | None) -> None:
@@ -323,7 +371,7 @@ def _require_samples(reading: Reading) -> None:
     raise FoldwiseError(" ".join([f"{reading.name}: no sample can be used.", *causes]))
 
 
-def _dataset(reading: Reading, wanted: tuple[str, ...] = ()) -> Dataset:
+def _dataset(reading: Reading, layout: Layout, wanted: tuple[str, ...] = ()) -> Dataset:
     _merge_repeats(reading)
     samples = reading.usable
     remarks: dict[str, list[str]] = defaultdict(list)
@@ -336,7 +384,10 @@ def _dataset(reading: Reading, wanted: tuple[str, ...] = ()) -> Dataset:
     if reading.masks:
         reading.notes.append(f"Masks are not samples: left out {counted(len(reading.masks), 'file')}.")
         reading.private_notes.append(f"The masks include {quoted(reading.masks[0].id)}.")
+    members = ((Member(it.id, it.source, it.case or it.id, it.view, it.region),) for it in samples if it.source)
     return Dataset(
+        layout=layout,
+        held=None if layout == PLAIN else tuple(members),
         ids=tuple(sample.id for sample in samples),
         sources=tuple(sample.source for sample in samples if sample.source),
         excluded=tuple(_exclusions(reading, wanted)),

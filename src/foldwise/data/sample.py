@@ -7,6 +7,7 @@ from pathlib import Path
 
 from foldwise.data.dataset import Exclusion, Source
 from foldwise.data.names import printable
+from foldwise.data.regions import Region
 from foldwise.errors import FoldwiseError, UnreadableSample
 
 
@@ -23,6 +24,11 @@ class Sample:
     group: str | None = None
     part: str | None = None
     row: int | None = None  # in the label table
+    rows: tuple[int, ...] = ()  # all that it has there
+    case: str = ""
+    view: str = ""
+    region: Region | None = None
+    picture: str = ""  # for a box, the id of the image that it was cut from
     remark: str | None = None  # what reading corrected, to follow "3 samples had …"
     slices: tuple["Sample", ...] = field(default=(), repr=False)  # a DICOM series' files, each as a picture
     # From DICOM headers, for grouping and matching only: these must never reach any output.
@@ -49,6 +55,9 @@ class Reading:
     positional: bool = False  # the user knows the samples' order, so labels may come as a plain sequence
     rows_of_arrays: bool = False
     folder_name: str = ""  # a table's paths may start with it
+    root: Path | None = None  # where the ids start
+    is_whole_folder: bool = False
+    each_box: bool = False  # is a sample
     expected_classes: tuple[str, ...] = ()  # a folder of such a name is a class, even if it is the only one
     known_names: tuple[str, ...] = ()  # a trained model's classes, grades or findings
     label_kind: str | None = None  # None until it is given or inferred

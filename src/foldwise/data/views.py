@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.dataset import Source
+from foldwise.data.dataset import Dataset, Source
 from foldwise.data.inspecting import decode_some, middle
 from foldwise.words import counted
 
@@ -21,10 +21,11 @@ class Views:
     reason: str
 
 
-def choose_views(sources: tuple[Source, ...], extent: Floats, layers: int) -> Views:
+def choose_views(dataset: Dataset, extent: Floats, layers: int) -> Views:
     """`extent` is the median volume's. Each plane is seen `layers` times."""
+    sources = dataset.sources
     shape = np.median([source.header.shape for source in sources], axis=0)
-    if shape.min() > 2 and max(*shape, *extent) <= LARGEST_CROP and _are_centred(sources):
+    if shape.min() > 2 and (dataset.are_crops or (max(*shape, *extent) <= LARGEST_CROP and _are_centred(sources))):
         # The scanner's own slices are the sharpest planes.
         slicing = int((extent / shape).round(2).argmax())
         planes = tuple(3 if axis == slicing else 1 for axis in range(3))

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from foldwise.arrays import Array, Ints
+from foldwise.cases.pooling import Pool
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import progress
 from foldwise.jobs.stored import Stages, State
 from foldwise.jobs.workers import spread
 from foldwise.models.contract import Inputs, Learner, TrainingPart
+from foldwise.models.leading import with_leaders
 from foldwise.models.predictor import FINAL, Predictor, Record, train_predictor
 from foldwise.splitters.folds import Folds, Round
 from foldwise.targets.contract import Target
@@ -29,6 +31,7 @@ class Task:
     truth: Array
     units: Ints
     policy: Policy = field(default_factory=Policy)
+    pools: tuple[Pool, ...] | None = None  # of the blocks of cases
 
     @property
     def can_use_gpu(self) -> bool:
@@ -49,7 +52,10 @@ class Task:
 
     def test(self, predictor: Predictor, split: Round, fold: int = 0) -> Predictions:
         truth, units = self.truth[split.test], self.units[split.test]
-        return predictor.answer(self.inputs, split.test).tested(
+        answers = predictor.answer(self.inputs, split.test)
+        if self.pools is not None:
+            answers = with_leaders(answers, predictor, self.pools, self.inputs, split.test)
+        return answers.tested(
             truth,
             units,
             rows=split.test,

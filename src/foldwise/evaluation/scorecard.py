@@ -67,3 +67,4 @@ class Scorecard:
     clinic: Clinic | None = None
     leakage: Leakage | None = None
     sources: Sources | None = None
+    added_value: dict[str, Estimate] | None = None  # with clinical columns: the main metric of each kind of input

@@ -1,10 +1,13 @@
 """From a survey to what is learnt on it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from foldwise.checks.survey import Survey
 from foldwise.embeddings.blocks import MAIN
+from foldwise.embeddings.pixels import PIXELS
 from foldwise.evaluation.cross_validation import Task
+from foldwise.models.case_learners import case_learners
 from foldwise.models.learners import ModelChoice
 from foldwise.models.model import inputs_of
 from foldwise.models.ridge import RidgeLearner
@@ -13,9 +16,18 @@ from foldwise.targets.policy import Policy
 
 def task_of(choice: ModelChoice, surveyed: Survey, checkpoints: Path, policy: Policy | None = None) -> Task:
     dataset, learners = surveyed.dataset, choice.learners(surveyed, checkpoints)
-    inputs = inputs_of(surveyed.embedding.records, surveyed.network_inputs)
-    read = {name: inputs[name] for name in learners}
-    return Task(learners, read, dataset.target, dataset.truth, surveyed.units, policy or Policy())
+    inputs, pools = surveyed.case_inputs or inputs_of(surveyed.embedding.records, surveyed.network_inputs), None
+    if reader := surveyed.reader:
+        seen, of_crops = surveyed.seen, {}
+        if seen.crops and seen.crop_backbone:
+            of_crops = choice.learners(
+                replace(surveyed, backbone=seen.crop_backbone, embedding=seen.crops), checkpoints
+            )
+        learners = case_learners(reader, learners, of_crops, choice.seed, surveyed.backbone.pin.name != PIXELS)
+        pools = reader.pools
+    read = {name: inputs[name] for name in learners if name in inputs}
+    learners = {name: learners[name] for name in read}
+    return Task(learners, read, dataset.target, dataset.truth, surveyed.units, policy or Policy(), pools)
 
 
 def quick_task(surveyed: Survey, seed: int) -> Task:

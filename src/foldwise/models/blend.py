@@ -14,7 +14,7 @@ from foldwise.jobs.stored import State, prefixed, under
 from foldwise.models.contract import Fit, Head, Inputs, Learner, Look, TrainingPart
 
 # Each kind's module has a `load_head`, and is imported only when a model needs it.
-HEADS = {"ridge": "models.ridge", "attention": "models.attention", "network": "models.network"}
+HEADS = {it: f"models.{it}" for it in ("ridge", "attention", "network", "table", "joint", "instances", "gaps")}
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.formats import VERSION
+from foldwise.models.case_export import CROP_PIXELS, TABLES, add_case, pixels_input
 from foldwise.models.contract import NETWORK
 from foldwise.models.model import Model
 from foldwise.targets.predictions import Predictions
@@ -19,14 +20,11 @@ BATCH = "samples"
 
 def graph_inputs(model: Model) -> dict[str, Preprocessing]:
     """A network reads other pixels than the backbone that judges rarity, so it has a second input."""
+    if model.reader and (crops := model.reader.crop_backbone):
+        return {"pixels": model.backbone.preprocessing, CROP_PIXELS: crops.preprocessing}
     if model.network_preprocessing is None:
         return {"pixels": model.backbone.preprocessing}
     return {"pixels": model.network_preprocessing, "rarity_pixels": model.backbone.preprocessing}
-
-
-def input_shape(preprocessing: Preprocessing) -> tuple[int, ...]:
-    """Of one sample. A single view has no axis of its own."""
-    return (*([preprocessing.views] if preprocessing.views > 1 else []), *preprocessing.size, preprocessing.channels)
 
 
 def graph_outputs(model: Model, answers: Predictions) -> dict[str, Array]:
@@ -35,11 +33,11 @@ def graph_outputs(model: Model, answers: Predictions) -> dict[str, Array]:
 
 def export_model(model: Model) -> onnx.ModelProto:
     graph, inputs, predictor = Graph("foldwise"), graph_inputs(model), model.predictor
-    views = [
-        graph.op("Reshape", graph.input(name, [BATCH, *input_shape(it)]), [-1, it.views, *it.size, it.channels])
-        for name, it in inputs.items()
-    ]
-    blocks = model.backbone.add_to_graph(graph, views[-1]) | {NETWORK: views[0]}
+    if model.reader:
+        blocks = add_case(graph, model.reader, model.backbone)
+    else:
+        views = [pixels_input(graph, name, BATCH, it) for name, it in inputs.items()]
+        blocks = model.backbone.add_to_graph(graph, views[-1]) | {NETWORK: views[0]}
     values = predictor.rule.add_to_graph(graph, predictor.blend.add_to_graph(graph, blocks))
     values["rarity"] = model.familiarity.add_to_graph(graph, blocks[MAIN])
     examples = graph_outputs(model, predictor.rule.answer(np.zeros((1, len(model.target.outputs)))))
@@ -55,6 +53,8 @@ def export_model(model: Model) -> onnx.ModelProto:
         "unfamiliar_above": threshold if np.isfinite(threshold) else None,
         "prevalence": predictor.rule.policy.prevalence,
     }
+    if model.reader:
+        metadata |= {"views": model.layout.views} | {TABLES[name]: it for name, it in model.reader.tables.items()}
     onnx.helper.set_model_props(exported, {name: json.dumps(it, ensure_ascii=False) for name, it in metadata.items()})
     exported.producer_name, exported.producer_version = "foldwise", VERSION
     return exported

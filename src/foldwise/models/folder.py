@@ -7,6 +7,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
+from foldwise.cases.reader import CaseReader
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.backbones import bundle_weights, reopen_backbone
 from foldwise.embeddings.contract import Pin
@@ -42,6 +43,7 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
         "preprocessing": model.backbone.preprocessing.to_json(),
         "network_preprocessing": network.to_json() if network else None,
         "predictor": predictor,
+        "cases": model.reader.to_json() if model.reader else None,
         "versions": versions(),
         "files": {name: it for name, it in checksums(folder).items() if name.split("/")[0] in (TENSORS, BUNDLE)},
     }
@@ -102,6 +104,13 @@ def _damaged(folder: Path, cause: str) -> FoldwiseError:
 def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, device: str) -> Model:
     settings, tensors = upgrade_model((settings, read_tensors(folder / TENSORS)[0]))
     preprocessing, network = Preprocessing.from_json(settings["preprocessing"]), settings["network_preprocessing"]
+    reader = None
+    if cases := settings.get("cases"):
+        crops = cases["crops"] and (
+            Pin.from_json(cases["crops"]["backbone"]),
+            Preprocessing.from_json(cases["crops"]["preprocessing"]),
+        )
+        reader = CaseReader.from_json(cases, crops and reopen_backbone(crops[0], crops[1], backbone, device))
     return Model(
         settings["name"],
         Predictor.from_state(settings["predictor"], under("heads", tensors), device),
@@ -109,4 +118,5 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
         Preprocessing.from_json(network) if network else None,
         Familiarity.from_tensors(under("familiarity", tensors)),
         Fingerprints.from_tensors(under("fingerprints", tensors)),
+        reader,
     )

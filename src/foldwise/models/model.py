@@ -3,15 +3,21 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from foldwise.arrays import Array, Floats, Pixels
+from foldwise.cases.reader import CaseReader
+from foldwise.cases.seeing import Seen, embedded, look_at_regions, with_crops
 from foldwise.data import prepare
-from foldwise.data.dataset import Source
+from foldwise.data.dataset import Dataset, Source
+from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import MAIN, Blocks, block_names
 from foldwise.embeddings.contract import Backbone
 from foldwise.models.contract import NETWORK, Inputs
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
+from foldwise.models.leading import with_leaders
 from foldwise.models.predictor import Predictor
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
@@ -31,6 +37,7 @@ class Model:
     network_preprocessing: Preprocessing | None  # None for the probe
     familiarity: Familiarity
     fingerprints: Fingerprints
+    reader: CaseReader | None = None  # unless a case is one plain image
 
     @property
     def target(self) -> Target:
@@ -41,9 +48,21 @@ class Model:
         """Of the pixels that decide the answer."""
         return self.network_preprocessing or self.backbone.preprocessing
 
+    @property
+    def layout(self) -> Layout:
+        return self.reader.layout if self.reader else PLAIN
+
+    def see(self, images: Dataset) -> Seen:
+        """Without the images that cannot be read."""
+        images, cropper, closer = look_at_regions(images, self.backbone)
+        seen = embedded(images, self.backbone, self.network_preprocessing)
+        return with_crops(seen, cropper, closer, lambda _: self.reader.crop_backbone if self.reader else None)
+
     def answer(self, inputs: Inputs) -> Predictions:
-        rarity = self.familiarity.rarity(inputs[MAIN])
-        return replace(self.predictor.answer(inputs), rarity=rarity, unfamiliar=rarity > self.familiarity.threshold)
+        rarity, answers = self.familiarity.rarity(inputs[MAIN]), self.predictor.answer(inputs)
+        if self.reader:
+            answers = with_leaders(answers, self.predictor, self.reader.pools, inputs, np.arange(len(answers)))
+        return replace(answers, rarity=rarity, unfamiliar=rarity > self.familiarity.threshold)
 
     def explain(self, source: Source) -> tuple[Pixels, Floats]:
         """The sample as the model sees it, and (views, *places, outputs): how far each score rests on each place."""

@@ -1,17 +1,49 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from foldwise.options.values import Listed, Tables
+from foldwise.options.values import File, Listed, Tables
 
 
 @dataclass(kw_only=True)
-class DataOptions:
-    """Where the labels and patients are."""
+class TableOptions:
+    """The table."""
 
     labels: Tables = Tables()
     """A table of labels (CSV, TSV or Excel). Repeat it to join several. Without one, folders are the classes."""
     id: str | None = None
-    """The column that names each file."""
+    """The column that names each file. With several, as in --id CC,MLO, each row is a case and each column a view."""
+    sheet: str | None = None
+    """The Excel sheet that holds the labels."""
+    encoding: str | None = None
+    """The table's text encoding, if it is not UTF-8."""
+
+
+@dataclass(kw_only=True)
+class CaseOptions:
+    """Cases, regions and clinical columns."""
+
+    case: str | None = None
+    """The column that names each image's case, or "folder". A case has one label and one prediction."""
+    case_pattern: str | None = None
+    """A regular expression that finds the case in the file name or, failing that, the relative path."""
+    view: str | None = None
+    """The column that names each image's view, such as T1 or T2, or "folder"."""
+    view_pattern: str | None = None
+    """A regular expression that finds the view in the file name or, failing that, the relative path."""
+    masks: str | Any = None
+    """Where the masks are: "auto" for beside the images, a folder, or the columns that name them."""
+    boxes: File = File()
+    """A table of boxes to look at. If it is also the table of labels, each box is a sample."""
+    tile: int | None = None
+    """Also look at each large picture in tiles of this many pixels a side."""
+    clinical: Listed[str] = Listed()
+    """Table columns that the model may use beside the images, such as age,sex."""
+
+
+@dataclass(kw_only=True)
+class DataOptions(TableOptions, CaseOptions):
+    """Where the labels and patients are."""
+
     label: str | None = None
     """The column that holds the label, or several one-hot or finding columns joined by commas."""
     group: str | Any = None
@@ -39,10 +71,6 @@ class DataOptions:
     """Pool the train, val and test parts that the data comes in."""
     slices: bool = False
     """Take each DICOM file as a picture, and do not stack series into volumes."""
-    sheet: str | None = None
-    """The Excel sheet that holds the labels."""
-    encoding: str | None = None
-    """The table's text encoding, if it is not UTF-8."""
     window: Listed[float] = Listed()
     """The values that become black and white, such as --window=-1000,400."""
 

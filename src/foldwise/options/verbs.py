@@ -17,7 +17,7 @@ from foldwise.options.common import (
     StoredModelOptions,
 )
 from foldwise.options.compare import CompareOptions
-from foldwise.options.data import DataOptions
+from foldwise.options.data import CaseOptions, DataOptions, TableOptions
 from foldwise.options.request import Request
 from foldwise.options.split import FolderOptions, SplitOptions, TrialOptions
 from foldwise.options.study import StudyOptions
@@ -94,7 +94,7 @@ class Split(OnData, Surveying, SplitOptions, FolderOptions):
 
 
 @dataclass
-class Predict(OnData, OnModel, Output, PredictOptions, StoredModelOptions):
+class Predict(OnData, OnModel, Output, PredictOptions, StoredModelOptions, TableOptions, CaseOptions):
     """Answer for new samples with a stored model."""
 
 

@@ -2,12 +2,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from foldwise.arrays import Ints
+from foldwise.cases.reader import CaseReader
 from foldwise.checks.audit import Audit
 from foldwise.data.dataset import Dataset
 from foldwise.embeddings.embedding import Embedding
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.models.predictor import Record
 from foldwise.report.blocks import Card
+from foldwise.report.case_answers import Leads
 from foldwise.report.plan import Plan
 from foldwise.splitters.folds import Folds
 from foldwise.targets.predictions import Predictions
@@ -29,6 +31,8 @@ class Account:
     records: tuple[Record, ...] = ()  # of the tested models
     kept: Record | None = None
     balanced: tuple[str, ...] = ()  # the columns that the folds equalise
+    leads: Leads | None = None  # what drove each case's answer
+    reader: CaseReader | None = None
     heat_maps: tuple[Card, ...] = ()
     warnings: tuple[str, ...] = ()
     overlap: str | None = None  # on outside data: what the comparison with the training patients found

@@ -10,6 +10,7 @@ from foldwise.jobs.files import write_text
 from foldwise.jobs.progress import progress
 from foldwise.models.familiarity import drift
 from foldwise.models.model import Model
+from foldwise.report.case_answers import Item, Leads, to_explain
 from foldwise.report.causes import plain_cause
 from foldwise.report.html import render
 from foldwise.report.overlay import jpeg, overlay
@@ -36,14 +37,25 @@ class Case:
     pictures: list[Picture]
 
 
-def write_case_page(path: Path, model: Model, dataset: Dataset, answers: Predictions, notes: Sequence[str]) -> None:
+def write_case_page(
+    path: Path, model: Model, dataset: Dataset, answers: Predictions, notes: Sequence[str], leads: Leads | None
+) -> None:
     """`answers` has a row for each of the data set's. `notes` say how these pictures differ from those of training."""
     cases, evidence = [], model.target.evidence(answers)
+    portraits = (
+        [
+            Picture(it.thumbnail, tr("The whole case. Its answer rests most on: {lead}.", lead=leads.name(case)), False)
+            for case, it in zip(dataset.ids, leads.glances, strict=True)
+        ]
+        if leads
+        else []
+    )
     with progress("Drawing heat maps", min(len(dataset), MOST_WITH_PICTURES)) as advance:
         for row, reading in enumerate(readings(model.predictor, answers)):
             pictures = []
             if row < MOST_WITH_PICTURES:
-                pictures = _pictures(model, dataset, row, reading, evidence[row])
+                shown = to_explain(model, dataset, row, leads)
+                pictures = [*portraits[row : row + 1], *(_pictures(*shown, reading, evidence[row]) if shown else ())]
                 advance(1)
             cases.append(Case(printable(dataset.ids[row]), reading, bool(answers.unfamiliar[row]), pictures))
     page = render(
@@ -58,10 +70,12 @@ def write_case_page(path: Path, model: Model, dataset: Dataset, answers: Predict
     write_text(path, page)
 
 
-def _pictures(model: Model, dataset: Dataset, row: int, reading: Reading, signs: dict[int, float]) -> list[Picture]:
-    pixels, drops = model.explain(dataset.sources[row])
+def _pictures(model: Model, item: Item, reading: Reading, signs: dict[int, float]) -> list[Picture]:
+    pixels, drops = model.explain(item.source)
     drawn = {caption: overlay(pixels, signs[it] * drops[..., it], HEIGHT) for it, caption in reading.outputs.items()}
-    shown = {tr("As the model saw it"): next(iter(drawn.values()))[0]} | {name: it[1] for name, it in drawn.items()}
+    shown = {tr("{image}, as the model saw it", image=item.name): next(iter(drawn.values()))[0]} | {
+        name: it[1] for name, it in drawn.items()
+    }
     return [Picture(jpeg(it), caption, it.width >= 2 * it.height) for caption, it in shown.items()]
 
 

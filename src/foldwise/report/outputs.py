@@ -28,7 +28,9 @@ def write_outputs(account: Account, folder: Path, *, pictures: bool) -> None:
         write_csv(folder / "folds.csv", folds_table(dataset, account.folds, account.units))
     if account.tested and account.verb != "audit":
         folds = account.folds.names[account.tested.rows] if account.folds else "test"
-        write_csv(folder / "predictions.csv", predictions_table(dataset, account.tested, folds))
+        table = predictions_table(dataset, account.tested, folds)
+        table = table.assign(driven_by=table["id"].map(account.leads.name)) if account.leads else table
+        write_csv(folder / "predictions.csv", table)
     if any(account.curves.values()):
         write_csv(folder / "curves.csv", curves_table(account.curves))
     if account.audit:
@@ -47,6 +49,7 @@ def data_summary(verb: str, dataset: Dataset, units: Ints, lines: list[str]) -> 
         "verb": verb,
         "verdict": lines,
         "samples": len(dataset),
+        "images": sum(len(dataset.members(row)) for row in range(len(dataset))),
         "target": dataset.target.kind,
         "classes": dataset.target.names,
         "groups": None if dataset.groups is None else len(set(dataset.groups)),
@@ -69,6 +72,10 @@ def folds_table(dataset: Dataset, folds: Folds, units: Ints) -> pd.DataFrame:
             "unit": units,
         }
     )
+    if dataset.are_cases:
+        images, rows = dataset.by_image()
+        table = table.iloc[rows].assign(id=images.ids, case=np.array(dataset.ids)[rows]).reset_index(drop=True)
+        table = table.assign(view=[it.view for (it,) in images.held or ()]) if dataset.layout.views else table
     return table.assign(held_out=table["fold"].map(folds.title)) if folds.titles else table
 
 

@@ -1,5 +1,6 @@
 """The files of a split's output folder."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from foldwise.checks.survey import Survey
@@ -24,7 +25,8 @@ def write_split(surveyed: Survey, folds: Folds, request: Split, folder: Path) ->
     dataset, units, plan = surveyed.dataset, surveyed.units, Plan.of(surveyed, request, folds)
     table = folds_table(dataset, folds, units)
     if request.folders:
-        table["path"] = write_folders(dataset, folds, folder)
+        images, rows = dataset.by_image()
+        table["path"] = write_folders(images, replace(folds, names=folds.names[rows]), folder)
     write_json(folder / "plan.json", plan.to_json())
     write_csv(folder / "folds.csv", table)
     write_csv(folder / "excluded.csv", excluded_table(dataset))

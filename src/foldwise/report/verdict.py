@@ -181,9 +181,24 @@ def _leakage(account: Account, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.NEWS, said)
 
 
+def _added_value(account: Account, card: Scorecard) -> Iterator[Line]:
+    if not (added := card.added_value):
+        return
+    main, gain = account.dataset.target.metrics[account.dataset.target.main], added["both_minus_clinical"]
+    scores = tr(
+        "{metric} from the clinical columns alone is {clinical}, from the images alone {images}, and from both {both}.",
+        metric=capitalised(tr(main.title)),
+        **{name: with_interval(added[name]) for name in ("clinical", "images", "both")},
+    )
+    if (gain.low or 0) > 0:
+        said = tr("The images add {gain} to the columns.", gain=with_interval(gain))
+    else:
+        said = tr("The images add {gain}: this is no evidence that they add anything.", gain=with_interval(gain))
+    yield Line(Rank.ANSWER, paragraph([scores, said]))
+
+
 def _per_patient(account: Account, card: Scorecard) -> Iterator[Line]:
-    names_cases = any(account.plan.options.get(it) for it in ("case", "case_pattern"))
-    if card.per_group and account.verb != "audit" and not names_cases:
+    if card.per_group and account.verb != "audit" and not account.dataset.are_cases:
         said = tr(
             "Each group has one label, but the score above counts every {noun}. With one answer for each of the "
             "{groups}: {scores}. To train and predict that way, name the cases with --case.",
@@ -238,6 +253,7 @@ ON_THE_SCORE: tuple[Callable[[Account, Scorecard], Iterator[Line]], ...] = (
     _cautions,
     _sources,
     _unmeasured,
+    _added_value,
     _per_patient,
     _decisions,
     _leakage,

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats, Nodes
+from foldwise.arrays import Array, Floats, Ints, Nodes
+from foldwise.stats.projection import blocks
 
 CLIP = 8.0  # deviations: a feature that was constant in training must not outvote all others
 EXACT_VALUES = 8_000_000  # a larger support is kept in four bits a value
@@ -148,3 +149,13 @@ class KernelRidge:
         own = graph.op("Slice", features, [self.first_column], [self.first_column + len(self.mean)], [1])
         standard = graph.op("Clip", graph.op("Div", graph.op("Sub", own, self.mean), self.scale), -CLIP, CLIP)
         return graph.op("MatMul", self.basis.add_to_graph(graph, standard, len(self.mean), self.gamma), self.weights)
+
+
+def standardiser(features: Array, rows: Ints, first_column: int = 0) -> KernelRidge:
+    """A ridge with no weights yet."""
+    mean = sum(features[rows[it]].sum(axis=0, dtype=np.float64) for it in blocks(len(rows))) / len(rows)
+    mean = np.asarray(mean, dtype=np.float32)
+    squares = sum(np.square(features[rows[it]] - mean).sum(axis=0, dtype=np.float64) for it in blocks(len(rows)))
+    variance = np.asarray(squares) / len(rows)
+    scale = np.sqrt(variance + 1e-6 * variance.mean() + 1e-12).astype(np.float32)
+    return KernelRidge(mean, scale, Waves(), np.empty(0), 0.0, first_column)

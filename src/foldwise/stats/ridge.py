@@ -8,7 +8,7 @@ from scipy import linalg
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.stats.inner import inner_split
-from foldwise.stats.kernels import KernelRidge, Support, Waves, distances, rbf
+from foldwise.stats.kernels import KernelRidge, Support, Waves, distances, rbf, standardiser
 from foldwise.stats.leaving_out import known_patterns, solve_known
 from foldwise.stats.projection import blocks, some_rows
 
@@ -56,7 +56,7 @@ def fit_ridge(
     Features from which a picture could be read back must not stay in the model: turn `keeps_samples` off for those.
     """
     rows, width = lesson.rows, features.shape[1] // versions
-    blanks = [_standardiser(features[:, it : it + width], rows, it) for it in range(0, versions * width, width)]
+    blanks = [standardiser(features[:, it : it + width], rows, it) for it in range(0, versions * width, width)]
     if len(rows) > min(TUNING_SAMPLES, EXACT_SAMPLES) and versions * len(settings) > 1:
         some = lesson.take(some_rows(len(rows), TUNING_SAMPLES, seed))
         tuned = _best_fit(blanks, features, some, settings, keeps_samples)
@@ -67,15 +67,6 @@ def fit_ridge(
     landmarks = rows[some_rows(len(rows), LANDMARKS, seed)]
     basis = Support.of(blank.standardise(features[landmarks])) if keeps_samples else Waves()
     return _fit_on_terms(replace(blank, basis=basis, gamma=gamma), features, lesson, penalty, seed)
-
-
-def _standardiser(features: Array, rows: Ints, first_column: int) -> KernelRidge:
-    mean = sum(features[rows[it]].sum(axis=0, dtype=np.float64) for it in blocks(len(rows))) / len(rows)
-    mean = np.asarray(mean, dtype=np.float32)
-    squares = sum(np.square(features[rows[it]] - mean).sum(axis=0, dtype=np.float64) for it in blocks(len(rows)))
-    variance = np.asarray(squares) / len(rows)
-    scale = np.sqrt(variance + 1e-6 * variance.mean() + 1e-12).astype(np.float32)
-    return KernelRidge(mean, scale, Waves(), np.empty(0), 0.0, first_column)
 
 
 def _best_fit(

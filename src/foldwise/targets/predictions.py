@@ -29,6 +29,7 @@ class Predictions:
     folds: Ints = field(default_factory=_unknown)  # which model answered
     learnt: Flags = field(default_factory=_unknown)  # that model had seen such a label
     crossing: Flags = field(default_factory=_unknown)  # it had seen the sample's patient or a copy
+    leaders: Ints = field(default_factory=_unknown)  # with cases: what drove each answer, as `models.leading` has it
 
     # On outside data:
     rarity: Floats = field(default_factory=_unknown)

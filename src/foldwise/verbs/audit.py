@@ -39,7 +39,7 @@ def audit(request: Audit) -> Result:
             if tested
             else None,
             assessed.audit,
-            warnings=leaks_in_given_split(surveyed),
+            warnings=(*surveyed.cautions, *leaks_in_given_split(surveyed)),
         )
         write_outputs(account, job.staging, pictures=request.pictures)
         return job.publish()

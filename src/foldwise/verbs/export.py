@@ -12,7 +12,8 @@ from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import atomic
 from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.ledger import Ledger
-from foldwise.models.export import export_model, graph_inputs, graph_outputs, input_shape
+from foldwise.models.case_export import CROP_PIXELS, input_shape, trial_case
+from foldwise.models.export import export_model, graph_inputs, graph_outputs
 from foldwise.models.folder import open_model
 from foldwise.models.model import Model, inputs_of
 from foldwise.options import verbs
@@ -63,9 +64,16 @@ def export(request: verbs.Export) -> Export:
 def _largest_difference(model: Model, content: bytes) -> float:
     inputs = graph_inputs(model)
     pixels = {name: _test_pictures(it) for name, it in inputs.items()}
-    feed = {name: pixels[name].reshape(-1, *input_shape(it)).astype(np.float32) for name, it in inputs.items()}
-    records = as_records(model.backbone.features(pixels.get("rarity_pixels", pixels["pixels"])))
-    expected = graph_outputs(model, model.answer(inputs_of(records, pixels["pixels"])))
+    if reader := model.reader:
+        tables = {
+            name: np.resize(np.array([1, 0, np.nan], np.float32), (1, len(it))) for name, it in reader.tables.items()
+        }
+        feed, blocks = trial_case(reader, model.backbone, pixels["pixels"], pixels.get(CROP_PIXELS), tables)
+    else:
+        feed = {name: pixels[name].reshape(-1, *input_shape(it)).astype(np.float32) for name, it in inputs.items()}
+        records = as_records(model.backbone.features(pixels.get("rarity_pixels", pixels["pixels"])))
+        blocks = dict(inputs_of(records, pixels["pixels"]))
+    expected = graph_outputs(model, model.answer(blocks))
     # A decision may tip either way on a rounding error.
     expected = {name: it for name, it in expected.items() if it.dtype.kind == "f"}
     found = zip(open_session(content).run(list(expected), feed), expected.values(), strict=True)

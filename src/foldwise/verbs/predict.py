@@ -1,10 +1,11 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 import pandas as pd
 
+from foldwise.cases.reader import missing_note
 from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.dataset import Dataset, Exclusion
 from foldwise.data.losses import require_samples
@@ -18,13 +19,16 @@ from foldwise.jobs.tables import csv_text, write_csv
 from foldwise.models.familiarity import drift
 from foldwise.models.folder import open_model
 from foldwise.models.model import Model, inputs_of
-from foldwise.options.data import DataOptions
+from foldwise.options.data import CaseOptions, DataOptions, TableOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Predict
 from foldwise.report.answer_tables import answers_table, excluded_table
+from foldwise.report.case_answers import Leads
 from foldwise.report.heat_maps import write_heat_maps
 from foldwise.targets.predictions import Predictions
 from foldwise.words import counted
+
+Answered = tuple[Dataset, Predictions, Leads | None]
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,23 +60,41 @@ def predict(request: Predict) -> Prediction:
     heat_maps = f"{path.stem}-heat-maps" if request.explain else None
     excluded = path.with_name(f"{path.stem}-excluded.csv")
     page = path.with_name(f"{path.stem}-report.html")
-    ledger = _claim(path, heat_maps, data)
+    ledger = _claim(path, heat_maps, request.inputs())
     ledger.require_room([page.name] * request.report)
     stored = open_model(request.model, request)
-    dataset = read_dataset(data, DataOptions(), labelled=False, kind=stored.backbone.preprocessing.kind)
+    options = DataOptions(**vars(request[TableOptions]), **vars(request[CaseOptions]), ignore_split=True)
+    dataset = read_dataset(data, options, labelled=False, kind=stored.backbone.preprocessing.kind, layout=stored.layout)
     require_samples(dataset)
     conversions = conversion_notes(dataset, stored.preprocessing)
     # Excel needs a byte-order mark to read UTF-8; plain ASCII is kinder to other readers without one.
-    encoding = "utf-8" if all(map(str.isascii, (*dataset.ids, *stored.target.names, path.stem))) else "utf-8-sig"
+    encoding = (
+        "utf-8"
+        if all(
+            map(
+                str.isascii,
+                (
+                    *dataset.ids,
+                    *dataset.by_case().ids,
+                    *stored.target.names,
+                    *stored.layout.views,
+                    *stored.layout.clinical,
+                    path.stem,
+                ),
+            )
+        )
+        else "utf-8-sig"
+    )
     with ledger.staging() as staging:
         with atomic(staging / path.name) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
-            dataset, answers = _write_rows(stored, dataset, file, staging / heat_maps if heat_maps else None)
+            write = _write_cases if stored.reader else _write_rows
+            dataset, answers, leads = write(stored, dataset, file, staging / heat_maps if heat_maps else None)
         if dataset.excluded:
             write_csv(staging / excluded.name, excluded_table(dataset))
         if request.report:
             from foldwise.report.case_page import write_case_page  # templates are slow to load
 
-            write_case_page(staging / page.name, stored, dataset, answers, conversions)
+            write_case_page(staging / page.name, stored, dataset, answers, conversions, leads)
         ledger.publish(staging, last=path.name)
 
     lines = [
@@ -94,10 +116,10 @@ def predict(request: Predict) -> Prediction:
     return Prediction(path, len(dataset), dataset.excluded, drifted.drifted, (*lines, drifted.line), stored.target.kind)
 
 
-def _claim(path: Path, heat_maps: str | None, data: Any) -> Ledger:
+def _claim(path: Path, heat_maps: str | None, given: list[Any]) -> Ledger:
     if path.is_dir():
         raise FoldwiseError(f"{path}: this is a folder. Give --out a file, such as {path / 'predictions.csv'}.")
-    inputs = find_inputs(path.parent, data)
+    inputs = find_inputs(path.parent, *given)
     if heat_maps and inputs.hold(path.with_name(heat_maps)):
         raise FoldwiseError(
             f"{path.with_name(heat_maps)}: the heat maps would lie inside the data, and be taken for samples. "
@@ -109,7 +131,23 @@ def _claim(path: Path, heat_maps: str | None, data: Any) -> Ledger:
     return ledger
 
 
-def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | None) -> tuple[Dataset, Predictions]:
+def _write_cases(model: Model, images: Dataset, file: TextIO, heat_maps: Path | None) -> Answered:
+    assert model.reader
+    seen = model.see(images)
+    cases, inputs = seen.images.by_case(), model.reader.inputs(seen)
+    answers, missing = model.answer(inputs), model.reader.missing(seen, inputs)
+    leads = Leads(model.reader, seen, answers)
+    table = answers_table(model.predictor, list(cases.ids), answers)
+    table = table.assign(driven_by=list(map(leads.name, cases.ids)), missing=missing)
+    if heat_maps:
+        table = table.join(
+            pd.DataFrame(write_heat_maps(model, cases, list(range(len(cases))), answers, heat_maps, leads))
+        )
+    file.write(csv_text(table))
+    return replace(cases, notes=(*cases.notes, *missing_note(missing))), answers, leads
+
+
+def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | None) -> Answered:
     """Returns the samples that could be read, and their answers."""
     failures: dict[int, str] = {}
     answered: list[Predictions] = []
@@ -127,4 +165,4 @@ def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | 
             answered.append(answers)
     dataset = dataset.exclude(failures)
     require_samples(dataset)
-    return dataset, Predictions.joined(answered)
+    return dataset, Predictions.joined(answered), None

@@ -21,6 +21,7 @@ def gridded_file(
     shape: tuple[int, ...],
     steps: Floats | None,
     eight_bit: bool,
+    origin: Floats | float = 0.0,
     colours: int = 1,
     alpha: bool = False,
     oriented: bool = True,
@@ -38,7 +39,7 @@ def gridded_file(
     if steps is None:
         header = Header("volume", shape[2::-1], channels, file_type, eight_bit)
         return StoredFile(header, path, lambda _: read().reshape(stored).swapaxes(0, 2), companions, UNORIENTED)
-    geometry = from_steps(shape[:3], steps)
+    geometry = from_steps(shape[:3], steps, origin)
     header = replace(geometry.header(file_type, eight_bit), channels=channels)
     remark = geometry.remark if oriented else UNORIENTED
     return StoredFile(header, path, lambda _: geometry.orient(read().reshape(stored)), companions, remark)

@@ -21,6 +21,8 @@ ELEMENT_TYPES = {
 }
 SYNONYMS = {
     "Orientation": "TransformMatrix",
+    "Origin": "Offset",
+    "Position": "Offset",
     "Rotation": "TransformMatrix",
     "ElementByteOrderMSB": "BinaryDataByteOrderMSB",
 }
@@ -66,6 +68,7 @@ def open_file(path: Path) -> StoredFile:
         "MetaImage",
         read,
         shape=shape,
+        origin=np.resize(np.array(fields.get("Offset", "0").split(), dtype=float), 3),
         eight_bit=dtype == np.uint8,
         colours=colours,
         oriented=bool(matrix),

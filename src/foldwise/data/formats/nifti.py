@@ -46,6 +46,7 @@ def open_file(path: Path) -> StoredFile:
         "NIfTI",
         read,
         shape=shape,
+        origin=image.affine[:3, 3] * FROM_RAS * millimetres if any(codes) else 0.0,
         eight_bit=bool(dtype.names) or (dtype == np.uint8 and not scaled),
         colours=len(dtype.names or "1"),
         alpha=len(dtype.names or ()) == 4,

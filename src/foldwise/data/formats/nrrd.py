@@ -54,6 +54,7 @@ def open_file(path: Path) -> StoredFile:
         "NRRD",
         read,
         shape=tuple(sizes[axis] for axis in spatial),
+        origin=_in_patient_axes(header, np.resize(header.get("space origin", 0.0), 3)),
         eight_bit=header["type"] in EIGHT_BIT,
         colours=colours,
         alpha="rgba-color" in kinds,
@@ -77,6 +78,10 @@ def _steps(header: dict[str, Any], spatial: list[int]) -> Floats | None:
         steps = np.diag(header["spacings"][spatial])
     else:
         return None
+    return _in_patient_axes(header, steps)
+
+
+def _in_patient_axes(header: dict[str, Any], steps: Floats) -> Floats:
     unit = next((it for it in header.get("space units") or header.get("units") or () if it in MILLIMETRES), "mm")
     return steps * TO_PATIENT_AXES.get(header.get("space", "").lower(), (1, 1, 1)) * MILLIMETRES.get(unit, 1.0)
 

@@ -64,13 +64,14 @@ def as_scan(values: Array, header: Header) -> Scan:
         values = values.reshape(*values.shape[:2], -1)
     if values.dtype.kind == "f":
         values = _finite(values.astype(np.float32, copy=False), by_channel=header.channels not in (1, 3))
+    cover = None
     # The header counts only the channels that are kept: not alpha, nor a volume's colours.
     if header.kind == "image" and values.shape[-1] != header.channels:
-        values = opaque(values)
+        values, cover = opaque(values), values[..., -1:] if values.shape[-1] in (2, 4) else None
     elif values.ndim == 4 and header.channels == 1:
         values = np.stack([grey(opaque(plane)) for plane in values])
     shape = values.shape[: len(header.shape)]
-    return Scan(values, header if shape == header.shape else replace(header, shape=shape))
+    return Scan(values, header if shape == header.shape else replace(header, shape=shape), cover=cover)
 
 
 def _finite(values: Array, by_channel: bool = False) -> Array:

@@ -31,6 +31,7 @@ class Table:
     columns: dict[str, list[str]]
     lines: list[int]  # each row's number, as its author would count
     sheet: str | None = None
+    view_columns: tuple[str, ...] = ()  # those that were put one below another
 
     def __len__(self) -> int:
         return len(self.lines)

@@ -14,8 +14,9 @@ from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
 from foldwise.data.tables.headings import heading_key, is_usual_heading
 from foldwise.data.tables.matching import Likeness, Matcher
+from foldwise.data.tables.melting import FILE, melted
 from foldwise.data.tables.merging import merge, through_shared_column, with_part
-from foldwise.data.tables.naming import Named, name_rows, naming_sheet
+from foldwise.data.tables.naming import Named, NoRowFits, name_rows, naming_sheet
 from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
@@ -52,15 +53,25 @@ def tables_of_parts(reading: Reading, given: list[Given]) -> list[Given]:
 
 
 def gather(reading: Reading, given: list[Given], options: DataOptions) -> Named:
-    matchers = _matchers(reading)
-    books = [_sheets(it, options, matchers[-1]) for it in given]
+    """An id may be only the start of a name, where cases are named or nothing else fits."""
+    if options.case or options.case_pattern:
+        return _gather(reading, given, options, by_start=True)
+    try:
+        return _gather(reading, given, options, by_start=False)
+    except NoRowFits:
+        return _gather(reading, given, options, by_start=True)
+
+
+def _gather(reading: Reading, given: list[Given], options: DataOptions, *, by_start: bool) -> Named:
+    matchers = _matchers(reading, by_start)
+    books = [[melted(it, options.id) for it in _sheets(each, options, matchers[-1])] for each in given]
     if reading.rows_of_arrays and len(books) == 1 and not choose.id_column(books[0][0], matchers[0], options.id):
         return _in_order_of_array(reading, books[0][0], options)
     chosen = [naming_sheet(reading, sheets, matchers, _id_for(sheets, books, options.id)) for sheets in books]
     naming = [it for it in chosen if isinstance(it, tuple)]
     ids = [cell for table, column in naming for cell in table.columns[column]]
     if _take_labelled_masks(reading, ids):
-        matchers = _matchers(reading)
+        matchers = _matchers(reading, by_start)
     if matchers[1:] and _names_slices(ids, *matchers):
         reading.samples, matchers = matchers[1].samples, matchers[1:]
         reading.notes.append("The table labels single DICOM files, so each is a picture and no series is stacked.")
@@ -84,17 +95,18 @@ def in_order(table: Table, id_column: str | None) -> Named:
     return Named(table, id_column, {row: [row] for row in range(len(table))})
 
 
-def _matchers(reading: Reading) -> list[Matcher]:
+def _matchers(reading: Reading, by_start: bool) -> list[Matcher]:
     """For the samples and, if some are DICOM series, for the single files."""
     slices = [piece for sample in reading.samples for piece in sample.slices or [sample]]
     sets = [reading.samples, slices] if len(slices) > len(reading.samples) else [reading.samples]
-    return [Matcher(samples, reading.folder_name) for samples in sets]
+    return [Matcher(samples, reading.folder_name, by_start) for samples in sets]
 
 
 def _sheets(given: Given, options: DataOptions, matcher: Matcher) -> list[Table]:
     if isinstance(given, pd.DataFrame):
         return [table_from_frame(given)]
-    named = {heading_key(it) for it in (options.id, options.label, options.group_column) if it}
+    named = {heading_key(it) for it in (options.id, options.label, options.group_column, options.case) if it}
+    named |= set(map(heading_key, (*(options.id or "").split(","), *options.clinical))) - {""}
     clues = Clues(lambda cell: heading_key(cell) in named or is_usual_heading(cell), matcher.names_sample)
     return read_tables(given, clues, options.encoding, options.sheet)
 
@@ -105,6 +117,8 @@ def _id_for(sheets: list[Table], books: list[list[Table]], given: str | None) ->
     def has_it(book: list[Table]) -> bool:
         return any(heading_key(it) == heading_key(given or "") for table in book for it in table.columns)
 
+    if any(it.view_columns for book in books for it in book):
+        return FILE if any(it.view_columns for it in sheets) else None
     return given if has_it(sheets) or not any(map(has_it, books)) else None
 
 

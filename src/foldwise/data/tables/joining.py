@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from foldwise.data.labels import agreed
-from foldwise.data.names import listed, part_named, quoted
+from foldwise.data.labels import MISSING, agreed
+from foldwise.data.names import flag, folded, listed, part_named, quoted
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Table
+from foldwise.data.tables.headings import heading_key
 from foldwise.data.tables.labelling import label_columns
+from foldwise.data.tables.melting import ROW, VIEW
 from foldwise.data.tables.naming import Named
 from foldwise.data.tables.targets import assign_labels
 from foldwise.errors import FoldwiseError
@@ -21,6 +23,42 @@ class Joined:
     other_columns: dict[str, list[str]]
     group_column: str | None = None
     case_column: str | None = None  # the id column, if its rows name whole folders
+    table: Table | None = None
+    view_columns: tuple[str, ...] = ()  # each named one view's file, and they were put one below another
+
+    @property
+    def view_column(self) -> str | None:
+        return VIEW if self.view_columns else None
+
+    @property
+    def row_column(self) -> str | None:
+        return ROW if self.view_columns else None
+
+    def has(self, name: str | None) -> bool:
+        return bool(name and self.table and heading_key(name) in map(heading_key, self.table.columns))
+
+    def lacks(self, name: str, option: str, *, is_stored: bool = False) -> FoldwiseError:
+        if self.table and not is_stored:
+            choose.find_column(self.table, name, option)
+        asker = f"The model takes each {option} from the column {quoted(name)}" if is_stored else flag(option, name)
+        other = f", or use --{option} folder or --{option}-pattern" * (option in ("case", "view"))
+        return FoldwiseError(f"{asker}: no table has such a column. Give one with --labels{other}.")
+
+    def known(self, sample: Sample, name: str) -> list[str]:
+        """What the sample's rows hold in a column, without blanks and repeats."""
+        assert self.table
+        cells = self.table.columns[choose.find_column(self.table, name, "labels")]
+        return sorted({cells[row] for row in sample.rows if folded(cells[row]) not in MISSING})
+
+    def agreed(self, samples: list[Sample], name: str, role: str) -> list[str]:
+        assert self.table
+        cells = self.table.columns[choose.find_column(self.table, name, "labels")]
+        return [agreed(it, [cells[row] for row in it.rows], role) for it in samples]
+
+    def without(self, *names: str | None) -> "Joined":
+        keys = {heading_key(it) for it in names if it}
+        others = {name: it for name, it in self.other_columns.items() if heading_key(name) not in keys}
+        return replace(self, other_columns=others)
 
     def cells_of(self, samples: list[Sample]) -> dict[str, list[str]]:
         return {name: [cells[sample.row or 0] for sample in samples] for name, cells in self.other_columns.items()}
@@ -31,6 +69,7 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
     table = named.table
     group_column = choose.find_column(table, options.group_column, "group") if options.group_column else None
     taken = {column for column in (named.id_column, named.case_column, group_column) if column}
+    taken |= {it for it in table.columns if heading_key(it) in _spoken_for(options)}
     split_column = choose.split_column(table, options.split_column, taken)
     taken |= {split_column} if split_column else set()
     columns = label if isinstance(label, list) else _label_columns(reading, _without_footer(named), label, taken)
@@ -48,14 +87,22 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
             sample.exclude("it has no row in the label table")
             continue
         sample.row = min(own, key=lambda row: [cells[row] for cells in table.columns.values()]) if own[1:] else own[0]
+        sample.rows = tuple(own)
         if group_column:
             sample.group = agreed(sample, [table.columns[group_column][row] for row in own], "groups")
         if parts:
             sample.part = agreed(sample, [parts[row] for row in own], "parts of the split") or None
     reading.unmatched_rows += [replace(it, label=labels[row]) for row, it in named.lost.items()]
-    used = (taken - {named.case_column}) | set(columns)
+    used = ({named.id_column, group_column, split_column} - {named.case_column}) | set(columns)
     others = {name: cells for name, cells in table.columns.items() if name not in used}
-    return Joined(others, group_column, named.case_column)
+    return Joined(others, group_column, named.case_column, table, table.view_columns)
+
+
+def _spoken_for(options: DataOptions) -> set[str]:
+    """Columns that are given another job are no candidates for the label."""
+    masks = options.masks.split(",") if isinstance(options.masks, str) else ()
+    names = {heading_key(it) for it in (options.case, options.view, VIEW, ROW, *options.clinical, *masks) if it}
+    return names - {heading_key(it) for it in (options.label or "").split(",")}
 
 
 def _without_footer(named: Named) -> Table:

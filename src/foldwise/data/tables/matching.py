@@ -57,6 +57,10 @@ def _without_zeros(name: str) -> str:
     return (number.lstrip("0") or "0") if number.isdecimal() else name
 
 
+def _start_key(name: str) -> str:
+    return _without_zeros(folded(name))
+
+
 def _likeness(given: str, actual: str) -> Likeness:
     given, actual = folded(given), folded(actual)
     if given in (actual, stem(actual)):
@@ -67,8 +71,8 @@ def _likeness(given: str, actual: str) -> Likeness:
 class Matcher:
     """Names may lack the extension or leading folders, or have more of them, and may use backslashes."""
 
-    def __init__(self, samples: list[Sample], folder_name: str) -> None:
-        self.samples = samples
+    def __init__(self, samples: list[Sample], folder_name: str, by_start: bool = False) -> None:
+        self.samples, self._takes_starts = samples, by_start
         self._top = _parts(folder_name)
         self._by_stem: Index = defaultdict(list)
         self._pieces: Index = defaultdict(list)  # of a DICOM file that holds several samples, as a.dcm#water
@@ -177,7 +181,7 @@ class Matcher:
                 # Half a level more for the very name, so that the row "007" takes the folder 007 from the row "7".
                 level = 2 * max(map(len, folders)) + bool(exact)
                 return Match(inside, Likeness.CASE, level, ambiguous=len(folders) > 1)
-        named = self._by_header.get(folded(cell))
+        named = self._by_header.get(folded(cell)) or (self._takes_starts and self._by_start.get(_start_key(cell)))
         return Match(named, Likeness.CASE, 0) if named else None
 
     @cached_property
@@ -191,6 +195,16 @@ class Matcher:
         for path, samples in inside.items():
             for ending in _endings([*path[:-1], _without_zeros(path[-1])]):
                 index[ending][path] = samples
+        return index
+
+    @cached_property
+    def _by_start(self) -> Index:
+        """P1 is the start of P1_baseline and of P1-t2.nii, but not of P10."""
+        index: Index = defaultdict(list)
+        for at, sample in enumerate(self.samples):
+            names = (stem(it) for it in _parts(sample.id))
+            for start in {_start_key(it[: cut.start()]) for it in names for cut in re.finditer(r"[-_ .]+", it)} - {""}:
+                index[start].append(at)
         return index
 
     @cached_property

@@ -62,6 +62,7 @@ def merge(tables: list[Named]) -> Named:
         body += completed
     columns = {name: [row.get(name, "") for row in body] for name in headings.values()}
     table = Table(" and ".join(dict.fromkeys(it.table.name for it in tables)), columns, list(range(len(body))))
+    table = replace(table, view_columns=max(it.table.view_columns for it in tables))
     return Named(table, tables[0].id_column, rows, lost, case_column, covered)
 
 

@@ -17,6 +17,10 @@ from foldwise.options.data import DataOptions
 from foldwise.words import counted
 
 
+class NoRowFits(FoldwiseError):
+    """No row of a table names any sample."""
+
+
 @dataclass(frozen=True)
 class Named:
     """A table, with each sample's rows in it."""
@@ -56,12 +60,12 @@ def naming_sheet(
     table = sheets[0]
     start = f"{table.name}: no row names a sample of {reading.name}, such as {quoted(reading.samples[0].id)}"
     if not given:
-        return FoldwiseError(
+        return NoRowFits(
             f"{start} (it has {listed(table.columns)}). "
             "Check that the table is for this data, and name its column of file names with --id."
         )
     column = choose.find_column(table, given, "id")
-    return FoldwiseError(
+    return NoRowFits(
         f"{start} ({quoted(column)} holds {listed(table.columns[column][:2])}). Check that the table is for this data."
     )
 
@@ -71,7 +75,8 @@ def name_rows(
 ) -> Named:
     """`part` is that of the split which the table's own name gives."""
     cells = table.columns[column]
-    is_group = heading_key(options.group_column or "") == heading_key(column)
+    is_group = heading_key(column) in (heading_key(it or "") for it in (options.group_column, options.case))
+    is_group |= bool(options.view or options.view_pattern or options.case_pattern)
     found = {
         row: _settled(reading, table, row, column, matches[cell], part, is_group)
         for row, cell in enumerate(cells)
@@ -110,7 +115,7 @@ def _settled(
     if match.likeness > Likeness.CASE:
         for name in (folded(cells[row]) for heading, cells in table.columns.items() if heading != column):
             samples = [at for at in samples if name in map(folded, reading.samples[at].folders)] or samples
-    # With the id as the group, the user says that namesakes are of one patient.
+    # With the id as the group or the case, the user says that namesakes are of one patient.
     return Match(samples, match.likeness, match.depth, len(samples) > 1 and not is_group, match.moved)
 
 
@@ -123,7 +128,7 @@ def _require_few_namesakes(reading: Reading, table: Table, column: str, found: d
     one_folder = f"To use one folder, give {typed(Path(reading.name, *folders).as_posix())} as the data. "
     raise FoldwiseError(
         f"{table.name}: {len(ambiguous):,} of its ids name a file in each of several places, such as "
-        f"{listed((it.id for it in samples), 3)}. If these are views of one patient, "
-        f"{choose.column_flag('group', column)} gives each the row's label, and keeps them together; each is then "
-        f"classified by itself. {one_folder * bool(folders)}Otherwise put the paths in the table."
+        f"{listed((it.id for it in samples), 3)}. If these are views of one case, add "
+        f"{choose.column_flag('case', column)} --view folder. "
+        f"{one_folder * bool(folders)}Otherwise put the paths in the table."
     )

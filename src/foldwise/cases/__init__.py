@@ -1,0 +1,1 @@
+"""From the features of single images to the blocks of a case: its views, regions, tiles and clinical columns."""

@@ -1,0 +1,55 @@
+"""Small pictures of cases for the report, with their regions outlined."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from foldwise.arrays import Pixels
+from foldwise.data.regions import Outline, within
+
+SIDE = 128
+MOST_SHOWN = 4
+COLOURS = np.array([(255, 214, 0), (0, 200, 255), (255, 80, 200), (120, 255, 80)], np.uint8)
+
+
+def outlined(shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None) -> bytes:
+    """A JPEG of the picture or, of a volume, of the scanner's slice that holds most of the region."""
+    step, labels, box = np.array(spacing or (1.0,) * len(outline.box)), outline.labels, outline.box
+    if labels.ndim == 3:
+        across = int(step.round(2).argmax())
+        fullest = int(np.moveaxis(labels > 0, across, 0).sum(axis=(1, 2)).argmax())
+        shown, labels = np.moveaxis(shown, across, 0)[box[across][0] + fullest], np.moveaxis(labels, across, 0)[fullest]
+        step, box = np.delete(step, across), box[:across] + box[across + 1 :]
+    whole = np.zeros(shown.shape[:2], np.uint8)
+    whole[within(box)] = labels
+    extent = step * whole.shape
+    height, width = np.maximum(extent * SIDE / extent.max(), 1).round().astype(int)
+    shown = np.atleast_3d(shown)
+    picture = Image.fromarray(np.ascontiguousarray(shown if shown.shape[-1] == 3 else shown.max(axis=-1)))
+    pixels = np.array(picture.resize((width, height), Image.Resampling.BILINEAR).convert("RGB"))
+    for code in range(1, whole.max() + 1):
+        # Any pixel of it counts, so that a small lesion is not lost in shrinking.
+        inside = np.array(Image.fromarray(np.float32(whole == code)).resize((width, height), Image.Resampling.BOX))
+        inside = inside >= min(0.5, inside.max()) if inside.any() else inside > 0
+        pixels[ndimage.binary_dilation(inside) & ~inside] = COLOURS[(code - 1) % len(COLOURS)]
+    return _jpeg(Image.fromarray(pixels))
+
+
+def side_by_side(thumbnails: Sequence[bytes]) -> bytes:
+    if len(thumbnails) == 1:
+        return thumbnails[0]
+    pictures = [Image.open(io.BytesIO(it)) for it in thumbnails[:MOST_SHOWN]]
+    width, height = np.max([it.size for it in pictures], axis=0).tolist()
+    across = 1 if width > 2 * height else 2
+    sheet = Image.new("RGB", (across * (width + 2) - 2, -(-len(pictures) // across) * (height + 2) - 2), "white")
+    for at, picture in enumerate(pictures):
+        sheet.paste(picture, (at % across * (width + 2), at // across * (height + 2)))
+    return _jpeg(sheet)
+
+
+def _jpeg(picture: Image.Image) -> bytes:
+    picture.save(file := io.BytesIO(), "JPEG", quality=88, subsampling=0)
+    return file.getvalue()

@@ -1,0 +1,140 @@
+"""Which blocks a case has, and how each is made. It is stored with the model."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Array
+from foldwise.cases import clinical
+from foldwise.cases.clinical import Column
+from foldwise.cases.measuring import measures_table
+from foldwise.cases.pooling import ANY, Items, Look, Pool
+from foldwise.cases.seeing import Seen
+from foldwise.data.layout import Layout
+from foldwise.embeddings.blocks import MAIN, PATCHES, block_names
+from foldwise.embeddings.contract import Backbone
+from foldwise.words import counted, later, listed
+
+MEASURES, CLINICAL = "measures of the region", "clinical columns"
+MEASURES_WITH_CLINICAL, IMAGE_WITH_CLINICAL = "measures with clinical columns", "image with clinical columns"
+JOINED = {MEASURES_WITH_CLINICAL: (MEASURES, CLINICAL), IMAGE_WITH_CLINICAL: (MAIN, CLINICAL)}
+OF_CLINICAL = (CLINICAL, *JOINED)
+
+
+@dataclass(frozen=True)
+class CaseReader:
+    layout: Layout
+    pools: tuple[Pool, ...]
+    structures: tuple[str, ...] = ()
+    measures: tuple[str, ...] = ()
+    columns: tuple[Column, ...] = ()
+    crop_backbone: Backbone | None = None
+
+    @property
+    def tables(self) -> dict[str, tuple[str, ...]]:
+        """The blocks that are columns of numbers, with the columns' names."""
+        both = {MEASURES: self.measures, CLINICAL: tuple(name for it in self.columns for name in it.features)}
+        return {name: it for name, it in both.items() if it}
+
+    @property
+    def joined(self) -> dict[str, tuple[str, str]]:
+        return {name: parts for name, parts in JOINED.items() if set(parts) <= {MAIN, *self.tables}}
+
+    def inputs(self, seen: Seen) -> dict[str, Array]:
+        """A row for each case. MAIN is always there, for the audit and for rarity."""
+        (images, crops), tables = seen.items(self.layout.views), {}
+        if self.measures:
+            table = region_table(seen, self.structures).reindex(range(images.count), columns=self.measures)
+            tables[MEASURES] = table.to_numpy(dtype=np.float32)
+        if self.columns:
+            cells = seen.images.by_case().columns[list(seen.images.layout.clinical)]
+            tables[CLINICAL] = np.hstack(clinical.encode(self.columns, cells))
+        return self.blocks(images, crops, tables)
+
+    def blocks(self, images: Items, crops: Items, tables: dict[str, Array]) -> dict[str, Array]:
+        blocks, views = ({} if self.layout.has_cases else _as_they_are(images)) | tables, len(self.layout.views)
+        blocks |= {it.name: it.of(images if it.look == "image" else crops, images, views) for it in self.pools}
+        return blocks | {name: np.hstack([blocks[it] for it in parts]) for name, parts in self.joined.items()}
+
+    def missing(self, seen: Seen, inputs: dict[str, Array]) -> list[str]:
+        """For each case, what the model would have used and did not get."""
+        members = seen.members
+        lacks = {f"view {view}": ~seen.in_any_image([it.view == view for it in members]) for view in self.layout.views}
+        if self.layout.has_regions:
+            lacks["region"] = seen.in_any_image([not it.is_marked for it in seen.closer])
+        ends = np.cumsum([len(it.features) for it in self.columns], dtype=int) - 1
+        lacks |= {it.name: inputs[CLINICAL][:, end] > 0 for it, end in zip(self.columns, ends, strict=True)}
+        return ["|".join(name for name, it in lacks.items() if it[case]) for case in range(len(inputs[MAIN]))]
+
+    def to_json(self) -> dict[str, Any]:
+        crops = self.crop_backbone
+        return {
+            "layout": self.layout.to_json(),
+            "pools": list(map(asdict, self.pools)),
+            "structures": self.structures,
+            "measures": self.measures,
+            "columns": list(map(asdict, self.columns)),
+            "crops": crops and {"backbone": crops.pin.to_json(), "preprocessing": crops.preprocessing.to_json()},
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], crop_backbone: Backbone | None) -> "CaseReader":
+        return cls(
+            Layout.from_json(stored["layout"]),
+            tuple(Pool(**it | {"shape": tuple(it["shape"])}) for it in stored["pools"]),
+            tuple(stored["structures"]),
+            tuple(stored["measures"]),
+            tuple(Column(it["name"], it["categories"] and tuple(it["categories"])) for it in stored["columns"]),
+            crop_backbone,
+        )
+
+
+def missing_note(missing: list[str]) -> list[str]:
+    if not (count := sum(map(bool, missing))):
+        return []
+    what = listed(dict.fromkeys(name for it in missing for name in it.split("|") if name))
+    said = "Some input is missing for {cases} ({what}). Each was answered from the rest, and so less reliably."
+    return [later(said, cases=counted(count, "case"), what=what)]
+
+
+def region_table(seen: Seen, structures: tuple[str, ...]) -> pd.DataFrame:
+    rows, members = [row for row, it in enumerate(seen.closer) if it.measures], seen.members
+    if not rows:
+        return pd.DataFrame()
+    cases, views = seen.images.case_of[rows].tolist(), [members[row].view for row in rows]
+    return measures_table([seen.closer[row].measures for row in rows], cases, views, structures)
+
+
+def plan_pools(seen: Seen) -> tuple[Pool, ...]:
+    """From what the cases hold, and never from their labels."""
+    layout = seen.images.layout
+    images, crops = seen.items(layout.views)
+    width = seen.embedding.features.shape[1]
+    pools = [*_pools("image", images, layout.views, width)] if layout.has_cases else []
+    return (*pools, *_pools("tile" if layout.tile else "region", crops, layout.views, width))
+
+
+def _as_they_are(images: Items) -> dict[str, Array]:
+    return {} if images.records is None else {it: images.records[it] for it in block_names(images.records)}
+
+
+def _pools(look: Look, items: Items, views: tuple[str, ...], main_width: int) -> Iterator[Pool]:
+    if items.records is None:
+        return
+    # Attention over patches reads one picture's tokens, and their mean over pictures is no picture.
+    shapes = {it: items.records[it].shape[1:] for it in block_names(items.records) if it != PATCHES}
+    start = "" if look == "image" else f"{look}: "
+    if len(views) < 2:
+        stand_in = main_width * (look != "image")
+        yield from (Pool(f"{start}{it}", look, it, shape, stand_in=stand_in) for it, shape in shapes.items())
+    else:
+        yield from [Pool(MAIN, look, MAIN, shapes[MAIN])] * (look == "image")
+        for code, view in enumerate(views):
+            for block, shape in shapes.items():
+                yield Pool(f"{start}{block} of {view}", look, block, shape, view=code, stand_in=main_width)
+        yield Pool(f"{start}all views", look, MAIN, shapes[MAIN], "changes", ANY, main_width * (look != "image"))
+    if len(np.unique(np.column_stack([items.cases, items.views]), axis=0)) < len(items.cases):
+        yield Pool(f"each {look}", look, MAIN, shapes[MAIN], "each")

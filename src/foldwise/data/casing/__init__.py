@@ -1,0 +1,1 @@
+"""Which case and view each sample is of, and where its region lies."""

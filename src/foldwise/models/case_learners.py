@@ -1,0 +1,49 @@
+"""A learner for each block of a case."""
+
+from collections.abc import Mapping
+
+from foldwise.cases.pooling import Pool
+from foldwise.cases.reader import CLINICAL, IMAGE_WITH_CLINICAL, MEASURES, MEASURES_WITH_CLINICAL, CaseReader
+from foldwise.embeddings.blocks import MAIN
+from foldwise.models.contract import Learner
+from foldwise.models.gaps import GapLearner
+from foldwise.models.instances import InstanceLearner
+from foldwise.models.joint import JointLearner
+from foldwise.models.ridge import RidgeLearner
+from foldwise.models.table import TableLearner
+
+
+def case_learners(
+    reader: CaseReader,
+    of_images: Mapping[str, Learner],
+    of_crops: Mapping[str, Learner],
+    seed: int,
+    keeps_samples: bool,
+) -> dict[str, Learner]:
+    """`of_images` and `of_crops` are the learners that a single image or crop would get."""
+
+    def learner(pool: Pool) -> Learner:
+        if pool.how == "each":
+            return InstanceLearner(seed)
+        own = (of_images if pool.look == "image" else of_crops)[pool.block]
+        own, shape = (
+            (own, pool.shape) if pool.how == "mean" else (plain, (pool.width * (1 + len(reader.layout.views)),))
+        )
+        return (
+            GapLearner(own, RidgeLearner(seed, keeps_samples=keeps_samples, quick=True), shape)
+            if pool.stand_in
+            else own
+        )
+
+    plain = RidgeLearner(seed, keeps_samples=keeps_samples)
+    learners = {} if reader.layout.has_cases else dict(of_images)
+    known = (it for it in reader.pools if it.block in (of_images if it.look == "image" else of_crops))
+    learners |= {it.name: learner(it) for it in known if it.name != MAIN or len(reader.layout.views) < 2}
+    if reader.measures:
+        learners[MEASURES] = TableLearner(seed)
+    if reader.columns:
+        learners[CLINICAL] = TableLearner(seed)
+        learners[IMAGE_WITH_CLINICAL] = JointLearner(len(reader.tables[CLINICAL]), seed, keeps_samples)
+    if reader.measures and reader.columns:
+        learners[MEASURES_WITH_CLINICAL] = TableLearner(seed)
+    return learners

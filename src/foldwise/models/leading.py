@@ -1,0 +1,60 @@
+"""What drove each case's answer: one of its images, regions or tiles, its measures, or its clinical columns."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Ints
+from foldwise.cases.pooling import ANY, Pool
+from foldwise.cases.reader import CLINICAL, MEASURES, MEASURES_WITH_CLINICAL, OF_CLINICAL
+from foldwise.embeddings.blocks import MAIN
+from foldwise.models.blend import Blend
+from foldwise.models.contract import Head, Inputs
+from foldwise.models.gaps import OWN
+from foldwise.models.predictor import Predictor
+from foldwise.targets.predictions import Predictions
+
+# In place of a pool's number.
+THE_IMAGES, THE_MEASURES, THE_COLUMNS = -1, -2, -3
+NOT_POOLED = {MEASURES: THE_MEASURES, MEASURES_WITH_CLINICAL: THE_MEASURES, CLINICAL: THE_COLUMNS}
+
+
+def with_leaders(
+    answers: Predictions, predictor: Predictor, pools: Sequence[Pool], inputs: Inputs, rows: Ints
+) -> Predictions:
+    """The head that adds most to each answer and, if that reads several images, the place of the most telling."""
+    blend, signs = predictor.blend, np.zeros(answers.scores.shape)
+    for own, evidence in zip(signs, predictor.target.evidence(answers), strict=True):
+        own[list(evidence)] = list(evidence.values())
+    shares = [
+        (blend.weights[name] * it.scores(inputs[name][rows]) * signs).sum(axis=1) for name, it in blend.heads.items()
+    ]
+    numbers = {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
+    leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in blend.heads])[np.argmax(shares, axis=0)]
+    for bag in (it for it in pools if it.how == "each"):
+        alone = for_one(blend, pools, bag.look, ANY)
+        for at in (at for at, (it, _) in enumerate(leaders) if it >= 0 and pools[it].look == bag.look):
+            if MAIN in alone.heads and pools[leaders[at, 0]].view == ANY and len(items := inputs[bag.name][rows[at]]):
+                leaders[at, 1] = np.argmax(alone.heads[MAIN].scores(items) @ signs[at])
+    return replace(answers, leaders=leaders)
+
+
+def for_one(blend: Blend, pools: Sequence[Pool], look: str, view: int) -> Blend:
+    """The heads that can judge a single image or crop, each under the name of its encoder's block."""
+    heads: dict[str, Head] = {}
+    weights = {}
+    by_name = {it.name: it for it in pools}
+    for name in sorted(blend.heads, key=lambda it: blend.weights[it]):
+        pool, head = by_name.get(name), blend.heads[name]
+        if pool is None and look == "image" and name not in (MEASURES, *OF_CLINICAL):
+            heads[name], weights[name] = head, blend.weights[name]
+        elif pool and pool.look == look and pool.view in (view, ANY) and pool.how != "changes":
+            heads[pool.block], weights[pool.block] = _inner(head, pool), blend.weights[name]
+    return Blend(heads, weights)
+
+
+def _inner(head: Any, pool: Pool) -> Head:
+    inner: Head = head.of_one if pool.how == "each" else head.heads[OWN] if pool.stand_in else head
+    return inner

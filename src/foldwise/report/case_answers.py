@@ -1,0 +1,86 @@
+"""What a case's answer rests on, and the picture on which to show it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from foldwise.cases.pooling import ANY
+from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
+from foldwise.cases.seeing import Seen
+from foldwise.data.dataset import Dataset, Source
+from foldwise.data.glancing import Glance
+from foldwise.models.leading import THE_COLUMNS, THE_MEASURES, for_one
+from foldwise.models.model import Model
+from foldwise.targets.predictions import Predictions
+from foldwise.words import later
+
+NO_PICTURE = {THE_MEASURES: later(MEASURES), THE_COLUMNS: later(CLINICAL)}
+TOGETHER = {"image": later("all its images"), "region": later("all its regions"), "tile": later("all its tiles")}
+
+
+@dataclass(frozen=True)
+class Item:
+    name: str
+    source: Source
+    look: str = "image"
+    view: int = ANY
+
+
+class Leads:
+    """`Predictions.leaders`, by each case's id."""
+
+    def __init__(self, reader: CaseReader, seen: Seen, answers: Predictions) -> None:
+        self._reader, self._seen, members, ids = reader, seen, seen.members, seen.images.by_case().ids
+        answered = [ids[row] for row in answers.rows] if len(answers.rows) else ids
+        self._leaders = dict(zip(answered, answers.leaders.tolist(), strict=True))
+        self._items: dict[str, list[Item]] = defaultdict(list)
+        images, crops = seen.items(reader.layout.views)
+        for member, view in zip(members, images.views, strict=True):
+            self._items[member.case].append(Item(member.id, member.source, "image", view))
+        if seen.cropper:
+            boxes = [(members[row].id, box) for row, box in zip(seen.crop_rows, seen.crop_boxes, strict=True)]
+            for case, (name, box), source, view in zip(
+                crops.cases, boxes, seen.cropper.crops(boxes).sources, crops.views, strict=True
+            ):
+                tile = later("{image} (tile at x {x}, y {y})", image=name, x=box[1][0], y=box[0][0])
+                own = (
+                    (tile, source, "tile")
+                    if reader.layout.tile
+                    else (later("{image} (region)", image=name), source, "region")
+                )
+                self._items[ids[case]].append(Item(*own, view))
+
+    @cached_property
+    def glances(self) -> tuple[Glance, ...]:
+        return self._seen.case_glances()
+
+    def name(self, case: str) -> str:
+        if not (items := self._leading(case)):
+            return NO_PICTURE[self._leaders[case][0]]
+        return items[0].name if len(items) == 1 else TOGETHER[items[0].look]
+
+    def shown(self, model: Model, case: str) -> tuple[Model, Item] | None:
+        for item in (*self._leading(case), *reversed(self._items[case])):
+            if (blend := for_one(model.predictor.blend, self._reader.pools, item.look, item.view)).heads:
+                backbone = model.backbone if item.look == "image" else self._reader.crop_backbone or model.backbone
+                predictor = replace(model.predictor, blend=blend)
+                return replace(model, predictor=predictor, backbone=backbone, reader=None), item
+        return None
+
+    def _leading(self, case: str) -> list[Item]:
+        number, place = self._leaders[case]
+        images = [it for it in self._items[case] if it.look == "image"]
+        if number < 0:
+            return [] if number in NO_PICTURE else images
+        pool = self._reader.pools[number]
+        own = [it for it in self._items[case] if it.look == pool.look and pool.view in (it.view, ANY)]
+        return own[place : place + 1] if place != ANY else own or images
+
+
+def leads_of(model: Model, seen: Seen, answers: Predictions) -> Leads | None:
+    return Leads(model.reader, seen, answers) if model.reader else None
+
+
+def to_explain(model: Model, dataset: Dataset, row: int, leads: Leads | None) -> tuple[Model, Item] | None:
+    """A model of one picture, and that picture. None if no head of the model reads a single picture."""
+    return leads.shown(model, dataset.ids[row]) if leads else (model, Item(dataset.ids[row], dataset.sources[row]))
