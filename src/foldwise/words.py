@@ -76,8 +76,8 @@ def listed(items: Iterable[str]) -> str:
 
 
 def paragraph(sentences: Iterable[str]) -> str:
-    """Chinese puts no space between sentences."""
-    return (" " if language() == "en" else "").join(map(translated, sentences))
+    """Chinese puts no space after its full stop."""
+    return " ".join(map(translated, sentences)).replace("。 ", "。")
 
 
 def capitalised(text: str) -> str:

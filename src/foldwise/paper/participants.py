@@ -13,7 +13,7 @@ from foldwise.report.account import Account
 from foldwise.report.blocks import Table
 from foldwise.report.sections.methods import PART_NAMES
 from foldwise.splitters.columns import EMPTY, categories, numbers
-from foldwise.words import capitalised, tr, translated
+from foldwise.words import capitalised, paragraph, tr, translated
 
 AGE = re.compile(r"(patient.?)?age(.?(approx|in.years|years?|y|\(\w+\)))?|年龄(\(岁\))?")
 SEX = re.compile(r"(patient.?)?(sex|gender)|性别")
@@ -70,7 +70,7 @@ def _tables(
             rows += _shares(capitalised(tr(dataset.target.noun)), labels, flags)
         for column in columns:
             rows += _characteristic(column, flags)
-        yield Table([tr("Characteristic"), *names], rows, tr("{first} {second}", first=title, second=note).strip())
+        yield Table([tr("Characteristic"), *names], rows, paragraph([title, note]).strip())
 
 
 def _shares(title: str, levels: Mapping[str, Flags], sets: tuple[Flags, ...]) -> list[list[str]]:

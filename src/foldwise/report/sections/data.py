@@ -71,8 +71,13 @@ def plan_section(plan: Plan) -> Section:
         later("splitter"): plan.splitter or "",
         later("seed"): str(plan.seed),
     }
+    titles = {"precision": later("precision of the arithmetic")}  # elsewhere, precision is a metric
     reasons = {name.replace("_", " "): reason for name, reason in plan.reasons.items()}
-    rows = [[capitalised(tr(name)), value, reasons.get(name, "")] for name, value in values.items() if value]
+    rows = [
+        [capitalised(tr(titles.get(name, name))), value, reasons.get(name, "")]
+        for name, value in values.items()
+        if value
+    ]
     caption = tr("The choices of the analysis, with their reasons. plan.json holds every setting and version.")
     table = Table([tr("Choice"), tr("Value"), tr("Why")], rows, caption)
     return Section(tr("The plan"), [table], in_paper="supplement")
