@@ -1,15 +1,16 @@
 """Looking at training data: what of its views, regions and columns may be used, and the reader that uses it."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foldwise.arrays import Array
 from foldwise.cases import clinical, leaks
 from foldwise.cases.clinical import Column
 from foldwise.cases.measuring import WHOLE
-from foldwise.cases.reader import CaseReader, plan_pools, region_table
+from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_table
 from foldwise.cases.seeing import Seen, embedded, look_at_regions, with_crops
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN
@@ -63,6 +64,20 @@ def see_training_data(
     measures = tuple(table.columns[table.notna().mean() >= USUAL])
     reader = CaseReader(images.layout, plan_pools(seen), structures, measures, columns, seen.crop_backbone)
     return Sighting(seen, reader if images.layout != PLAIN else None, tuple(cautions))
+
+
+def input_warnings(reader: CaseReader | None, seen: Seen, inputs: Mapping[str, Array]) -> list[str]:
+    """For a test on outside data. A stored model cannot do without a region that gives the label away."""
+    if reader is None:
+        return []
+    missing, cases = reader.missing(seen, dict(inputs)), seen.images.by_case()
+    for name in {name for it in missing for name in it.split("|") if name == "region" or name.startswith("view ")}:
+        if score := leaks.gives_away(np.array([name in it.split("|") for it in missing]), cases):
+            raise FoldwiseError(
+                f"Whether a case has its {name} predicts the label (AUC {score:.2f}), so the score would not be the "
+                "model's. Give it for every case, or choose with --classes those that have it."
+            )
+    return [*missing_note(missing), *leaks.telling_counts(cases)]
 
 
 def _without_regions(images: Dataset) -> Dataset:

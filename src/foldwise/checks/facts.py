@@ -76,7 +76,8 @@ def sample_facts(dataset: Dataset, glances: Sequence[Glance]) -> Iterator[Fact]:
 
 
 def column_facts(dataset: Dataset) -> Iterator[Fact]:
-    for column, cells in dataset.columns.items():
+    """Those that the model is given are no shortcuts."""
+    for column, cells in dataset.columns.drop(columns=list(dataset.layout.clinical), errors="ignore").items():
         text = cells.fillna("").astype(str).str.strip()
         fact = Fact(later('the column "{column}"', column=column), "column", text.to_numpy(dtype=object), str(column))
         numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(dtype=float)

@@ -46,7 +46,8 @@ def for_one(blend: Blend, pools: Sequence[Pool], look: str, view: int) -> Blend:
     heads: dict[str, Head] = {}
     weights = {}
     by_name = {it.name: it for it in pools}
-    for name in sorted(blend.heads, key=lambda it: blend.weights[it]):
+    # Of two for one block, the later stays: the one that was trained on single items.
+    for name in sorted(blend.heads, key=lambda it: it in by_name and by_name[it].how == "each"):
         pool, head = by_name.get(name), blend.heads[name]
         if pool is None and look == "image" and name not in (MEASURES, *OF_CLINICAL):
             heads[name], weights[name] = head, blend.weights[name]

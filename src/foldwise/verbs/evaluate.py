@@ -3,13 +3,12 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.checks.duplicates import find_duplicates, merge_units
-from foldwise.checks.survey import announce, settle_patients
+from foldwise.cases.surveying import input_warnings
+from foldwise.checks.survey import announce, survey_of
 from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.dataset import Dataset
 from foldwise.data.identity import dataset_key
 from foldwise.data.labels import in_known_classes
-from foldwise.embeddings.extraction import extract
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.overlap import find_overlap
 from foldwise.evaluation.scoring import Judge
@@ -23,6 +22,7 @@ from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Evaluate
 from foldwise.report.account import Account
+from foldwise.report.case_answers import leads_of
 from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
 from foldwise.report.plan import Plan
@@ -48,6 +48,7 @@ def evaluate(request: Evaluate) -> Result:
             kind=model.preprocessing.kind,
             known_kind=model.target.kind,
             known_classes=model.target.names,
+            layout=model.layout,
         )
         dataset = in_known_classes(dataset, model.target.names)
         subgroup_table(dataset.columns, request.subgroups)
@@ -62,16 +63,17 @@ def evaluate(request: Evaluate) -> Result:
 
 
 def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -> Account:
-    extraction = extract(dataset, model.backbone, model.network_preprocessing)
-    embedding = extraction.embedding
-    dataset = settle_patients(extraction.dataset, embedding)
-    units = merge_units(len(dataset), dataset.groups, find_duplicates(embedding, dataset.groups))
-    overlap = find_overlap(model, run_folder, dataset, embedding, units, other_patients=request.other_patients)
-    answers = model.answer(inputs_of(embedding.records, extraction.network_inputs))
-    tested = answers.tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(overlap.seen)))
+    surveyed = survey_of(model.see(dataset), model.backbone, model.reader)
+    seen, dataset, embedding, units = surveyed.seen, surveyed.dataset, surveyed.embedding, surveyed.units
+    cases, others = seen.images.case_of, request.other_patients
+    overlap = find_overlap(model, run_folder, seen.images, seen.embedding, units[cases], other_patients=others)
+    met = {int(cases[row]): reason for row, reason in overlap.seen.items()}
+    inputs = surveyed.case_inputs or inputs_of(embedding.records, surveyed.network_inputs)
+    tested = model.answer(inputs).tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
+    leads, warnings = leads_of(model, seen, tested), input_warnings(model.reader, seen, inputs)
     card = Judge(model.target, False, request.seed).scorecard(tested, dataset, model.predictor, request.subgroups)
 
-    tested, dataset = tested.counted, dataset.exclude(overlap.seen)
+    tested, dataset = tested.counted, dataset.exclude(met)
     embedding, tested = embedding.take(tested.rows), replace(tested, rows=np.arange(len(tested)))
     # The verdict names no file.
     drifted = drift(
@@ -96,7 +98,9 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
         plan,
         tested=tested,
         card=card,
-        heat_maps=heat_map_cards(model, dataset, tested) if request.pictures else (),
-        warnings=(*overlap.warnings, *[drifted.line] * (drifted.drifted is not False)),
+        leads=leads,
+        reader=model.reader,
+        heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
+        warnings=(*warnings, *overlap.warnings, *[drifted.line] * (drifted.drifted is not False)),
         overlap=overlap.sentence,
     )

@@ -58,9 +58,9 @@ def _aligned(rows: list[tuple[str, str]]) -> tuple[str, ...]:
 
 
 def _counts(counts: Counter[str]) -> str:
-    return ", ".join(f"{name} {it:,}" for name, it in counts.most_common(MOST_LISTED)) + ", …" * (
-        len(counts) > MOST_LISTED
-    )
+    return ", ".join(
+        f"{name}{':' * name[-1:].isdigit()} {it:,}" for name, it in counts.most_common(MOST_LISTED)
+    ) + ", …" * (len(counts) > MOST_LISTED)
 
 
 def _found(reading: Reading) -> list[tuple[str, str]]:
@@ -92,15 +92,34 @@ def _tables(reading: Reading) -> list[tuple[str, str]]:
 def _rows(dataset: Dataset, reading: Reading) -> list[tuple[str, str]]:
     types = Counter(source.header.file_type for source in dataset.sources)
     samples = f"{counted(len(dataset), sample_noun(dataset))} ({_counts(types)})"
-    masks = f"{len(reading.masks):,}, which are not used, such as {listed(it.id for it in reading.masks[:1])}"
     return [
         ("Samples", f"{samples}, such as {listed(dataset.ids[:1])}"),
-        *_target(dataset),
+        *_target(dataset.by_case()),
         *_patients(dataset),
-        ("Cases", "each sample is a case of its own, with one prediction"),
-        ("Views", "one for each case"),
-        ("Masks", masks if reading.masks else "none found"),
+        *_cases(dataset, reading),
         ("Parts", _counts(Counter(dataset.parts)) if dataset.parts else "none, so it will be cross-validated"),
+    ]
+
+
+def _cases(images: Dataset, reading: Reading) -> list[tuple[str, str]]:
+    layout, members = images.layout, [images.members(row)[0] for row in range(len(images))]
+    cases = "each sample is a case of its own; --case gives several one prediction"
+    if layout.has_cases:
+        sizes = Counter(it.case for it in members)
+        span = " to ".join(dict.fromkeys(f"{it(sizes.values()):,}" for it in (min, max)))
+        cases = f"{len(sizes):,} of {span} samples each, such as {listed([members[0].case])}"
+    masks = "none found"
+    if layout.has_regions:
+        marked = counted(sum(it.region is not None for it in members), "sample")
+        masks = f"{'boxes' if layout.boxes else 'masks'} for {marked}"
+    elif reading.masks:
+        masks = f"{len(reading.masks):,}, such as {listed([reading.masks[0].id])}; add --masks auto to use them"
+    views = _counts(Counter(it.view for it in members)) if layout.views else "none are named"
+    return [
+        ("Cases", cases),
+        ("Views", views),
+        ("Masks", masks),
+        *[("Clinical", listed(layout.clinical))] * bool(layout.clinical),
     ]
 
 
@@ -145,7 +164,7 @@ def _exclusions(dataset: Dataset) -> list[tuple[str, str]]:
 
 
 def _command(data: Any, options: DataOptions) -> str | None:
-    if not isinstance(data, str | os.PathLike) or not isinstance(options.group, str | None):
+    if not all(isinstance(it, str | os.PathLike | None) for it in (data, options.group, options.masks)):
         return None
     tables: Any = () if options.labels is None else options.labels
     if not isinstance(tables, tuple) or not all(isinstance(it, Path) for it in tables):

@@ -1,11 +1,14 @@
 from dataclasses import replace
 
+import numpy as np
+
 from foldwise.checks.rarity import Rarity, score_rarity
 from foldwise.checks.survey import Survey, survey
 from foldwise.data import read_dataset
 from foldwise.data.dataset import Dataset
 from foldwise.data.identity import dataset_key
 from foldwise.data.losses import require_learnable
+from foldwise.evaluation.added_value import added_value
 from foldwise.evaluation.auditing import assess
 from foldwise.evaluation.cross_validation import cross_validate, fit_once
 from foldwise.evaluation.dealing import check_split, make_folds, split_key
@@ -28,6 +31,7 @@ from foldwise.options.split import SplitOptions
 from foldwise.options.training import TrainingOptions
 from foldwise.options.verbs import Run, Training
 from foldwise.report.account import Account
+from foldwise.report.case_answers import leads_of
 from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
 from foldwise.report.plan import Plan
@@ -50,7 +54,7 @@ def run(request: Run) -> Result:
 
 def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
     choice = ModelChoice(request.model, request[TrainingOptions], request.device, request.seed)
-    _check_request(dataset, request)
+    _check_request(dataset.by_case(), request)
     needs, recipe = choice.input_needs(dataset.sources[0].header.kind), choice.recipe(dataset.target)
     if finished := job.begin("run", request.to_json(), recipe, dataset_key(dataset), split_key(request)):
         return finished
@@ -65,6 +69,7 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
     predictor = predictor or fit_once(task, job.stages)
     judge = Judge.of(dataset.target, folds, request.seed)
     card = judge.scorecard(tested, dataset, predictor, request.subgroups)
+    card = replace(card, added_value=added_value(task, folds, tested, judge, job.stages))
     # Label doubts and the cost of leakage need a cross-validation that is cheap to repeat, which this one may not be.
     is_costly = not choice.is_probe or surveyed.backbone.pin.patch_grid or len(dataset) > EXACT_SAMPLES
     own = None if is_costly or folds.is_holdout or folds.titles else (task, tested)
@@ -73,6 +78,7 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
     save_model(model, job.staging / "model", bundle=request.bundle)
     write_patients(dataset, folds, job.staging, job.key)
 
+    leads = leads_of(model, surveyed.seen, tested)
     chosen = {record.name: record.chosen for record in (*records, predictor.record)}
     account = Account(
         "run",
@@ -87,7 +93,10 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
         records,
         predictor.record,
         balanced=tuple(balanced_columns(request)),
-        heat_maps=heat_map_cards(model, dataset, tested) if request.pictures else (),
+        leads=leads,
+        reader=model.reader,
+        heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
+        warnings=surveyed.cautions,
     )
     write_outputs(account, job.staging, pictures=request.pictures)
     return job.publish()
@@ -101,11 +110,19 @@ def _check_request(dataset: Dataset, request: Training) -> Policy:
 
 
 def _finish_model(choice: ModelChoice, predictor: Predictor, surveyed: Survey, folds: Folds, rarity: Rarity) -> Model:
-    embedding, units = surveyed.embedding, surveyed.units
+    images, units = surveyed.seen.embedding, surveyed.units
     if folds.is_holdout:
         rows = folds.rounds()[0].train
-        embedding, units = embedding.take(rows), units[rows]
+        images, units = images.take(np.flatnonzero(np.isin(surveyed.seen.images.case_of, rows))), units[rows]
         strata = predictor.target.strata(surveyed.dataset.truth[rows])[0]
-        rarity = score_rarity(embedding.features, strata, units, choice.seed)
-    familiarity, fingerprints = Familiarity.of(rarity, units), Fingerprints.of(embedding)
-    return Model(choice.name, predictor, surveyed.backbone, surveyed.network_preprocessing, familiarity, fingerprints)
+        rarity = score_rarity(surveyed.embedding.features[rows], strata, units, choice.seed)
+    familiarity, fingerprints = Familiarity.of(rarity, units), Fingerprints.of(images)
+    return Model(
+        choice.name,
+        predictor,
+        surveyed.backbone,
+        surveyed.network_preprocessing,
+        familiarity,
+        fingerprints,
+        surveyed.reader,
+    )

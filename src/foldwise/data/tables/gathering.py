@@ -12,7 +12,7 @@ from foldwise.data.sample import Reading
 from foldwise.data.sequences import is_matrix
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Clues, Table, read_tables, table_from_frame
-from foldwise.data.tables.headings import heading_key, is_usual_heading
+from foldwise.data.tables.headings import BOX_WORDS, heading_key, is_usual_heading
 from foldwise.data.tables.matching import Likeness, Matcher
 from foldwise.data.tables.melting import FILE, melted
 from foldwise.data.tables.merging import merge, through_shared_column, with_part
@@ -107,6 +107,7 @@ def _sheets(given: Given, options: DataOptions, matcher: Matcher) -> list[Table]
         return [table_from_frame(given)]
     named = {heading_key(it) for it in (options.id, options.label, options.group_column, options.case) if it}
     named |= set(map(heading_key, (*(options.id or "").split(","), *options.clinical))) - {""}
+    named |= BOX_WORDS if options.boxes else set()
     clues = Clues(lambda cell: heading_key(cell) in named or is_usual_heading(cell), matcher.names_sample)
     return read_tables(given, clues, options.encoding, options.sheet)
 

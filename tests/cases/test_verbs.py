@@ -1,0 +1,174 @@
+"""Cases, views, regions, tiles and clinical columns through the verbs, on pictures with a planted answer."""
+
+import json
+import shutil
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from workbench import PIXELS, save, texture
+
+import foldwise
+from foldwise import FoldwiseError
+
+GIVEN = {"label": "label", "case": "patient", "view_pattern": "front|side", "masks": "auto", "clinical": "age,sex"}
+
+
+def write_cases(folder, count, seed=0):
+    """The sick have a larger spot in the front view, and are older. The side view is noise."""
+    random, rows = np.random.default_rng(seed), []
+    for number in range(count):
+        name, is_sick = f"s{seed}p{number}", number % 2
+        for view in ("front", "side"):
+            mask, (y, x) = np.zeros((48, 48)), random.integers(4, 28, 2)
+            side = random.integers(5, 9) + 5 * is_sick if view == "front" else random.integers(5, 14)
+            mask[y : y + side, x : x + side] = 255
+            save(folder / name / f"{view}.png", 90 + 25 * texture(random) + mask[..., None] / 4)
+            save(folder / name / f"{view}_mask.png", mask)
+        rows.append(
+            (name, ("well", "sick")[is_sick], round(random.normal(50 + 8 * is_sick, 10)), "FM"[number // 2 % 2])
+        )
+    return pd.DataFrame(rows, columns=["patient", "label", "age", "sex"])
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cases")
+    table, new = write_cases(folder / "data", 40), write_cases(folder / "new", 16, seed=1)
+    shutil.rmtree(folder / "data/s0p39")
+    (folder / "data/s0p0/side.png").unlink()
+    return (
+        folder,
+        table,
+        new,
+        foldwise.run(folder / "data", labels=table, **GIVEN, **PIXELS, folds=3, out=folder / "run"),
+    )
+
+
+def test_a_case_is_one_row_of_the_score_and_its_images_share_a_fold(trained):
+    result = trained[-1]
+    assert (len(result.predictions), len(result.folds), result.samples) == (39, 77, 39)
+    assert result.folds.groupby("case").fold.nunique().max() == 1
+    assert result.metrics["auc"].value > 0.95
+    assert not result.predictions.driven_by.str.contains("side").mean() > 0.1
+
+
+def test_the_verdict_tells_what_the_images_add_to_the_columns(trained):
+    added = trained[-1].summary["added_value"]
+    assert added["both"] == trained[-1].summary["metrics"]["auc"]
+    assert added["both_minus_clinical"]["value"] == pytest.approx(added["both"]["value"] - added["clinical"]["value"])
+    assert added["clinical"]["value"] < 0.9 < added["images"]["value"]
+    assert "The images add" in str(trained[-1])
+
+
+def test_predict_and_evaluate_reuse_the_stored_patterns_and_agree(trained, tmp_path):
+    folder, _, new, result = trained
+    outside = foldwise.evaluate(result.folder, folder / "new", labels=new, label="label", out=tmp_path / "test")
+    assert outside.metrics["auc"].value > 0.9
+    one = foldwise.predict(
+        result.model, folder / "new/s1p3", labels=new.drop(columns="label").assign(file="front.png").iloc[3:4],
+        id="file", explain=True, out=tmp_path / "front.csv",
+    ).table  # fmt: skip
+    assert list(one.missing) == ["view side"] and one.predicted[0] == "sick"
+    table = foldwise.predict(result.model, folder / "new", labels=new, report=True, out=tmp_path / "all.csv").table
+    assert list(table.id) == list(outside.predictions.id)
+    np.testing.assert_allclose(table.p_sick, outside.predictions.p_sick, atol=1e-5)
+    with pytest.raises(FoldwiseError, match="nothing is left to test on"):
+        foldwise.evaluate(result.folder, folder / "data", labels=trained[1], label="label", out=tmp_path / "again")
+
+
+def test_predict_says_what_is_missing(trained, tmp_path):
+    folder, _, new, result = trained
+    with pytest.raises(FoldwiseError, match='needs the columns "age" and "sex"'):
+        foldwise.predict(result.model, folder / "new", out=tmp_path / "p.csv")
+    bare = shutil.copytree(folder / "new", tmp_path / "bare", ignore=shutil.ignore_patterns("*_mask.png"))
+    with pytest.raises(FoldwiseError, match="needs masks"):
+        foldwise.predict(result.model, bare, labels=new, out=tmp_path / "p.csv")
+    said = foldwise.predict(result.model, folder / "new", labels=new.assign(age=""), out=tmp_path / "p.csv")
+    assert set(said.table.missing) == {"age"} and "missing for 16 cases" in str(said)
+
+
+def test_the_export_takes_a_case(trained, tmp_path):
+    assert foldwise.export(trained[-1].model, out=tmp_path / "m.onnx").largest_difference < 1e-3
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    names = {it.name for it in session.get_inputs()}
+    assert names == {"pixels", "views", "crop_pixels", "crop_views", "measures", "clinical"}
+    assert json.loads(session.get_modelmeta().custom_metadata_map["views"]) == ["front", "side"]
+
+
+def test_the_model_names_no_case(trained):
+    assert not [it.name for it in trained[-1].model.iterdir() if b"s0p" in it.read_bytes()]
+
+
+def test_cases_are_audited_split_compared_and_inspected(trained, tmp_path):
+    folder, table = trained[:2]
+    given = {"data": folder / "data", "labels": table, **GIVEN}
+    assert len(foldwise.audit(**given, **PIXELS, out=tmp_path / "audit").audit) == 39
+    folds = foldwise.split(**given, **PIXELS, folders=True, out=tmp_path / "split").folds
+    assert all(
+        (tmp_path / "split" / it).is_file() and f"fold-{fold}" in it
+        for it, fold in zip(folds.path, folds.fold, strict=True)
+    )
+    assert (
+        foldwise.compare(**given, **PIXELS, sizes="12", folds=2, out=tmp_path / "sizes").predictions.id.nunique() == 39
+    )
+    assert "front 39, side 38" in str(foldwise.inspect(**given))
+    with pytest.raises(FoldwiseError, match="need the default model"):
+        foldwise.run(**given, model="lenet", out=tmp_path / "net")
+
+
+def test_masks_that_only_the_sick_have_are_not_used(tmp_path):
+    table = write_cases(tmp_path / "data", 40).assign(label=lambda it: ["sick", "sick", "well", "well"] * 10)
+    for name in table.patient[table.label == "well"]:
+        for mask in (tmp_path / "data" / name).glob("*_mask.png"):
+            mask.unlink() if name.endswith(("2", "3")) else save(mask, np.zeros((48, 48)))
+    given = GIVEN | {"clinical": ()}
+    result = foldwise.run(tmp_path / "data", labels=table, **given, **PIXELS, folds=2, out=tmp_path / "run")
+    assert "Having a mask or a box at all predicts the label (AUC 1.00)" in str(result)
+    assert result.metrics["auc"].low < 0.5
+
+
+def test_a_view_that_only_the_sick_have_is_not_used(tmp_path):
+    table = write_cases(tmp_path / "data", 24)
+    for name in table.patient[table.label == "well"]:
+        (tmp_path / "data" / name / "side.png").unlink()
+    given = GIVEN | {"clinical": (), "masks": None}
+    result = foldwise.audit(tmp_path / "data", labels=table, **given, **PIXELS, out=tmp_path / "run")
+    assert 'Having the view "side" at all' in str(result) and result.summary["images"] == 24
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda sick, random: np.where(sick, random.choice(["carcinoma", "sarcoma"], 40), "cyst"),
+        lambda sick, random: sick + random.random(40) / 2,
+        lambda sick, random: np.where(sick, random.integers(1, 90, 40).astype(str), ""),
+    ],
+    ids=["finer", "a number", "filled in for the sick"],
+)
+def test_a_column_that_restates_the_label_is_refused(column, trained, tmp_path):
+    folder, table = trained[:2]
+    table = table.assign(extra=column((table.label == "sick").to_numpy(), np.random.default_rng(0)))
+    with pytest.raises(FoldwiseError, match='"extra" restates the label'):
+        foldwise.run(folder / "data", labels=table, **GIVEN | {"clinical": "age,extra"}, **PIXELS, out=tmp_path)
+
+
+@pytest.mark.parametrize("target", ["classes", "findings", "grades", "values"])
+def test_the_one_telling_cell_of_a_smear_drives_its_answer(target, tmp_path):
+    random, rows = np.random.default_rng(0), []
+    for smear in range(36):
+        level = smear % 3
+        label = {"classes": "ab"[level > 0], "findings": ("No Finding", "a", "a|b")[level]}.get(target, str(level))
+        for cell in range(4):
+            picture = 100 + 15 * texture(random, 24)
+            picture[8:16, 8:16] += (30 + 30 * level) * bool(level) * (cell == smear % 4)
+            rows.append((f"{smear}-{cell}.png", f"s{smear}", label, bool(level) and cell == smear % 4))
+            save(tmp_path / "data" / rows[-1][0], picture)
+    table = pd.DataFrame(rows, columns=["file", "smear", "label", "telling"])
+    given = {"labels": table.drop(columns="telling"), "label": "label", "case": "smear", "target": target}
+    result = foldwise.run(tmp_path / "data", **given, **PIXELS, folds=2, pictures=False, out=tmp_path / "run")
+    assert result.metrics[{"grades": "kappa", "values": "r2"}.get(target, "auc")].value > 0.85
+    sick = result.predictions[result.predictions.id.isin(table.smear[table.telling])]
+    assert sick.driven_by.isin(table.file[table.telling]).mean() > 0.85
+    assert foldwise.export(result.model, out=tmp_path / "m.onnx").largest_difference < 1e-3
