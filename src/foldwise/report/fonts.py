@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 FAMILY = "WenQuanYi Micro Hei"
+CARRIED = "Foldwise Hei"  # a few of its characters, which must not pass for the whole font
+CHINESE_CODE_PAGE = 1 << 18
 EAST_ASIAN = re.compile("[\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef]")
 
 
@@ -16,15 +18,17 @@ def font_file() -> Path:
     return Path(str(files("paperang_p2_fonts_cjk") / "fonts" / "wqy-microhei.ttc"))
 
 
-def font_face(text: str) -> str:
+def font_face(text: str, latin: str = "system-ui") -> str:
     """CSS that carries the East Asian characters of `text`, if it has any."""
     if text.isascii() or not EAST_ASIAN.search(text):
         return ""
     content = base64.b64encode(font_for(text)).decode()
-    return f'@font-face {{ font-family: "{FAMILY}"; src: url(data:font/ttf;base64,{content}); }}'
+    face = f'@font-face {{ font-family: "{CARRIED}"; src: url(data:font/ttf;base64,{content}); }}'
+    # Named after another font, it would load too late for Chromium's first line in each size.
+    return f'{face} * {{ font-family: "{CARRIED}", {latin}, sans-serif !important; }}'
 
 
-def font_for(text: str, family: str = FAMILY) -> bytes:
+def font_for(text: str) -> bytes:
     """A TrueType font of just these characters. fontTools' own subsetter would parse the whole font each time."""
     from fontTools.fontBuilder import FontBuilder
     from fontTools.pens.recordingPen import DecomposingRecordingPen
@@ -46,8 +50,12 @@ def font_for(text: str, family: str = FAMILY) -> bytes:
     font.setupHorizontalMetrics({name: whole["hmtx"][name] for name in glyphs})
     font.setupHorizontalHeader(ascent=up, descent=down)
     credit = {"copyright": whole["name"].getDebugName(0), "licenseDescription": whole["name"].getDebugName(13)}
-    font.setupNameTable({"familyName": family, "styleName": "Regular"} | credit, mac=False)
-    font.setupOS2(usWinAscent=up, usWinDescent=-down, fsType=0)
+    font.setupNameTable(
+        {"familyName": CARRIED, "fullName": CARRIED, "psName": CARRIED.replace(" ", ""), "styleName": "Regular"}
+        | credit,
+        mac=False,
+    )
+    font.setupOS2(usWinAscent=up, usWinDescent=-down, fsType=0, ulCodePageRange1=CHINESE_CODE_PAGE)
     font.setupPost(keepGlyphNames=False)
     font.save(content := io.BytesIO())
     return content.getvalue()

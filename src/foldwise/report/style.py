@@ -47,7 +47,8 @@ def new_chart(width: float = 4.6, height: float = 3.8, columns: int = 1) -> tupl
 def to_svg(figure: Figure) -> str:
     """Text stays text, so the reader's own fonts draw any script. Chinese brings its font along."""
     svg = _saved(figure, "svg", dpi=150, metadata={"Date": None, "Creator": None}).decode()
-    return svg.replace('<style type="text/css">', f'<style type="text/css">{font_face(svg)}', 1)
+    face = font_face(svg, '"DejaVu Sans", Arial')
+    return svg.replace('<style type="text/css">', f'<style type="text/css">{face}', 1)
 
 
 def to_png(figure: Figure) -> bytes:
