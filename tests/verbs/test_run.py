@@ -55,7 +55,7 @@ def test_metrics_can_be_recomputed_from_predictions(tmp_path):
 
 def test_the_model_folder_names_no_file_patient_or_path(study):
     data, result = study
-    assert {path.suffix for path in result.model.rglob("*")} == {".json", ".safetensors"}
+    assert {path.suffix for path in result.model.rglob("*")} == {".json", ".safetensors", ".md"}
     content = b"".join(path.read_bytes() for path in result.model.iterdir())
     for secret in (b"p000_0", b'"p000', b".png", str(data.parent).encode(), b"JFIF"):
         assert secret not in content

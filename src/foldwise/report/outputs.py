@@ -14,13 +14,15 @@ from foldwise.jobs.formats import FORMAT
 from foldwise.jobs.tables import write_csv, write_json
 from foldwise.report.account import Account
 from foldwise.report.answer_tables import excluded_table, predictions_table
+from foldwise.report.blocks import Page
 from foldwise.report.page import write_page
 from foldwise.report.report import report_page
 from foldwise.report.verdict import verdict
 from foldwise.splitters.folds import Folds
 
 
-def write_outputs(account: Account, folder: Path, *, pictures: bool) -> None:
+def write_outputs(account: Account, folder: Path, *, pictures: bool) -> Page:
+    """Returns the report's page, which the paper draws on."""
     dataset, said = account.dataset, verdict(account)
     write_json(folder / "plan.json", account.plan.to_json())
     write_csv(folder / "excluded.csv", excluded_table(dataset))
@@ -36,10 +38,11 @@ def write_outputs(account: Account, folder: Path, *, pictures: bool) -> None:
     if account.audit:
         write_csv(folder / "audit.csv", account.audit.table(dataset))
         write_csv(folder / "duplicates.csv", duplicates_table(dataset, account.audit.duplicates))
-    write_page(report_page(account, said), folder, pictures=pictures)
+    write_page(page := report_page(account, said), folder, pictures=pictures)
     summary = data_summary(account.verb, dataset, account.units, said.lines())
     summary |= {"data": said.data, "details": said.details()}
     write_json(folder / "summary.json", summary | _findings_summary(account))
+    return page
 
 
 def data_summary(verb: str, dataset: Dataset, units: Ints, lines: list[str]) -> dict[str, Any]:

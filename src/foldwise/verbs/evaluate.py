@@ -21,6 +21,8 @@ from foldwise.models.model import Model, inputs_of
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Evaluate
+from foldwise.paper.folder import write_paper
+from foldwise.paper.reproducing import Origin
 from foldwise.report.account import Account
 from foldwise.report.case_answers import leads_of
 from foldwise.report.heat_maps import heat_map_cards
@@ -53,12 +55,13 @@ def evaluate(request: Evaluate) -> Result:
         dataset = in_known_classes(dataset, model.target.names)
         subgroup_table(dataset.columns, request.subgroups)
         conversions = conversion_notes(dataset, model.preprocessing)
-        if finished := job.begin("evaluate", request.to_json(), model_key(folder), dataset_key(dataset)):
+        if finished := job.begin("evaluate", request.to_json(), model_key(folder), fingerprint := dataset_key(dataset)):
             return finished
         announce(dataset)
         account = _test(model, folder.parent, dataset, request)
         account = replace(account, warnings=(*conversions, *account.warnings))
-        write_outputs(account, job.staging, pictures=request.pictures)
+        page = write_outputs(account, job.staging, pictures=request.pictures)
+        write_paper(account, page, Origin(request, fingerprint), job.staging)
         return job.publish()
 
 

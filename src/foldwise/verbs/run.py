@@ -30,6 +30,8 @@ from foldwise.options.request import verb
 from foldwise.options.split import SplitOptions
 from foldwise.options.training import TrainingOptions
 from foldwise.options.verbs import Run, Training
+from foldwise.paper.folder import write_paper
+from foldwise.paper.reproducing import Origin
 from foldwise.report.account import Account
 from foldwise.report.case_answers import leads_of
 from foldwise.report.heat_maps import heat_map_cards
@@ -98,7 +100,8 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
         heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
         warnings=surveyed.cautions,
     )
-    write_outputs(account, job.staging, pictures=request.pictures)
+    page = write_outputs(account, job.staging, pictures=request.pictures)
+    write_paper(account, page, Origin(request, fingerprint), job.staging)
     return job.publish()
 
 
