@@ -15,7 +15,7 @@ MOST_SHOWN = 4
 COLOURS = np.array([(255, 214, 0), (0, 200, 255), (255, 80, 200), (120, 255, 80)], np.uint8)
 
 
-def outlined(shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None) -> bytes:
+def outlined(shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None, side: int = SIDE) -> bytes:
     """A JPEG of the picture or, of a volume, of the scanner's slice that holds most of the region."""
     step, labels, box = np.array(spacing or (1.0,) * len(outline.box)), outline.labels, outline.box
     if labels.ndim == 3:
@@ -26,7 +26,7 @@ def outlined(shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None)
     whole = np.zeros(shown.shape[:2], np.uint8)
     whole[within(box)] = labels
     extent = step * whole.shape
-    height, width = np.maximum(extent * SIDE / extent.max(), 1).round().astype(int)
+    height, width = np.maximum(extent * side / extent.max(), 1).round().astype(int)
     shown = np.atleast_3d(shown)
     picture = Image.fromarray(np.ascontiguousarray(shown if shown.shape[-1] == 3 else shown.max(axis=-1)))
     pixels = np.array(picture.resize((width, height), Image.Resampling.BILINEAR).convert("RGB"))

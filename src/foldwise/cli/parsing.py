@@ -50,7 +50,7 @@ def _add_flags(command: argparse.ArgumentParser, flags: list[Flag]) -> None:
     for flag in sorted(flags, key=lambda it: USUAL.index(it.field.name) if it.field.name in USUAL else len(USUAL)):
         field, meaning = flag.field, flag.help.replace("%", "%%")
         if not field.kw_only:
-            command.add_argument(field.name, metavar=flag.name, help=meaning)
+            command.add_argument(field.name, metavar=flag.name, help=meaning, nargs=None if flag in needed else "?")
             continue
         group("Most people need only these" if field.name in USUAL else flag.heading).add_argument(
             flag.name, help=meaning, required=flag in needed, default=argparse.SUPPRESS, **_reading(field)

@@ -42,7 +42,7 @@ def glance(scan: Scan, prepared: Pixels, preprocessing: Preprocessing) -> Glance
     edges = prepared[..., 0, :, :], prepared[..., -1, :, :], prepared[..., 0, :], prepared[..., -1, :]
     border = np.concatenate([edge.reshape(-1, prepared.shape[-1]) for edge in edges]).mean(axis=0)
     red, green, blue = np.resize(border, 3).tolist()
-    picture = _three_planes(scan, preprocessing) if scan.header.kind == "volume" else _thumbnail(scan, prepared)
+    picture = three_planes(scan, preprocessing) if scan.header.kind == "volume" else _thumbnail(scan, prepared)
     jpeg = io.BytesIO()
     picture.save(jpeg, "JPEG", quality=85)
     return Glance(
@@ -84,11 +84,11 @@ def _thumbnail(scan: Scan, prepared: Pixels) -> Image.Image:
     return as_picture(pixels).resize(size, Image.Resampling.BILINEAR)
 
 
-def _three_planes(scan: Scan, preprocessing: Preprocessing) -> Image.Image:
+def three_planes(scan: Scan, preprocessing: Preprocessing, most: int = THUMBNAIL_SIDE) -> Image.Image:
     volume = levels(scan, preprocessing)
     volume = volume.max(axis=-1) if volume.ndim == 4 else volume
     extent = np.array(volume.shape) * np.array(scan.header.spacing or (1.0, 1.0, 1.0))
-    side = min(THUMBNAIL_SIDE, max(SMALLEST_PANEL, *volume.shape))
+    side = min(most, max(SMALLEST_PANEL, *volume.shape))
     strip = Image.new("L", (3 * side, side))
     for axis in range(3):
         height, width = (max(1, round(length * side / extent.max())) for length in np.delete(extent, axis))

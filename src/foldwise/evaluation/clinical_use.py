@@ -21,6 +21,7 @@ from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
 
 MOST_QUESTIONS = 16
+SPREAD_BINS = 25
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Use:
     precision_recall: dict[str, list[float]]
     net_benefit: Curve | None  # against the threshold
     calibration: Reliability
+    highest_probability: float
+    spread: list[int]  # of the stated probabilities, in equal bins from 0 to the highest
     calibration_error: float
     perfect_calibration_error: ChanceError
 
@@ -83,6 +86,8 @@ def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apar
         {"recall": curves.RECALLS.tolist(), "precision": curves.precision_at_recalls(present, stated).tolist()},
         draws.curve(curves.THRESHOLDS, benefit, Signed(1 / effective_units(question.units))),
         of_probabilities(present, stated, draws),
+        float(stated.max()),
+        np.histogram(stated, SPREAD_BINS, (0, stated.max() or 1))[0].tolist(),
         float(np.abs(calibration_gaps(both, labels).mean(axis=0)).sum()),
         chance_error(both, labels, question.units),
     )

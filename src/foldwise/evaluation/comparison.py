@@ -54,16 +54,17 @@ def compare_validations(found: Mapping[ArmName, Validation], folds: Folds, units
     for split in folds.rounds():
         crossing[split.test] = np.isin(units[split.test], units[split.train])
 
-    def headline(first: Predictions, less: Predictions | None = None) -> dict[str, Estimate]:
-        estimates = judge.estimate(first.counted, less and less.counted)
-        return {name: estimates[name] for name in judge.target.headline}
-
     arms = {}
     for name, (tested, records, _) in found.items():
         tested, curves = replace(tested, crossing=crossing[tested.rows]), {it.name: it.curves for it in records}
-        arms[name] = Arm(*name, headline(tested), judge.by_source(tested.counted), tested, curves)
+        arms[name] = Arm(*name, headline_scores(judge, tested), judge.by_source(tested.counted), tested, curves)
     models, sizes = list(dict.fromkeys(it[0] for it in arms)), list(dict.fromkeys(it[1] for it in arms))
     pairs = [(arms[a, size], arms[b, size]) for size in sizes for a, b in combinations(models, 2)]
     pairs += [(arms[model, more], arms[model, fewer]) for model in models for fewer, more in pairwise(sizes)]
-    differences = [Difference(a, b, headline(a.predictions, b.predictions)) for a, b in pairs]
+    differences = [Difference(a, b, headline_scores(judge, a.predictions, b.predictions)) for a, b in pairs]
     return Comparison(judge.target, list(arms.values()), differences)
+
+
+def headline_scores(judge: Judge, first: Predictions, less: Predictions | None = None) -> dict[str, Estimate]:
+    estimates = judge.estimate(first.counted, less and less.counted)
+    return {name: estimates[name] for name in judge.target.headline}

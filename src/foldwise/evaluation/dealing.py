@@ -40,7 +40,7 @@ def split_key(options: SplitOptions) -> str | None:
 
 
 def _earlier_places(run: Path, dataset: Dataset) -> Places:
-    return find_places(run, [[it] for it in dataset.ids])
+    return find_places(run, [[it.id for it in dataset.members(row)] for row in range(len(dataset))])
 
 
 def make_folds(surveyed: Survey, options: SplitOptions, seed: int, device: str, checkpoints: Path) -> Folds:

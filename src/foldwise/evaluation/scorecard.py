@@ -3,7 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from foldwise.evaluation.clinical_use import Use
+from foldwise.evaluation.enough import Growth, Needed
+from foldwise.evaluation.gaps import Contrast
+from foldwise.evaluation.readers import ReaderScores
 from foldwise.stats.estimate import Estimate
+from foldwise.stats.reliability import ChanceError, Reliability
 
 
 @dataclass(frozen=True)
@@ -68,3 +73,10 @@ class Scorecard:
     leakage: Leakage | None = None
     sources: Sources | None = None
     added_value: dict[str, Estimate] | None = None  # with clinical columns: the main metric of each kind of input
+    clinical_use: dict[str, Use] = field(default_factory=dict)  # for each question of yes or no
+    calibration: Reliability | None = None  # of a measurement
+    perfect_calibration_error: ChanceError | None = None  # to set beside the metric
+    readers: dict[str, ReaderScores] = field(default_factory=dict)
+    subgroup_gaps: dict[str, dict[str, dict[str, Contrast]]] = field(default_factory=dict)  # column, value, metric
+    groups_needed: dict[str, Needed] = field(default_factory=dict)
+    learning_curve: Growth | None = None

@@ -58,7 +58,11 @@ class ScoreOptions:
     """Further scores."""
 
     subgroups: Listed[str] = Listed()
-    """Table columns whose values are each scored on their own."""
+    """Table columns whose values are each scored on their own. age:40,65 cuts a number into your own bands."""
+    readers: Listed[str] = Listed()
+    """Table columns of people's answers or ratings, such as BI-RADS, to compare with the model."""
+    interval_width: float | None = None
+    """Also say how many patients it would take for a 95 % interval this wide, such as 0.08."""
 
 
 @dataclass(kw_only=True)

@@ -110,7 +110,10 @@ class Export(OnModel, Output, ExportOptions, StoredModelOptions):
 
 @dataclass
 class Compare(OnData, Surveying, CompareOptions, TrialOptions, SplitOptions, TrainingOptions):
-    """Compare models, amounts of training data, or splitters."""
+    """Compare models, finished runs, amounts of training data, or splitters."""
+
+    data: Any = None
+    """A folder of images or volumes, or one file of arrays. --runs needs none."""
 
 
 @dataclass

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from foldwise.words import listed, paragraph, tr
+from foldwise.report.blocks import Block, Bullets, Text
+from foldwise.words import listed, paragraph, tr, tr_n
 
 MOST_LINES = 5
 MOST_NAMED = 8
@@ -37,6 +38,12 @@ def fold(lines: Iterable[Line]) -> tuple[list[Line], list[Line]]:
         first, second = shown[at], shown.pop(at + 1)
         shown[at] = replace(first, text=paragraph([first.text, second.text]), warns=first.warns or second.warns)
     return shown + news, rest
+
+
+def verdict_blocks(shown: Iterable[Line], folded: list[Line]) -> list[Block]:
+    blocks: list[Block] = [Text(it.text, "warning" if it.warns else "plain") for it in shown]
+    heading = tr_n(len(folded), "{number} more note", "{number} more notes")
+    return blocks + [Bullets([it.text for it in folded], folded_under=heading)] * bool(folded)
 
 
 def some(items: list[str]) -> str:

@@ -2,21 +2,47 @@
 
 from foldwise.stats.estimate import Estimate
 from foldwise.targets.contract import Metric, Target
-from foldwise.words import figure, listed, tr
+from foldwise.words import figure, later, listed, tr
+
+# What a question of yes or no is measured by: the title for one question, and for the mean of several.
+RATES = {
+    "auc": (later("AUC"), later("mean AUC")),
+    "sensitivity": (later("sensitivity"), later("mean sensitivity")),
+    "specificity": (later("specificity"), later("mean specificity")),
+    "balanced_accuracy": (later("balanced accuracy"), later("balanced accuracy")),
+}
+
+
+def metric_of(target: Target, name: str, questions: int) -> Metric:
+    return Metric(RATES[name][questions > 1], "") if name in RATES else target.metrics[name]
 
 
 def value(estimate: Estimate) -> str:
-    return tr("not measurable") if estimate.value is None else figure(estimate.value)
+    return tr("not measurable") if estimate.value is None else _alike(estimate.value, estimate)
+
+
+def _alike(number: float, estimate: Estimate) -> str:
+    """A number near 0 gets no more decimals than the rest of its interval."""
+    largest = max(abs(it) for it in vars(estimate).values() if it is not None)
+    return f"{number:z.3f}" if abs(number) < 0.01 <= largest else figure(number)
 
 
 def interval(estimate: Estimate) -> str:
     if estimate.low is None or estimate.high is None:
         return tr("no interval")
-    return tr("{low} to {high}", low=figure(estimate.low), high=figure(estimate.high))
+    return tr("{low} to {high}", low=_alike(estimate.low, estimate), high=_alike(estimate.high, estimate))
 
 
 def with_interval(estimate: Estimate) -> str:
     return value(estimate) if estimate.value is None else f"{value(estimate)} ({interval(estimate)})"
+
+
+def likelihood_ratio(estimate: Estimate) -> tuple[str, str]:
+    """Its value and its interval, which have no end where a cell is empty."""
+    if estimate.low is None:
+        return value(estimate), interval(estimate)
+    middle, high = ("∞" if it is None else f"{it:.2f}" for it in (estimate.value, estimate.high))
+    return middle, tr("{low} to {high}", low=f"{estimate.low:.2f}", high=high)
 
 
 def points(estimate: Estimate, form: str = ".1f", unit: str = "", *, scale: int = 100, no_interval: str = "") -> str:

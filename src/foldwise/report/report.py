@@ -1,48 +1,61 @@
 """The report of `run`, `audit` and `evaluate`."""
 
+from dataclasses import replace
+
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.report.account import Account
-from foldwise.report.blocks import Block, Bullets, Figures, Page, Section, Text
-from foldwise.report.lines import Rank
+from foldwise.report.blocks import Block, Figures, Page, Section, Text
+from foldwise.report.close_ups import CloseUps
+from foldwise.report.lines import Rank, verdict_blocks
 from foldwise.report.numbers import interval, value
 from foldwise.report.sections.audit_all import audit_sections
 from foldwise.report.sections.breakdown import breakdown_section
+from foldwise.report.sections.calibration import calibration_section
+from foldwise.report.sections.clinical_use import clinical_section
 from foldwise.report.sections.data import data_section, plan_section
+from foldwise.report.sections.enough import enough_section
 from foldwise.report.sections.folds import folds_section
 from foldwise.report.sections.methods import methods_section
 from foldwise.report.sections.mistakes import mistakes_section
 from foldwise.report.sections.performance import performance_section
+from foldwise.report.sections.readers import readers_section
+from foldwise.report.sections.subgroups import subgroups_section
 from foldwise.report.sections.training import curves_section
 from foldwise.report.verdict import Verdict
-from foldwise.words import capitalised, later, tr, tr_n
+from foldwise.words import capitalised, later, tr
 
+APPRAISALS = (readers_section, subgroups_section, clinical_section, calibration_section, enough_section)
 TITLES = {"run": later("Model report"), "audit": later("Data audit"), "evaluate": later("Test on outside data")}
 SAME_SOURCES = later("This holds for new cases from the same sources. Another clinic or scanner needs its own test.")
 
 
 def report_page(account: Account, verdict: Verdict) -> Page:
+    """The verdict, the scores and what was asked for lie open, and the rest is folded."""
     dataset, tested, card = account.dataset, account.tested, account.card
-    sections = [_verdict_section(account, verdict)]
-    correct = None
+    sections, rest, correct = [_verdict_section(account, verdict)], [], None
     if tested and card:
         if account.verb != "audit":
             sections.append(performance_section(dataset.target, card, tested.counted))
-        sections += [breakdown_section(dataset.target, card, sample_noun(dataset)), curves_section(account.curves)]
+            sections += [section(dataset.target, card) for section in APPRAISALS]
+        sections.append(breakdown_section(dataset.target, card, sample_noun(dataset)))
+        rest.append(curves_section(account.curves))
         if account.verb != "audit":
-            sections.append(mistakes_section(account, tested))
+            rest.append(mistakes_section(account, tested))
         if len(tested) == len(dataset):
             correct = dataset.target.errors(tested) == 0
     if account.audit:
-        sections += audit_sections(account.audit, dataset, account.embedding.glances, correct)
-    sections.append(data_section(dataset))
+        checks = audit_sections(account.audit, dataset, account.embedding.glances, correct)
+        (sections if account.verb == "audit" else rest).extend(checks)
+    rest.append(data_section(dataset))
     if account.folds and account.verb == "run":
-        sections.append(
-            folds_section(dataset, account.folds, account.units, account.embedding.features, account.balanced)
-        )
-    sections.append(plan_section(account.plan))
+        rest.append(folds_section(dataset, account.folds, account.units, account.embedding.features, account.balanced))
+    rest.append(plan_section(account.plan))
     if card and account.verb != "audit":
-        sections.append(methods_section(account, card))
-    return Page(TITLES[account.verb], verdict.data, sections)
+        rest.append(methods_section(account, card))
+    page = Page(TITLES[account.verb], verdict.data, [*sections, *(replace(it, folded=True) for it in rest)])
+    if not account.plan.options.get("pictures"):
+        return page
+    return CloseUps(dataset, account.embedding.glances, account.plan.preprocessing).in_page(page)
 
 
 def _verdict_section(account: Account, verdict: Verdict) -> Section:
@@ -54,10 +67,7 @@ def _verdict_section(account: Account, verdict: Verdict) -> Section:
             Text(tr("{measured}:", measured=verdict.measured), "lead"),
             Figures([(name, value(it), interval(it)) for name, it in shown]),
         ]
-    blocks += [Text(it.text, "warning" if it.warns else "plain") for it in verdict.shown if it.rank != Rank.HEADLINE]
-    if details := verdict.details():
-        heading = tr_n(len(details), "{number} more note", "{number} more notes")
-        blocks.append(Bullets(details, folded_under=heading))
+    blocks += verdict_blocks((it for it in verdict.shown if it.rank != Rank.HEADLINE), verdict.folded)
     is_clean = not grouping_warning(account.dataset) and account.tested and not account.tested.crossing.all()
     if account.verb == "run" and is_clean and account.card and not account.card.held_out:
         blocks.append(Text(SAME_SOURCES, "aside"))

@@ -9,7 +9,10 @@ from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.account import Account
 from foldwise.report.lines import Line, Rank, fold, some
 from foldwise.report.numbers import headline, value, with_interval
+from foldwise.report.sections.enough import enough_lines
 from foldwise.report.sections.folds import missing_classes
+from foldwise.report.sections.readers import readers_line
+from foldwise.report.sections.subgroups import subgroups_line
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
 from foldwise.words import capitalised, counted, figure, listed, paragraph, tr, translated
 
@@ -134,7 +137,7 @@ def _unmeasured(account: Account, card: Scorecard) -> Iterator[Line]:
     unmeasured = [name for name, it in card.scores.per_class.items() if it["sensitivity"].value is None]
     if unmeasured and "auc" in card.scores.metrics:
         said = tr(
-            "Not measurable, for want of groups to both learn and test on, and left out of the means: {names}.",
+            "Not measurable, as too few groups have or lack them, and left out of the means: {names}.",
             names=some([f'"{it}"' for it in unmeasured]),
         )
         yield Line(Rank.CAVEAT, said, warns=True)
@@ -165,7 +168,10 @@ def _sources(account: Account, card: Scorecard) -> Iterator[Line]:
         low, high = figure(min(alone)), figure(max(alone))
         span = low if low == high else tr("{low} to {high}", low=low, high=high)
         said.append(tr("On a value held out of training, the default model scores {score}.", score=span))
-    yield Line(Rank.CAVEAT, paragraph(said), warns=True)
+    # A column that describes the lesion predicts the label too, and is no news unless the score falls within it.
+    is_source = account.audit and any(it.kind == "source" for it in account.audit.shortcuts.found)
+    falls = (sources.within_score.high or 0) < (card.scores.metrics[target.main].value or 0)
+    yield Line(Rank.CAVEAT if is_source or falls else Rank.DETAIL, paragraph(said), warns=True)
 
 
 def _leakage(account: Account, card: Scorecard) -> Iterator[Line]:
@@ -255,6 +261,9 @@ ON_THE_SCORE: tuple[Callable[[Account, Scorecard], Iterator[Line]], ...] = (
     _unmeasured,
     _added_value,
     _per_patient,
+    readers_line,
     _decisions,
+    subgroups_line,
     _leakage,
+    enough_lines,
 )

@@ -28,16 +28,21 @@ from foldwise.options.training import TrainingOptions
 from foldwise.options.verbs import Compare
 from foldwise.report.comparison_outputs import write_comparison
 from foldwise.report.plan import Plan
+from foldwise.verbs.compare_runs import compare_runs
 from foldwise.verbs.compare_splitters import compare_splitters
 
 
 @verb(Compare)
 def compare(request: Compare) -> Result:
-    """Score `models` on identical folds, draw a learning curve over `sizes`, or measure `splitters`.
+    """Score `models` on identical folds, draw a learning curve over `sizes`, measure `splitters`, or pair `runs`.
 
     `models` holds names or your own torch modules, or maps your titles to them. The other keywords are those of `run`.
     `result.table("scores")` and `result.table("differences")` have the figures, or `result.table("trials")`.
     """
+    if request.runs:
+        return compare_runs(request)
+    if request.data is None:
+        raise FoldwiseError("compare needs the data, or finished runs as in --runs A,B.")
     choices = _choices(_named(request.models, request.model), request)
     request = replace(request, models=tuple(choices), model=None)
     if request.splitters:
@@ -46,7 +51,9 @@ def compare(request: Compare) -> Result:
     elif request[TrialOptions] != TrialOptions():
         raise FoldwiseError("--draws, --draw-size and --validation-fold are for comparing splitters. Add --splitters.")
     elif len(choices) < 2 and not request.sizes:
-        raise FoldwiseError("There is nothing to compare. Give --models A,B, --sizes N,M or --splitters A,B.")
+        raise FoldwiseError(
+            "There is nothing to compare. Give --models A,B, --runs A,B, --sizes N,M or --splitters A,B."
+        )
     with open_job(request) as job:
         dataset = read_dataset(request.data, request[DataOptions])
         require_learnable(dataset)

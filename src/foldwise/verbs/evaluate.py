@@ -10,9 +10,9 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.identity import dataset_key
 from foldwise.data.labels import in_known_classes
 from foldwise.errors import FoldwiseError
+from foldwise.evaluation.appraisal import appraise, check_scoring
 from foldwise.evaluation.overlap import find_overlap
 from foldwise.evaluation.scoring import Judge
-from foldwise.evaluation.subgroups import subgroup_table
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.models.familiarity import drift
@@ -53,7 +53,7 @@ def evaluate(request: Evaluate) -> Result:
             layout=model.layout,
         )
         dataset = in_known_classes(dataset, model.target.names)
-        subgroup_table(dataset.columns, request.subgroups)
+        check_scoring(dataset.by_case(), request)
         conversions = conversion_notes(dataset, model.preprocessing)
         if finished := job.begin("evaluate", request.to_json(), model_key(folder), fingerprint := dataset_key(dataset)):
             return finished
@@ -74,7 +74,9 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
     inputs = surveyed.case_inputs or inputs_of(embedding.records, surveyed.network_inputs)
     tested = model.answer(inputs).tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
     leads, warnings = leads_of(model, seen, tested), input_warnings(model.reader, seen, inputs)
-    card = Judge(model.target, False, request.seed).scorecard(tested, dataset, model.predictor, request.subgroups)
+    judge = Judge(model.target, False, request.seed)
+    card = judge.scorecard(tested, dataset, model.predictor, request.subgroups)
+    card = appraise(card, judge, tested, dataset, model.predictor.rule, request)
 
     tested, dataset = tested.counted, dataset.exclude(met)
     embedding, tested = embedding.take(tested.rows), replace(tested, rows=np.arange(len(tested)))

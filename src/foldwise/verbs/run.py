@@ -9,12 +9,12 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.identity import dataset_key
 from foldwise.data.losses import require_learnable
 from foldwise.evaluation.added_value import added_value
+from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, without_readers
 from foldwise.evaluation.auditing import assess
 from foldwise.evaluation.cross_validation import cross_validate, fit_once
 from foldwise.evaluation.dealing import check_split, make_folds, split_key
 from foldwise.evaluation.overlap import write_patients
 from foldwise.evaluation.scoring import Judge
-from foldwise.evaluation.subgroups import subgroup_table
 from foldwise.evaluation.tasks import task_of
 from foldwise.jobs.job import Job, open_job
 from foldwise.jobs.progress import say
@@ -58,7 +58,7 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
     choice = ModelChoice(request.model, request[TrainingOptions], request.device, request.seed)
     _check_request(dataset.by_case(), request)
     needs, recipe = choice.input_needs(dataset.sources[0].header.kind), choice.recipe(dataset.target)
-    if finished := job.begin("run", request.to_json(), recipe, dataset_key(dataset), split_key(request)):
+    if finished := job.begin("run", request.to_json(), recipe, fingerprint := dataset_key(dataset), split_key(request)):
         return finished
 
     surveyed = survey(dataset, request, needs)
@@ -71,11 +71,13 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
     predictor = predictor or fit_once(task, job.stages)
     judge = Judge.of(dataset.target, folds, request.seed)
     card = judge.scorecard(tested, dataset, predictor, request.subgroups)
+    lessons = Lessons(surveyed.embedding.features, surveyed.units, folds)
+    card = appraise(card, judge, tested, dataset, predictor.rule, request, lessons)
     card = replace(card, added_value=added_value(task, folds, tested, judge, job.stages))
     # Label doubts and the cost of leakage need a cross-validation that is cheap to repeat, which this one may not be.
     is_costly = not choice.is_probe or surveyed.backbone.pin.patch_grid or len(dataset) > EXACT_SAMPLES
     own = None if is_costly or folds.is_holdout or folds.titles else (task, tested)
-    assessed = assess(surveyed, own, job.stages, request.seed)
+    assessed = assess(without_readers(surveyed, request), own, job.stages, request.seed)
     model = _finish_model(choice, predictor, surveyed, folds, assessed.audit.rarity)
     save_model(model, job.staging / "model", bundle=request.bundle)
     write_patients(dataset, folds, job.staging, job.key)
@@ -108,7 +110,7 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
 def _check_request(dataset: Dataset, request: Training) -> Policy:
     require_learnable(dataset)
     check_split(request[SplitOptions], dataset)
-    subgroup_table(dataset.columns, request.subgroups)
+    check_scoring(dataset, request)
     return dataset.target.policy(request, dataset.truth)
 
 

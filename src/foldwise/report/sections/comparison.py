@@ -1,5 +1,6 @@
 """Models side by side, and the learning curve."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, replace
 
 import numpy as np
@@ -8,52 +9,59 @@ from matplotlib.figure import Figure
 from foldwise.evaluation.comparison import Arm, Comparison, Difference
 from foldwise.report import numbers
 from foldwise.report.blocks import Block, Chart, Section, Table, Text
-from foldwise.report.sections.breakdown import ONE_CLASS, scores_table
+from foldwise.report.lines import Line, Rank
+from foldwise.report.sections.breakdown import held_out_table
 from foldwise.report.sections.training import curves_section
 from foldwise.report.style import line_style, literal, new_chart
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS, effective_units
 from foldwise.targets.contract import Target
-from foldwise.words import capitalised, counted
+from foldwise.words import capitalised, counted, later, tr
 
-PAIRED = (
-    "A difference of scores is in points, with a 95 % interval from resampling the same groups for both sides. "
-    "It does not cover how a network's training varies with the seed."
+PAIRED = later(
+    "Paired differences. A difference of scores is in points, with a 95 % interval from resampling the same groups for "
+    "both sides. It does not cover how a network's training varies with the seed."
 )
 
 
-def comparison_cautions(comparison: Comparison) -> list[str]:
-    lines, tested = [], comparison.arms[0].predictions
+def comparison_lines(comparison: Comparison) -> Iterator[Line]:
+    """The scores, the differences between models and the last gain, all at the largest size."""
+    target, largest = comparison.target, comparison.arms[-1].size
+    arms = [it for it in comparison.arms if it.size == largest]
+    for it in arms:
+        said = tr("{measured}: {scores}.", measured=arm_title(it), scores=numbers.headline(target, it.metrics))
+        yield Line(Rank.HEADLINE, said)
+    yield from (Line(Rank.CAVEAT, it, warns=True) for it in _cautions(comparison))
+    best = max(arms, key=lambda it: it.metrics[target.main].value or 0)
+    for pair in (it for it in comparison.differences if it.first.size == largest):
+        matters = pair.is_between_sizes or best.model in (pair.first.model, pair.second.model)
+        yield Line(Rank.ANSWER if matters else Rank.NEWS, finding(target, pair))
+
+
+def _cautions(comparison: Comparison) -> Iterator[str]:
+    tested = comparison.arms[0].predictions
     if tested.crossing.all():
-        lines.append("These scores are leaky: every tested sample has its patient or a copy in the training part.")
+        yield tr("These scores are leaky: every tested sample has its patient or a copy in the training part.")
     elif tested.crossing.any():
         left_out = counted(int(tested.crossing.sum()), "test sample")
-        lines.append(f"The scores leave out {left_out} whose patient or copy is in the training part.")
+        yield tr("The scores leave out {samples} whose patient or copy is in the training part.", samples=left_out)
     if (groups := effective_units(tested.counted.units)) < ROUGH_BELOW_UNITS:
-        lines.append(
-            f"The tested samples say only as much as {counted(round(groups), 'group')}, so intervals are rough."
-        )
+        worth = counted(round(groups), "group")
+        yield tr("The tested samples say only as much as {groups}, so intervals are rough.", groups=worth)
     if sources := comparison.arms[0].held_out:
-        lines.append(f"Each score is the mean within {len(sources)} sources, held out in turn.")
-    return lines
-
-
-def comparison_verdict(comparison: Comparison) -> list[str]:
-    """The scores, the differences between models and the last gain, all at the largest size."""
-    largest = comparison.arms[-1].size
-    target = comparison.target
-    lines = [
-        f"{arm_title(it)}: {numbers.headline(target, it.metrics)}." for it in comparison.arms if it.size == largest
-    ]
-    return lines + [_finding(target, it) for it in comparison.differences if it.first.size == largest]
+        yield tr("Each score is the mean within {count} sources, held out in turn.", count=len(sources))
 
 
 def comparison_sections(comparison: Comparison) -> list[Section]:
     target, counted_ones = comparison.target, comparison.arms[0].predictions.counted
     header = [capitalised(target.metrics[it].title) for it in target.headline]
     rows = [[arm_title(arm), *map(numbers.with_interval, arm.metrics.values())] for arm in comparison.arms]
-    tested = f"{len(counted_ones):,} samples in {counted(len(np.unique(counted_ones.units)), 'group')}"
-    scores = [Table(["Model", *header], rows, f"Every row is tested on the same {tested}, with 95 % intervals.")]
-    scores += [scores_table(target, arm_title(it), it.held_out, ONE_CLASS) for it in comparison.arms if it.held_out]
+    caption = tr(
+        "Scores of each model, with 95 % intervals. Every row is tested on the same {samples} in {groups}.",
+        samples=counted(len(counted_ones), "sample"),
+        groups=counted(len(np.unique(counted_ones.units)), "group"),
+    )
+    scores = [Table([tr("Model"), *header], rows, caption)]
+    scores += [held_out_table(target, arm_title(it), it.held_out) for it in comparison.arms if it.held_out]
 
     def gaps(difference: Difference) -> list[str]:
         return [numbers.gap(it, target.metrics[name]) for name, it in difference.metrics.items()]
@@ -61,20 +69,21 @@ def comparison_sections(comparison: Comparison) -> list[Section]:
     def differences(between_sizes: bool) -> list[Block]:
         chosen = [it for it in comparison.differences if it.is_between_sizes == between_sizes]
         rows = [[arm_title(it.first), arm_title(it.second), *gaps(it)] for it in chosen]
-        return [Table(["A", "B", *(f"{it}, A − B" for it in header)], rows, PAIRED)] if rows else []
+        return [Table(["A", "B", *(tr("{metric}, A − B", metric=it) for it in header)], rows, PAIRED)] if rows else []
 
     models, steps = differences(False), differences(True)
     if len({it.model for it in comparison.arms}) > 2:
-        models.append(Text("Among many pairs, about one in twenty will seem to differ by chance.", "aside"))
+        models.append(Text(tr("Among many pairs, about one in twenty will seem to differ by chance."), "aside"))
     if steps:
-        caption = (
-            "Each training set holds all the smaller ones. A curve that still rises says that more data would help."
+        caption = tr(
+            "Learning curve. Each training set holds all the smaller ones. A curve that still rises says that more "
+            "data would help."
         )
         steps.insert(0, Chart("learning-curve", _learning_curve(comparison), caption))
     return [
-        Section("Scores", scores),
-        Section("Differences between models", models),
-        Section("Learning curve", steps),
+        Section(tr("Scores"), scores),
+        Section(tr("Differences between models"), models),
+        Section(tr("Learning curve"), steps),
     ]
 
 
@@ -83,36 +92,46 @@ def training_sections(comparison: Comparison) -> list[Section]:
     sections = []
     for number, arm in enumerate(it for it in comparison.arms if it.size == comparison.arms[-1].size):
         charts = [it for it in curves_section(arm.curves).blocks if isinstance(it, Chart)]
-        sections.append(
-            Section(f"Training {arm_title(arm)}", [replace(it, name=f"{it.name}-{number}") for it in charts])
-        )
+        numbered = [replace(it, name=f"{it.name}-{number}") for it in charts]
+        sections.append(Section(tr("Training {model}", model=arm_title(arm)), numbered))
     return sections
 
 
 def arm_title(arm: Arm) -> str:
-    return arm.model if arm.size is None else f"{arm.model} on {arm.size:,} samples"
+    return arm.model if arm.size is None else tr("{model} on {size:,} samples", model=arm.model, size=arm.size)
 
 
-def _finding(target: Target, difference: Difference) -> str:
-    first, second, gap = difference.first, difference.second, difference.metrics[target.main]
-    main = target.metrics[target.main]
+def finding(target: Target, difference: Difference) -> str:
+    first, second, lead = difference.first, difference.second, target.headline[0]
+    gap, metric = difference.metrics[lead], target.metrics[lead]
+    unit = tr("points of {metric}", metric=metric.title) if metric.is_score else tr(metric.title)
     if difference.is_between_sizes:
-        subject = f"{first.model}, from {second.size:,} to {first.size:,} training samples"
+        subject = tr(
+            "{model}, from {fewer:,} to {more:,} training samples",
+            model=first.model,
+            fewer=second.size,
+            more=first.size,
+        )
         sizes_are_close = 3 * (second.size or 0) >= (first.size or 0)
         meanings = (
-            "it is still gaining, so more data should help"
+            tr("it is still gaining, so more data should help")
             if sizes_are_close
-            else "it gained; add a size between them to see whether it still does",
-            "it got worse",
-            "within noise, so any gain is too small to see here",
+            else tr("it gained; add a size between them to see whether it still does"),
+            tr("it got worse"),
+            tr("within noise, so any gain is too small to see here"),
         )
     else:
-        subject = f"{first.model} minus {second.model}"
-        meanings = f"{first.model} is better", f"{second.model} is better", "within noise"
-    found = f"{subject}, in points of {main.title}: {numbers.gap(gap, main)}"
+        subject = tr("{first} minus {second}", first=first.model, second=second.model)
+        meanings = (
+            tr("{model} is better", model=first.model),
+            tr("{model} is better", model=second.model),
+            tr("within noise"),
+        )
+    found = {"subject": subject, "unit": unit, "gap": numbers.gap(gap, metric)}
     if gap.low is None or gap.high is None:
-        return f"{found}."
-    return f"{found}; {meanings[0 if gap.low > 0 else 1 if gap.high < 0 else 2]}."
+        return tr("{subject}, in {unit}: {gap}.", **found)
+    meaning = meanings[2 if gap.low <= 0 <= gap.high else int((gap.low > 0) != metric.is_score)]
+    return tr("{subject}, in {unit}: {gap}; {meaning}.", meaning=meaning, **found)
 
 
 def _learning_curve(comparison: Comparison) -> Figure:
@@ -125,7 +144,9 @@ def _learning_curve(comparison: Comparison) -> Figure:
             style = line_style(index)
             axes.plot(sizes, value, marker="o", label=literal(model), **style)
             axes.fill_between(sizes, low, high, color=style["color"], alpha=0.15, linewidth=0)
-        axes.set(xscale="log", xlabel="training samples", ylabel=comparison.target.metrics[metric].title)
+        axes.set(
+            xscale="log", xlabel=tr("Training samples"), ylabel=capitalised(comparison.target.metrics[metric].title)
+        )
         axes.set_xticks(sizes, [f"{it:,}" for it in sizes])
         axes.minorticks_off()
     panels[0].legend(frameon=False, fontsize=9)

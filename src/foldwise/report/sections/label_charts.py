@@ -1,86 +1,118 @@
-"""ROC, confusion and calibration charts, for classes, grades and findings."""
+"""ROC, precision–recall and confusion charts, for classes, grades and findings."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from sklearn.metrics import roc_curve
 
-from foldwise.arrays import Flags, Floats, Ints
+from foldwise.evaluation.clinical_use import Use
+from foldwise.evaluation.readers import Point
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.blocks import Block, Chart
-from foldwise.report.numbers import value
-from foldwise.report.style import GREY, colour, line_style, literal, new_chart
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.metrics import reliability
+from foldwise.report.numbers import value, with_interval
+from foldwise.report.panels import Panel, Panels
+from foldwise.report.style import colour, literal, new_chart
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
+from foldwise.words import paragraph, tr
 
-MOST_CURVES = 16
 MOST_NUMBERED_CLASSES = 12
-FALSE_RATES = np.linspace(0, 1, 401)
-
-Curve = tuple[str, Floats, Floats, dict[str, Estimate]]  # its title, truth (1, 0 or NaN), scores and metrics
+RARE_BELOW = 0.2
+MARKERS = "s^Dv<>"
 
 
 def class_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
-    curves = [
-        (name, 1.0 * (tested.truth == code), tested.scores[:, code], card.scores.per_class[name])
-        for code, name in enumerate(target.names)
-        if card.positive in (None, name)
-    ]
-    subject = target.names[1] if len(target.names) == 2 else "the likeliest class"
-    calibration = _calibration(tested.probabilities, tested.truth, subject)
-    return [_roc(curves, tested), _confusion(tested, target.names), calibration]
+    return [*_roc(card, tested), _confusion(tested, target.names), *_precision_recall(card)]
 
 
 def grade_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
-    curves = [
-        (f"{name} or more", 1.0 * (tested.truth >= code), tested.scores[:, 0], {"auc": it["auc_at_least"]})
-        for code, (name, it) in enumerate(card.scores.per_class.items())
-    ]
-    calibration = _calibration(tested.probabilities, tested.truth, "the likeliest grade")
-    return [_confusion(tested, target.names), _roc(curves, tested), calibration]
+    return [_confusion(tested, target.names), *_roc(card, tested), *_precision_recall(card)]
 
 
 def finding_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
-    curves = list(zip(target.names, tested.truth.T, tested.scores.T, card.scores.per_class.values(), strict=True))
-    known = np.isfinite(tested.truth)
-    stated, present = tested.probabilities[known], tested.truth[known].astype(np.int64)
-    return [_roc(curves, tested), _calibration(np.column_stack([1 - stated, stated]), present, "any one finding")]
+    return [*_roc(card, tested), *_precision_recall(card)]
 
 
-def _roc(curves: list[Curve], tested: Predictions) -> Chart:
-    curves = [it for it in curves if it[3]["auc"].value is not None]
-    many = len(curves) > 5
-    figure, axes = new_chart(7.6 if many else 4.6)
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    for index, (name, truth, scores, measured) in enumerate(curves[:MOST_CURVES]):
-        label, counted = f"{literal(name)}, AUC {value(measured['auc'])}", tested.learnt | (truth == 0)
-        found = _mean_curve(truth == 1, scores, np.where(np.isfinite(truth) & counted, tested.folds, -1))
-        axes.plot(np.r_[0, FALSE_RATES], np.r_[0, found], label=label, **line_style(index))
-        if "sensitivity" in measured:
-            axes.plot(1 - (measured["specificity"].value or 0), measured["sensitivity"].value, "o", color=colour(index))
-    if curves:
-        place: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if many else {"loc": "lower right"}
-        axes.legend(frameon=False, fontsize=9, **place)
-    axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
-    caption = "ROC curve" + ", as the mean of the folds' curves" * (len(np.unique(tested.folds)) > 1) + "."
-    caption += " A dot marks the model's own decisions." * any("sensitivity" in it[3] for it in curves)
-    return Chart("roc", figure, caption + f" The first {MOST_CURVES} are shown." * (len(curves) > MOST_CURVES))
+def _roc(card: Scorecard, tested: Predictions) -> list[Chart]:
+    curves = {name: (it, it.roc) for name, it in card.clinical_use.items() if it.roc}
+    if not curves:
+        return []
+    panels = Panels(len(curves), tr("1 − specificity"), tr("Sensitivity"))
+    for name, (use, roc) in curves.items():
+        panel, auc = panels.add(literal(name)), use.metrics["auc"]
+        panel.guide([0, 1], [0, 1])
+        from_zero = replace(roc, **{field: [0.0, *it] for field, it in vars(roc).items()})
+        panel.curve(from_zero, tr("Model") if panel.is_small else tr("Model, AUC {auc}", auc=with_interval(auc)))
+        if panel.is_small:
+            panel.note(tr("AUC {auc}", auc=value(auc)), 0.96, 0.05, ha="right")
+        _own_point(panel, 1 - (use.metrics["specificity"].value or 0), use.metrics["sensitivity"].value)
+        for index, (reader, scores) in enumerate(card.readers.items()):
+            label = literal(reader)
+            if "auc" in scores.metrics and not panel.is_small:
+                label = tr("{reader}, AUC {auc}", reader=label, auc=with_interval(scores.metrics["auc"].reader))
+            _reader(panel, scores.points.get(name, []), label, index)
+    caption = [chart_title(tr("ROC curve"), list(curves)), tr("The band is a pointwise 95 % interval.")]
+    if len(np.unique(tested.folds)) > 1:
+        caption.append(tr("The model's curve is the mean of the folds' curves."))
+    if any(it.order for it in card.readers.values()):
+        caption.append(tr("A reader's mark calls that rating, and every higher one, positive."))
+    return [Chart("roc", panels.finish("lower right"), paragraph(caption))]
 
 
-def _mean_curve(positive: Flags, scores: Floats, folds: Ints) -> Floats:
-    """Sensitivity at each of FALSE_RATES. Its area is the mean of the folds' AUCs. Fold -1 does not count."""
-    each = [folds == it for it in np.unique(folds[folds >= 0])]
-    curves = [roc_curve(positive[it], scores[it])[:2] for it in each if 0 < positive[it].sum() < it.sum()]
-    return np.asarray(np.mean([np.interp(FALSE_RATES, *it) for it in curves], axis=0))
+def chart_title(chart: str, questions: list[str]) -> str:
+    if len(questions) == 1:
+        return tr('{chart} for "{name}".', chart=chart, name=questions[0])
+    return tr("{chart} for each label against the rest.", chart=chart)
+
+
+def _own_point(panel: Panel, x: float | None, y: float | None) -> None:
+    look = {"marker": "o", "linestyle": "", "color": colour(0), "markeredgecolor": "white", "markersize": 7}
+    if x is not None and y is not None:
+        panel.line([x], [y], label=tr("The model's own decisions"), **look)
+
+
+def _reader(panel: Panel, points: list[Point], label: str, index: int) -> None:
+    if not points:
+        return
+    x, y = [1 - it.specificity for it in points], [it.sensitivity for it in points]
+    look = {"color": colour(1 + index), "marker": MARKERS[index % len(MARKERS)], "markersize": 5, "linestyle": ""}
+    if len(points) > 1:
+        is_continuous = not points[0].level
+        panel.line([1, *x, 0], [1, *y, 0], color=look["color"], linewidth=1.2, label=label if is_continuous else None)
+        if is_continuous:
+            return
+    panel.line(x, y, label=label, **look)
+    for point, across, up in zip(points, x, y, strict=True):
+        if len(points) > 1 and not panel.is_small and not index:
+            panel.note(literal(point.level), across + 0.015, up - 0.02, va="top", color=look["color"])
+
+
+def _precision_recall(card: Scorecard) -> list[Chart]:
+    rare: dict[str, Use] = {name: it for name, it in card.clinical_use.items() if it.prevalence < RARE_BELOW}
+    if not rare:
+        return []
+    panels = Panels(len(rare), tr("Recall (sensitivity)"), tr("Precision (positive predictive value)"))
+    for name, use in rare.items():
+        panel, curve, area = panels.add(literal(name)), use.precision_recall, use.metrics["average_precision"]
+        panel.guide([0, 1], [use.prevalence] * 2, label=tr("Guessing"))
+        label = tr("Model") if panel.is_small else tr("Model, AP {area}", area=with_interval(area))
+        panel.line(curve["recall"], curve["precision"], color=colour(0), linewidth=1.7, label=label)
+        if panel.is_small:
+            panel.note(tr("AP {area}", area=value(area)), 0.96, 0.9, ha="right")
+        _own_point(panel, use.metrics["sensitivity"].value, use.metrics["precision"].value)
+    said = tr(
+        "Labels that fewer than {share:.0%} of the samples have are shown, since a good AUC can hide many false alarms "
+        "there. AP is average precision.",
+        share=RARE_BELOW,
+    )
+    caption = paragraph([chart_title(tr("Precision–recall curve"), list(rare)), said])
+    return [Chart("precision-recall", panels.finish("best"), caption)]
 
 
 def _confusion(predictions: Predictions, classes: tuple[str, ...]) -> Chart:
     counts = np.zeros((len(classes), len(classes)), dtype=np.int64)
     np.add.at(counts, (predictions.truth, predictions.predicted), 1)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    figure, axes = new_chart()
+    figure, axes = new_chart(4.6, 4.3)
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, rasterized=len(classes) > MOST_NUMBERED_CLASSES)
     axes.invert_yaxis()
     if len(classes) <= MOST_NUMBERED_CLASSES:
@@ -92,23 +124,6 @@ def _confusion(predictions: Predictions, classes: tuple[str, ...]) -> Chart:
             ink = "white" if shares[row, column] > 0.55 else "black"
             size = 12 if len(classes) < 5 else 8
             axes.text(column + 0.5, row + 0.5, f"{count:,}", ha="center", va="center", color=ink, fontsize=size)
-    axes.set(xlabel="Predicted", ylabel="Label")
+    axes.set(xlabel=tr("Predicted"), ylabel=tr("Label"))
     axes.spines[:].set_visible(False)
-    return Chart("confusion", figure, "Confusion matrix. The shade is the share of the row.")
-
-
-def _calibration(probabilities: Floats, labels: Ints, subject: str) -> Chart:
-    confidence, came_true, bins = reliability(probabilities, labels)
-    sizes = np.bincount(bins)
-    used = sizes > 0
-    stated, observed = (np.bincount(bins, values)[used] / sizes[used] for values in (confidence, came_true))
-    figure, axes = new_chart()
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    axes.plot(stated, observed, color=colour(0), linewidth=1)
-    axes.scatter(stated, observed, s=8 + 160 * sizes[used] / sizes.max(), color=colour(0), clip_on=False)
-    axes.set(xlabel=f"Stated probability of {literal(subject)}", ylabel="Observed share", xlim=(0, 1), ylim=(0, 1))
-    return Chart(
-        "calibration",
-        figure,
-        "Calibration. On the diagonal, probabilities mean what they say; larger dots hold more samples.",
-    )
+    return Chart("confusion", figure, tr("Confusion matrix. The shade is the share of the row."))

@@ -7,40 +7,53 @@ from foldwise.report.sections.label_charts import class_charts, finding_charts, 
 from foldwise.report.sections.value_charts import value_charts
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
-from foldwise.words import capitalised, figure
+from foldwise.words import capitalised, later, paragraph, tr
 
 CHARTS = {"classes": class_charts, "findings": finding_charts, "grades": grade_charts, "values": value_charts}
-HEADINGS = {"auc": "AUC", "auc_at_least": "AUC of this grade or more"}
+HEADINGS = {
+    "auc": later("AUC"),
+    "auc_at_least": later("AUC of this grade or more"),
+    "average_precision": later("Average precision"),
+    "sensitivity": later("Sensitivity (recall)"),
+    "specificity": later("Specificity"),
+    "precision": later("Precision"),
+}
 
 
 def performance_section(target: Target, card: Scorecard, tested: Predictions) -> Section:
-    scores = card.scores
-    overall = [
-        [capitalised(it.title), value(scores.metrics[name]), interval(scores.metrics[name]), it.meaning]
-        for name, it in target.metrics.items()
-    ]
-    blocks: list[Block] = [Table(["Metric", "Value", "95 % interval", "Meaning"], overall)]
-    if scores.per_class:
+    blocks: list[Block] = [*CHARTS[target.kind](target, card, tested), _overall(target, card)]
+    if card.scores.per_class:
         blocks.append(_each_name(target, card))
-    blocks += CHARTS[target.kind](target, card, tested)
     if card.candidates:
         coverage = [share for share in card.candidates.coverage.values() if share is not None]
-        blocks.append(
-            Text(
-                f"Each prediction comes with candidates, meant to hold the true {target.noun} at least 90 % of the "
-                f"time for every {target.noun}. Here they did for {min(coverage):.1%} to {max(coverage):.1%}, with "
-                f"{card.candidates.mean_size:.2f} candidates on average."
-            )
+        said = tr(
+            "Each prediction comes with candidates, meant to hold the true {noun} at least 90 % of the time for every "
+            "{noun}. Here they did for {low:.1%} to {high:.1%}, with {size:.2f} candidates on average.",
+            noun=target.noun,
+            low=min(coverage),
+            high=max(coverage),
+            size=card.candidates.mean_size,
         )
-    return Section("Scores", blocks)
+        blocks.append(Text(said))
+    return Section(tr("Scores"), blocks)
+
+
+def _overall(target: Target, card: Scorecard) -> Table:
+    metrics, meanings = card.scores.metrics, {name: tr(it.meaning) for name, it in target.metrics.items()}
+    if perfect := card.perfect_calibration_error:
+        said = tr("On this many samples a perfect model would show {error:.3f}.", error=perfect.mean)
+        meanings["calibration_error"] = paragraph([meanings["calibration_error"], said])
+    rows = [
+        [capitalised(it.title), value(metrics[name]), interval(metrics[name]), meanings[name]]
+        for name, it in target.metrics.items()
+    ]
+    header = [tr("Metric"), tr("Value"), tr("95 % interval"), tr("Meaning")]
+    return Table(header, rows, tr("Performance of the model over all tested samples."))
 
 
 def _each_name(target: Target, card: Scorecard) -> Table:
     each, counts = card.scores.per_class, card.scores.class_counts
-    header = [HEADINGS.get(it, capitalised(it.replace("_", " "))) for it in next(iter(each.values()))]
+    header = [tr(HEADINGS[it]) for it in next(iter(each.values()))]
     rows = [[name, f"{counts[name]:,}", *map(with_interval, it.values())] for name, it in each.items()]
-    caption = f"Each {target.noun} against the rest."
-    if card.thresholds:
-        kept = ", ".join(f"{it['name']} {figure(it['probability'])}" for it in card.thresholds)
-        caption += f" Thresholds were set inside training. The kept model's are at these probabilities: {kept}."
-    return Table([capitalised(target.noun), "Tested", *header], rows, caption)
+    caption = tr("Performance for each {noun} against the rest, with 95 % intervals.", noun=target.noun)
+    return Table([capitalised(target.noun), tr("Tested"), *header], rows, caption)

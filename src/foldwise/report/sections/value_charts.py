@@ -4,10 +4,11 @@ import numpy as np
 
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.blocks import Block, Chart
+from foldwise.report.numbers import with_interval
 from foldwise.report.style import GREY, colour, literal, new_chart
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
-from foldwise.words import figure as in_words
+from foldwise.words import figure, paragraph, tr
 
 
 def value_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
@@ -15,9 +16,20 @@ def value_charts(target: Target, card: Scorecard, tested: Predictions) -> list[B
     dots = {"s": np.clip(6000 / len(tested), 4, 24), "color": colour(0), "alpha": 0.6, "linewidths": 0}
 
     scatter, axes = new_chart()
-    axes.scatter(measured, predicted, rasterized=True, **dots)
+    axes.scatter(predicted, measured, rasterized=True, **dots)
     axes.axline((measured.mean(),) * 2, slope=1, color=GREY, linewidth=0.8, linestyle=":")
-    axes.set(xlabel=f"Measured {name}", ylabel="Predicted")
+    axes.set(xlabel=tr("Predicted"), ylabel=tr("Measured {name}", name=name))
+    caption = [tr("Measured against predicted values. On the dotted line a prediction is exact.")]
+    if (fitted := card.calibration) and (curve := fitted.curve):
+        axes.fill_between(curve.x, curve.low, curve.high, color=colour(1), alpha=0.25, linewidth=0)
+        axes.plot(curve.x, curve.value, color=colour(1), linewidth=1.4)
+        said = tr(
+            "The curve is a restricted cubic spline with its pointwise 95 % band. The calibration slope is {slope}, "
+            "and the mean of measured less predicted is {intercept}.",
+            slope=with_interval(fitted.slope),
+            intercept=with_interval(fitted.intercept),
+        )
+        caption.append(said)
 
     agreement, axes = new_chart()
     off = predicted - measured
@@ -25,9 +37,11 @@ def value_charts(target: Target, card: Scorecard, tested: Predictions) -> list[B
     axes.scatter((predicted + measured) / 2, off, rasterized=True, **dots)
     for level in (low, bias, high):
         axes.axhline(level, color=colour(1), linewidth=1, linestyle="-" if level == bias else "--")
-    axes.set(xlabel="Mean of predicted and measured", ylabel="Predicted − measured")
-    limits = f"The bias is {in_words(bias)}, and the 95 % limits of agreement are {in_words(low)} to {in_words(high)}."
-    return [
-        Chart("scatter", scatter, "Each sample's prediction. On the dotted line it is exact."),
-        Chart("bland-altman", agreement, f"Bland–Altman plot. {limits}"),
-    ]
+    axes.set(xlabel=tr("Mean of predicted and measured"), ylabel=tr("Predicted − measured"))
+    limits = tr(
+        "Bland–Altman plot. The bias is {bias}, and the 95 % limits of agreement are {low} to {high}.",
+        bias=figure(bias),
+        low=figure(low),
+        high=figure(high),
+    )
+    return [Chart("scatter", scatter, paragraph(caption)), Chart("bland-altman", agreement, limits)]

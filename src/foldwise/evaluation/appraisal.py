@@ -1,0 +1,115 @@
+"""The measures that a journal asks for beyond the scores, all from one set of resamples."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from foldwise.arrays import Floats, Ints
+from foldwise.checks.survey import Survey
+from foldwise.data.dataset import Dataset
+from foldwise.errors import FoldwiseError
+from foldwise.evaluation.clinical_use import Use, kept_thresholds, questions_of, use_of
+from foldwise.evaluation.enough import WIDTHS, Needed, groups_needed, growth
+from foldwise.evaluation.gaps import RATES, Contrast, contrasts
+from foldwise.evaluation.readers import against_reader
+from foldwise.evaluation.readings import readings_of
+from foldwise.evaluation.scorecard import Scorecard, Scores
+from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.subgroups import subgroup_table
+from foldwise.options.common import ScoreOptions
+from foldwise.splitters.folds import Folds
+from foldwise.stats.draws import Draws
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.reliability import chance_error, of_values
+from foldwise.targets.contract import Rule
+from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import Question
+
+
+def check_scoring(dataset: Dataset, options: ScoreOptions) -> None:
+    """Raise for a bad column, band or width, before any slow work."""
+    subgroup_table(dataset.columns, options.subgroups)
+    readings_of(dataset.columns, options.readers, dataset.target)
+    if options.interval_width is not None and not 1e-6 < options.interval_width < np.inf:
+        raise FoldwiseError(f"--interval-width {options.interval_width:g} is no width. Give one such as 0.08.")
+
+
+def without_readers(surveyed: Survey, options: ScoreOptions) -> Survey:
+    """For the audit: a reader's answer is meant to predict the label, and is no shortcut."""
+    dataset = surveyed.dataset
+    named = [it.name for it in readings_of(dataset.columns, options.readers, dataset.target)]
+    return replace(surveyed, dataset=replace(dataset, columns=dataset.columns.drop(columns=named)))
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What the tested models learnt from. The arrays cover the data set."""
+
+    features: Floats
+    units: Ints
+    folds: Folds
+
+
+def appraise(
+    card: Scorecard,
+    judge: Judge,
+    tested: Predictions,
+    dataset: Dataset,
+    rule: Rule,
+    options: ScoreOptions,
+    lessons: Lessons | None = None,
+) -> Scorecard:
+    target, tested, apart = judge.target, tested.counted, bool(judge.sources)
+    draws = Draws.of(tested.units, cross_validated=judge.cross_validated, seed=judge.seed)
+    ask = partial(questions_of, target, positive=rule.policy.positive)
+    questions, thresholds = ask(tested), kept_thresholds(target, rule, tested)
+    uses = {
+        it.name: replace(use_of(it, draws, _known(card.scores, it), apart=apart), threshold=thresholds.get(it.name))
+        for it in questions
+    }
+    readers = {
+        it.name: against_reader(it, target, tested, ask, draws, apart=apart)
+        for it in readings_of(dataset.columns, options.readers, target)
+    }
+
+    def gaps(members: np.ndarray, scores: Scores) -> dict[str, Contrast]:
+        known = (_known(scores, questions[0]) if len(questions) == 1 else {}) | scores.metrics
+        found = contrasts(target, tested, questions, draws, members, apart=apart)
+        return {name: replace(it, own=known.get(name, it.own)) for name, it in found.items()}
+
+    table = subgroup_table(dataset.columns, options.subgroups).iloc[tested.rows] if card.subgroups else {}
+    card = replace(
+        card,
+        clinical_use=uses,
+        readers=readers,
+        subgroup_gaps={
+            column: {name: gaps(table[column].to_numpy() == name, it) for name, it in values.items()}
+            for column, values in card.subgroups.items()
+        },
+        groups_needed=_needed(judge, card.scores, uses, options.interval_width),
+    )
+    if "calibration_error" in target.metrics:
+        card = replace(card, perfect_calibration_error=chance_error(tested.probabilities, tested.truth, tested.units))
+    if target.kind == "values":
+        card = replace(card, calibration=of_values(tested.truth, tested.predicted, draws))
+    if lessons is None:
+        return card
+    rounds = lessons.folds.rounds()
+    curve = growth(target, lessons.features, tested, dataset.truth, lessons.units, rounds, draws, judge.seed)
+    return replace(card, learning_curve=curve)
+
+
+def _known(scores: Scores, question: Question) -> dict[str, Estimate]:
+    """What the scorecard says of the question. Of a grade's own rates, none is about that grade or more."""
+    own = list(scores.per_class.values())[question.code]
+    return {"auc": own["auc_at_least"]} if "auc_at_least" in own else own
+
+
+def _needed(judge: Judge, scores: Scores, uses: dict[str, Use], asked: float | None) -> dict[str, Needed]:
+    first = judge.target.headline[0]
+    estimates = {first: scores.metrics[first]}
+    estimates |= {name: it.metrics[name] for it in uses.values() for name in RATES if len(uses) == 1}
+    unit = 1 if judge.target.metrics[first].is_score else estimates[first].value or 0
+    widths = (*(unit * it for it in WIDTHS), *filter(None, [asked]))
+    return {name: found for name, it in estimates.items() if (found := groups_needed(it, scores.groups, widths))}

@@ -1,0 +1,92 @@
+"""The files of `compare --runs`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.evaluation.finished_runs import PairedRuns
+from foldwise.jobs.formats import FORMAT, versions
+from foldwise.jobs.tables import write_csv, write_json
+from foldwise.report.blocks import Page, Section
+from foldwise.report.comparison_outputs import comparison_summary, write_scores
+from foldwise.report.lines import Line, Rank, fold, verdict_blocks
+from foldwise.report.page import write_page
+from foldwise.report.sections.comparison import comparison_lines, comparison_sections, finding
+from foldwise.words import counted, listed, paragraph, tr
+
+
+def write_paired_runs(paired: PairedRuns, options: dict[str, Any], folder: Path) -> None:
+    comparison, first = paired.comparison, paired.runs[0]
+    target, units = first.target, len(np.unique(first.tested.units))
+    data = tr(
+        "{cases} that every run tested, in {groups}.",
+        cases=counted(len(first.ids), "case"),
+        groups=counted(units, "group"),
+    )
+    shown, folded = fold([*comparison_lines(comparison), *_on_the_pairing(paired)])
+    sections = [Section(tr("Verdict"), verdict_blocks(shown, folded)), *comparison_sections(comparison)]
+    summary = {
+        "format": FORMAT,
+        "verb": "compare",
+        "data": data,
+        "verdict": [it.text for it in shown],
+        "details": [it.text for it in folded],
+        "samples": len(first.ids),
+        "target": target.kind,
+        "classes": target.names,
+        "units": units,
+        "unpaired": paired.unpaired,
+        "same_folds": paired.same_folds,
+        "relabelled": paired.relabelled,
+    }
+    if other := paired.on_last_labels:
+        tables = [block for section in comparison_sections(other) for block in section.blocks]
+        sections.append(Section(tr("On the labels of {run}", run=paired.last.title), tables))
+        summary["on_last_labels"] = comparison_summary(other)
+    write_json(folder / "plan.json", {"format": FORMAT, "options": options, "versions": versions()})
+    write_csv(folder / "predictions.csv", _predictions(paired))
+    write_scores(comparison, folder)
+    write_page(Page(tr("Runs compared"), data, sections), folder, pictures=options["pictures"])
+    write_json(folder / "summary.json", summary | comparison_summary(comparison))
+
+
+def _on_the_pairing(paired: PairedRuns) -> Iterator[Line]:
+    first, last = paired.runs[0], paired.last
+    if other := paired.on_last_labels:
+        said = tr(
+            "The runs differ in the labels of {cases}, and all are scored on those of {first}. On those of {last}, "
+            "which flatter a model if they were changed after seeing its answers:",
+            cases=counted(paired.relabelled, "case"),
+            first=first.title,
+            last=last.title,
+        )
+        ends = next(it for it in other.differences if it.second.model == last.title)
+        yield Line(Rank.CAVEAT, paragraph([said, finding(first.target, ends)]), warns=True)
+    if ungrouped := [it.title for it in paired.runs if not it.is_grouped]:
+        said = tr(
+            "No patients were named in {runs}. If any patient has several samples, the score there is too high.",
+            runs=listed(ungrouped),
+        )
+        yield Line(Rank.CAVEAT, said, warns=True)
+    if first.holds_out_sources:
+        yield Line(Rank.CAVEAT, tr("Each score is the mean within sources that were held out in turn."))
+    if others := [f"{title} {count:,}" for title, count in paired.unpaired.items() if count]:
+        yield Line(Rank.CAVEAT, tr("Left out, as not every run tested them: {counts}.", counts=listed(others)))
+    if not paired.same_folds:
+        said = tr(
+            "The runs have different folds, which adds noise to the difference. --folds-from makes them the same."
+        )
+        yield Line(Rank.NEWS, said)
+
+
+def _predictions(paired: PairedRuns) -> pd.DataFrame:
+    """With each run's own labels."""
+    target, tables = paired.comparison.target, []
+    for run in paired.runs:
+        case = {"model": run.title, "id": paired.runs[0].ids, "label": target.spell(run.tested.truth)}
+        answer = {"fold": run.fold_names, "predicted": target.spell(run.tested.predicted), "unit": run.tested.units}
+        tables.append(pd.DataFrame(case | answer))
+    return pd.concat(tables, ignore_index=True)

@@ -1,0 +1,92 @@
+"""The model against readers."""
+
+from collections.abc import Iterator
+
+from foldwise.evaluation.readers import Paired, ReaderScores
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.report.account import Account
+from foldwise.report.blocks import Block, Section, Table, Text
+from foldwise.report.lines import Line, Rank
+from foldwise.report.numbers import metric_of, value, with_interval
+from foldwise.targets.contract import Target
+from foldwise.words import capitalised, counted, listed, paragraph, tr
+
+
+def readers_line(account: Account, card: Scorecard) -> Iterator[Line]:
+    if card.readers:
+        yield Line(Rank.ANSWER, paragraph(_outcome(account.dataset.target, *it) for it in card.readers.items()))
+
+
+def _outcome(target: Target, reader: str, scores: ReaderScores) -> str:
+    name, first = next(iter(scores.metrics.items()), ("", None))
+    if first is None or first.model_minus_reader.value is None:
+        return tr('"{reader}" answered too few of the tested samples to be compared with the model.', reader=reader)
+    metric, difference = metric_of(target, name, len(scores.points)), first.model_minus_reader
+    if name in ("auc", "balanced_accuracy") and (first.reader.high or 1) < 0.5 and len(scores.points) < 2:
+        return tr(
+            '"{reader}" falls as the label rises ({metric} {score}). If its low ratings mean positive, give '
+            '--readers "{reader}:reversed".',
+            reader=reader,
+            metric=tr(metric.title),
+            score=value(first.reader),
+        )
+    title = tr(metric.title)
+    if len(scores.points) == 1 and len(target.names) > 2:
+        title = tr('{metric} for "{name}"', metric=title, name=next(iter(scores.points)))
+    figures = tr(
+        "on {samples}, {metric} is {theirs} for the reader and {ours} for the model; model minus reader {gap}",
+        metric=title,
+        theirs=value(first.reader),
+        ours=value(first.model),
+        samples=counted(scores.samples, "sample"),
+        gap=with_interval(difference),
+    )
+    above, below = (difference.low or 0) > 0, (difference.high or 0) < 0
+    if not (above or below):
+        return tr('"{reader}" and the model cannot be told apart here: {figures}.', reader=reader, figures=figures)
+    if above == metric.is_score:
+        return tr('The model beats "{reader}": {figures}.', reader=reader, figures=figures)
+    return tr('"{reader}" beats the model: {figures}.', reader=reader, figures=figures)
+
+
+def readers_section(target: Target, card: Scorecard) -> Section:
+    def row(reader: str, scores: ReaderScores, name: str, it: Paired) -> list[str]:
+        title = capitalised(tr(metric_of(target, name, len(scores.points)).title))
+        return [reader, f"{scores.samples:,}", title, *map(with_interval, (it.reader, it.model, it.model_minus_reader))]
+
+    rows = [row(reader, scores, *it) for reader, scores in card.readers.items() for it in scores.metrics.items()]
+    header = [tr("Reader"), tr("Samples"), tr("Metric"), tr("The reader"), tr("The model"), tr("Model minus reader")]
+    caption = tr(
+        "The model against each reader, on the samples that the reader answered. The 95 % interval of each difference "
+        "is paired: it resamples the same groups for both."
+    )
+    blocks: list[Block] = [Table(header, rows, caption)] if rows else []
+    for reader, scores in card.readers.items():
+        blocks += _how_read(reader, scores) + _cut_points(reader, scores)
+    return Section(tr("Against readers"), blocks)
+
+
+def _how_read(reader: str, scores: ReaderScores) -> list[Block]:
+    said = []
+    if scores.order and scores.points:
+        said.append(
+            tr(
+                '"{reader}" was read as a scale for {labels}, lowest first: {order}.',
+                reader=reader,
+                labels=listed(f'"{it}"' for it in scores.points),
+                order=listed(scores.order),
+            )
+        )
+    if scores.unread:
+        samples = counted(scores.unread, "tested sample")
+        said.append(tr('Left out for having no answer of "{reader}": {samples}.', reader=reader, samples=samples))
+    return [Text(paragraph(said))] if said else []
+
+
+def _cut_points(reader: str, scores: ReaderScores) -> list[Block]:
+    if len(scores.order) < 3 or len(scores.points) != 1:
+        return []
+    (points,) = scores.points.values()
+    rows = [[it.level, f"{it.sensitivity:.3f}", f"{it.specificity:.3f}"] for it in points]
+    caption = tr('Sensitivity and specificity of "{reader}" at each cut point.', reader=reader)
+    return [Table([tr("Positive from"), tr("Sensitivity"), tr("Specificity")], rows, caption)]
