@@ -5,9 +5,11 @@ nav:
   - Tutorials:
       - tutorial-skin.md
       - tutorial-ct.md
+      - tutorial-heart.md
   - How-to guides:
       - data.md
       - targets.md
+      - cases.md
       - report.md
       - paper.md
       - compare.md
