@@ -135,6 +135,14 @@ def test_time_series_and_lost_data_files_are_listed(tmp_path):
     assert "time point" in excluded["time.nii"] and "missing" in excluded["lost.mhd"]
 
 
+def test_an_sform_that_holds_only_directions_leaves_the_spacing_to_pixdim(tmp_path):
+    image = nibabel.Nifti1Image(VOLUME.T, np.diag([-1, -1, 1, 1]))
+    image.header["pixdim"][1:4] = 1.5, 1.25, 10
+    image.to_filename(tmp_path / "heart.nii")
+    spacing = SimpleITK.ReadImage(tmp_path / "heart.nii").GetSpacing()[::-1]
+    assert find(tmp_path).sources[0].header.spacing == spacing == (10, 1.25, 1.5)
+
+
 def test_lidc(real_data):
     dataset = read(real_data / "lidc/nodules", labels=real_data / "lidc/labels.csv")
     assert (len(dataset), dataset.group_origin) == (994, 'column "patient"')

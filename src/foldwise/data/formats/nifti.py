@@ -53,6 +53,10 @@ def open_file(path: Path) -> StoredFile:
         oriented=any(codes),
         companions=(Path(image.file_map["image"].filename),) if "header" in image.file_map else (),
     )
+    # Some writers put only the directions in the sform. ITK takes the spacing from pixdim.
+    zooms = np.resize(image.header.get_zooms(), 3)[:, None]
+    if any(codes) and np.allclose(np.linalg.norm(image.affine[:3, :3], axis=0), 1) and not np.allclose(zooms, 1):
+        return replace(with_steps(steps=steps * zooms), earlier=with_steps(steps=steps))
     if any(codes) or not codes:
         return with_steps(steps=steps)
     # With both codes 0, nibabel assumes Analyze's axes. ITK, and so most viewers, leave the array as it is.
