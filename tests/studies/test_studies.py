@@ -113,6 +113,8 @@ def test_dnn_vs_cnn_marks_the_splits_that_leak(real_data, tmp_path):
         ("lenet5", {"data": "nowhere"}, "no such file"),
         ("lenet5", {"sets": "lidc"}, "does not use"),
         ("lenet5", {"epochs": 0}, "1 or more"),
+        ("lenet5", {"draws": 30}, "makes no draws"),
+        ("dml-gmm-draws", {"draws": 1}, "2 or more"),
         ("dnn-vs-cnn", {}, "cannot download ham10000 or malaria"),
         ("dml-gmm", {"data": ".", "sets": "lidc"}, "not lidc"),
     ],

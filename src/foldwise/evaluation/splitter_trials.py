@@ -18,6 +18,7 @@ from foldwise.targets.predictions import Predictions
 
 MOST_SET_ASIDE = 2000
 GROUPS_PER_FOLD = 4
+TRIAL_COLUMNS = ("draw", "splitter", "fold", "metric", "score", "truth")
 
 Split = Callable[[int, Ints], Folds]  # from a seed and the drawn rows
 
@@ -92,8 +93,7 @@ def try_splitter(draw: Draw, name: str, split: Split, task: Task, *, validation_
         records += [(it.name, *each) for each in _against_truth(task.target, tested[-1], truths[-1:])]
     pooled = Predictions.joined(tested)
     records += [(POOLED, *each) for each in _against_truth(task.target, pooled, truths)]
-    columns = ["draw", "splitter", "fold", "metric", "score", "truth"]
-    table = pd.DataFrame([(draw.number, name, *it) for it in records], columns=columns)
+    table = pd.DataFrame([(draw.number, name, *it) for it in records], columns=TRIAL_COLUMNS)
     return Trial(table, pooled, [it.name for it in rounds], truths)
 
 

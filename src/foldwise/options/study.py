@@ -18,5 +18,7 @@ class StudyOptions:
     """Use at most this many samples of each data set."""
     epochs: int | None = None
     """Train every network for this many epochs."""
+    draws: int | None = None
+    """The number of draws from each data set in dml-gmm-draws: 300 unless given."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""

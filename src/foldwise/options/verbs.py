@@ -129,7 +129,7 @@ class Reproduce(JobRequest, StudyOptions):
     """Run a published study, and set its figures beside ours."""
 
     name: str
-    """lenet5, lenet-cifar, dnn-vs-cnn, dml-gmm or rare-samples."""
+    """lenet5, lenet-cifar, dnn-vs-cnn, dml-gmm, dml-gmm-draws or rare-samples."""
 
 
 @dataclass

@@ -38,6 +38,12 @@ def split_errors(trials: pd.DataFrame, level: float = 0.95) -> SplitErrors:
     )
 
 
+def by_draw(trials: pd.DataFrame) -> pd.DataFrame:
+    """A row for each draw: the `variance` of its folds' scores, their mean `score`, and their mean `truth`."""
+    folds = trials[trials["fold"] != POOLED].groupby("draw")
+    return folds.agg(variance=("score", "var"), score=("score", "mean"), truth=("truth", "mean"))
+
+
 def _mean(values: pd.Series, level: float) -> Estimate:
     values = values.dropna()
     if len(values) < 2:

@@ -10,6 +10,7 @@ from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.job import SUMMARY, job_ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
+from foldwise.jobs.stored import Stages
 from foldwise.options.common import JobOptions
 from foldwise.options.study import StudyOptions
 from foldwise.studies.collection import Collection
@@ -26,6 +27,7 @@ class Bench:
     job: JobOptions
     folder: Path
     reductions: list[str] = field(default_factory=list)
+    stages: Stages = field(default_factory=Stages)  # for work that is no verb's
 
     @property
     def seed(self) -> int:

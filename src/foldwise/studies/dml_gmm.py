@@ -44,6 +44,7 @@ CHOICES = (
     "λ is 0.01 and the embedding has 16 columns. ResNet-50 starts from ImageNet's weights. LIDC stands in for the "
     "source's private CT volumes. A nodule's class has no side, so each fold's network sees them mirrored at random.",
     "Intervals do not cover how training varies with the seed, and are not widened for the number of claims.",
+    "One split of each data set has little power. The dml-gmm-draws study tests the same claims on hundreds.",
 )
 
 

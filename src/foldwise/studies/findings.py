@@ -16,6 +16,10 @@ from foldwise.targets import Classes
 from foldwise.targets.predictions import Predictions
 
 HELD, FAILED, NOISE = "held", "did not hold", "within noise"
+HOW_JUDGED = (
+    "Intervals are 95 %, from resampling the tested groups. A figure held if ours is as good, and is within noise if "
+    "only its interval is. A difference is settled only if its whole paired interval is on one side of zero."
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,8 @@ class Findings:
     sections: list[Section] = field(default_factory=list)
     choices: Sequence[str] = ()  # what we settled where the source is silent, or departs from it at every scale
     model: Path | None = None
+    judged: str = HOW_JUDGED
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # each is written as a CSV file
 
 
 def error_of(accuracy: Estimate) -> Estimate:
