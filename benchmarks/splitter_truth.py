@@ -1,7 +1,8 @@
-"""`balanced` against scikit-learn's StratifiedGroupKFold, judged on set-aside data, and the coverage of intervals.
+"""Splitters judged on set-aside data, each against the last one named, and the coverage of intervals.
 
 python benchmarks/splitter_truth.py DATA melanoma --draws 300
 python benchmarks/splitter_truth.py DATA melanoma --draws 200 --size 100 --shuffled
+python benchmarks/splitter_truth.py DATA knee --splitters dml-gmm,dml-gmm:centre,random --quick
 """
 
 import argparse
@@ -22,15 +23,21 @@ from foldwise.arrays import Floats
 from foldwise.embeddings.metric import MetricNetwork
 from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.splitter_trials import Draw, make_draws, try_splitter
+from foldwise.evaluation.tasks import quick_task
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.options.split import SplitOptions
+from foldwise.report.numbers import points
 from foldwise.splitters import deal
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.references import REFERENCES, SCIKIT_LEARN, reference_folds
-from foldwise.stats.split_errors import split_errors
+from foldwise.splitters.table import outcomes_of
+from foldwise.stats.paired_draws import paired_ratio
+from foldwise.stats.split_errors import by_draw, split_errors
+from foldwise.targets.contract import Target
 
 FOLDS = 5
 PROBE = "probe"
+QUICK_SET_ASIDE = 300
 
 
 @dataclass(frozen=True)
@@ -49,12 +56,14 @@ class Logistic:
 
 
 def folds_of(name: str, task: Task, features: Floats, draw: Draw) -> Folds:
-    strata, also = task.target.strata(task.truth)[0], task.target.balanced_on(task.truth[draw.rows])
+    strata, truth = task.target.strata(task.truth)[0], task.truth[draw.rows]
     if name in REFERENCES:
         return reference_folds(name, strata, task.units, FOLDS, draw.seed, draw.rows)
+    name, _, loss = name.partition(":")
     drawn = features[draw.rows], strata[draw.rows], task.units[draw.rows], SplitOptions(splitter=name)
-    embedder = MetricNetwork() if name == "dml-gmm" else None
-    return deal(*drawn, seed=draw.seed, columns=pd.DataFrame(), embedder=embedder, also=also)
+    labels = {"also": task.target.balanced_on(truth), "outcomes": outcomes_of(task.target, truth)}
+    embedder = MetricNetwork(loss=loss) if loss else None
+    return deal(*drawn, seed=draw.seed, columns=pd.DataFrame(), embedder=embedder, **labels)
 
 
 def principal_components(features: Floats) -> Floats:
@@ -62,8 +71,11 @@ def principal_components(features: Floats) -> Floats:
 
 
 def measure(
-    draw: Draw, task: Task, features: Floats, splitters: list[str], others: dict[str, Floats], shuffled: bool
+    draw: Draw, task: Task, features: Floats, others: dict[str, Floats], given: argparse.Namespace
 ) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    splitters, shuffled = given.splitters.split(","), given.shuffled
+    if given.quick:
+        draw = replace(draw, aside=np.random.default_rng(draw.seed).permutation(draw.aside)[:QUICK_SET_ASIDE])
     if shuffled:
         task = replace(task, truth=shuffled_between_groups(task.truth, task.units, draw.seed))
         draw = replace(draw, aside=draw.aside[:20])
@@ -82,28 +94,26 @@ def measure(
     if shuffled:
         found = task.target.estimate(first.tested)["auc"]
         return trials.assign(truth=0.5), pd.DataFrame({"metric": ["auc"], "covered": found.low <= 0.5 <= found.high})
-    return trials, coverage(task.target, first.tested, first.aside, draw.seed)
+    return trials, None if given.quick else coverage(task.target, first.tested, first.aside, draw.seed)
 
 
-def summarise(trials: pd.DataFrame) -> pd.DataFrame:
-    """In points of the main metric, with 90 % intervals."""
-    rows = {}
-    for key, each in trials[trials["metric"] == trials["metric"].iloc[0]].groupby(["model", "splitter"]):
-        errors = split_errors(each, level=0.9)
-        rows[key] = {
-            "draws": each["draw"].nunique(),
-            "truth": 100 * errors.truth.value,
-            **{f"bias {end}": 100 * it for end, it in vars(errors.bias).items()},
-            **{f"pooled bias {end}": 100 * it for end, it in vars(errors.pooled_bias).items()},
-            "fold RMS": 100 * errors.fold_error.value,
-            "pooled RMS": 100 * errors.pooled_error.value,
-            "variance": 100**2 * errors.fold_variance.value,
+def summarise(trials: pd.DataFrame, target: Target, reference: str) -> pd.DataFrame:
+    """Scores are in points, and intervals are 95 %."""
+    rows, each_arm = {}, trials.groupby(["metric", "model", "splitter"], sort=False)
+    for (metric, model, splitter), each in each_arm:
+        errors, scale = split_errors(each), 100 ** target.metrics[metric].is_score
+        ours, theirs = by_draw(each), by_draw(each_arm.get_group((metric, model, reference)))
+        rows[metric, model, splitter] = {
+            "draws": len(ours),
+            "truth": scale * errors.truth.value,
+            "bias": points(errors.bias, "+.2f", scale=scale),
+            "pooled bias": points(errors.pooled_bias, "+.2f", scale=scale),
+            "fold RMS": scale * errors.fold_error.value,
+            "pooled RMS": scale * errors.pooled_error.value,
+            "variance": scale**2 * errors.fold_variance.value,
+            "variance ratio": points(paired_ratio([ours["variance"]], [theirs["variance"]]), ".2f", scale=1),
         }
-    table = pd.DataFrame.from_dict(rows, orient="index")
-    if SCIKIT_LEARN in set(trials["splitter"]):
-        for name in ("fold RMS", "variance"):
-            table[f"{name} ratio"] = table[name].div(table[name].xs(SCIKIT_LEARN, level=1), level=0)
-    return table
+    return pd.DataFrame.from_dict(rows, orient="index").sort_index()
 
 
 def main() -> None:
@@ -115,6 +125,7 @@ def main() -> None:
     parser.add_argument("--splitters", default=f"balanced,{SCIKIT_LEARN}", help="coverage is for the first")
     parser.add_argument("--other-models", action="store_true", help="also test models that are unlike the pilot")
     parser.add_argument("--shuffled", action="store_true", help="shuffle the labels between groups in each draw")
+    parser.add_argument("--quick", action="store_true", help="an untuned model, less set aside, and no coverage")
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
 
@@ -125,17 +136,12 @@ def main() -> None:
             surveyed(given.data, given.name, "pixels").embedding.features
         )
     draws = make_draws(found.units, given.draws, given.size, FOLDS, given.seed)
-    work = partial(
-        measure,
-        task=default_task(found),
-        features=found.embedding.for_splitting(),
-        splitters=given.splitters.split(","),
-        others=others,
-        shuffled=given.shuffled,
-    )
+    task = quick_task(found, given.seed) if given.quick else default_task(found)
+    work = partial(measure, task=task, features=found.embedding.for_splitting(), others=others, given=given)
     trials, covered = zip(*Parallel(-1)(delayed(work)(draw) for draw in draws), strict=True)
-    print(summarise(pd.concat(trials)).round(2).to_string())
-    print(pd.concat(covered).groupby("metric").mean().round(3).to_string())
+    print(summarise(pd.concat(trials), task.target, given.splitters.split(",")[-1]).round(2).to_string())
+    if any(it is not None for it in covered):
+        print(pd.concat(covered).groupby("metric").mean().round(3).to_string())
 
 
 if __name__ == "__main__":

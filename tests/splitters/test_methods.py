@@ -139,16 +139,21 @@ def fold_aucs(splitter, X, y, groups):
     ]
 
 
-def test_balanced_folds_agree_under_a_model_that_is_not_the_pilot():
+by_difficulty = pytest.mark.parametrize("levelling", [splitters.BalancedKFold, splitters.DmlGmmKFold])
+
+
+@by_difficulty
+def test_folds_agree_under_a_model_that_is_not_the_pilot(levelling):
     ours, theirs = (
         np.mean([np.var(fold_aucs(splitter, *lesions(seed, 0.6))) for seed in range(12)])
-        for splitter in (splitters.BalancedKFold(), StratifiedGroupKFold())
+        for splitter in (levelling(), StratifiedGroupKFold())
     )
     assert ours < 0.5 * theirs
 
 
-def test_balanced_folds_find_nothing_in_noise():
-    means = [np.mean(fold_aucs(splitters.BalancedKFold(), *lesions(seed, 0))) for seed in range(50)]
+@by_difficulty
+def test_level_folds_find_nothing_in_noise(levelling):
+    means = [np.mean(fold_aucs(levelling(), *lesions(seed, 0))) for seed in range(50)]
     assert np.mean(means) == pytest.approx(0.5, abs=0.035)
 
 

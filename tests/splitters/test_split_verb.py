@@ -1,6 +1,7 @@
 """`foldwise split` and `foldwise compare --splitters`, from files to files."""
 
 import shutil
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -130,6 +131,13 @@ def test_each_dml_option_reaches_the_metric_network(study, tmp_path):
         for index, it in enumerate(variants)
     ]
     assert len({tuple(it["fold"]) for it in found}) == len(variants)
+
+
+def test_dml_gmm_needs_torch_only_as_published(study, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert call(foldwise.split, study, tmp_path / "everyday", splitter="dml-gmm").folds["fold"].nunique() == 5
+    with pytest.raises(foldwise.FoldwiseError, match="pip install"):
+        call(foldwise.split, study, tmp_path / "published", splitter="dml-gmm", dml_loss="centre")
 
 
 def test_compare_reports_figures_that_its_trials_bear_out(study, tmp_path):

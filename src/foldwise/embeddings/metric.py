@@ -52,7 +52,7 @@ class MetricNetwork(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> "MetricNetwork":
-        require_torch("The metric network of dml-gmm")
+        require_torch("The metric network of the --dml options")
         from foldwise.networks.catalogue import build_network
         from foldwise.networks.contract import Blueprint, Network
         from foldwise.networks.dense import dense_network

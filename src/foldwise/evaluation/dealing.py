@@ -20,6 +20,7 @@ from foldwise.options.split import SplitOptions
 from foldwise.options.training import TrainingOptions
 from foldwise.splitters import check_options, deal
 from foldwise.splitters.folds import Folds
+from foldwise.splitters.table import outcomes_of
 from foldwise.words import counted
 
 KEPT = "The data came with its own split, which was kept. To deal afresh, add --ignore-split."
@@ -94,6 +95,7 @@ class Dealer:
             columns=columns,
             embedder=self.embedder,
             also=also,
+            outcomes=outcomes_of(dataset.target, dataset.truth[chosen]),
         )
 
 

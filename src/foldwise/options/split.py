@@ -20,7 +20,7 @@ class SplitOptions:
     folds_from: File = File()
     """Reuse the folds of this finished run or split, so that the two can be compared. Patients still stay whole."""
     dml_loss: str | None = None
-    """The metric network's loss: centre (the default), cross-entropy or triplet."""
+    """Train a metric network with this loss: centre, cross-entropy or triplet. dml-gmm is then as published."""
     dml_network: str | None = None
     """Train the metric network end to end on this backbone, in place of two layers on frozen features."""
     dml_epochs: int | None = None
@@ -28,8 +28,8 @@ class SplitOptions:
 
     @property
     def learns_metric(self) -> bool:
-        """dml-gmm always does. Any other splitter that compares samples does once a dml option is given."""
-        return self.splitter == "dml-gmm" or (self.dml_loss, self.dml_network, self.dml_epochs) != (None, None, None)
+        """Any dml option puts a splitter that compares samples on a metric network, with the centre loss by default."""
+        return (self.dml_loss, self.dml_network, self.dml_epochs) != (None, None, None)
 
 
 @dataclass(kw_only=True)

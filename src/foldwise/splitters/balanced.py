@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Flags, Floats, Ints
+from foldwise.arrays import Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.columns import indicators
 from foldwise.splitters.dealing import equalise, spread_of
-from foldwise.splitters.pilot import pilot_scores
+from foldwise.splitters.pilot import auc_influence, pilot_scores
 from foldwise.splitters.problem import Problem
 from foldwise.stats.mixture import fit_mixture
 
@@ -71,18 +71,8 @@ def _difficulty(problem: Problem) -> Floats:
 
     return np.column_stack(
         [
-            AUC_WEIGHT * by_class(_auc_influence(scores, own)),
+            AUC_WEIGHT * by_class(auc_influence(scores, own)),
             ERROR_WEIGHT * by_class(error),
             MARGIN_WEIGHT * by_class(margin),
         ]
     )
-
-
-def _auc_influence(scores: Floats, own: Flags) -> Floats:
-    """Each sample's pull on the macro AUC: the share of its pairs that are in the right order (DeLong's placements)."""
-    influence = np.zeros(len(scores))
-    for score, positive in zip(scores.T, own.T, strict=True):
-        pairs = positive.sum() * (~positive).sum()
-        influence[positive] += np.searchsorted(np.sort(score[~positive]), score[positive]) / pairs
-        influence[~positive] -= np.searchsorted(np.sort(score[positive]), score[~positive]) / pairs
-    return influence

@@ -1,28 +1,59 @@
 """Distance metric learning with a Gaussian mixture model (Zheng, Yang, Xie, Ni and Li)."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from sklearn.covariance import oas
 
 from foldwise.arrays import Floats, Ints
+from foldwise.errors import FoldwiseError
 from foldwise.splitters.base import GroupSplitter
-from foldwise.splitters.dealing import deal_strata
+from foldwise.splitters.dealing import deal_strata, equalise, spread_of
+from foldwise.splitters.likelihood import likelihood_table
 from foldwise.splitters.problem import Problem
+from foldwise.stats.gaussians import Mixture
 from foldwise.stats.mixture import fit_mixture
 
 MOST_LIKELIHOOD_BANDS = 5
 SAMPLES_PER_STRATUM_AND_PART = 3
+COMPONENT_WEIGHT = 0.7
 
 
 class DmlGmmKFold(GroupSplitter):
-    """Embed the samples, fit a mixture, and deal each band of likelihood within each component across the folds.
+    """Embed the samples, fit a mixture, and give each fold its share of each component and each band of likelihood.
 
-    `embedder` learns the metric: `foldwise.embeddings.metric.MetricNetwork` is the published one. Without it the metric
-    is linear, and needs no torch: the principal components are rescaled so that the classes are round.
+    With `embedder=foldwise.embeddings.metric.MetricNetwork()` this is the published method. That network has seen
+    every label, so it makes hard samples look typical. Without an embedder no torch is needed: the components lie in a
+    linear metric, and a sample's likelihood comes from a map that never saw its group.
+
+    `outcomes` is for a model that predicts something other than the classes in y, and is not used with an embedder.
+    It has a row for each sample: a measurement, a grade, or 0 and 1 for each finding, with NaN where that is unknown.
     """
 
+    def __init__(self, n_splits: int = 5, *, random_state: Any = 0, embedder: Any = None, outcomes: Any = None) -> None:
+        super().__init__(n_splits, random_state=random_state, embedder=embedder)
+        self.outcomes = outcomes
+
     def _deal(self, problem: Problem) -> Ints:
-        points = problem.points if self.embedder is not None else round_classes(problem.points, problem.labels)
-        return deal_strata(problem, mixture_strata(points, len(problem.shares), problem.seed()))
+        if self.embedder is not None:
+            return deal_strata(problem, mixture_strata(problem.points, len(problem.shares), problem.seed()))
+        likelihood = likelihood_table(problem, self._centred_outcomes(problem))
+        points = round_classes(problem.points, problem.labels)
+        components = problem.counts(_mixture(points, problem.seed()).components(points))
+        return equalise(problem, np.column_stack([COMPONENT_WEIGHT * components / spread_of(components), likelihood]))
+
+    def _centred_outcomes(self, problem: Problem) -> Floats | None:
+        if self.outcomes is None:
+            return None
+        try:
+            table = pd.DataFrame(self.outcomes).astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise FoldwiseError(f"outcomes is not a table of numbers ({error}). Code findings as 0 and 1.") from error
+        if len(table) != len(problem):
+            raise FoldwiseError(f"outcomes has {len(table)} rows, but X has {len(problem)}. Pass one for each sample.")
+        table = table.iloc[problem.order].replace([np.inf, -np.inf], np.nan)
+        return (table - table.mean()).to_numpy()
 
 
 def round_classes(points: Floats, labels: Ints) -> Floats:
@@ -33,7 +64,7 @@ def round_classes(points: Floats, labels: Ints) -> Floats:
 
 
 def mixture_strata(points: Floats, parts: int, seed: int) -> Ints:
-    mixture = fit_mixture(points, seed=seed, max_components=20, starts=3)
+    mixture = _mixture(points, seed)
     components, likelihood = mixture.components(points), mixture.log_likelihood(points)
     strata = components * MOST_LIKELIHOOD_BANDS
     for component in np.unique(components):
@@ -43,3 +74,7 @@ def mixture_strata(points: Floats, parts: int, seed: int) -> Ints:
             np.arange(len(members)) * bands // len(members)
         )
     return strata
+
+
+def _mixture(points: Floats, seed: int) -> Mixture:
+    return fit_mixture(points, seed=seed, max_components=20, starts=3)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Flags, Floats, Ints
 from foldwise.splitters.problem import Problem
 from foldwise.stats.kernels import distances, rbf
 from foldwise.stats.leaving_out import solve
@@ -14,14 +14,18 @@ GAMMA = 0.5  # times the mean squared difference between standardised features
 PENALTY = 0.3
 
 
-def pilot_scores(problem: Problem) -> Floats:
+def pilot_scores(problem: Problem, outcomes: Floats | None = None) -> Floats:
     """Each row's class scores from a class-weighted RBF kernel ridge that has not seen the row's unit.
 
+    With `outcomes`, a centred table in the problem's order, it scores those columns in place of the classes.
     The model learns from a bounded sample, so time and memory grow only linearly with the number of rows.
     """
     rows = _training_rows(problem)
     training, labels, units = problem.features(rows), problem.labels[rows], problem.units[rows]
-    targets, weights = Classes(tuple(map(str, range(labels.max() + 1)))).design(labels)
+    if outcomes is None:
+        targets, weights = Classes(tuple(map(str, range(labels.max() + 1)))).design(labels)
+    else:
+        targets, weights = np.nan_to_num(outcomes[rows]), np.ones(len(rows))
     solved = solve(rbf(distances(training, training), GAMMA), targets, PENALTY / weights, units)
     scores, residuals = np.empty((len(problem), targets.shape[1])), targets - solved.held_out
     scores[rows] = solved.held_out
@@ -34,6 +38,16 @@ def pilot_scores(problem: Problem) -> Floats:
         scores[chunk] = near @ solved.dual
         scores[chunk[some]] -= (near[some] @ solved.roots @ solved.roots.T * related[some]) @ residuals
     return scores
+
+
+def auc_influence(scores: Floats, own: Flags) -> Floats:
+    """Each sample's pull on the macro AUC: the share of its pairs that are in the right order (DeLong's placements)."""
+    influence = np.zeros(len(scores))
+    for score, positive in zip(scores.T, own.T, strict=True):
+        pairs = positive.sum() * (~positive).sum()
+        influence[positive] += np.searchsorted(np.sort(score[~positive]), score[positive]) / pairs
+        influence[~positive] -= np.searchsorted(np.sort(score[positive]), score[~positive]) / pairs
+    return influence
 
 
 def _training_rows(problem: Problem) -> Ints:

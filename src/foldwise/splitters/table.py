@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats, Ints
+from foldwise.arrays import Array, Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.options.split import SplitOptions
 from foldwise.splitters.balanced import BalancedKFold
@@ -20,6 +20,7 @@ from foldwise.splitters.holdout import hold_out, sources
 from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold
 from foldwise.splitters.sbss import SbssKFold
 from foldwise.splitters.trial_and_error import TrialAndErrorKFold
+from foldwise.targets.contract import Target
 
 SPLITTERS: dict[str, type[GroupSplitter]] = {
     "balanced": BalancedKFold,
@@ -67,10 +68,12 @@ def deal(
     columns: pd.DataFrame,
     embedder: Any = None,
     also: Floats | None = None,
+    outcomes: Floats | None = None,
 ) -> Folds:
     """Deal whole units into folds, or into train, val and test.
 
-    `also` has further columns for the balanced splitter to equalise, such as each finding.
+    `also` has further columns for the balanced splitter to equalise, such as each finding. `outcomes` is what the
+    model is to predict, for dml-gmm, where `labels` only stand for that.
 
     With `holdout_by`, folds are still numbered from 0, and `Folds.titles` gives each one's clinic. Always take the
     training rows from `Folds.rounds()`: it leaves out units that also have samples from the held-out clinic.
@@ -83,13 +86,18 @@ def deal(
         balance = pd.concat(
             [pd.DataFrame(also), balance if balance is None else balance.reset_index(drop=True)], axis=1
         )
-    extras = {} if balance is None else {"balance": balance}
+    extras = {"balanced": {"balance": balance}, "dml-gmm": {"outcomes": outcomes}}.get(options.splitter, {})
     splitter = SPLITTERS[options.splitter](options.folds, random_state=seed, embedder=embedder, **extras)
     if options.ratios is None:
         return Folds(splitter.assign(features, labels, units).astype(str), options.splitter)
     parts = _parts(options.ratios)
     positions = splitter.assign(features, labels, units, ratios=list(parts.values()))
     return Folds(np.array(list(parts))[positions], options.splitter)
+
+
+def outcomes_of(target: Target, truth: Array) -> Floats | None:
+    """For `deal`. Classes need none, since they are their own strata."""
+    return None if target.link == "softmax" else target.design(truth)[0]
 
 
 def reason_for(folds: Folds) -> str:

@@ -21,9 +21,8 @@ from foldwise.evaluation.splitter_trials import (
     try_splitter,
 )
 from foldwise.evaluation.tasks import task_of
-from foldwise.extras import has_torch
 from foldwise.jobs.job import Job
-from foldwise.jobs.progress import progress, say
+from foldwise.jobs.progress import progress
 from foldwise.jobs.result import Result
 from foldwise.jobs.stored import Stages
 from foldwise.jobs.workers import spread
@@ -62,9 +61,6 @@ def _arms(trial: TrialOptions, options: SplitOptions, dataset: Dataset) -> dict[
     names = trial.splitters
     if names == ("all",):
         names = tuple(known if options.ratios is None else SPLITTERS)
-        if not has_torch():
-            say("dml-gmm is left out, since it needs torch.")
-            names = tuple(it for it in names if it != "dml-gmm")
     if options.balance and "balanced" not in names:
         raise FoldwiseError('--balance needs the "balanced" splitter. Drop it, or add balanced to --splitters.')
     if trial.validation_fold and (options.ratios is not None or options.folds < 3):

@@ -1,6 +1,7 @@
 """The methods of a paper: data, exclusions, partitions, model and metrics, as CLAIM and TRIPOD+AI ask."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -146,7 +147,7 @@ def _partitions(account: Account) -> Iterator[str]:
     elif folds.is_holdout:
         sizes = _tally([(PART_NAMES[name], int((folds.names == name).sum())) for name in folds.order])
         yield tr("The data were divided once ({sizes}).", sizes=sizes)
-        yield from _dealt(folds)
+        yield from _dealt(folds, account.plan.options)
         yield tr(
             "The {part} part was scored once, by a model that had not seen it; this is internal, not external, "
             "validation.",
@@ -154,11 +155,11 @@ def _partitions(account: Account) -> Iterator[str]:
         )
     else:
         yield tr("Performance was estimated by {count}-fold cross-validation.", count=len(folds.order))
-        yield from _dealt(folds)
+        yield from _dealt(folds, account.plan.options)
     yield from _trained(account, folds)
 
 
-def _dealt(folds: Folds) -> Iterator[str]:
+def _dealt(folds: Folds, options: dict[str, Any]) -> Iterator[str]:
     if folds.method == REUSED:
         yield tr("The partition was that of an earlier run, with every unit kept whole.")
         return
@@ -167,7 +168,12 @@ def _dealt(folds: Folds) -> Iterator[str]:
         return
     splitter = SPLITTERS[folds.method]
     yield tr("The {name} splitter of foldwise assigned whole units, so that none was divided.", name=folds.method)
-    if saw := SPLITTER_SAW.get((splitter.stratifies or folds.method == "dml-gmm", splitter.reads_features)):
+    learnt = any(it for name, it in options.items() if name.startswith("dml_"))
+    if learnt:
+        yield tr("It compared samples in the embedding of a network that was trained on all of them.")
+    elif folds.method == "dml-gmm":
+        yield tr("Unlike the published DML-GMM, it judged each sample by a model that had not seen its unit.")
+    if saw := SPLITTER_SAW.get((splitter.stratifies or learnt, splitter.reads_features)):
         yield saw
 
 
