@@ -21,7 +21,10 @@ def write_pictures(folder, count, random):
     """Tissue on a black ground. In half of the pictures, one spot of 5 pixels a side is brighter."""
     y, x = np.ogrid[:SIDE, :SIDE]
     for number in range(count):
-        clouds = (Image.fromarray(random.normal(size=(it, it)).astype("f")).resize((SIDE, SIDE), Image.BICUBIC) for it in (20, 250))
+        clouds = (
+            Image.fromarray(random.normal(size=(it, it)).astype("f")).resize((SIDE, SIDE), Image.BICUBIC)
+            for it in (20, 250)
+        )
         centre = random.integers(1000, 3000, 2)
         picture = (110 + sum(12 * np.asarray(it) for it in clouds)) * (np.hypot(y - centre[0], x - centre[1]) < 700)
         top, left = centre + random.integers(-400, 400, 2)
@@ -39,7 +42,9 @@ def write_scans(folder, count, random):
         scan[60:450, 100:400] = random.normal(-700, 60, (39, 30, 30)).repeat(10, 0).repeat(10, 1).repeat(10, 2)
         box = tuple(slice(it, it + 21) for it in random.integers(110, 260, 3))
         mask[box] = radius < 4
-        scan[box] += ((700 * mask[box] - 400 * (radius < 2) * (number % 2)) + random.normal(0, 40, radius.shape)).astype(np.int16)
+        scan[box] += (
+            (700 * mask[box] - 400 * (radius < 2) * (number % 2)) + random.normal(0, 40, radius.shape)
+        ).astype(np.int16)
         for name, values in (("", scan), ("_seg", mask)):
             path = folder / ("solid", "hollow")[number % 2] / f"{number}{name}.nii.gz"
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -51,14 +56,20 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("kind", choices=("pictures", "scans"))
     given = parser.parse_args()
-    write, count, closer = {"pictures": (write_pictures, 48, {"tile": 200}), "scans": (write_scans, 20, {"masks": "auto"})}[given.kind]
+    write, count, closer = {
+        "pictures": (write_pictures, 48, {"tile": 200}),
+        "scans": (write_scans, 20, {"masks": "auto"}),
+    }[given.kind]
     if not (data := given.folder / given.kind).exists():
         write(data, count, np.random.default_rng(0))
     for name, options in (("closer", closer), ("whole", {})):
         start = time.process_time()
         result = foldwise.run(data, group="none", out=given.folder / f"{given.kind}-{name}", overwrite=True, **options)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-        print(f"{options}: AUC {result.metrics['auc']}, {time.process_time() - start:.0f} s of CPU, {peak:.1f} GB", flush=True)
+        print(
+            f"{options}: AUC {result.metrics['auc']}, {time.process_time() - start:.0f} s of CPU, {peak:.1f} GB",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

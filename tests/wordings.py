@@ -23,21 +23,26 @@ def wordings():
     return found
 
 
-def _in_code(node):
+def _in_code(node, scope=None):
     """Errors and f-strings stay English, and so do the counts in them."""
+    scope = node if scope is None or isinstance(node, ast.FunctionDef) else scope
     name = getattr(node.func, "id", None) if isinstance(node, ast.Call) else None
     if name in WORDINGS_AT:
-        yield from (it for argument in node.args[WORDINGS_AT[name]] for it in _literals(argument))
+        yield from (it for argument in node.args[WORDINGS_AT[name]] for it in _literals(argument, scope))
     if name == "counted":
-        yield from (f"{{number:,}} {noun}" for noun in _literals(node.args[1]))
+        yield from (f"{{number:,}} {noun}" for noun in _literals(node.args[1], scope))
     if not isinstance(node, ast.Raise | ast.JoinedStr):
-        yield from (it for child in ast.iter_child_nodes(node) for it in _in_code(child))
+        yield from (it for child in ast.iter_child_nodes(node) for it in _in_code(child, scope))
 
 
-def _literals(node):
+def _literals(node, scope):
+    """The texts that an expression may be, following names within their function."""
     if isinstance(node, ast.IfExp):
-        return _literals(node.body) + _literals(node.orelse)
-    return [node.value] if isinstance(node, ast.Constant) else []
+        return _literals(node.body, scope) + _literals(node.orelse, scope)
+    if isinstance(node, ast.Name) and scope:
+        given = (it for it in ast.walk(scope) if isinstance(it, ast.Assign) and ast.unparse(it.targets[0]) == node.id)
+        return [text for it in given for text in _literals(it.value, None)]
+    return [node.value] if isinstance(node, ast.Constant) and node.value else []
 
 
 def missing(language):

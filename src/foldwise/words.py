@@ -7,7 +7,7 @@ import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -73,6 +73,11 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 def listed(items: Iterable[str]) -> str:
     return tr(", ").join(map(translated, items))
+
+
+def and_joined(items: Iterable[str]) -> str:
+    """Like `later`, it stays English until it is shown."""
+    return reduce(lambda first, second: later("{first} and {second}", first=first, second=second), items)
 
 
 def paragraph(sentences: Iterable[str]) -> str:

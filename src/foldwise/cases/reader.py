@@ -18,7 +18,7 @@ from foldwise.embeddings.blocks import MAIN, PATCHES, block_names
 from foldwise.embeddings.contract import Backbone
 from foldwise.words import counted, later, listed
 
-MEASURES, CLINICAL = "measures of the region", "clinical columns"
+MEASURES, CLINICAL = later("measures of the region"), later("clinical columns")
 MEASURES_WITH_CLINICAL, IMAGE_WITH_CLINICAL = "measures with clinical columns", "image with clinical columns"
 JOINED = {MEASURES_WITH_CLINICAL: (MEASURES, CLINICAL), IMAGE_WITH_CLINICAL: (MAIN, CLINICAL)}
 OF_CLINICAL = (CLINICAL, *JOINED)

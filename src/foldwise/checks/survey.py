@@ -23,7 +23,7 @@ from foldwise.embeddings.pixels import PIXELS
 from foldwise.jobs.progress import say
 from foldwise.options.common import FeatureOptions
 from foldwise.options.verbs import Embed, Surveying
-from foldwise.words import counted
+from foldwise.words import counted, later, tr, translated
 
 # Beside a network that learns from pictures this small, a pretrained backbone costs more than it tells.
 TINY_PICTURE = 32
@@ -110,10 +110,12 @@ def settle_patients(dataset: Dataset, embedding: Embedding) -> Dataset:
     require_same_question(dataset)  # decoding may have dropped more
     settled = with_confirmed_groups(dataset, embedding.features)
     if found := [new.origin for old, new in zip(dataset.clues, settled.clues, strict=True) if new.used != old.used]:
-        note = (
-            f"Samples that share {' or '.join(dict.fromkeys(found))} look more alike than others of their class, so "
-            f"they stay together, in {counted(len(set(settled.groups or ())), 'group')}. If these are not patients, "
-            "name the right ones with --group or --group-pattern, or add --group none."
+        note = later(
+            "Samples that share {origins} look more alike than others of their class, so they stay together, in "
+            "{groups}. If these are not patients, name the right ones with --group or --group-pattern, or add "
+            "--group none.",
+            origins=tr(" or ").join(map(translated, dict.fromkeys(found))),
+            groups=counted(len(set(settled.groups or ())), "group"),
         )
         settled = replace(settled, notes=(*settled.notes, note))
         say(note)

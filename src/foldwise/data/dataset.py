@@ -15,11 +15,12 @@ from foldwise.data.regions import Region
 from foldwise.data.scan import Header, Kind, Scan, Source
 from foldwise.targets import TARGETS
 from foldwise.targets.contract import Target
+from foldwise.words import later
 
 __all__ = ["NO_FINDING", "Clue", "Dataset", "Exclusion", "Header", "Kind", "Member", "Scan", "Source"]
 
 NO_FINDING = "No Finding"
-THE_CASES = "the cases"  # as the origin of groups
+THE_CASES = later("the cases")  # as the origin of groups
 
 
 @dataclass(frozen=True)

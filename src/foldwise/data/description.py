@@ -3,7 +3,7 @@
 import re
 
 from foldwise.data.dataset import THE_CASES, Dataset
-from foldwise.words import counted, later
+from foldwise.words import counted, later, listed, tr
 
 
 def sample_noun(dataset: Dataset) -> str:
@@ -12,17 +12,20 @@ def sample_noun(dataset: Dataset) -> str:
 
 def data_line(dataset: Dataset) -> str:
     dataset = dataset.by_case()
-    line: str = counted(len(dataset), sample_noun(dataset))
+    line = tr(counted(len(dataset), sample_noun(dataset)))
     if dataset.are_cases:
         images = counted(sum(map(len, dataset.held or ())), dataset.sources[0].header.kind)
-        line += f" ({', '.join([images, *dataset.layout.views])})"
+        line = tr("{cases} ({images})", cases=line, images=listed([images, *dataset.layout.views]))
     if dataset.labels:
-        line += f" {dataset.target.describe(dataset.truth)}"
+        line = tr("{samples} {labels}", samples=line, labels=dataset.target.describe(dataset.truth))
     if dataset.groups is not None and dataset.group_origin != THE_CASES:
-        line += f", from {counted(len(set(dataset.groups)), 'group')} ({dataset.group_origin})"
+        groups = counted(len(set(dataset.groups)), "group")
+        line = tr("{samples}, from {groups} ({origin})", samples=line, groups=groups, origin=dataset.group_origin)
     elif dataset.independent:
-        line += ", each said to be from another patient"
-    return line + (f"; {len(dataset.excluded):,} left out, listed in excluded.csv." if dataset.excluded else ".")
+        line = tr("{samples}, each said to be from another patient", samples=line)
+    if dataset.excluded:
+        return tr("{samples}; {count:,} left out, listed in excluded.csv.", samples=line, count=len(dataset.excluded))
+    return tr("{sentence}.", sentence=line)
 
 
 def grouping_warning(dataset: Dataset) -> str | None:
@@ -33,9 +36,10 @@ def grouping_warning(dataset: Dataset) -> str | None:
         )
     if dataset.groups is not None or dataset.independent:
         return None
-    return (
-        f"No patients or groups were given or found. If any patient has several {sample_noun(dataset)}s, the score is "
-        "too high. Name them with --group or --group-pattern or, if each is another patient, add --group none."
+    return tr(
+        "No patients or groups were given or found. If any patient has several {samples}, the score is too high. Name "
+        "them with --group or --group-pattern or, if each is another patient, add --group none.",
+        samples=tr(f"{sample_noun(dataset)}s"),
     )
 
 

@@ -11,7 +11,7 @@ from foldwise.data.names import flag, folded, listed, part_named
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables.headings import LABEL_WORDS, LESSER_LABEL_WORDS, SEXES_SIDES_AND_VIEWS, has_word
 from foldwise.errors import FoldwiseError
-from foldwise.words import capitalised
+from foldwise.words import capitalised, later
 
 MOST_CLASSES = 10  # more numbered folders than this are likelier to be patients
 KINDS = LABEL_WORDS | LESSER_LABEL_WORDS | CLASS_WORDS | {"type"}
@@ -51,7 +51,9 @@ def labels_from_folders(reading: Reading, split_at: int | None, level: int | Non
     if depth > top and _are_ids(levels.names(top)):
         reading.patient_level = levels.number(top) - 1
     if depth:
-        reading.notes.append(f"The classes are the folders at level {levels.number(depth)} (--class-level).")
+        reading.notes.append(
+            later("The classes are the folders at level {level} (--class-level).", level=levels.number(depth))
+        )
     # A broken file keeps its class, so that it is known what each class has lost.
     wrappers = max(paths, key=len)[: min(top, depth)]
     for sample, path in zip(reading.samples, _paths(reading.samples, split_at), strict=True):

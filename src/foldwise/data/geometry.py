@@ -13,6 +13,7 @@ from foldwise.arrays import Array, Floats
 from foldwise.data.limits import check_shape
 from foldwise.data.scan import Header, Place
 from foldwise.errors import UnreadableSample
+from foldwise.words import and_joined, later
 
 FROM_RAS = np.array([-1.0, -1.0, 1.0])
 UNEVEN = 0.2  # of a step: less is only the rounding of positions
@@ -33,10 +34,10 @@ class Geometry:
 
     @property
     def remark(self) -> str | None:
-        faults = ["a gantry tilt"] * (self.shifts is not None) + ["missing or uneven slices"] * (
+        faults = [later("a gantry tilt")] * (self.shifts is not None) + [later("missing or uneven slices")] * (
             self.sources is not None
         )
-        return f"{' and '.join(faults)}, corrected by interpolation" if faults else None
+        return later("{faults}, corrected by interpolation", faults=and_joined(faults)) if faults else None
 
     @property
     def order(self) -> tuple[int, ...]:

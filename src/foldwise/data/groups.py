@@ -20,14 +20,14 @@ from foldwise.data.tables import headings
 from foldwise.data.tables.joining import Joined
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 # As a label each of these is a class; as a patient it would join strangers.
 UNKNOWN = MISSING | {"none", "无", "anon", "anonymous", "anonymized", "anonymised"}
 PATIENT_IN_PATH = re.compile(
     r"(?<![a-z])(?:patient|subject|participant|person|subj|sub|pat|患者|病人)[-_ ]?(?:id|no)?[-_ ]?\d+", re.I
 )
-DICOM_PATIENT = "the DICOM patient id"
+DICOM_PATIENT = later("the DICOM patient id")
 MANY_BLANKS = 0.02  # of the samples
 
 
@@ -54,7 +54,10 @@ def find_clues(reading: Reading, options: DataOptions, joined: Joined) -> list[C
 
 def _cases(reading: Reading, others: list[Clue]) -> list[Clue]:
     """Whatever the patients are, a case stays whole, and so does a picture that was cut into boxes."""
-    found = {THE_CASES: [it.case for it in reading.usable], "the pictures": [it.picture for it in reading.usable]}
+    found = {
+        THE_CASES: [it.case for it in reading.usable],
+        later("the pictures"): [it.picture for it in reading.usable],
+    }
     apart: Ints = np.arange(len(reading.usable))
     groups = reduce(linked, (codes_of(it.values) for it in others if it.used), apart)
     return [
@@ -74,9 +77,9 @@ def _given(reading: Reading, options: DataOptions, joined: Joined) -> Clue | Non
         _groups_from_pattern(reading, options.group_pattern)
         origin = "--group-pattern"
     elif joined.group_column:
-        origin = f"column {quoted(joined.group_column)}"
+        origin = later("column {name}", name=quoted(joined.group_column))
     elif any(sample.group is not None for sample in reading.usable):
-        origin = "the given groups"
+        origin = later("the given groups")
     else:
         return None
     return Clue(origin, tuple(_known([sample.group for sample in reading.usable])), "patient", used=True)
@@ -101,16 +104,16 @@ def _patients(reading: Reading, columns: dict[str, list[str]], joined: Joined) -
         # "patient" may also head a column of yes and no.
         values = set(_known(cells)) - {""}
         if headings.names_person(name) and (len(values) > 2 or (_are_ids(values) and not values <= {"0", "1"})):
-            yield Clue(f"column {quoted(name)}", tuple(_known(cells)), "patient")
+            yield Clue(later("column {name}", name=quoted(name)), tuple(_known(cells)), "patient")
     if (level := reading.patient_level) is not None:
         names = tuple("/".join(sample.folders[level : level + 1]) for sample in samples)
-        yield Clue(f"the folders at level {level + 1}", names, "patient")
+        yield Clue(later("the folders at level {level}", level=level + 1), names, "patient")
     found = tuple(match[0] if (match := PATIENT_IN_PATH.search(sample.id)) else "" for sample in samples)
     counts = Counter(filter(None, found))
     # patient_7 beside control_7 is a class with a serial number.
     tells = len(counts) < counts.total() or counts.total() >= 0.9 * len(samples)
     if len(counts) > 2 and tells and max(counts.values()) <= LARGEST_SHARE * len(samples):
-        yield Clue("the patient's number in the path", found, "patient")
+        yield Clue(later("the patient's number in the path"), found, "patient")
 
 
 def _dicom_patients(samples: list[Sample]) -> tuple[str, ...]:
@@ -130,15 +133,15 @@ def _parts_of_patients(reading: Reading, columns: dict[str, list[str]], joined: 
     for name, cells in columns.items():
         counts = Counter(filter(None, _known(cells)))
         if name == joined.case_column:
-            yield Clue(f"column {quoted(name)}", tuple(cells), "part")
+            yield Clue(later("column {name}", name=quoted(name)), tuple(cells), "part")
         elif match := headings.PART_OF_PERSON.fullmatch(headings.bare_key(name)):
             # "study" may also head a few sources, and "lesion" a few kinds.
             enough = len(counts) >= (FEWEST_GROUPS if match["numbered"] else MANY_GROUPS)
             if enough and _are_ids(set(counts)) and max(counts.values()) <= LARGEST_SHARE * len(cells):
-                yield Clue(f"column {quoted(name)}", tuple(_known(cells)), "part")
+                yield Clue(later("column {name}", name=quoted(name)), tuple(_known(cells)), "part")
     # Anonymising blanks the patient id or makes it the same everywhere, but the studies stay apart.
     if any(studies := tuple(sample.study or "" for sample in samples)):
-        yield Clue("the DICOM study", studies, "part", secret=True)
+        yield Clue(later("the DICOM study"), studies, "part", secret=True)
 
 
 def _are_ids(values: set[str]) -> bool:
@@ -165,9 +168,11 @@ def _exclude_blanks(reading: Reading, clues: list[Clue], chosen: bool) -> None:
     blank = [sample for row, sample in enumerate(samples) if not any(clue.values[row] for clue in used)]
     if not used or not blank:
         return
-    lack = f"{counted(len(blank), 'sample')} had no group in {used[0].origin}"
+    lack = later("{samples} had no group in {origin}", samples=counted(len(blank), "sample"), origin=used[0].origin)
     if not chosen and (2 * len(blank) > len(samples) or not used[0].origin.startswith(("column", DICOM_PATIENT))):
-        reading.notes.append(f"{lack}. Unless something else links them, each counts as a patient of its own.")
+        reading.notes.append(
+            later("{lack}. Unless something else links them, each counts as a patient of its own.", lack=lack)
+        )
         return
     for sample in blank:
         if used[0].origin == "--group-pattern" and not sample.group:
@@ -175,4 +180,6 @@ def _exclude_blanks(reading: Reading, clues: list[Clue], chosen: bool) -> None:
         else:
             sample.exclude(f"{NO_GROUP} {quoted(sample.group.strip()) if sample.group else 'empty'}")
     if len(blank) > MANY_BLANKS * len(samples):
-        reading.notes.append(f"{lack}, and were left out. If each is another patient, add --keep-ungrouped.")
+        reading.notes.append(
+            later("{lack}, and were left out. If each is another patient, add --keep-ungrouped.", lack=lack)
+        )

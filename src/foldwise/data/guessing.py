@@ -11,6 +11,7 @@ from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS
 from foldwise.data.names import quoted, stem
 from foldwise.data.sample import Sample
 from foldwise.data.tables import headings
+from foldwise.words import later
 
 # A hash or a UUID counts as one number, so that its first digits are never a part.
 NUMBER = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,})(?![0-9a-z])|\d+", re.I)
@@ -37,8 +38,12 @@ def guesses(samples: list[Sample], columns: dict[str, list[str]], known: list[Cl
     """Likeliest first. The ids that are `known` may name one view or visit, so their parts are tried too."""
     found = [*_folders(samples), *_names(samples)] if in_files else []
     for clue in known:
-        found += _parts(f"a part of {clue.origin}", clue.values, [""] * len(samples), clue.secret)
-    found += [_Guess(f"column {quoted(name)}", cells) for name, cells in columns.items() if _may_group(name, cells)]
+        found += _parts(later("a part of {origin}", origin=clue.origin), clue.values, [""] * len(samples), clue.secret)
+    found += [
+        _Guess(later("column {name}", name=quoted(name)), cells)
+        for name, cells in columns.items()
+        if _may_group(name, cells)
+    ]
     labels = [sample.label for sample in samples]
     seen = {clue.values for clue in known}
     clues = []
@@ -58,11 +63,15 @@ def _folders(samples: list[Sample]) -> Iterator[_Guess]:
     depths = set(map(len, paths))
     # Where paths differ in length, the patient may lie at one distance from the files.
     for at in (*range(max(depths)), *((-2, -1) if len(depths) > 1 else ())):
-        origin = f"the folders at level {at + 1}" if at >= 0 else "the folders above the files"
+        origin = (
+            later("the folders at level {level}", level=at + 1) if at >= 0 else later("the folders above the files")
+        )
         names = [path[at] if -len(path) <= at < len(path) else "" for path in paths]
         above = [_above(sample, path[:at]) for sample, path in zip(samples, paths, strict=True)]
         yield _Guess(origin, names, above)
-        yield from (it for it in _parts(f"a part of {origin}", names, above) if _repeats(it.values))
+        yield from (
+            it for it in _parts(later("a part of {origin}", origin=origin), names, above) if _repeats(it.values)
+        )
         if len(set(zip(above, names, strict=True))) > len(set(names)) < FEWEST_GROUPS and not _all_are_settings(names):
             yield _Guess(origin, [name and f"{start}/{name}" for start, name in zip(above, names, strict=True)])
 
@@ -73,7 +82,7 @@ def _above(sample: Sample, folders: list[str]) -> str:
 
 def _names(samples: list[Sample]) -> Iterator[_Guess]:
     names = [file_name(sample) for sample in samples]
-    return _parts("a part of the file name", names, [_above(sample, sample.folders) for sample in samples])
+    return _parts(later("a part of the file name"), names, [_above(sample, sample.folders) for sample in samples])
 
 
 def _parts(origin: str, names: Sequence[str], above: list[str], secret: bool = False) -> Iterator[_Guess]:

@@ -15,7 +15,7 @@ from foldwise.data.dataset import NO_FINDING, Dataset
 from foldwise.data.names import folded, listed, printable, quoted, tidy
 from foldwise.data.sample import Reading, Sample
 from foldwise.errors import FoldwiseError
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?|(?:\.0+)?[eE]\+0+)")
 EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!"}
@@ -125,7 +125,9 @@ def settle_classes(reading: Reading, wanted: Sequence[str], known: Sequence[str]
             sample.exclude("its label is empty")
     for name in sorted(set(usual.values()) - {""}):
         if len(spellings := sorted({plain(text) for text in usual if usual[text] == name})) > 1:
-            reading.notes.append(f"The labels {listed(spellings)} are one class, {quoted(name)}.")
+            reading.notes.append(
+                later("The labels {spellings} are one class, {name}.", spellings=listed(spellings), name=quoted(name))
+            )
     if wanted:
         _keep_classes(reading, wanted, sorted(set(usual.values()) - {""}))
 
@@ -145,7 +147,11 @@ def _keep_classes(reading: Reading, wanted: Sequence[str], present: list[str]) -
         sample.exclude("its class is not among --classes")
     if others:
         reading.notes.append(
-            f"Kept the classes {listed(sorted(kept))}, without {counted(len(others), 'other sample')}."
+            later(
+                "Kept the classes {names}, without {others}.",
+                names=listed(sorted(kept)),
+                others=counted(len(others), "other sample"),
+            )
         )
 
 
@@ -163,8 +169,8 @@ def in_known_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
         )
     if not unknown:
         return dataset
-    note = f"Left out {counted(len(unknown), 'sample')} of classes that the model does not know."
-    names = f"The unknown classes are {listed(sorted({labels[row] for row in unknown}))}."
+    note = later("Left out {samples} of classes that the model does not know.", samples=counted(len(unknown), "sample"))
+    names = later("The unknown classes are {names}.", names=listed(sorted({labels[row] for row in unknown})))
     return replace(
         dataset.exclude(unknown, on_purpose=True),
         notes=(*dataset.notes, note),

@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.arrays import Ints
 from foldwise.data.dataset import Clue, Dataset
 from foldwise.data.labels import spelling_key, usual_spellings
+from foldwise.words import and_joined
 
 FEWEST_GROUPS = 5  # fewer values than this are sides, views or magnifications
 MANY_GROUPS = 20  # fewer may be clinics or subtypes
@@ -72,7 +73,7 @@ def with_groups(dataset: Dataset, clues: Iterable[Clue]) -> Dataset:
         groups = tuple(f"{word}-{code + 1:04}" for code in codes)
     else:
         groups = _names(codes, sorted(used, key=lambda clue: len(set(clue.values))), dataset.ids)
-    origin = " and ".join(dict.fromkeys(clue.origin for clue in used))
+    origin = and_joined(dict.fromkeys(clue.origin for clue in used))
     return replace(dataset, groups=groups, group_origin=origin, groups_are_pseudonyms=bool(secret))
 
 

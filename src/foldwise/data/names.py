@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from foldwise.errors import FoldwiseError
+from foldwise.words import and_joined, later
 
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
@@ -32,8 +33,8 @@ def quoted(name: object) -> str:
 def listed(names: Iterable[object], most: int = 12) -> str:
     shown = [quoted(name) for name in names]
     if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most:,} more"]
-    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+        shown[most:] = [later("{count:,} more", count=len(shown) - most)]
+    return and_joined([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
 
 
 def typed(value: str) -> str:

@@ -16,7 +16,7 @@ from foldwise.data.resampling import voxel_size
 from foldwise.data.views import Views, choose_views
 from foldwise.data.windows import check_scale, choose_intensity
 from foldwise.errors import FoldwiseError
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 # Enlarging a crop's planes far beyond its voxels was slower, and scored lower on lung nodules.
 PLANE_SHARE_OF_MIN_PIXELS = 0.75**2
@@ -40,10 +40,16 @@ def plan_preprocessing(
     plan = replace(plan, revision=REVISION, separate_channels=separate, views=plan.views * (1 + separate))
     if separate:
         plan = replace(plan, channels=needs.channels or 3)
-        reasons["channels"] = f"Each of the {separate} channels is seen by itself in grey, and all in a coloured blend."
+        reasons["channels"] = later(
+            "Each of the {count} channels is seen by itself in grey, and all in a coloured blend.", count=separate
+        )
     plan, reasons["intensity"] = choose_intensity(dataset.sources, plan, window)
     if plan.deep and plan.window and (shallow := sum(header.eight_bit for header in headers)):
-        reasons["intensity"] += f" It does not apply to {counted(shallow, '8-bit sample')}, taken as already windowed."
+        reasons["intensity"] = later(
+            "{reason} It does not apply to {samples}, taken as already windowed.",
+            reason=reasons["intensity"],
+            samples=counted(shallow, "8-bit sample"),
+        )
     return plan, reasons
 
 
@@ -55,12 +61,23 @@ def conversion_notes(dataset: Dataset, preprocessing: Preprocessing) -> tuple[st
     notes = []
     if preprocessing.intensity != "percentiles" and (odd := sum(it.eight_bit == preprocessing.deep for it in headers)):
         notes.append(
-            f"The model was trained on deeper values, and took {counted(odd, '8-bit sample')} as already windowed."
+            later(
+                "The model was trained on deeper values, and took {samples} as already windowed.",
+                samples=counted(odd, "8-bit sample"),
+            )
             if preprocessing.deep
-            else f"The model was trained on 8-bit values, and scaled {counted(odd, 'deeper sample')} as a viewer would."
+            else later(
+                "The model was trained on 8-bit values, and scaled {samples} as a viewer would.",
+                samples=counted(odd, "deeper sample"),
+            )
         )
     if preprocessing.spacing and (unknown := sum(header.spacing is None for header in headers)):
-        notes.append(f"The typical voxel size of training was assumed for {counted(unknown, 'volume')} without one.")
+        notes.append(
+            later(
+                "The typical voxel size of training was assumed for {volumes} without one.",
+                volumes=counted(unknown, "volume"),
+            )
+        )
     return tuple(notes)
 
 
@@ -71,7 +88,7 @@ def _separate_channels(sources: Sequence[Source]) -> int:
 
 
 def _sides(shape: Sequence[float], unit: str = "") -> str:
-    return " × ".join(f"{side:.4g}" for side in shape) + unit
+    return later("{sides}{unit}", sides=" × ".join(f"{side:.4g}" for side in shape), unit=unit)
 
 
 def _fit(proportions: Floats, pixels: float, needs: InputNeeds) -> tuple[int, ...]:
@@ -92,13 +109,18 @@ def _plan_pictures(headers: list[Header], needs: InputNeeds) -> tuple[Preprocess
     pixels = float(np.percentile(shapes.prod(axis=1), 25, method="nearest"))
     size = needs.size or _fit(np.array([1.0, aspect]), pixels * needs.zoom**2, needs)
     reason = (
-        f"The network takes {_sides(size)} pixels."
+        later("The network takes {size} pixels.", size=_sides(size))
         if needs.size
-        else f"The median picture is {_sides(np.median(shapes, axis=0).tolist())} pixels, and {_sides(size)} keeps "
-        "its shape within the model's bounds."
+        else later(
+            "The median picture is {median} pixels, and {size} keeps its shape within the model's bounds.",
+            median=_sides(np.median(shapes, axis=0).tolist()),
+            size=_sides(size),
+        )
     )
     channels = needs.channels or (3 if any(header.channels > 2 for header in headers) else 1)
-    return Preprocessing("image", size, channels), {"size": f"{reason} Each picture is resized whole."}
+    return Preprocessing("image", size, channels), {
+        "size": later("{reason} Each picture is resized whole.", reason=reason)
+    }
 
 
 def _plan_volumes(dataset: Dataset, needs: InputNeeds, layers: int) -> tuple[Preprocessing, dict[str, str]]:
@@ -110,24 +132,29 @@ def _plan_volumes(dataset: Dataset, needs: InputNeeds, layers: int) -> tuple[Pre
     # Room for all but the rare giant, which would make every other volume small.
     field = np.minimum(extents.max(axis=0), 1.25 * np.percentile(extents, 95, axis=0))
     typical = np.median(extents, axis=0)
-    unit = " mm" if spacing else " voxels"
+    unit = " mm" if spacing else later(" voxels")
     if needs.spatial_dims == 3:
         size = needs.size or _fit(field, float((field / voxel.min()).prod()), needs)
         field = np.array(size) * (field / size).max()
-        views = Views(planes=(0, 0, 0), slabs=False, reason="The network takes the whole grid.")
+        views = Views(planes=(0, 0, 0), slabs=False, reason=later("The network takes the whole grid."))
     else:
         needs = replace(needs, min_pixels=round(needs.min_pixels * PLANE_SHARE_OF_MIN_PIXELS))
         size = needs.size or _fit(np.ones(2), float(field.max() / voxel.min()) ** 2, needs)
         field = np.full(3, field.max())
         views = choose_views(dataset, typical, layers)
     reasons = {"views": views.reason}
-    reasons["size"] = (
-        f"{_sides(size)} gives {field[-1] / size[-1]:.2g}{unit} a pixel; "
-        f"the median voxel is {_sides(voxel.tolist(), unit)}."
+    reasons["size"] = later(
+        "{size} gives {step:.2g}{unit} a pixel; the median voxel is {voxel}.",
+        size=_sides(size),
+        step=field[-1] / size[-1],
+        unit=unit,
+        voxel=_sides(voxel.tolist(), unit),
     )
-    reasons["field of view"] = (
-        f"Each volume stands in the middle of {_sides(field.tolist(), unit)}, so its size is kept. "
-        f"The median volume is {_sides(typical.tolist(), unit)}; one that overflows is shrunk, never cut."
+    reasons["field of view"] = later(
+        "Each volume stands in the middle of {field}, so its size is kept. The median volume is {median}; one"
+        " that overflows is shrunk, never cut.",
+        field=_sides(field.tolist(), unit),
+        median=_sides(typical.tolist(), unit),
     )
     plan = Preprocessing(
         "volume",

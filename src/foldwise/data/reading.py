@@ -30,7 +30,7 @@ from foldwise.data.tables.joining import Joined, join
 from foldwise.data.tables.targets import EMPTY, assign_labels
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 KIND_NAMES = {"image": "picture", "volume": "volume"}
 
@@ -127,7 +127,11 @@ def label_samples(
     _keep_one_kind(reading, kind)
     if stacked := [len(sample.slices) for sample in reading.usable if sample.slices]:
         reading.notes.append(
-            f"{sum(stacked):,} DICOM files form {counted(len(stacked), 'volume')}. --slices takes each as a picture."
+            later(
+                "{count:,} DICOM files form {volumes}. --slices takes each as a picture.",
+                count=sum(stacked),
+                volumes=counted(len(stacked), "volume"),
+            )
         )
     _settle_labels(reading, options)
     _settle_parts(reading, options.ignore_split)
@@ -263,7 +267,7 @@ def _settle_labels(reading: Reading, options: DataOptions) -> None:
             reading.label_names = (*order, *sorted(present - set(order)))
         elif len(present) > 2 and all(map(str.isdecimal, present)) and not (options.target or reading.known_names):
             reading.notes.append(
-                "The labels are whole numbers, taken as classes. If they have an order, add --target grades."
+                later("The labels are whole numbers, taken as classes. If they have an order, add --target grades.")
             )
 
 
@@ -327,8 +331,12 @@ def _keep_one_kind(reading: Reading, wanted: Kind | None) -> None:
         if kind != kept:
             sample.exclude(f"it is a {KIND_NAMES[kind]} among {KIND_NAMES[kept]}s")
     reading.notes.append(
-        f"Found {counted(counts['image'], 'picture')} and {counted(counts['volume'], 'volume')}. "
-        f"One model cannot take both, so only the {KIND_NAMES[kept]}s are used."
+        later(
+            "Found {pictures} and {volumes}. One model cannot take both, so only the {kept} are used.",
+            pictures=counted(counts["image"], "picture"),
+            volumes=counted(counts["volume"], "volume"),
+            kept=later("pictures" if kept == "image" else "volumes"),
+        )
     )
 
 
@@ -379,11 +387,13 @@ def _dataset(reading: Reading, layout: Layout, wanted: tuple[str, ...] = ()) -> 
         if sample.remark:
             remarks[sample.remark].append(sample.id)
     for remark, ids in remarks.items():
-        reading.notes.append(f"{counted(len(ids), 'sample')} had {remark}.")
-        reading.private_notes.append(f"Samples that had {remark}: {listed(ids, 3)}.")
+        reading.notes.append(later("{samples} had {remark}.", samples=counted(len(ids), "sample"), remark=remark))
+        reading.private_notes.append(later("Samples that had {remark}: {ids}.", remark=remark, ids=listed(ids, 3)))
     if reading.masks:
-        reading.notes.append(f"Masks are not samples: left out {counted(len(reading.masks), 'file')}.")
-        reading.private_notes.append(f"The masks include {quoted(reading.masks[0].id)}.")
+        reading.notes.append(
+            later("Masks are not samples: left out {files}.", files=counted(len(reading.masks), "file"))
+        )
+        reading.private_notes.append(later("The masks include {name}.", name=quoted(reading.masks[0].id)))
     members = ((Member(it.id, it.source, it.case or it.id, it.view, it.region),) for it in samples if it.source)
     return Dataset(
         layout=layout,

@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.arrays import Array, Floats
 from foldwise.data.dataset import Dataset, Source
 from foldwise.data.inspecting import decode_some, middle
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 LARGEST_CROP = 128  # in voxels, and in millimetres
 FEWEST_SLABS, MOST_SLABS = 4, 16
@@ -29,18 +29,26 @@ def choose_views(dataset: Dataset, extent: Floats, layers: int) -> Views:
         # The scanner's own slices are the sharpest planes.
         slicing = int((extent / shape).round(2).argmax())
         planes = tuple(3 if axis == slicing else 1 for axis in range(3))
-        return Views(planes, False, "These are crops around a finding, so 5 planes pass through and beside the centre.")
+        return Views(
+            planes, False, later("These are crops around a finding, so 5 planes pass through and beside the centre.")
+        )
 
     affordable = VIEWS_IN_ALL // (len(sources) * layers)
     if extent.min() < extent.max() / 6:
         thin = int(extent.argmin())
         count = int(min(shape[thin], np.clip(affordable, FEWEST_SLABS, MOST_SLABS)))
         planes = tuple(count * (axis == thin) for axis in range(3))
-        return Views(planes, True, f"The volumes are thin, so they are seen face on, in {counted(count, 'slab')}.")
+        return Views(
+            planes,
+            True,
+            later("The volumes are thin, so they are seen face on, in {slabs}.", slabs=counted(count, "slab")),
+        )
     counts = np.minimum(shape, np.minimum(shape // 4, affordable // 3).clip(FEWEST_SLABS, MOST_SLABS))
     planes = tuple(counts.astype(int).tolist())
     return Views(
-        planes, True, f"A finding may lie anywhere, so {sum(planes)} slabs along three axes cover each volume."
+        planes,
+        True,
+        later("A finding may lie anywhere, so {count} slabs along three axes cover each volume.", count=sum(planes)),
     )
 
 

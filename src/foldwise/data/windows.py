@@ -11,9 +11,10 @@ from foldwise.data.inspecting import decode_some, middle
 from foldwise.data.intensity import USUAL_WHITES, plain_white, thinned
 from foldwise.data.preprocessing import Preprocessing, Window
 from foldwise.errors import FoldwiseError
+from foldwise.words import later, tr
 
 LUNG, SOFT_TISSUE, BRAIN, BONE = (-1000.0, 400.0), (-160.0, 240.0), (-20.0, 100.0), (-450.0, 1050.0)
-WINDOW_NAMES = {LUNG: "lung", SOFT_TISSUE: "soft-tissue", BRAIN: "brain", BONE: "bone"}
+WINDOW_NAMES = {LUNG: later("lung"), SOFT_TISSUE: later("soft-tissue"), BRAIN: later("brain"), BONE: later("bone")}
 # Their slices are scaled by one rule, whatever window a technician left in each file.
 TOMOGRAPHS = ("CT", "MR", "PT", "NM")
 
@@ -43,10 +44,14 @@ def choose_intensity(
             raise FoldwiseError("--window takes the values for black and white, lower first: --window=-1000,400.")
         window = float(given[0]), float(given[1])
         on_deep_scale = mostly_deep or window[0] < 0 or window[1] > 255
-        return replace(plan, intensity="window", window=window, deep=on_deep_scale), f"--window makes {_span(window)}."
+        return replace(plan, intensity="window", window=window, deep=on_deep_scale), later(
+            "--window makes {span}.", span=_span(window)
+        )
     if not mostly_deep:
-        others = f", and {len(deep):,} deeper samples are scaled to 8 bits as a viewer would" if deep else ""
-        return plan, f"8-bit values are used as they are{others}."
+        if not deep:
+            return plan, later("8-bit values are used as they are.")
+        both = "8-bit values are used as they are, and {count:,} deeper samples are scaled to 8 bits as a viewer would."
+        return plan, later(both, count=len(deep))
     plan = replace(plan, deep=True)
     if plan.separate_channels:
         return _by_channel(deep, plan)
@@ -91,18 +96,20 @@ def _by_channel(deep: list[Source], plan: Preprocessing) -> tuple[Preprocessing,
     inspected = [list(map(Values.of, np.moveaxis(values, -1, 0))) for values in decode_some(deep, plan)]
     headers = [source.header for source in deep]
     windows = tuple(_rule(headers, [it[at] for it in inspected])[0] for at in range(plan.separate_channels))
-    each = "; ".join(_span(window) if window else "its own percentiles" for window in windows)
-    return replace(plan, intensity="channels", channel_windows=windows), f"Each channel has its own scale: {each}."
+    each = tr("; ").join(tr(_span(window) if window else "its own percentiles") for window in windows)
+    return replace(plan, intensity="channels", channel_windows=windows), later(
+        "Each channel has its own scale: {scales}.", scales=each
+    )
 
 
 def _as_viewed(deep: list[Source], plan: Preprocessing) -> tuple[Preprocessing, str]:
-    reason = "Each picture goes through its own DICOM window or lookup table, as in a viewer."
+    reason = later("Each picture goes through its own DICOM window or lookup table, as in a viewer.")
     window = None
     if others := [source for source in deep if not source.header.voi]:
         # A few without one look most like the rest when each fills the range.
         window = _shared_rule(others, plan)[0] if 2 * len(others) > len(deep) else None
-        rest = _span(window) if window else "each is scaled between its own percentiles"
-        reason += f" For the {len(others):,} with neither: {rest}."
+        rest = _span(window) if window else later("each is scaled between its own percentiles")
+        reason = later("{reason} For the {count:,} with neither: {rest}.", reason=reason, count=len(others), rest=rest)
     return replace(plan, intensity="viewer", window=window), reason
 
 
@@ -115,23 +122,28 @@ def _rule(headers: list[Header], inspected: list[Values]) -> tuple[Window | None
     modality = _usual_modality(headers)
     if inspected and modality in ("CT", None) and _in_hounsfield_units(inspected, tagged=modality == "CT"):
         window = _ct_window(inspected)
-        evidence = "The scans are CT" if modality else "The values look like CT's Hounsfield units"
-        reason = f"{evidence}, and their tissues suit a {WINDOW_NAMES[window]} window: {_span(window)}."
-        return window, f"{reason} --window sets another."
+        evidence = later("The scans are CT") if modality else later("The values look like CT's Hounsfield units")
+        reason = later(
+            "{evidence}, and their tissues suit a {name} window: {span}.",
+            evidence=evidence,
+            name=WINDOW_NAMES[window],
+            span=_span(window),
+        )
+        return window, later("{reason} --window sets another.", reason=reason)
     if (
         not inspected
         or headers[0].kind == "volume"
         or modality == "MR"
         or len({it.bits for it in headers} - {None}) > 1
     ):
-        return None, "The scans share no fixed unit, so each is scaled between its own percentiles 0.5 and 99.5."
+        return None, later("The scans share no fixed unit, so each is scaled between its own percentiles 0.5 and 99.5.")
     window = _shared_window(inspected)
-    reason = f"One window for all pictures keeps their differences in brightness: {_span(window)}"
-    return window, f"{reason}, from the range of {len(inspected)} of them."
+    reason = later("One window for all pictures keeps their differences in brightness: {span}", span=_span(window))
+    return window, later("{reason}, from the range of {count} of them.", reason=reason, count=len(inspected))
 
 
 def _span(window: tuple[float, float]) -> str:
-    return f"{window[0]:g} black and {window[1]:g} white"
+    return later("{black:g} black and {white:g} white", black=window[0], white=window[1])
 
 
 def _usual_modality(headers: list[Header]) -> str | None:

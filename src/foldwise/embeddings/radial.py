@@ -18,6 +18,7 @@ from foldwise.embeddings.encoder import Encoder, Occasion, Once, Opening
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.embeddings.pin import Pin
+from foldwise.words import later
 
 LEVELS = np.linspace(0, 255, 14)[1:-1]
 LEVEL_SOFTNESS = 8.0  # grey levels
@@ -31,7 +32,7 @@ COLUMNS_A_PLANE = (len(LEVELS) + 2 * len(BLURS)) * len(RADII)
 @dataclass(frozen=True)
 class RadialProfile(Encoder):
     name = RADIAL
-    reason = "It measures the size, density and margin of the finding in the centre."
+    reason = later("It measures the size, density and margin of the finding in the centre.")
 
     size: tuple[int, ...]
     views: int = 1

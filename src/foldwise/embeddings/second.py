@@ -13,11 +13,12 @@ from foldwise.embeddings.pooled import PooledFeatures
 from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DEFAULT_BACKBONE
+from foldwise.words import later
 
 
 class SecondFeatures(PooledFeatures):
     name = SECOND
-    reason = "A network that was trained otherwise makes other mistakes."
+    reason = later("A network that was trained otherwise makes other mistakes.")
 
     @classmethod
     def choose(cls, pin: Pin, occasion: Occasion) -> Pin:

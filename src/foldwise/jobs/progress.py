@@ -9,11 +9,13 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from foldwise.words import translated
+
 SECONDS_BETWEEN_LOG_LINES = 15
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(translated(message), file=sys.stderr, flush=True)
 
 
 @contextmanager

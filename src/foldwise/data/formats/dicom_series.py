@@ -19,6 +19,7 @@ from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import Geometry, from_slices
 from foldwise.data.sample import Sample
 from foldwise.errors import UnreadableSample
+from foldwise.words import later
 
 SAME_PLACE = 0.01  # millimetres
 SAME_DIRECTION = 0.005
@@ -203,7 +204,7 @@ def _volume(
         header = replace(header, modality=first.modality, bits=first.bits, capture=first.capture)
         header = header if stack[0].pixel_spacing else replace(header, spacing=None)
         sample.source = _source(files, stack, header, geometry)
-        division = "a series of mixed orientations, echoes or phases, divided into one volume for each"
+        division = later("a series of mixed orientations, echoes or phases, divided into one volume for each")
         sample.remark = geometry.remark or (division if divided else None)
     except UnreadableSample as error:
         sample.problem = str(error)

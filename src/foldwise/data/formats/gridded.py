@@ -9,8 +9,9 @@ from foldwise.data.dataset import Header
 from foldwise.data.formats.stored import StoredFile, channels_of, kept_channels
 from foldwise.data.geometry import from_steps
 from foldwise.errors import UnreadableSample
+from foldwise.words import later
 
-UNORIENTED = "no stated orientation, so left and right may be swapped"
+UNORIENTED = later("no stated orientation, so left and right may be swapped")
 
 
 def gridded_file(

@@ -3,7 +3,7 @@
 from foldwise.data.dataset import Kind
 from foldwise.data.formats.arrays import ARRAY_TYPES, has_channels_last
 from foldwise.data.sample import Reading, Sample
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 SCOUT = "it is a scout (LOCALIZER), taken only to plan a scan"
 CAPTURE = "it is a secondary capture, such as a screenshot, in a study that has a volume"
@@ -56,8 +56,11 @@ def _settle_short_axes(reading: Reading, kind: Kind | None) -> None:
             sample.source = volume
     elif kind is None:
         reading.notes.append(
-            f"The short axis of {counted(len(doubtful), 'array')} was taken for channels. "
-            "If it holds slices, give each sample the shape (slices, height, width, 1)."
+            later(
+                "The short axis of {arrays} was taken for channels. If it holds slices, give each sample the shape "
+                "(slices, height, width, 1).",
+                arrays=counted(len(doubtful), "array"),
+            )
         )
 
 
@@ -66,6 +69,9 @@ def _note_few_slices(reading: Reading) -> None:
     depths = {it.shape[0] for it in headers}
     if len(depths) == 1 and all(it.file_type in ARRAY_TYPES and has_channels_last(it.shape[::-1]) for it in headers):
         reading.notes.append(
-            f"Each array was taken for a volume of {counted(depths.pop(), 'slice')}. "
-            "If these are channels, give each sample the shape (height, width, channels)."
+            later(
+                "Each array was taken for a volume of {slices}. If these are channels, give each sample the shape "
+                "(height, width, channels).",
+                slices=counted(depths.pop(), "slice"),
+            )
         )

@@ -20,7 +20,7 @@ from foldwise.data.tables.naming import Named, NoRowFits, name_rows, naming_shee
 from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 Given: TypeAlias = Path | pd.DataFrame
 
@@ -48,7 +48,9 @@ def tables_of_parts(reading: Reading, given: list[Given]) -> list[Given]:
     if len(names) != 1:
         return given
     found: list[Given] = [path for path in inside if path.name == names[0]]
-    reading.notes.append(f"The labels come from {counted(len(found), 'table')}, one in each part of the split.")
+    reading.notes.append(
+        later("The labels come from {tables}, one in each part of the split.", tables=counted(len(found), "table"))
+    )
     return found
 
 
@@ -74,7 +76,9 @@ def _gather(reading: Reading, given: list[Given], options: DataOptions, *, by_st
         matchers = _matchers(reading, by_start)
     if matchers[1:] and _names_slices(ids, *matchers):
         reading.samples, matchers = matchers[1].samples, matchers[1:]
-        reading.notes.append("The table labels single DICOM files, so each is a picture and no series is stacked.")
+        reading.notes.append(
+            later("The table labels single DICOM files, so each is a picture and no series is stacked.")
+        )
     parts = [part_named(it.stem) or part_named(it.parent.name) if isinstance(it, Path) else None for it in given]
     are_parts = len(set(parts) - {None}) > 1 and not any(sample.part for sample in reading.samples)
     named = []
@@ -145,5 +149,5 @@ def _in_order_of_array(reading: Reading, table: Table, options: DataOptions) -> 
             f"{table.name}: its {len(table):,} rows do not name the array's {len(reading.samples):,} samples. Give one "
             f"row for each sample, in order and without --id, or ids such as {quoted(reading.samples[0].id)}."
         )
-    reading.notes.append("The table's rows were taken in the order of the array's samples.")
+    reading.notes.append(later("The table's rows were taken in the order of the array's samples."))
     return in_order(table, None)

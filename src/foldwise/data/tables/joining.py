@@ -14,6 +14,7 @@ from foldwise.data.tables.naming import Named
 from foldwise.data.tables.targets import assign_labels
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
+from foldwise.words import later
 
 FEWEST_ROWS_ABOVE_TOTALS = 5
 
@@ -123,7 +124,12 @@ def _label_columns(reading: Reading, table: Table, given: str | None, taken: set
             raise
         return []
     if not given:
-        reading.notes.append(f"The labels are the column{'s' * (len(columns) > 1)} {listed(columns)}.")
+        reading.notes.append(
+            later(
+                "The labels are the columns {names}." if len(columns) > 1 else "The labels are the column {names}.",
+                names=listed(columns),
+            )
+        )
     return columns
 
 

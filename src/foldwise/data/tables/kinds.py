@@ -8,6 +8,7 @@ from typing import Literal
 
 from foldwise.data.labels import spelling_key
 from foldwise.data.names import listed, quoted
+from foldwise.words import later
 
 # A bar or a semicolon makes a list. The other signs also occur in a class's name, as in "3+4" or "benign, solid".
 LIST_SIGNS, COMMAS = re.compile(r"[|;；\n]"), re.compile(r"[,，、]")
@@ -38,14 +39,16 @@ def kind_of_label(
     several = [each for each in distinct if len(each) > 1]
     if in_columns:
         odd = len(several) + sum(not each for each in distinct)
-        evidence = f"{odd:,} of {len(labels):,} samples have a 1 in several columns, or in none"
+        evidence = later(
+            "{count:,} of {total:,} samples have a 1 in several columns, or in none", count=odd, total=len(labels)
+        )
         return LabelKind("findings", evidence) if _are_many(odd, len(labels)) else LabelKind("classes")
     cells = Counter(cell for each in distinct for cell in each)
     if measurements := _as_measurements(cells, headed_class):
         return measurements
     joined = [cell for signs in (LIST_SIGNS, *OTHER_SIGNS) for cell in _joined(cells, signs)]
     if len(joined) > (0 if speaks_of_findings else 2) or _are_many(sum(cells[cell] for cell in joined), len(labels)):
-        return LabelKind("findings", "its cells join several")
+        return LabelKind("findings", later("its cells join several"))
     if _are_many(len(several), len(labels)):
         evidence = f"{len(several):,} of {len(labels):,} samples have rows with different labels"
         doubt = (
@@ -79,7 +82,7 @@ def _as_measurements(cells: Counter[str], headed_class: bool) -> LabelKind | Non
     numbers = [cell for cell in cells if MEASUREMENT.fullmatch(cell)]
     if sum(cells[cell] for cell in numbers) < 0.8 * cells.total():
         return None
-    evidence = f"it holds {len(numbers):,} different numbers"
+    evidence = later("it holds {count:,} different numbers", count=len(numbers))
     if any(re.search(r"\d[.,]\d", cell) for cell in numbers):
         return LabelKind("values", evidence) if len(numbers) > max(5, min(10, cells.total() / 2)) else None
     counts_from_start = {"1", "2", str(len(numbers) - 1)} <= set(numbers)

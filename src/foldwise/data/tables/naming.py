@@ -14,7 +14,7 @@ from foldwise.data.tables.headings import heading_key
 from foldwise.data.tables.matching import Likeness, Match, Matcher
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 
 class NoRowFits(FoldwiseError):
@@ -100,7 +100,7 @@ def name_rows(
         else:
             lost[row] = Exclusion(name, NO_FILE if cell else "its row has no id")
     if padded := sum(match.likeness == Likeness.NUMBER for match in matches.values()):
-        reading.notes.append(f"{counted(padded, 'id')} matched a file by number, as 7 matches 007.png.")
+        reading.notes.append(later("{ids} matched a file by number, as 7 matches 007.png.", ids=counted(padded, "id")))
     several = any(len(match.samples) > 1 and not match.ambiguous for match in found.values())
     return Named(table, column, rows, lost, column if several else None)
 

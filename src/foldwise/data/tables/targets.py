@@ -15,7 +15,7 @@ from foldwise.data.tables.headings import BOX_WORDS, has_word, heading_key
 from foldwise.data.tables.kinds import LabelKind, kind_of_label
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
-from foldwise.words import counted
+from foldwise.words import counted, later
 
 Rows = Mapping[int, list[int]]  # by the sample's position
 EMPTY = "its label is empty"
@@ -66,7 +66,7 @@ def _apparent_kind(cells: dict[str, list[str]], rows: Rows, speaks_of_findings: 
     keys = {name: list(map(spelling_key, each)) for name, each in cells.items()}
     used = {each[row] for each in keys.values() for own in filled for row in own}
     if "-1" in used or ({"", "0"} <= used and not _one_each(keys, filled)):
-        return LabelKind("findings", "it has a column for each")
+        return LabelKind("findings", later("it has a column for each"))
     ticked = [
         [name for name, each in keys.items() if any(findings.MARKS.get(each[row]) for row in own)] for own in filled
     ]
@@ -85,8 +85,15 @@ def _settle_kind(reading: Reading, apparent: LabelKind, subject: str) -> None:
             )
         reading.label_kind = apparent.name
         if apparent.name != "classes":
-            taken = "several findings an image" if apparent.name == "findings" else "a measurement"
-            reading.notes.append(f"The label is {taken} (--target {apparent.name}), because {apparent.evidence}.")
+            taken = later("several findings an image") if apparent.name == "findings" else later("a measurement")
+            reading.notes.append(
+                later(
+                    "The label is {taken} (--target {kind}), because {evidence}.",
+                    taken=taken,
+                    kind=apparent.name,
+                    evidence=apparent.evidence,
+                )
+            )
     elif reading.label_kind in ("classes", "grades") and reading.known_names and not apparent.doubt:
         # The model may have been trained on just such labels, as classes.
         trained_on = kind_of_label([[name] for name in reading.known_names] * 3).name
@@ -114,7 +121,13 @@ def _assign_findings(reading: Reading, table: Table, rows: Rows, options: DataOp
                 "--relabel, or choose others with --label."
             )
         if others := [name for name in names if name not in known]:
-            reading.notes.append(f"The model does not know {counted(len(others), 'finding')}: {listed(others)}.")
+            reading.notes.append(
+                later(
+                    "The model does not know {findings}: {names}.",
+                    findings=counted(len(others), "finding"),
+                    names=listed(others),
+                )
+            )
     reading.label_names = known or tuple(names)
     if not reading.label_names:
         raise FoldwiseError(f"{table.name}: no sample has a finding in {listed(table.columns)}. Check --label.")
@@ -124,8 +137,12 @@ def _assign_findings(reading: Reading, table: Table, rows: Rows, options: DataOp
             reading.samples[at].exclude(EMPTY)
     if (unlisted := len(reading.samples) - len(rows)) and all(reading.samples[at].label != "" for at in rows):
         reading.notes.append(
-            f"Every listed sample has a finding, and {counted(unlisted, 'file')} had no row. If those have no finding, "
-            f"add a row of {quoted(NO_FINDING)} for each."
+            later(
+                "Every listed sample has a finding, and {files} had no row. If those have no finding, add a row of "
+                "{name} for each.",
+                files=counted(unlisted, "file"),
+                name=quoted(NO_FINDING),
+            )
         )
     labels = (found.label([row], reading.label_names) for row in range(len(table)))
     return ["" if label is None else label or NO_FINDING for label in labels]
