@@ -25,7 +25,8 @@ PREPROCESSING = Preprocessing("volume", (42, 56), 3, views=2)
 def backbones():
     second = replace(find_weights(SECOND_BACKBONE).pin("int8"), patch_side=14)
     full = replace(find_weights(DEFAULT_BACKBONE).pin("int8"), mirrored=True, patch_grid=(3, 3), radial=True)
-    return [reopen_backbone(it, PREPROCESSING, None, "cpu") for it in (Pin("pixels"), replace(full, second=second))]
+    full = replace(full, layout_grid=(2, 3), second=second)
+    return [reopen_backbone(it, PREPROCESSING, None, "cpu") for it in (Pin("pixels"), full)]
 
 
 @pytest.fixture(scope="module", params=ENCODERS, ids=lambda kind: kind.__name__)

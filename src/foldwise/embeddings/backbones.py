@@ -8,6 +8,7 @@ from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.contract import Backbone, Pin
 from foldwise.embeddings.encoder import Encoder, Occasion, Opening
 from foldwise.embeddings.frozen import FrozenNetwork, finds_gpu
+from foldwise.embeddings.layout import Layout
 from foldwise.embeddings.patches import Patches
 from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelFeatures
 from foldwise.embeddings.pooled import PooledFeatures
@@ -21,6 +22,7 @@ from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
 ENCODERS: tuple[type[Encoder], ...] = (
     PixelFeatures,
     PooledFeatures,
+    Layout,
     Patches,
     SecondFeatures,
     RadialProfile,

@@ -10,6 +10,7 @@ MAIN = "backbone"  # always there, and all that the audit reads
 SECOND = "second backbone"
 RADIAL = "radial profile"
 PATCHES = "patches"  # (views, rows, columns, channels): the backbone's tokens, unpooled
+LAYOUT = "layout"  # the same of one middle layer, on a coarser grid
 
 Blocks = dict[str, Array]
 

@@ -14,7 +14,7 @@ from foldwise.embeddings.engines import Engine, GraphEngine, Summaries
 from foldwise.embeddings.mirroring import PLAIN, Mirror, mirrors
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.pin import Pin
-from foldwise.embeddings.pooling import Op, Tap, coarsen, pool, pool_covered
+from foldwise.embeddings.pooling import LAYOUT_TAPS, UNPOOLED_TAPS, Op, Tap, coarsen, pool, pool_covered
 from foldwise.embeddings.weights import Weights, find_pinned_weights
 from foldwise.extras import has_torch, require_torch
 
@@ -51,7 +51,7 @@ class FrozenNetwork:
         return mirrors(self.preprocessing.size, self.pin.mirrored)
 
     def run(self, pixels: Pixels, mirror: Mirror) -> list[Floats]:
-        """Pooled features, and then any patches, each as (samples, views, values)."""
+        """Pooled features, then any layout, and then any patches, each as (samples, views, values)."""
         summarise = partial(self._summaries, with_patches=mirror == PLAIN)
         each = self._run(mirror(pixels).reshape(-1, *pixels.shape[2:]), summarise)
         return [it.reshape(*pixels.shape[:2], -1) for it in each]
@@ -74,8 +74,8 @@ class FrozenNetwork:
         return [by_mirror(it) for it in self._engine.add_to_graph(graph, images, self._summaries)]
 
     def _summaries(self, op: Op, taps: Sequence[Tap], with_patches: bool = True) -> list[Any]:
-        grid = self.pin.patch_grid
-        return [pool(op, taps), coarsen(op, taps, grid)] if grid and with_patches else [pool(op, taps)]
+        grids = (LAYOUT_TAPS, self.pin.layout_grid), (UNPOOLED_TAPS, self.pin.patch_grid)
+        return [pool(op, taps), *(coarsen(op, taps[kept], grid) for kept, grid in grids if grid and with_patches)]
 
     def _run(self, images: Pixels, summarise: Summaries) -> list[Floats]:
         return [np.concatenate(it) for it in zip(*self._engine.run(images, summarise), strict=True)]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from operator import call
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -21,6 +21,7 @@ PATCHES_IN_ALL = 500_000  # about a gigabyte, and half a minute of training in e
 class Patches(Encoder):
     name = PATCHES
     reason = "A small network learns which of them to attend to, so that a small sign is not diluted."
+    summary: ClassVar[int] = -1  # among those of `FrozenNetwork.run`
 
     network: FrozenNetwork
 
@@ -36,23 +37,28 @@ class Patches(Encoder):
         return replace(pin, patch_grid=grid) if max(grid) > 2 else pin
 
     @classmethod
+    def grid(cls, pin: Pin) -> tuple[int, ...]:
+        return pin.patch_grid
+
+    @classmethod
     def open(cls, opening: Opening) -> Encoder | None:
-        return cls(opening.network) if opening.network and opening.pin.patch_grid else None
+        return cls(opening.network) if opening.network and cls.grid(opening.pin) else None
 
     @property
     def key(self) -> Any:
-        return self.network.key, self.network.pin.patch_grid
+        return self.network.key, self.grid(self.network.pin)
 
     @property
     def can_use_gpu(self) -> bool:
         return self.network.can_use_gpu
 
     def features(self, pixels: Pixels, once: Once = call) -> Array:
-        tokens = once(self.network.run, pixels, PLAIN)[1]
-        return np.asarray(tokens.reshape(*pixels.shape[:2], *self.network.pin.patch_grid, -1), dtype=np.float16)
+        tokens = once(self.network.run, pixels, PLAIN)[self.summary]
+        return np.asarray(tokens.reshape(*pixels.shape[:2], *self.grid(self.network.pin), -1), dtype=np.float16)
 
     def covered_features(self, views: Pixels) -> tuple[Array, None]:
         return self.features(views[None])[0], None
 
     def add_to_graph(self, graph: Graph, pixels: str, once: Once = call) -> str:
-        return graph.in_half_precision(graph.op("Gather", once(self.network.add_to_graph, graph, pixels)[1], 0))
+        by_mirror = once(self.network.add_to_graph, graph, pixels)[self.summary]
+        return graph.in_half_precision(graph.op("Gather", by_mirror, 0))

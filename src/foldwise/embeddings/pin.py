@@ -12,6 +12,7 @@ class Pin:
     mirrored: bool = False  # the plain features are followed by their mean over mirror images
     patch_side: int | None = None  # in pixels, where it is not the network's own
     patch_grid: tuple[int, ...] = ()  # the rows and columns of tokens that are kept unpooled
+    layout_grid: tuple[int, ...] = ()  # the same for one middle layer
     radial: bool = False
     second: "Pin | None" = None
     repository: str | None = None  # on the hub, if the weights came from there
@@ -23,4 +24,5 @@ class Pin:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Pin":
         pin, second = cls(**stored), stored.get("second")
-        return replace(pin, patch_grid=tuple(pin.patch_grid), second=cls.from_json(second) if second else None)
+        grids: dict[str, Any] = {"patch_grid": tuple(pin.patch_grid), "layout_grid": tuple(pin.layout_grid)}
+        return replace(pin, **grids, second=cls.from_json(second) if second else None)

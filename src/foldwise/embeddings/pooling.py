@@ -16,6 +16,7 @@ TAPPED_BLOCKS = 6  # of a transformer: early blocks hold the texture that later 
 TAPPED_STAGES = 3  # of any other network
 WHOLE_PICTURE_TAPS = 2  # the deepest taps also give their plain mean and class token
 UNPOOLED_TAPS = slice(1, None, 2)  # whose tokens are kept, if any are
+LAYOUT_TAPS = slice(2, 3)  # deep enough to know anatomy, and not so deep that it has forgotten fine detail
 CENTRE_SPREAD = 0.4  # in half-sides
 
 Op = Callable[..., Any]
@@ -96,13 +97,12 @@ def _pool(op: Op, taps: Sequence[Tap], covering: Callable[[Tap], tuple[Floats, A
     return op("Concat", *parts, axis=2)
 
 
-def coarsen(op: Op, taps: Sequence[Tap], coarse: tuple[int, ...]) -> Any:
+def coarsen(op: Op, kept: Sequence[Tap], coarse: tuple[int, ...]) -> Any:
     """(images, coarse places, channels): each is the mean of the tokens in the area that it covers."""
 
     def along(side: int, fewer: int) -> Floats:
         edges = np.linspace(0, side, fewer + 1)[:, None] - np.arange(side)
         return np.diff(edges.clip(0, 1), axis=0) * fewer / side
 
-    kept = taps[UNPOOLED_TAPS]
     tokens = op("Concat", *(it.places for it in kept), axis=2)
     return op("MatMul", np.kron(*map(along, kept[0].grid, coarse)), tokens)

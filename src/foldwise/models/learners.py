@@ -7,12 +7,13 @@ from typing import Any
 from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
-from foldwise.embeddings.blocks import MAIN, PATCHES
+from foldwise.embeddings.blocks import LAYOUT, MAIN, PATCHES
 from foldwise.embeddings.pixels import PIXELS
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
 from foldwise.models.attention import AttentionLearner
 from foldwise.models.contract import NETWORK, Learner
+from foldwise.models.layout import LayoutLearner
 from foldwise.models.ridge import RidgeLearner
 from foldwise.options.training import TrainingOptions
 from foldwise.targets.contract import Target
@@ -59,6 +60,7 @@ class ModelChoice:
         embedding, are_pixels = surveyed.embedding, surveyed.backbone.pin.name == PIXELS
         special: dict[str, Learner] = {
             MAIN: RidgeLearner(self.seed, embedding.versions, keeps_samples=not are_pixels),
+            LAYOUT: LayoutLearner(self.seed),
             PATCHES: AttentionLearner(self.seed),
         }
         return {

@@ -9,7 +9,8 @@ from foldwise.arrays import Array, Floats
 from foldwise.embeddings.covering import WINDOWS_A_SIDE
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
-from foldwise.models.contract import Fit, Look, TrainingPart
+from foldwise.models import layout
+from foldwise.models.contract import Fit, Head, Look, TrainingPart
 from foldwise.stats.kernels import BASES, KernelRidge
 from foldwise.stats.projection import some_rows
 
@@ -42,7 +43,9 @@ class RidgeHead:
         return settings, {"mean": ridge.mean, "scale": ridge.scale, "weights": ridge.weights, **vars(ridge.basis)}
 
 
-def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> RidgeHead:
+def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> Head:
+    if settings["basis"] == layout.PLACES:
+        return layout.load_head(settings, tensors, device)
     mean, scale, weights = (tensors.pop(it) for it in ("mean", "scale", "weights"))
     basis = BASES[settings["basis"]](**tensors)
     return RidgeHead(KernelRidge(mean, scale, basis, weights, settings["gamma"], settings["first_column"]))

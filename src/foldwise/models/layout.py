@@ -1,0 +1,58 @@
+"""A head on features that keep their place."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from foldwise.arrays import Array, Floats
+from foldwise.embeddings.covering import WINDOWS_A_SIDE, windows
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.stored import State
+from foldwise.models.contract import Fit, Look, TrainingPart
+from foldwise.stats.placed_ridge import PlacedRidge
+
+PLACES = "places"
+FEWEST_UNITS = 30  # fewer cannot tell where to look
+
+
+@dataclass(frozen=True)
+class LayoutHead:
+    ridge: PlacedRidge
+
+    def scores(self, block: Array) -> Floats:
+        return self.ridge.scores(block)
+
+    def drops(self, look: Look, block: str) -> Floats:
+        """How far the scores fall when the places under each window become what is usual there."""
+        cells = look.whole(block)
+        views, rows, columns = cells.shape[:3]
+        shares = self.ridge.shares(cells).reshape(views, rows * columns, -1)
+        drops = windows(rows, columns).reshape(-1, rows * columns) @ shares
+        return np.asarray(drops.reshape(views, WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1))
+
+    def add_to_graph(self, graph: Graph, block: str) -> str:
+        return self.ridge.add_to_graph(graph, block)
+
+    def state(self) -> State:
+        return {"kind": "ridge", "basis": PLACES}, dict(vars(self.ridge))
+
+
+def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> LayoutHead:
+    return LayoutHead(PlacedRidge(**tensors))
+
+
+@dataclass(frozen=True)
+class LayoutLearner:
+    seed: int = 0
+    can_use_gpu: ClassVar[bool] = False
+
+    def fit(self, block: Array, part: TrainingPart) -> Fit | None:
+        from foldwise.stats.places import fit_placed  # not needed to predict
+        from foldwise.stats.ridge import Lesson
+
+        if len(np.unique(part.units)) < FEWEST_UNITS:
+            return None
+        lesson = Lesson(part.rows, part.truth, part.units, part.strata, part.target.design, part.target.loss)
+        fit = fit_placed(block, lesson, self.seed)
+        return Fit(LayoutHead(fit.model), np.arange(len(part.rows)), fit.held_out_scores, {"penalty": fit.penalty})

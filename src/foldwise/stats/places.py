@@ -1,0 +1,118 @@
+"""A linear ridge on features that keep their place, through a few weightings of the places that it learns.
+
+A weighting may pick out a region, or add a place to its mirror image, or take one from its neighbour. Those that carry
+the most of the label, against their own spread, count the most.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.stats.leaving_out import solve_known
+from foldwise.stats.placed_ridge import PlacedRidge
+from foldwise.stats.projection import blocks, some_rows
+from foldwise.stats.ridge import Lesson
+
+WEIGHTINGS = 12
+EVENNESS = 2.0  # added to each place's variance, so that a weighting cannot gain by cancelling nearly everything
+PENALTIES: tuple[float, ...] = (0.4, 1.5, 5.0)  # against a kernel whose diagonal is about 1
+FEW_SAMPLES = 600  # below this, half of them would give poor weightings, and more fits cost little
+MOST_SAMPLES = 4000  # in one exact fit
+VALUES_FOR_SCALING = 5_000_000
+VALUES_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True)
+class PlacedFit:
+    model: PlacedRidge
+    held_out_scores: Floats
+    penalty: float
+
+
+def fit_placed(cells: Array, lesson: Lesson, seed: int) -> PlacedFit:
+    """`cells` is (samples, …places, channels), and is read a few rows at a time.
+
+    The weightings come from labels, so leaving a unit out of the ridge alone would flatter its score. The units are
+    dealt into parts, and each part is scored through weightings that were learnt without it. The model is the mean of
+    the parts' fits.
+    """
+    random = np.random.default_rng(seed)
+    unit_of = np.unique(lesson.units, return_inverse=True)[1]
+    count = 4 if len(unit_of) < FEW_SAMPLES else 2
+    part_of = random.permutation(unit_of.max() + 1)[unit_of] % count
+    targets, weights = lesson.design(lesson.truth)
+    blank, spread = _scaling(cells, lesson.rows, seed)
+    pulls = np.hstack([_pull(targets, weights, part_of != part) for part in range(count)])
+    moments = sum(pulls[at].T @ it.reshape(len(it), -1) for at, it in _standard(blank, cells, lesson.rows))
+    each = np.stack([_weightings(it, spread) for it in np.reshape(moments, (count, -1, *blank.mean.shape))])
+    pooled = np.empty((count, len(unit_of), each.shape[1] * cells.shape[-1]), dtype=np.float32)
+    for at, standard in _standard(blank, cells, lesson.rows):
+        pooled[:, at] = (each[:, None] @ standard).reshape(count, len(standard), -1)
+
+    held_out, slopes, offsets, penalties = np.zeros(targets.shape), [], [], PENALTIES
+    for part, (weighting, terms) in enumerate(zip(each, pooled, strict=True)):
+        some = _whole_units(unit_of, MOST_SAMPLES, random)
+        penalty, dual, left_out = _ridge(terms[some], lesson.take(some), targets[some], weights[some], penalties)
+        slope, offset, penalties = terms[some].T @ dual, dual.sum(axis=0), (penalty,)
+        scores = terms @ slope + offset
+        scores[some] = left_out
+        held_out[part_of == part] = scores[part_of == part]
+        slopes.append(np.tensordot(weighting.T, slope.reshape(len(weighting), cells.shape[-1], -1), 1))
+        offsets.append(offset)
+    model = PlacedRidge(blank.mean, blank.scale, np.mean(slopes, axis=0), np.mean(offsets, axis=0))
+    return PlacedFit(model, np.where(np.isfinite(targets), held_out, 0), penalty)
+
+
+def _scaling(cells: Array, rows: Ints, seed: int) -> tuple[PlacedRidge, Floats]:
+    """A model that only standardises, and the covariance of the places."""
+    sample = cells[rows[some_rows(len(rows), max(100, VALUES_FOR_SCALING // cells[0].size), seed)]]
+    sample = sample.reshape(len(sample), -1, cells.shape[-1]).astype(np.float32)
+    variance = sample.var(axis=0)
+    scale = np.sqrt(variance + 1e-3 * variance.mean() + 1e-12)
+    blank = PlacedRidge(sample.mean(axis=0), scale, np.empty(0), np.empty(0))
+    standard = blank.standardise(sample)
+    return blank, np.mean(standard @ standard.transpose(0, 2, 1), axis=0, dtype=np.float64) / cells.shape[-1]
+
+
+def _standard(blank: PlacedRidge, cells: Array, rows: Ints) -> Iterator[tuple[slice, Floats]]:
+    for at in blocks(len(rows), max(1, VALUES_AT_ONCE // blank.mean.size)):
+        yield at, blank.standardise(cells[rows[at]])
+
+
+def _pull(targets: Floats, weights: Floats, seen: Array) -> Floats:
+    """The seen samples' weighted targets, centred, with a sum of squares of 1. A rare output is not drowned."""
+    known = (np.isfinite(targets) & seen[:, None]) * weights[:, None]
+    targets = np.nan_to_num(targets)
+    pull = known * (targets - (known * targets).sum(axis=0) / (known.sum(axis=0) + 1e-12))
+    pull /= np.square(pull).sum(axis=0) ** 0.25 + 1e-6
+    return np.asarray(pull / (np.linalg.norm(pull) + 1e-12), dtype=np.float32)
+
+
+def _weightings(moments: Floats, spread: Floats) -> Floats:
+    """(weightings, places), from each output's moments (outputs, places, channels). By chance they equal `spread`."""
+    places, channels = moments.shape[1:]
+    beyond_chance = np.sum(moments @ moments.transpose(0, 2, 1), axis=0) / channels - spread
+    best = max(0, places - WEIGHTINGS), places - 1
+    gains, directions = linalg.eigh(beyond_chance, spread + EVENNESS * np.eye(places), subset_by_index=best)
+    weightings = (directions * np.sqrt(gains.clip(min=1e-6))).T
+    variance = np.trace(weightings @ spread @ weightings.T) * channels
+    return np.asarray(weightings / np.sqrt(variance + 1e-12), dtype=np.float32)
+
+
+def _whole_units(unit_of: Ints, limit: int, random: np.random.Generator) -> Ints:
+    """About `limit` samples."""
+    order = random.permutation(unit_of.max() + 1)
+    sizes = np.bincount(unit_of)[order]
+    return np.flatnonzero(np.isin(unit_of, order[np.cumsum(sizes) - sizes < limit]))
+
+
+def _ridge(
+    terms: Floats, lesson: Lesson, targets: Floats, weights: Floats, penalties: tuple[float, ...]
+) -> tuple[float, Floats, Floats]:
+    """The best penalty, its dual weights, and its scores with each unit left out."""
+    kernel = terms @ terms.T + 1  # without an offset, centring would hand each unit a trace of its own label
+    fits = [(it, *solve_known(kernel.copy(), targets, it / weights, lesson.units)) for it in penalties]
+    return min(fits, key=lambda it: lesson.loss(it[2], lesson.truth)) if len(fits) > 1 else fits[0]
