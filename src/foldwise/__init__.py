@@ -26,6 +26,7 @@ _HOMES = {
     "open_result": "jobs.result",
     "predict": "verbs.predict",
     "reproduce": "studies.reproduce",
+    "review": "app.server",
     "run": "verbs.run",
     "split": "verbs.split",
 }
@@ -44,11 +45,13 @@ __all__ = [
     "open_result",
     "predict",
     "reproduce",
+    "review",
     "run",
     "split",
 ]
 
 if TYPE_CHECKING:
+    from foldwise.app.server import review
     from foldwise.jobs.result import open_result
     from foldwise.studies.reproduce import reproduce
     from foldwise.verbs.audit import audit

@@ -6,6 +6,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ CHECKSUM_BYTES = 32
 DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 Answer = TypeVar("Answer")
+_features_folder: ContextVar[Path | None] = ContextVar("features_folder", default=None)
 
 
 def cache_folder(part: str = "") -> Path:
@@ -94,8 +96,18 @@ def _checksum(key: str, value: bytes) -> bytes:
 
 
 @contextmanager
+def features_kept_in(folder: Path) -> Iterator[None]:
+    """For samples that must leave nothing in the shared cache."""
+    token = _features_folder.set(folder)
+    try:
+        yield
+    finally:
+        _features_folder.reset(token)
+
+
+@contextmanager
 def open_cache() -> Iterator[Cache]:
-    path = cache_folder() / "features.sqlite"
+    path = (_features_folder.get() or cache_folder()) / "features.sqlite"
     try:
         with closing(Cache(path)) as cache:
             yield cache

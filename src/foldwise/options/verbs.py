@@ -19,6 +19,7 @@ from foldwise.options.common import (
 from foldwise.options.compare import CompareOptions
 from foldwise.options.data import CaseOptions, DataOptions, TableOptions
 from foldwise.options.request import Request
+from foldwise.options.review import CorrectionOptions, ReviewOptions
 from foldwise.options.split import FolderOptions, SplitOptions, TrialOptions
 from foldwise.options.study import StudyOptions
 from foldwise.options.training import DescribeOptions, TrainingOptions
@@ -62,7 +63,9 @@ class Surveying(JobRequest, DataOptions, FeatureOptions):
 
 
 @dataclass
-class Training(Surveying, ModelOptions, SplitOptions, DecisionOptions, ScoreOptions, TrainingOptions):
+class Training(
+    Surveying, ModelOptions, SplitOptions, DecisionOptions, ScoreOptions, TrainingOptions, CorrectionOptions
+):
     pass
 
 
@@ -86,6 +89,14 @@ class Run(OnData, Training):
 @dataclass
 class Audit(OnData, Surveying):
     """Find duplicates, doubtful labels, rare samples and shortcuts."""
+
+
+@dataclass
+class Review(Request, ReviewOptions):
+    """Review labels, explore mistakes and try the model, in an app on this machine."""
+
+    run: Path | str
+    """The folder of a finished run or audit."""
 
 
 @dataclass
@@ -139,5 +150,5 @@ class Embed(OnData, DataOptions, FeatureOptions):
 
 COMMANDS: dict[str, type[Request]] = {
     it.__name__.lower(): it
-    for it in (Demo, Inspect, Run, Audit, Split, Predict, Evaluate, Export, Compare, Describe, Reproduce)
+    for it in (Demo, Inspect, Run, Audit, Review, Split, Predict, Evaluate, Export, Compare, Describe, Reproduce)
 }

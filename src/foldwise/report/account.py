@@ -6,6 +6,7 @@ from foldwise.cases.reader import CaseReader
 from foldwise.checks.audit import Audit
 from foldwise.data.dataset import Dataset
 from foldwise.embeddings.embedding import Embedding
+from foldwise.evaluation.correcting import Review
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.models.predictor import Record
 from foldwise.report.blocks import Card
@@ -36,6 +37,7 @@ class Account:
     heat_maps: tuple[Card, ...] = ()
     warnings: tuple[str, ...] = ()
     overlap: str | None = None  # on outside data: what the comparison with the training patients found
+    review: Review | None = None  # with --corrections
 
     @property
     def curves(self) -> dict[str, dict[str, list[float]]]:

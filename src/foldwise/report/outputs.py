@@ -38,6 +38,8 @@ def write_outputs(account: Account, folder: Path, *, pictures: bool) -> Page:
     if account.audit:
         write_csv(folder / "audit.csv", account.audit.table(dataset))
         write_csv(folder / "duplicates.csv", duplicates_table(dataset, account.audit.duplicates))
+    if account.review:
+        write_csv(folder / "changes.csv", account.review.changes)
     write_page(page := report_page(account, said), folder, pictures=pictures)
     summary = data_summary(account.verb, dataset, account.units, said.lines())
     summary |= {"data": said.data, "details": said.details()}
@@ -102,4 +104,6 @@ def _findings_summary(account: Account) -> dict[str, Any]:
         scores = card.pop("scores")
         summary |= {"metrics": scores["metrics"], "per_class": scores["per_class"], "tested": scores["class_counts"]}
         summary |= card
+    if account.review:
+        summary["review"] = asdict(account.review.summary)
     return summary | ({"audit": account.audit.summary(account.dataset)} if account.audit else {})

@@ -19,6 +19,7 @@ from foldwise.report.sections.methods import methods_section
 from foldwise.report.sections.mistakes import mistakes_section
 from foldwise.report.sections.performance import performance_section
 from foldwise.report.sections.readers import readers_section
+from foldwise.report.sections.review import review_section
 from foldwise.report.sections.subgroups import subgroups_section
 from foldwise.report.sections.training import curves_section
 from foldwise.report.verdict import Verdict
@@ -34,6 +35,7 @@ def report_page(account: Account, verdict: Verdict) -> Page:
     dataset, tested, card = account.dataset, account.tested, account.card
     sections, rest, correct = [_verdict_section(account, verdict)], [], None
     if tested and card:
+        sections += [review_section(account, card)] if account.review else []
         if account.verb != "audit":
             sections.append(performance_section(dataset.target, card, tested.counted))
             sections += [section(dataset.target, card) for section in APPRAISALS]

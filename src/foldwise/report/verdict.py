@@ -12,6 +12,7 @@ from foldwise.report.numbers import headline, value, with_interval
 from foldwise.report.sections.enough import enough_lines
 from foldwise.report.sections.folds import missing_classes
 from foldwise.report.sections.readers import readers_line
+from foldwise.report.sections.review import review_lines
 from foldwise.report.sections.subgroups import subgroups_line
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
 from foldwise.words import capitalised, counted, figure, listed, paragraph, tr, translated
@@ -255,6 +256,7 @@ def _decisions(account: Account, card: Scorecard) -> Iterator[Line]:
 # Within a rank, lines keep this order. Another topic is one function, and its name here.
 ON_THE_SCORE: tuple[Callable[[Account, Scorecard], Iterator[Line]], ...] = (
     _score,
+    review_lines,
     _crossing,
     _cautions,
     _sources,

@@ -12,6 +12,7 @@ from foldwise.options.verbs import Audit
 from foldwise.report.account import Account
 from foldwise.report.outputs import write_outputs
 from foldwise.report.plan import Plan
+from foldwise.report.trail import leave_trail
 
 
 @verb(Audit)
@@ -21,7 +22,7 @@ def audit(request: Audit) -> Result:
     The keywords are the flags of `foldwise audit`.
     """
     with open_job(request) as job:
-        dataset = read_dataset(request.data, request[DataOptions])
+        read = dataset = read_dataset(request.data, request[DataOptions])
         if finished := job.begin("audit", request.to_json(), dataset_key(dataset)):
             return finished
         surveyed = survey(dataset, request)
@@ -42,4 +43,5 @@ def audit(request: Audit) -> Result:
             warnings=(*surveyed.cautions, *leaks_in_given_split(surveyed)),
         )
         write_outputs(account, job.staging, pictures=request.pictures)
+        leave_trail(job, request, request.data, read, dataset, surveyed.embedding.features)
         return job.publish()

@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldwise.data import read_dataset
+from foldwise.data.names import typed
 from foldwise.data.synthetic import Planted, write_synthetic
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import checksums
@@ -21,6 +22,12 @@ SYNTHETIC = later(
 )
 
 
+class DemoResult(Result):
+    def __repr__(self) -> str:
+        command = f"foldwise review {typed(str(self.folder))}"
+        return f"{super().__repr__()}\nTo review the labels, explore the mistakes and try the model: {command}"
+
+
 @verb(Demo)
 def demo(request: Demo) -> Result:
     """Draw synthetic lesions in `out`/synthetic, and `run` on them. The keywords are those of `run`."""
@@ -30,7 +37,8 @@ def demo(request: Demo) -> Result:
         planted = _draw(job, data, kind, request.seed)
         dataset = read_dataset(data / "images", request[DataOptions])
         origin = later("{origin} of synthetic data", origin=dataset.group_origin)
-        result = run_job(job, replace(dataset, notes=(SYNTHETIC, *dataset.notes), group_origin=origin), request)
+        dataset = replace(dataset, notes=(SYNTHETIC, *dataset.notes), group_origin=origin)
+        result = run_job(job, data / "images", dataset, request)
     units, audit = result.folds.set_index("id")["unit"], result.audit.set_index("id")
     merged, doubted = (
         sum(units[a] == units[b] for a, b in planted.copies),
@@ -40,7 +48,7 @@ def demo(request: Demo) -> Result:
         f"Of what the demo planted, the audit found {merged} of {len(planted.copies)} copies and "
         f"{doubted} of {len(planted.wrong_labels)} wrong labels."
     )
-    return result
+    return DemoResult(result.folder, result.summary)
 
 
 def _draw(job: Job, folder: Path, kind: str, seed: int) -> Planted:

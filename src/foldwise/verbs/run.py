@@ -1,9 +1,11 @@
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from foldwise.checks.rarity import Rarity, score_rarity
 from foldwise.checks.survey import Survey, survey
+from foldwise.corrections.applying import Corrections
 from foldwise.data import read_dataset
 from foldwise.data.dataset import Dataset
 from foldwise.data.identity import dataset_key
@@ -11,6 +13,7 @@ from foldwise.data.losses import require_learnable
 from foldwise.evaluation.added_value import added_value
 from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, without_readers
 from foldwise.evaluation.auditing import assess
+from foldwise.evaluation.correcting import compare_with_first, split_of_reviewed_run
 from foldwise.evaluation.cross_validation import cross_validate, fit_once
 from foldwise.evaluation.dealing import check_split, make_folds, split_key
 from foldwise.evaluation.overlap import write_patients
@@ -37,10 +40,12 @@ from foldwise.report.case_answers import leads_of
 from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
 from foldwise.report.plan import Plan
+from foldwise.report.trail import leave_trail
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.table import balanced_columns
 from foldwise.stats.ridge import EXACT_SAMPLES
 from foldwise.targets.policy import Policy
+from foldwise.verbs.corrected import survey_corrected
 
 
 @verb(Run)
@@ -51,21 +56,30 @@ def run(request: Run) -> Result:
     may be arrays.
     """
     with open_job(request) as job:
-        return run_job(job, read_dataset(request.data, request[DataOptions]), request)
+        return run_job(job, request.data, read_dataset(request.data, request[DataOptions]), request)
 
 
-def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
+def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     choice = ModelChoice(request.model, request[TrainingOptions], request.device, request.seed)
-    _check_request(dataset.by_case(), request)
-    needs, recipe = choice.input_needs(dataset.sources[0].header.kind), choice.recipe(dataset.target)
-    if finished := job.begin("run", request.to_json(), recipe, fingerprint := dataset_key(dataset), split_key(request)):
+    _check_request(read.by_case(), request)
+    needs, recipe = choice.input_needs(read.sources[0].header.kind), choice.recipe(read.target)
+    split, corrections, first = request[SplitOptions], None, None
+    if request.corrections:
+        corrections = Corrections.read(request.corrections, read, request.encoding)
+        split = split_of_reviewed_run(request.corrections, split)
+        _check_request(corrections.applied_to(read).by_case(), request)
+    keys = (fingerprint := dataset_key(read)), split_key(split), corrections and corrections.key
+    if finished := job.begin("run", request.to_json(), recipe, *keys):
         return finished
 
-    surveyed = survey(dataset, request, needs)
+    if corrections:
+        surveyed, folds, first = survey_corrected(job, read, corrections, request, choice, split)
+    else:
+        surveyed = survey(read, request, needs)
+        _check_request(surveyed.dataset, request)  # decoding may have dropped a class
+        folds = make_folds(surveyed, split, request.seed, request.device, job.work / "folds")
     dataset = surveyed.dataset
-    policy = _check_request(dataset, request)  # decoding may have dropped a class
-    folds = make_folds(surveyed, request[SplitOptions], request.seed, request.device, job.work / "folds")
-    task = task_of(choice, surveyed, job.work / "networks", policy)
+    task = task_of(choice, surveyed, job.work / "networks", _check_request(dataset, request))
     tested, records, predictor = cross_validate(task, folds, job.stages)
     say("Auditing the data and fitting the final model.")
     predictor = predictor or fit_once(task, job.stages)
@@ -101,9 +115,11 @@ def run_job(job: Job, dataset: Dataset, request: Training) -> Result:
         reader=model.reader,
         heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
         warnings=surveyed.cautions,
+        review=compare_with_first(first, dataset, folds, tested, judge) if first else None,
     )
     page = write_outputs(account, job.staging, pictures=request.pictures)
     write_paper(account, page, Origin(request, fingerprint), job.staging)
+    leave_trail(job, request, data, read, dataset, surveyed.embedding.features)
     return job.publish()
 
 

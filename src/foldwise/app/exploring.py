@@ -1,0 +1,162 @@
+"""The run's table for the page to filter, and the questions that it can ask of it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.app.once import once
+from foldwise.app.study import Study
+from foldwise.arrays import Array, Floats
+from foldwise.errors import FoldwiseError
+from foldwise.report.trail import Sketch
+from foldwise.stats.projection import unit_length
+from foldwise.words import figure
+
+NEIGHBOURS = 12
+MOST_CHANCES = 5
+
+
+@dataclass(frozen=True)
+class Question:
+    """Yes or no, with a score to set a threshold on. Both are NaN where they are not known."""
+
+    title: str
+    truth: Floats
+    score: Floats
+
+
+class Explorer:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self.sketch = once(lambda: study.trail.sketch if study.trail else _sketch_anew(study))
+        self._directions = once(lambda: unit_length(self.sketch().places))
+
+    def table(self) -> dict[str, Any]:
+        study = self._study
+        return {
+            "ids": study.ids,
+            "labels": study.labels,
+            "answers": study.predicted,
+            "folds": study.folds,
+            "flags": study.flags | {"wrong": np.flatnonzero(self._wrong()).tolist()},
+            "columns": list(study.columns.items()),
+            "doubt": listed(study.audit["label_doubt"]),
+            "rarity": listed(study.audit["rarity"]),
+            "bands": self._bands,
+            "questions": [it.title for it in self._questions],
+        }
+
+    def question(self, number: int) -> dict[str, Any]:
+        question = self._questions[number]
+        return {"truth": listed(question.truth), "score": listed(question.score, 6)}
+
+    def places(self) -> list[list[float | None]]:
+        places = self.sketch().places
+        return [listed(places[:, min(axis, places.shape[1] - 1)]) for axis in (0, 1)]
+
+    def about(self, row: int) -> dict[str, Any]:
+        study = self._study
+        return {
+            "id": study.ids[row],
+            "label": study.labels[row],
+            "answer": study.predicted[row],
+            "suggested": study.stated([study.audit["suggested"][row]])[0] if study.audit["doubtful"][row] else None,
+            **answer_details(study.answers.iloc[row], study.target.names),
+            "fold": study.folds[row],
+            "flags": [name for name, rows in study.flags.items() if row in rows],
+            "columns": [(name, it[row]) for name, it in study.columns.items() if it[row]],
+        }
+
+    def nearest(self, place: Floats, without: int | None = None) -> list[dict[str, Any]]:
+        likeness, study = self._directions() @ unit_length(place), self._study
+        rows = [row for row in np.argsort(-likeness, kind="stable")[: NEIGHBOURS + 1].tolist() if row != without]
+        return [{"row": row, "id": study.ids[row], "label": study.labels[row]} for row in rows[:NEIGHBOURS]]
+
+    def _wrong(self) -> Array:
+        answers, study = self._study.answers, self._study
+        if "low" in answers:
+            return ((answers["label"] < answers["low"]) | (answers["label"] > answers["high"])).to_numpy()
+        return np.array(
+            [it is not None and it != label for it, label in zip(study.predicted, study.labels, strict=True)]
+        )
+
+    @cached_property
+    def _bands(self) -> dict[str, Any] | None:
+        """The rows and columns of the confusion matrix. Findings have one of their own each, which the page makes."""
+        study = self._study
+        if study.form.entry == "some":
+            return None
+        if study.form.entry == "one":
+            code: dict[str | None, int] = {name: at for at, name in enumerate(study.target.names)}
+            truth, answers = ([code.get(it) for it in each] for each in (study.labels, study.predicted))
+            return {"names": study.target.names, "truth": truth, "answer": answers}
+        values = study.target.encode(study.labels)
+        codes, names = study.target.strata(values)
+        tops = [values[codes == it].max() for it in range(len(names) - 1)]
+        answers = [None if it is None else int(np.searchsorted(tops, float(it))) for it in study.predicted]
+        return {"names": names, "truth": codes.tolist(), "answer": answers, "tops": tops}
+
+    @cached_property
+    def _questions(self) -> list[Question]:
+        study, bands = self._study, self._bands
+        answers, names = study.answers, study.target.names
+        if "predicted" not in answers:
+            return []
+        if bands and "tops" in bands:
+            values, scores = study.target.encode(study.labels), answers["predicted"].to_numpy()
+            return [Question(f"> {figure(it)}", (values > it) * 1.0, scores) for it in bands["tops"]]
+        chances = answers[[f"p_{it}" for it in names]].to_numpy()
+        if bands is None:
+            unknown = answers.get("unknown", pd.Series("", index=answers.index)).fillna("")
+            labels = zip(study.labels, unknown, strict=True)
+            truth = study.target.encode(
+                [study.form.as_label(it, "|".join(f"?{n}" for n in gaps.split("|") if n)) for it, gaps in labels]
+            )
+            return [Question(name, truth[:, at], chances[:, at]) for at, name in enumerate(names)]
+        codes = np.array(bands["truth"])
+        if study.target.kind == "grades":
+            return [
+                Question(f"≥ {names[at]}", (codes >= at) * 1.0, chances[:, at:].sum(axis=1))
+                for at in range(1, len(names))
+            ]
+        first = study.result.summary.get("positive")
+        order = sorted(range(len(names)), key=lambda at: names[at] != first)
+        return [Question(names[at], (codes == at) * 1.0, chances[:, at]) for at in order]
+
+
+def answer_details(answer: pd.Series, names: tuple[str, ...]) -> dict[str, Any]:
+    """From a row of predictions: the likeliest names, or a measurement's interval."""
+    chances = [(name, float(it)) for name in names if pd.notna(it := answer.get(f"p_{name}"))]
+    interval = [float(it) for end in ("low", "high") if pd.notna(it := answer.get(end))]
+    return {"chances": sorted(chances, key=lambda it: -it[1])[:MOST_CHANCES], "interval": interval or None}
+
+
+def listed(values: Any, decimals: int = 3) -> list[float | None]:
+    """JSON has no NaN."""
+    numbers = np.asarray(values, dtype=np.float64).round(decimals)
+    return [it if math.isfinite(it) else None for it in numbers.tolist()]
+
+
+def _sketch_anew(study: Study) -> Sketch:
+    """For a run that left none. The model's fingerprints then tell which samples have changed since."""
+    from foldwise.embeddings.extraction import extract
+
+    model = study.model()
+    found = extract(study.originals.dataset(), model.backbone)
+    known = [(study.rows[name], at) for at, name in enumerate(found.dataset.ids) if name in study.rows]
+    if not known:
+        raise FoldwiseError("None of the run's samples can be read.")
+    rows, own = np.array(known).T
+    embedding = found.embedding.take(own)
+    unchanged = {at for at, kind in model.fingerprints.find_copies(embedding) if kind == "exact"}
+    is_holdout = "train" in study.folds
+    trained_on = [not is_holdout or study.predicted[row] is None for row in rows]
+    study.originals.changed.update(int(row) for at, row in enumerate(rows) if trained_on[at] and at not in unchanged)
+    sketch = Sketch.of(embedding.features)
+    places = np.zeros((len(study.ids), sketch.places.shape[1]), np.float32)
+    places[rows] = sketch.places
+    return Sketch(sketch.centre, sketch.directions, places)

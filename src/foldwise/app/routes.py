@@ -1,0 +1,135 @@
+"""What the page may ask for."""
+
+import json
+import mimetypes
+from itertools import chain
+from typing import Any
+
+from flask import Blueprint, Flask, Response, abort, request
+from werkzeug.exceptions import HTTPException
+
+from foldwise.app.desk import Desk
+from foldwise.app.exploring import Explorer
+from foldwise.app.guards import MOST_UPLOAD_BYTES, MOST_UPLOAD_FILES, REPORT_POLICY, guard
+from foldwise.app.rerun import Rerun
+from foldwise.app.study import Study
+from foldwise.app.trying import Trial
+from foldwise.app.viewing import Viewer
+from foldwise.errors import FoldwiseError, UnreadableSample
+
+mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and a module then does not load
+
+
+def build_app(study: Study, explorer: Explorer, rerun: Rerun, token: str) -> Flask:
+    app, api = Flask(__name__, static_url_path=f"/{token}/static"), Blueprint("api", __name__)
+    guard(app, token)
+    _reviewing(api, study, Desk(study), rerun)
+    _viewing(api, Viewer(study))
+    _exploring(api, explorer)
+    _trying(api, Trial(study, explorer))
+    app.register_blueprint(api, url_prefix=f"/{token}/api")
+    app.add_url_rule(f"/{token}/", "page", lambda: app.send_static_file("index.html"))
+    _explain_errors(app)
+    return app
+
+
+def _reviewing(api: Blueprint, study: Study, desk: Desk, rerun: Rerun) -> None:
+    @api.get("/study")
+    def about_study() -> dict[str, Any]:
+        return {
+            "name": study.result.folder.name,
+            "samples": len(study.ids),
+            "entry": study.form.entry,
+            "names": study.target.names,
+            "queues": desk.queues(),
+            "reviewers": [name for name, _ in desk.tally()["reviewers"] if name],
+            "has_model": study.has_model,
+            "language": study.origin.settings.get("language"),
+        }
+
+    @api.get("/changes")
+    def changes() -> dict[str, Any]:
+        originals = study.originals
+        return {"samples": len(originals.changed), "table": study.origin.table_changed, "swept": originals.swept}
+
+    @api.get("/work")
+    def work() -> dict[str, Any]:
+        return desk.work_of(request.args.get("reviewer", ""))
+
+    @api.post("/decide")
+    def decide() -> dict[str, Any]:
+        said = request.get_json()
+        rows = said.pop("rows", []) if isinstance(said, dict) else None
+        if not isinstance(rows, list) or not all(type(it) is int and it >= 0 for it in rows):
+            abort(400, "A decision names its samples by their rows.")
+        if not all(isinstance(it, str) for it in said.values()):
+            abort(400, "A decision's other fields are text.")
+        reviewer = said.get("reviewer", "")
+        return {"rows": desk.record(reviewer, rows, said.get("action", ""), said), **desk.work_of(reviewer)}
+
+    api.add_url_rule("/tally", "tally", desk.tally)
+
+    @api.route("/rerun", methods=["GET", "POST", "DELETE"])
+    def run_again() -> dict[str, Any]:
+        if request.method == "POST":
+            rerun.start()
+        elif request.method == "DELETE":
+            rerun.stop()
+        return rerun.state()
+
+    @api.get("/rerun/report")
+    def report() -> Response:
+        if rerun.folder is None or not (path := rerun.folder / "report.html").is_file():
+            abort(404)
+        return Response(path.read_bytes(), mimetype="text/html", headers={"Content-Security-Policy": REPORT_POLICY})
+
+
+def _viewing(api: Blueprint, viewer: Viewer) -> None:
+    api.add_url_rule("/look/<int:row>/<int:page>", "look", viewer.look)
+
+    @api.get("/plane/<int:row>/<int:member>/<int:layer>/<int(max=2):axis>/<int:at>")
+    def plane(**where: int) -> Response:
+        return Response(viewer.plane(**where), mimetype="application/octet-stream")
+
+    @api.get("/thumbnail/<int:row>")
+    def thumbnail(row: int) -> Response:
+        return Response(viewer.thumbnail(row), mimetype="image/jpeg")
+
+
+def _exploring(api: Blueprint, explorer: Explorer) -> None:
+    api.add_url_rule("/samples", "samples", explorer.table)
+    api.add_url_rule("/places", "places", explorer.places)
+    api.add_url_rule("/question/<int:number>", "question", explorer.question)
+    api.add_url_rule("/about/<int:row>", "about", explorer.about)
+    api.add_url_rule("/near/<int:row>", "near", lambda row: explorer.nearest(explorer.sketch().places[row], row))
+
+
+def _trying(api: Blueprint, trial: Trial) -> None:
+    @api.get("/model")
+    def model() -> dict[str, Any]:
+        return trial.prepare() | {"most_bytes": MOST_UPLOAD_BYTES, "most_files": MOST_UPLOAD_FILES}
+
+    @api.post("/try")
+    def try_model() -> Response:
+        request.max_content_length = MOST_UPLOAD_BYTES
+        files = [(it.filename or "", it.stream) for it in request.files.getlist("files")]
+        parts = trial.answer(files, request.form.to_dict())
+        lines = (json.dumps(it, allow_nan=False) + "\n" for it in chain([next(parts)], parts))
+        response = Response(lines, mimetype="application/x-ndjson")
+        response.call_on_close(parts.close)  # which deletes the files, even if the page has gone
+        return response
+
+
+def _explain_errors(app: Flask) -> None:
+    def answer(kind: type[Exception], status: int, message: Any) -> None:
+        app.register_error_handler(kind, lambda error: ({"error": message(error)}, getattr(error, "code", status)))
+
+    answer(HTTPException, 500, lambda error: error.description)
+    answer(FoldwiseError, 400, str)
+    answer(UnreadableSample, 400, lambda error: f"This sample cannot be shown: {error}.")
+    answer(IndexError, 404, lambda _: "There is no such sample.")
+    answer(
+        OSError,
+        500,
+        lambda error: f"Nothing was saved: {error.strerror}. If another program has the file open, close it.",
+    )

@@ -1,0 +1,83 @@
+"""The app's life, from opening a run to closing the port."""
+
+import errno
+import logging
+import secrets
+import socket
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from waitress import wasyncore
+from waitress.server import create_server
+
+from foldwise.app.exploring import Explorer
+from foldwise.app.guards import LOOPBACK, MOST_UPLOAD_BYTES
+from foldwise.app.rerun import Rerun
+from foldwise.app.routes import build_app
+from foldwise.app.study import Study
+from foldwise.errors import FoldwiseError
+from foldwise.options.request import verb
+from foldwise.options.verbs import Review
+
+THREADS = 8
+SECONDS_BEFORE_THE_SWEEP = 2
+
+logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a grid of pictures always queues
+
+
+@verb(Review)
+def review(request: Review) -> str:
+    """Open the app on a finished run or audit, and serve it until you press Ctrl+C or interrupt the notebook.
+
+    The keywords are the flags of `foldwise review`.
+    """
+    study = Study(request)
+    with serving(study, request.port) as address, suppress(KeyboardInterrupt):
+        print(f"The app is at {address}\nDecisions are saved in {study.corrections}. Ctrl+C stops the app.", flush=True)
+        if request.browser:
+            webbrowser.open(address)
+        while not threading.Event().wait(1):  # on Windows, Ctrl+C cannot end an endless wait
+            pass
+    return "The app has stopped."
+
+
+@contextmanager
+def serving(study: Study, port: int = 0) -> Iterator[str]:
+    """Yields the address."""
+    token, stop = secrets.token_urlsafe(24), threading.Event()
+    explorer, rerun = Explorer(study), Rerun(study)
+    app, channels = build_app(study, explorer, rerun, token), dict[int, wasyncore.dispatcher]()
+    listening = _listen(port)
+    server = create_server(app, channels, sockets=[listening], threads=THREADS, max_request_body_size=MOST_UPLOAD_BYTES)
+
+    def serve() -> None:
+        while not stop.is_set():
+            wasyncore.loop(timeout=0.2, map=channels, count=1)
+
+    def check_data() -> None:
+        if not stop.wait(SECONDS_BEFORE_THE_SWEEP):
+            with suppress(FoldwiseError):  # the page is told when it asks for the map
+                explorer.sketch()
+            study.originals.sweep(stop)
+
+    loop = threading.Thread(target=serve, daemon=True)
+    loop.start()
+    threading.Thread(target=check_data, daemon=True).start()
+    try:
+        yield f"http://{LOOPBACK}:{listening.getsockname()[1]}/{token}/"
+    finally:
+        stop.set()
+        loop.join()
+        rerun.stop()
+        server.task_dispatcher.shutdown()
+        wasyncore.close_all(channels)
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server((LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        cause = "is in use" if getattr(error, "errno", None) == errno.EADDRINUSE else "cannot be used"
+        raise FoldwiseError(f"--port {port} {cause}. Choose another, or leave it out to take a free one.") from error

@@ -1,0 +1,59 @@
+// One sample at full size, with all that the run knows of it and its nearest neighbours.
+
+import { decider, revealed } from "./deciding.js";
+import { dialog, el, fill, isTyping, keyed } from "./dom.js";
+import { get } from "./server.js";
+import { record, sayDecision, sayLabel, veiled, work } from "./session.js";
+import { Stage } from "./stage.js";
+import { percent, t } from "./words.js";
+
+export const chanceBars = (chances) =>
+  el("div.bars", chances.map(([name, it]) => [el("span", name), el("meter", { value: it, "aria-label": name }), el("span", percent(it))]));
+
+export function neighbours(found, open) {
+  const hidden = veiled();
+  const tile = ({ row, id, label }) => el("button.tile", { title: id, onclick: () => open(row) }, el("img", { src: `api/thumbnail/${row}`, alt: "" }), el("span", sayLabel(label)));
+  return el("div.near", found.filter((it) => !hidden.has(it.row)).slice(0, 8).map(tile));
+}
+
+/** The arrow keys step through `among`. Resolves with the row that was shown last. */
+export function openDetail(row, among = [row]) {
+  const [stage, side, near] = [new Stage(), el("aside.side"), el("div")];
+  let controls;
+
+  async function show(wanted, close) {
+    row = wanted;
+    controls = null;
+    const [about] = await Promise.all([get(`about/${wanted}`), stage.show([wanted])]);
+    if (row !== wanted) return;
+    const made = work.decided[row];
+    controls = decider([row], about, (action, said) => record(action, [wanted], said).then(() => show(row, close)));
+    fill(
+      side,
+      el("div.others", keyed("←", t("Back"), () => step(-1, close)), keyed("→", t("Next"), () => step(1, close)), keyed("Esc", t("Close"), () => close())),
+      el("div.card", revealed(about, [t("Fold"), about.fold]), about.chances.length > 0 && chanceBars(about.chances)),
+      el("h3", t("Nearest neighbours")),
+      fill(near, el("p.quiet", t("Working…"))),
+      about.columns.length > 0 && el("details", el("summary", t("From your table")), el("dl.facts", about.columns.map(([name, it]) => [el("dt", name), el("dd", it)]))),
+      made && el("p.made", sayDecision(made)),
+      controls.element,
+    );
+    const found = await get(`near/${wanted}`).catch((error) => error);
+    if (row === wanted) fill(near, found instanceof Error ? el("p.quiet", found.message) : neighbours(found, (it) => show(it, close)));
+  }
+
+  const step = (by, close) => show(among[among.indexOf(row) + by] ?? row, close);
+
+  return dialog(".detail", t("The sample"), (close, node) => {
+    const onKey = (event) => {
+      if (isTyping(event) || [...document.querySelectorAll("dialog[open]")].at(-1) !== node) return;
+      const own = { ArrowLeft: () => step(-1, close), ArrowRight: () => step(1, close) };
+      const act = stage.action(event) ?? own[event.key] ?? (!event.repeat && controls?.action(event));
+      if (act) event.preventDefault(), act();
+    };
+    document.addEventListener("keydown", onKey);
+    node.addEventListener("close", () => document.removeEventListener("keydown", onKey));
+    show(row, close);
+    return [stage.element, side];
+  }).then(() => row);
+}

@@ -1,0 +1,72 @@
+// The frame: tabs, the reviewer's name, the language, and the keys.
+
+import { el, fill, isTyping, keyed } from "./dom.js";
+import { exploreTab } from "./explore.js";
+import { finishTab } from "./finish.js";
+import { showHelp } from "./help.js";
+import { reviewTab } from "./review.js";
+import { complain, get } from "./server.js";
+import { askName, changes, refresh, study, work } from "./session.js";
+import { tryTab } from "./try.js";
+import { chooseLanguage, language, switchLanguage, t } from "./words.js";
+
+const CHECK_MS = 3000;
+
+addEventListener("unhandledrejection", (event) => (event.preventDefault(), complain(event.reason)));
+// A file that is dropped beside its target must not replace the page.
+for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
+
+Object.assign(study, await get("study").catch((error) => (complain(error), Promise.reject(error))));
+await Promise.all([chooseLanguage(study.language), refresh()]);
+
+const tabs = new Map([
+  ["review", { title: t("Review"), ...reviewTab(open) }],
+  ["explore", { title: t("Explore"), ...exploreTab() }],
+  ...(study.has_model ? [["try", { title: t("Try"), ...tryTab() }]] : []),
+  ["finish", { title: t("Finish"), ...finishTab() }],
+]);
+const [main, banner, who] = [el("main"), el("div.banner", { role: "alert" }), el("button", { onclick: askName, title: t("Change the reviewer") })];
+const links = [...tabs].map(([name, it]) => el("a", { href: `#${name}` }, it.title));
+let current;
+
+function open(name) {
+  location.hash = name;
+}
+
+function show() {
+  const name = tabs.has(location.hash.slice(1)) ? location.hash.slice(1) : "review";
+  current = tabs.get(name);
+  for (const link of links) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  fill(main, current.element);
+  current.enter();
+}
+
+async function watchData() {
+  const { samples, table, swept } = await get("changes");
+  fill(
+    banner,
+    samples > 0 && el("p", t("Samples that are missing or have changed since the run: {samples}. Its answers are for the old files.", { samples })),
+    table && el("p", t("The table of labels has changed since the run. You see the labels that the run used.")),
+  );
+  if (!swept) setTimeout(() => watchData().catch(() => {}), CHECK_MS);
+}
+
+function showName() {
+  fill(who, work.reviewer, work.unblinded && el("span.badge", t("Not blind"))).hidden = !work.reviewer;
+}
+
+addEventListener("keydown", (event) => {
+  if (isTyping(event) || event.defaultPrevented || document.querySelector("dialog[open]")) return;
+  const act = event.key === "?" ? showHelp : current.action?.(event);
+  if (act) event.preventDefault(), act();
+});
+addEventListener("hashchange", show);
+addEventListener("focus", () => refresh().catch(() => {}));
+changes.addEventListener("work", showName);
+
+document.title = `${study.name} · foldwise`;
+const other = el("button", { onclick: switchLanguage, lang: language === "zh" ? "en" : "zh-Hans" }, language === "zh" ? "English" : "中文");
+fill(document.body, el("header", el("div.brand", el("strong", "foldwise"), el("span.quiet", study.name)), el("nav", links), el("div.chips", who, other, keyed("?", t("Keys"), showHelp))), banner, main);
+showName();
+show();
+watchData();

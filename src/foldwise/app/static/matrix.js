@@ -1,0 +1,44 @@
+// The confusion matrix, whose cells choose samples.
+
+import { el, field, fill, select } from "./dom.js";
+import { study } from "./session.js";
+import { t } from "./words.js";
+
+/** `truth` and `answer` give a row's place among `names`, or null. `chosen` is the [truth, answer] that is pressed. */
+export function countTable({ names, truth, answer }, rows, chosen, choose) {
+  const counts = names.map(() => names.map(() => 0));
+  for (const row of rows) if (truth[row] !== null && answer[row] !== null) counts[truth[row]][answer[row]]++;
+  const cell = (down, across) => {
+    const [count, pressed] = [counts[down][across], String(chosen) === String([down, across])];
+    const share = count / Math.max(1, counts[down].reduce((a, b) => a + b));
+    const background = count ? `rgb(${down === across ? "0 114 178" : "213 94 0"} / ${0.15 + 0.85 * Math.sqrt(share)})` : "";
+    const told = t("Label {label}, answer {answer}: {count}", { label: names[down], answer: names[across], count });
+    const onclick = () => choose(pressed ? null : [down, across]);
+    return el("td", el("button", { onclick, disabled: !count && !pressed, style: { background }, title: told, "aria-label": told, "aria-pressed": pressed, "data-cell": [down, across] }, count));
+  };
+  const head = el("tr", el("td"), names.map((it) => el("th", { scope: "col", title: it }, it)));
+  return el("table.matrix", head, names.map((it, down) => el("tr", el("th", { scope: "row", title: it }, it), names.map((_, across) => cell(down, across)))));
+}
+
+/** Replaces the holder's table, and leaves the focus on the same cell. */
+export function redraw(holder, table) {
+  const focused = holder.contains(document.activeElement) && document.activeElement.dataset.cell;
+  fill(holder, table);
+  if (focused) holder.querySelector(`[data-cell="${focused}"]`).focus();
+}
+
+export function matrixPanel(table, set) {
+  const holder = el("div.scroll");
+  const ofFinding = (name) => {
+    const has = (label) => (label === null ? null : Number(label.split("|").includes(name)));
+    return { names: [t("No"), t("Yes")], truth: table.labels.map(has), answer: table.answers.map(has) };
+  };
+  let [bands, chosen] = [table.bands ?? ofFinding(study.names[0]), null];
+  const choose = (cell) => set("matrix", (chosen = cell) && ((row) => bands.truth[row] === cell[0] && bands.answer[row] === cell[1]));
+  const finding = !table.bands && field(t("Finding"), select(study.names.map((it) => [it, it]), (it) => ((bands = ofFinding(it)), choose(null))));
+  return {
+    name: "matrix",
+    element: el("section.panel", el("h3", t("Confusion matrix")), finding, holder, el("p.quiet", t("Rows are labels, and columns the model's answers."))),
+    show: (rows) => redraw(holder, countTable(bands, rows, chosen, choose)),
+  };
+}

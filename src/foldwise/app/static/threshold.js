@@ -1,0 +1,75 @@
+// Sensitivity and specificity at any threshold.
+
+import { brush, el, field, fill, select } from "./dom.js";
+import { countTable, redraw } from "./matrix.js";
+import { get } from "./server.js";
+import { study } from "./session.js";
+import { figure, percent, t } from "./words.js";
+
+export function thresholdPanel(table, set) {
+  const slider = el("input", { type: "range", name: "threshold", oninput: () => choose(chosen) });
+  const [level, rates, holder] = [el("output"), el("div.rates", { role: "status" }), el("div")];
+  const curve = el("canvas.curve", { role: "img", "aria-label": t("ROC curve") });
+  let [question, rows, chosen] = [null, [], null];
+
+  const called = (row) => (question.score[row] === null ? null : Number(question.score[row] >= slider.valueAsNumber));
+
+  function choose(cell) {
+    const changes = cell || chosen;
+    chosen = cell;
+    if (changes) set("threshold", cell && ((row) => question.truth[row] === cell[0] && called(row) === cell[1]));
+    else show(rows);
+  }
+
+  async function load(number) {
+    question = await get(`question/${number}`);
+    const known = question.score.filter((it) => it !== null).sort((a, b) => a - b);
+    const [min, max] = study.entry === "number" ? [known[0], known.at(-1)] : [0, 1];
+    Object.assign(slider, { min, max, step: (max - min) / 200 }, { value: table.bands?.tops?.[number] ?? 0.5 });
+    choose(null);
+  }
+
+  function show(among) {
+    rows = among;
+    if (!question) return;
+    const known = rows.filter((row) => question.truth[row] !== null && question.score[row] !== null);
+    const share = (truth) => {
+      const own = known.filter((row) => question.truth[row] === truth);
+      return own.filter((row) => called(row) === truth).length / own.length;
+    };
+    const [sensitivity, specificity] = [share(1), share(0)];
+    level.value = figure(slider.valueAsNumber);
+    fill(rates, [[t("Sensitivity"), sensitivity], [t("Specificity"), specificity]].map(([title, it]) => el("div", el("span.quiet", title), el("strong", percent(it, 1)))));
+    redraw(holder, countTable({ names: [t("No"), t("Yes")], truth: question.truth, answer: question.score.map((_, row) => called(row)) }, known, chosen, choose));
+    drawCurve(known, sensitivity, specificity);
+  }
+
+  function drawCurve(known, sensitivity, specificity) {
+    const { context, width, height } = brush(curve);
+    const place = (falses, trues) => [5 + falses * (width - 10), height - 5 - trues * (height - 10)];
+    const [totals, passed] = [[0, 0], [0, 0]];
+    for (const row of known) totals[question.truth[row]]++;
+    Object.assign(context, { strokeStyle: "#56b4e9", fillStyle: "#f0a030", lineWidth: 1.5 });
+    context.moveTo(...place(0, 0));
+    known.sort((a, b) => question.score[b] - question.score[a]).forEach((row, at) => {
+      passed[question.truth[row]]++;
+      if (question.score[row] !== question.score[known[at + 1]]) context.lineTo(...place(passed[0] / totals[0], passed[1] / totals[1]));
+    });
+    context.stroke();
+    context.beginPath();
+    context.arc(...place(1 - specificity, sensitivity), 4, 0, 2 * Math.PI);
+    context.fill();
+  }
+
+  load(0);
+  const element = el(
+    "section.panel",
+    el("h3", t("Threshold"), el("span.badge", t("Exploratory"))),
+    field(t("Counts as positive"), select(table.questions.map((it, at) => [at, it]), load)),
+    el("label.slider", t("From"), slider, level),
+    rates,
+    el("div.beside", curve, holder),
+    el("p.quiet", t("A threshold that is chosen on these samples flatters them. For a figure to publish, run with --sensitivity.")),
+  );
+  return { name: "threshold", element, show };
+}

@@ -1,0 +1,103 @@
+"""A finished run or audit, as the app shows it. A row is a sample, or a case, in the order of audit.csv."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from foldwise.app.once import once
+from foldwise.app.origin import find_origin
+from foldwise.app.originals import Originals
+from foldwise.corrections.decisions import FILE_NAME
+from foldwise.corrections.forms import FORMS
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.result import open_result
+from foldwise.models.model import Model
+from foldwise.options.verbs import Review
+from foldwise.report.trail import columns_of, find_trail
+from foldwise.targets import TARGETS
+
+
+class Study:
+    def __init__(self, request: Review) -> None:
+        self.result = result = open_result(Path(request.run).expanduser().absolute())
+        if result.summary["verb"] not in ("run", "audit"):
+            raise FoldwiseError(f"{request.run}: this is no result of `foldwise run` or `foldwise audit`. Give one.")
+        self.trail = find_trail(result.folder)
+        self.origin = find_origin(request, result, self.trail)
+        # All is read now, so that a run which replaces this one cannot put its rows under these ids.
+        self.audit, self.pairs = result.audit, result.duplicates
+        self.ids: list[str] = self.audit["id"].tolist()
+        self.rows = {name: row for row, name in enumerate(self.ids)}
+        self.answers = self._by_row("predictions")
+        self.preprocessing = Preprocessing.from_json(result.plan["preprocessing"])
+        self.target = TARGETS[result.summary.get("target", "classes")](result.classes)
+        spelt = self.audit["label"].astype(str).tolist()
+        self.form = FORMS[self.target.kind](self.target.names, spelt)
+        self.labels = self.stated(spelt)
+        self.originals = Originals(self.ids, self.origin, self.trail.digests if self.trail else {})
+        self.originals.require_some()
+        self.model = once(lambda: self._open_model(request))
+        applied = self.origin.settings.get("corrections")
+        self.is_corrected = bool(applied)
+        self.corrections = Path(request.corrections or applied or result.folder / FILE_NAME).expanduser().absolute()
+
+    def stated(self, cells: list[Any]) -> list[str]:
+        """Cells of the run's tables, as the corrections file spells them."""
+        spelling = {it: self.form.parse(str(it)) for it in set(cells)}
+        return [spelling[it] for it in cells]
+
+    @property
+    def has_model(self) -> bool:
+        return self.result.model.is_dir()
+
+    @cached_property
+    def predicted(self) -> list[str | None]:
+        """None where no model was tested on the sample."""
+        cells = self.answers.get("predicted", pd.Series(np.nan, index=self.answers.index))
+        stated = iter(self.stated(cells.dropna().tolist()))
+        return [next(stated) if it else None for it in cells.notna()]
+
+    @cached_property
+    def columns(self) -> dict[str, list[str]]:
+        """Of the user's table."""
+        if self.trail:
+            return self.trail.columns
+        dataset = self.originals.dataset()
+        table = pd.DataFrame(columns_of(dataset), index=list(dataset.ids)).reindex(self.ids).fillna("")
+        return {str(name): it.tolist() for name, it in table.items()}
+
+    @cached_property
+    def folds(self) -> list[str]:
+        unknown = pd.Series("", index=self.answers.index)
+        return self.answers.get("fold", unknown).fillna(self._by_row("folds").get("fold", unknown)).fillna("").tolist()
+
+    @cached_property
+    def flags(self) -> dict[str, list[int]]:
+        """The rows that each check marked."""
+        a, b = (self.pairs[it].map(self.rows) for it in ("id_a", "id_b"))
+        pairs = pd.DataFrame({"a": a, "b": b, "kind": self.pairs["kind"]}).dropna().astype({"a": int, "b": int})
+        copies = pairs[pairs["kind"].isin(("exact", "near"))]
+        at_odds = [(it.a, it.b) for it in copies.itertuples() if self.labels[it.a] != self.labels[it.b]]
+        return {
+            **{name: np.flatnonzero(self.audit[name]).tolist() for name in ("doubtful", "rare")},
+            "conflict": sorted({row for it in at_odds for row in it}),
+            "copy": sorted({*pairs["a"], *pairs["b"]}),
+        }
+
+    def _by_row(self, name: str) -> pd.DataFrame:
+        table = self.result.table(name) if (self.result.folder / f"{name}.csv").is_file() else pd.DataFrame({"id": []})
+        key = "case" if name == "folds" and "case" in table else "id"
+        return table.drop_duplicates(key).set_index(key).reindex(self.ids).reset_index(drop=True)
+
+    def _open_model(self, request: Review) -> Model:
+        from foldwise.models.folder import load_model  # slow to load, and the review needs none of it
+
+        if not self.has_model:
+            raise FoldwiseError("This folder holds no model. Open the folder of a `foldwise run`.")
+        weights = request.backbone or self.origin.settings.get("backbone")
+        is_folder = weights and Path(weights).is_absolute() and Path(weights).is_dir()
+        return load_model(self.result.model, backbone=str(weights) if request.backbone or is_folder else None)

@@ -1,0 +1,110 @@
+"""The corrections file: a row for all that a reviewer did, oldest first."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+
+from foldwise.data.names import folded, listed, printable, quoted
+from foldwise.data.tables.cells import Clues, Table, read_tables
+from foldwise.errors import FoldwiseError
+from foldwise.jobs.tables import from_text
+
+FILE_NAME = "corrections.csv"
+ON_A_SAMPLE = ("keep", "relabel", "exclude", "unsure")
+ON_A_PAIR = ("same", "different", "unsure")
+# "reveal" says that the reviewer looked at a sample's label before deciding or, with no id, at every label.
+ASIDES = ("undo", "note", "reveal")
+ACTIONS = tuple(dict.fromkeys((*ON_A_SAMPLE, *ON_A_PAIR, *ASIDES)))
+FLAGGED, RANDOM = ("doubtful", "rare", "conflict"), "random"
+
+Item = tuple[str, ...]  # a sample's id, or a pair's two
+
+
+@dataclass(frozen=True)
+class Decision:
+    id: str
+    action: str
+    label: str = ""  # the reviewer's
+    was: str = ""  # the label under review
+    other_id: str = ""
+    reason: str = ""  # for excluding
+    note: str = ""
+    reviewer: str = ""
+    time: str = ""
+    blind: bool = False
+    queue: str = ""  # why the sample was shown: one of FLAGGED, RANDOM, "pair" or "chosen"
+    pool: int = 0  # the number of flagged, or unflagged, samples that it was drawn from
+    line: int = field(default=0, compare=False)
+
+    @property
+    def item(self) -> Item:
+        return tuple(sorted((self.id, self.other_id))) if self.other_id else (self.id,)
+
+    def cells(self) -> dict[str, str]:
+        plain = {name: getattr(self, name) for name in COLUMNS}
+        return plain | {"blind": str(self.blind).lower(), "pool": str(self.pool or "")}
+
+
+COLUMNS = tuple(it.name for it in fields(Decision) if it.compare)
+
+
+def read_rows(path: Path, encoding: str | None = None) -> Table:
+    """Also as a spreadsheet saves it again, or as a person types it with only an id and a label."""
+    if not path.is_file():
+        raise FoldwiseError(
+            f"{printable(path)}: there is no such file. `foldwise review` writes it in the run's folder."
+        )
+    clues = Clues(lambda cell: _heading(cell) in COLUMNS, lambda _: False)
+    try:
+        table = read_tables(path, clues, None, None)[0]
+    except FoldwiseError:
+        if encoding is None:
+            raise
+        table = read_tables(path, clues, encoding, None)[0]  # --encoding may be meant for the label table alone
+    columns = {_heading(name) if _heading(name) in COLUMNS else name: it for name, it in table.columns.items()}
+    if "id" not in columns or not {"action", "label"} & columns.keys():
+        raise FoldwiseError(
+            f'{table.name}: a corrections file has the column "id", and "action" or "label". This one has '
+            f"{listed(table.columns)}. Give the file that `foldwise review` wrote."
+        )
+    return Table(table.name, {name: list(map(from_text, it)) for name, it in columns.items()}, table.lines)
+
+
+def decisions_in(table: Table) -> list[Decision]:
+    known = {name: cells for name, cells in table.columns.items() if name in COLUMNS}
+    return [
+        _decision(table.name, line, {name: it[at] for name, it in known.items()}) for at, line in enumerate(table.lines)
+    ]
+
+
+def standing(decisions: Iterable[Decision]) -> dict[Item, dict[str, Decision]]:
+    """For each sample and pair, each reviewer's last decision that was not undone."""
+    made: dict[tuple[Item, str], list[Decision]] = defaultdict(list)
+    for decision in decisions:
+        own = made[decision.item, decision.reviewer]
+        if decision.action == "undo":
+            del own[-1:]
+        elif decision.action not in ASIDES:
+            own.append(decision)
+    found: dict[Item, dict[str, Decision]] = {}
+    for (item, reviewer), own in made.items():
+        if own:
+            found.setdefault(item, {})[reviewer] = own[-1]
+    return found
+
+
+def _heading(cell: str) -> str:
+    return folded(cell).replace(" ", "_")
+
+
+def _decision(file: str, line: int, cells: dict[str, str]) -> Decision:
+    action, blind, pool = (folded(cells.pop(name, "")) for name in ("action", "blind", "pool"))
+    action = action or "relabel" * bool(cells.get("label"))
+    allowed = (*(ON_A_PAIR if cells.get("other_id") else ON_A_SAMPLE), *ASIDES)
+    if action not in allowed:
+        raise FoldwiseError(f"{file}: line {line} has the action {quoted(action)}. Write one of {listed(allowed)}.")
+    if not cells["id"] and action != "reveal":
+        raise FoldwiseError(f"{file}: line {line} has no id. Fill it in, or delete the line.")
+    drawn_from = int(pool) if pool.isdecimal() else 0
+    return Decision(action=action, blind=blind == "true", pool=drawn_from, line=line, **cells)

@@ -1,0 +1,76 @@
+"""What a review says of the labels as a whole, and of the reviewers."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from foldwise.corrections.applying import Corrections
+from foldwise.corrections.decisions import FLAGGED, RANDOM, Decision, Item
+from foldwise.corrections.settling import Outcome
+from foldwise.stats.agreement import agreement
+from foldwise.stats.estimate import Estimate
+from foldwise.stats.label_error import Stratum, label_error
+from foldwise.targets.contract import Target
+
+
+@dataclass(frozen=True)
+class LabelError:
+    """The share of all first labels that the reviewers would change."""
+
+    share: Estimate
+    flagged: Stratum
+    unflagged: Stratum
+    not_blind: int  # of the checked ones
+
+
+@dataclass(frozen=True)
+class Agreement:
+    reviewers: tuple[int, int]  # counted from 1, in the order of their first decisions
+    samples: int  # that both labelled
+    agreed: int
+    kappa: Estimate  # for measurements, Lin's concordance
+    pairs: int
+    pairs_agreed: int
+
+
+def estimate_label_error(corrections: Corrections, samples: int) -> LabelError:
+    """Only what the queue drew counts. What a reviewer picked out is no random draw."""
+    judged = [it for it in corrections.having("kept", "relabelled").values() if it.opening.pool]
+
+    def drawn(*queues: str) -> tuple[int, list[Outcome]]:
+        own = [it for it in judged if it.opening.queue in queues]
+        pool = own[0].opening.pool if own else 0
+        return pool, [it for it in own if it.opening.pool == pool][:pool]
+
+    (flagged, first), (unflagged, second) = drawn(*FLAGGED), drawn(RANDOM)
+    sizes = flagged or max(samples - unflagged, 0) * bool(unflagged), unflagged or max(samples - flagged, 0)
+    lots = zip(sizes, (first, second), strict=True)
+    strata = [Stratum(size, len(own), sum(it.result == "relabelled" for it in own)) for size, own in lots]
+    return LabelError(label_error(strata), strata[0], strata[1], sum(not it.is_blind for it in first + second))
+
+
+def reviewers_of(corrections: Corrections) -> dict[str, dict[Item, Decision]]:
+    found: dict[str, dict[Item, Decision]] = {}
+    made = ((item, it) for item, outcome in corrections.outcomes.items() for it in outcome.decisions)
+    for item, decision in sorted(made, key=lambda it: it[1].line):
+        found.setdefault(decision.reviewer, {})[item] = decision
+    return found
+
+
+def agreements(corrections: Corrections, target: Target, units: Mapping[str, int], seed: int) -> Iterator[Agreement]:
+    """Of each two reviewers who judged some of the same."""
+    form = corrections.form
+    for (first, one), (second, other) in combinations(enumerate(reviewers_of(corrections).values(), 1), 2):
+        shared = [(one[it], other[it]) for it in one if it in other and it[0] in units]
+        both = [(a, b) for a, b in shared if a.label and b.label]
+        pairs = [a.action == b.action for a, b in shared if {a.action, b.action} <= {"same", "different"}]
+        kappa = Estimate(None, None, None)
+        if len(both) > 1:
+            truth = target.encode([form.as_label(it.label) for side in zip(*both, strict=True) for it in side])
+            readings = np.split(target.design(truth)[0], 2)
+            kappa = agreement(readings[0], readings[1], np.array([units[a.id] for a, _ in both]), seed)
+        if both or pairs:
+            agreed = sum(form.agree(a.label, b.label) for a, b in both)
+            yield Agreement((first, second), len(both), agreed, kappa, len(pairs), sum(pairs))

@@ -1,0 +1,81 @@
+"""From several reviewers' decisions to one outcome for each sample and pair."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from foldwise.corrections.decisions import Decision, Item, standing
+from foldwise.corrections.forms import Form
+from foldwise.data.names import quoted
+from foldwise.errors import FoldwiseError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Literal["kept", "relabelled", "excluded", "same", "different", "unsure", "disputed"]
+    decisions: tuple[Decision, ...]  # one for each reviewer, with labels in the form's spelling
+    opening: Decision  # the first row about it, which says why it was shown
+    label: str = ""  # where it is relabelled
+
+    @property
+    def is_blind(self) -> bool:
+        return all(it.blind for it in self.decisions)
+
+
+def settle(decisions: Sequence[Decision], labels: dict[str, str], form: Form) -> dict[Item, Outcome]:
+    """`labels` are the first ones, by id. Decisions on other samples are passed over."""
+    openings = {it.item: it for it in reversed(decisions)}
+    outcomes = {}
+    for item, by_reviewer in standing(decisions).items():
+        if all(name in labels for name in item):
+            first, opening = form.parse(labels[item[0]]), openings[item]
+            made = tuple(_spelt(it, first, form) for it in by_reviewer.values())
+            outcomes[item] = _of_pair(made, opening) if len(item) > 1 else _of_sample(made, opening, first, form)
+    return outcomes
+
+
+def require_same_labels(decisions: Sequence[Decision], labels: dict[str, str], form: Form) -> None:
+    """A table that was corrected by hand would pass its new labels off as the first ones."""
+    for name, decision in {it.id: it for it in reversed(decisions) if it.was and it.id in labels}.items():
+        if _parsed(decision.was, decision, form) != (now := form.parse(labels[name])):
+            raise FoldwiseError(
+                f"line {decision.line} reviews {quoted(name)} with the label {quoted(decision.was)}, and the data now "
+                f"says {quoted(now)}. Give the labels and flags of the run that was reviewed."
+            )
+
+
+def _parsed(text: str, decision: Decision, form: Form) -> str:
+    try:
+        return form.parse(text)
+    except FoldwiseError as error:
+        raise FoldwiseError(f"on line {decision.line}, {error}. Correct it, or delete the line.") from None
+
+
+def _spelt(decision: Decision, first: str, form: Form) -> Decision:
+    if decision.action not in ("keep", "relabel"):
+        return decision
+    was = _parsed(decision.was, decision, form) if decision.was else first
+    label = was if decision.action == "keep" and not decision.label else _parsed(decision.label, decision, form)
+    return replace(decision, label=label, was=was)
+
+
+def _of_pair(made: tuple[Decision, ...], opening: Decision) -> Outcome:
+    votes = Counter(it.action for it in made)
+    if not votes["same"] + votes["different"]:
+        return Outcome("unsure", made, opening)
+    # A tie joins, since joining too much only makes a score modest.
+    return Outcome("same" if votes["same"] >= votes["different"] else "different", made, opening)
+
+
+def _of_sample(made: tuple[Decision, ...], opening: Decision, first: str, form: Form) -> Outcome:
+    proposals = [it.was if it.action == "keep" else it.label for it in made if it.action in ("keep", "relabel")]
+    against = sum(it.action == "exclude" for it in made)
+    if against > len(proposals):
+        return Outcome("excluded", made, opening)
+    if not proposals:
+        return Outcome("unsure", made, opening)
+    label = form.settle(proposals, first) if len(proposals) > against else None
+    if label is None:
+        return Outcome("disputed", made, opening)
+    return Outcome("kept", made, opening) if label == first else Outcome("relabelled", made, opening, label)

@@ -1,0 +1,208 @@
+"""A review of the labels: its lines of the verdict, its section, and its sentences of the methods."""
+
+from collections.abc import Iterator
+
+from foldwise.corrections.quality import Agreement, LabelError
+from foldwise.data.description import sample_noun
+from foldwise.evaluation.correcting import Metrics, Reviewed
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.report.account import Account
+from foldwise.report.blocks import Block, Private, Section, Table, Text
+from foldwise.report.lines import Line, Rank
+from foldwise.report.numbers import headline, percent, value, with_interval
+from foldwise.targets.contract import Target
+from foldwise.words import capitalised, counted, later, listed, paragraph, tr
+
+COEFFICIENTS = {
+    "classes": later("Cohen's kappa"),
+    "findings": later("pooled kappa"),
+    "grades": later("quadratic kappa"),
+    "values": later("Lin's concordance"),
+}
+OUTCOMES = {
+    "kept": later("Label kept"),
+    "relabelled": later("Relabelled"),
+    "excluded": later("Excluded"),
+    "unsure": later("Unsure, so left as it was"),
+    "disputed": later("Disputed, so left as it was"),
+}
+
+
+def review_lines(account: Account, card: Scorecard) -> Iterator[Line]:
+    if account.review is None:
+        return
+    found, target = account.review.summary, account.dataset.target
+    said = tr(
+        "That is after a review, which changed {labels} and excluded {samples}. On the first labels: {scores}.",
+        labels=counted(found.samples.get("relabelled", 0), "label"),
+        samples=counted(found.samples.get("excluded", 0), sample_noun(account.dataset)),
+        scores=headline(target, found.first_labels),
+    )
+    flattery = list(_flattery(found, target))
+    yield Line(Rank.CAVEAT, paragraph([said, *flattery]), warns=bool(flattery))
+    yield Line(Rank.ANSWER, paragraph([_label_error(found.label_error), *_agreement(found, target)]))
+
+
+def review_section(account: Account, card: Scorecard) -> Section:
+    if account.review is None:
+        return Section("", [])
+    found, target = account.review.summary, account.dataset.target
+    outcomes = [[tr(title), f"{found.samples.get(name, 0):,}"] for name, title in OUTCOMES.items()]
+    blocks: list[Block] = [
+        _scores_table(found, target, card.scores.metrics),
+        *(Text(it, "warning") for it in _flattery(found, target)),
+        Table([tr("Outcome"), tr("Samples")], outcomes, tr("Outcomes of the review of labels.")),
+        Text(paragraph([_label_error(found.label_error), *_drawn(found.label_error), *_pairs(found)])),
+    ]
+    if found.agreement:
+        header = [
+            tr("Reviewers"),
+            tr("Same label"),
+            capitalised(COEFFICIENTS[target.kind]),
+            tr("Same verdict on a pair"),
+        ]
+        caption = tr(
+            "Agreement between reviewers. Doubtful samples are over-represented, and they are the harder ones."
+        )
+        blocks.append(Table(header, list(map(_agreement_row, found.agreement)), caption))
+    if any(account.review.names):
+        names = listed(f"{number}: {it}" for number, it in enumerate(account.review.names, 1))
+        blocks.append(Private(Text(tr("The reviewers are {names}.", names=names), "aside")))
+    return Section(tr("Review of the labels"), blocks)
+
+
+def review_methods(account: Account) -> Iterator[str]:
+    if account.review is None:
+        yield tr("No label was changed or dropped for being doubtful.")
+        return
+    found, noun = account.review.summary, sample_noun(account.dataset)
+    yield tr(
+        "After a first analysis, {reviewers} [their training] reviewed {samples}, {blind:,} of them blind to the first "
+        "label and to the model's answer.",
+        reviewers=counted(found.reviewers, "reviewer"),
+        samples=counted(sum(found.samples.values()), noun),
+        blind=found.decided_blind,
+    )
+    yield from _drawn(found.label_error)
+    yield tr(
+        "The review changed {labels} and excluded {samples}.",
+        labels=counted(found.samples.get("relabelled", 0), "label"),
+        samples=counted(found.samples.get("excluded", 0), noun),
+    )
+    if found.reviewers > 1:
+        yield tr("Where reviewers differed, the majority decided, and without one the first label stayed.")
+    yield from _agreement(found, account.dataset.target)
+    yield from _pairs(found)
+    if found.label_error.share.value is not None:
+        yield _label_error(found.label_error)
+    yield tr(
+        "The analysis was then repeated on the same partition. On the first labels, the model reached {scores}.",
+        scores=headline(account.dataset.target, found.first_labels),
+    )
+
+
+def _flattery(found: Reviewed, target: Target) -> Iterator[str]:
+    before, after = found.first_labels[target.main], found.first_model_on_new_labels[target.main]
+    if found.changes_favouring_model or (after.value or 0) > (before.value or 0):
+        yield tr(
+            "Of these {changes:,} changes, {favouring:,} favour the model and {seen:,} were not made blind. With no "
+            "new training they take {metric} from {before} to {after}, so report the first score too.",
+            changes=found.samples.get("relabelled", 0) + found.samples.get("excluded", 0),
+            favouring=found.changes_favouring_model,
+            seen=found.changes_not_blind,
+            metric=tr(target.metrics[target.main].title),
+            before=value(before),
+            after=value(after),
+        )
+
+
+def _label_error(error: LabelError) -> str:
+    if error.share.value is None:
+        return tr("The label error of the whole set needs both flagged and random samples of the queue to be reviewed.")
+    said = [tr("The reviewers would change an estimated {share} of all first labels.", share=percent(error.share))]
+    if error.not_blind:
+        checked = error.flagged.checked + error.unflagged.checked
+        said.append(
+            tr(
+                "Of the {checked:,} decisions behind that, {seen:,} were not blind.",
+                checked=checked,
+                seen=error.not_blind,
+            )
+        )
+    return paragraph(said)
+
+
+def _drawn(error: LabelError) -> Iterator[str]:
+    if error.share.value is not None:
+        yield tr(
+            "In random order, they judged {flagged:,} of the {all_flagged:,} samples that the audit flagged, and "
+            "changed {flagged_wrong:,}; and a random {others:,} of the other {all_others:,}, and changed "
+            "{others_wrong:,}. The estimate of label error weights each lot by its size, and has a 95 % Jeffreys "
+            "interval.",
+            flagged=error.flagged.checked,
+            all_flagged=error.flagged.size,
+            flagged_wrong=error.flagged.wrong,
+            others=error.unflagged.checked,
+            all_others=error.unflagged.size,
+            others_wrong=error.unflagged.wrong,
+        )
+
+
+def _agreement(found: Reviewed, target: Target) -> Iterator[str]:
+    """Of the two who share most. The report's table has every two."""
+    if (most := max(found.agreement, key=lambda it: it.samples, default=None)) and most.samples:
+        yield tr(
+            "Reviewers {one} and {other} agreed on {agreed:,} of {labels}: {coefficient} {kappa}.",
+            one=most.reviewers[0],
+            other=most.reviewers[1],
+            agreed=most.agreed,
+            labels=counted(most.samples, "label"),
+            coefficient=COEFFICIENTS[target.kind],
+            kappa=with_interval(most.kappa),
+        )
+
+
+def _pairs(found: Reviewed) -> Iterator[str]:
+    if found.pairs:
+        yield tr(
+            "Of the pairs that might be copies, {same:,} were judged the same and joined, and {different:,} different.",
+            same=found.pairs.get("same", 0),
+            different=found.pairs.get("different", 0),
+        )
+    if found.moved:
+        yield tr("To stay with a copy, {samples} changed fold.", samples=counted(found.moved, "sample"))
+
+
+def _scores_table(found: Reviewed, target: Target, now: Metrics) -> Table:
+    first, new = tr("first labels"), tr("new labels")
+    each = [
+        (first, first, found.first_labels),
+        (first, new, found.first_model_on_new_labels),
+        (new, first, found.new_model_on_first_labels),
+        (new, new, now),
+    ]
+    return Table(
+        [
+            tr("Trained on"),
+            tr("Scored against"),
+            *(capitalised(tr(target.metrics[it].title)) for it in target.headline),
+        ],
+        [
+            [trained, scored, *(with_interval(own[it]) for it in target.headline)]
+            for trained, scored, own in each
+            if own
+        ],
+        tr(
+            "Scores before and after the review, with 95 % intervals. The review looked hardest where the model "
+            "disagreed, so the last row tends to flatter, even after a blind review. The second row changes only what "
+            "counts as right, and the third only what was learnt."
+        ),
+    )
+
+
+def _agreement_row(it: Agreement) -> list[str]:
+    shares = [
+        f"{agreed:,} / {count:,}" if count else "–"
+        for agreed, count in ((it.agreed, it.samples), (it.pairs_agreed, it.pairs))
+    ]
+    return [listed(map(str, it.reviewers)), shares[0], with_interval(it.kappa), shares[1]]
