@@ -84,6 +84,8 @@ def test_it_is_audited_split_and_compared(trained, tmp_path):
     folds = foldwise.split(**given, folders=True, out=tmp_path / "split").folds
     assert folds.groupby("group").fold.nunique().max() == 1
     assert all((tmp_path / "split" / it).is_file() for it in folds.path)
+    inner = folds.path.str.split("/").str[2:-1].str.join("")
+    assert (inner == (folds.label if kind == "grades" else "")).all()
     compared = foldwise.compare(**given, models="probe,lenet", epochs=1, folds=2, out=tmp_path / "models")
     assert compared.table("differences").set_index("metric").value[MAIN[kind]] > 0
     trials = foldwise.compare(**given, splitters="balanced,random", draws=2, folds=3, out=tmp_path / "splitters")

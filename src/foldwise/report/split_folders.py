@@ -35,10 +35,12 @@ def write_folders(dataset: Dataset, folds: Folds, out: Path) -> list[str]:
     # A class keeps its start, and so its place in the alphabet. A file keeps its end, where its number usually is.
     starts = (it.encode(errors="replace")[: room // 2].decode(errors="ignore") for it in dataset.classes)
     classes = dict(zip(dataset.classes, safe_names(starts), strict=True))
+    if dataset.classes != dataset.target.names:  # a rarest finding, or a range of values, would pass for the label
+        classes = dict.fromkeys(classes, "")
     names = safe_names(map(stem, dataset.ids), room - max(map(len, classes.values())))
     # Trainers number the classes by their folders, so a missing folder would quietly shift the labels.
     for part in parts.values():
-        for name in classes.values():
+        for name in set(classes.values()):
             (out / "folders" / part / name).mkdir(parents=True)
     files = Counter(it.path for it in dataset.sources if isinstance(it, StoredFile))
     samples = zip(dataset.sources, folds.names, np.array(dataset.classes)[dataset.codes()], names, strict=True)
