@@ -66,7 +66,9 @@ def with_noise_view(table, flags, folder):
         if like.endswith(".nii.gz"):
             scan = nibabel.load(like)
             names.append(folder / f"{number}.nii.gz")
-            nibabel.Nifti1Image(random.integers(256, size=scan.shape, dtype=np.int16), scan.affine).to_filename(names[-1])
+            nibabel.Nifti1Image(random.integers(256, size=scan.shape, dtype=np.int16), scan.affine).to_filename(
+                names[-1]
+            )
         else:
             names.append(folder / f"{number}.png")
             Image.fromarray(random.integers(256, size=np.shape(Image.open(like)), dtype=np.uint8)).save(names[-1])
@@ -110,7 +112,9 @@ def main():
             for change in (with_noise_columns, with_noise_view) if name in ("heart", "breast", "smears") else ():
                 arms[change.__name__] = [looked_at(*change(table, flags, folder))] * SEEDS
             for arm, each in arms.items():
-                scores = [score(it, None if arm == "shuffled" else metric, seed, folder) for seed, it in enumerate(each)]
+                scores = [
+                    score(it, None if arm == "shuffled" else metric, seed, folder) for seed, it in enumerate(each)
+                ]
                 print(f"{name}, {arm}: {np.mean(scores):.3f} {np.round(scores, 3)}", flush=True)
 
 

@@ -183,3 +183,7 @@ def test_a_rare_finding_is_not_measured_and_stays_out_of_the_mean():
     found = task.target.estimate(tested)
     assert found["auc/2"].value is None
     assert found["auc"].value == pytest.approx((found["auc/0"].value + found["auc/1"].value) / 2)
+
+
+def test_grades_are_counted_in_their_order_and_apart_from_their_numbers():
+    assert TARGETS["grades"](("0", "1")).describe(np.array([1, 0, 1])) == "in 2 grades (0: 1, 1: 2)"

@@ -64,7 +64,9 @@ class CaseReader:
         members = seen.members
         lacks = {f"view {view}": ~seen.in_any_image([it.view == view for it in members]) for view in self.layout.views}
         if self.layout.has_regions:
-            usual = {view for view in self.layout.views if any(it.endswith(f", {view}") for it in self.measures)} or {""}
+            usual = {view for view in self.layout.views if any(it.endswith(f", {view}") for it in self.measures)} or {
+                ""
+            }
             pairs = zip(members, seen.closer, strict=True)
             lacks["region"] = seen.in_any_image([member.view in usual and not it.is_marked for member, it in pairs])
         ends = np.cumsum([len(it.features) for it in self.columns], dtype=int) - 1

@@ -128,11 +128,12 @@ class Target(ABC):
     def describe(self, truth: Array) -> str:
         """What follows "2,000 images"."""
         counts = [(name, it) for name, it in self.counts(truth).items() if it]
-        commonest = [f"{name} {it:,}" for name, it in sorted(counts, key=lambda it: -it[1])[:MOST_IN_A_LINE]]
+        ranked = counts if self.link == "identity" else sorted(counts, key=lambda it: -it[1])
+        shown = [f"{name}{':' * name[-1:].isdigit()} {it:,}" for name, it in ranked[:MOST_IN_A_LINE]]
         return tr(
             "with {named} ({counts})" if self.link == "sigmoid" else "in {named} ({counts})",
             named=counted(sum(name in self.names for name, _ in counts), self.noun, self.kind),
-            counts=listed(commonest + ["…"] * (len(counts) > MOST_IN_A_LINE)),
+            counts=listed(shown + ["…"] * (len(counts) > MOST_IN_A_LINE)),
         )
 
     def varies(self, truth: Array) -> bool:
