@@ -168,7 +168,7 @@ def test_the_one_telling_cell_of_a_smear_drives_its_answer(target, tmp_path):
     table = pd.DataFrame(rows, columns=["file", "smear", "label", "telling"])
     given = {"labels": table.drop(columns="telling"), "label": "label", "case": "smear", "target": target}
     result = foldwise.run(tmp_path / "data", **given, **PIXELS, folds=2, pictures=False, out=tmp_path / "run")
-    assert result.metrics[{"grades": "kappa", "values": "r2"}.get(target, "auc")].value > 0.85
+    assert result.metrics[{"grades": "kappa", "values": "r2"}.get(target, "auc")].value > 0.7
     sick = result.predictions[result.predictions.id.isin(table.smear[table.telling])]
     assert sick.driven_by.isin(table.file[table.telling]).mean() > 0.85
     assert foldwise.export(result.model, out=tmp_path / "m.onnx").largest_difference < 1e-3

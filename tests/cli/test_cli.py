@@ -32,7 +32,7 @@ def test_every_verb_is_a_function_of_the_package(verb):
         ("run nowhere --out out", "nowhere"),
         ("run data --labels labels.csv --label diagnosis --out out", "diagnosis"),
         ("run data --labels labels.csv --subgroups sex --out out", "sex"),
-        ("run data --classes sick --out out", "two or more"),
+        ("run data --classes sick --out out", "a model needs two"),
         ("run data --splitter best --out out", "balanced"),
         ("run data --epochs 3 --out out", "--model"),
         ("run data --sensitivity 95 --out out", "between 0 and 1"),

@@ -137,7 +137,7 @@ def test_a_backbone_of_one_channel_reads_grey(pictures, tmp_path):
     network = timm.create_model("vit_tiny_patch16_224", in_chans=1, num_classes=0, **TINY)
     folder = write_folder(tmp_path, "vit_tiny_patch16_224", network, in_chans=1, **TINY)
     dataset = read_dataset(pictures[:, 0], DataOptions(), labelled=False)
-    backbone, _ = choose_backbone(dataset, FeatureOptions(folder, "fast"), ())
+    backbone, _ = choose_backbone(dataset, FeatureOptions(backbone=folder, effort="fast"), ())
     pixels = np.resize(pictures, (1, 1, *backbone.preprocessing.size, 3))
     network.eval().set_input_size(backbone.preprocessing.size)
     expected = network(scaled(pixels).mean(dim=1, keepdim=True)).detach()

@@ -88,7 +88,7 @@ def test_heat_maps_land_on_a_planted_sign(tmp_path, name):
     for spot in ((8, 10), (60, 14), (12, 58), (36, 34)):
         save(tmp_path / "new.png", spotted(random, spot))
         (source,) = read_dataset(tmp_path / "new.png", DataOptions(), labelled=False).sources
-        heat = model.explain(source, 1)[1][0]
+        heat = model.explain(source)[1][0, ..., 1]
         hottest = (np.array(np.unravel_index(heat.argmax(), heat.shape)) + 0.5) * 84 / len(heat)
         assert np.abs(hottest - np.add(spot, 7)).max() <= 15
 

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.checks.chains import chains, within_bounds
+from foldwise.checks.chains import ALWAYS_JOINED, chains, within_bounds
 from foldwise.checks.exposure import blank
 from foldwise.checks.similar import similar_pairs
 from foldwise.embeddings.embedding import Embedding
 
 KINDS = ("exact", "near", "alike", "possible")
+NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,16 @@ def find_duplicates(embedding: Embedding, groups: Sequence[str] | None) -> Dupli
 
     pairs = similar_pairs(embedding, distinct)
     a, b, joined = pairs["a"].to_numpy(), pairs["b"].to_numpy(), pairs["in_scene"].to_numpy().copy()
+    # What nearly all the samples share is a phantom's or an atlas's outline, and no one patient's scene.
+    scenes = chains(n, a[joined], b[joined])
+    is_template = np.bincount(scenes)[scenes[a]] > max(NEARLY_ALL * len(distinct), ALWAYS_JOINED)
+    joined &= ~is_template
     units = merge_units(n, groups, exact)
     units = chains(n, units[a[joined]], units[b[joined]])[units]
-    waiting = pairs["confirmed"].to_numpy() & ~joined
+    waiting = pairs["confirmed"].to_numpy() & ~joined & ~is_template
     joined[waiting] = within_bounds(units, a[waiting], b[waiting])
     units = chains(n, units[a[joined]], units[b[joined]])[units]
-    held_back = (waiting | pairs["refused"].to_numpy()) & (units[a] != units[b])
+    held_back = (waiting | is_template | pairs["refused"].to_numpy()) & (units[a] != units[b])
 
     kind = np.select([joined & pairs["same"].to_numpy(), joined], ["near", "alike"], "possible")
     score = (pairs["likeness"].to_numpy() + joined) * 0.495
