@@ -28,6 +28,7 @@ class Exclusion:
     id: str
     reason: str
     label: str = field(default="", compare=False)  # the class that loses it, unless the user chose to leave it out
+    images: int = field(default=1, compare=False, repr=False)  # a case may take several with it
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,9 @@ class Dataset:
         """Drop the given rows, and record why."""
         kept = np.array([row for row in range(len(self)) if row not in reasons], dtype=np.int64)
         labels = [it or NO_FINDING for it in self.labels] if self.labels and not on_purpose else [""] * len(self)
-        dropped = tuple(Exclusion(self.ids[row], reasons[row], labels[row]) for row in sorted(reasons))
+        dropped = tuple(
+            Exclusion(self.ids[row], reasons[row], labels[row], len(self.members(row))) for row in sorted(reasons)
+        )
         return replace(self.take(kept), excluded=self.excluded + dropped)
 
 

@@ -21,9 +21,9 @@ from foldwise.options.training import TrainingOptions
 from foldwise.splitters import check_options, deal
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.table import outcomes_of
-from foldwise.words import counted
+from foldwise.words import counted, later
 
-KEPT = "The data came with its own split, which was kept. To deal afresh, add --ignore-split."
+KEPT = later("The data came with its own split, which was kept. To deal afresh, add --ignore-split.")
 
 
 def check_split(options: SplitOptions, dataset: Dataset) -> None:
@@ -124,7 +124,11 @@ def leaks_in_given_split(surveyed: Survey) -> tuple[str, ...]:
     parts, units = np.array(surveyed.dataset.parts), surveyed.units
     crossing = {it: int(np.isin(units[parts == it], units[parts == "train"]).sum()) for it in ("val", "test")}
     return tuple(
-        f"Your split leaks: {counted(count, 'sample')} of its {part} part with a patient or a copy in its train part."
+        later(
+            "Your split leaks: {samples} of its {part} part with a patient or a copy in its train part.",
+            samples=counted(count, "sample"),
+            part=later(part),
+        )
         for part, count in crossing.items()
         if count
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
 from foldwise.paper.participants import part_name
 from foldwise.report.account import Account
@@ -32,19 +33,26 @@ def flow_chart(account: Account) -> Chart:
     return Chart("flow", _draw([_found(account), *_analysed(account)]), caption)
 
 
+def kept_and_lost(dataset: Dataset) -> tuple[int, int]:
+    """In images, even where they form cases."""
+    return sum(len(dataset.members(row)) for row in range(len(dataset))), sum(it.images for it in dataset.excluded)
+
+
 def _found(account: Account) -> Step:
-    dataset, reasons = account.dataset, exclusion_counts(account.dataset)
-    if others := len(dataset.excluded) - sum(count for _, count in reasons):
+    (kept, lost), reasons = kept_and_lost(account.dataset), exclusion_counts(account.dataset)
+    if others := lost - sum(count for _, count in reasons):
         reasons.append((tr("other reasons"), others))
-    leaving = [_n(tr("Excluded"), len(dataset.excluded)), *(_n(capitalised(name), count) for name, count in reasons)]
-    return Step([_n(tr("Files and table rows found"), len(dataset) + len(dataset.excluded))], leaving)
+    leaving = [_n(tr("Excluded"), lost), *(_n(capitalised(name), count) for name, count in reasons)]
+    return Step([_n(tr("Files and table rows found"), kept + lost)], leaving)
 
 
 def _analysed(account: Account) -> list[Step]:
     dataset, folds, card = account.dataset, account.folds, account.card
     assert card is not None
     lines = [tr("Analysed: {samples}", samples=counted(len(dataset), sample_noun(dataset)))]
-    if dataset.groups:
+    if dataset.are_cases:
+        lines.append(_n(capitalised(tr(f"{dataset.sources[0].header.kind}s")), kept_and_lost(dataset)[0]))
+    if dataset.groups and len(set(dataset.groups)) < len(dataset):
         lines.append(_n(tr("Patients or lesions"), len(set(dataset.groups))))
     if len(counts := dataset.target.counts(dataset.truth)) <= MOST_LABELS and dataset.target.kind != "values":
         lines += [_n(translated(name), count) for name, count in counts.items()]

@@ -6,18 +6,29 @@ from dataclasses import dataclass, field
 
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.paper.checklists import CLAIM, TRIPOD, checklist
-from foldwise.paper.flow import flow_chart
+from foldwise.paper.flow import flow_chart, kept_and_lost
 from foldwise.paper.model_card import limits
 from foldwise.paper.participants import characteristics, participant_tables
 from foldwise.paper.parts import Draft, Exhibit, Heading, Part, for_readers
 from foldwise.report.account import Account
 from foldwise.report.blocks import Bullets, Chart, Page, Section, Table, Text
+from foldwise.report.lines import Rank
 from foldwise.report.references import Cited, cite
 from foldwise.report.sections.methods import CHECKS, DATA, MODEL, PARTITIONS, STATISTICS, main_result, methods
-from foldwise.words import language, later, paragraph, tr
+from foldwise.report.verdict import ON_THE_SCORE
+from foldwise.words import counted, language, later, paragraph, tr, translated
 
 RESULTS, LIMITS = later("Results"), later("Limitations")
 CARD, REPRODUCTION = later("Model card"), later("Reproducing the analysis")
+# The report's headings that a journal would word otherwise.
+HEADINGS = {
+    later("Scores"): later("Model performance"),
+    later("Against readers"): later("Comparison with readers"),
+    later("Enough data?"): later("Sample size"),
+    later("Where the score holds"): later("Robustness"),
+    later("Mistakes and evidence"): later("Errors"),
+    later("The plan"): later("Settings"),
+}
 
 
 @dataclass
@@ -48,7 +59,7 @@ def manuscript(account: Account, page: Page, model_card: list[Part], reproductio
     people = [numbering.exhibit(it) for it in participant_tables(account)]
     parts += [Heading(RESULTS), Heading(tr("Participants"), 2), _participants(account, flow, people), flow, *people]
     first, *others = (it for it in page.sections if it.in_paper == "results")
-    parts += _section(first, numbering, "", list(main_result(account, card)))
+    parts += _section(first, numbering, "", [*main_result(account, card), *_answers(account)])
     parts += [part for it in others for part in _section(it, numbering, "")]
     parts += [Heading(LIMITS), Draft(tr("The analysis itself showed these. [Add those of the study's design.]"))]
     parts += [Bullets(limits(account)), Heading(tr("References")), Bullets(list(numbering.works), numbered=True)]
@@ -89,7 +100,7 @@ def _methods(account: Account, card: Scorecard, numbering: Numbering) -> Iterato
 
 
 def _participants(account: Account, flow: Exhibit, people: list[Exhibit]) -> Text:
-    kept, lost = len(account.dataset), len(account.dataset.excluded)
+    kept, lost = kept_and_lost(account.dataset)
     counts = tr(
         "Of {found:,} files and table rows found, {lost:,} were excluded and {kept:,} were analysed ({figure}).",
         found=kept + lost,
@@ -99,7 +110,20 @@ def _participants(account: Account, flow: Exhibit, people: list[Exhibit]) -> Tex
     )
     if not lost:
         counts = tr("All {kept:,} files found were analysed ({figure}).", kept=kept, figure=flow.label)
+    if account.dataset.are_cases:
+        counts = paragraph([counts, tr("They formed {cases}.", cases=counted(len(account.dataset), "case"))])
     return Text(paragraph([counts, tr("They are described in {tables}.", tables=_named(people))]))
+
+
+def _answers(account: Account) -> list[str]:
+    """What the verdict sets beside the headline. Its warnings are among the limitations."""
+    lines = (it for topic in ON_THE_SCORE for it in topic(account, account.card)) if account.card else ()
+    return [
+        it
+        for line in lines
+        if Rank.HEADLINE < line.rank < Rank.NEWS and not line.warns
+        for it in for_readers(line.text)
+    ]
 
 
 def _section(section: Section, numbering: Numbering, series: str, lead: Sequence[str] = ()) -> list[Part]:
@@ -107,11 +131,13 @@ def _section(section: Section, numbering: Numbering, series: str, lead: Sequence
     shown = (Table,) if series else (Table, Chart)
     exhibits = [numbering.exhibit(it, section.title, series) for it in section.blocks if isinstance(it, shown)]
     texts = [it.text for it in section.blocks if isinstance(it, Text) and it.tone != "aside"]
-    sentences = [*lead, *(it for text in texts for it in for_readers(text))]
+    sentences = [it for text in texts for it in for_readers(text)]
     if exhibits:
         sentences.append(tr("See {exhibits}.", exhibits=_named(exhibits)))
     lists = [it for it in section.blocks if isinstance(it, Bullets)]
-    return [Heading(section.title, 2), Text(paragraph(sentences)), *lists, *exhibits] if sentences else []
+    title = {tr(it): heading for it, heading in HEADINGS.items()}.get(translated(section.title), section.title)
+    paragraphs = [Text(paragraph(it)) for it in (lead, sentences) if it]
+    return [Heading(title, 2), *paragraphs, *lists, *exhibits] if paragraphs else []
 
 
 def _named(exhibits: list[Exhibit]) -> str:
@@ -143,7 +169,7 @@ def _places(account: Account, card: Scorecard, flow: Exhibit, people: list[Exhib
         "grouped": is_internal and (dataset.groups or dataset.independent) and method(PARTITIONS),
         "internal": is_internal and method(PARTITIONS),
         "external": not is_internal and method(PARTITIONS),
-        "fixed": not is_internal and method(PARTITIONS),
+        "fixed": tr("No model was updated"),
         "model": method(MODEL),
         "training": is_internal and method(MODEL),
         "statistics": method(STATISTICS),
@@ -153,9 +179,10 @@ def _places(account: Account, card: Scorecard, flow: Exhibit, people: list[Exhib
         "characteristics": characteristics(account) and tables,
         "results": results,
         "diagnosis": card.scores.per_class and results,
+        "size": card.groups_needed and results,
         "mistakes": results,
         "subgroups": card.subgroups and results,
-        "sources": (card.held_out or card.sources) and results,
+        "sources": card.held_out and results,
         "heat-maps": account.heat_maps and "report.html",
         "limits": tr(LIMITS),
         "plan": tr("Supplement"),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from foldwise.arrays import Flags, Floats
 from foldwise.data.description import sample_noun
+from foldwise.data.labels import MISSING
 from foldwise.data.names import folded
 from foldwise.report.account import Account
 from foldwise.report.blocks import Table
@@ -59,11 +60,12 @@ def _tables(
 ) -> Iterator[Table]:
     """Each of `sets` is a column. Where they would not fit across a page, they go on in another table."""
     dataset, named = account.dataset, [(tr("All"), np.ones(len(account.dataset), dtype=bool)), *sets.items()]
-    note = tr("Counts and percentages are of samples, not of patients.") if dataset.groups else ""
+    noun, has_groups = tr(f"{sample_noun(dataset)}s"), 0 < len(set(dataset.groups or ())) < len(dataset)
+    note = tr("Counts and percentages are of {samples}, not of patients.", samples=noun) if has_groups else ""
     for start in range(0, len(named), MOST_COLUMNS + 1):
         names, flags = zip(*named[start : start + MOST_COLUMNS + 1], strict=True)
-        rows = [[capitalised(tr(f"{sample_noun(dataset)}s")), *(f"{it.sum():,}" for it in flags)]]
-        if dataset.groups:
+        rows = [[capitalised(noun), *(f"{it.sum():,}" for it in flags)]]
+        if has_groups:
             groups = pd.factorize(pd.Series(dataset.groups))[0]
             rows.append([tr("Patients or lesions"), *(f"{len(np.unique(groups[it])):,}" for it in flags)])
         if labels:
@@ -87,7 +89,7 @@ def _characteristic(column: pd.Series, sets: tuple[Flags, ...]) -> list[list[str
         rows = [[tr("{name}, median (IQR)", name=title), *(_quartiles(values[it]) for it in sets)]]
         missing = _shares(title, {tr("Missing"): np.isnan(values)}, sets)[1:]
         return rows + missing * bool(np.isnan(values).any())
-    cells = categories(column)
+    cells = categories(column.mask(column.map(folded).isin(MISSING), ""))
     counts = cells[cells != EMPTY].value_counts().sort_index()
     common = sorted(counts[counts >= FEWEST_TO_NAME].nlargest(MOST_LEVELS).index)
     rest = {tr("Other values"): ~cells.isin([*common, EMPTY]), tr("Missing"): cells == EMPTY}

@@ -57,8 +57,8 @@ def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes
 
 
 def _safe(text: str) -> str:
-    """XML cannot hold control characters."""
-    return printable(translated(text))
+    """XML cannot hold control characters. A number stays on one line with its sign."""
+    return printable(translated(text)).replace(" %", "\u00a0%")
 
 
 def _write(document: Document, style: str, text: str = "") -> Paragraph:
@@ -107,7 +107,7 @@ def _widths(rows: list[list[str]]) -> list[int]:
         return sum(2 if unicodedata.east_asian_width(it) in "WF" else 1 for it in text)
 
     def needed(header: str, *cells: str) -> float:
-        return 2 + max(min(letters(header), 12), letters(header) / 2.5, *map(letters, cells))
+        return 2 + max(min(letters(header) + 2, 14), letters(header) / 2.5, *map(letters, cells))
 
     needs = np.array([needed(*column) for column in zip(*rows, strict=True)])
     limit = max((it for it in range(1, LETTERS_ACROSS) if np.minimum(needs, it).sum() <= LETTERS_ACROSS), default=1)

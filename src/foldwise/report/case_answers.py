@@ -54,6 +54,10 @@ class Leads:
     def glances(self) -> tuple[Glance, ...]:
         return self._seen.case_glances()
 
+    @cached_property
+    def missing(self) -> list[str]:
+        return self._reader.missing(self._seen, self._reader.inputs(self._seen))
+
     def name(self, case: str) -> str:
         if not (items := self._leading(case)):
             return NO_PICTURE[self._leaders[case][0]]

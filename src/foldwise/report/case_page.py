@@ -1,7 +1,7 @@
 """The page of `predict --report`: each case with its pictures, its answer and any warning."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from foldwise.data.dataset import Dataset
@@ -16,7 +16,7 @@ from foldwise.report.html import render
 from foldwise.report.overlay import jpeg, overlay
 from foldwise.report.readings import Reading, percent, readings
 from foldwise.targets.predictions import Predictions
-from foldwise.words import capitalised, counted, language, tr
+from foldwise.words import capitalised, counted, language, listed, tr
 
 MOST_WITH_PICTURES = 500  # beyond this, a browser struggles
 HEIGHT = 384
@@ -42,21 +42,15 @@ def write_case_page(
 ) -> None:
     """`answers` has a row for each of the data set's. `notes` say how these pictures differ from those of training."""
     cases, evidence = [], model.target.evidence(answers)
-    portraits = (
-        [
-            Picture(it.thumbnail, tr("The whole case. Its answer rests most on: {lead}.", lead=leads.name(case)), False)
-            for case, it in zip(dataset.ids, leads.glances, strict=True)
-        ]
-        if leads
-        else []
-    )
     with progress("Drawing heat maps", min(len(dataset), MOST_WITH_PICTURES)) as advance:
         for row, reading in enumerate(readings(model.predictor, answers)):
             pictures = []
             if row < MOST_WITH_PICTURES:
                 shown = to_explain(model, dataset, row, leads)
-                pictures = [*portraits[row : row + 1], *(_pictures(*shown, reading, evidence[row]) if shown else ())]
+                pictures += [_portrait(leads, row, dataset.ids[row])] if leads else []
+                pictures += _pictures(*shown, reading, evidence[row]) if shown else []
                 advance(1)
+            reading = replace(reading, doubts=[*_lacks(leads.missing[row] if leads else ""), *reading.doubts])
             cases.append(Case(printable(dataset.ids[row]), reading, bool(answers.unfamiliar[row]), pictures))
     page = render(
         "cases.html",
@@ -70,12 +64,25 @@ def write_case_page(
     write_text(path, page)
 
 
+def _portrait(leads: Leads, row: int, case: str) -> Picture:
+    caption = tr("The whole case. Its answer rests most on: {lead}.", lead=leads.name(case))
+    return Picture(leads.glances[row].thumbnail, caption, False)
+
+
+def _lacks(missing: str) -> list[str]:
+    """`missing` is the cell of that name in the table of predictions."""
+    names = [
+        tr("view {name}", name=it[5:]) if it.startswith("view ") else tr("region") if it == "region" else it
+        for it in missing.split("|")
+    ]
+    return [tr("Missing for this case, so its answer is less reliable: {names}.", names=listed(names))] * bool(missing)
+
+
 def _pictures(model: Model, item: Item, reading: Reading, signs: dict[int, float]) -> list[Picture]:
     pixels, drops = model.explain(item.source)
     drawn = {caption: overlay(pixels, signs[it] * drops[..., it], HEIGHT) for it, caption in reading.outputs.items()}
-    shown = {tr("{image}, as the model saw it", image=item.name): next(iter(drawn.values()))[0]} | {
-        name: it[1] for name, it in drawn.items()
-    }
+    plain = {tr("{image}, as the model saw it", image=item.name): next(iter(drawn.values()))[0]}
+    shown = plain | {caption: it[1] for caption, it in drawn.items()}
     return [Picture(jpeg(it), caption, it.width >= 2 * it.height) for caption, it in shown.items()]
 
 

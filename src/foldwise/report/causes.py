@@ -3,7 +3,7 @@
 import re
 
 from foldwise.data.description import exclusion_kind
-from foldwise.words import Phrase, language, later, tr
+from foldwise.words import language, later, tr
 
 # The first whose pattern is in the reason.
 CAUSES = {
@@ -17,6 +17,7 @@ CAUSES = {
     r"training (sample|data)": later("patient or picture seen in training"),
     r"its mask|no mask": later("no usable mask"),
     r"its box|no box": later("no usable box"),
+    r"gives the label away": later("view that gives the label away"),
     r"no (such )?view": later("view not known"),
     r"scout|secondary capture|dose map": later("not a diagnostic image"),
     r" among \w+s$|the model takes": later("another kind of image"),
@@ -32,4 +33,4 @@ def plain_cause(reason: str) -> str:
         return tr(cause)
     if language() == "en":
         return kind
-    return tr(reason) if isinstance(reason, Phrase) and kind == reason else tr("could not be read or used")
+    return tr("could not be read or used")

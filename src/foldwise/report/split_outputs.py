@@ -18,7 +18,7 @@ from foldwise.report.sections.folds import folds_section, missing_classes
 from foldwise.report.split_folders import write_folders
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.table import balanced_columns
-from foldwise.words import counted
+from foldwise.words import counted, listed, tr, translated
 
 
 def write_split(surveyed: Survey, folds: Folds, request: Split, folder: Path) -> None:
@@ -38,27 +38,36 @@ def write_split(surveyed: Survey, folds: Folds, request: Split, folder: Path) ->
     warnings = [line for line in (grouping_warning(dataset), *leaks) if line]
     verdict: list[Block] = [*(Text(line, "warning") for line in warnings), Text(outcome, "lead")]
     sections = [
-        Section("Verdict", verdict),
+        Section(tr("Verdict"), verdict),
         folds_section(dataset, folds, units, surveyed.embedding.features, balanced_columns(request)),
         data_section(dataset),
         plan_section(plan),
     ]
-    write_page(Page("Split", data_line(dataset), sections), folder, pictures=request.pictures)
-    lines = [*warnings, data_line(dataset), outcome, *folds.notes, *missing_classes(dataset, folds)[:3]]
+    write_page(Page(tr("Split"), data_line(dataset), sections), folder, pictures=request.pictures)
+    said = [*warnings, data_line(dataset), outcome, *folds.notes, *missing_classes(dataset, folds)[:3]]
+    lines = list(map(translated, said))
     write_json(folder / "summary.json", data_summary("split", dataset, units, lines) | {"folds": sizes})
 
 
 def _outcome(surveyed: Survey, folds: Folds, sizes: dict[str, int]) -> str:
     if folds.is_holdout or folds.titles:
-        listed = ", ".join(f"{folds.title(name)} {size:,}" for name, size in sizes.items())
+        told = listed(f"{folds.titles.get(name) or tr(name)} {size:,}" for name, size in sizes.items())
     else:
-        listed = f"{len(sizes)} folds of {', '.join(f'{size:,}' for size in sizes.values())} samples"
+        told = tr(
+            "{count} folds of {sizes} samples", count=len(sizes), sizes=listed(f"{it:,}" for it in sizes.values())
+        )
     if folds.method == "given":
-        return f"Your own split was kept: {listed}."
+        return tr("Your own split was kept: {sizes}.", sizes=told)
     pairs = counted(int(surveyed.duplicates.confident.sum()), "pair")
     whole = (
-        "Groups, copies and very alike pictures"
+        tr("Groups, copies and very alike pictures")
         if surveyed.dataset.groups is not None
-        else "Copies and very alike pictures"
+        else tr("Copies and very alike pictures")
     )
-    return f"Split by {folds.method}: {listed}. {whole} ({pairs} found) are kept together."
+    return tr(
+        "Split by {splitter}: {sizes}. {whole} ({pairs} found) are kept together.",
+        splitter=folds.method,
+        sizes=told,
+        whole=whole,
+        pairs=pairs,
+    )

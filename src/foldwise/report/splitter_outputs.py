@@ -18,6 +18,7 @@ from foldwise.report.plan import Plan
 from foldwise.report.sections.data import data_section, plan_section
 from foldwise.report.sections.splitters import splitter_sections, splitter_verdict
 from foldwise.stats.split_errors import split_errors
+from foldwise.words import tr, tr_n
 
 
 def write_trials(tried: list[Trial], draws: list[Draw], surveyed: Survey, plan: Plan, folder: Path) -> None:
@@ -31,10 +32,13 @@ def write_trials(tried: list[Trial], draws: list[Draw], surveyed: Survey, plan: 
     }
     drawn = sum(len(it.rows) for it in draws) // len(draws)
     aside = sum(len(it.aside) for it in draws) // len(draws)
-    method = (
-        f"In {'one draw' if len(draws) == 1 else f'each of {len(draws):,} draws'}, "
-        f"about {drawn:,} samples were split and about {aside:,} from other groups "
-        f"were set aside. Each fold's {plan.model} model was scored on its own fold and on the set-aside data."
+    method = tr(
+        "In {draws}, about {drawn:,} samples were split and about {aside:,} from other groups were set aside. Each "
+        "fold's {model} model was scored on its own fold and on the set-aside data.",
+        draws=tr_n(len(draws), "one draw", "each of {number:,} draws"),
+        drawn=drawn,
+        aside=aside,
+        model=plan.model,
     )
     write_json(folder / "plan.json", plan.to_json())
     write_csv(folder / "excluded.csv", excluded_table(dataset))
@@ -46,7 +50,7 @@ def write_trials(tried: list[Trial], draws: list[Draw], surveyed: Survey, plan: 
     write_csv(folder / "predictions.csv", pd.concat(predictions, ignore_index=True))
     warning = grouping_warning(dataset)
     sections = [*splitter_sections(target, errors, method, warning), data_section(dataset), plan_section(plan)]
-    write_page(Page("Splitters compared", data_line(dataset), sections), folder, pictures=plan.options["pictures"])
+    write_page(Page(tr("Splitters compared"), data_line(dataset), sections), folder, pictures=plan.options["pictures"])
     lines = [it for it in (warning, data_line(dataset), method, *splitter_verdict(target, errors)) if it]
     found = {name: {metric: asdict(it[name]) for metric, it in errors.items()} for name in errors[target.main]}
     summary = data_summary("compare", dataset, surveyed.units, lines)

@@ -21,6 +21,7 @@ from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, Syste
 from foldwise.splitters.sbss import SbssKFold
 from foldwise.splitters.trial_and_error import TrialAndErrorKFold
 from foldwise.targets.contract import Target
+from foldwise.words import later
 
 SPLITTERS: dict[str, type[GroupSplitter]] = {
     "balanced": BalancedKFold,
@@ -103,10 +104,10 @@ def outcomes_of(target: Target, truth: Array) -> Floats | None:
 def reason_for(folds: Folds) -> str:
     """Why the plan has this splitter."""
     reasons = {
-        "given": "The data came with its own split. To deal afresh, add --ignore-split.",
-        "balanced": "It keeps groups whole, and makes the folds alike in classes and difficulty.",
+        "given": later("The data came with its own split. To deal afresh, add --ignore-split."),
+        "balanced": later("It keeps groups whole, and makes the folds alike in classes and difficulty."),
     }
-    return reasons.get(folds.method, "It was asked for.")
+    return reasons.get(folds.method, later("It was asked for."))
 
 
 def balanced_columns(options: SplitOptions) -> list[str]:

@@ -37,7 +37,8 @@ def data_section(dataset: Dataset) -> Section:
 
 
 def exclusion_counts(dataset: Dataset) -> list[tuple[str, int]]:
-    return Counter(plain_cause(it.reason) for it in dataset.excluded).most_common(8)
+    """In images, where cases were left out."""
+    return Counter(plain_cause(it.reason) for it in dataset.excluded for _ in range(it.images)).most_common(8)
 
 
 def input_size(preprocessing: Preprocessing) -> str:

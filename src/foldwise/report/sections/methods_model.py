@@ -9,6 +9,7 @@ from foldwise.report.account import Account
 from foldwise.report.plan import Plan
 from foldwise.report.references import cite, works_on
 from foldwise.report.sections.data import input_size
+from foldwise.report.sections.methods_cases import case_sentences
 from foldwise.words import later, listed, tr
 
 INTENSITIES = {
@@ -30,6 +31,7 @@ def model_sentences(account: Account, card: Scorecard) -> Iterator[str]:
     plan, target = account.plan, account.dataset.target
     yield from _inputs(plan.network_preprocessing or plan.preprocessing)
     yield from _network(plan) if plan.network_preprocessing else _probe(plan)
+    yield from case_sentences(account.reader) if account.reader else ()
     yield tr("Scaling, tuning and calibration used training data only, split by unit.")
     yield cite(target.method, *WORKS_BY_TARGET.get(target.kind, ()))
     if card.wanted_sensitivity:

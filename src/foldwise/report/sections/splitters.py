@@ -8,28 +8,35 @@ from foldwise.report.style import GREY, colour, new_chart
 from foldwise.splitters.references import SCIKIT_LEARN, UNGROUPED
 from foldwise.stats.split_errors import SplitErrors
 from foldwise.targets.contract import Target
-from foldwise.words import capitalised
+from foldwise.words import capitalised, later, tr, translated
 
-TITLES = {SCIKIT_LEARN: "StratifiedGroupKFold", UNGROUPED: "ungrouped (leaky)"}
-HEADER = ("splitter", "bias", "one fold's error", "pooled error", "fold variance", "true score")
+TITLES = {SCIKIT_LEARN: "StratifiedGroupKFold", UNGROUPED: later("ungrouped (leaky)")}
+HEADER = (
+    later("splitter"),
+    later("bias"),
+    later("one fold's error"),
+    later("pooled error"),
+    later("fold variance"),
+    later("true score"),
+)
 
 
 Errors = Mapping[str, SplitErrors]  # by splitter
 EXPLAINED = [
-    "Bias: a fold's score less its model's score on the set-aside data. For a score, above zero flatters.",
-    "Error: the root mean square of that difference, for one fold and for all folds together.",
-    "Fold variance: how much the folds of one draw disagree. A splitter can shrink it, so it is no error bar.",
-    "True score: the fold models' mean score on the set-aside data.",
+    later("Bias: a fold's score less its model's score on the set-aside data. For a score, above zero flatters."),
+    later("Error: the root mean square of that difference, for one fold and for all folds together."),
+    later("Fold variance: how much the folds of one draw disagree. A splitter can shrink it, so it is no error bar."),
+    later("True score: the fold models' mean score on the set-aside data."),
 ]
 
 
 def splitter_sections(target: Target, errors: Mapping[str, Errors], method: str, warning: str | None) -> list[Section]:
     """`errors` is by metric. `method` says how the draws were made."""
-    unit = Text("Scores are in points (hundredths), with 95 % intervals over the draws.", "aside")
+    unit = Text(tr("Scores are in points (hundredths), with 95 % intervals over the draws."), "aside")
     warnings = [Text(warning, "warning")] if warning else []
     return [
-        Section("Verdict", [*warnings, Bullets(splitter_verdict(target, errors))]),
-        Section("How the splitters were measured", [Text(method), Bullets(EXPLAINED), unit]),
+        Section(tr("Verdict"), [*warnings, Bullets(splitter_verdict(target, errors))]),
+        Section(tr("How the splitters were measured"), [Text(method), Bullets(EXPLAINED), unit]),
         *(
             Section(capitalised(target.metrics[name].title), _blocks(name, it, 100 ** target.metrics[name].is_score))
             for name, it in errors.items()
@@ -41,8 +48,13 @@ def splitter_verdict(target: Target, errors: Mapping[str, Errors]) -> list[str]:
     """A line for each splitter, the most reliable first."""
     own, title = errors[target.main], target.metrics[target.main].title
     return [
-        f"{TITLES.get(name, name)}: one fold's {title} is off by {points(own[name].fold_error)} points, "
-        f"with a bias of {points(own[name].bias, '+.1f')}."
+        tr(
+            "{splitter}: one fold's {metric} is off by {error} points, with a bias of {bias}.",
+            splitter=TITLES.get(name, name),
+            metric=title,
+            error=points(own[name].fold_error),
+            bias=points(own[name].bias, "+.1f"),
+        )
         for name in sorted(own, key=lambda name: own[name].fold_error.value or 0)
     ]
 
@@ -74,11 +86,15 @@ def _blocks(metric: str, errors: Errors, scale: int) -> list[Block]:
     rows, limits = range(len(errors)), (len(errors) - 0.5, -0.5)
     left.set(
         yticks=rows,
-        yticklabels=[TITLES.get(it, it) for it in errors],
+        yticklabels=[translated(TITLES.get(it, it)) for it in errors],
         ylim=limits,
-        xlabel="bias" + ", points" * (scale > 1),
+        xlabel=tr("bias, points" if scale > 1 else "bias"),
     )
     right.set(
-        yticks=rows, yticklabels=[], ylim=limits, xlim=(0, None), xlabel="one fold's error" + ", points" * (scale > 1)
+        yticks=rows,
+        yticklabels=[],
+        ylim=limits,
+        xlim=(0, None),
+        xlabel=tr("one fold's error, points" if scale > 1 else "one fold's error"),
     )
-    return [_error_table(errors, scale), Chart(f"splitters-{metric}", figure, "Nearer zero is better in both.")]
+    return [_error_table(errors, scale), Chart(f"splitters-{metric}", figure, tr("Nearer zero is better in both."))]
