@@ -9,20 +9,32 @@ on 6,000 new patients from the same population.
 import argparse
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import partial
+from types import SimpleNamespace as Table
 
 import numpy as np
 import pandas as pd
+import statsmodels.api as sm
+from sklearn.metrics import average_precision_score, f1_score, roc_curve
 
 from foldwise.data.dataset import Dataset
+from foldwise.evaluation.appraisal import appraise
 from foldwise.evaluation.cross_validation import Task, cross_validate, fit_once
+from foldwise.evaluation.enough import groups_needed, growth
+from foldwise.evaluation.gaps import contrasts
+from foldwise.evaluation.readers import against_reader
+from foldwise.evaluation.readings import readings_of
 from foldwise.evaluation.scoring import Judge
 from foldwise.evaluation.side_checks import leakage_cost
 from foldwise.jobs.stored import Stages
 from foldwise.models.ridge import RidgeLearner
+from foldwise.options.common import ScoreOptions
 from foldwise.options.split import SplitOptions
 from foldwise.splitters import deal
 from foldwise.splitters.folds import Round
+from foldwise.stats.draws import Draws
 from foldwise.stats.metrics import macro_auc
+from foldwise.stats.reliability import log_odds
 from foldwise.targets import Classes, Findings, Grades, Values
 from foldwise.targets.policy import Policy
 
@@ -187,7 +199,123 @@ def no_signal(seed):
         yield f"{target.kind}: {target.main}", target.measure(tested, np.ones((1, len(tested))))[target.main][0]
 
 
+def appraised(population, patients, seed):
+    """A study with a reader and two wards; and the kept model's answers for new patients, with theirs."""
+    random = np.random.default_rng(seed)
+    policy = Policy(1) if population.target == TWO else None
+
+    def with_columns(task):
+        """The east ward's pictures show less, and the reader sees the truth through noise of their own."""
+        east = (random.random(task.units.max() + 1) < 0.3)[task.units]
+        features = task.inputs["features"].copy()
+        features[east, :3] += random.normal(size=(task.units.max() + 1, 3))[task.units][east]
+        shown = task.truth[:, 0] if task.truth.ndim == 2 else task.truth
+        spread = {"values": 5, "grades": 1.5}.get(task.target.kind, 0.6)
+        seen = shown + spread * random.normal(size=task.units.max() + 1)[task.units]
+        rating = seen if task.target.kind == "values" else np.digitize(seen, [-0.3, 0.2, 0.7, 1.2]) + 11
+        columns = pd.DataFrame({"ward": np.where(east, "east", "west"), "reader": rating}).astype(str)
+        return replace(task, inputs={"features": features}), Table(columns=columns, truth=task.truth, groups=None)
+
+    task, table = with_columns(population.draw(patients, random, policy))
+    new, new_table = with_columns(replace(population, each=1).draw(6000, random))
+    folds, asked = folds_of(task, seed), ScoreOptions(subgroups="ward", readers="reader")
+    tested, kept = cross_validate(task, folds).predictions, fit_once(task, Stages())
+    judge = Judge.of(task.target, folds, seed)
+    card = judge.scorecard(tested, table, kept, asked.subgroups)
+    everyone = np.arange(len(new.truth))
+    return (
+        appraise(card, judge, tested, table, kept.rule, asked),
+        new.test(kept, Round("", everyone, everyone)),
+        new_table,
+    )
+
+
+def true_use(question):
+    """By other libraries than foldwise."""
+    present, called, stated = question.present, question.called, question.probabilities
+    found, cleared, logits = called[present].mean(), 1 - called[~present].mean(), log_odds(stated)
+    false_rates, sensitivities, _ = roc_curve(present, question.scores)
+    fit = partial(sm.GLM, 1.0 * present, family=sm.families.Binomial())
+    return {
+        "negative_predictive_value": 1 - present[~called].mean(),
+        "f1": f1_score(present, called),
+        "average_precision": average_precision_score(present, stated),
+        "positive_likelihood_ratio": found / (1 - cleared),
+        "negative_likelihood_ratio": (1 - found) / cleared,
+        "slope": fit(sm.add_constant(logits)).fit().params[1],
+        "intercept": fit(np.ones(len(logits)), offset=logits).fit().params[0],
+        "ROC band": lambda at: np.interp(at, false_rates, sensitivities),
+        "net benefit band": lambda at: np.mean((stated >= at) * np.where(present, 1, -at / (1 - at))),
+        "calibration band": lambda at: present[np.argsort(np.abs(stated - at))[:300]].mean(),
+    }
+
+
+def band_covers(curve, places, truth):
+    return np.mean([curve.low[it] <= truth(curve.x[it]) <= curve.high[it] for it in places]) if curve else np.nan
+
+
+def measures(seed):
+    """Clinical use, calibration, readers and subgroup gaps, on 150 patients of two pictures."""
+    for target in (TWO, Findings(tuple("abc")), Grades(tuple("01234")), Values(("size",))):
+        card, new, table = appraised(Population(target), 150, seed)
+        kind, questions = target.kind, target.questions(new, 1 if target == TWO else None)
+        for question in (it for it in questions if it.name in card.clinical_use):
+            use, truth = card.clinical_use[question.name], true_use(question)
+            for name, it in (
+                use.metrics | {"slope": use.calibration.slope, "intercept": use.calibration.intercept}
+            ).items():
+                if name in truth:
+                    yield (
+                        f"{kind}: {name}",
+                        covers(replace(it, high=np.inf if it.high is None else it.high), truth[name]),
+                    )
+            yield f"{kind}: ROC band", band_covers(use.roc, (5, 10, 20, 30), truth["ROC band"])
+            yield f"{kind}: net benefit band", band_covers(use.net_benefit, (9, 19, 29, 39), truth["net benefit band"])
+            yield (
+                f"{kind}: calibration band",
+                band_covers(use.calibration.curve, (3, 10, 18), truth["calibration band"]),
+            )
+        if card.calibration:
+            yield "values: slope", covers(card.calibration.slope, np.polyfit(new.predicted, new.truth, 1)[0])
+        once, east = Draws(np.ones((2, len(new))), new.units, False), table.columns["ward"].to_numpy() == "east"
+        for name, it in contrasts(target, new, questions, once, east, apart=False).items():
+            yield (
+                f"{kind}: gap in {name}",
+                covers(card.subgroup_gaps["ward"]["east"][name].minus_others, it.minus_others.value),
+            )
+        (reading,), ask = (
+            readings_of(table.columns, ["reader"], target),
+            partial(target.questions, positive=1 if target == TWO else None),
+        )
+        name, it = next(iter(against_reader(reading, target, new, ask, once, apart=False).metrics.items()))
+        found = card.readers["reader"].metrics[name]
+        yield f"{kind}: the reader's {name}", covers(found.reader, it.reader.value)
+        yield f"{kind}: model minus reader", covers(found.model_minus_reader, it.model_minus_reader.value)
+
+
+def enough(seed):
+    """The last gain of the learning curve, and the width reached with the patients that a run of 100 asked for."""
+    random, population = np.random.default_rng(seed), Population(signal=1.5, each=1)
+    task, new = population.draw(200, random), population.draw(3000, random)
+    folds = folds_of(task, seed)
+    tested, features = cross_validate(task, folds).predictions, task.inputs["features"]
+    draws = Draws.of(tested.units, cross_validated=True, seed=seed)
+    curve = growth(TWO, features, tested, task.truth, task.units, folds.rounds(), draws, seed)
+    quick, gains = replace(task, learners={"features": RidgeLearner(quick=True)}), []
+    for split in folds.rounds():
+        rows = random.permutation(split.train)
+        half, whole = (truth_of(quick.train("", np.sort(rows[:it])), new)["auc"] for it in curve.sizes[-2:])
+        gains.append(whole - half)
+    yield "true gain", np.mean(gains)
+    yield "gain covered", covers(curve.last_gain, np.mean(gains))
+    first = study(population, 100, seed)[1].scores.metrics["auc"]
+    needed = groups_needed(first, 100, (0.12,)).groups["0.12"]
+    second = study(population, needed, seed + 10_000)[1].scores.metrics["auc"]
+    yield "width reached, for 0.12 asked", second.high - second.low
+
+
 SIMULATIONS = [clinics, prevalence, sensitivity, few_patients, leakage, differences, targets, no_signal]
+SIMULATIONS += [measures, enough]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

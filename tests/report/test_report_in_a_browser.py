@@ -44,6 +44,13 @@ def test_the_report_is_offline_inert_and_fits_a_phone(browser, data, tmp_path):
     page.goto(result.report.as_uri())
 
     assert events == []
+    picture = page.locator(".cards img").first
+    assert not picture.is_visible()
+    page.evaluate("document.querySelectorAll('details').forEach(it => it.open = true)")
+    picture.click()
+    assert picture.bounding_box()["width"] == 375
+    picture.click()
+    assert picture.bounding_box()["width"] < 150
     text = page.inner_text("body")
     assert all(name in text for name in CLASSES.values())
     assert "contains patient pictures" in text

@@ -16,7 +16,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.words import paragraph, tr
 
 CHECKERS: tuple[Checker[Any], ...] = (DUPLICATES, LABELS, RARE, SHORTCUTS, EXPOSURE)
-UNCHECKED = 0.65  # the gravity of a check that could not run
+UNCHECKED = 0.7  # the gravity of a check that could not run: its silence must not read as a clean result
 
 
 class Audit:

@@ -12,7 +12,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.evaluation.clinical_use import Use, kept_thresholds, questions_of, use_of
 from foldwise.evaluation.enough import WIDTHS, Needed, groups_needed, growth
 from foldwise.evaluation.gaps import RATES, Contrast, contrasts
-from foldwise.evaluation.readers import against_reader
+from foldwise.evaluation.readers import ReaderScores, against_reader
 from foldwise.evaluation.readings import readings_of
 from foldwise.evaluation.scorecard import Scorecard, Scores
 from foldwise.evaluation.scoring import Judge
@@ -69,7 +69,7 @@ def appraise(
         for it in questions
     }
     readers = {
-        it.name: against_reader(it, target, tested, ask, draws, apart=apart)
+        it.name: _as_elsewhere(against_reader(it, target, tested, ask, draws, apart=apart), card.scores, uses)
         for it in readings_of(dataset.columns, options.readers, target)
     }
 
@@ -104,6 +104,21 @@ def _known(scores: Scores, question: Question) -> dict[str, Estimate]:
     """What the scorecard says of the question. Of a grade's own rates, none is about that grade or more."""
     own = list(scores.per_class.values())[question.code]
     return {"auc": own["auc_at_least"]} if "auc_at_least" in own else own
+
+
+def _as_elsewhere(reader: ReaderScores, scores: Scores, uses: dict[str, Use]) -> ReaderScores:
+    """Where the reader answered every sample, the model's figures keep the intervals that they have elsewhere."""
+    if reader.unread:
+        return reader
+    known = [*scores.metrics.items(), *(it for name in reader.points for it in uses[name].metrics.items())]
+
+    def same(name: str, own: Estimate) -> Estimate:
+        alike = (it for other, it in known if other == name and np.isclose(it.value or np.nan, own.value or np.nan))
+        return next(alike, own)
+
+    return replace(
+        reader, metrics={name: replace(it, model=same(name, it.model)) for name, it in reader.metrics.items()}
+    )
 
 
 def _needed(judge: Judge, scores: Scores, uses: dict[str, Use], asked: float | None) -> dict[str, Needed]:

@@ -33,6 +33,7 @@ class Use:
     roc: Curve | None  # sensitivity against 1 − specificity
     precision_recall: dict[str, list[float]]
     net_benefit: Curve | None  # against the threshold
+    net_benefit_gain: Curve | None  # paired, over the better of treating all and treating none
     calibration: Reliability
     highest_probability: float
     spread: list[int]  # of the stated probabilities, in equal bins from 0 to the highest
@@ -74,6 +75,8 @@ def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apar
     metrics = {name: draws.estimate(it, partial(question.scale, name)) for name, it in measured.items()} | known
     roc = curves.roc_within(question.folds, present, question.scores, draws.weights)
     benefit = curves.net_benefit(present, stated, draws.weights)
+    everyone = curves.net_benefit(present, np.ones(len(present)), draws.weights)
+    per_unit = Signed(1 / effective_units(question.units))
     both, labels = np.column_stack([1 - stated, stated]), present.astype(np.int64)
     cells = {"true_positives": present & called, "false_positives": ~present & called}
     cells |= {"false_negatives": present & ~called, "true_negatives": ~present & ~called}
@@ -84,7 +87,8 @@ def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apar
         metrics | likelihood_ratios(metrics["sensitivity"], metrics["specificity"]),
         draws.curve(curves.FALSE_RATES, roc, question.scale("sensitivity")),
         {"recall": curves.RECALLS.tolist(), "precision": curves.precision_at_recalls(present, stated).tolist()},
-        draws.curve(curves.THRESHOLDS, benefit, Signed(1 / effective_units(question.units))),
+        draws.curve(curves.THRESHOLDS, benefit, per_unit),
+        draws.curve(curves.THRESHOLDS, benefit - everyone * (everyone[0] > 0), per_unit),
         of_probabilities(present, stated, draws),
         float(stated.max()),
         np.histogram(stated, SPREAD_BINS, (0, stated.max() or 1))[0].tolist(),

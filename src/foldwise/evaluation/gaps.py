@@ -11,7 +11,8 @@ from foldwise.evaluation.clinical_use import decision_rates, over_sources
 from foldwise.stats.draws import Draws
 from foldwise.stats.estimate import Estimate
 from foldwise.stats.metrics import mean_of_defined
-from foldwise.stats.scales import Scale, Share, Signed
+from foldwise.stats.ratios import correlation, difference
+from foldwise.stats.scales import Scale, Share
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
@@ -38,19 +39,17 @@ def contrasts(
 ) -> dict[str, Contrast]:
     """A gap in a mean compares only the questions that both sides can answer."""
     ours, theirs = (_parts(target, tested, questions, draws, it, apart) for it in (members, ~members))
-    alone, found = draws.take(np.flatnonzero(members)), {}
+    inside, outside, found = draws.take(np.flatnonzero(members)), draws.take(np.flatnonzero(~members)), {}
     for name, own in ours.items():
-        gap, other = Estimate(None, None, None), theirs.get(name)
-        if other:
-            gaps = mean_of_defined([a - b for a, b in zip(own.each, other.each, strict=True)])
-            smaller = alone if 2 * members.sum() <= len(members) else draws.take(np.flatnonzero(~members))
-            gap = smaller.estimate(gaps, partial(_difference, own, other))
-        found[name] = Contrast(alone.estimate(mean_of_defined(own.each), own.scale), gap)
+        gap = Estimate(None, None, None)
+        if other := theirs.get(name):
+            # What either side cannot measure becomes NaN on both.
+            pairs = [(a + 0 * b, b + 0 * a) for a, b in zip(own.each, other.each, strict=True)]
+            first, second = (mean_of_defined(list(it)) for it in zip(*pairs, strict=True))
+            both = inside.estimate(first, own.scale), outside.estimate(second, other.scale)
+            gap = difference(*both, correlation(first, second))
+        found[name] = Contrast(inside.estimate(mean_of_defined(own.each), own.scale), gap)
     return found
-
-
-def _difference(own: _Part, other: _Part) -> Scale:
-    return Signed(float(np.sqrt((own.scale().step ** 2 + other.scale().step ** 2) / 2)))
 
 
 def _parts(

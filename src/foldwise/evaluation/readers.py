@@ -20,6 +20,7 @@ from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
 
 OF_CALLS = ("kappa", "balanced_accuracy", "mae", "rmse", "r2", "accuracy", "within_one")  # the first that applies leads
+UNBOUNDED = ("kappa", "mae", "rmse", "r2")  # their differences may pass 1
 MOST_LEVELS = 12
 
 Measured = dict[str, tuple[Floats, Callable[[], Scale]]]
@@ -74,7 +75,7 @@ def against_reader(
             model, reader = (_of_rates(it, draws, apart) for it in (questions, answered))
         else:
             model, reader = (_of_scores(it, draws) for it in (questions, answered))
-    metrics = {name: _paired(reader[name], model[name], draws) for name in model}
+    metrics = {name: _paired(name, reader, model, draws) for name in model}
     points = {it.name: _points(it, reading) for it in answered}
     return ReaderScores(
         len(read), len(tested) - len(read), metrics, points, reading.order[: MOST_LEVELS * _is_short(reading)]
@@ -130,11 +131,13 @@ def _of_calls(target: Target, answers: Predictions, questions: list[Question], d
     return own | {name: it for name, it in _of_rates(questions, draws, apart).items() if name not in own}
 
 
-def _paired(
-    reader: tuple[Floats, Callable[[], Scale]], model: tuple[Floats, Callable[[], Scale]], draws: Draws
-) -> Paired:
-    difference = draws.estimate(model[0] - reader[0], lambda: Signed(model[1]().step))
-    return Paired(draws.estimate(*reader), draws.estimate(*model), difference)
+def _paired(name: str, reader: Measured, model: Measured, draws: Draws) -> Paired:
+    (theirs, their_scale), (ours, our_scale) = reader[name], model[name]
+    most = np.inf if name in UNBOUNDED else 1
+    difference = draws.estimate(ours - theirs, lambda: Signed(our_scale().step, most))
+    # A reader was not trained on the other folds.
+    alone = replace(draws, cross_validated=False).estimate(theirs, their_scale)
+    return Paired(alone, draws.estimate(ours, our_scale), difference)
 
 
 def _points(question: Question, reading: Reading) -> list[Point]:

@@ -74,7 +74,7 @@ def _number(text: str) -> float:
 
 
 def _band_names(edges: list[float]) -> list[str]:
-    return [f"< {edges[0]:g}", *(f"{low:g} – < {high:g}" for low, high in pairwise(edges)), f"≥ {edges[-1]:g}"]
+    return [f"<{edges[0]:g}", *(f"{low:g}–<{high:g}" for low, high in pairwise(edges)), f"≥{edges[-1]:g}"]
 
 
 def _quartiles(numbers: Floats) -> tuple[np.ndarray, list[str]]:

@@ -1,8 +1,36 @@
-"""Likelihood ratios, whose limits follow from those of sensitivity and specificity."""
+"""Ratios and differences, whose limits follow from those of their two parts."""
 
 import math
 
+import numpy as np
+
+from foldwise.arrays import Floats
 from foldwise.stats.estimate import Estimate
+
+
+def difference(first: Estimate, second: Estimate, correlated: float) -> Estimate:
+    """Newcombe's limits, which stay within what is possible however small one side is."""
+    if first.value is None or second.value is None:
+        return Estimate(None, None, None)
+    value = first.value - second.value
+    if first.low is None or first.high is None or second.low is None or second.high is None:
+        return Estimate(value, None, None)
+
+    def reach(a: float, b: float) -> float:
+        return math.sqrt(max(a**2 + b**2 - 2 * correlated * a * b, 0))
+
+    down, up = (
+        (first.value - first.low, second.high - second.value),
+        (first.high - first.value, second.value - second.low),
+    )
+    return Estimate(value, value - reach(*down), value + reach(*up))
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    """Over the resamples. It is 0 unless patients have samples on both sides."""
+    both = np.column_stack([first, second])
+    both = both[np.isfinite(both).all(axis=1)]
+    return float(np.corrcoef(both.T)[0, 1]) if len(both) > 2 and (both.std(axis=0) > 1e-12).all() else 0.0
 
 
 def likelihood_ratios(sensitivity: Estimate, specificity: Estimate) -> dict[str, Estimate]:

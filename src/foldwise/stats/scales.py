@@ -111,11 +111,12 @@ class Correlation:
 @dataclass(frozen=True)
 class Signed:
     step: float = 0.0
+    most: float = np.inf
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         # Bonett and Price's one more difference each way: two models that never disagreed here still may.
         half = reach * np.sqrt(error**2 + 2 * self.step**2)
-        return value - half, value + half
+        return max(value - half, -self.most), min(value + half, self.most)
 
 
 @dataclass(frozen=True)

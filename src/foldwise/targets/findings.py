@@ -23,6 +23,7 @@ from foldwise.words import later, tr
 
 NONE = later("no finding")
 FEWEST_UNITS = 10  # with a finding, and without, to measure it
+FEWEST_UNITS_IN_A_SMALL_SET = 3  # where no finding has that many
 NEVER = 1e9
 PRESENCE = Classes(("absent", "present"))
 
@@ -76,8 +77,10 @@ class Findings(Target):
     method = later(
         "Each finding had its own calibration and threshold, and an unknown label was left out of that finding alone. "
         "AUC is taken from the scores before calibration, and average precision from the probabilities. Both are "
-        "means over the findings that at least {count} tested units had and as many lacked.",
+        "means over the findings that at least {count} tested units had and as many lacked ({fewer}, where none "
+        "had so many).",
         count=FEWEST_UNITS,
+        fewer=FEWEST_UNITS_IN_A_SMALL_SET,
     )
 
     def encode(self, labels: Sequence[str]) -> Floats:
@@ -168,12 +171,16 @@ class Findings(Target):
             )
             yield known, own.take(known)
 
+    def _fewest(self, tested: Predictions) -> int:
+        has_enough = any(_units(own) >= FEWEST_UNITS for _, own in self._each(tested))
+        return FEWEST_UNITS if has_enough else FEWEST_UNITS_IN_A_SMALL_SET
+
     def measure(self, tested: Predictions, weights: Floats) -> dict[str, Floats]:
-        each = []
+        each, fewest = [], self._fewest(tested)
         for known, own in self._each(tested):
             positive, some = own.truth == 1, weights if known.all() else weights[:, known]
             found = dict.fromkeys((*self.headline, "sensitivity", "specificity", "precision"), weights[:, 0] + np.nan)
-            if _is_measurable(own):
+            if _units(own) >= fewest:
                 found["auc"] = auc_within(own.folds, positive, own.scores[:, 1], some)
                 found["average_precision"] = average_precision(positive, own.probabilities[:, 1], some)
                 found |= rates(positive, own.predicted == 1, some)
@@ -187,14 +194,18 @@ class Findings(Target):
         if code:
             own = each[int(code)]
             return rate_scale(name, own.truth == 1, own.predicted == 1, own)
-        return Share.of_mean([rate_scale(name, it.truth == 1, it.truth == 1, it) for it in each if _is_measurable(it)])
+        fewest = self._fewest(tested)
+        return Share.of_mean(
+            [rate_scale(name, it.truth == 1, it.truth == 1, it) for it in each if _units(it) >= fewest]
+        )
 
     def questions(self, tested: Predictions, positive: int | None = None) -> list[Question]:
+        fewest = self._fewest(tested)
         columns = tested.truth == 1, tested.predicted, tested.scores, tested.probabilities, tested.margins
         return [
             Question.of(self.names[code], code, tested, known, *(it[:, code] for it in columns))
             for code, (known, own) in enumerate(self._each(tested))
-            if _is_measurable(own)
+            if _units(own) >= fewest
         ]
 
     def vote(self, mean: Predictions, votes: Floats) -> Array:
@@ -206,7 +217,7 @@ class Findings(Target):
     def doubts(self, tested: Predictions) -> Doubts:
         score, doubtful = np.full(tested.truth.shape, np.nan), np.zeros(tested.truth.shape, dtype=bool)
         for code, (known, own) in enumerate(self._each(tested)):
-            if _is_measurable(own):
+            if _units(own) >= FEWEST_UNITS:
                 # Log-odds as if the finding were as common as not, so that all findings share one scale.
                 stated = np.log(own.probabilities.clip(min=1e-12) / np.bincount(own.truth))
                 found = PRESENCE.doubts(replace(own, scores=stated))
@@ -235,5 +246,6 @@ def _as_two(scores: Floats) -> Floats:
     return np.column_stack([-scores, scores]) / 2
 
 
-def _is_measurable(own: Predictions) -> bool:
-    return min(len(np.unique(own.units[own.truth == it])) for it in (0, 1)) >= FEWEST_UNITS
+def _units(own: Predictions) -> int:
+    """With the finding, or without: whichever are fewer."""
+    return min(len(np.unique(own.units[own.truth == it])) for it in (0, 1))

@@ -164,23 +164,23 @@ def _decision_curve(uses: dict[str, Use]) -> list[Block]:
 def _where_it_helps(uses: dict[str, Use]) -> str:
     spans = {name: span for name, it in uses.items() if (span := _helpful_span(it))}
     if not spans:
-        return tr("At no threshold is the model's whole band above both treating all and treating none.")
+        return tr("At no threshold is the model clearly better than both treating all and treating none.")
     if len(uses) == 1:
         return tr(
-            "The model's whole band is above both treating all and treating none at thresholds from {span}.",
+            "By a paired 95 % interval, the model beats both treating all and none at thresholds from {span}.",
             span=next(iter(spans.values())),
         )
     return tr(
-        "The model's whole band is above both treating all and treating none at these thresholds: {spans}.",
+        "By a paired 95 % interval, the model beats both treating all and none at these thresholds: {spans}.",
         spans=listed(f"{name} ({it})" for name, it in spans.items()),
     )
 
 
 def _helpful_span(use: Use) -> str | None:
     """The longest unbroken one."""
-    if use.net_benefit is None:
+    if use.net_benefit_gain is None:
         return None
-    helps = np.flatnonzero(np.array(use.net_benefit.low) > np.maximum(benefit_of_treating_all(use.prevalence), 0))
+    helps = np.flatnonzero(np.array(use.net_benefit_gain.low) > 0)
     run = max(np.split(helps, np.flatnonzero(np.diff(helps) > 1) + 1), key=len)
     if len(run) < 2:
         return None

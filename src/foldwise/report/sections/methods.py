@@ -17,6 +17,7 @@ from foldwise.report.lines import some
 from foldwise.report.numbers import headline
 from foldwise.report.references import cite
 from foldwise.report.sections.data import exclusion_counts
+from foldwise.report.sections.methods_measures import measure_sentences
 from foldwise.report.sections.methods_model import model_sentences
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.folds import Folds
@@ -218,4 +219,5 @@ def _statistics(account: Account, card: Scorecard) -> Iterator[str]:
         yield tr("They were widened by a factor of {factor} for cross-validation.", factor=CROSS_VALIDATION_STRETCH)
     if account.dataset.target.kind == "values":
         yield cite(tr("Agreement with the measured values was shown in a Bland–Altman plot."), "bland-altman")
+    yield from measure_sentences(card)
     yield tr("We used foldwise {version} with seed {seed}.", version=VERSION, seed=account.plan.seed)
