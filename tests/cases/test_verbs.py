@@ -11,6 +11,7 @@ from workbench import PIXELS, save, texture
 
 import foldwise
 from foldwise import FoldwiseError
+from foldwise.models.folder import load_model
 
 GIVEN = {"label": "label", "case": "patient", "view_pattern": "front|side", "masks": "auto", "clinical": "age,sex"}
 
@@ -152,6 +153,17 @@ def test_a_column_that_restates_the_label_is_refused(column, trained, tmp_path):
     table = table.assign(extra=column((table.label == "sick").to_numpy(), np.random.default_rng(0)))
     with pytest.raises(FoldwiseError, match='"extra" restates the label'):
         foldwise.run(folder / "data", labels=table, **GIVEN | {"clinical": "age,extra"}, **PIXELS, out=tmp_path)
+
+
+def test_one_telling_channel_among_channels_of_noise_is_picked(tmp_path):
+    random = np.random.default_rng(0)
+    pictures = [np.dstack([128 + 30 * texture(random, 42), 128 + 30 * texture(random, 42)[..., 0]]) for _ in range(24)]
+    for picture in pictures[::2]:
+        picture[10:30, 10:30, 2] = 128
+    given = {"labels": ["flat", "rough"] * 12, "group": "none", "effort": "fast", "folds": 2, "pictures": False}
+    result = foldwise.run([it.clip(0, 255).astype(np.uint8) for it in pictures], **given, out=tmp_path)
+    head = load_model(result.model).predictor.blend.heads["channels"].ridge
+    assert (head.first_column // len(head.mean), result.metrics["auc"].value) == (2, pytest.approx(1, abs=0.05))
 
 
 @pytest.mark.parametrize("target", ["classes", "findings", "grades", "values"])

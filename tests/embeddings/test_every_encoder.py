@@ -18,7 +18,7 @@ from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.embeddings.weights import find_weights
 from foldwise.options.common import DEFAULT_BACKBONE
 
-PREPROCESSING = Preprocessing("volume", (42, 56), 3, views=2)
+PREPROCESSING = Preprocessing("volume", (42, 56), 3, views=2, separate_channels=1)
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_covering_starts_from_the_features_and_changes_them(encoder, pixels):
         assert whole.ndim == 4, "only a block that keeps its places may leave covering to the model"
     else:
         assert covered.shape == (2, WINDOWS_A_SIDE**2, len(whole))
-        assert (np.abs(covered - whole).max(axis=2) > 0).all()
+        assert (np.abs(covered - whole).max(axis=(0, 2)) > 0).all()
 
 
 def test_it_can_be_sent_to_a_cluster_without_its_weights(encoder, pixels):

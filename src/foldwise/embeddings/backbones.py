@@ -5,6 +5,7 @@ from pathlib import Path
 from foldwise.data import plan_preprocessing
 from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
+from foldwise.embeddings.channels import ChannelFeatures
 from foldwise.embeddings.contract import Backbone, Pin
 from foldwise.embeddings.encoder import Encoder, Occasion, Opening
 from foldwise.embeddings.frozen import FrozenNetwork, finds_gpu
@@ -22,6 +23,7 @@ from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
 ENCODERS: tuple[type[Encoder], ...] = (
     PixelFeatures,
     PooledFeatures,
+    ChannelFeatures,
     Layout,
     Patches,
     SecondFeatures,

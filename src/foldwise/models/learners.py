@@ -7,7 +7,7 @@ from typing import Any
 from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
-from foldwise.embeddings.blocks import LAYOUT, MAIN, PATCHES
+from foldwise.embeddings.blocks import CHANNELS, LAYOUT, MAIN, PATCHES
 from foldwise.embeddings.pixels import PIXELS
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
@@ -60,6 +60,7 @@ class ModelChoice:
         embedding, are_pixels = surveyed.embedding, surveyed.backbone.pin.name == PIXELS
         special: dict[str, Learner] = {
             MAIN: RidgeLearner(self.seed, embedding.versions, keeps_samples=not are_pixels),
+            CHANNELS: RidgeLearner(self.seed, surveyed.backbone.preprocessing.separate_channels, of_channels=True),
             LAYOUT: LayoutLearner(self.seed),
             PATCHES: AttentionLearner(self.seed),
         }

@@ -57,6 +57,7 @@ class RidgeLearner:
     versions: int = 1  # the block's columns are this many whole descriptions of a sample
     keeps_samples: bool = True
     quick: bool = False  # for side checks: middling settings instead of tuned ones, and a sample of a very large set
+    of_channels: bool = False  # the versions are channels, and not the features without and with mirror images
     can_use_gpu: ClassVar[bool] = False
 
     def fit(self, block: Array, part: TrainingPart) -> Fit:
@@ -73,5 +74,7 @@ class RidgeLearner:
             seed=self.seed,
         )
         chosen: dict[str, Any] = {"gamma": fit.model.gamma, "penalty": fit.penalty}
-        chosen |= {"mirror_images": fit.model.first_column > 0} if self.versions > 1 else {}
+        version = fit.model.first_column // len(fit.model.mean)
+        if self.versions > 1:
+            chosen |= {"channel": version + 1} if self.of_channels else {"mirror_images": version > 0}
         return Fit(RidgeHead(fit.model), some[fit.held_out], fit.held_out_scores, chosen)
