@@ -17,7 +17,7 @@ def write_study(folder, kind, patients, seed=0):
     """Two pictures a patient. A patch's brightness shows the label, and for findings so does a second patch's."""
     random, rows = np.random.default_rng(seed), []
     for patient in range(patients):
-        first, second = random.random(2)
+        first, second = random.random(2).tolist()
         label = {
             "findings": "|".join(["spot"] * (first > 0.6) + ["线"] * (second > 0.5)) or "No Finding",
             "grades": ("none", "mild", "marked", "severe")[int(4 * first)],
