@@ -26,6 +26,13 @@ from foldwise.targets.contract import Rule
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
 
+# Where all that lack a label share one other, that one's rates are this one's under other names.
+FROM_THE_OTHER_SIDE = {
+    "sensitivity": "specificity",
+    "specificity": "sensitivity",
+    "precision": "negative_predictive_value",
+}
+
 
 def check_scoring(dataset: Dataset, options: ScoreOptions) -> None:
     """Raise for a bad column, band or width, before any slow work."""
@@ -101,9 +108,16 @@ def appraise(
 
 
 def _known(scores: Scores, question: Question) -> dict[str, Estimate]:
-    """What the scorecard says of the question. Of a grade's own rates, none is about that grade or more."""
-    own = list(scores.per_class.values())[question.code]
-    return {"auc": own["auc_at_least"]} if "auc_at_least" in own else own
+    """What the scorecard says of the question already, perhaps under another name."""
+    each = list(scores.per_class.values())
+    own, is_grade = each[question.code], "auc_at_least" in each[0]
+    known = {"auc": own["auc_at_least"]} if is_grade else dict(own)
+    if is_grade and question.code == len(each) - 1:
+        known |= {name: own[name] for name in FROM_THE_OTHER_SIDE}
+    if question.code == 1 if is_grade else len(each) == 2 and "balanced_accuracy" in scores.metrics:
+        other = each[1 - question.code]
+        known = {ours: other[theirs] for theirs, ours in FROM_THE_OTHER_SIDE.items()} | known
+    return known
 
 
 def _as_elsewhere(reader: ReaderScores, scores: Scores, uses: dict[str, Use]) -> ReaderScores:

@@ -1,6 +1,7 @@
 """Is there enough data: for an interval of a wanted width, and for the model to have stopped gaining?"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,7 +17,7 @@ from foldwise.stats.estimate import Estimate
 from foldwise.stats.kernels import distances, rbf
 from foldwise.stats.metrics import mean, mean_of_defined, ratio
 from foldwise.stats.projection import Scaling, some_rows
-from foldwise.stats.scales import Explained, Signed
+from foldwise.stats.scales import Explained, Scale, Signed
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 
@@ -25,6 +26,7 @@ SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 FEWEST_TRAINED, MOST_TRAINED, MOST_TESTED = 8, 3000, 2000
 MOST_COLUMNS = 768
 GAMMA, PENALTY = 0.5, 0.3
+LEAST_PENALTY = 0.01  # on a very rare class; with less, copies can break a single-precision factor
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Needed:
 class Growth:
     """A quick kernel ridge on the pictures alone, trained on ever more of each fold's training part."""
 
-    metric: str  # "auc", or "r2" as the squared correlation
+    metric: str  # "auc", "mean_auc", or "r2" as the squared correlation
     sizes: list[int]
     scores: list[Estimate]
     last_gain: Estimate  # from the size before the last, which is half of it
@@ -81,19 +83,25 @@ def growth(
         scores.append(_nested_scores(taught, asked, *target.design(truth[train]), sizes))
     at = np.concatenate(places)
     order = np.argsort(at)
-    these, draws = tested.take(at[order]), draws.take(at[order])
-    each = [replace(these, scores=it[order]) for it in np.concatenate(scores, axis=1)]
+    each = [replace(tested.take(at[order]), scores=it[order]) for it in np.concatenate(scores, axis=1)]
+    return _scored(target, each, draws.take(at[order]), sizes, available) if len(at) else None
+
+
+def _scored(target: Target, each: list[Predictions], draws: Draws, sizes: list[int], available: int) -> Growth | None:
+    """The scores were never calibrated, so only metrics that need no calibration will do."""
+    scale: Callable[[], Scale] = Explained
     if target.kind == "values":
-        metric, measured, scale = "r2", [_explained(it, draws.weights) for it in each], Explained
-    elif questions := [[it for it in target.questions(own) if it.has_both_answers] for own in each] if len(at) else []:
-        aucs = [[it.auc(draws.weights[:, it.at]) for it in own] for own in questions]
-        defined = [it for it, own in zip(questions[0], aucs[0], strict=True) if np.isfinite(own[0])]
-        if not defined:
-            return None
-        metric, measured, scale = "auc", list(map(mean_of_defined, aucs)), partial(mean_scale, defined, "auc")  # type: ignore[assignment]
+        metric, measured = "r2", [_explained(it, draws.weights) for it in each]
     else:
+        positive = 1 if len(target.names) == 2 else None
+        asked = [[it for it in target.questions(own, positive) if it.has_both_answers] for own in each]
+        if not asked[0]:
+            return None
+        measured = [mean_of_defined([it.auc(draws.weights[:, it.at]) for it in own]) for own in asked]
+        metric, scale = "mean_auc" if len(asked[0]) > 1 else "auc", partial(mean_scale, asked[0], "auc")
+    if np.isnan(measured[-1][0]):
         return None
-    gain = draws.estimate(measured[-1] - measured[-2], lambda: Signed(scale().step))
+    gain = draws.estimate(measured[-1] - measured[-2], lambda: Signed(scale().step, 1))
     return Growth(metric, sizes, [draws.estimate(it, scale) for it in measured], gain, available)
 
 
@@ -102,7 +110,7 @@ def _nested_scores(train: Floats, test: Floats, targets: Floats, weights: Floats
     scaling = Scaling.of(train)
     train, test = scaling(train), scaling(test)
     kernel = rbf(distances(train, train), GAMMA)
-    kernel[np.diag_indices(len(train))] += PENALTY / weights
+    kernel[np.diag_indices(len(train))] += np.maximum(PENALTY / weights, LEAST_PENALTY)
     factor = linalg.cholesky(kernel.T, lower=True, overwrite_a=True, check_finite=False)
     solve = partial(linalg.solve_triangular, factor, lower=True, check_finite=False)
     halfway, across = solve(np.nan_to_num(targets).astype(np.float32)), rbf(distances(test, train), GAMMA)

@@ -36,6 +36,7 @@ RATIOS = {
         later("A negative answer multiplies the odds by this."),
     ),
 }
+INTERVALS = later("95 % intervals are in brackets.")
 AT_THIS_PREVALENCE = later("Predictive values hold only where the label is as common as here.")
 
 
@@ -122,14 +123,12 @@ def _several(target: Target, uses: dict[str, Use]) -> list[Block]:
                 *(tr(it[0]) for it in RATIOS.values()),
             ],
             found,
-            paragraph([tr("Accuracy of the decisions for each label against the rest, with 95 % intervals."), how]),
+            paragraph([chart_title(tr("Accuracy of the decisions"), list(uses)), INTERVALS, how]),
         ),
         Table(
             [noun, tr("Prevalence"), *(tr(SHARES[it][0]) for it in values[:3]), tr("Average precision")],
             trusted,
-            paragraph(
-                [tr("Predictive values for each label against the rest, with 95 % intervals."), AT_THIS_PREVALENCE]
-            ),
+            paragraph([chart_title(tr("Predictive values"), list(uses)), INTERVALS, AT_THIS_PREVALENCE]),
         ),
     ]
 

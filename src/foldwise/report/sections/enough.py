@@ -14,7 +14,7 @@ from foldwise.report.style import colour, new_chart
 from foldwise.targets.contract import Target
 from foldwise.words import capitalised, counted, figure, later, paragraph, tr
 
-TITLES = {"auc": later("AUC"), "r2": later("R²")}
+TITLES = {"auc": later("AUC"), "mean_auc": later("mean AUC"), "r2": later("R²")}
 NEGLIGIBLE_GAIN = 0.01
 
 
@@ -76,16 +76,16 @@ def enough_section(target: Target, card: Scorecard) -> Section:
         )
         blocks.append(Table([tr("Metric"), tr("Width now"), *wanted], rows, caption))
     if growth := card.learning_curve:
-        blocks += [Text(_rise(growth)), _chart(growth, len(card.clinical_use) > 1)]
+        blocks += [Text(_rise(growth)), _chart(growth)]
     return Section(tr("Enough data?"), blocks, folded=True)
 
 
-def _chart(growth: Growth, is_mean: bool) -> Chart:
+def _chart(growth: Growth) -> Chart:
     value, low, high = np.array([list(vars(it).values()) for it in growth.scores], dtype=float).T
     chart, axes = new_chart(4.6, 3.4)
     axes.fill_between(growth.sizes, low, high, color=colour(0), alpha=0.18, linewidth=0)
     axes.plot(growth.sizes, value, marker="o", color=colour(0), linewidth=1.7)
-    score = tr("Mean AUC") if is_mean else tr(TITLES[growth.metric])
+    score = capitalised(TITLES[growth.metric])
     axes.set(xlabel=tr("Training samples"), ylabel=score, xlim=(0, None))
     axes.locator_params(nbins=5)
     caption = tr(

@@ -13,6 +13,7 @@ from foldwise.report.panels import Panel, Panels
 from foldwise.report.style import colour, literal, new_chart
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import AT_LEAST
 from foldwise.words import paragraph, tr
 
 MOST_NUMBERED_CLASSES = 12
@@ -25,7 +26,7 @@ def class_charts(target: Target, card: Scorecard, tested: Predictions) -> list[B
 
 
 def grade_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
-    return [_confusion(tested, target.names), *_roc(card, tested), *_precision_recall(card)]
+    return [*_roc(card, tested), _confusion(tested, target.names), *_precision_recall(card)]
 
 
 def finding_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
@@ -61,6 +62,8 @@ def _roc(card: Scorecard, tested: Predictions) -> list[Chart]:
 def chart_title(chart: str, questions: list[str]) -> str:
     if len(questions) == 1:
         return tr('{chart} for "{name}".', chart=chart, name=questions[0])
+    if questions[0].startswith(AT_LEAST):
+        return tr("{chart} for each grade or more, against the lower grades.", chart=chart)
     return tr("{chart} for each label against the rest.", chart=chart)
 
 
@@ -90,7 +93,7 @@ def _precision_recall(card: Scorecard) -> list[Chart]:
     rare: dict[str, Use] = {name: it for name, it in card.clinical_use.items() if it.prevalence < RARE_BELOW}
     if not rare:
         return []
-    panels = Panels(len(rare), tr("Recall (sensitivity)"), tr("Precision (positive predictive value)"))
+    panels = Panels(len(rare), tr("Recall"), tr("Precision"))
     for name, use in rare.items():
         panel, curve, area = panels.add(literal(name)), use.precision_recall, use.metrics["average_precision"]
         panel.guide([0, 1], [use.prevalence] * 2, label=tr("Guessing"))
@@ -122,7 +125,7 @@ def _confusion(predictions: Predictions, classes: tuple[str, ...]) -> Chart:
         axes.set_yticks(middles, names)
         for (row, column), count in np.ndenumerate(counts):
             ink = "white" if shares[row, column] > 0.55 else "black"
-            size = 12 if len(classes) < 5 else 8
+            size = 12 if len(classes) < 7 else 8
             axes.text(column + 0.5, row + 0.5, f"{count:,}", ha="center", va="center", color=ink, fontsize=size)
     axes.set(xlabel=tr("Predicted"), ylabel=tr("Label"))
     axes.spines[:].set_visible(False)

@@ -13,7 +13,7 @@ from foldwise.report.sections.breakdown import ONE_CLASS, over_other_findings
 from foldwise.report.style import GREY, colour, literal, new_chart
 from foldwise.stats.estimate import Estimate
 from foldwise.targets.contract import Metric, Target
-from foldwise.words import capitalised, paragraph, tr
+from foldwise.words import capitalised, listed, paragraph, tr
 
 MOST_IN_THE_VERDICT = 2
 
@@ -80,13 +80,22 @@ def subgroups_section(target: Target, card: Scorecard) -> Section:
             for name, own in values.items()
         ]
 
-    scores = paragraph([tr("Scores in each subgroup, with 95 % intervals."), ONE_CLASS, *over_other_findings(target)])
+    scores = paragraph(
+        [tr("Scores in each subgroup, with 95 % intervals."), ONE_CLASS, *_subject(card), *over_other_findings(target)]
+    )
     gaps = [
         tr("Each subgroup minus all other samples, with 95 % intervals that are not widened for the number of gaps.")
     ]
     gaps += [tr("A gap in a mean compares only the labels that occur on both sides.")] * (len(card.clinical_use) > 1)
     blocks: list[Block] = [_forest(card, metrics), Table(header, rows("own"), scores)]
     return Section(tr("Subgroups"), [*blocks, Table(header, rows("minus_others"), paragraph(gaps))])
+
+
+def _subject(card: Scorecard) -> list[str]:
+    names = listed(f'"{it}"' for it in card.clinical_use)
+    if len(card.clinical_use) > 1:
+        return [tr("Sensitivity and specificity are means over {names}.", names=names)]
+    return [tr("Sensitivity and specificity are for {names}.", names=names)] * bool(names)
 
 
 def _forest(card: Scorecard, metrics: dict[str, Metric]) -> Chart:
