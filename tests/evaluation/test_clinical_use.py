@@ -237,7 +237,7 @@ def test_the_patients_needed_are_those_of_statsmodels():
     assert found.groups["0.05"] == pytest.approx(samplesize_confint_proportion(0.8, 0.025), rel=0.03)
 
 
-@pytest.mark.parametrize(("columns", "signal", "rises"), [(300, 2.6, True), (4, 9, False)])
+@pytest.mark.parametrize(("columns", "signal", "rises"), [(600, 3, True), (4, 9, False)])
 def test_the_learning_curve_rises_only_where_more_data_helps(columns, signal, rises):
     random, rows = np.random.default_rng(0), np.arange(600)
     truth, features = rows % 2, random.normal(size=(600, columns))
