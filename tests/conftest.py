@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from workbench import PIXELS, write_patients
 
 import foldwise
@@ -33,6 +35,19 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     write_patients(folder / "data", patients=40)
     return folder / "data", foldwise.run(folder / "data", out=folder / "run", group_pattern=r"^p\d+", **PIXELS)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = os.environ.get("FOLDWISE_TEST_BROWSER") or next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if not found:
+        pytest.skip("no Chromium on PATH, and FOLDWISE_TEST_BROWSER is not set")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=found, args=["--disable-background-networking", "--disable-quic"]
+        )
 
 
 def pytest_sessionfinish(session):

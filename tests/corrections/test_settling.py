@@ -103,15 +103,10 @@ def test_a_doubtful_number_is_refused(read, typed):
 
 
 def test_only_what_the_queue_drew_counts_towards_the_label_error(read):
-    rows = [
-        ("b", "doubtful", 4),
-        ("a", "rare", 4),
-        ("b", "random", 16),
-        *[("a", "random", 16)] * 7,
-        *[("b", "chosen", "")] * 5,
-    ]
-    data = dataset("a" * 20)
-    table = pd.DataFrame(rows, columns=["label", "queue", "pool"]).assign(id=data.ids[:15])
-    assert estimate_label_error(read(table.to_csv(index=False), data), 20).share.value == pytest.approx((2 + 2) / 20)
-    assert estimate_label_error(read(table[:2].to_csv(index=False), data), 20).share.value is None
-    assert estimate_label_error(read(table[2:].to_csv(index=False), data), 20).share.value is None
+    flagged = [("b", "doubtful", 12), ("a", "rare", 12)] * 3
+    rows = [*flagged, ("b", "random", 16), *[("a", "random", 16)] * 7, *[("b", "chosen", "")] * 5]
+    data = dataset("a" * 28)
+    table = pd.DataFrame(rows, columns=["label", "queue", "pool"]).assign(id=data.ids[:19])
+    whole, *halves = (estimate_label_error(read(it.to_csv(), data), 28).share for it in (table, table[:6], table[6:]))
+    assert whole.value == pytest.approx((6 + 2) / 28)
+    assert [it.value for it in halves] == [None, None]

@@ -25,8 +25,9 @@ class Question:
     """Yes or no, with a score to set a threshold on. Both are NaN where they are not known."""
 
     title: str
-    truth: Floats
+    truth: Array
     score: Floats
+    called: Array  # by the model, of the samples that have a score
 
 
 class Explorer:
@@ -52,7 +53,11 @@ class Explorer:
 
     def question(self, number: int) -> dict[str, Any]:
         question = self._questions[number]
-        return {"truth": listed(question.truth), "score": listed(question.score, 6)}
+        return {
+            "truth": listed(question.truth),
+            "score": listed(question.score, 6),
+            "calls": int(question.called.sum()),
+        }
 
     def places(self) -> list[list[float | None]]:
         places = self.sketch().places
@@ -106,26 +111,22 @@ class Explorer:
         answers, names = study.answers, study.target.names
         if "predicted" not in answers:
             return []
+        said = study.target.encode([study.form.as_label(it) for it in study.predicted if it is not None])
         if bands and "tops" in bands:
             values, scores = study.target.encode(study.labels), answers["predicted"].to_numpy()
-            return [Question(f"> {figure(it)}", (values > it) * 1.0, scores) for it in bands["tops"]]
+            return [Question(f"> {figure(it)}", values > it, scores, said > it) for it in bands["tops"]]
         chances = answers[[f"p_{it}" for it in names]].to_numpy()
         if bands is None:
-            unknown = answers.get("unknown", pd.Series("", index=answers.index)).fillna("")
-            labels = zip(study.labels, unknown, strict=True)
-            truth = study.target.encode(
-                [study.form.as_label(it, "|".join(f"?{n}" for n in gaps.split("|") if n)) for it, gaps in labels]
-            )
-            return [Question(name, truth[:, at], chances[:, at]) for at, name in enumerate(names)]
+            truth = study.target.encode(list(map(study.form.as_label, study.labels)))
+            for row, unknown in answers.get("unknown", pd.Series()).dropna().items():
+                truth[row, np.isin(names, unknown.split("|"))] = np.nan
+            return [Question(name, truth[:, at], chances[:, at], said[:, at]) for at, name in enumerate(names)]
         codes = np.array(bands["truth"])
         if study.target.kind == "grades":
-            return [
-                Question(f"≥ {names[at]}", (codes >= at) * 1.0, chances[:, at:].sum(axis=1))
-                for at in range(1, len(names))
-            ]
-        first = study.result.summary.get("positive")
-        order = sorted(range(len(names)), key=lambda at: names[at] != first)
-        return [Question(names[at], (codes == at) * 1.0, chances[:, at]) for at in order]
+            above = chances[:, ::-1].cumsum(axis=1)[:, ::-1]
+            return [Question(f"≥ {names[at]}", codes >= at, above[:, at], said >= at) for at in range(1, len(names))]
+        order = sorted(range(len(names)), key=lambda at: names[at] != study.result.summary.get("positive"))
+        return [Question(names[at], codes == at, chances[:, at], said == at) for at in order]
 
 
 def answer_details(answer: pd.Series, names: tuple[str, ...]) -> dict[str, Any]:

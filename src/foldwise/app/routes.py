@@ -22,6 +22,7 @@ mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherw
 
 def build_app(study: Study, explorer: Explorer, rerun: Rerun, token: str) -> Flask:
     app, api = Flask(__name__, static_url_path=f"/{token}/static"), Blueprint("api", __name__)
+    app.json.sort_keys = False  # type: ignore[attr-defined]
     guard(app, token)
     _reviewing(api, study, Desk(study), rerun)
     _viewing(api, Viewer(study))

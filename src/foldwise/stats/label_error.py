@@ -8,6 +8,8 @@ import numpy as np
 
 from foldwise.stats.estimate import Estimate
 
+FEWEST_CHECKED = 5  # of a stratum
+
 
 class Stratum(NamedTuple):
     size: int
@@ -20,7 +22,7 @@ def label_error(strata: Sequence[Stratum]) -> Estimate:
     from scipy.stats import betabinom
 
     strata = [it for it in strata if it.size]
-    if not strata or not all(it.checked for it in strata):
+    if not strata or any(it.checked < min(it.size, FEWEST_CHECKED) for it in strata):
         return Estimate(None, None, None)
     total, found = sum(it.size for it in strata), sum(it.wrong for it in strata)
     value = sum(it.size * it.wrong / it.checked for it in strata) / total

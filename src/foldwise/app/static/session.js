@@ -30,7 +30,7 @@ export async function signIn(reviewer) {
 }
 
 export function nameForm(done) {
-  const name = el("input", { name: "reviewer", required: true, maxLength: 80, pattern: ".*\\S.*", autocomplete: "off", autofocus: true });
+  const name = el("input", { name: "reviewer", required: true, maxLength: 80, pattern: ".*\\S.*", autocomplete: "off" });
   const enter = (it) => signIn(it).then(done);
   return el(
     "form.stack",

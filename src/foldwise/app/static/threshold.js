@@ -3,16 +3,29 @@
 import { brush, el, field, fill, select } from "./dom.js";
 import { countTable, redraw } from "./matrix.js";
 import { get } from "./server.js";
-import { study } from "./session.js";
 import { figure, percent, t } from "./words.js";
 
-export function thresholdPanel(table, set) {
-  const slider = el("input", { type: "range", name: "threshold", oninput: () => choose(chosen) });
-  const [level, rates, holder] = [el("output"), el("div.rates", { role: "status" }), el("div")];
-  const curve = el("canvas.curve", { role: "img", "aria-label": t("ROC curve") });
-  let [question, rows, chosen] = [null, [], null];
+const STEPS = 200;
 
-  const called = (row) => (question.score[row] === null ? null : Number(question.score[row] >= slider.valueAsNumber));
+export function thresholdPanel(table, set) {
+  // The slider moves through the scores by rank, since a rare finding's all lie close to 0.
+  const slider = el("input", { type: "range", max: STEPS, "aria-label": t("Threshold"), oninput: () => setLevel(sorted[Math.round(((sorted.length - 1) * slider.value) / STEPS)]) });
+  const level = el("input", { type: "number", name: "threshold", step: "any", oninput: () => level.value && typed() });
+  const [rates, holder] = [el("div.rates", { role: "status" }), el("div")];
+  const curve = el("canvas.curve", { role: "img", "aria-label": t("ROC curve") });
+  let [question, sorted, rows, chosen] = [null, [], [], null];
+
+  const called = (row) => (question.score[row] === null ? null : Number(question.score[row] >= level.valueAsNumber));
+
+  function setLevel(score) {
+    level.value = figure(score);
+    choose(chosen);
+  }
+
+  function typed() {
+    slider.value = (STEPS * sorted.filter((it) => it < level.valueAsNumber).length) / sorted.length;
+    choose(chosen);
+  }
 
   function choose(cell) {
     const changes = cell || chosen;
@@ -23,10 +36,11 @@ export function thresholdPanel(table, set) {
 
   async function load(number) {
     question = await get(`question/${number}`);
-    const known = question.score.filter((it) => it !== null).sort((a, b) => a - b);
-    const [min, max] = study.entry === "number" ? [known[0], known.at(-1)] : [0, 1];
-    Object.assign(slider, { min, max, step: (max - min) / 200 }, { value: table.bands?.tops?.[number] ?? 0.5 });
+    sorted = question.score.filter((it) => it !== null).sort((a, b) => a - b);
+    // It starts where as many samples are called as the model called.
+    level.value = figure(sorted.at(-question.calls || -1));
     choose(null);
+    typed();
   }
 
   function show(among) {
@@ -38,7 +52,6 @@ export function thresholdPanel(table, set) {
       return own.filter((row) => called(row) === truth).length / own.length;
     };
     const [sensitivity, specificity] = [share(1), share(0)];
-    level.value = figure(slider.valueAsNumber);
     fill(rates, [[t("Sensitivity"), sensitivity], [t("Specificity"), specificity]].map(([title, it]) => el("div", el("span.quiet", title), el("strong", percent(it, 1)))));
     redraw(holder, countTable({ names: [t("No"), t("Yes")], truth: question.truth, answer: question.score.map((_, row) => called(row)) }, known, chosen, choose));
     drawCurve(known, sensitivity, specificity);
@@ -66,7 +79,7 @@ export function thresholdPanel(table, set) {
     "section.panel",
     el("h3", t("Threshold"), el("span.badge", t("Exploratory"))),
     field(t("Counts as positive"), select(table.questions.map((it, at) => [at, it]), load)),
-    el("label.slider", t("From"), slider, level),
+    el("div.slider", slider, el("label.slider", "≥", level)),
     rates,
     el("div.beside", curve, holder),
     el("p.quiet", t("A threshold that is chosen on these samples flatters them. For a figure to publish, run with --sensitivity.")),

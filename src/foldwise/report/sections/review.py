@@ -118,7 +118,7 @@ def _flattery(found: Reviewed, target: Target) -> Iterator[str]:
 
 def _label_error(error: LabelError) -> str:
     if error.share.value is None:
-        return tr("The label error of the whole set needs both flagged and random samples of the queue to be reviewed.")
+        return tr("Too little of the queue was reviewed to estimate the label error of the whole set.")
     said = [tr("The reviewers would change an estimated {share} of all first labels.", share=percent(error.share))]
     if error.not_blind:
         checked = error.flagged.checked + error.unflagged.checked

@@ -1,0 +1,79 @@
+"""Decisions, and the file that keeps them."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+
+from foldwise.app.queues import label_queue
+
+
+def queue_of(app):
+    return [row for (row,) in app.get("study")["queues"]["labels"]]
+
+
+def test_the_queue_mixes_every_flagged_sample_with_as_many_others():
+    ids, flagged = [f"{it}.png" for it in range(1000)], range(0, 300, 3)
+    queue = label_queue(ids, {"doubtful": flagged[:70], "rare": flagged[60:], "copy": [1]})
+    assert {row for row, it in queue.items() if it.why != "random"} == set(flagged)
+    assert sorted({(it.why, it.pool) for it in queue.values()}) == [("doubtful", 100), ("random", 900), ("rare", 100)]
+    assert len(queue) == 200
+    assert 15 < sum(it.why == "random" for it in list(queue.values())[:50]) < 35
+    assert 35 < sum(row >= 550 for row in queue) < 65
+
+
+def test_a_decision_is_blind_only_until_the_label_was_shown(app):
+    first, second, third, fourth, fifth = queue_of(app)[:5]
+    outside = min(set(range(91)) - set(queue_of(app)))
+    label = app.study.labels.__getitem__
+    for rows, action in (
+        ([first], "note"),
+        ([first], "label"),
+        ([], "undo"),
+        ([first], "label"),
+        ([second], "reveal"),
+        ([second], "label"),
+        ([third], "keep"),
+        ([outside], "label"),
+        ([fourth], "unsure"),
+        ([], "reveal"),
+        ([fifth], "unsure"),
+    ):
+        assert "error" not in app.decide(rows, action, label=label(rows[0]) if rows else "")
+    app.decide([fifth], "unsure", reviewer="Wang")
+    made = app.saved.query("action in ['keep', 'unsure']")
+    assert list(made.blind == "true") == [True, False, False, False, False, True, False, True]
+    assert (made.queue.iloc[4], made.pool.iloc[4]) == ("chosen", "")
+    assert abs(pd.Timestamp(made.time.iloc[0]) - pd.Timestamp.now("UTC")) < pd.Timedelta("1h")
+
+
+def test_two_servers_and_many_tabs_lose_no_decision(app, serve, run):
+    both, rows = (app, serve(run)), queue_of(app)[:24]
+    with ThreadPoolExecutor(6) as tabs:
+        list(tabs.map(lambda at: both[at % 2].decide([rows[at]], "unsure"), range(24)))
+    assert sorted(app.saved.id) == sorted(app.study.ids[it] for it in rows)
+    assert len(app.get("work?reviewer=+li")["decided"]) == 24
+
+
+def test_a_killed_app_has_lost_nothing(app, run):
+    words = [sys.executable, "-m", "foldwise", "review", run, "--no-browser"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            doomed = type(app)(app.study, process.stdout.readline().split()[-1])
+            doomed.decide([3], "exclude", reason="blurred", note="see the original")
+        finally:
+            process.kill()
+    work = app.get("work?reviewer=Li")
+    assert (work["decided"]["3"]["reason"], work["notes"]) == ("blurred", {"3": "see the original"})
+
+
+def test_text_is_no_formula_and_a_file_that_was_saved_again_keeps_its_additions(app):
+    app.decide([0], "exclude", reviewer="=Li()", reason="+cmd|x", note='@"a", b\n看不清')
+    assert list(app.saved.loc[0, ["reviewer", "reason", "note"]]) == ["'=Li()", "'+cmd|x", '\'@"a", b 看不清']
+    app.saved.assign(Meeting="May").to_csv(app.study.corrections, sep=";", index=False, lineterminator="\r\n")
+    work = app.decide([1], "unsure", reviewer="=Li()")
+    assert work["decided"]["0"]["reason"] == "+cmd|x"
+    assert list(app.saved.Meeting) == ["May", ""]
+    assert json.dumps(work).count("'") == 0
