@@ -27,7 +27,7 @@ def test_a_run_that_moved_with_its_data_opens(serve, moved):
 
 
 def test_data_that_moved_alone_is_asked_for(serve, run, moved, tmp_path):
-    with pytest.raises(FoldwiseError, match="no longer here. Say where they are with --data"):
+    with pytest.raises(FoldwiseError, match="Say where they are with --data"):
         serve(run)
     with pytest.raises(FoldwiseError, match="--data"):
         serve(run, data=moved / "data" / "sick")

@@ -227,7 +227,7 @@ def test_a_dropped_picture_gets_the_answer_of_predict_in_chinese(app, visit, pla
     tab = visit(app, "#try", locale="zh-CN")
     page = tab.page
     files = page.evaluate_handle(
-        "bytes => { const it = new DataTransfer(); it.items.add(new File([new Uint8Array(bytes)], '新.png')); return it }",
+        "all => { const it = new DataTransfer(); it.items.add(new File([Uint8Array.from(all)], '新')); return it }",
         list(picture.read_bytes()),
     )
     page.dispatch_event(".zone", "drop", {"dataTransfer": files})

@@ -1,27 +1,11 @@
-import os
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 from workbench import PIXELS, write_patients
 
 import foldwise
 
 CLASSES = {"healthy": "良性 $a$", "sick": "<script>alert(1)</script>"}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = os.environ.get("FOLDWISE_TEST_BROWSER") or next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if not found:
-        pytest.skip("no Chromium on PATH, and FOLDWISE_TEST_BROWSER is not set")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=found, args=["--disable-background-networking", "--disable-quic"]
-        )
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from foldwise.report.references import cite
 from foldwise.report.sections.data import exclusion_counts
 from foldwise.report.sections.methods_measures import measure_sentences
 from foldwise.report.sections.methods_model import model_sentences
+from foldwise.report.sections.review import review_methods
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.folds import Folds
 from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, RESAMPLES
@@ -121,7 +122,7 @@ def _checks(account: Account) -> Iterator[str]:
         pairs=counted(pairs, "pair"),
         units=counted(len(np.unique(account.units)), "unit"),
     )
-    yield tr("No label was changed or dropped for being doubtful.")
+    yield from review_methods(account)
     shortcuts = account.audit.shortcuts
     if shortcuts.not_run:
         yield tr("The test for shortcuts could not be run.")
