@@ -42,7 +42,8 @@ def read(cells, asked="reader", target=TWO):
         (["TR2", "TR 3", "tr5"], "reader"),
         (["I", "III", "IVa", "IVb", "V"], "reader"),
         (["3类", "4a类", "5类"], "reader"),
-        (["0,05", "0.5", "12"], "reader"),
+        (["0,05", "0.5", "１２"], "reader"),
+        (["-", "+"], "reader"),
         (["3", "3|4a", "2|5"], "reader"),
         (["Benign", "indeterminate", "malignant"], "reader"),
         (["5", "3", "1"], "reader:reversed"),
@@ -72,7 +73,8 @@ def test_calls_are_read_in_the_labels_words():
     [
         (["calm", "wary"], TWO, "lowest first"),
         (["T1", "N2"], TWO, "lowest first"),
-        (["", ""], TWO, "no answer"),
+        (["0.1", "0.2", "about 0.3"], TWO, 'holds "about 0.3", which'),
+        (["", "#DIV/0!"], TWO, "no answer"),
         (["3", "large"], Values(("size",)), '"large"'),
     ],
 )

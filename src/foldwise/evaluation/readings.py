@@ -16,7 +16,8 @@ from foldwise.splitters.columns import MISSING_NUMBERS, find_column
 from foldwise.targets.contract import Target
 
 REVERSED = "reversed"
-NOT_READ = {*MISSING_NUMBERS, "not available", "not applicable", "missing", "#n/a", "未知"}
+NOT_READ = {*MISSING_NUMBERS, "not available", "not applicable", "missing", "未知"}
+ANSWERS_BESIDE = {"none": "mild", "-": "+"}  # otherwise they stand for a blank
 NO_FINDING = {"no finding", "no findings", "none", "normal"}
 # Each is tried as a whole: every cell of the column must be on one of them.
 SCALES = (
@@ -26,6 +27,7 @@ SCALES = (
     "absent/present",
     "negative/equivocal/indeterminate/positive",
     "neg/pos",
+    "-/±/+/++/+++",
     "normal/abnormal",
     "normal/benign/probably benign/indeterminate/suspicious/probably malignant/malignant",
     "very low/low/intermediate/medium/moderate/high/very high",
@@ -63,8 +65,9 @@ def _reading(column: pd.Series, order: str, target: Target) -> Reading:
     name, text = str(column.name), column.fillna("").astype(str).str.strip()
     keys, named = text.map(spelling_key), {spelling_key(it): it for it in target.names}
     given = [spelling_key(it) for it in order.split("/")] if order not in ("", REVERSED) else []
-    meaningful = {*named, *(["none"] if target.kind == "findings" or "mild" in set(keys) else [])}
-    is_blank = text.str.casefold().isin(NOT_READ) & ~keys.isin(meaningful)
+    meaningful = {*named, *(it for it, partner in ANSWERS_BESIDE.items() if partner in set(keys))}
+    meaningful |= NO_FINDING if target.kind == "findings" else set()
+    is_blank = (text.str.casefold().isin(NOT_READ) | text.str.startswith("#")) & ~keys.isin(meaningful)
     known = (keys.isin(given) if given else ~is_blank).to_numpy()
     if not known.any():
         raise FoldwiseError(f'--readers: "{name}" has no answer{" on that scale" * bool(given)}. Give another column.')
@@ -82,7 +85,10 @@ def _reading(column: pd.Series, order: str, target: Target) -> Reading:
         ranks = {it: rank for rank, it in enumerate(given)} or _ranks(set(each.map(spelling_key)))
         if ranks is None:
             remedy = f'Use the labels\' words, or give the order, lowest first, as in --readers "{name}:low/mid/high".'
-            raise _unreadable(name, text[known], f"{remedy} Cells that it does not name are left out.")
+            odd = known & (np.isnan(numbers) & ~keys.isin(named)).to_numpy()
+            raise _unreadable(
+                name, text[odd if odd.any() else known], f"{remedy} Cells that it does not name are left out."
+            )
         placed = each.map(spelling_key).map(ranks).astype(float)
         ratings = placed.groupby(level=0).max().reindex(text.index).to_numpy()
         words = [each[placed.to_numpy() == it].iloc[0] for it in np.unique(ratings[known])]

@@ -45,7 +45,12 @@ def subgroup_table(columns: pd.DataFrame, asked: Sequence[str]) -> pd.DataFrame:
 
 def numbers_in(text: pd.Series) -> Floats:
     """NaN for a word. A decimal comma is read, and so are years as DICOM writes them."""
-    plain = text.astype(str).str.replace(",", ".").str.replace(r"(?i)(?<=\d)\s*(y|岁)$", "", regex=True)
+    plain = (
+        text.astype(str)
+        .str.normalize("NFKC")
+        .str.replace(",", ".")
+        .str.replace(r"(?i)(?<=\d)\s*(y|岁)$", "", regex=True)
+    )
     numbers = pd.to_numeric(plain, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
