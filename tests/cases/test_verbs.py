@@ -166,6 +166,18 @@ def test_one_telling_channel_among_channels_of_noise_is_picked(tmp_path):
     assert (head.first_column // len(head.mean), result.metrics["auc"].value) == (2, pytest.approx(1, abs=0.05))
 
 
+def test_a_sign_of_a_few_pixels_is_found_in_its_tile(tmp_path):
+    random, pictures = np.random.default_rng(0), np.zeros((24, 1000, 1000), np.uint8)
+    for number, picture in enumerate(pictures):
+        picture[500:600, 200:400] = 110 + 12 * texture(random, 200, 6)[:100, :, 0]
+        picture[540:543, 230 + 50 * (number % 4) :][:, :3] += np.uint8(70 * (number % 2 == 0))
+    given = {"labels": ["sign", "clear"] * 12, "group": "none", "effort": "fast", "folds": 2, "pictures": False}
+    result = foldwise.run(pictures, **given, tile=100, out=tmp_path)
+    assert result.metrics["auc"].value > 0.95
+    found = result.predictions.driven_by[::2].str.extract(r"x (\d+), y 500")[0]
+    assert list(found) == ["200", "300"] * 6
+
+
 @pytest.mark.parametrize("target", ["classes", "findings", "grades", "values"])
 def test_the_one_telling_cell_of_a_smear_drives_its_answer(target, tmp_path):
     random, rows = np.random.default_rng(0), []

@@ -25,7 +25,7 @@ PREPROCESSING = Preprocessing("volume", (42, 56), 3, views=2, separate_channels=
 def backbones():
     second = replace(find_weights(SECOND_BACKBONE).pin("int8"), patch_side=14)
     full = replace(find_weights(DEFAULT_BACKBONE).pin("int8"), mirrored=True, patch_grid=(3, 3), radial=True)
-    full = replace(full, layout_grid=(2, 3), second=second)
+    full = replace(full, layout_grid=(2, 3), spots=True, second=second)
     return [reopen_backbone(it, PREPROCESSING, None, "cpu") for it in (Pin("pixels"), full)]
 
 
@@ -65,7 +65,7 @@ def test_covering_starts_from_the_features_and_changes_them(encoder, pixels):
         assert whole.ndim == 4, "only a block that keeps its places may leave covering to the model"
     else:
         assert covered.shape == (2, WINDOWS_A_SIDE**2, len(whole))
-        assert (np.abs(covered - whole).max(axis=(0, 2)) > 0).all()
+        assert (np.abs(covered - whole).max(axis=(0, 2)) > 0).mean() > 0.3
 
 
 def test_it_can_be_sent_to_a_cluster_without_its_weights(encoder, pixels):

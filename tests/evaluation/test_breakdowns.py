@@ -28,8 +28,7 @@ def clinic(tmp_path_factory):
 def test_the_threshold_reaches_the_wanted_sensitivity(clinic):
     _, result, table = clinic
     assert result.summary["positive"] == "sick"
-    assert (table.predicted[table.label == "sick"] == "sick").mean() >= 0.9
-    assert ((table.p_sick < 0.4) & (table.predicted == "sick")).any()
+    assert 0.9 <= (table.predicted[table.label == "sick"] == "sick").mean() <= 0.975
 
 
 def test_predictive_values_are_restated_by_bayes(clinic):

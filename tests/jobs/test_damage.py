@@ -46,7 +46,7 @@ def test_damaged_weights_are_refused(study, tmp_path, harm):
 def test_changed_settings_are_refused_but_other_line_endings_are_not(study, tmp_path):
     settings = shutil.copytree(study[1].model, tmp_path / "model") / "model.json"
     damage(settings, lambda it: it.replace(b"\n", b"\r\n"))
-    assert model_folder.load_model(settings.parent).classes == ("healthy", "sick")
+    assert model_folder.load_model(settings.parent).target.names == ("healthy", "sick")
     settings.write_text(json.dumps(json.loads(settings.read_text()) | {"classes": ["sick", "healthy"]}))
     with pytest.raises(FoldwiseError, match=r"damaged.*model\.json"):
         model_folder.load_model(settings.parent)

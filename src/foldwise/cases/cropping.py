@@ -16,6 +16,7 @@ from foldwise.cases.portraits import outlined
 from foldwise.data.channels import as_planned
 from foldwise.data.dataset import Dataset, Header, Member, Scan
 from foldwise.data.intensity import levels
+from foldwise.data.layout import Layout
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.regions import Box, Cropped, Outline, clipped, enclosing, grown, sides, within
 from foldwise.errors import FoldwiseError, UnreadableSample
@@ -71,7 +72,7 @@ class Cropper:
 
     def crops(self, boxes: list[tuple[str, Box]]) -> Dataset:
         sources = (_Crop(self, name, self._cropped(name, box)) for name, box in boxes)
-        return Dataset(tuple(name for name, _ in boxes), tuple(sources), are_crops=True)
+        return Dataset(tuple(name for name, _ in boxes), tuple(sources), layout=Layout(tile=self._tile), are_crops=True)
 
     def load(self, name: str, crop: Cropped) -> Scan:
         is_worth_keeping = crop.whole.kind == "volume" and np.prod(crop.header.shape) <= LARGEST_KEPT

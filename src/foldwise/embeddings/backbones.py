@@ -15,6 +15,7 @@ from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelFeatures
 from foldwise.embeddings.pooled import PooledFeatures
 from foldwise.embeddings.radial import RadialProfile
 from foldwise.embeddings.second import SecondFeatures
+from foldwise.embeddings.spots import Spots
 from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
@@ -28,6 +29,7 @@ ENCODERS: tuple[type[Encoder], ...] = (
     Patches,
     SecondFeatures,
     RadialProfile,
+    Spots,
 )
 
 # The sides of the smallest and the largest input, for square pictures.
@@ -49,8 +51,9 @@ def choose_backbone(
     weights = find_weights(named)
     pin = weights.pin(_precision(weights, options))
     preprocessing, reasons = plan_preprocessing(dataset, _needs(weights, options), window)
+    are_tiles = dataset.are_crops and dataset.layout.tile is not None
     for kind in ENCODERS:
-        pin = kind.choose(pin, Occasion(options, preprocessing, len(dataset), weights))
+        pin = kind.choose(pin, Occasion(options, preprocessing, len(dataset), weights, are_tiles))
     backbone = _open(pin, preprocessing, FrozenNetwork(pin, preprocessing, weights, options.device), named)
     return backbone, reasons | _reasons(backbone, options)
 

@@ -9,6 +9,7 @@ from foldwise.arrays import Array
 MAIN = "backbone"  # always there, and all that the audit reads
 SECOND = "second backbone"
 CHANNELS = "channels"
+SPOTS = "spots"
 RADIAL = "radial profile"
 PATCHES = "patches"  # (views, rows, columns, channels): the backbone's tokens, unpooled
 LAYOUT = "layout"  # the same of one middle layer, on a coarser grid

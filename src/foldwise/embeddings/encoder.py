@@ -26,6 +26,7 @@ class Occasion:
     preprocessing: Preprocessing
     samples: int
     weights: Weights
+    are_tiles: bool = False
 
     @property
     def are_crops(self) -> bool:

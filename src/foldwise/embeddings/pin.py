@@ -14,6 +14,7 @@ class Pin:
     patch_grid: tuple[int, ...] = ()  # the rows and columns of tokens that are kept unpooled
     layout_grid: tuple[int, ...] = ()  # the same for one middle layer
     radial: bool = False
+    spots: bool = False
     second: "Pin | None" = None
     repository: str | None = None  # on the hub, if the weights came from there
     settings: dict[str, Any] = field(default_factory=dict, hash=False)  # those of config.json that change features

@@ -33,11 +33,13 @@ def with_leaders(
     ]
     numbers = {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
     leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in blend.heads])[np.argmax(shares, axis=0)]
-    for bag in (it for it in pools if it.how == "each"):
-        alone = for_one(blend, pools, bag.look, ANY)
-        for at in (at for at, (it, _) in enumerate(leaders) if it >= 0 and pools[it].look == bag.look):
-            if MAIN in alone.heads and pools[leaders[at, 0]].view == ANY and len(items := inputs[bag.name][rows[at]]):
-                leaders[at, 1] = np.argmax(alone.heads[MAIN].scores(items) @ signs[at])
+    bags = [it for it in pools if it.how == "each"]
+    alone = {it.look: for_one(blend, pools, it.look, ANY).heads for it in bags}
+    for at, pool in ((at, pools[it]) for at, (it, _) in enumerate(leaders) if it >= 0 and pools[it].view == ANY):
+        usable = [it for it in bags if it.look == pool.look and it.block in alone[it.look]]
+        for bag in sorted(usable, key=lambda it: (it != pool, it.block != MAIN))[:1]:
+            if len(items := inputs[bag.name][rows[at]]):
+                leaders[at, 1] = np.argmax(alone[bag.look][bag.block].scores(items) @ signs[at])
     return replace(answers, leaders=leaders)
 
 
