@@ -73,6 +73,6 @@ def test_a_run_of_the_first_format_opens_and_is_left_as_it_is(serve, tmp_path):
         Image.fromarray(picture).save(path)
     app = serve(run, data=tmp_path / "data")
     assert app.get("about/0")["answer"] == "healthy"
-    assert len(app.get("near/0")) == 12
+    assert len(app.get("near/0")) == 8
     assert app.drop({"x.png": path.read_bytes()})[0]["answers"][0]["answer"] in ("healthy", "sick")
     assert checksums(run) == checksums(stored / "run")

@@ -74,7 +74,10 @@ class Desk:
     def tally(self) -> dict[str, Any]:
         decisions, study = self.journal.decisions(), self._study
         firsts = {it.id: it.was for it in reversed(decisions) if it.was and it.id in study.rows}
-        outcomes = settle(decisions, dict(zip(study.ids, study.labels, strict=True)) | firsts, study.form).values()
+        # A corrected run may have lost a class that the decisions still name.
+        named = {part for it in decisions for part in f"{it.was}|{it.label}".split("|") if part}
+        form = replace(study.form, names=tuple(sorted({*study.form.names, *named})))
+        outcomes = settle(decisions, dict(zip(study.ids, study.labels, strict=True)) | firsts, form).values()
         return {
             "file": str(self.journal.path),
             "results": Counter(it.result for it in outcomes),

@@ -1,6 +1,7 @@
 """From the files that a person dropped to a data set that a model can answer."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,8 +11,8 @@ import pandas as pd
 from werkzeug.security import safe_join
 
 from foldwise.data import formats, read_dataset
-from foldwise.data.dataset import Dataset
-from foldwise.data.layout import AUTO, Layout
+from foldwise.data.dataset import Dataset, Member
+from foldwise.data.layout import AUTO, FOLDER, Layout
 from foldwise.data.losses import require_samples
 from foldwise.data.names import quoted
 from foldwise.data.sample import decoding
@@ -19,7 +20,7 @@ from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.models.model import Model
 from foldwise.options.data import DataOptions
 
-MOST_SAMPLES = 20
+MOST_SAMPLES, MOST_NAMED = 20, 4
 ONE_CASE = "case"
 Upload = tuple[str, IO[bytes]]
 
@@ -31,7 +32,7 @@ def read_dropped(files: list[Upload], cells: dict[str, str], model: Model, folde
         raise FoldwiseError("No file was dropped.")
     if layout.boxes:
         raise FoldwiseError("This model looks at boxes, which come in a table. Use foldwise predict with --boxes.")
-    is_one_case = layout.has_cases and not layout.case_pattern
+    is_one_case = layout.has_cases and not (layout.case_pattern or layout.cases_are_folders)
     _save(files, folder / ONE_CASE if is_one_case else folder)
     images = read_dataset(
         folder,
@@ -49,9 +50,17 @@ def read_dropped(files: list[Upload], cells: dict[str, str], model: Model, folde
     return replace(images, columns=columns, layout=replace(images.layout, clinical=layout.clinical))
 
 
+def names_of(members: Sequence[Member]) -> str:
+    """So that the person sees which files were taken together."""
+    names = [it.id.removeprefix(f"{ONE_CASE}/") for it in members]
+    return ", ".join(names[:MOST_NAMED]) + f" … ({len(names):,})" * (len(names) > MOST_NAMED)
+
+
 def _without_a_table(layout: Layout, is_one_case: bool) -> Layout:
     plain = replace(layout, view_columns=(), masks=layout.masks and AUTO, clinical=())
-    return replace(plain, case=None, case_pattern=f"^{ONE_CASE}(?=/)") if is_one_case else plain
+    if is_one_case:
+        return replace(plain, case=None, case_pattern=f"^{ONE_CASE}(?=/)")
+    return replace(plain, case=FOLDER) if layout.has_cases and not layout.case_pattern else plain
 
 
 def _save(files: list[Upload], folder: Path) -> None:

@@ -11,12 +11,13 @@ import pandas as pd
 from foldwise.app.once import once
 from foldwise.app.study import Study
 from foldwise.arrays import Array, Floats
+from foldwise.data.dataset import NO_FINDING
 from foldwise.errors import FoldwiseError
 from foldwise.report.trail import Sketch
 from foldwise.stats.projection import unit_length
 from foldwise.words import figure
 
-NEIGHBOURS = 12
+NEIGHBOURS = 8
 MOST_CHANCES = 5
 
 
@@ -85,9 +86,10 @@ class Explorer:
         answers, study = self._study.answers, self._study
         if "low" in answers:
             return ((answers["label"] < answers["low"]) | (answers["label"] > answers["high"])).to_numpy()
-        return np.array(
-            [it is not None and it != label for it, label in zip(study.predicted, study.labels, strict=True)]
-        )
+        # As in the report, a finding too many is no mistake, or nearly every sample would be one.
+        split = (lambda it: set(it.split("|")) - {NO_FINDING}) if study.form.entry == "some" else (lambda it: {it})
+        both = zip(study.predicted, study.labels, strict=True)
+        return np.array([it is not None and not split(label) <= split(it) for it, label in both])
 
     @cached_property
     def _bands(self) -> dict[str, Any] | None:

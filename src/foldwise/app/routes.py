@@ -13,6 +13,7 @@ from foldwise.app.exploring import Explorer
 from foldwise.app.guards import MOST_UPLOAD_BYTES, MOST_UPLOAD_FILES, REPORT_POLICY, guard
 from foldwise.app.rerun import Rerun
 from foldwise.app.study import Study
+from foldwise.app.thumbnails import Thumbnails
 from foldwise.app.trying import Trial
 from foldwise.app.viewing import Viewer
 from foldwise.errors import FoldwiseError, UnreadableSample
@@ -25,7 +26,7 @@ def build_app(study: Study, explorer: Explorer, rerun: Rerun, token: str) -> Fla
     app.json.sort_keys = False  # type: ignore[attr-defined]
     guard(app, token)
     _reviewing(api, study, Desk(study), rerun)
-    _viewing(api, Viewer(study))
+    _viewing(api, Viewer(study), Thumbnails(study))
     _exploring(api, explorer)
     _trying(api, Trial(study, explorer))
     app.register_blueprint(api, url_prefix=f"/{token}/api")
@@ -43,7 +44,7 @@ def _reviewing(api: Blueprint, study: Study, desk: Desk, rerun: Rerun) -> None:
             "entry": study.form.entry,
             "names": study.target.names,
             "queues": desk.queues(),
-            "reviewers": [name for name, _ in desk.tally()["reviewers"] if name],
+            "reviewers": list(dict.fromkeys(it.reviewer for it in desk.journal.decisions() if it.reviewer)),
             "has_model": study.has_model,
             "language": study.origin.settings.get("language"),
         }
@@ -85,7 +86,7 @@ def _reviewing(api: Blueprint, study: Study, desk: Desk, rerun: Rerun) -> None:
         return Response(path.read_bytes(), mimetype="text/html", headers={"Content-Security-Policy": REPORT_POLICY})
 
 
-def _viewing(api: Blueprint, viewer: Viewer) -> None:
+def _viewing(api: Blueprint, viewer: Viewer, thumbnails: Thumbnails) -> None:
     api.add_url_rule("/look/<int:row>/<int:page>", "look", viewer.look)
 
     @api.get("/plane/<int:row>/<int:member>/<int:layer>/<int(max=2):axis>/<int:at>")
@@ -94,7 +95,7 @@ def _viewing(api: Blueprint, viewer: Viewer) -> None:
 
     @api.get("/thumbnail/<int:row>")
     def thumbnail(row: int) -> Response:
-        return Response(viewer.thumbnail(row), mimetype="image/jpeg")
+        return Response(thumbnails.of_row(row), mimetype="image/jpeg")
 
 
 def _exploring(api: Blueprint, explorer: Explorer) -> None:

@@ -28,7 +28,6 @@ class Study:
             raise FoldwiseError(f"{request.run}: this is no result of `foldwise run` or `foldwise audit`. Give one.")
         self.trail = find_trail(result.folder)
         self.origin = find_origin(request, result, self.trail)
-        # All is read now, so that a run which replaces this one cannot put its rows under these ids.
         self.audit, self.pairs = result.audit, result.duplicates
         self.ids: list[str] = self.audit["id"].tolist()
         self.rows = {name: row for row, name in enumerate(self.ids)}
@@ -53,6 +52,11 @@ class Study:
     @property
     def has_model(self) -> bool:
         return self.result.model.is_dir()
+
+    @property
+    def shows_masks(self) -> bool:
+        """Masks that the run set aside give the label away, to a blind reviewer too."""
+        return self.trail is None or self.trail.used_regions
 
     @cached_property
     def predicted(self) -> list[str | None]:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.app.dropped import MOST_SAMPLES, Upload, read_dropped
+from foldwise.app.dropped import MOST_SAMPLES, Upload, names_of, read_dropped
 from foldwise.app.exploring import Explorer, answer_details
 from foldwise.app.once import once
 from foldwise.app.study import Study
-from foldwise.app.viewing import Shown, small_picture
+from foldwise.app.thumbnails import small_picture
 from foldwise.cases.reader import missing_note
 from foldwise.data import conversion_notes
 from foldwise.data.dataset import Dataset
@@ -84,12 +84,12 @@ class Trial:
         leads, places = leads_of(model, seen, answers), self._explorer.sketch().place(inputs[MAIN])
         each = [
             {
-                "id": answer["id"],
+                "id": names_of(cases.members(row)),
                 "answer": study.stated([answer["predicted"]])[0],
                 **answer_details(answer, study.target.names),
                 "unfamiliar": bool(answer["unfamiliar"]),
                 "driven_by": leads and leads.name(answer["id"]),
-                "picture": _inline("jpeg", jpeg(small_picture(Shown.of(cases.members(row)[0], study.preprocessing)))),
+                "picture": _inline("jpeg", jpeg(small_picture(cases.members(row)[0], study))),
                 "similar": self._explorer.nearest(places[row]),
             }
             for row, (_, answer) in enumerate(answers_table(model.predictor, list(cases.ids), answers).iterrows())

@@ -6,21 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from foldwise.app.study import Study
 from foldwise.arrays import Array, Pixels
 from foldwise.data.channels import separate_channels
 from foldwise.data.dataset import Member, Scan
-from foldwise.data.intensity import own_range, windowed
-from foldwise.data.preparing import as_picture
+from foldwise.data.intensity import own_range
 from foldwise.data.preprocessing import Preprocessing, Window
 from foldwise.data.windows import BONE, BRAIN, LUNG, SOFT_TISSUE
-from foldwise.report.overlay import jpeg
 
 ON_A_PAGE = {"image": 12, "volume": 2}
 KEPT_BYTES = 2**30
-THUMBNAIL_SIDE = 224
 CT_WINDOWS = {"Lung": LUNG, "Soft tissue": SOFT_TISSUE, "Brain": BRAIN, "Bone": BONE}
 
 
@@ -36,8 +32,9 @@ class Shown:
     centre: tuple[int, ...]  # of the mask, or else of the image
 
     @classmethod
-    def of(cls, member: Member, plan: Preprocessing) -> "Shown":
-        scan, outline = member.source.load(), member.region and member.region.outline()
+    def of(cls, member: Member, study: Study) -> "Shown":
+        scan, plan = member.source.load(), study.preprocessing
+        outline = member.region.outline() if member.region and study.shows_masks else None
         shape = (1, *scan.header.shape)[-3:]
         # A lookup table or a curve is no window, so such a picture comes as its maker meant it to be seen.
         is_viewed = scan.viewed is not None and plan.intensity == "viewer" and scan.header.display is None
@@ -101,29 +98,13 @@ class Viewer:
             b"" if mask is None else mask.tobytes()
         )
 
-    def thumbnail(self, row: int) -> bytes:
-        """Of a case, up to four of its images."""
-        members = self._study.originals.members(row)
-        some = members[:4] if members[0].source.header.kind == "image" else members[:1]
-        pictures = [small_picture(Shown.of(it, self._study.preprocessing)) for it in some]
-        if len(pictures) == 1:
-            return jpeg(pictures[0])
-        half = THUMBNAIL_SIDE // 2
-        sheet = Image.new("RGB", (2 * half, half * ((len(pictures) + 1) // 2)))
-        for at, picture in enumerate(pictures):
-            picture.thumbnail((half, half))
-            sheet.paste(
-                picture, (at % 2 * half + (half - picture.width) // 2, at // 2 * half + (half - picture.height) // 2)
-            )
-        return jpeg(sheet)
-
     def _shown(self, row: int, number: int, member: Member | None = None) -> Shown:
         key = row, number
         with self._lock:
             if key in self._kept:
                 self._kept.move_to_end(key)
                 return self._kept[key]
-        shown = Shown.of(member or self._study.originals.members(row)[number], self._study.preprocessing)
+        shown = Shown.of(member or self._study.originals.members(row)[number], self._study)
         with self._lock:
             self._kept[key] = shown
             while len(self._kept) > 200 or (
@@ -131,16 +112,6 @@ class Viewer:
             ):
                 self._kept.popitem(last=False)
         return shown
-
-
-def small_picture(shown: Shown) -> Image.Image:
-    """The middle plane in true proportions."""
-    values = shown.plane(0, shown.axis, shown.centre[shown.axis])[0]
-    sides = np.array(values.shape[:2]) * np.delete(shown.spacing or (1, 1, 1), shown.axis)
-    height, width = np.maximum(1, np.rint(sides * THUMBNAIL_SIDE / sides.max())).astype(int)
-    return as_picture(values if values.dtype == np.uint8 else windowed(values, shown.windows[0])).resize(
-        (width, height), reducing_gap=2
-    )
 
 
 def _described(shown: Shown, layer: int, title: str) -> dict[str, Any]:

@@ -53,6 +53,7 @@ class Trail:
     digests: dict[str, str]
     columns: dict[str, list[str]]
     sketch: Sketch
+    used_regions: bool = True
 
 
 def leave_trail(job: Job, request: Request, data: Any, read: Dataset, kept: Dataset, features: Floats) -> None:
@@ -70,6 +71,7 @@ def leave_trail(job: Job, request: Request, data: Any, read: Dataset, kept: Data
         "tables": [checksum(Path(it)) for it in settings.get("labels") or ()],
         "digests": {name: digest_of(cases.members(row)) for row, name in enumerate(cases.ids)},
         "columns": columns_of(kept),
+        "used_regions": kept.layout.has_regions,
     }
     write_work(job.folder / FILE, (trail, asdict(Sketch.of(features))))
 

@@ -47,7 +47,7 @@ export function decider(rows, known, decide) {
     ),
   ];
   return {
-    element: el("div.stack", rows.length > 1 ? pair() : sample(), field([el("kbd", { "aria-hidden": true }, "N"), t("Note")], note)),
+    element: el("div.stack", rows.length > 1 ? pair() : sample(), el("label.slider", el("kbd", { "aria-hidden": true }, "N"), t("Note"), note)),
     action({ key, target }) {
       if (key === "Enter" && target.matches("button, a, summary")) return undefined;
       typed = /^\d$/.test(key) ? typed + key : "";

@@ -13,7 +13,9 @@ export const chanceBars = (chances) =>
 export function neighbours(found, open) {
   const hidden = veiled();
   const tile = ({ row, id, label }) => el("button.tile", { title: id, onclick: () => open(row) }, el("img", { src: `api/thumbnail/${row}`, alt: "" }), el("span", sayLabel(label)));
-  return el("div.near", found.filter((it) => !hidden.has(it.row)).slice(0, 8).map(tile));
+  const shown = found.filter((it) => !hidden.has(it.row));
+  const count = found.length - shown.length;
+  return [el("div.near", shown.map(tile)), count > 0 && el("p.quiet", t("Hidden, because they wait for your blind review: {count}.", { count }))];
 }
 
 /** The arrow keys step through `among`. Resolves with the row that was shown last. */

@@ -6,7 +6,7 @@ export function el(selector, ...parts) {
   const node = document.createElement(tag);
   node.classList.add(...classes);
   for (const [name, value] of Object.entries(parts[0]?.constructor === Object ? parts.shift() : {})) {
-    if (name.includes("-")) node.setAttribute(name, value);
+    if (name.includes("-") || name === "role") node.setAttribute(name, value);
     else if (name === "style") Object.assign(node.style, value);
     else node[name] = value;
   }

@@ -29,7 +29,7 @@ export const lookAt = (row, page = 0) =>
 
 async function fetchPlane(row, layer, axis, at) {
   const bytes = await (await ask(`plane/${row}/${layer.member}/${layer.layer}/${axis}/${at}`)).arrayBuffer();
-  const [height, width] = layer.shape.toSpliced(axis, 1);
+  const [height, width] = layer.shape.filter((_, it) => it !== axis);
   const values = new (layer.deep ? Float32Array : Uint8Array)(bytes, 0, height * width * layer.colours);
   return { at, height, width, values, mask: bytes.byteLength > values.byteLength ? new Uint8Array(bytes, values.byteLength) : null };
 }

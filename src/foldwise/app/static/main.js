@@ -25,7 +25,7 @@ const tabs = new Map([
   ...(study.has_model ? [["try", { title: t("Try"), ...tryTab() }]] : []),
   ["finish", { title: t("Finish"), ...finishTab() }],
 ]);
-const [main, banner, who] = [el("main"), el("div.banner", { role: "alert" }), el("button", { onclick: askName, title: t("Change the reviewer") })];
+const [main, banner, who] = [el("main", { tabIndex: -1 }), el("div.banner", { role: "alert" }), el("button", { onclick: askName, title: t("Change the reviewer") })];
 const links = [...tabs].map(([name, it]) => el("a", { href: `#${name}` }, it.title));
 let current;
 
@@ -36,8 +36,8 @@ function open(name) {
 function show() {
   const name = tabs.has(location.hash.slice(1)) ? location.hash.slice(1) : "review";
   current = tabs.get(name);
-  for (const link of links) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  fill(main, current.element);
+  for (const link of links) link.setAttribute("aria-current", link.hash === `#${name}` && "page");
+  fill(main, current.element).focus();
   current.enter();
 }
 
@@ -60,6 +60,8 @@ addEventListener("keydown", (event) => {
   const act = event.key === "?" ? showHelp : current.action?.(event);
   if (act) event.preventDefault(), act();
 });
+// After a click, Enter and the arrows go on meaning what the page says, and not what was clicked.
+addEventListener("click", ({ detail, target }) => detail && target.closest(".tools, .review .side, header") && document.activeElement.matches("button, a, [type=range]") && document.activeElement.blur());
 addEventListener("hashchange", show);
 addEventListener("focus", () => refresh().catch(() => {}));
 changes.addEventListener("work", showName);

@@ -46,7 +46,8 @@ export function mapPanel(table, set) {
     const { context, width, height } = brush(canvas);
     if (!xs) return;
     const size = rows.length > 2000 ? 2 : 4;
-    const byCode = Map.groupBy(rows, (row) => codes[row]);
+    const byCode = new Map(names.map((_, code) => [code, []]));
+    for (const row of rows) byCode.get(codes[row]).push(row);
     context.globalAlpha = 0.8;
     for (const [code, own] of [...byCode].sort((a, b) => b[1].length - a[1].length)) {
       context.fillStyle = COLOURS[code % COLOURS.length];

@@ -110,7 +110,7 @@ export class Pane {
 
   voxelAt(event) {
     const [[y, x], [down, across]] = [this.pixelAt(event), inPlane(this.axis)];
-    return this.layer.place.with(down, this.axis ? this.plane.height - 1 - y : y).with(across, x);
+    return Object.assign([...this.layer.place], { [down]: this.axis ? this.plane.height - 1 - y : y, [across]: x });
   }
 
   point(event) {

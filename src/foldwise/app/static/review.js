@@ -24,12 +24,12 @@ export function reviewTab(open) {
   async function alone(task) {
     if (busy) return;
     busy = true;
-    side.ariaBusy = true;
+    side.setAttribute("aria-busy", true);
     try {
       await task();
     } finally {
       busy = false;
-      side.ariaBusy = false;
+      side.setAttribute("aria-busy", false);
     }
   }
 
@@ -56,7 +56,7 @@ export function reviewTab(open) {
     controls = decider(rows, known, (action, said) => alone(() => decide(rows, action, said)));
     fill(
       current,
-      rows.length === 1 && (known ? el("div.card", revealed(known)) : el("p.blind", t("Blind: the label and the model's answer stay hidden until you decide."))),
+      rows.length === 1 && (known ? el("div.card", revealed(known)) : el("p.blind", t("Blind: you see the label after you decide."))),
       made && el("p.made", sayDecision(made)),
       controls.element,
     );
@@ -72,7 +72,8 @@ export function reviewTab(open) {
 
   async function showLast(rows) {
     const [made, about] = [work.decided[keyOf(rows)], rows.length === 1 && (await get(`about/${rows[0]}`))];
-    fill(last, el("h3", t("Your last decision")), el("div.beside", rows.map((row) => el("img", { src: `api/thumbnail/${row}`, alt: "" })), el(`p.made.${made.action}`, sayDecision(made))), about && revealed(about));
+    const said = el("div", el("h3", t("Your last decision")), el(`p.made.${made.action}`, sayDecision(made)));
+    fill(last, el("div.beside", rows.map((row) => el("img", { src: `api/thumbnail/${row}`, alt: "" })), said), about && revealed(about));
   }
 
   function undo() {

@@ -8,7 +8,7 @@ export const NO_FINDING = "No Finding";
 export const study = {};
 export const work = { reviewer: "", unblinded: false, seen: [], decided: {}, notes: {} };
 export const changes = new EventTarget();
-export const keyOf = (rows) => rows.toSorted((a, b) => a - b).join(",");
+export const keyOf = (rows) => [...rows].sort((a, b) => a - b).join(",");
 
 function take(news) {
   Object.assign(work, news);

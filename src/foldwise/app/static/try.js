@@ -38,7 +38,7 @@ function answerCard(answer, maps) {
 const heatMap = ([name, src]) => el("figure", el("img.heat", { src, alt: t("Heat map") }), el("figcaption.quiet", name && el("strong", `${name}: `), t("Orange marks what the answer rests on.")));
 
 export function tryTab() {
-  const [results, extras] = [el("div.stack", { "aria-live": "polite" }), el("div.stack")];
+  const [results, extras] = [el("div.stack", { "aria-live": "polite" }), el("div.needs")];
   let [model, files, sending] = [null, [], null];
 
   async function send() {
@@ -83,9 +83,9 @@ export function tryTab() {
   function showNeeds({ cases, views, masks, clinical }) {
     fill(
       extras,
-      cases && el("p", t("Drop all of one case's images together.")),
-      views.length > 0 && el("p", t("Each file's name must hold its view: {views}.", { views: views.join(", ") })),
-      masks && el("p", t("It also takes a mask for each image. Drop them too, named after the images, as in x_mask.png.")),
+      cases && el("span", t("Drop all of one case's images together.")),
+      views.length > 0 && el("span", t("Each file's name must hold its view: {views}.", { views: views.join(", ") })),
+      masks && el("span", t("It also takes a mask for each image. Drop them too, named after the images, as in x_mask.png.")),
       clinical.length > 0 && el("div.chips", clinical.map((name) => field(name, el("input", { name, autocomplete: "off", onchange: () => files.length && send() })))),
     );
   }
