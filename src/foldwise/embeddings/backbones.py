@@ -20,6 +20,7 @@ from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weigh
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
 from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
+from foldwise.words import later
 
 ENCODERS: tuple[type[Encoder], ...] = (
     PixelFeatures,
@@ -43,7 +44,7 @@ def choose_backbone(
     """The backbone with its preprocessing, and the reason for each choice."""
     if options.backbone == PIXELS:
         preprocessing, reasons = plan_preprocessing(dataset, PIXEL_NEEDS, window)
-        reasons["backbone"] = "The shrunken pixels serve as features."
+        reasons["backbone"] = later("The shrunken pixels serve as features.")
         return reopen_backbone(Pin(PIXELS), preprocessing, None, options.device), reasons
     if options.effort == "high":
         require_torch("--effort high")
@@ -78,13 +79,17 @@ def _open(pin: Pin, preprocessing: Preprocessing, network: FrozenNetwork | None,
 
 
 def _reasons(backbone: Backbone, options: FeatureOptions) -> dict[str, str]:
-    pin, by_default = backbone.pin, "DINOv2's features carry over well to medical images."
+    pin, by_default = backbone.pin, later("DINOv2's features carry over well to medical images.")
     reasons = {
-        "backbone": "It was named with --backbone." if options.backbone else by_default,
-        "precision": "int8 is faster on a processor." if pin.precision == "int8" else "The weights are used unrounded.",
+        "backbone": later("It was named with --backbone.") if options.backbone else by_default,
+        "precision": later("int8 is faster on a processor.")
+        if pin.precision == "int8"
+        else later("The weights are used unrounded."),
     }
     if pin.mirrored:
-        reasons["mirror images"] = "Features are averaged over them where held-out training groups show that it helps."
+        reasons["mirror images"] = later(
+            "Features are averaged over them where held-out training groups show that it helps."
+        )
     return reasons | {it.name: it.reason for it in backbone.encoders if it.reason}
 
 

@@ -13,6 +13,7 @@ from foldwise.embeddings.frozen import FrozenNetwork
 from foldwise.embeddings.mirroring import PLAIN
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.pin import Pin
+from foldwise.words import later
 
 PATCHES_IN_ALL = 500_000  # about a gigabyte, and half a minute of training in each fold
 
@@ -20,7 +21,7 @@ PATCHES_IN_ALL = 500_000  # about a gigabyte, and half a minute of training in e
 @dataclass(frozen=True)
 class Patches(Encoder):
     name = PATCHES
-    reason = "A small network learns which of them to attend to, so that a small sign is not diluted."
+    reason = later("A small network learns which of them to attend to, so that a small sign is not diluted.")
     summary: ClassVar[int] = -1  # among those of `FrozenNetwork.run`
 
     network: FrozenNetwork

@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.arrays import Floats
 from foldwise.errors import FoldwiseError
 from foldwise.splitters.columns import categories, find_column
+from foldwise.words import tr
 
 MOST_SUBGROUPS = 20
 MOST_NUMBERS_AS_SUBGROUPS = 6
@@ -84,4 +85,7 @@ def _band_names(edges: list[float]) -> list[str]:
 
 def _quartiles(numbers: Floats) -> tuple[np.ndarray, list[str]]:
     codes = np.unique(pd.qcut(numbers, 4, labels=False, duplicates="drop"), return_inverse=True)[1]
-    return codes, [f"{numbers[codes == it].min():g} to {numbers[codes == it].max():g}" for it in range(codes.max() + 1)]
+    return codes, [
+        tr("{low:g} to {high:g}", low=numbers[codes == it].min(), high=numbers[codes == it].max())
+        for it in range(codes.max() + 1)
+    ]
