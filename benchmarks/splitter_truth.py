@@ -139,7 +139,7 @@ def main() -> None:
     task = quick_task(found, given.seed) if given.quick else default_task(found)
     work = partial(measure, task=task, features=found.embedding.for_splitting(), others=others, given=given)
     trials, covered = zip(*Parallel(-1)(delayed(work)(draw) for draw in draws), strict=True)
-    print(summarise(pd.concat(trials), task.target, given.splitters.split(",")[-1]).round(2).to_string())
+    print(summarise(pd.concat(trials), task.target, given.splitters.split(",")[-1]).to_string(float_format="%.4g"))
     if any(it is not None for it in covered):
         print(pd.concat(covered).groupby("metric").mean().round(3).to_string())
 

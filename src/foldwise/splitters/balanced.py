@@ -12,12 +12,11 @@ from foldwise.splitters.columns import indicators
 from foldwise.splitters.dealing import equalise, spread_of
 from foldwise.splitters.pilot import auc_influence, pilot_scores
 from foldwise.splitters.problem import Problem
-from foldwise.stats.mixture import fit_mixture
+from foldwise.splitters.regions import region_table
 
 AUC_WEIGHT = 3.0
 ERROR_WEIGHT = 1.5
 MARGIN_WEIGHT = 0.7
-REGION_WEIGHT = 0.7
 COLUMN_WEIGHT = 2.0
 ERROR_SOFTNESS = 0.25  # in deviations of the margin
 
@@ -33,7 +32,7 @@ class BalancedKFold(GroupSplitter):
         self.balance = balance
 
     def _deal(self, problem: Problem) -> Ints:
-        tables = [REGION_WEIGHT * _scaled(_regions(problem))]
+        tables = [region_table(problem)]
         if problem.labels.any():
             tables.append(_difficulty(problem))
         if self.balance is not None:
@@ -49,13 +48,6 @@ class BalancedKFold(GroupSplitter):
 
 def _scaled(table: Floats) -> Floats:
     return table / spread_of(table)
-
-
-def _regions(problem: Problem) -> Floats:
-    # Regions are counted over all classes together. Spreading each class's look-alikes evenly would hand every test
-    # sample its neighbours' labels, and lift scores above the truth.
-    mixture = fit_mixture(problem.points, seed=problem.seed(), max_components=6, starts=2, max_axes=8)
-    return problem.counts(mixture.components(problem.points))
 
 
 def _difficulty(problem: Problem) -> Floats:

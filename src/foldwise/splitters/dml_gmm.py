@@ -4,28 +4,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.covariance import oas
 
 from foldwise.arrays import Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.splitters.base import GroupSplitter
-from foldwise.splitters.dealing import deal_strata, equalise, spread_of
+from foldwise.splitters.dealing import deal_strata, equalise
 from foldwise.splitters.likelihood import likelihood_table
 from foldwise.splitters.problem import Problem
-from foldwise.stats.gaussians import Mixture
+from foldwise.splitters.regions import region_table
 from foldwise.stats.mixture import fit_mixture
 
 MOST_LIKELIHOOD_BANDS = 5
 SAMPLES_PER_STRATUM_AND_PART = 3
-COMPONENT_WEIGHT = 0.7
 
 
 class DmlGmmKFold(GroupSplitter):
     """Embed the samples, fit a mixture, and give each fold its share of each component and each band of likelihood.
 
     With `embedder=foldwise.embeddings.metric.MetricNetwork()` this is the published method. That network has seen
-    every label, so it makes hard samples look typical. Without an embedder no torch is needed: the components lie in a
-    linear metric, and a sample's likelihood comes from a map that never saw its group.
+    every label, so it makes hard samples look typical. Without an embedder no torch is needed: the components are found
+    without the labels, and a sample's likelihood comes from a map that never saw its group.
 
     `outcomes` is for a model that predicts something other than the classes in y, and is not used with an embedder.
     It has a row for each sample: a measurement, a grade, or 0 and 1 for each finding, with NaN where that is unknown.
@@ -39,9 +37,7 @@ class DmlGmmKFold(GroupSplitter):
         if self.embedder is not None:
             return deal_strata(problem, mixture_strata(problem.points, len(problem.shares), problem.seed()))
         likelihood = likelihood_table(problem, self._centred_outcomes(problem))
-        points = round_classes(problem.points, problem.labels)
-        components = problem.counts(_mixture(points, problem.seed()).components(points))
-        return equalise(problem, np.column_stack([COMPONENT_WEIGHT * components / spread_of(components), likelihood]))
+        return equalise(problem, np.column_stack([region_table(problem), likelihood]))
 
     def _centred_outcomes(self, problem: Problem) -> Floats | None:
         if self.outcomes is None:
@@ -56,15 +52,8 @@ class DmlGmmKFold(GroupSplitter):
         return (table - table.mean()).to_numpy()
 
 
-def round_classes(points: Floats, labels: Ints) -> Floats:
-    """Whiten the scatter about the class centres: the linear counterpart of the centre loss."""
-    centres = np.array([points[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
-    variances, axes = np.linalg.eigh(oas(points - centres[labels], assume_centered=True)[0])
-    return points @ axes / np.sqrt(np.maximum(variances, 1e-6 * points.var() + 1e-12))
-
-
 def mixture_strata(points: Floats, parts: int, seed: int) -> Ints:
-    mixture = _mixture(points, seed)
+    mixture = fit_mixture(points, seed=seed, max_components=20, starts=3)
     components, likelihood = mixture.components(points), mixture.log_likelihood(points)
     strata = components * MOST_LIKELIHOOD_BANDS
     for component in np.unique(components):
@@ -74,7 +63,3 @@ def mixture_strata(points: Floats, parts: int, seed: int) -> Ints:
             np.arange(len(members)) * bands // len(members)
         )
     return strata
-
-
-def _mixture(points: Floats, seed: int) -> Mixture:
-    return fit_mixture(points, seed=seed, max_components=20, starts=3)

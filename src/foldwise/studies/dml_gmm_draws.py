@@ -21,7 +21,7 @@ from foldwise.verbs.embed import embed
 from foldwise.words import counted
 
 SETS = ("ham10000", "malaria", "lidc")
-ARMS = SPLITTERS | {"dml-gmm": "everyday dml-gmm (ours)"}
+ARMS = SPLITTERS | {"dml-gmm": "everyday dml-gmm (ours)", "stratified": "equal class counts alone"}
 DRAWS = 300
 DRAW_SIZE = 300
 MOST_SAMPLES = 4000
@@ -41,6 +41,8 @@ CHOICES = (
     "standardised once over the whole data set without its labels.",
     "λ is 0.01 and the embedding has 16 columns. SBSS and DML-GMM share each draw's embedding.",
     "Our two splitters judge difficulty with a kernel ridge too, so they gain less with a model of another kind.",
+    "The model does not weigh the classes, so it gains a little accuracy from any splitter that gives its fold the "
+    "class shares that it learnt. The arm with equal class counts alone shows how much.",
     "The draws overlap, so the intervals speak of these data sets and not of all others.",
 )
 
