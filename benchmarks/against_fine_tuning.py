@@ -1,88 +1,124 @@
-"""foldwise at each effort beside a fine-tuned ResNet-18: score, wall time and peak memory from a cold cache.
+"""foldwise at each effort beside a fine-tuned ResNet-18, on every real data set: score, time and peak memory.
 
-python benchmarks/against_fine_tuning.py DATA OUT
+python benchmarks/against_fine_tuning.py DATA OUT [--sets knee …] [--models fast normal high peer] [--docs docs]
 
-foldwise is timed over its whole default run. The peer trains for one grouped fold, which stands for five, and each
-effort is then trained and tested on that same fold. OUT gets scores.csv and score-against-time.svg.
+Each run starts from an empty cache, and all share the folds of `normal`. The peer trains for one fold, which stands
+for five. What OUT already holds is not measured again. OUT gets table.md and score-against-time.svg, of all that it
+holds, and with --docs these replace those of the evidence page.
 """
 
 import argparse
-import tempfile
+import json
+import re
+import shutil
 from pathlib import Path
 
 import pandas as pd
 from measuring import measure
-from real_data import DATA_HELP, SETS
-from sklearn.metrics import roc_auc_score
+from questions import QUESTIONS, score
+from real_data import DATA_HELP
 
-import foldwise
+from foldwise.jobs.files import write_text
 from foldwise.report.style import GREY, colour, new_chart, to_svg
 
-EFFORTS = ("normal", "fast", "high")  # the first deals the shared fold
-TWO_CLASS_PICTURES = ("melanoma", "malaria")
-FOLDS, SHARED_FOLD, PEER = 5, "0", "ResNet-18"
+DEALER, PEER = "normal", "peer"
+MODELS = ("fast", DEALER, "high", PEER)
+FOLDS, SHARED_FOLD = 5, "0"
+CHART = "score-against-time.svg"
+TABLE = re.compile(r"(?<=<!-- against_fine_tuning.py -->\n).*?(?=<!-- end -->)", re.S)
 
 
-def fold_auc(labels, scores):
-    return roc_auc_score(labels == labels.max(), scores)
+def answers(folder):
+    return pd.read_csv(folder / "predictions.csv", dtype=str, keep_default_na=False)
 
 
-def one_effort(root, name, effort, work):
-    images, table, label, group = SETS[name]
-    run = ("-m", "foldwise", "run", root / images, "--effort", effort)
-    shared = work / "shared-fold.csv"
-    with tempfile.TemporaryDirectory() as cache:
-        columns = ("--labels", root / table, "--label", label, "--group", group)
-        cost = measure(*run, *columns, "--out", work / effort, cache=cache)
-        whole = foldwise.open_result(work / effort)
-        if not shared.exists():
-            parts = whole.folds["fold"].eq(SHARED_FOLD).map({True: "test", False: "train"})
-            whole.folds[["id", "label", "group"]].assign(split=parts).to_csv(shared, index=False)
-        measure(*run, "--labels", shared, "--group", "group", "--out", work / f"{effort}-fold", cache=cache)
-    tested = foldwise.open_result(work / f"{effort}-fold").predictions
-    return {
-        "model": effort,
-        "AUC on the shared fold": fold_auc(tested["label"], tested[f"score_{tested['label'].max()}"]),
-        **vars(cost),
-        **{f"five-fold {it}": whole.metrics[it].value for it in ("auc", "accuracy")},
-    }
+def measure_once(root, name, model, work):
+    out, cache, record = work / model, work / f"{model}-cache", work / f"{model}.json"
+    if record.exists():
+        return
+    for unfinished in (out, cache):  # a resumed run would seem quick
+        shutil.rmtree(unfinished, ignore_errors=True)
+    if model == PEER:
+        out.mkdir()
+        script = Path(__file__).with_name("fine_tuning.py")
+        cost = measure(script, root, name, work / DEALER, SHARED_FOLD, out / "predictions.csv")
+    else:
+        folds = () if model == DEALER else ("--folds-from", work / DEALER)
+        run = "-m", "foldwise", "run", *QUESTIONS[name].words(root)
+        cost = measure(*run, "--effort", model, *folds, "--out", out, cache=str(cache))
+    write_text(record, json.dumps(vars(cost)))
 
 
-def peer(root, name, work):
-    script, scores = Path(__file__).with_name("fine_tuning.py"), work / "peer.csv"
-    cost = measure(script, root / SETS[name][0], work / "shared-fold.csv", scores)
-    tested = pd.read_csv(scores)
-    auc = fold_auc(tested["label"], tested["score"])
-    return {"model": PEER, "AUC on the shared fold": auc, "seconds": FOLDS * cost.seconds, "gigabytes": cost.gigabytes}
+def rows_in(out):
+    for name, question in QUESTIONS.items():
+        for model in (it for it in MODELS if (out / name / f"{it}.json").exists()):
+            cost, table = json.loads((out / name / f"{model}.json").read_text()), answers(out / name / model)
+            labels = answers(out / name / DEALER)["label"]
+            yield {
+                "data": name,
+                "model": model,
+                "all": None if model == PEER else score(question.metric, table, labels),
+                "shared": score(question.metric, table[table["fold"] == SHARED_FOLD], labels),
+                "seconds": cost["processor_seconds"] * (FOLDS if model == PEER else 1),
+                "gigabytes": cost["gigabytes"],
+            }
+
+
+def markdown(table):
+    def figure(value):
+        return "" if pd.isna(value) else f"{value:.3f}" if value <= 1 else f"{value:.1f}"
+
+    lines = ["| data | model | five folds | the shared fold | processor time | memory |", "|---" * 6 + "|"]
+    for name, rows in table.groupby("data", sort=False):
+        peer = rows[rows["model"] == PEER]["seconds"].sum()
+        for at, row in enumerate(rows.itertuples()):
+            time = f"{row.seconds:.0f} s" if row.seconds < 300 else f"{row.seconds / 60:.0f} min"
+            cells = (
+                "" if at else f"{name}: {QUESTIONS[name].metric}",
+                "fine-tuned ResNet-18" if row.model == PEER else f"`{row.model}`",
+                figure(row.all),
+                figure(row.shared),
+                time + (f", 1/{peer / row.seconds:.0f} of the peer's" if peer and row.model != PEER else ""),
+                f"{row.gigabytes:.1f} GB",
+            )
+            lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines) + "\n"
 
 
 def chart(table):
-    sets = table.groupby("data", sort=False)
-    figure, _ = new_chart(4 * len(sets), 3, len(sets))
+    """Of the sets on which the peer has run."""
+    sets = table[table["data"].isin(table[table["model"] == PEER]["data"])].groupby("data", sort=False)
+    figure, _ = new_chart(3.6 * len(sets), 3, len(sets))
     for axes, (name, rows) in zip(figure.axes, sets, strict=True):
-        for model, seconds, auc in zip(rows["model"], rows["seconds"], rows["AUC on the shared fold"], strict=True):
-            axes.plot(seconds, auc, "s" if model == PEER else "o", color=GREY if model == PEER else colour(0))
-            axes.annotate(model, (seconds, auc), xytext=(0, 6), textcoords="offset points", ha="center")
-        axes.set(title=name, xscale="log", xlabel="Seconds for five folds", ylabel="AUC on the shared fold")
-        axes.margins(0.2)
+        for row in rows.itertuples():
+            marker, ink, title = ("s", GREY, "ResNet-18") if row.model == PEER else ("o", colour(0), row.model)
+            axes.plot(row.seconds, row.shared, marker, color=ink)
+            axes.annotate(title, (row.seconds, row.shared), xytext=(0, 6), textcoords="offset points", ha="center")
+        axes.set(title=name, xscale="log", xlabel="Processor seconds for five folds", ylabel=QUESTIONS[name].metric)
+        axes.margins(0.25)
     return to_svg(figure)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=DATA_HELP)
-    parser.add_argument("out", type=Path, help="a new folder")
-    parser.add_argument("--sets", nargs="+", choices=TWO_CLASS_PICTURES, default=TWO_CLASS_PICTURES)
-    given, rows = parser.parse_args(), []
-    given.out.mkdir(parents=True)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--sets", nargs="*", choices=QUESTIONS, default=QUESTIONS)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--docs", type=Path, help="the folder of evidence.md")
+    given = parser.parse_args()
     for name in given.sets:
-        work = given.out / name
-        for model in (*EFFORTS, PEER):
-            row = peer(given.data, name, work) if model == PEER else one_effort(given.data, name, model, work)
-            rows.append({"data": name} | row)
-            pd.DataFrame(rows).round(4).to_csv(given.out / "scores.csv", index=False)
-    (given.out / "score-against-time.svg").write_text(chart(pd.DataFrame(rows)), encoding="utf-8")
-    print(pd.DataFrame(rows).round(4).to_string(index=False))
+        for model in (DEALER, *given.models):
+            measure_once(given.data, name, model, given.out / name)
+    table = pd.DataFrame(rows_in(given.out))
+    write_text(given.out / "table.md", text := markdown(table))
+    if (table["model"] == PEER).any():
+        for folder in filter(None, (given.out, given.docs)):
+            write_text(folder / CHART, chart(table))
+    if given.docs:
+        page = given.docs / "evidence.md"
+        write_text(page, TABLE.sub(lambda _: text, page.read_text(encoding="utf-8")))
+    print(text)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,13 @@
-"""The peer: fastai's `fine_tune` recipe on timm's ResNet-18 at 224 pixels, for one train and test split.
+"""The peer: an ImageNet ResNet-18, fine-tuned whole in a plain torch loop, for one fold of a finished run.
 
-python benchmarks/fine_tuning.py IMAGES split.csv scores.csv
+python benchmarks/fine_tuning.py DATA SET RUN FOLD predictions.csv
 
-split.csv has the columns id, label and split.
+It learns what foldwise learns: classes with equal weights, findings each by itself, and grades and values by
+regression. A volume's planes and a case's images are averaged before the last layers, which also get any clinical
+columns. It is not given masks.
 """
 
+import math
 import sys
 from pathlib import Path
 
@@ -12,54 +15,105 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
-from PIL import Image
+from questions import QUESTIONS
 from torch import nn
+from torch.nn import functional
 
-NETWORK, SIDE, BATCH = "resnet18.tv_in1k", 224, 32
-# The head alone, and then everything, each with one cycle: epochs and the highest rate.
-STAGES = ((1, 2e-3), (4, 1e-3))
+from foldwise.data import plan_preprocessing, prepare, read_dataset
+from foldwise.data.preprocessing import InputNeeds
+from foldwise.options.data import DataOptions
+from foldwise.targets.contract import HeldOut
+from foldwise.targets.policy import Policy
 
-
-def standardised(pixels):
-    mean, deviation = (
-        255 * torch.tensor(it) for it in (timm.data.IMAGENET_DEFAULT_MEAN, timm.data.IMAGENET_DEFAULT_STD)
-    )
-    return ((pixels - mean) / deviation).permute(0, 3, 1, 2)
-
-
-def augmented(pixels):
-    """Lesions and cells have no up or left."""
-    turned = torch.stack([it.rot90(int(torch.randint(4, ()))) for it in pixels])
-    flipped = torch.where(torch.rand(len(pixels), 1, 1, 1) < 0.5, turned.flip(2), turned)
-    return flipped * torch.empty(len(pixels), 1, 1, 1).uniform_(0.9, 1.1)
+NETWORK, NEEDS = "resnet18.tv_in1k", InputNeeds(min_pixels=128**2, max_pixels=176**2, multiple=16, channels=3)
+BATCH, RATE, EPOCHS, FEWEST_STEPS = 16, 5e-4, 7, 150
+FOR_CUT_POINTS = 400  # training samples
 
 
-def fine_tune(pixels, labels):
-    network = timm.create_model(NETWORK, pretrained=True, num_classes=2).to(memory_format=torch.channels_last)
-    for stage, (epochs, rate) in enumerate(STAGES):
-        network.requires_grad_(stage > 0).get_classifier().requires_grad_()
-        optimiser = torch.optim.AdamW(network.parameters(), rate, betas=(0.9, 0.99), weight_decay=0.01)
-        steps = len(labels) // BATCH
-        cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=epochs * steps)
-        for _ in range(epochs):
-            for rows in torch.randperm(len(labels)).split(BATCH)[:steps]:
-                optimiser.zero_grad()
-                nn.functional.cross_entropy(network(standardised(augmented(pixels[rows]))), labels[rows]).backward()
-                optimiser.step()
-                cycle.step()
+class Peer(nn.Module):
+    def __init__(self, outputs, columns):
+        super().__init__()
+        self.body = timm.create_model(NETWORK, pretrained=True, num_classes=0).to(memory_format=torch.channels_last)
+        width = self.body.num_features
+        self.columns = nn.Linear(columns, width) if columns else None
+        self.head = nn.Linear(width, outputs)
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, pixels, columns):
+        mean, deviation = (255 * torch.tensor(self.body.pretrained_cfg[it]) for it in ("mean", "std"))
+        images = ((pixels.flatten(0, 1) - mean) / deviation).permute(0, 3, 1, 2)
+        images = augmented(images) if self.training else images
+        embedding = self.body(images.contiguous(memory_format=torch.channels_last))
+        embedding = embedding.unflatten(0, pixels.shape[:2]).mean(dim=1)
+        return self.head(embedding * (1 + self.columns(columns)) if self.columns else embedding)
+
+
+def augmented(images):
+    """Flipped, shifted and lit otherwise. Never rescaled, since size may be the label."""
+    count, (height, width), margin = len(images), images.shape[2:], images.shape[2] // 16
+    padded = functional.pad(images, [margin] * 4, mode="replicate")
+    corners = torch.randint(2 * margin + 1, (count, 2)).tolist()
+    shifted = torch.stack([it[:, y : y + height, x : x + width] for it, (y, x) in zip(padded, corners, strict=True)])
+    flip, contrast, brightness = torch.rand(3, count, 1, 1, 1) - 0.5
+    return torch.where(flip < 0, shifted.flip(3), shifted) * (1 + 0.4 * contrast) + 0.4 * brightness
+
+
+def loss_of(target, truth):
+    """From the scores of some training samples, and their positions."""
+    targets, weights = (torch.tensor(it, dtype=torch.float32) for it in target.design(truth))
+    labels = torch.tensor(truth)
+    return {
+        "softmax": lambda scores, at: functional.cross_entropy(scores, labels[at], reduction="none") * weights[at],
+        "sigmoid": lambda scores, at: functional.binary_cross_entropy_with_logits(scores, labels[at].float()),
+        "identity": lambda scores, at: functional.mse_loss(scores, targets[at]),
+    }[target.link]
+
+
+def fine_tune(target, truth, pixels, columns):
+    network, loss, steps = Peer(len(target.outputs), columns.shape[1]), loss_of(target, truth), len(truth) // BATCH
+    epochs = max(EPOCHS, math.ceil(FEWEST_STEPS / steps))
+    optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.05, fused=True)
+    cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=epochs * steps, pct_start=0.15)
+    for epoch in range(epochs):
+        for at in torch.randperm(len(truth)).split(BATCH)[:steps]:
+            optimiser.zero_grad()
+            loss(network(pixels[at], columns[at]), at).mean().backward()
+            optimiser.step()
+            cycle.step()
+        print(f"Epoch {epoch + 1} of {epochs}", file=sys.stderr)
     return network.eval()
 
 
-def main(images, split, out):
+def read(question, root):
+    """The cases, their pixels, and their standardised clinical columns, which must be numbers."""
+    request = question.request(root)
+    images = read_dataset(request.data, request[DataOptions])
+    plan, cases = plan_preprocessing(images, NEEDS)[0], images.by_case()
+    pixels = [
+        np.concatenate([prepare(it.source.load(), plan) for it in cases.members(row)]) for row in range(len(cases))
+    ]
+    columns = cases.columns[list(request.clinical)].to_numpy(dtype=np.float32).reshape(len(cases), -1)
+    return cases, torch.tensor(np.stack(pixels)), torch.tensor((columns - columns.mean(axis=0)) / columns.std(axis=0))
+
+
+def main(root, name, run, fold, out):
     torch.manual_seed(0)
-    table = pd.read_csv(split, dtype=str)
-    pictures = [Image.open(Path(images) / it).convert("RGB").resize((SIDE, SIDE)) for it in table["id"]]
-    pixels, labels = torch.tensor(np.stack(pictures)), torch.tensor(pd.factorize(table["label"], sort=True)[0])
-    tested = (table["split"] == "test").to_numpy().copy()
-    network = fine_tune(pixels[~tested], labels[~tested])
-    with torch.no_grad():
-        logits = torch.cat([network(standardised(it)) for it in pixels[tested].split(BATCH)])
-    table[tested].assign(score=logits.diff()[:, 0].numpy()).to_csv(out, index=False)
+    cases, pixels, columns = read(QUESTIONS[name], Path(root))
+    folds = pd.read_csv(Path(run) / "predictions.csv", dtype=str).set_index("id")["fold"].reindex(cases.ids)
+    train, test = np.flatnonzero(folds.notna() & (folds != fold)), np.flatnonzero(folds == fold)
+    target, truth = cases.target, cases.truth
+    network = fine_tune(target, truth[train], pixels[train], columns[train])
+
+    @torch.no_grad()
+    def scores(rows):
+        logits = torch.cat([network(pixels[it], columns[it]) for it in torch.tensor(rows).split(BATCH)]).double()
+        return (logits.log_softmax(dim=1) if target.link == "softmax" else logits).numpy()
+
+    some = np.random.default_rng(0).permutation(train)[:FOR_CUT_POINTS]
+    rule = target.fit_rule(HeldOut(scores(some), truth[some], some, truth[train]), Policy()).rule
+    tested = rule.answer(scores(test)).tested(truth[test], test)
+    known = {"id": np.array(cases.ids)[test], "label": target.spell(truth[test]), "fold": fold}
+    pd.DataFrame(known | target.columns(tested) | target.score_columns(tested)).to_csv(out, index=False)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 class Cost:
     seconds: float
     gigabytes: float
+    processor_seconds: float  # which other work on the machine barely changes
 
     def __str__(self) -> str:
         return f"{self.seconds:.0f} s, {self.gigabytes:.2f} GB"
@@ -27,4 +28,6 @@ def measure(*words: object, cache: str | None = None) -> Cost:
         seconds = time.perf_counter() - start
     if status:
         raise SystemExit(f"{' '.join(map(str, words))} failed")
-    return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+    return Cost(
+        seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, usage.ru_utime + usage.ru_stime
+    )

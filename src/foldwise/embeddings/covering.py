@@ -6,6 +6,7 @@ from foldwise.arrays import Array, Floats
 
 WINDOWS_A_SIDE = 9
 WINDOW_SHARE = 0.25  # of a side
+BLUR = 0.7  # of the step between windows, since the peak of a rough map is luck
 
 
 def windows(rows: int, columns: int) -> Floats:
@@ -17,6 +18,19 @@ def windows(rows: int, columns: int) -> Floats:
         return np.maximum(overlap * side, 0).astype(np.float32)
 
     return np.einsum("ar,bc->abrc", along(rows), along(columns)).reshape(-1, rows, columns)
+
+
+def as_heat(drops: Floats) -> Floats:
+    """From (views, windows, outputs) to (views, rows, columns, outputs), less what covering any place would cost.
+
+    Blanking a place makes a picture blander wherever it is done, which speaks for one class throughout. That part
+    grows with the covered area, which is smaller at the edges.
+    """
+    areas = windows(1, 1).reshape(-1, 1)
+    own = drops - areas * np.median(drops / areas, axis=(0, 1))
+    blur = np.exp(-np.square(np.subtract.outer(*[np.arange(WINDOWS_A_SIDE)] * 2) / BLUR) / 2)
+    smooth = np.kron(blur, blur) @ own / blur.sum(axis=0).max() ** 2
+    return np.asarray(smooth.reshape(len(drops), WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1))
 
 
 def covered_pixels(view: Array) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.embeddings.covering import WINDOWS_A_SIDE, windows
+from foldwise.embeddings.covering import as_heat, windows
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
 from foldwise.models.contract import Fit, Look, TrainingPart
@@ -40,7 +40,7 @@ class AttentionHead:
         )
         whole = weighed.sum(axis=1)
         drops = (whole - (whole - lost) / np.maximum(1 - unseen, 1e-9)).sum(axis=(2, 3))
-        return np.asarray(drops.reshape(len(patches), WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1))
+        return as_heat(drops)
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
         networks, channels, _ = self.reading.shape

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
+from foldwise.embeddings.blocks import LAYOUT
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State, prefixed, under
 from foldwise.models.contract import Fit, Head, Inputs, Learner, Look, TrainingPart
 
 # Each kind's module has a `load_head`, and is imported only when a model needs it.
-HEADS = {it: f"models.{it}" for it in ("ridge", "attention", "network", "table", "joint", "instances", "gaps")}
+HEADS = {
+    it: f"models.{it}" for it in ("ridge", "layout", "attention", "network", "table", "joint", "instances", "gaps")
+}
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,10 @@ class Blend:
         return np.sum(each, axis=0, dtype=np.float64)
 
     def drops(self, look: Look) -> Floats:
-        return np.sum([self.weights[name] * it.drops(look, name) for name, it in self.heads.items()], axis=0)
+        """Pooled features blur where their evidence lies, so the layout, which has learnt that, sharpens the map."""
+        drops = sum(self.weights[name] * it.drops(look, name) for name, it in self.heads.items())
+        layout: Any = self.heads.get(LAYOUT)
+        return np.asarray(drops * layout.emphasis(look, LAYOUT) if layout else drops)
 
     def add_to_graph(self, graph: Graph, blocks: Mapping[str, str]) -> str:
         each = {name: it.add_to_graph(graph, blocks[name]) for name, it in self.heads.items()}

@@ -6,13 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.embeddings.covering import WINDOWS_A_SIDE, windows
+from foldwise.embeddings.covering import WINDOWS_A_SIDE, as_heat, windows
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
 from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.stats.placed_ridge import PlacedRidge
 
-PLACES = "places"
 FEWEST_UNITS = 30  # fewer cannot tell where to look
 
 
@@ -28,14 +27,20 @@ class LayoutHead:
         cells = look.whole(block)
         views, rows, columns = cells.shape[:3]
         shares = self.ridge.shares(cells).reshape(views, rows * columns, -1)
-        drops = windows(rows, columns).reshape(-1, rows * columns) @ shares
-        return np.asarray(drops.reshape(views, WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1))
+        return as_heat(windows(rows, columns).reshape(-1, rows * columns) @ shares)
+
+    def emphasis(self, look: Look, block: str) -> Floats:
+        """As `drops`, from 0 to 1: how much each window counted in training, whatever this sample shows."""
+        views, rows, columns = look.whole(block).shape[:3]
+        sizes = np.linalg.norm(self.ridge.slopes, axis=1).reshape(views, rows * columns, -1)
+        sums = windows(rows, columns).reshape(-1, rows * columns) @ sizes + 1e-12
+        return np.asarray((sums / sums.max(axis=(0, 1))).reshape(views, WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1))
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
         return self.ridge.add_to_graph(graph, block)
 
     def state(self) -> State:
-        return {"kind": "ridge", "basis": PLACES}, dict(vars(self.ridge))
+        return {"kind": "layout"}, dict(vars(self.ridge))
 
 
 def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> LayoutHead:

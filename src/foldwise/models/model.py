@@ -65,9 +65,14 @@ class Model:
         return replace(answers, rarity=rarity, unfamiliar=rarity > self.familiarity.threshold)
 
     def explain(self, source: Source) -> tuple[Pixels, Floats]:
-        """The sample as the model sees it, and (views, *places, outputs): how far each score rests on each place."""
-        pixels = prepare(source.load(), self.preprocessing)
-        return pixels, self.predictor.blend.drops(_Look(pixels, self.backbone))
+        """The sample, and (views, *places, outputs): how far each score rests on each place, beside a typical one.
+
+        A picture has its own size, and a volume is as the model sees it.
+        """
+        scan, plan = source.load(), self.preprocessing
+        pixels = prepare(scan, plan)
+        shown = prepare(scan, replace(plan, size=scan.values.shape[:2])) if plan.kind == "image" else pixels
+        return shown, self.predictor.blend.drops(_Look(pixels, self.backbone))
 
 
 @dataclass(frozen=True)

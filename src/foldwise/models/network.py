@@ -63,6 +63,7 @@ def occlusion(view_scores: Callable[[Array], Floats], pixels: Array, link: str) 
     embedding is its views' mean, so each is judged alone.
     """
     drops = np.array([_evidence(view_scores, np.asarray(view), link) for view in pixels])
+    drops -= np.median(drops, axis=range(drops.ndim - 1))  # what covering any place would cost
     return drops * (np.abs(drops).max() > LEAST_DROP)
 
 

@@ -6,11 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.embeddings.covering import WINDOWS_A_SIDE
+from foldwise.embeddings.covering import as_heat
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
-from foldwise.models import layout
-from foldwise.models.contract import Fit, Head, Look, TrainingPart
+from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.stats.kernels import BASES, KernelRidge
 from foldwise.stats.projection import some_rows
 
@@ -27,7 +26,7 @@ class RidgeHead:
     def drops(self, look: Look, block: str) -> Floats:
         whole, covered = look.whole(block), look.covered(block)
         scores = self.scores(np.vstack([whole, covered.reshape(-1, len(whole))]))
-        return (scores[0] - scores[1:]).reshape(len(covered), WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1)
+        return as_heat((scores[0] - scores[1:]).reshape(*covered.shape[:2], -1))
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
         return self.ridge.add_to_graph(graph, block)
@@ -43,9 +42,7 @@ class RidgeHead:
         return settings, {"mean": ridge.mean, "scale": ridge.scale, "weights": ridge.weights, **vars(ridge.basis)}
 
 
-def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> Head:
-    if settings["basis"] == layout.PLACES:
-        return layout.load_head(settings, tensors, device)
+def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> RidgeHead:
     mean, scale, weights = (tensors.pop(it) for it in ("mean", "scale", "weights"))
     basis = BASES[settings["basis"]](**tensors)
     return RidgeHead(KernelRidge(mean, scale, basis, weights, settings["gamma"], settings["first_column"]))

@@ -1,21 +1,26 @@
 """Heat maps for the report, and for `predict --explain`."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from foldwise.data.dataset import Dataset
+from foldwise.data.names import stem
 from foldwise.jobs.files import atomic
 from foldwise.models.model import Model
 from foldwise.report.blocks import Card
 from foldwise.report.case_answers import Leads, to_explain
 from foldwise.report.overlay import jpeg, overlay
+from foldwise.report.split_folders import safe_names
 from foldwise.targets.predictions import Predictions
 
 SHOWN = 8
 MOST_CAPTIONS = 16
-HEIGHT, FILE_HEIGHT = 128, 256
+HEIGHT = 384
+TOO_SMALL, ENLARGED = 128, 256  # in a file, a picture keeps its own height unless it is too small to be seen
+LONGEST_NAME, LONGEST_FINDING = 100, 40  # bytes
 
 
 def heat_map_cards(model: Model, dataset: Dataset, tested: Predictions, leads: Leads | None = None) -> tuple[Card, ...]:
@@ -35,20 +40,26 @@ def write_heat_maps(
     model: Model, dataset: Dataset, rows: list[int], answers: Predictions, folder: Path, leads: Leads | None = None
 ) -> list[dict[str, str]]:
     """For each row, the columns that name its files."""
-    written = []
+    written, stems, findings = [], _stems(dataset.ids), safe_names(model.target.outputs, LONGEST_FINDING)
     for row, evidence in zip(rows, model.target.evidence(answers), strict=True):
         if not (shown := to_explain(model, dataset, row, leads)):
             written.append({"heat_map": ""})
             continue
         (pixels, drops), names = shown[0].explain(shown[1].source), {"heat_map_of": shown[1].name} if leads else {}
+        height = pixels.shape[-3]
         for output, sign in evidence.items():
-            # Numbered, not named after the id, which is the user's text and no safe path.
-            column, name = "heat_map", f"{row + 1:06d}.png"
+            column, name = "heat_map", f"{stems[row]}.png"
             if len(evidence) > 1:
-                column, name = f"heat_map_{model.target.outputs[output]}", f"{row + 1:06d}-{output + 1}.png"
-            pictures = overlay(pixels, sign * drops[..., output], FILE_HEIGHT)
+                # No safe name holds an @, so two pairs never give one file.
+                column, name = f"heat_map_{model.target.outputs[output]}", f"{stems[row]}@{findings[output]}.png"
+            pictures = overlay(pixels, sign * drops[..., output], ENLARGED if height < TOO_SMALL else height)
             with atomic(folder / name) as scratch:
                 Image.fromarray(np.hstack([np.asarray(it) for it in pictures])).save(scratch)
             names[column] = f"{folder.name}/{name}"
         written.append(names)
     return written
+
+
+@lru_cache(1)  # `predict` comes back for each batch
+def _stems(ids: tuple[str, ...]) -> list[str]:
+    return safe_names(map(stem, ids), LONGEST_NAME)

@@ -1,4 +1,4 @@
-"""A heat map drawn over what the model saw."""
+"""A heat map drawn over its sample."""
 
 import io
 
