@@ -10,6 +10,42 @@ from foldwise.errors import FoldwiseError
 NUMBER = re.compile(r"(?P<number>[-+]?[\d.,' ]*\d(?:e[-+]?\d+)?) ?(?P<unit>(?:[^\W\d_]|[%°])\S*)?")
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
 WIDEST_FILLED_SCALE = 20
+# Each is tried as a whole: every cell of the column must be on one of them.
+SCALES = (
+    "no/yes",
+    "n/y",
+    "false/true",
+    "absent/present",
+    "negative/equivocal/indeterminate/positive",
+    "neg/pos",
+    "-/±/+/++/+++",
+    "normal/abnormal",
+    "normal/benign/probably benign/indeterminate/suspicious/probably malignant/malignant",
+    "very low/low/intermediate/medium/moderate/high/very high",
+    "none/normal/healthy/doubtful/minimal/mild/moderate/severe/proliferative",
+    "无/正常/轻度/中度/重度",
+    "否/是",
+    "阴性/阳性",
+    "良性/恶性",
+)
+# 4a, BI-RADS 4B, TR5, IVb, 4a类
+CATEGORY = re.compile(r"(?P<before>\D*?) ?(?P<number>\d+|\b(?:vi{1,3}|i[vx]|v|i{1,3})) ?(?P<letter>[a-x]?)[类级]?")
+ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix")
+
+
+def usual_ranks(cells: set[str]) -> dict[str, int] | None:
+    """The place of each spelling key, if all are on one well-known scale."""
+    for scale in (it.split("/") for it in SCALES):
+        if cells <= set(scale):
+            return {it: rank for rank, it in enumerate(scale)}
+    parts = {cell: found for cell in cells if (found := CATEGORY.fullmatch(cell))}
+    if len(parts) < len(cells) or len({re.sub(r"\W", "", it["before"]) for it in parts.values()} - {""}) > 1:
+        return None
+
+    def place(number: str, letter: str) -> int:
+        return 1000 * (ROMAN.index(number) + 1 if number in ROMAN else int(number)) + ord(letter or " ")
+
+    return {cell: place(it["number"], it["letter"]) for cell, it in parts.items()}
 
 
 def grades_in_order(present: Collection[str], given: Sequence[str], merged_away: Collection[str]) -> tuple[str, ...]:
@@ -23,14 +59,24 @@ def grades_in_order(present: Collection[str], given: Sequence[str], merged_away:
         return tuple(names.values())
     ordered = in_natural_order(present)
     if not all(re.fullmatch(r"\d+([.,]\d+)?", name) for name in ordered):
-        raise FoldwiseError(
-            f"The grades {listed(ordered)} are not all numbers from 0 up, so their order is not known. Give it, lowest "
-            f"first, as in {flag('grades', ','.join(ordered))}. Leave out a grade that means unknown with --relabel."
-        )
+        raise _order_unknown(ordered)
     if not all(map(str.isdecimal, ordered)) or int(ordered[-1]) - int(ordered[0]) > WIDEST_FILLED_SCALE:
         return ordered
     gaps = set(map(str, range(int(ordered[0]), int(ordered[-1])))) - {str(int(name)) for name in ordered}
     return in_natural_order([*ordered, *(gaps - set(merged_away))])
+
+
+def _order_unknown(names: Sequence[str]) -> FoldwiseError:
+    """The alphabet's order is never suggested: pasted, it would train on a wrong scale without a word."""
+    how = "with --grades, joined by commas"
+    if ranks := usual_ranks(set(map(spelling_key, names))):
+        how = f"as in {flag('grades', ','.join(sorted(names, key=lambda it: ranks[spelling_key(it)])))}"
+    elif all(re.fullmatch(r"-?\d+(\.\d+)?", it) for it in names):
+        how = f"as in {flag('grades', ','.join(names))}"
+    return FoldwiseError(
+        f"The grades {listed(names, 20)} are not all numbers from 0 up, so their order is not known. Give it, lowest "
+        f"first, {how}. Leave out a grade that means unknown with --relabel."
+    )
 
 
 def measurements(cells: Iterable[str], subject: str) -> dict[str, str]:

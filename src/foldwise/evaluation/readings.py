@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.data.labels import spelling_key
 from foldwise.data.names import listed
+from foldwise.data.scales import usual_ranks
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.subgroups import numbers_in
 from foldwise.splitters.columns import MISSING_NUMBERS, find_column
@@ -19,26 +20,6 @@ REVERSED = "reversed"
 NOT_READ = {*MISSING_NUMBERS, "not available", "not applicable", "missing", "未知"}
 ANSWERS_BESIDE = {"none": "mild", "-": "+"}  # otherwise they stand for a blank
 NO_FINDING = {"no finding", "no findings", "none", "normal"}
-# Each is tried as a whole: every cell of the column must be on one of them.
-SCALES = (
-    "no/yes",
-    "n/y",
-    "false/true",
-    "absent/present",
-    "negative/equivocal/indeterminate/positive",
-    "neg/pos",
-    "-/±/+/++/+++",
-    "normal/abnormal",
-    "normal/benign/probably benign/indeterminate/suspicious/probably malignant/malignant",
-    "very low/low/intermediate/medium/moderate/high/very high",
-    "none/mild/moderate/severe",
-    "否/是",
-    "阴性/阳性",
-    "良性/恶性",
-)
-# 4a, BI-RADS 4B, TR5, IVb, 4a类
-CATEGORY = re.compile(r"(?P<before>\D*?) ?(?P<number>\d+|\b(?:vi|iv|v|i{1,3})) ?(?P<letter>[a-x]?)[类级]?")
-ROMAN = ("i", "ii", "iii", "iv", "v", "vi")
 
 
 @dataclass(frozen=True)
@@ -82,7 +63,7 @@ def _reading(column: pd.Series, order: str, target: Target) -> Reading:
     else:
         # The images of one case may have been rated apart. The highest rating stands for the case.
         each = text[known].str.split("|").explode()
-        ranks = {it: rank for rank, it in enumerate(given)} or _ranks(set(each.map(spelling_key)))
+        ranks = {it: rank for rank, it in enumerate(given)} or usual_ranks(set(each.map(spelling_key)))
         if ranks is None:
             remedy = f'Use the labels\' words, or give the order, lowest first, as in --readers "{name}:low/mid/high".'
             odd = known & (np.isnan(numbers) & ~keys.isin(named)).to_numpy()
@@ -109,20 +90,6 @@ def _calls(text: pd.Series, known: Flags, named: dict[str, str], target: Target)
             return None
         labels.append("|".join(named[it] for it in said))
     return target.encode(labels)
-
-
-def _ranks(cells: set[str]) -> dict[str, int] | None:
-    for scale in (it.split("/") for it in SCALES):
-        if cells <= set(scale):
-            return {it: rank for rank, it in enumerate(scale)}
-    parts = {cell: found for cell in cells if (found := CATEGORY.fullmatch(cell))}
-    if len(parts) < len(cells) or len({re.sub(r"\W", "", it["before"]) for it in parts.values()} - {""}) > 1:
-        return None
-
-    def place(number: str, letter: str) -> int:
-        return 1000 * (ROMAN.index(number) + 1 if number in ROMAN else int(number)) + ord(letter or " ")
-
-    return {cell: place(it["number"], it["letter"]) for cell, it in parts.items()}
 
 
 def _unreadable(name: str, cells: pd.Series, remedy: str) -> FoldwiseError:

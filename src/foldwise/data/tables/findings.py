@@ -13,8 +13,8 @@ from foldwise.errors import FoldwiseError
 
 NOTHING = {"nofinding", "nofindings", "none", "normal", "healthy", "negative", "无", "正常", "未见异常"}
 MARKS: dict[str, bool | None] = {
-    **dict.fromkeys(("1", "true", "yes", "y", "是", "有"), True),
-    **dict.fromkeys(("0", "false", "no", "n", "否", "无"), False),
+    **dict.fromkeys(("1", "true", "yes", "y", "present", "positive", "✓", "√", "是", "有", "阳性"), True),
+    **dict.fromkeys(("0", "false", "no", "n", "absent", "negative", "否", "无", "阴性"), False),
     **dict.fromkeys(MISSING),
 }
 BLANK_IS_ABSENT = '--relabel "=0,-1="'

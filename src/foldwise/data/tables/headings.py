@@ -44,6 +44,7 @@ SERIAL_WORDS = {"index", "serial", "row", "unnamed", "序号"}
 # What describes a patient, or how a picture was taken, and so is neither a patient nor the label.
 ATTRIBUTE_WORDS = {
     *("age", "sex", "gender", "race", "ethnicity", "weight", "height", "bmi", "size", "count", "date", "time", "year"),
+    *("male", "female"),
     *("side", "laterality", "lateral", "view", "plane", "position", "location", "localization"),
     *("magnification", "zoom", "spacing"),
     *("site", "center", "centre", "clinic", "hospital", "institution", "scanner", "device", "manufacturer", "dataset"),
