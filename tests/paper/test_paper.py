@@ -1,3 +1,4 @@
+import io
 import re
 import shlex
 import shutil
@@ -7,6 +8,7 @@ import docx
 import numpy as np
 import openpyxl
 import pytest
+from fontTools.ttLib import TTFont
 from PIL import Image
 from workbench import PIXELS, write_patients
 
@@ -100,6 +102,17 @@ def test_users_text_stays_text(clinic):
     assert any(MARKUP in it for it in prose(folder))
     card = (folder / "model" / "model-card.md").read_text(encoding="utf-8")
     assert r"\<b\>恶性\</b\> \& [x]\(y)" in card
+
+
+def test_the_document_carries_the_font_for_its_chinese(clinic):
+    with zipfile.ZipFile(clinic[1].folder / "paper" / "paper.docx") as archive:
+        key = bytes.fromhex(
+            re.search(r'fontKey="{(.*?)}', archive.read("word/fontTable.xml").decode())[1].replace("-", "")
+        )
+        font = bytearray(archive.read("word/fonts/font1.odttf"))
+    for at in range(32):
+        font[at] ^= key[-1 - at % 16]
+    assert set(map(chr, TTFont(io.BytesIO(font)).getBestCmap())) == set("恶性")
 
 
 def test_without_pictures_nothing_names_a_file_or_a_person(clinic):

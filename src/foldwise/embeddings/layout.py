@@ -6,6 +6,7 @@ from foldwise.embeddings.blocks import LAYOUT
 from foldwise.embeddings.encoder import Occasion
 from foldwise.embeddings.patches import Patches
 from foldwise.embeddings.pin import Pin
+from foldwise.words import later
 
 CELLS_A_VIEW = 49
 FEWEST_CELLS, MOST_CELLS = 9, 512  # of a sample
@@ -14,7 +15,7 @@ CELLS_IN_ALL = 1_000_000  # under a gigabyte
 
 class Layout(Patches):
     name = LAYOUT
-    reason = "Features keep their place, and each training part shows which places tell the most."
+    reason = later("Features keep their place, and each training part shows which places tell the most.")
     summary = 1
 
     @classmethod

@@ -220,5 +220,10 @@ def _statistics(account: Account, card: Scorecard) -> Iterator[str]:
         yield tr("They were widened by a factor of {factor} for cross-validation.", factor=CROSS_VALIDATION_STRETCH)
     if account.dataset.target.kind == "values":
         yield cite(tr("Agreement with the measured values was shown in a Bland–Altman plot."), "bland-altman")
+    if card.added_value:
+        yield tr(
+            "Models of the clinical variables alone, and of the images alone, were tested on the same partition. Their "
+            "differences from the whole model were paired."
+        )
     yield from measure_sentences(card)
     yield tr("We used foldwise {version} with seed {seed}.", version=VERSION, seed=account.plan.seed)

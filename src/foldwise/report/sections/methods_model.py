@@ -1,9 +1,10 @@
 """The methods' account of the model: its inputs, how it was fitted, and how it answers."""
 
+import re
 from collections.abc import Iterator
 
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.blocks import PATCHES, RADIAL, SECOND
+from foldwise.embeddings.blocks import CHANNELS, LAYOUT, PATCHES, RADIAL, SECOND, SPOTS
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.account import Account
 from foldwise.report.plan import Plan
@@ -23,6 +24,14 @@ RECIPE = {
     "optimiser": later("optimiser {value}"),
     "learning_rate": later("learning rate {value}"),
     "loss": later("loss {value}"),
+}
+MEMBERS = {
+    LAYOUT: later("ridge regression on a grid of one middle layer's features, whose places were weighted in training"),
+    CHANNELS: later("the same regression on the features of the channel that told most in training"),
+    SPOTS: later("the same regression on the most striking bright and dark spots of each size"),
+    SECOND: later("the same regression on features of a frozen {name} network"),
+    RADIAL: later("the same regression on each plane's radial profile of intensity and contrast"),
+    PATCHES: later("attention-pooling networks trained on the frozen patch tokens"),
 }
 WORKS_BY_TARGET = {"grades": ("ordinal", "kappa"), "values": ("conformal",)}
 
@@ -76,17 +85,13 @@ def _probe(plan: Plan) -> Iterator[str]:
 
 
 def _other_members(plan: Plan) -> Iterator[str]:
-    used, others = {name for chosen in plan.chosen.values() for name in chosen.get("weights", ())}, []
-    if SECOND in used:
-        name = plan.backbone["second"]["name"]
-        others.append(tr("the same regression on features of a frozen {name} network", name=name))
-    if RADIAL in used:
-        others.append(tr("the same regression on each plane's radial profile of intensity and contrast"))
-    if PATCHES in used:
-        others.append(tr("attention-pooling networks trained on the frozen patch tokens"))
-    if others:
+    """With cases, a block's name is within that of each pool that it gives."""
+    used = {name for chosen in plan.chosen.values() for name in chosen.get("weights", ())}
+    blocks = [block for block in MEMBERS if any(re.fullmatch(rf"(\w+: )?{block}( of .*)?", it) for it in used)]
+    if blocks:
+        second = (plan.backbone["second"] or {}).get("name")
         blended = tr(
             "Its scores were blended, by weights from inner validation, with those of {others}.",
-            others=tr(", and of ").join(others),
+            others=tr(", and of ").join(tr(MEMBERS[it], name=second) for it in blocks),
         )
-        yield cite(blended, *["attention"] * (PATCHES in used))
+        yield cite(blended, *["attention"] * (PATCHES in blocks))
