@@ -198,7 +198,7 @@ def test_exploring(app, visit, planted):
     expect(page.locator(".rates strong")).to_have_text(
         [f"{100 * it:.1f} %" for it in (called[sick].mean(), 1 - called[~sick].mean())]
     )
-    expect(page.locator(".badge")).to_have_text("Exploratory")
+    expect(page.locator(".panel .badge")).to_have_text("Exploratory")
 
     expect(page.locator(".panels")).to_contain_text("Drag a box")
     page.locator(".map").scroll_into_view_if_needed()

@@ -69,7 +69,8 @@ def test_a_tie_joins_a_pair_whichever_way_round_it_is_written(read):
 @pytest.mark.parametrize(
     "content",
     [
-        "id,label\n001,b\n",
+        "id,label\n000,\n001,b\n",
+        "id,label,pool\n001,b,12.0\n",
         "\ufeff ID ;Action;Label;Blind\r\n\r\n001;Relabel;B;TRUE\r\n",
         "Second reading\n\nid\tlabel\tcomment\n001\tb\t很清楚\n",
         "id,label,note\n001,b,很清楚\n".encode("gbk"),

@@ -22,7 +22,7 @@ class Desk:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._labels = label_queue(study.ids, study.flags)
-        self._pairs = pair_queue(study.pairs, study.rows, study.columns.get("group"))
+        self._pairs = pair_queue(study.pairs)
         tables = study.origin.settings["labels"]
         read = [study.origin.root, *(tables if isinstance(tables, list | tuple) else ())]
         if Inputs(frozenset(it.resolve() for it in read if isinstance(it, Path))).hold(study.corrections):
@@ -31,7 +31,7 @@ class Desk:
         self.journal.decisions()  # a file that cannot be read is refused before anyone starts
 
     def queues(self) -> dict[str, list[list[int]]]:
-        return {"labels": [[row] for row in self._labels], "pairs": list(map(list, self._pairs))}
+        return {"labels": [[row] for row in self._labels], "pairs": self._pairs}
 
     def work_of(self, name: str) -> dict[str, Any]:
         """One reviewer's own decisions and notes, by their rows joined with commas."""

@@ -10,7 +10,7 @@ import pandas as pd
 
 from foldwise.app.once import once
 from foldwise.app.study import Study
-from foldwise.arrays import Array, Floats
+from foldwise.arrays import Array, Flags, Floats
 from foldwise.data.dataset import NO_FINDING
 from foldwise.errors import FoldwiseError
 from foldwise.report.trail import Sketch
@@ -45,7 +45,6 @@ class Explorer:
             "answers": study.predicted,
             "folds": study.folds,
             "flags": study.flags | {"wrong": np.flatnonzero(self._wrong()).tolist()},
-            "columns": list(study.columns.items()),
             "doubt": listed(study.audit["label_doubt"]),
             "rarity": listed(study.audit["rarity"]),
             "bands": self._bands,
@@ -74,13 +73,18 @@ class Explorer:
             **answer_details(study.answers.iloc[row], study.target.names),
             "fold": study.folds[row],
             "flags": [name for name, rows in study.flags.items() if row in rows],
-            "columns": [(name, it[row]) for name, it in study.columns.items() if it[row]],
         }
 
-    def nearest(self, place: Floats, without: int | None = None) -> list[dict[str, Any]]:
-        likeness, study = self._directions() @ unit_length(place), self._study
-        rows = [row for row in np.argsort(-likeness, kind="stable")[: NEIGHBOURS + 1].tolist() if row != without]
-        return [{"row": row, "id": study.ids[row], "label": study.labels[row]} for row in rows[:NEIGHBOURS]]
+    def columns(self) -> list[tuple[str, list[str]]]:
+        return list(self._study.columns.items())
+
+    def neighbours(self, row: int) -> list[dict[str, Any]]:
+        return self.nearest(self.sketch().places[row], np.arange(len(self._study.ids)) != row)
+
+    def nearest(self, place: Floats, among: Flags) -> list[dict[str, Any]]:
+        order, study = np.argsort(-(self._directions() @ unit_length(place)), kind="stable"), self._study
+        rows = order[among[order]][:NEIGHBOURS].tolist()
+        return [{"row": row, "id": study.ids[row], "label": study.labels[row]} for row in rows]
 
     def _wrong(self) -> Array:
         answers, study = self._study.answers, self._study
@@ -156,9 +160,9 @@ def _sketch_anew(study: Study) -> Sketch:
     rows, own = np.array(known).T
     embedding = found.embedding.take(own)
     unchanged = {at for at, kind in model.fingerprints.find_copies(embedding) if kind == "exact"}
-    is_holdout = "train" in study.folds
-    trained_on = [not is_holdout or study.predicted[row] is None for row in rows]
-    study.originals.changed.update(int(row) for at, row in enumerate(rows) if trained_on[at] and at not in unchanged)
+    study.originals.changed.update(
+        int(row) for at, row in enumerate(rows) if study.trained_on[row] and at not in unchanged
+    )
     sketch = Sketch.of(embedding.features)
     places = np.zeros((len(study.ids), sketch.places.shape[1]), np.float32)
     places[rows] = sketch.places

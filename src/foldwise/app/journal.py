@@ -44,13 +44,15 @@ class Journal:
         self._text, self._decisions, self._stamp = text, [*self._decisions, decision], self._now()
 
     def _now(self) -> tuple[int, ...] | None:
-        if not self.path.exists() or not (found := self.path.stat()).st_size:
+        if not self.path.exists():
             return None
+        found = self.path.stat()
         return found.st_ino, found.st_size, found.st_mtime_ns
 
     def _read(self, stamp: tuple[int, ...] | None) -> None:
         """Columns that a person added are kept."""
-        table = read_rows(self.path, self._encoding) if stamp else None
+        has_rows = stamp and len(self.path.read_bytes().strip().splitlines()) > 1
+        table = read_rows(self.path, self._encoding) if has_rows else None
         self._decisions = decisions_in(table) if table else []
         columns = {name: [""] * len(self._decisions) for name in COLUMNS} | (table.columns if table else {})
         self._columns = list(columns)

@@ -53,8 +53,12 @@ class Originals:
         for row in range(len(self.ids)):
             if stop.wait(PAUSE):
                 return
-            with suppress(FoldwiseError):
+            try:
                 self.members(row)
+            except FoldwiseError:
+                if row not in self.changed:  # the data cannot be read at all, and need not be tried for each row
+                    self.changed.add(row)
+                    break
         self.swept = True
 
     def _opened_alone(self, name: str) -> tuple[Member, ...] | None:

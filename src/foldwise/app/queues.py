@@ -26,8 +26,6 @@ def label_queue(ids: Sequence[str], flags: Mapping[str, Sequence[int]]) -> dict[
     return {row: asked[row] for row in sorted(asked, key=lambda row: key_of("order", ids[row]))}
 
 
-def pair_queue(pairs: pd.DataFrame, rows: Mapping[str, int], groups: Sequence[str] | None) -> list[tuple[int, int]]:
-    """The likeliest first. Equal pixels need no reviewer, and two samples of one patient stay together anyway."""
-    open_pairs = pairs[pairs["kind"] != "exact"].sort_values("score", ascending=False, kind="stable")
-    found = [(rows[a], rows[b]) for a, b in open_pairs[["id_a", "id_b"]].to_numpy() if a in rows and b in rows]
-    return [(a, b) for a, b in found if not groups or groups[a] != groups[b]]
+def pair_queue(pairs: pd.DataFrame) -> list[list[int]]:
+    """Equal pixels need no reviewer, and two samples of one patient stay together anyway."""
+    return list(pairs.loc[(pairs["kind"] != "exact") & pairs["apart"], ["a", "b"]].to_numpy().tolist())

@@ -41,6 +41,7 @@ def _reviewing(api: Blueprint, study: Study, desk: Desk, rerun: Rerun) -> None:
         return {
             "name": study.result.folder.name,
             "samples": len(study.ids),
+            "target": study.target.kind,
             "entry": study.form.entry,
             "names": study.target.names,
             "queues": desk.queues(),
@@ -103,7 +104,8 @@ def _exploring(api: Blueprint, explorer: Explorer) -> None:
     api.add_url_rule("/places", "places", explorer.places)
     api.add_url_rule("/question/<int:number>", "question", explorer.question)
     api.add_url_rule("/about/<int:row>", "about", explorer.about)
-    api.add_url_rule("/near/<int:row>", "near", lambda row: explorer.nearest(explorer.sketch().places[row], row))
+    api.add_url_rule("/near/<int:row>", "near", explorer.neighbours)
+    api.add_url_rule("/columns", "columns", explorer.columns)
 
 
 def _trying(api: Blueprint, trial: Trial) -> None:

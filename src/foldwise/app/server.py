@@ -22,7 +22,7 @@ from foldwise.options.request import verb
 from foldwise.options.verbs import Review
 
 THREADS = 8
-SECONDS_BEFORE_THE_SWEEP = 2
+SECONDS_BEFORE_THE_SWEEP = 1.5  # in which the page opens
 
 logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a grid of pictures always queues
 
@@ -58,7 +58,8 @@ def serving(study: Study, port: int = 0) -> Iterator[str]:
 
     def check_data() -> None:
         if not stop.wait(SECONDS_BEFORE_THE_SWEEP):
-            with suppress(FoldwiseError):  # the page is told when it asks for the map
+            with suppress(FoldwiseError):  # the page is told when it asks for these
+                explorer.columns()
                 explorer.sketch()
             study.originals.sweep(stop)
 

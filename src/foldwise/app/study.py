@@ -10,6 +10,7 @@ import pandas as pd
 from foldwise.app.once import once
 from foldwise.app.origin import find_origin
 from foldwise.app.originals import Originals
+from foldwise.arrays import Flags
 from foldwise.corrections.decisions import FILE_NAME
 from foldwise.corrections.forms import FORMS
 from foldwise.data.preprocessing import Preprocessing
@@ -17,7 +18,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.jobs.result import open_result
 from foldwise.models.model import Model
 from foldwise.options.verbs import Review
-from foldwise.report.trail import columns_of, find_trail
+from foldwise.report.trail import find_trail
 from foldwise.targets import TARGETS
 
 
@@ -28,7 +29,7 @@ class Study:
             raise FoldwiseError(f"{request.run}: this is no result of `foldwise run` or `foldwise audit`. Give one.")
         self.trail = find_trail(result.folder)
         self.origin = find_origin(request, result, self.trail)
-        self.audit, self.pairs = result.audit, result.duplicates
+        self.audit = result.audit
         self.ids: list[str] = self.audit["id"].tolist()
         self.rows = {name: row for row, name in enumerate(self.ids)}
         self.answers = self._by_row("predictions")
@@ -67,11 +68,11 @@ class Study:
 
     @cached_property
     def columns(self) -> dict[str, list[str]]:
-        """Of the user's table."""
-        if self.trail:
-            return self.trail.columns
+        """Of the user's table as it is now. It takes a reading of all the data."""
         dataset = self.originals.dataset()
-        table = pd.DataFrame(columns_of(dataset), index=list(dataset.ids)).reindex(self.ids).fillna("")
+        own = {} if dataset.groups is None else {"group": pd.Series(dataset.groups)}
+        rows = pd.Index(dataset.ids).get_indexer(pd.Index(self.ids))
+        table = pd.DataFrame(own | dict(dataset.columns.items())).reindex(rows).fillna("").astype(str)
         return {str(name): it.tolist() for name, it in table.items()}
 
     @cached_property
@@ -80,17 +81,33 @@ class Study:
         return self.answers.get("fold", unknown).fillna(self._by_row("folds").get("fold", unknown)).fillna("").tolist()
 
     @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """Their rows `a` and `b`, their `kind`, and whether the two are `apart`: not known to be of one patient."""
+        listed = self.result.duplicates.sort_values("score", ascending=False, kind="stable")
+        ends = {end: listed[f"id_{end}"].map(self.rows) for end in "ab"}
+        pairs = pd.DataFrame(ends | {"kind": listed["kind"]}).dropna().astype({"a": int, "b": int})
+        groups = (
+            self.trail.groups if self.trail else self.result.summary["groups"] and self._by_row("folds").get("group")
+        )
+        own = np.arange(len(self.ids)) if groups is None else np.asarray(groups)
+        return pairs.assign(apart=own[pairs["a"]] != own[pairs["b"]])
+
+    @cached_property
     def flags(self) -> dict[str, list[int]]:
         """The rows that each check marked."""
-        a, b = (self.pairs[it].map(self.rows) for it in ("id_a", "id_b"))
-        pairs = pd.DataFrame({"a": a, "b": b, "kind": self.pairs["kind"]}).dropna().astype({"a": int, "b": int})
-        copies = pairs[pairs["kind"].isin(("exact", "near"))]
-        at_odds = [(it.a, it.b) for it in copies.itertuples() if self.labels[it.a] != self.labels[it.b]]
+        ends, labels = self.pairs[["a", "b"]].to_numpy(), np.array(self.labels)
+        are_copies = self.pairs["kind"].isin(("exact", "near")).to_numpy()
         return {
             **{name: np.flatnonzero(self.audit[name]).tolist() for name in ("doubtful", "rare")},
-            "conflict": sorted({row for it in at_odds for row in it}),
-            "copy": sorted({*pairs["a"], *pairs["b"]}),
+            "conflict": np.unique(ends[are_copies & (labels[ends[:, 0]] != labels[ends[:, 1]])]).tolist(),
+            "copy": np.unique(ends[are_copies | self.pairs["apart"].to_numpy(dtype=bool)]).tolist(),
         }
+
+    @cached_property
+    def trained_on(self) -> Flags:
+        """Whether the kept model learnt from each row. With a single split, it never saw the tested part."""
+        is_holdout = "train" in self.folds
+        return np.array([not is_holdout or it is None for it in self.predicted])
 
     def _by_row(self, name: str) -> pd.DataFrame:
         table = self.result.table(name) if (self.result.folder / f"{name}.csv").is_file() else pd.DataFrame({"id": []})

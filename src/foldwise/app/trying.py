@@ -90,7 +90,7 @@ class Trial:
                 "unfamiliar": bool(answer["unfamiliar"]),
                 "driven_by": leads and leads.name(answer["id"]),
                 "picture": _inline("jpeg", jpeg(small_picture(cases.members(row)[0], study))),
-                "similar": self._explorer.nearest(places[row]),
+                "similar": self._explorer.nearest(places[row], study.trained_on),
             }
             for row, (_, answer) in enumerate(answers_table(model.predictor, list(cases.ids), answers).iterrows())
         ]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
+from foldwise.data.labels import plain
 from foldwise.data.names import folded, listed, printable, quoted
 from foldwise.data.tables.cells import Clues, Table, read_tables
 from foldwise.errors import FoldwiseError
@@ -42,8 +43,8 @@ class Decision:
         return tuple(sorted((self.id, self.other_id))) if self.other_id else (self.id,)
 
     def cells(self) -> dict[str, str]:
-        plain = {name: getattr(self, name) for name in COLUMNS}
-        return plain | {"blind": str(self.blind).lower(), "pool": str(self.pool or "")}
+        texts = {name: getattr(self, name) for name in COLUMNS}
+        return texts | {"blind": str(self.blind).lower(), "pool": str(self.pool or "")}
 
 
 COLUMNS = tuple(it.name for it in fields(Decision) if it.compare)
@@ -100,11 +101,12 @@ def _heading(cell: str) -> str:
 
 def _decision(file: str, line: int, cells: dict[str, str]) -> Decision:
     action, blind, pool = (folded(cells.pop(name, "")) for name in ("action", "blind", "pool"))
-    action = action or "relabel" * bool(cells.get("label"))
+    action = action or ("relabel" if cells.get("label") else "note")
     allowed = (*(ON_A_PAIR if cells.get("other_id") else ON_A_SAMPLE), *ASIDES)
     if action not in allowed:
         raise FoldwiseError(f"{file}: line {line} has the action {quoted(action)}. Write one of {listed(allowed)}.")
     if not cells["id"] and action != "reveal":
         raise FoldwiseError(f"{file}: line {line} has no id. Fill it in, or delete the line.")
-    drawn_from = int(pool) if pool.isdecimal() else 0
-    return Decision(action=action, blind=blind == "true", pool=drawn_from, line=line, **cells)
+    if pool and not plain(pool).isdecimal():
+        raise FoldwiseError(f"{file}: line {line} has the pool {quoted(pool)}. Write it as plain digits, such as 1200.")
+    return Decision(action=action, blind=blind == "true", pool=int(plain(pool) or 0), line=line, **cells)

@@ -1,4 +1,7 @@
-"""What a job leaves among its own files so that `review` finds the data again. It holds no picture."""
+"""What a job leaves among its own files so that `review` finds the data again.
+
+It holds paths, but no picture and no cell of the table, which may name a patient.
+"""
 
 import os
 from collections.abc import Sequence
@@ -51,9 +54,9 @@ class Trail:
     in_memory: list[str]  # the keywords that were no plain values
     tables: list[str | None]  # the checksum of each label table
     digests: dict[str, str]
-    columns: dict[str, list[str]]
+    groups: list[int] | None
+    used_regions: bool
     sketch: Sketch
-    used_regions: bool = True
 
 
 def leave_trail(job: Job, request: Request, data: Any, read: Dataset, kept: Dataset, features: Floats) -> None:
@@ -70,7 +73,7 @@ def leave_trail(job: Job, request: Request, data: Any, read: Dataset, kept: Data
         "in_memory": [name for name in given if name not in settings],
         "tables": [checksum(Path(it)) for it in settings.get("labels") or ()],
         "digests": {name: digest_of(cases.members(row)) for row, name in enumerate(cases.ids)},
-        "columns": columns_of(kept),
+        "groups": kept.groups and np.unique(kept.groups, return_inverse=True)[1].tolist(),
         "used_regions": kept.layout.has_regions,
     }
     write_work(job.folder / FILE, (trail, asdict(Sketch.of(features))))
@@ -91,11 +94,6 @@ def digest_of(members: Sequence[Member]) -> str:
         return key_of([(it.source.digest(), it.region and it.region.digest()) for it in members])[:16]
     except UnreadableSample:
         return ""
-
-
-def columns_of(dataset: Dataset) -> dict[str, list[str]]:
-    own = {str(name): it.fillna("").astype(str).tolist() for name, it in dataset.columns.items()}
-    return own if dataset.groups is None else {"group": list(dataset.groups)} | own
 
 
 def _is_plain(name: str, value: Any) -> bool:

@@ -1,7 +1,7 @@
 // The controls that decide on one sample or one pair.
 
 import { dialog, el, facts, field, isTyping, keyed } from "./dom.js";
-import { keyOf, NO_FINDING, sayFlag, sayLabel, study, work } from "./session.js";
+import { keyOf, NO_FINDING, sayFlag, sayLabel, sayName, study, work } from "./session.js";
 import { figure, percent, t } from "./words.js";
 
 // The file keeps these in English, whatever the page's language.
@@ -60,7 +60,7 @@ export function decider(rows, known, decide) {
 }
 
 function oneName(label, button) {
-  return [el("h2", t("What does this show?")), el("div.choices", codes().map((code, at) => button(code, study.names[at], () => label(study.names[at]))))];
+  return [el("h2", t("What does this show?")), el("div.choices", codes().map((code, at) => button(code, sayName(study.names[at]), () => label(study.names[at]))))];
 }
 
 function someNames(label, button, keys, known) {
@@ -98,13 +98,13 @@ const askReason = () =>
 export function sayAnswer({ answer, chances, interval }) {
   const chance = chances.find(([name]) => name === answer);
   if (interval) return t("{value} ({low} to {high})", { value: sayLabel(answer), low: figure(interval[0]), high: figure(interval[1]) });
-  return chance && study.entry === "one" ? `${answer} (${percent(chance[1])})` : sayLabel(answer);
+  return chance && study.entry === "one" ? `${sayName(answer)} (${percent(chance[1])})` : sayLabel(answer);
 }
 
 /** What was hidden from a blind reviewer. */
 export const revealed = (about, ...more) =>
   facts([
-    [t("Label"), sayLabel(about.label)],
+    [t("Label"), sayName(sayLabel(about.label))],
     [t("Model"), about.answer === null ? about.suggested && sayLabel(about.suggested) : sayAnswer(about)],
     [t("Flags"), about.flags.map(sayFlag).join(", ") || t("None")],
     [t("Sample"), about.id],

@@ -1,14 +1,14 @@
 // One sample at full size, with all that the run knows of it and its nearest neighbours.
 
 import { decider, revealed } from "./deciding.js";
-import { dialog, el, fill, isTyping, keyed } from "./dom.js";
+import { dialog, el, facts, fill, isTyping, keyed } from "./dom.js";
 import { get } from "./server.js";
-import { record, sayDecision, sayLabel, veiled, work } from "./session.js";
+import { record, sayDecision, sayLabel, sayName, tableColumns, veiled, work } from "./session.js";
 import { Stage } from "./stage.js";
 import { percent, t } from "./words.js";
 
 export const chanceBars = (chances) =>
-  el("div.bars", chances.map(([name, it]) => [el("span", name), el("meter", { value: it, "aria-label": name }), el("span", percent(it))]));
+  el("div.bars", chances.map(([name, it]) => [el("span", sayName(name)), el("meter", { value: it, "aria-label": name }), el("span", percent(it))]));
 
 export function neighbours(found, open) {
   const hidden = veiled();
@@ -20,7 +20,7 @@ export function neighbours(found, open) {
 
 /** The arrow keys step through `among`. Resolves with the row that was shown last. */
 export function openDetail(row, among = [row]) {
-  const [stage, side, near] = [new Stage(), el("aside.side"), el("div")];
+  const [stage, side, near, cells] = [new Stage(), el("aside.side"), el("div.stack"), el("div")];
   let controls;
 
   async function show(wanted, close) {
@@ -36,10 +36,11 @@ export function openDetail(row, among = [row]) {
       el("div.card", revealed(about, [t("Fold"), about.fold]), about.chances.length > 0 && chanceBars(about.chances)),
       el("h3", t("Nearest neighbours")),
       fill(near, el("p.quiet", t("Working…"))),
-      about.columns.length > 0 && el("details", el("summary", t("From your table")), el("dl.facts", about.columns.map(([name, it]) => [el("dt", name), el("dd", it)]))),
+      fill(cells),
       made && el("p.made", sayDecision(made)),
       controls.element,
     );
+    tableColumns().then((all) => row === wanted && all.length && fill(cells, el("details", el("summary", t("From your table")), facts(all.map(([name, it]) => [name, it[row]])))));
     const found = await get(`near/${wanted}`).catch((error) => error);
     if (row === wanted) fill(near, found instanceof Error ? el("p.quiet", found.message) : neighbours(found, (it) => show(it, close)));
   }

@@ -1,7 +1,7 @@
 // The controls that narrow the grid. Each calls `set(name, test)`, with no test to let every row pass.
 
 import { el, field, fill, select } from "./dom.js";
-import { NO_FINDING, sayFlag, sayLabel, study } from "./session.js";
+import { NO_FINDING, sayFlag, sayLabel, study, tableColumns } from "./session.js";
 import { t } from "./words.js";
 
 const MOST_CHOICES = 40;
@@ -40,6 +40,17 @@ function byContent(name, title, cells, set) {
   return choices(name, title, cells, set, values.sort(new Intl.Collator(undefined, { numeric: true }).compare));
 }
 
+/** A button adds the column's filter, since on a keyboard a list changes with every arrow key. */
+function columnChooser(columns, added, set) {
+  const more = Object.assign(select(columns.map(([title], at) => [at, title]), () => {}), { name: "column" });
+  const made = new Map();
+  function add() {
+    if (!made.has(more.value)) made.set(more.value, added.appendChild(byContent(`column ${more.value}`, ...columns[more.value], set)));
+    made.get(more.value).control.focus();
+  }
+  return el("div.ends.adder", field(t("Filter by a column"), more), el("button", { onclick: add }, t("Add")));
+}
+
 export function filters(table, set) {
   const names = study.entry === "some" ? [...study.names, NO_FINDING] : study.names;
   const byLabel = (name, title, cells) => (study.entry === "number" ? range(name, title, cells, set) : choices(name, title, cells, set, names, sayLabel));
@@ -48,17 +59,8 @@ export function filters(table, set) {
     const rows = new Set(flags[at]?.[1]);
     set("flag", at !== "" && ((row) => rows.has(row)));
   };
-  const added = el("div.stack");
-  const addColumn = (at) => {
-    if (at === "") return;
-    added.append(byContent(`column ${at}`, ...table.columns[at], set));
-    added.lastChild.control.focus();
-    more.selectedOptions[0].disabled = true;
-    more.value = "";
-  };
-  // A button adds the column, since on a keyboard a list changes with every arrow key.
-  const more = Object.assign(select(table.columns.map(([title], at) => [at, title]), () => {}), { name: "column" });
-  const adder = el("div.ends.adder", field(t("Filter by a column"), more), el("button", { onclick: () => addColumn(more.value) }, t("Add")));
+  const [added, adder] = [el("div.stack"), el("div.stack")];
+  tableColumns().then((columns) => columns.length && fill(adder, columnChooser(columns, added, set)));
   return fill(
     el("div.stack"),
     byLabel("label", t("Label"), table.labels),
@@ -67,6 +69,6 @@ export function filters(table, set) {
     table.folds.some(Boolean) && byContent("fold", t("Fold"), table.folds, set),
     search("id", t("Name contains"), table.ids, set),
     added,
-    table.columns.length > 0 && adder,
+    adder,
   );
 }

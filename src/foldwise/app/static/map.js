@@ -48,6 +48,8 @@ export function mapPanel(table, set) {
     const size = rows.length > 2000 ? 2 : 4;
     const byCode = new Map(names.map((_, code) => [code, []]));
     for (const row of rows) byCode.get(codes[row]).push(row);
+    context.fillStyle = "#323e4c";
+    if (rows.length < xs.length) xs.forEach((x, row) => context.fillRect(x * width - 1, ys[row] * height - 1, 2, 2));
     context.globalAlpha = 0.8;
     for (const [code, own] of [...byCode].sort((a, b) => b[1].length - a[1].length)) {
       context.fillStyle = COLOURS[code % COLOURS.length];

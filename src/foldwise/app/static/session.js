@@ -65,6 +65,13 @@ export function veiled() {
   return new Set(work.unblinded ? [] : study.queues.labels.flat().filter((row) => !seen.has(String(row))));
 }
 
+let columns;
+/** The user's table, as [heading, cells]. It takes the server a moment. */
+export const tableColumns = () => (columns ??= get("columns").catch(() => []));
+
+/** Where there is room: a bare digit says little. */
+export const sayName = (name) => (study.target === "grades" && /^\d+$/.test(name) ? t("Grade {grade}", { grade: name }) : name);
+
 export function sayLabel(label) {
   if (label === null) return "–";
   if (study.entry === "number") return figure(label);
@@ -76,8 +83,8 @@ export const sayFlag = (name) =>
 
 export function sayDecision({ action, label, reason }) {
   const said = {
-    keep: t("Kept: {label}", { label: sayLabel(label) }),
-    relabel: t("Changed to {label}", { label: sayLabel(label) }),
+    keep: t("Kept: {label}", { label: sayName(sayLabel(label)) }),
+    relabel: t("Changed to {label}", { label: sayName(sayLabel(label)) }),
     exclude: t("Excluded: {reason}", { reason: t(reason) }),
     unsure: t("Unsure"),
     same: t("Same"),
