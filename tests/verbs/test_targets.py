@@ -92,6 +92,19 @@ def test_it_is_audited_split_and_compared(trained, tmp_path):
     assert trials.table("trials").query("metric == @MAIN[@kind]").truth.mean() > 0.6
 
 
+@pytest.mark.parametrize(
+    "asked",
+    [{"labels": [["a"], ["b"]] * 15}, {"labels": ["mild", "marked"] * 15, "grades": "none,mild,marked,severe"}],
+    ids=["every sample has a finding", "none has the outer grades"],
+)
+def test_a_shortcut_is_charted_when_a_label_has_no_sample(asked, tmp_path):
+    random = np.random.default_rng(0)
+    pictures = [random.integers(0, 255, (16 + 8 * (row % 2), 16), dtype=np.uint8) for row in range(30)]
+    result = foldwise.run(pictures, **asked, **PIXELS, out=tmp_path)
+    assert result.summary["audit"]["shortcuts"][0]["auc"] == 1
+    assert (tmp_path / "figures" / "shortcut-1.svg").is_file()
+
+
 def test_options_for_two_classes_are_refused(trained, tmp_path):
     with pytest.raises(FoldwiseError, match="two classes"):
         foldwise.run(**trained[1], prevalence=0.1, out=tmp_path)

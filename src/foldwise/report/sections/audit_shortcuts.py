@@ -87,7 +87,7 @@ def _chart(shortcut: Shortcut, classes: tuple[str, ...], number: int) -> Chart:
     shares = shortcut.counts[levels] / totals[levels, None]
     figure, axes = style.new_chart(height=3.4)
     places = np.arange(len(levels))
-    for code, name in enumerate(classes):
+    for code, name in enumerate(classes[: shares.shape[1]]):  # the last may have no sample
         look = {"color": style.colour(code), "edgecolor": "white", "linewidth": 0.4, "label": style.literal(name)}
         axes.barh(places, shares[:, code], left=shares[:, :code].sum(axis=1), **look)
     names = [style.literal(shortcut.levels[level]) for level in levels]
