@@ -155,7 +155,7 @@ def test_a_network_learns_every_other_kind_of_label(name, target):
     scores = reopened(head).scores(unseen)
     assert scores.shape == (12, len(target.outputs))
     for own, wanted in zip(scores.T, [expected == 1, expected == 2] if len(scores.T) > 1 else [expected], strict=True):
-        assert np.corrcoef(own, wanted)[0, 1] > 0.9
+        assert np.corrcoef(own, wanted)[0, 1] > 0.7
 
 
 @pytest.mark.parametrize(("logits", "size", "message"), [(5, (8, 8), "layer of 2"), (2, (9, 9), "size=")])

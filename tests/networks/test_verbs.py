@@ -92,7 +92,8 @@ def test_differences_are_paired_and_can_be_recomputed(pictures, tmp_path):
     gaps = {(it["model"], it["minus_model"]): it["metrics"]["auc"] for it in result.summary["differences"]}
     assert gaps["seeing", "blind"]["value"] == pytest.approx(auc["seeing"] - auc["blind"])
     assert gaps["seeing", "blind"]["low"] > 0
-    assert gaps["seeing", "twin"] == {"value": 0, "low": 0, "high": 0}
+    # Agreeing on a few dozen pictures does not show that two models always would.
+    assert gaps["seeing", "twin"]["low"] < gaps["seeing", "twin"]["value"] == 0 < gaps["seeing", "twin"]["high"]
     assert "seeing is better" in str(result)
 
 

@@ -165,7 +165,7 @@ def test_compare_reports_figures_that_its_trials_bear_out(study, tmp_path):
         ({"splitters": "random:centre"}, "uses no metric"),
         ({"splitters": "random", "ratios": "8:2", "validation_fold": True}, "3 or more --folds"),
         ({"splitters": "ungrouped", "ratios": "8:2"}, "only equal folds"),
-        ({"splitters": "random", "holdout_by": "clinic"}, "Drop --splitter and --holdout-by"),
+        ({"splitters": "random", "holdout_by": "clinic"}, "Drop --splitter, --holdout-by"),
     ],
 )
 def test_a_mistaken_comparison_is_refused(options, message, study, tmp_path):

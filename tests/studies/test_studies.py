@@ -40,11 +40,11 @@ def figures(result):
 def test_lenet5_goes_on_after_an_interruption(classic, tmp_path, monkeypatch):
     fit, fitted = NetworkLearner.fit, []
 
-    def stop_in_the_second_arm(self, part):
+    def stop_in_the_second_arm(self, block, part):
         fitted.append(self.settings["preset"])
         if len(fitted) == 2:
             raise KeyboardInterrupt
-        return fit(self, part)
+        return fit(self, block, part)
 
     monkeypatch.setattr(NetworkLearner, "fit", stop_in_the_second_arm)
     words = ["reproduce", "lenet5", "--data", str(classic / "MNIST"), "--out", str(tmp_path)]

@@ -13,6 +13,7 @@ from foldwise.networks.timm_models import has_batch_norm
 from foldwise.networks.training import presets
 from foldwise.networks.training.recipe import Recipe
 from foldwise.options.training import TrainingOptions
+from foldwise.options.values import File
 
 MAX_DEFAULT_EPOCHS = 200
 MAX_DEFAULT_BATCH_PIXELS = 32 * 224 * 224
@@ -103,7 +104,8 @@ def _read_recipe(path: Path) -> dict[str, Any]:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise FoldwiseError(f"{path}: cannot be read as a recipe ({error}). Give a TOML file in UTF-8.") from error
-    types = {it.name: get_args(it.type)[0] for it in fields(TrainingOptions) if it.name != "recipe"}
+    own = (it for it in fields(TrainingOptions) if it.name != "recipe")
+    types = {it.name: Path if it.type is File else get_args(it.type)[0] for it in own}
     given: dict[str, Any] = {}
     for key, value in table.items():
         name = key.replace("-", "_")
