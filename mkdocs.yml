@@ -11,6 +11,7 @@ nav:
       - targets.md
       - cases.md
       - report.md
+      - review.md
       - paper.md
       - compare.md
       - splitters.md
