@@ -11,7 +11,6 @@ from foldwise.stats import curves
 from foldwise.stats.calibration import logistic
 from foldwise.stats.draws import Curve, Draws
 from foldwise.stats.estimate import Estimate
-from foldwise.stats.intervals import effective_units
 from foldwise.stats.metrics import average_precision, calibration_gaps, mean_of_defined, rates
 from foldwise.stats.ratios import likelihood_ratios
 from foldwise.stats.reliability import ChanceError, Reliability, chance_error, log_odds, of_probabilities
@@ -76,7 +75,7 @@ def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apar
     roc = curves.roc_within(question.folds, present, question.scores, draws.weights)
     benefit = curves.net_benefit(present, stated, draws.weights)
     everyone = curves.net_benefit(present, np.ones(len(present)), draws.weights)
-    per_unit = Signed(1 / effective_units(question.units))
+    per_unit = Signed(question.scale("sensitivity").per_unit / len(present))  # one more patient who has it
     both, labels = np.column_stack([1 - stated, stated]), present.astype(np.int64)
     cells = {"true_positives": present & called, "false_positives": ~present & called}
     cells |= {"false_negatives": present & ~called, "true_negatives": ~present & ~called}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from foldwise.evaluation.clinical_use import Use
+from foldwise.evaluation.clinical_use import MOST_QUESTIONS, Use
 from foldwise.evaluation.readers import Point
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.blocks import Block, Chart
@@ -62,6 +62,8 @@ def _roc(card: Scorecard, tested: Predictions) -> list[Chart]:
 def chart_title(chart: str, questions: list[str]) -> str:
     if len(questions) == 1:
         return tr('{chart} for "{name}".', chart=chart, name=questions[0])
+    if len(questions) == MOST_QUESTIONS:
+        return tr("{chart} for the {count} commonest labels.", chart=chart, count=MOST_QUESTIONS)
     if questions[0].startswith(AT_LEAST):
         return tr("{chart} for each grade or more, against the lower grades.", chart=chart)
     return tr("{chart} for each label against the rest.", chart=chart)
