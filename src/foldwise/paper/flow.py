@@ -1,7 +1,6 @@
 """The flow diagram, from what was found to what was analysed."""
 
 import textwrap
-import unicodedata
 from dataclasses import dataclass, field
 
 from matplotlib.figure import Figure
@@ -10,6 +9,7 @@ from matplotlib.patches import Rectangle
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
 from foldwise.paper.participants import part_name
+from foldwise.paper.parts import breadth
 from foldwise.report.account import Account
 from foldwise.report.blocks import Chart
 from foldwise.report.sections.data import exclusion_counts
@@ -112,6 +112,4 @@ def _draw(steps: list[Step]) -> Figure:
 
 
 def _wrapped(line: str, inches: float) -> list[str]:
-    spaces = sum(2 if unicodedata.east_asian_width(it) in "WF" else 1 for it in line)
-    room = inches * LETTERS_AN_INCH
-    return [line] if spaces <= room else textwrap.wrap(line, int(room / (2 if spaces > len(line) else 1)))
+    return textwrap.wrap(line, int(inches * LETTERS_AN_INCH * len(line) / breadth(line)))

@@ -66,9 +66,9 @@ def manuscript(account: Account, page: Page, model_card: list[Part], reproductio
 
     parts.append(Heading(tr("Supplement"), new_page=True))
     parts += [part for it in page.sections if it.in_paper == "supplement" for part in _section(it, numbering, "S")]
-    parts += [Heading(REPRODUCTION, 2), *reproduction, Heading(CARD, new_page=True), *model_card]
+    parts += [Heading(REPRODUCTION, 2), *reproduction, Heading(CARD), *model_card]
     places = _places(account, card, flow, people)
-    parts += [Heading(tr("Reporting checklists"), new_page=True), Text(_on_checklists(), "aside")]
+    parts += [Heading(tr("Reporting checklists")), Text(_on_checklists(), "aside")]
     lists = checklist(CLAIM, tr("CLAIM 2024 items."), places), checklist(TRIPOD, tr("TRIPOD+AI items."), places)
     return parts + [numbering.exhibit(it, series="S") for it in lists]
 

@@ -1,6 +1,7 @@
 """What a manuscript is made of, beside the report's own blocks."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from foldwise.report.blocks import Bullets, Chart, Table, Text
@@ -9,6 +10,11 @@ from foldwise.words import paragraph, tr, translated
 END_OF_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z\"]|\w+\.(?:csv|json))|(?<=。)")
 FOR_THE_USER = re.compile(r"(?<![\w(（-])--[a-z]|\w\.(csv|json)(?![a-z])")
 FLAG_IN_PASSING = re.compile(r" ?[(（]--[a-z-]+[)）]")
+
+
+def breadth(text: str) -> float:
+    """In Latin letters of average width."""
+    return sum(2.3 if unicodedata.east_asian_width(it) in "WF" else 1 for it in text)
 
 
 def for_readers(text: str) -> list[str]:

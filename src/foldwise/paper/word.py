@@ -2,7 +2,6 @@
 
 import io
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -14,13 +13,15 @@ from docx.shared import Inches, Length, Pt
 from docx.text.paragraph import Paragraph
 from jinja2 import Environment, PackageLoader, Template
 
+from foldwise.arrays import Floats
 from foldwise.data.names import printable
-from foldwise.paper.parts import Code, Draft, Exhibit, Heading, Part
+from foldwise.paper.parts import Code, Draft, Exhibit, Heading, Part, breadth
 from foldwise.paper.word_styles import TEXT_WIDTH, new_document, to_bytes
 from foldwise.report.blocks import Bullets, Chart, Table, Text
 from foldwise.words import paragraph, tr, translated
 
 TO_FILL_IN = re.compile(r"(\[[^\]\d][^\]]*\])")  # a citation's brackets start with a digit
+ESTIMATE = re.compile(r"^([-+\d.,]+) (\([-+\d].*\))$")
 ROWS_KEPT_TOGETHER = 25
 LETTERS_ACROSS = 118
 TALLEST = 7.5  # inches
@@ -57,8 +58,8 @@ def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes
 
 
 def _safe(text: str) -> str:
-    """XML cannot hold control characters. A number stays on one line with its sign."""
-    return printable(translated(text)).replace(" %", "\u00a0%")
+    """XML cannot hold control characters. The rest helps lines to break in the right places."""
+    return re.sub("、(?=[!-~])", "、 ", printable(translated(text)).replace(" %", "\u00a0%"))
 
 
 def _write(document: Document, style: str, text: str = "") -> Paragraph:
@@ -89,7 +90,7 @@ def _picture(document: Document, chart: Chart, png: bytes) -> None:
 
 
 def _table(document: Document, table: Table, note: str) -> None:
-    rows = [list(map(_safe, it)) for it in (table.header, *table.rows)]
+    rows = _fitted([list(map(_safe, it)) for it in (table.header, *table.rows)])
     is_short = len(rows) <= ROWS_KEPT_TOGETHER
     xml = _table_template().render(rows=rows, widths=_widths(rows), is_short=is_short, has_note=bool(note))
     _write(document, "Note", note)._p.addprevious(parse_xml(xml))
@@ -100,16 +101,26 @@ def _table_template() -> Template:
     return Environment(loader=PackageLoader("foldwise.paper"), autoescape=True).get_template("table.xml")
 
 
-def _widths(rows: list[list[str]]) -> list[int]:
-    """In twips. Narrow columns get all that they need, and the wide ones share the rest."""
+def _fitted(rows: list[list[str]]) -> list[list[str]]:
+    """In a table that is too wide, each interval goes under its estimate."""
+    if _needs(rows).sum() <= LETTERS_ACROSS:
+        return rows
+    return [[ESTIMATE.sub(r"\1\n\2", cell) for cell in row] for row in rows]
 
-    def letters(text: str) -> int:
-        return sum(2 if unicodedata.east_asian_width(it) in "WF" else 1 for it in text)
+
+def _needs(rows: list[list[str]]) -> Floats:
+    """Each column's width, in letters. A long heading may take three lines."""
 
     def needed(header: str, *cells: str) -> float:
-        return 2 + max(min(letters(header) + 2, 14), letters(header) / 2.5, *map(letters, cells))
+        lines = (line for cell in cells for line in cell.splitlines())
+        return 2 + max(min(breadth(header) + 2, 14), breadth(header) / 2.5, *map(breadth, lines))
 
-    needs = np.array([needed(*column) for column in zip(*rows, strict=True)])
+    return np.array([needed(*column) for column in zip(*rows, strict=True)])
+
+
+def _widths(rows: list[list[str]]) -> list[int]:
+    """In twips. Narrow columns get all that they need, and the wide ones share the rest."""
+    needs = _needs(rows)
     limit = max((it for it in range(1, LETTERS_ACROSS) if np.minimum(needs, it).sum() <= LETTERS_ACROSS), default=1)
     shares = np.minimum(needs, limit)
     return [int(TEXT_WIDTH.twips * it / shares.sum()) for it in shares]

@@ -19,7 +19,9 @@
     </w:tcPr>
     <w:p>
       <w:pPr><w:pStyle w:val="TableText"/>{% if keeps %}<w:keepNext/>{% endif %}</w:pPr>
-      <w:r>{% if is_header %}<w:rPr><w:b/></w:rPr>{% endif %}<w:t xml:space="preserve">{{ cell }}</w:t></w:r>
+      <w:r>{% if is_header %}<w:rPr><w:b/></w:rPr>{% endif %}{% for line in cell.split("\n") %}
+        {% if not loop.first %}<w:br/>{% endif %}<w:t xml:space="preserve">{{ line }}</w:t>
+      {% endfor %}</w:r>
     </w:p>
   </w:tc>
   {% endfor %}
