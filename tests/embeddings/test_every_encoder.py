@@ -25,7 +25,7 @@ PREPROCESSING = Preprocessing("volume", (42, 56), 3, views=2, separate_channels=
 def backbones():
     second = replace(find_weights(SECOND_BACKBONE).pin("int8"), patch_side=14)
     full = replace(find_weights(DEFAULT_BACKBONE).pin("int8"), mirrored=True, patch_grid=(3, 3), radial=True)
-    full = replace(full, layout_grid=(2, 3), spots=True, second=second)
+    full = replace(full, layout_grid=(2, 3), spots=True, tuned_size=(30, 41), second=second)
     return [reopen_backbone(it, PREPROCESSING, None, "cpu") for it in (Pin("pixels"), full)]
 
 
@@ -46,7 +46,7 @@ def test_a_row_depends_on_its_own_sample_alone(encoder, pixels):
     rows = encoder.features(pixels)
     assert len(rows) == len(pixels)
     assert np.isfinite(rows).all()
-    assert np.abs(rows[0] - rows[1]).max() > 0.01
+    assert np.abs(rows[0].astype(float) - rows[1]).max() > 0.01
     np.testing.assert_allclose(encoder.features(pixels[1:2])[0], rows[1], atol=1e-6)
 
 

@@ -14,7 +14,7 @@ from foldwise.cases.measuring import measures_table
 from foldwise.cases.pooling import ANY, Items, Look, Pool
 from foldwise.cases.seeing import Seen
 from foldwise.data.layout import Layout
-from foldwise.embeddings.blocks import LAYOUT, MAIN, PATCHES, SPOTS, block_names
+from foldwise.embeddings.blocks import LAYOUT, MAIN, PATCHES, SPOTS, TUNED, block_names
 from foldwise.embeddings.contract import Backbone
 from foldwise.words import counted, later, listed
 
@@ -128,8 +128,8 @@ def _as_they_are(images: Items) -> dict[str, Array]:
 def _pools(look: Look, items: Items, views: tuple[str, ...], main_width: int) -> Iterator[Pool]:
     if items.records is None:
         return
-    # Attention over patches reads one picture's tokens, and their mean over pictures is no picture.
-    shapes = {it: items.records[it].shape[1:] for it in block_names(items.records) if it != PATCHES}
+    # Attention and a fine-tuned network read one picture, and a mean over pictures is no picture.
+    shapes = {it: items.records[it].shape[1:] for it in block_names(items.records) if it not in (PATCHES, TUNED)}
     if look == "tile":  # a tile's places mean nothing, and a mean of spots would lose the one that tells
         yield from [Pool(f"each tile's {SPOTS}", look, SPOTS, shapes[SPOTS], "each")] if SPOTS in shapes else ()
         shapes = {name: it for name, it in shapes.items() if name not in (LAYOUT, SPOTS)}

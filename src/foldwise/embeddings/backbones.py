@@ -16,6 +16,7 @@ from foldwise.embeddings.pooled import PooledFeatures
 from foldwise.embeddings.radial import RadialProfile
 from foldwise.embeddings.second import SecondFeatures
 from foldwise.embeddings.spots import Spots
+from foldwise.embeddings.tuning import TuningPixels
 from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
@@ -31,6 +32,7 @@ ENCODERS: tuple[type[Encoder], ...] = (
     SecondFeatures,
     RadialProfile,
     Spots,
+    TuningPixels,
 )
 
 # The sides of the smallest and the largest input, for square pictures.

@@ -13,6 +13,7 @@ SPOTS = "spots"
 RADIAL = "radial profile"
 PATCHES = "patches"  # (views, rows, columns, channels): the backbone's tokens, unpooled
 LAYOUT = "layout"  # the same of one middle layer, on a coarser grid
+TUNED = "fine-tuned network"  # the pixels that it reads
 
 Blocks = dict[str, Array]
 

@@ -13,6 +13,7 @@ class Pin:
     patch_side: int | None = None  # in pixels, where it is not the network's own
     patch_grid: tuple[int, ...] = ()  # the rows and columns of tokens that are kept unpooled
     layout_grid: tuple[int, ...] = ()  # the same for one middle layer
+    tuned_size: tuple[int, ...] = ()  # of the pixels that are kept for fine-tuning
     radial: bool = False
     spots: bool = False
     second: "Pin | None" = None
@@ -25,5 +26,5 @@ class Pin:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Pin":
         pin, second = cls(**stored), stored.get("second")
-        grids: dict[str, Any] = {"patch_grid": tuple(pin.patch_grid), "layout_grid": tuple(pin.layout_grid)}
+        grids: dict[str, Any] = {it: tuple(getattr(pin, it)) for it in ("patch_grid", "layout_grid", "tuned_size")}
         return replace(pin, **grids, second=cls.from_json(second) if second else None)

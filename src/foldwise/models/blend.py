@@ -1,7 +1,7 @@
 """A head for each block, and a weighted sum of their scores. Every model is one, perhaps of a single head."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from importlib import import_module
 from typing import Any
@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
-from foldwise.embeddings.blocks import LAYOUT
+from foldwise.embeddings.blocks import LAYOUT, TUNED
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State, prefixed, under
 from foldwise.models.contract import Fit, Head, Inputs, Learner, Look, TrainingPart
 
 # Each kind's module has a `load_head`, and is imported only when a model needs it.
 HEADS = {
-    it: f"models.{it}" for it in ("ridge", "layout", "attention", "network", "table", "joint", "instances", "gaps")
+    it: f"models.{it}"
+    for it in ("ridge", "layout", "attention", "tuned", "network", "table", "joint", "instances", "gaps")
 }
 
 
@@ -55,7 +56,20 @@ class Blend:
 
 def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
     """The blend, and the first head's fit with the blend's held-out scores and choices in place of its own."""
-    fits = {name: fit for name, it in learners.items() if (fit := it.fit(inputs[name], part))}
+    frozen = {name: fit for name, it in learners.items() if name != TUNED and (fit := it.fit(inputs[name], part))}
+    blend, fit = _blended(frozen, part)
+    if TUNED not in learners or not (tuned := learners[TUNED].fit(inputs[TUNED], replace(part, rival=fit))):
+        return blend, fit
+    # The network has few held-out scores, so the others keep the proportions that all of theirs gave.
+    pair, both = _blended({"": fit, TUNED: tuned}, part)
+    if TUNED not in pair.weights:
+        return blend, fit
+    kept = {name: pair.weights[""] * it for name, it in blend.weights.items() if "" in pair.weights}
+    kept[TUNED], heads = pair.weights[TUNED], blend.heads | {TUNED: tuned.head}
+    return Blend({name: heads[name] for name in kept}, kept), replace(both, chosen=both.chosen | {"weights": kept})
+
+
+def _blended(fits: dict[str, Fit], part: TrainingPart) -> tuple[Blend, Fit]:
     (name, first), *others = fits.items()
     if not others:
         return Blend({name: first.head}, {name: 1.0}), first

@@ -50,6 +50,7 @@ class TrainingPart:
     units: Ints  # patients and duplicates, merged; an inner split never divides one
     target: Target
     validation: Ints | None = None  # positions in `rows` that the user's split names for validation
+    rival: "Fit | None" = None  # for a costly learner: the blend of all the others, to which it must add
 
     @property
     def strata(self) -> Ints:

@@ -7,7 +7,7 @@ from typing import Any
 from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
-from foldwise.embeddings.blocks import CHANNELS, LAYOUT, MAIN, PATCHES
+from foldwise.embeddings.blocks import CHANNELS, LAYOUT, MAIN, PATCHES, TUNED
 from foldwise.embeddings.pixels import PIXELS
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
@@ -15,6 +15,7 @@ from foldwise.models.attention import AttentionLearner
 from foldwise.models.contract import NETWORK, Learner
 from foldwise.models.layout import LayoutLearner
 from foldwise.models.ridge import RidgeLearner
+from foldwise.models.tuned import TunedLearner
 from foldwise.options.training import TrainingOptions
 from foldwise.targets.contract import Target
 
@@ -63,6 +64,7 @@ class ModelChoice:
             CHANNELS: RidgeLearner(self.seed, surveyed.backbone.preprocessing.separate_channels, of_channels=True),
             LAYOUT: LayoutLearner(self.seed),
             PATCHES: AttentionLearner(self.seed),
+            TUNED: TunedLearner(self.seed, self.device, checkpoints),
         }
         return {
             name: special.get(name, RidgeLearner(self.seed)) for name in (it.name for it in surveyed.backbone.encoders)
