@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
+import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
 
 from foldwise.arrays import Pixels
 from foldwise.cases.measuring import Measures, measure
@@ -140,8 +140,8 @@ def _around_pieces(outline: Outline, shape: tuple[int, ...], spacing: tuple[floa
     voxel = np.array(spacing or (1.0,) * len(shape))
     step = 1 + int((outline.labels.size / 20e6) ** (1 / len(shape)))
     coarse = outline.labels[(slice(None, None, step),) * len(shape)]
-    pieces, _ = ndimage.label(coarse, np.ones((3,) * len(shape)))
-    sizes, spans = np.bincount(pieces[pieces > 0], minlength=1)[1:], ndimage.find_objects(pieces)
+    pieces, _ = scipy.ndimage.label(coarse, np.ones((3,) * len(shape)))
+    sizes, spans = np.bincount(pieces[pieces > 0], minlength=1)[1:], scipy.ndimage.find_objects(pieces)
     corner = np.array(outline.box)[:, 0]
     found = [
         clipped(corner + [step * it.start for it in spans[at]], corner + [step * it.stop for it in spans[at]], shape)

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage, spatial
+import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
 
 from foldwise.arrays import Array, Flags, Floats, Pixels
 from foldwise.data.regions import Outline, box_around, grown, within
@@ -54,7 +54,7 @@ def measures_table(
 def _of_structure(inside: Flags, shown: Array, voxel: Floats, unit: str) -> dict[str, float]:
     if (box := box_around(inside)) is None:
         return {}
-    values, rim = shown[inside], shown[ndimage.maximum_filter(inside, 2 * RIM + 1) & ~inside]
+    values, rim = shown[inside], shown[scipy.ndimage.maximum_filter(inside, 2 * RIM + 1) & ~inside]
     low, high = np.percentile(values, [10, 90])
     intensity = {"mean level": values.mean(), "spread of levels": values.std(), "low level": low, "high level": high}
     intensity["contrast"] = values.mean() - rim.mean() if len(rim) else 0.0
@@ -66,7 +66,7 @@ def _of_structure(inside: Flags, shown: Array, voxel: Floats, unit: str) -> dict
 def _lengths(inside: Flags, voxel: Floats) -> dict[str, float]:
     axes = _principal_axes(inside, voxel)
     # Thickness is measured in the scanner's own slices, where the pixels are fine.
-    depths = np.array([2 * ndimage.distance_transform_edt(it, step).max() for it, step in _slices(inside, voxel)])
+    depths = np.array([2 * scipy.ndimage.distance_transform_edt(it, step).max() for it, step in _slices(inside, voxel)])
     return {
         SIZE: inside.sum() * voxel.prod(),
         "long axis": axes[-1],
@@ -80,10 +80,10 @@ def _shape(inside: Flags, voxel: Floats) -> dict[str, float]:
     axes, extent = _principal_axes(inside, voxel), (np.array(inside.shape) - 2) * voxel
     largest, step = max(_slices(inside, voxel), key=lambda it: it[0].sum())
     area = largest.sum() * step.prod()
-    slopes = np.gradient(ndimage.gaussian_filter(np.pad(largest, 3).astype(float), 1), *step)
+    slopes = np.gradient(scipy.ndimage.gaussian_filter(np.pad(largest, 3).astype(float), 1), *step)
     perimeter = np.hypot(*slopes).sum() * step.prod()
-    edge = np.argwhere(largest & ~ndimage.binary_erosion(largest))
-    hull = spatial.ConvexHull(np.concatenate([edge + it for it in ((0, 0), (0, 1), (1, 0), (1, 1))]) * step)
+    edge = np.argwhere(largest & ~scipy.ndimage.binary_erosion(largest))
+    hull = scipy.spatial.ConvexHull(np.concatenate([edge + it for it in ((0, 0), (0, 1), (1, 0), (1, 1))]) * step)
     return {
         "elongation": np.log(axes[-1] / axes[0]),
         "height to width": np.log(extent[-2] / extent[-1]),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
+import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.embeddings.blocks import MAIN
@@ -31,7 +31,7 @@ class Items:
         if self.records is not None and len(rows):
             shares = (1 / sizes[self.cases[rows]]).astype(np.float32), (self.cases[rows], np.arange(len(rows)))
             values = self.records[block][rows].reshape(len(rows), width).astype(np.float32, copy=False)
-            means[sizes > 0] = (sparse.csr_array(shares, (self.count, len(rows))) @ values)[sizes > 0]
+            means[sizes > 0] = (scipy.sparse.csr_array(shares, (self.count, len(rows))) @ values)[sizes > 0]
         return means
 
     def of_view(self, view: int) -> Array:

@@ -4,8 +4,8 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
+import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
 from PIL import Image
-from scipy import ndimage
 
 from foldwise.arrays import Pixels
 from foldwise.data.regions import Outline, within
@@ -34,7 +34,7 @@ def outlined(shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None,
         # Any pixel of it counts, so that a small lesion is not lost in shrinking.
         inside = np.array(Image.fromarray(np.float32(whole == code)).resize((width, height), Image.Resampling.BOX))
         inside = inside >= min(0.5, inside.max()) if inside.any() else inside > 0
-        pixels[ndimage.binary_dilation(inside) & ~inside] = COLOURS[(code - 1) % len(COLOURS)]
+        pixels[scipy.ndimage.binary_dilation(inside) & ~inside] = COLOURS[(code - 1) % len(COLOURS)]
     return _jpeg(Image.fromarray(pixels))
 
 

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+import scipy  # its parts load on first use, which `predict` never comes to
 from PIL import Image
-from scipy.ndimage import gaussian_filter1d
-from scipy.sparse import csr_array
 
 from foldwise.arrays import Floats, Ints, Pixels
 from foldwise.data.glancing import Glance
@@ -57,11 +56,11 @@ def bilinear(places: Floats, side: int) -> tuple[list[Ints], list[Floats]]:
     return [corner, corner + 1, corner + side, corner + side + 1], [up * left, up * right, down * left, down * right]
 
 
-def resampling(places: Floats, side: int) -> csr_array:
+def resampling(places: Floats, side: int) -> "scipy.sparse.csr_array":
     """The (pixels, warps × points) matrix that reads a flattened picture at the same places every time."""
     corners, weights = bilinear(places, side)
     outputs = np.tile(np.arange(corners[0].size), 4)
-    return csr_array((np.ravel(weights), (np.ravel(corners), outputs)), shape=(side**2, corners[0].size))
+    return scipy.sparse.csr_array((np.ravel(weights), (np.ravel(corners), outputs)), shape=(side**2, corners[0].size))
 
 
 def _blur(pictures: Floats, sigma: float) -> Floats:
@@ -71,7 +70,7 @@ def _blur(pictures: Floats, sigma: float) -> Floats:
 
 @cache
 def _blurring(side: int, sigma: float) -> Floats:
-    return gaussian_filter1d(np.eye(side, dtype=np.float32), sigma, axis=0, mode="reflect")
+    return scipy.ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), sigma, axis=0, mode="reflect")
 
 
 @cache

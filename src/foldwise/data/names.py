@@ -14,6 +14,9 @@ INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
 EXTENSION = re.compile(
     r"\.(png|jpe?g|jfif|jp2|tiff?|bmp|webp|gif|p[bgp]m|dcm|dicom|ima|nii|nii\.gz|hdr|nrrd|nhdr|mh[ad]|np[yz])$", re.I
 )
+LONGEST_NAME = 200  # bytes
+UNSAFE = re.compile(r"[^\w.+() -]|^[. -]|[. ]$")
+WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.I)
 PART_WORDS = {
     **dict.fromkeys(("train", "training", "trainset", "训练", "训练集"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate", "valset", "dev", "验证", "验证集"), "val"),
@@ -70,6 +73,21 @@ def words(name: str) -> list[str]:
 def stem(name: str) -> str:
     """Only a known extension goes: the dots in `1.2.840.5` are part of the name."""
     return EXTENSION.sub("", name)
+
+
+def safe_names(texts: Iterable[str], longest: int = LONGEST_NAME) -> list[str]:
+    """One plain file name for each text, all different even where the file system ignores letter case."""
+    names, taken = [], set()
+    for text in texts:
+        base = UNSAFE.sub("_", text.encode(errors="replace")[-longest:].decode(errors="ignore"))
+        base = f"_{base}" if not base or WINDOWS_DEVICE.match(base) else base
+        name, number = base, 1
+        while folded(name) in taken:
+            number += 1
+            name = f"{base}-{number}"
+        taken.add(folded(name))
+        names.append(name)
+    return names
 
 
 def compiled(pattern: str, option: str) -> re.Pattern[str]:

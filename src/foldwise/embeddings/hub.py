@@ -41,8 +41,13 @@ def repository_of(name: str) -> str:
 def download(repository: str) -> Path:
     """The folder that holds its files. The network is used only if they are not on this machine yet."""
     import huggingface_hub as hub
+    from huggingface_hub.constants import HF_HUB_CACHE
 
     name, _, revision = repository.partition("@")
+    # Where the hub's client keeps a commit. Loading the client would take a quarter of a prediction's time.
+    kept = Path(HF_HUB_CACHE, f"models--{name.replace('/', '--')}", "snapshots", revision)
+    if revision in REVISIONS.values() and all((kept / it).is_file() for it in FILES):
+        return kept
     try:
         paths = [hub.try_to_load_from_cache(name, it, revision=revision or None) for it in FILES]
         if not all(isinstance(path, str) for path in paths):

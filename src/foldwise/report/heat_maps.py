@@ -7,13 +7,12 @@ import numpy as np
 from PIL import Image
 
 from foldwise.data.dataset import Dataset
-from foldwise.data.names import stem
+from foldwise.data.names import safe_names, stem
 from foldwise.jobs.files import atomic
 from foldwise.models.model import Model
 from foldwise.report.blocks import Card
 from foldwise.report.case_answers import Leads, to_explain
 from foldwise.report.overlay import jpeg, overlay
-from foldwise.report.split_folders import safe_names
 from foldwise.targets.predictions import Predictions
 
 SHOWN = 8

@@ -1,10 +1,8 @@
 """A split as folders/PART/CLASS/FILE, which torchvision's ImageFolder and most other trainers read."""
 
 import os
-import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 
 import nibabel
@@ -14,18 +12,15 @@ from PIL import Image
 
 from foldwise.data.dataset import Dataset, Scan, Source
 from foldwise.data.formats.stored import StoredFile
-from foldwise.data.names import EXTENSION, folded, stem
+from foldwise.data.names import EXTENSION, safe_names, stem
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import progress
 from foldwise.splitters.folds import Folds
 
-LONGEST_NAME = 200  # bytes
 LONGEST_PATH = 259  # Windows allows 260 characters, with the null that ends them
 LONGEST_CLASS_AND_NAME = 150  # so that the folders can still be copied to a deeper place, or from Linux to Windows
 SHORTEST_CLASS_AND_NAME = 16
 ENDING = len("-99999.ome.tif")  # the most that follows a shortened name
-UNSAFE = re.compile(r"[^\w.+() -]|^[. -]|[. ]$")
-WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.I)
 
 
 def write_folders(dataset: Dataset, folds: Folds, out: Path) -> list[str]:
@@ -60,21 +55,6 @@ def _room(part: Path) -> int:
     if room < SHORTEST_CLASS_AND_NAME and os.name == "nt":
         raise FoldwiseError("--out lies too deep for Windows' limit of 260 characters a path. Choose a shorter one.")
     return min(max(room, SHORTEST_CLASS_AND_NAME), LONGEST_CLASS_AND_NAME)
-
-
-def safe_names(texts: Iterable[str], longest: int = LONGEST_NAME) -> list[str]:
-    """One plain file name for each text, all different even where the file system ignores letter case."""
-    names, taken = [], set()
-    for text in texts:
-        base = UNSAFE.sub("_", text.encode(errors="replace")[-longest:].decode(errors="ignore"))
-        base = f"_{base}" if not base or WINDOWS_DEVICE.match(base) else base
-        name, number = base, 1
-        while folded(name) in taken:
-            number += 1
-            name = f"{base}-{number}"
-        taken.add(folded(name))
-        names.append(name)
-    return names
 
 
 def _write(source: Source, files: Counter[Path], target: Path) -> Path:

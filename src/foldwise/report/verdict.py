@@ -9,6 +9,7 @@ from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.account import Account
 from foldwise.report.lines import Line, Rank, fold, some
 from foldwise.report.numbers import headline, value, with_interval
+from foldwise.report.sections.effort import effort_line
 from foldwise.report.sections.enough import enough_lines
 from foldwise.report.sections.folds import missing_classes
 from foldwise.report.sections.readers import readers_line
@@ -268,4 +269,5 @@ ON_THE_SCORE: tuple[Callable[[Account, Scorecard], Iterator[Line]], ...] = (
     subgroups_line,
     _leakage,
     enough_lines,
+    effort_line,
 )

@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, sample_noun
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.blocks import LAYOUT, PATCHES, RADIAL, SECOND
+from foldwise.embeddings.blocks import LAYOUT, PATCHES, RADIAL, SECOND, TUNED
 from foldwise.report.blocks import Block, Bullets, Private, Section, Table, Text
 from foldwise.report.causes import plain_cause
 from foldwise.report.plan import Plan
@@ -68,6 +68,7 @@ def plan_section(plan: Plan) -> Section:
         RADIAL: tr("tried") if plan.backbone["radial"] else "",
         LAYOUT: "×".join(map(str, plan.backbone["layout_grid"])),
         PATCHES: "×".join(map(str, plan.backbone["patch_grid"])),
+        TUNED: tr("tried") if plan.backbone["tuned_size"] else "",
         **choices("", plan.preprocessing),
         **(choices("network ", plan.network_preprocessing) if plan.network_preprocessing else {}),
         later("splitter"): plan.splitter or "",

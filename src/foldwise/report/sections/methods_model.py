@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.blocks import CHANNELS, LAYOUT, PATCHES, RADIAL, SECOND, SPOTS
+from foldwise.embeddings.blocks import CHANNELS, LAYOUT, PATCHES, RADIAL, SECOND, SPOTS, TUNED
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.account import Account
 from foldwise.report.plan import Plan
@@ -32,6 +32,7 @@ MEMBERS = {
     SECOND: later("the same regression on features of a frozen {name} network"),
     RADIAL: later("the same regression on each plane's radial profile of intensity and contrast"),
     PATCHES: later("attention-pooling networks trained on the frozen patch tokens"),
+    TUNED: later("an ImageNet ResNet-18, fine-tuned on flipped, shifted and relit pictures where that helped"),
 }
 WORKS_BY_TARGET = {"grades": ("ordinal", "kappa"), "values": ("conformal",)}
 
@@ -94,4 +95,4 @@ def _other_members(plan: Plan) -> Iterator[str]:
             "Its scores were blended, by weights from inner validation, with those of {others}.",
             others=tr(", and of ").join(tr(MEMBERS[it], name=second) for it in blocks),
         )
-        yield cite(blended, *["attention"] * (PATCHES in blocks))
+        yield cite(blended, *["attention"] * (PATCHES in blocks), *["resnet"] * (TUNED in blocks))
