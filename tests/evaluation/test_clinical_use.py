@@ -144,7 +144,6 @@ def test_the_calibration_of_values_is_least_squares():
     found = of_values(measured, predicted, Draws.of(np.arange(COUNT), cross_validated=False))
     theirs = sm.OLS(measured, sm.add_constant(predicted)).fit()
     assert astuple(found.slope) == pytest.approx((theirs.params[1], *theirs.conf_int()[1]), abs=0.006)
-    assert found.intercept.value == pytest.approx((measured - predicted).mean())
 
 
 def test_a_perfect_model_shows_a_calibration_error_of_013_on_50_samples():

@@ -21,6 +21,7 @@ from foldwise.options.common import ScoreOptions
 from foldwise.splitters.folds import Folds
 from foldwise.stats.draws import Draws
 from foldwise.stats.estimate import Estimate
+from foldwise.stats.ratios import difference
 from foldwise.stats.reliability import chance_error, of_values
 from foldwise.targets.contract import Rule
 from foldwise.targets.predictions import Predictions
@@ -99,7 +100,8 @@ def appraise(
     if "calibration_error" in target.metrics:
         card = replace(card, perfect_calibration_error=chance_error(tested.probabilities, tested.truth, tested.units))
     if target.kind == "values":
-        card = replace(card, calibration=of_values(tested.truth, tested.predicted, draws))
+        fitted, exact = of_values(tested.truth, tested.predicted, draws), Estimate(0, 0, 0)
+        card = replace(card, calibration=replace(fitted, intercept=difference(exact, card.scores.metrics["bias"], 0)))
     if lessons is None:
         return card
     rounds = lessons.folds.rounds()

@@ -50,6 +50,7 @@ def of_probabilities(present: Flags, stated: Floats, draws: Draws) -> Reliabilit
 
 
 def of_values(measured: Floats, predicted: Floats, draws: Draws) -> Reliability:
+    """Without the intercept, which is minus the bias."""
     if len(np.unique(draws.units)) < 2 * FEWEST_UNITS or not np.ptp(predicted):
         return Reliability()
     ones, knots, x = np.ones((len(measured), 1)), _knots(predicted, len(measured)), _span(predicted)
@@ -58,8 +59,7 @@ def of_values(measured: Floats, predicted: Floats, draws: Draws) -> Reliability:
     smooth = _Fit.linear(spline(predicted, knots), measured, draws)
     return Reliability(
         line.estimate(np.array([0, 1 / size])),
-        _Fit.linear(ones, measured - predicted, draws).estimate(np.ones(1)),
-        Curve.of(x, *smooth.limits(spline(x, knots))),
+        curve=Curve.of(x, *smooth.limits(spline(x, knots))),
     )
 
 

@@ -50,6 +50,8 @@ def _rise(growth: Growth) -> str:
         meaning = tr("The curve stops short of your {count:,}: compare --sizes draws the rest.", count=growth.available)
     elif (gain.low or 0) > 0:
         meaning = tr("It is still rising, so more data should help.")
+    elif (growth.scores[-1].low or 0) <= (0 if growth.metric == "r2" else 0.5):
+        meaning = tr("It does not beat chance, so its curve says nothing about more data.")
     elif gain.high is not None and gain.high < NEGLIGIBLE_GAIN:
         meaning = tr("It has levelled off, so more of the same data will add little.")
     else:
