@@ -69,6 +69,13 @@ def test_a_killed_app_has_lost_nothing(app, run):
     assert (work["decided"]["3"]["reason"], work["notes"]) == ("blurred", {"3": "see the original"})
 
 
+def test_the_app_opens_without_loading_what_only_a_model_needs():
+    code = (
+        "import sys, foldwise.app.server; print({'sklearn', 'scipy', 'matplotlib', 'onnxruntime'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
 def test_text_is_no_formula_and_a_file_that_was_saved_again_keeps_its_additions(app):
     app.decide([0], "exclude", reviewer="=Li()", reason="+cmd|x", note='@"a", b\n看不清')
     assert list(app.saved.loc[0, ["reviewer", "reason", "note"]]) == ["'=Li()", "'+cmd|x", '\'@"a", b 看不清']

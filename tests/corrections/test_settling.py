@@ -61,6 +61,11 @@ def test_an_undo_brings_back_that_reviewers_decision_before(read):
     assert found.applied_to(dataset("aab")).labels == ("b", "a", "b")
 
 
+def test_an_id_that_starts_with_a_space_is_found(read):
+    data = Dataset((" 1.png", "2.png"), (0, 0), ("a", "b"))
+    assert read("id,label\n 1.png,b\n", data).applied_to(data).labels == ("b", "b")
+
+
 def test_a_tie_joins_a_pair_whichever_way_round_it_is_written(read):
     found = read("id,other_id,action,reviewer\n000,002,same,x\n002,000,different,y\n")
     assert {item: it.result for item, it in found.outcomes.items()} == {("000", "002"): "same"}

@@ -27,7 +27,7 @@ class Desk:
         read = [study.origin.root, *(tables if isinstance(tables, list | tuple) else ())]
         if Inputs(frozenset(it.resolve() for it in read if isinstance(it, Path))).hold(study.corrections):
             raise FoldwiseError(f"{study.corrections}: the data is never written to. Choose --corrections elsewhere.")
-        self.journal = Journal(study.corrections, study.origin.settings.get("encoding"))
+        self.journal = Journal(study.corrections, study.ids, study.origin.settings.get("encoding"))
         self.journal.decisions()  # a file that cannot be read is refused before anyone starts
 
     def queues(self) -> dict[str, list[list[int]]]:

@@ -10,13 +10,18 @@ from pathlib import Path
 from filelock import FileLock
 
 from foldwise.corrections.decisions import COLUMNS, Decision, decisions_in, read_rows
+from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import atomic
 from foldwise.jobs.tables import as_text
 
 
 class Journal:
-    def __init__(self, path: Path, encoding: str | None = None) -> None:
-        self.path, self._encoding = path, encoding
+    def __init__(self, path: Path, ids: list[str], encoding: str | None = None) -> None:
+        if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+            raise FoldwiseError(
+                f"{path}: the app cannot add to a workbook. Save it as CSV, and name that with --corrections."
+            )
+        self.path, self._ids, self._encoding = path, ids, encoding
         self._threads = threading.RLock()
         self._stamp: tuple[int, ...] | None = ()
         self._decisions: list[Decision] = []
@@ -53,7 +58,7 @@ class Journal:
         """Columns that a person added are kept."""
         has_rows = stamp and len(self.path.read_bytes().strip().splitlines()) > 1
         table = read_rows(self.path, self._encoding) if has_rows else None
-        self._decisions = decisions_in(table) if table else []
+        self._decisions = decisions_in(table, self._ids) if table else []
         columns = {name: [""] * len(self._decisions) for name in COLUMNS} | (table.columns if table else {})
         self._columns = list(columns)
         self._text, self._stamp = _lines([self._columns, *map(list, zip(*columns.values(), strict=True))]), stamp

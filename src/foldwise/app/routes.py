@@ -3,7 +3,7 @@
 import json
 import mimetypes
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from flask import Blueprint, Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
@@ -11,12 +11,15 @@ from werkzeug.exceptions import HTTPException
 from foldwise.app.desk import Desk
 from foldwise.app.exploring import Explorer
 from foldwise.app.guards import MOST_UPLOAD_BYTES, MOST_UPLOAD_FILES, REPORT_POLICY, guard
+from foldwise.app.once import once
 from foldwise.app.rerun import Rerun
 from foldwise.app.study import Study
 from foldwise.app.thumbnails import Thumbnails
-from foldwise.app.trying import Trial
 from foldwise.app.viewing import Viewer
 from foldwise.errors import FoldwiseError, UnreadableSample
+
+if TYPE_CHECKING:
+    from foldwise.app.trying import Trial
 
 mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and a module then does not load
 
@@ -28,7 +31,7 @@ def build_app(study: Study, explorer: Explorer, rerun: Rerun, token: str) -> Fla
     _reviewing(api, study, Desk(study), rerun)
     _viewing(api, Viewer(study), Thumbnails(study))
     _exploring(api, explorer)
-    _trying(api, Trial(study, explorer))
+    _trying(api, study, explorer)
     app.register_blueprint(api, url_prefix=f"/{token}/api")
     app.add_url_rule(f"/{token}/", "page", lambda: app.send_static_file("index.html"))
     _explain_errors(app)
@@ -108,16 +111,22 @@ def _exploring(api: Blueprint, explorer: Explorer) -> None:
     api.add_url_rule("/columns", "columns", explorer.columns)
 
 
-def _trying(api: Blueprint, trial: Trial) -> None:
+def _trying(api: Blueprint, study: Study, explorer: Explorer) -> None:
+    @once
+    def trial() -> "Trial":
+        from foldwise.app.trying import Trial  # a model's libraries take a second to load
+
+        return Trial(study, explorer)
+
     @api.get("/model")
     def model() -> dict[str, Any]:
-        return trial.prepare() | {"most_bytes": MOST_UPLOAD_BYTES, "most_files": MOST_UPLOAD_FILES}
+        return trial().prepare() | {"most_bytes": MOST_UPLOAD_BYTES, "most_files": MOST_UPLOAD_FILES}
 
     @api.post("/try")
     def try_model() -> Response:
         request.max_content_length = MOST_UPLOAD_BYTES
         files = [(it.filename or "", it.stream) for it in request.files.getlist("files")]
-        parts = trial.answer(files, request.form.to_dict())
+        parts = trial().answer(files, request.form.to_dict())
         lines = (json.dumps(it, allow_nan=False) + "\n" for it in chain([next(parts)], parts))
         response = Response(lines, mimetype="application/x-ndjson")
         response.call_on_close(parts.close)  # which deletes the files, even if the page has gone

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,12 @@ from foldwise.corrections.forms import FORMS
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.result import open_result
-from foldwise.models.model import Model
 from foldwise.options.verbs import Review
 from foldwise.report.trail import find_trail
 from foldwise.targets import TARGETS
+
+if TYPE_CHECKING:
+    from foldwise.models.model import Model
 
 
 class Study:
@@ -114,7 +116,7 @@ class Study:
         key = "case" if name == "folds" and "case" in table else "id"
         return table.drop_duplicates(key).set_index(key).reindex(self.ids).reset_index(drop=True)
 
-    def _open_model(self, request: Review) -> Model:
+    def _open_model(self, request: Review) -> "Model":
         from foldwise.models.folder import load_model  # slow to load, and the review needs none of it
 
         if not self.has_model:

@@ -23,7 +23,7 @@ class Corrections:
     @classmethod
     def read(cls, path: Path, dataset: Dataset, encoding: str | None = None) -> "Corrections":
         table, cases = read_rows(path.expanduser(), encoding), dataset.by_case()
-        decisions, labels = decisions_in(table), dict(zip(cases.ids, cases.labels or (), strict=True))
+        decisions, labels = decisions_in(table, cases.ids), dict(zip(cases.ids, cases.labels or (), strict=True))
         form = FORMS[cases.target.kind](cases.target.names, cases.labels or ())
         known = {"", *labels, *(it.id for it in dataset.excluded)}
         try:

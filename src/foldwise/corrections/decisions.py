@@ -72,8 +72,10 @@ def read_rows(path: Path, encoding: str | None = None) -> Table:
     return Table(table.name, {name: list(map(from_text, it)) for name, it in columns.items()}, table.lines)
 
 
-def decisions_in(table: Table) -> list[Decision]:
+def decisions_in(table: Table, ids: Iterable[str]) -> list[Decision]:
     known = {name: cells for name, cells in table.columns.items() if name in COLUMNS}
+    whole = {it.strip(): it for it in sorted(ids, key=len, reverse=True)}  # a file's name may start with a space
+    known |= {name: [whole.get(it, it) for it in known[name]] for name in ("id", "other_id") if name in known}
     return [
         _decision(table.name, line, {name: it[at] for name, it in known.items()}) for at, line in enumerate(table.lines)
     ]

@@ -97,9 +97,9 @@ def digest_of(members: Sequence[Member]) -> str:
 
 
 def _is_plain(name: str, value: Any) -> bool:
-    if isinstance(value, tuple):  # for these two, a sequence of anything but paths has a value for each sample
-        return name not in ("labels", "group") or all(isinstance(it, Path) for it in value)
-    return isinstance(value, str | int | float | Path | None)
+    if isinstance(value, tuple) and name in ("labels", "group", "masks"):  # anything but tables is one for each sample
+        return name == "labels" and all(isinstance(it, Path) for it in value)
+    return isinstance(value, str | int | float | Path | tuple | None)
 
 
 def _located(name: str, value: Any) -> Any:
