@@ -13,7 +13,8 @@ from foldwise.paper.parts import breadth
 from foldwise.report.account import Account
 from foldwise.report.blocks import Chart
 from foldwise.report.sections.data import exclusion_counts
-from foldwise.words import capitalised, counted, tr, translated
+from foldwise.report.sections.methods import label_counts
+from foldwise.words import capitalised, counted, tr
 
 WIDTH, LINE, PADDING, GAP = 6.3, 0.18, 0.1, 0.28  # inches
 TRUNK, BOX = 1.6, 3.1  # the middle and the width of the main boxes
@@ -54,8 +55,8 @@ def _analysed(account: Account) -> list[Step]:
         lines.append(_n(capitalised(tr(f"{dataset.sources[0].header.kind}s")), kept_and_lost(dataset)[0]))
     if dataset.groups and len(set(dataset.groups)) < len(dataset):
         lines.append(_n(tr("Patients or lesions"), len(set(dataset.groups))))
-    if len(counts := dataset.target.counts(dataset.truth)) <= MOST_LABELS and dataset.target.kind != "values":
-        lines += [_n(translated(name), count) for name, count in counts.items()]
+    if len(counts := label_counts(dataset)) <= MOST_LABELS and dataset.target.kind != "values":
+        lines += [_n(name, count) for name, count in counts]
     if folds is None:
         return [Step(lines), Step([_n(tr("Tested with the fixed model"), card.scores.samples)])]
     leaving = []

@@ -12,6 +12,7 @@ from foldwise.models.familiarity import drift
 from foldwise.models.model import Model
 from foldwise.report.case_answers import Item, Leads, to_explain
 from foldwise.report.causes import plain_cause
+from foldwise.report.close_ups import CloseUps
 from foldwise.report.html import render
 from foldwise.report.overlay import jpeg, overlay
 from foldwise.report.readings import Reading, percent, readings
@@ -26,7 +27,7 @@ HEIGHT = 384
 class Picture:
     jpeg: bytes
     caption: str
-    is_wide: bool  # several planes side by side
+    is_wide: bool  # it takes a row to itself
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,13 @@ def write_case_page(
 ) -> None:
     """`answers` has a row for each of the data set's. `notes` say how these pictures differ from those of training."""
     cases, evidence = [], model.target.evidence(answers)
+    whole = CloseUps(dataset, leads.glances, model.backbone.preprocessing) if leads else None
     with progress("Drawing heat maps", min(len(dataset), MOST_WITH_PICTURES)) as advance:
         for row, reading in enumerate(readings(model.predictor, answers)):
             pictures = []
             if row < MOST_WITH_PICTURES:
                 shown = to_explain(model, dataset, row, leads)
-                pictures += [_portrait(leads, row, dataset.ids[row])] if leads else []
+                pictures += [_portrait(whole.of(row), leads.name(dataset.ids[row]))] if whole and leads else []
                 pictures += _pictures(*shown, reading, evidence[row]) if shown else []
                 advance(1)
             reading = replace(reading, doubts=[*_lacks(leads.missing[row] if leads else ""), *reading.doubts])
@@ -64,9 +66,8 @@ def write_case_page(
     write_text(path, page)
 
 
-def _portrait(leads: Leads, row: int, case: str) -> Picture:
-    caption = tr("The whole case. Its answer rests most on: {lead}.", lead=leads.name(case))
-    return Picture(leads.glances[row].thumbnail, caption, False)
+def _portrait(picture: bytes, lead: str) -> Picture:
+    return Picture(picture, tr("The whole case. Its answer rests most on: {lead}.", lead=lead), True)
 
 
 def _lacks(missing: str) -> list[str]:

@@ -49,9 +49,9 @@ class CloseUps:
         rows = [self._rows.get(it) for it in card.ids]
         if [row is not None and self.glances[row].thumbnail for row in rows] != list(card.pictures):
             return card
-        return replace(card, pictures=[self._of(row) for row in rows if row is not None])
+        return replace(card, pictures=[self.of(row) for row in rows if row is not None])
 
-    def _of(self, row: int) -> bytes:
+    def of(self, row: int) -> bytes:
         if row not in self.drawn and self._values(row) <= self._room:
             self._room -= self._values(row)
             members = self.dataset.members(row)[:MOST_SHOWN]

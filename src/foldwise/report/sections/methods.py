@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.checks.shortcuts import Shortcut
+from foldwise.data.dataset import Dataset
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.evaluation.earlier_folds import REUSED
 from foldwise.evaluation.scorecard import Scorecard
@@ -76,6 +77,15 @@ def named_shortcuts(found: Sequence[Shortcut]) -> str:
     return some([tr("{name} (AUC {auc:.2f})", name=it.name, auc=it.auc) for it in found])
 
 
+def label_counts(dataset: Dataset) -> list[tuple[str, int]]:
+    """A label that is only a number is called "grade 2", lest it be read as a count."""
+    target = dataset.target
+    return [
+        (tr("{noun} {number}", noun=target.noun, number=name) if name.isdecimal() else translated(name), count)
+        for name, count in target.counts(dataset.truth).items()
+    ]
+
+
 def _tally(counts: list[tuple[str, int]]) -> str:
     return tr("; ").join(tr("{name}, {count:,}", name=translated(name), count=count) for name, count in counts)
 
@@ -83,7 +93,9 @@ def _tally(counts: list[tuple[str, int]]) -> str:
 def _data(account: Account) -> Iterator[str]:
     dataset = account.dataset
     samples = counted(len(dataset), sample_noun(dataset))
-    labels = _tally(list(dataset.target.counts(dataset.truth).items()))
+    labels = (
+        _tally(label_counts(dataset)) if dataset.target.kind != "values" else dataset.target.describe(dataset.truth)
+    )
     if dataset.groups is None:
         yield tr(
             "We analysed {samples} ({labels}) from [source and dates], labelled by [reference standard].",
@@ -190,6 +202,8 @@ def _trained(account: Account, folds: Folds) -> Iterator[str]:
     offered = len(rounds[0].train) if folds.is_holdout else len(account.dataset)
     if folds.is_holdout:
         yield tr("The model was fitted on {count:,} samples.", count=fitted(kept, offered))
+        if rounds[0].validation is not None and fitted(kept, offered) == offered:
+            yield tr("These include the validation part, since tuning used inner splits.")
     else:
         sizes = sorted(fitted(record, len(it.train)) for record, it in zip(account.records, rounds, strict=True))
         span = tr("{low} to {high}", low=f"{sizes[0]:,}", high=f"{sizes[-1]:,}")
