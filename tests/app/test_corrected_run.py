@@ -43,7 +43,8 @@ def test_a_reviewer_who_agrees_with_the_model_cannot_raise_the_headline_unnotice
 
 
 @pytest.mark.parametrize("target", ["grades", "values"])
-def test_grades_and_values_with_two_reviewers_and_a_pair_across_folds(planted, tmp_path, target):
+def test_grades_and_values_with_two_reviewers_and_a_pair_across_folds(planted, tmp_path, target, monkeypatch):
+    monkeypatch.setattr("foldwise.verbs.run.write_paper", lambda *_: None)  # it takes longer than all the rest
     table = planted.table.assign(label=planted.table.age % 3 + 2 * (planted.truth.to_numpy() == "恶性"))
     folds, labels = planted.result.folds.set_index("id").fold, table.set_index("file").label
     one = table[:20].assign(label=table.label.clip(upper=3), reviewer="a")

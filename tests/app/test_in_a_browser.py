@@ -13,7 +13,10 @@ from workbench import PIXELS
 
 import foldwise
 import foldwise.app
+from foldwise.corrections.applying import Corrections
+from foldwise.data import read_dataset
 from foldwise.jobs.files import checksums
+from foldwise.options.data import DataOptions
 
 STATIC = Path(foldwise.app.__file__).with_name("static")
 # The colour at a place in a pane, where 0.5, 0.5 is its middle.
@@ -274,19 +277,8 @@ def write_scans(folder, count):
 
 def test_cases_of_volumes_with_masks_and_findings(serve, visit, tmp_path):
     table = write_scans(tmp_path / "data", 24)
-    (tmp_path / "earlier.csv").write_text("id,action,label\nc00,relabel,old\nc01,exclude,\n")
     given = {"case": "patient", "view_pattern": "T[12]", "masks": "auto", "clinical": "age", "label": "findings"}
-    result = foldwise.run(
-        tmp_path / "data",
-        labels=table,
-        **given,
-        **PIXELS,
-        folds=2,
-        corrections=tmp_path / "earlier.csv",
-        out=tmp_path / "run",
-    )
-    assert (result.samples, list(result.folds.label[:2]), len(result.excluded)) == (23, ["old", "old"], 2)
-
+    result = foldwise.run(tmp_path / "data", labels=table, **given, **PIXELS, ratios="3:1", out=tmp_path / "run")
     app = serve(result.folder, labels=table)
     tab = visit(app)
     tab.sign_in("Li")
@@ -308,8 +300,13 @@ def test_cases_of_volumes_with_masks_and_findings(serve, visit, tmp_path):
 
     (row,) = tab.rows
     tab.press(*(str(1 + app.study.target.names.index(it)) for it in ("old", "large")), "Enter")
-    assert list(app.saved.iloc[-1][["id", "blind", "pool"]]) == [app.study.ids[row], "true", ""]
-    assert set(app.saved.label.iloc[-1].split("|")) == {"old", "large"}
+    (other,) = tab.rows
+    tab.press("x", "2")
+    images = read_dataset(tmp_path / "data", DataOptions(labels=table, **given))
+    corrected = Corrections.read(app.study.corrections, images).applied_to(images)
+    own = [it for name, it in zip(corrected.ids, corrected.labels, strict=True) if name.startswith(app.study.ids[row])]
+    assert [set(it.split("|")) for it in own] == [{"old", "large"}] * 2
+    assert [it.id for it in corrected.excluded] == [f"{app.study.ids[other]}/T{it}.nii.gz" for it in "12"]
 
     tab.go("try")
     page.fill("[name=age]", "3")
