@@ -54,8 +54,9 @@ def test_numbers_with_gaps_units_and_bounds():
     found = Column.of("age", cells).encode(cells)
     np.testing.assert_array_equal(found[:, 0], [61, np.nan, np.nan, 90, 58.5, 44, np.nan])
     np.testing.assert_array_equal(found[:, 1], np.isnan(found[:, 0]))
-    with pytest.raises(FoldwiseError, match='also "1-2"'):
-        Column("age").encode(["1-2"])
+    cells = [*map(str, range(40, 50)), "about 40"] * 2
+    with pytest.raises(FoldwiseError, match='also "about 40"'):
+        Column.of("age", cells).encode(cells)
 
 
 def test_categories_keep_no_word_that_one_patient_has():

@@ -159,6 +159,15 @@ def test_a_mask_on_another_grid_lands_where_simpleitk_has_it(kind, tmp_path):
     np.testing.assert_array_equal(member.region.mask(), member.source.load().values)
 
 
+def test_a_nifti_mask_lies_on_its_dicom_series(real_data):
+    truths = sorted((real_data / "formats/dicom-series").glob("[gp]*/**/*_ground_truth.nii.gz"))
+    assert truths
+    for path in truths:
+        (scan,) = read(path.with_name(path.name.removesuffix("_ground_truth.nii.gz")), False).sources
+        (truth,) = read(path, False).sources
+        np.testing.assert_allclose(scan.header.place.matrix, truth.header.place.matrix, atol=0.05)
+
+
 def test_a_mask_that_lost_its_header_is_not_laid_over_the_scan(tmp_path):
     scan, mask = scan_and_mask()
     SimpleITK.WriteImage(scan, tmp_path / "x.nii.gz")

@@ -7,11 +7,16 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from ray import cloudpickle
 from workbench import PIXELS, save, texture
 
 import foldwise
 from foldwise import FoldwiseError
+from foldwise.checks.survey import survey
+from foldwise.data import read_dataset
 from foldwise.models.folder import load_model
+from foldwise.options.data import DataOptions
+from foldwise.options.verbs import Run
 
 GIVEN = {"label": "label", "case": "patient", "view_pattern": "front|side", "masks": "auto", "clinical": "age,sex"}
 
@@ -96,6 +101,12 @@ def test_the_export_takes_a_case(trained, tmp_path):
     names = {it.name for it in session.get_inputs()}
     assert names == {"pixels", "views", "crop_pixels", "crop_views", "measures", "clinical"}
     assert json.loads(session.get_modelmeta().custom_metadata_map["views"]) == ["front", "side"]
+
+
+def test_what_was_seen_can_go_to_a_cluster(trained):
+    request = Run(trained[0] / "data", labels=trained[1], **GIVEN, **PIXELS, out="unused")
+    surveyed = survey(read_dataset(request.data, request[DataOptions]), request)
+    assert cloudpickle.loads(cloudpickle.dumps(surveyed)).dataset.ids == surveyed.dataset.ids
 
 
 def test_the_model_names_no_case(trained):

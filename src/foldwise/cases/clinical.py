@@ -16,6 +16,7 @@ from foldwise.errors import FoldwiseError
 
 MOST_CATEGORIES = 60
 FEWEST_OF_A_CATEGORY = 2  # a word that one patient has is of no use, and could identify them
+MOST_CODES = 6  # more different numbers are a measurement, whatever slips lie among them
 MOST_WORDS_FOR_A_GAP = 3
 BOUND = re.compile(r"^\s*[<>≤≥＜＞]=?\s*|\+$")  # ">90" counts as 90
 
@@ -30,7 +31,8 @@ class Column:
         given = [it for it in cells if folded(it) not in MISSING]
         words = {it for it in given if not any(map(str.isdigit, it))}
         is_numeric = len(words) <= MOST_WORDS_FOR_A_GAP and len(set(given) - words) > len(words)
-        if is_numeric and (_are_plain_numbers(set(given) - words) or len(set(given)) > MOST_CATEGORIES):
+        numbers = [it for it in set(given) - words if (found := _number(it)) and not found["unit"]]
+        if is_numeric and (_are_plain_numbers(set(given) - words) or len(numbers) > MOST_CODES):
             return cls(name)
         counts = Counter(part for it in given for part in _parts(it))
         common = sorted(it for it, count in counts.items() if count >= FEWEST_OF_A_CATEGORY)
@@ -52,7 +54,7 @@ class Column:
             flags = np.array([[it in own for it in self.categories] for own in map(_parts, cells)], dtype=np.float32)
             return np.column_stack([flags, ~flags.any(axis=1)])
         texts = [BOUND.sub("", it) if any(map(str.isdigit, it)) else "" for it in cells]
-        if odd := sorted(it for it in set(texts) if it and not NUMBER.fullmatch(folded(it).replace("−", "-"))):
+        if odd := sorted(it for it in set(texts) if it and not _number(it)):
             raise FoldwiseError(
                 f"--clinical: {quoted(self.name)} holds numbers, but also {listed(odd, 3)}. Correct or empty those."
             )
@@ -71,7 +73,11 @@ def _parts(cell: str) -> set[str]:
     return {spelling_key(it) for it in re.split("[&|;；、]", cell) if folded(it) not in MISSING}
 
 
+def _number(cell: str) -> re.Match[str] | None:
+    return NUMBER.fullmatch(folded(BOUND.sub("", cell)).replace("−", "-"))
+
+
 def _are_plain_numbers(cells: set[str]) -> bool:
     """4a beside 4b is a category, and so is 40-49."""
-    found = [NUMBER.fullmatch(folded(BOUND.sub("", it)).replace("−", "-")) for it in cells]
+    found = list(map(_number, cells))
     return all(found) and len({it["unit"] for it in found if it and it["unit"]}) <= 1

@@ -1,7 +1,6 @@
 """The closer look at each image: its regions with a margin, or its tiles."""
 
 import json
-import threading
 from base64 import b64encode
 from dataclasses import asdict, dataclass, field
 from functools import cache, lru_cache, partial
@@ -18,7 +17,7 @@ from foldwise.data.dataset import Dataset, Header, Member, Scan
 from foldwise.data.intensity import levels
 from foldwise.data.layout import Layout
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.data.regions import Box, Cropped, Outline, clipped, enclosing, grown, sides, within
+from foldwise.data.regions import Box, Cropped, LastOpened, Outline, clipped, enclosing, grown, sides, within
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
@@ -44,12 +43,10 @@ class Closer:
 
 
 class Cropper:
-    """Holds the image that was decoded last, so that all its crops cost one decoding."""
-
     def __init__(self, images: Dataset, preprocessing: Preprocessing) -> None:
         self._members = {it.id: it for row in range(len(images)) for it in images.members(row)}
         self._tile, self._preprocessing = images.layout.tile, preprocessing
-        self._lock, self._last = threading.Lock(), lru_cache(1)(lambda name: self._members[name].source.load())
+        self._opened = LastOpened()
         self._digest = cache(lambda name: self._members[name].source.digest())
         self._small = lru_cache(KEPT_CROPS)(lambda name, box: self._cropped(name, box).load())
 
@@ -82,8 +79,7 @@ class Cropper:
         return Cropped(self._members[name].source.header, box, partial(self._digest, name), partial(self._open, name))
 
     def _open(self, name: str) -> Scan:
-        with self._lock:
-            return self._last(name)
+        return self._opened(self._members[name].source)
 
     def _key(self, member: Member) -> str:
         region = member.region and member.region.digest()

@@ -33,7 +33,6 @@ class Seen:
     crop_backbone: Backbone | None = None
     crops: Embedding | None = None
     crop_rows: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # each crop's image
-    cropper: Cropper | None = None
 
     @property
     def members(self) -> list[Member]:
@@ -101,4 +100,4 @@ def with_crops(
     for lost in extraction.dataset.excluded:
         raise FoldwiseError(f"{lost.id}: its region cannot be used: {lost.reason}.")
     rows = np.repeat(np.arange(len(own)), [len(it.boxes) for it in own])
-    return Seen(seen.images, seen.embedding, None, own, backbone, extraction.embedding, rows, cropper)
+    return Seen(seen.images, seen.embedding, None, own, backbone, extraction.embedding, rows)

@@ -1,5 +1,6 @@
 """Where to look in an image: masks and boxes, on that image's own grid."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -105,6 +106,25 @@ class Cropped:
         scan, cut = self.open(), within(self.box)
         viewed = scan.viewed
         return Scan(scan.values[cut].copy(), self.header, viewed and (lambda: viewed()[cut]))
+
+
+class LastOpened:
+    """Holds the image that was decoded last, so that all its crops cost one decoding."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last: tuple[Source, Scan] | None = None
+
+    def __call__(self, source: Source) -> Scan:
+        with self._lock:
+            if self._last is None or self._last[0] is not source:
+                self._last = None  # so that two whole scans are never in memory
+                self._last = source, source.load()
+            return self._last[1]
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """It goes to a cluster's node empty."""
+        return LastOpened, ()
 
 
 def sides(box: Box) -> tuple[int, ...]:

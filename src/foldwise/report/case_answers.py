@@ -9,6 +9,7 @@ from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
 from foldwise.cases.seeing import Seen
 from foldwise.data.dataset import Dataset, Source
 from foldwise.data.glancing import Glance
+from foldwise.data.regions import Cropped
 from foldwise.models.leading import THE_COLUMNS, THE_MEASURES, for_one
 from foldwise.models.model import Model
 from foldwise.targets.predictions import Predictions
@@ -37,18 +38,15 @@ class Leads:
         images, crops = seen.items(reader.layout.views)
         for member, view in zip(members, images.views, strict=True):
             self._items[member.case].append(Item(member.id, member.source, "image", view))
-        if seen.cropper:
-            boxes = [(members[row].id, box) for row, box in zip(seen.crop_rows, seen.crop_boxes, strict=True)]
-            for case, (name, box), source, view in zip(
-                crops.cases, boxes, seen.cropper.crops(boxes).sources, crops.views, strict=True
-            ):
-                tile = later("{image} (tile at x {x}, y {y})", image=name, x=box[1][0], y=box[0][0])
-                own = (
-                    (tile, source, "tile")
-                    if reader.layout.tile
-                    else (later("{image} (region)", image=name), source, "region")
-                )
-                self._items[ids[case]].append(Item(*own, view))
+        look = "tile" if reader.layout.tile else "region"
+        for row, box, view in zip(seen.crop_rows, seen.crop_boxes, crops.views, strict=False):
+            member, whole = members[row], members[row].source
+            name = later("{image} (region)", image=member.id)
+            if reader.layout.tile:
+                name = later("{image} (tile at x {x}, y {y})", image=member.id, x=box[1][0], y=box[0][0])
+            self._items[member.case].append(
+                Item(name, Cropped(whole.header, box, whole.digest, whole.load), look, view)
+            )
 
     @cached_property
     def glances(self) -> tuple[Glance, ...]:

@@ -1,13 +1,13 @@
 """A table of boxes: as each image's region, or with each box a sample."""
 
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.data.names import listed, quoted
-from foldwise.data.regions import Box, Boxes, Cropped, clipped, grown, sides
+from foldwise.data.regions import Box, Boxes, Cropped, LastOpened, clipped, grown, sides
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.scales import measurements
 from foldwise.data.scan import Header
@@ -38,7 +38,7 @@ def with_boxes_as_samples(reading: Reading, named: Named) -> Named:
     """Each sample gives way to its boxes, which are numbered by their place and not by the order of the rows."""
     spans, samples, rows = _spans(named.table), [], {}
     sources = {at: it.source for at, it in enumerate(reading.samples) if it.source}
-    opened = lru_cache(2)(lambda at: sources[at].load())
+    opened = LastOpened()
     for at, sample in enumerate(reading.samples):
         by_box: dict[Box, list[int]] = {}
         for row in named.rows.get(at, ()) if sample.source else ():
@@ -51,7 +51,7 @@ def with_boxes_as_samples(reading: Reading, named: Named) -> Named:
         source = sources[at]
         for number, box in enumerate(sorted(by_box), 1):
             around = grown(box, SURROUNDINGS * np.array(sides(box)), source.header.shape)
-            crop = Cropped(source.header, around, source.digest, partial(opened, at))
+            crop = Cropped(source.header, around, source.digest, partial(opened, source))
             inside = tuple((start - it, stop - it) for (start, stop), (it, _) in zip(box, around, strict=True))
             rows[len(samples)] = by_box[box]
             region, name = Boxes(crop.header, (inside,)), f"{sample.id}#box-{number}"
