@@ -1,6 +1,6 @@
 """Labels shuffled between whole groups must score at chance, and a split that ignores groups must not.
 
-python benchmarks/shuffled_labels.py DATA [SET]
+python benchmarks/shuffled_labels.py DATA [SET] [--leaky]
 """
 
 import argparse
@@ -21,11 +21,12 @@ def main() -> None:
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("name", nargs="?", default="melanoma", choices=SETS)
     parser.add_argument("--shuffles", type=int, default=20)
+    parser.add_argument("--leaky", action="store_true", help="also try a split that ignores groups")
     given = parser.parse_args()
     found = surveyed(given.data, given.name)
     task, target, features = default_task(found), found.dataset.target, found.embedding.for_splitting()
     arms = ("grouped", task.units, "balanced"), ("ungrouped", np.arange(len(task.units)), "random")
-    for name, units, splitter in arms:
+    for name, units, splitter in arms[: 1 + given.leaky]:
         scores = []
         for seed in range(given.shuffles):
             truth, options = shuffled_between_groups(task.truth, task.units, seed), SplitOptions(splitter=splitter)
