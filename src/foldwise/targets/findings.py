@@ -12,6 +12,7 @@ from foldwise.options.common import DecisionOptions
 from foldwise.stats.calibration import logistic
 from foldwise.stats.metrics import auc, auc_within, average_precision, mean_of_defined, rates
 from foldwise.stats.scales import Scale, Share
+from foldwise.stats.sharing import fit_sharing
 from foldwise.stats.threshold import FEWEST_POSITIVES
 from foldwise.targets.class_rule import ClassRule, fit_class_rule
 from foldwise.targets.classes import Classes, rate_scale
@@ -36,12 +37,14 @@ class FindingsRule:
     offsets: Floats
     thresholds: Floats  # on the score
     sensitivity: float | None
+    sharing: Floats | None = None  # (findings, findings): mixes the scores, before all else
 
     @property
     def policy(self) -> Policy:
         return Policy(sensitivity=self.sensitivity)
 
     def answer(self, scores: Floats) -> Predictions:
+        scores = scores if self.sharing is None else scores @ self.sharing
         called, probabilities = scores > self.thresholds, logistic(self.slopes * scores + self.offsets)
         return Predictions(scores, called, probabilities, called[:, :0], scores - self.thresholds)
 
@@ -49,6 +52,7 @@ class FindingsRule:
         return {"probabilities": answers.probabilities, "predicted": answers.predicted.astype(np.int64)}
 
     def add_to_graph(self, graph: Nodes, scores: str) -> dict[str, str]:
+        scores = scores if self.sharing is None else graph.op("MatMul", scores, self.sharing)
         return {
             "probabilities": graph.op("Sigmoid", graph.op("Add", graph.op("Mul", scores, self.slopes), self.offsets)),
             "predicted": graph.op("Cast", graph.op("Greater", scores, self.thresholds), to=7),  # to int64
@@ -75,6 +79,7 @@ class Findings(Target):
     main = leaks_into = "auc"
     mistake = later("With a finding that was missed")
     method = later(
+        "Findings that went together in the training part shared their scores where inner validation favoured it. "
         "Each finding had its own calibration and threshold, and an unknown label was left out of that finding alone. "
         "AUC is taken from the scores before calibration, and average precision from the probabilities. Both are "
         "means over the findings that at least {count} tested units had and as many lacked ({fewer}, where none "
@@ -132,8 +137,11 @@ class Findings(Target):
         lines: list[tuple[float, float, float]] = []
         warnings: list[str] = []
         told: list[dict[str, Any]] = []
+        design = self.design(held_out.all_truth)[0]
+        sharing = fit_sharing(held_out.scores, design, lambda scores: self.loss(scores, held_out.truth))
+        shared = held_out.scores if sharing is None else held_out.scores @ sharing
         for name, scores, truth, all_truth in zip(
-            self.names, held_out.scores.T, held_out.truth.T, held_out.all_truth.T, strict=True
+            self.names, shared.T, held_out.truth.T, held_out.all_truth.T, strict=True
         ):
             known, trained = np.isfinite(truth), all_truth[np.isfinite(all_truth)].astype(np.int64)
             counts = np.bincount(trained, minlength=2)
@@ -151,12 +159,13 @@ class Findings(Target):
             warnings += fitted.warnings
             told += fitted.thresholds
         slopes, offsets, thresholds = np.array(lines, dtype=np.float64).T
-        fitted_rule = FindingsRule(slopes, offsets, thresholds, policy.sensitivity)
+        fitted_rule = FindingsRule(slopes, offsets, thresholds, policy.sensitivity, sharing)
         return Decisions(fitted_rule, tuple(dict.fromkeys(warnings)), tuple(told))
 
     def load_rule(self, stored: dict[str, Any]) -> Rule:
         slopes, offsets, thresholds = (np.array(stored[it]) for it in ("slopes", "offsets", "thresholds"))
-        return FindingsRule(slopes, offsets, thresholds, stored["sensitivity"])
+        sharing = np.array(stored["sharing"]) if stored.get("sharing") else None
+        return FindingsRule(slopes, offsets, thresholds, stored["sensitivity"], sharing)
 
     def _each(self, tested: Predictions) -> Iterator[tuple[Flags, Predictions]]:
         """Where each finding is known, and the predictions for it there as two classes."""
