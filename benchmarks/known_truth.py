@@ -9,7 +9,7 @@ on 6,000 new patients from the same population.
 import argparse
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace as Table
 
 import numpy as np
@@ -199,35 +199,27 @@ def no_signal(seed):
         yield f"{target.kind}: {target.main}", target.measure(tested, np.ones((1, len(tested))))[target.main][0]
 
 
-def appraised(population, patients, seed):
-    """A study with a reader and two wards; and the kept model's answers for new patients, with theirs."""
-    random = np.random.default_rng(seed)
-    policy = Policy(1) if population.target == TWO else None
+ASKED = ScoreOptions(subgroups="ward", readers="reader")
 
-    def with_columns(task):
-        """The east ward's pictures show less, and the reader sees the truth through noise of their own."""
-        east = (random.random(task.units.max() + 1) < 0.3)[task.units]
-        features = task.inputs["features"].copy()
-        features[east, :3] += random.normal(size=(task.units.max() + 1, 3))[task.units][east]
-        shown = task.truth[:, 0] if task.truth.ndim == 2 else task.truth
-        spread = {"values": 5, "grades": 1.5}.get(task.target.kind, 0.6)
-        seen = shown + spread * random.normal(size=task.units.max() + 1)[task.units]
-        rating = seen if task.target.kind == "values" else np.digitize(seen, [-0.3, 0.2, 0.7, 1.2]) + 11
-        columns = pd.DataFrame({"ward": np.where(east, "east", "west"), "reader": rating}).astype(str)
-        return replace(task, inputs={"features": features}), Table(columns=columns, truth=task.truth, groups=None)
 
-    task, table = with_columns(population.draw(patients, random, policy))
-    new, new_table = with_columns(replace(population, each=1).draw(6000, random))
-    folds, asked = folds_of(task, seed), ScoreOptions(subgroups="ward", readers="reader")
-    tested, kept = cross_validate(task, folds).predictions, fit_once(task, Stages())
-    judge = Judge.of(task.target, folds, seed)
-    card = judge.scorecard(tested, table, kept, asked.subgroups)
-    everyone = np.arange(len(new.truth))
-    return (
-        appraise(card, judge, tested, table, kept.rule, asked),
-        new.test(kept, Round("", everyone, everyone)),
-        new_table,
-    )
+def with_columns(task, random):
+    """The east ward's pictures show less, and the reader sees the truth through noise of their own."""
+    patients = task.units.max() + 1
+    east, features = (random.random(patients) < 0.3)[task.units], task.inputs["features"].copy()
+    features[east, :3] += random.normal(size=(patients, 3))[task.units][east]
+    shown = task.truth[:, 0] if task.truth.ndim == 2 else task.truth
+    seen = shown + {"values": 5, "grades": 1.5}.get(task.target.kind, 0.6) * random.normal(size=patients)[task.units]
+    rating = seen if task.target.kind == "values" else np.digitize(seen, [-0.3, 0.2, 0.7, 1.2]) + 11
+    columns = pd.DataFrame({"ward": np.where(east, "east", "west"), "reader": rating}).astype(str)
+    return replace(task, inputs={"features": features}), Table(columns=columns, truth=task.truth, groups=None)
+
+
+def answers_of(kept, task):
+    return task.test(kept, Round("", *[np.arange(len(task.truth))] * 2))
+
+
+def appraised(judge, tested, table, kept):
+    return appraise(judge.scorecard(tested, table, kept, ASKED.subgroups), judge, tested, table, kept.rule, ASKED)
 
 
 def true_use(question):
@@ -254,43 +246,60 @@ def band_covers(curve, places, truth):
     return np.mean([curve.low[it] <= truth(curve.x[it]) <= curve.high[it] for it in places]) if curve else np.nan
 
 
+def true_measures(kept, population, patients, random):
+    target, (task, table) = kept.target, with_columns(replace(population, each=1).draw(patients, random), random)
+    new, ask = answers_of(kept, task), partial(target.questions, positive=kept.rule.policy.positive)
+    once, east = Draws(np.ones((2, len(new))), new.units, False), table.columns["ward"].to_numpy() == "east"
+    (reading,) = readings_of(table.columns, ["reader"], target)
+    return Table(
+        uses={it.name: true_use(it) for it in ask(new)},
+        slope=np.polyfit(new.predicted, new.truth, 1)[0] if target.kind == "values" else None,
+        gaps=contrasts(target, new, ask(new), once, east, apart=False),
+        reader=against_reader(reading, target, new, ask, once, apart=False).metrics,
+    )
+
+
+def coverage(card, true):
+    for question, use in card.clinical_use.items():
+        truth, fitted = true.uses[question], use.calibration
+        for name, it in (use.metrics | {"slope": fitted.slope, "intercept": fitted.intercept}).items():
+            if name in truth:
+                yield name, covers(replace(it, high=np.inf if it.high is None else it.high), truth[name])
+        yield "ROC band", band_covers(use.roc, (5, 10, 20, 30), truth["ROC band"])
+        yield "net benefit band", band_covers(use.net_benefit, (9, 19, 29, 39), truth["net benefit band"])
+        yield "calibration band", band_covers(fitted.curve, (3, 10, 18), truth["calibration band"])
+    if card.calibration:
+        yield "slope", covers(card.calibration.slope, true.slope)
+    for name, it in card.subgroup_gaps["ward"]["east"].items():
+        yield f"gap in {name}", covers(it.minus_others, true.gaps[name].minus_others.value)
+    name, found = next(iter(card.readers["reader"].metrics.items()))
+    yield f"the reader's {name}", covers(found.reader, true.reader[name].reader.value)
+    yield "model minus reader", covers(found.model_minus_reader, true.reader[name].model_minus_reader.value)
+
+
 def measures(seed):
     """Clinical use, calibration, readers and subgroup gaps, on 150 patients of two pictures."""
     for target in (TWO, Findings(tuple("abc")), Grades(tuple("01234")), Values(("size",))):
-        card, new, table = appraised(Population(target), 150, seed)
-        kind, questions = target.kind, target.questions(new, 1 if target == TWO else None)
-        for question in (it for it in questions if it.name in card.clinical_use):
-            use, truth = card.clinical_use[question.name], true_use(question)
-            for name, it in (
-                use.metrics | {"slope": use.calibration.slope, "intercept": use.calibration.intercept}
-            ).items():
-                if name in truth:
-                    yield (
-                        f"{kind}: {name}",
-                        covers(replace(it, high=np.inf if it.high is None else it.high), truth[name]),
-                    )
-            yield f"{kind}: ROC band", band_covers(use.roc, (5, 10, 20, 30), truth["ROC band"])
-            yield f"{kind}: net benefit band", band_covers(use.net_benefit, (9, 19, 29, 39), truth["net benefit band"])
-            yield (
-                f"{kind}: calibration band",
-                band_covers(use.calibration.curve, (3, 10, 18), truth["calibration band"]),
-            )
-        if card.calibration:
-            yield "values: slope", covers(card.calibration.slope, np.polyfit(new.predicted, new.truth, 1)[0])
-        once, east = Draws(np.ones((2, len(new))), new.units, False), table.columns["ward"].to_numpy() == "east"
-        for name, it in contrasts(target, new, questions, once, east, apart=False).items():
-            yield (
-                f"{kind}: gap in {name}",
-                covers(card.subgroup_gaps["ward"]["east"][name].minus_others, it.minus_others.value),
-            )
-        (reading,), ask = (
-            readings_of(table.columns, ["reader"], target),
-            partial(target.questions, positive=1 if target == TWO else None),
-        )
-        name, it = next(iter(against_reader(reading, target, new, ask, once, apart=False).metrics.items()))
-        found = card.readers["reader"].metrics[name]
-        yield f"{kind}: the reader's {name}", covers(found.reader, it.reader.value)
-        yield f"{kind}: model minus reader", covers(found.model_minus_reader, it.model_minus_reader.value)
+        random, population = np.random.default_rng(seed), Population(target)
+        task, table = with_columns(population.draw(150, random, Policy(1) if target == TWO else None), random)
+        folds, kept = folds_of(task, seed), fit_once(task, Stages())
+        card = appraised(Judge.of(target, folds, seed), cross_validate(task, folds).predictions, table, kept)
+        for name, it in coverage(card, true_measures(kept, population, 6000, random)):
+            yield f"{target.kind}: {name}", it
+
+
+@cache
+def stored_model():
+    random = np.random.default_rng(10**6)
+    kept = fit_once(with_columns(Population().draw(150, random, Policy(1)), random)[0], Stages())
+    return kept, true_measures(kept, Population(), 30_000, random)
+
+
+def outside_measures(seed):
+    """The same for one stored model of two classes, as `evaluate` tests it."""
+    (kept, true), random = stored_model(), np.random.default_rng(seed)
+    task, table = with_columns(Population().draw(150, random), random)
+    yield from coverage(appraised(Judge(TWO, False, seed), answers_of(kept, task), table, kept), true)
 
 
 def enough(seed):
@@ -315,7 +324,7 @@ def enough(seed):
 
 
 SIMULATIONS = [clinics, prevalence, sensitivity, few_patients, leakage, differences, targets, no_signal]
-SIMULATIONS += [measures, enough]
+SIMULATIONS += [measures, outside_measures, enough]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
