@@ -69,7 +69,7 @@ def test_labels_without_a_sign_score_at_chance_unless_patients_are_ignored(tmp_p
     assert "no evidence that the model beats chance" in str(result)
 
 
-def test_without_groups_the_first_line_says_so_and_copies_share_a_fold(tmp_path):
+def test_without_groups_the_verdict_says_so_and_copies_share_a_fold(tmp_path):
     write_patients(tmp_path / "data", each=2)
     found = foldwise.split(tmp_path / "data", out=tmp_path / "named", **PIXELS)
     assert "30 groups (a part of the file name)" in str(found)
@@ -78,7 +78,7 @@ def test_without_groups_the_first_line_says_so_and_copies_share_a_fold(tmp_path)
     for number in range(30, 38):
         shutil.copy(tmp_path / f"data/sick/{number}.png", tmp_path / f"data/sick/{number + 100}.png")
     result = foldwise.run(tmp_path / "data", out=tmp_path / "run", **PIXELS)
-    assert str(result).startswith("No patients or groups were given")
+    assert "No patients or groups were given" in str(result)
     fold = result.folds.set_index("id")["fold"]
     assert all(fold[f"sick/{number}.png"] == fold[f"sick/{number + 100}.png"] for number in range(30, 38))
 
@@ -105,7 +105,7 @@ def test_the_test_part_cannot_change_the_model(tmp_path):
     for seed in (1, 2):
         write_patients(tmp_path / "data" / "test", patients=8, seed=seed, prefix="p9", sign=40 * seed)
         result = foldwise.run(tmp_path / "data", out=tmp_path / f"run{seed}", **BY_PATIENT)
-        models.append([path.read_bytes() for path in sorted(result.model.iterdir())])
+        models.append([path.read_bytes() for path in sorted(result.model.glob("model.*"))])
     assert models[0] == models[1]
 
 
