@@ -47,9 +47,10 @@ def test_or_by_the_wanted_sensitivity_or_the_clinic():
 
 
 def test_a_finding_is_flagged_where_its_bar_passes_its_mark():
-    rule = FindingsRule(np.ones(2), np.zeros(2), logit(np.array([0.07, 0.3])), None)
-    (reading,) = read(Findings(("Mass", "Effusion")), rule, [logit(np.array([0.1, 0.2]))])
-    assert reading.answer == "Mass"
+    swapped = np.eye(2)[::-1]
+    rule = FindingsRule(np.ones(2), np.zeros(2), logit(np.array([0.07, 0.3])), None, swapped)
+    (reading,) = read(Findings(("Mass", "Effusion")), rule, [logit(np.array([0.2, 0.1]))])
+    assert reading.answer == "Flagged: Mass"
     assert [it.cut for it in reading.bars] == pytest.approx([0.07, 0.3])
     assert "Mass from 7 %" in reading.reasons[0]
 

@@ -23,7 +23,7 @@ from foldwise.words import paragraph, tr, translated
 TO_FILL_IN = re.compile(r"(\[[^\]\d][^\]]*\])")  # a citation's brackets start with a digit
 ESTIMATE = re.compile(r"^([-+\d.,]+) (\([-+\d].*\))$")
 ROWS_KEPT_TOGETHER = 25
-LETTERS_ACROSS = 118
+LETTERS_ACROSS = 124
 TALLEST = 7.5  # inches
 
 

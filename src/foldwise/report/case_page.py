@@ -17,10 +17,10 @@ from foldwise.report.html import render
 from foldwise.report.overlay import jpeg, overlay
 from foldwise.report.readings import Reading, percent, readings
 from foldwise.targets.predictions import Predictions
-from foldwise.words import capitalised, counted, language, listed, tr
+from foldwise.words import capitalised, counted, language, listed, tr, translated
 
 MOST_WITH_PICTURES = 500  # beyond this, a browser struggles
-HEIGHT = 384
+HEIGHT = 448
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _lacks(missing: str) -> list[str]:
 def _pictures(model: Model, item: Item, reading: Reading, signs: dict[int, float]) -> list[Picture]:
     pixels, drops = model.explain(item.source)
     drawn = {caption: overlay(pixels, signs[it] * drops[..., it], HEIGHT) for it, caption in reading.outputs.items()}
-    plain = {tr("{image}, as the model saw it", image=item.name): next(iter(drawn.values()))[0]}
+    plain = {printable(translated(item.name)): next(iter(drawn.values()))[0]}
     shown = plain | {caption: it[1] for caption, it in drawn.items()}
     return [Picture(jpeg(it), caption, it.width >= 2 * it.height) for caption, it in shown.items()]
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.models.predictor import Predictor
-from foldwise.stats.calibration import log_softmax
+from foldwise.stats.calibration import log_softmax, logistic
+from foldwise.targets.findings import FindingsRule
 from foldwise.targets.predictions import Predictions
 from foldwise.words import figure, listed, tr
 
@@ -47,13 +49,9 @@ def _stated(predictor: Predictor, answers: Predictions) -> Floats:
     return predictor.rule.outputs(answers)["probabilities"]
 
 
-def _at_zero(predictor: Predictor) -> Predictions:
-    return predictor.rule.answer(np.zeros((1, len(predictor.target.outputs))))
-
-
 def _class_cuts(predictor: Predictor) -> Floats:
     """The answer is the class whose probability is the largest multiple of its cut."""
-    zero = _at_zero(predictor)
+    zero = predictor.rule.answer(np.zeros((1, len(predictor.target.outputs))))
     logits = np.log(_stated(predictor, zero).clip(min=1e-300)) - zero.margins
     return np.exp(log_softmax(np.where(zero.margins < -UNREACHABLE, -np.inf, logits)))[0]
 
@@ -106,8 +104,8 @@ def _why_not_the_likeliest(predictor: Predictor, code: int, stated: Floats, cuts
 
 
 def _findings(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
-    names, thresholds = predictor.target.names, -_at_zero(predictor).margins
-    cuts, learnt = _stated(predictor, predictor.rule.answer(thresholds))[0], np.abs(thresholds[0]) < UNREACHABLE
+    names, rule = predictor.target.names, cast(FindingsRule, predictor.rule)
+    cuts, learnt = logistic(rule.slopes * rule.thresholds + rule.offsets), np.abs(rule.thresholds) < UNREACHABLE
     for called, stated in zip(answers.predicted, _stated(predictor, answers), strict=True):
         order = np.lexsort((-stated, ~called))
         flagged = order[: called.sum()]
@@ -118,8 +116,10 @@ def _findings(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
             cuts=listed(low),
         )
         yield Reading(
-            listed(names[it] for it in flagged) or tr("No finding was flagged"),
-            listed(percent(stated[it]) for it in flagged),
+            tr("Flagged: {names}", names=listed(names[it] for it in flagged))
+            if called.any()
+            else tr("No finding was flagged"),
+            tr("highest probability {probability}", probability=percent(stated[order[0]])),
             {int(it): tr('Evidence for "{name}"', name=names[it]) for it in order[: np.clip(len(flagged), 1, 3)]},
             [Bar(names[it], stated[it], called[it], cuts[it] if learnt[it] else None) for it in order],
             [why] * bool(low),
