@@ -14,8 +14,8 @@ from foldwise.data import finding
 from foldwise.data.formats.objects import unpack
 from foldwise.data.intensity import thinned
 from foldwise.data.layout import AUTO
+from foldwise.data.mask_files import MOST_STRUCTURES, Masks
 from foldwise.data.names import folded, listed, quoted, stem, words
-from foldwise.data.regions import MOST_STRUCTURES, Masks
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.joining import Joined

@@ -1,0 +1,140 @@
+"""Each sample's label: from tables, from a sequence, or from its folder."""
+
+from pathlib import Path
+from typing import Any
+
+from foldwise.data import folders
+from foldwise.data.assembling import require_usable
+from foldwise.data.casing.boxes import box_columns, with_boxes_as_samples
+from foldwise.data.labels import relabelling, settle_classes
+from foldwise.data.names import flag
+from foldwise.data.sample import NoLabels, Reading
+from foldwise.data.scales import grades_in_order
+from foldwise.data.sequences import ONE_COLUMN, is_matrix, label_cells
+from foldwise.data.tables.cells import Table
+from foldwise.data.tables.gathering import Given, gather, in_order, tables_in, tables_of_parts
+from foldwise.data.tables.joining import Joined, join
+from foldwise.data.tables.targets import EMPTY, assign_labels
+from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
+from foldwise.words import later
+
+
+def is_each_box(options: DataOptions) -> bool:
+    """Whether the labels are those of the boxes."""
+    if not options.boxes or options.target == "findings":
+        return False
+    return _is_among(options.boxes, tables_in(options.labels)) or bool(options.labels is None and options.label)
+
+
+def _is_among(path: Path, tables: list[Given]) -> bool:
+    return path.expanduser().resolve() in (it.resolve() for it in tables if isinstance(it, Path))
+
+
+def kind_asked_for(options: DataOptions, known: str | None) -> str | None:
+    asked = options.target or ("grades" if options.grades else None)
+    if options.grades and asked != "grades":
+        raise FoldwiseError(f"--grades does not go with --target {asked}. Leave one of them out.")
+    if asked and known and asked != known:
+        raise FoldwiseError(f"The model predicts {known}, and not {asked}. Leave out --target and --grades.")
+    return asked or known
+
+
+def give_labels(reading: Reading, options: DataOptions, split_at: int | None) -> Joined:
+    labels: Any = options.labels
+    tables = tables_in(labels)
+    if tables or (labels is None and not folders.has_class_folders(reading, split_at)):
+        tables = tables_of_parts(reading, tables)
+    if joined := join_tables(reading, options, tables, options.label):
+        return joined
+    if labels is None and not reading.path_column:
+        _refuse_columns(options)
+        _label_from_data(reading, options, split_at)
+        return Joined({})
+    given, are_lists = ({}, False) if labels is None else label_cells(labels)
+    reading.label_kind = reading.label_kind or ("findings" if are_lists else None)
+    given = {name: one_for_each(reading, cells, "labels") for name, cells in given.items()}
+    if not reading.path_column and not is_matrix(labels):
+        _refuse_columns(options)
+    name = "The DataFrame" if labels is None else "The labels"
+    table = Table(name, reading.columns | given, list(range(len(reading.samples))))
+    columns = options.label if not given or (options.label and is_matrix(labels)) else list(given)
+    return join(reading, in_order(table, reading.path_column), options, columns)
+
+
+def join_tables(
+    reading: Reading, options: DataOptions, tables: list[Given], label: str | list[str] | None
+) -> Joined | None:
+    if reading.each_box and options.boxes and not _is_among(options.boxes, tables):
+        tables = [options.boxes.expanduser(), *tables]
+    if not tables:
+        return None
+    named = gather(reading, tables, options)
+    named = with_boxes_as_samples(reading, named) if reading.each_box else named
+    reading.columns = named.table.columns
+    return join(reading, named, options, label).without(*box_columns(named.table) if reading.each_box else ())
+
+
+def _label_from_data(reading: Reading, options: DataOptions, split_at: int | None) -> None:
+    """An array file's own labels, or else the names of folders."""
+    if all(sample.label is None for sample in reading.samples):
+        try:
+            folders.labels_from_folders(reading, split_at, options.class_level)
+        except NoLabels:
+            if reading.needs_labels:
+                raise
+            return
+        reading.label_kind = reading.label_kind or "classes"
+    rows = {at: [at] for at, sample in enumerate(reading.samples) if sample.label is not None}
+    cells = [sample.label or "" for sample in reading.samples]
+    assign_labels(
+        reading, Table(reading.name, {ONE_COLUMN: cells}, list(range(len(cells)))), [ONE_COLUMN], rows, options
+    )
+
+
+def settle_labels(reading: Reading, options: DataOptions) -> None:
+    if reading.label_kind == "values":
+        if options.classes:
+            raise FoldwiseError("--classes does not go with a measurement, which has none. Leave it out.")
+        for sample in reading.usable:
+            if not sample.label:
+                sample.exclude(EMPTY)
+    elif reading.label_kind in ("classes", "grades"):
+        settle_classes(reading, options.classes, reading.known_names)
+        require_usable(reading)
+        present = {sample.label or "" for sample in reading.usable}
+        if reading.label_kind == "grades":
+            order = reading.known_names or grades_in_order(present, options.grades, relabelling(options.relabel))
+            reading.label_names = (*order, *sorted(present - set(order)))
+        elif len(present) > 2 and all(map(str.isdecimal, present)) and not (options.target or reading.known_names):
+            reading.notes.append(
+                later("The labels are whole numbers, taken as classes. If they have an order, add --target grades.")
+            )
+
+
+def _refuse_columns(options: DataOptions) -> None:
+    named = {
+        "id": options.id,
+        "label": options.label,
+        "group": options.group_column,
+        "split-column": options.split_column,
+    }
+    for name, value in named.items():
+        if value:
+            raise FoldwiseError(
+                f"{flag(name, value)} names a column, but there is no table. Give one with --labels"
+                f"{', or find the group in file names with --group-pattern' * (name == 'group')}."
+            )
+
+
+def one_for_each(reading: Reading, values: list[str], role: str) -> list[str]:
+    if not reading.positional:
+        raise FoldwiseError(
+            f"{reading.name}: files in a folder have no order for a sequence of {role} to follow. "
+            "Give a table with a column of file names, or a list of paths as the data."
+        )
+    if len(values) != len(reading.samples):
+        raise FoldwiseError(
+            f"There are {len(reading.samples):,} samples but {len(values):,} {role}. Give one for each."
+        )
+    return values
