@@ -29,7 +29,8 @@ def main():
                 process = subprocess.Popen(words, env=os.environ | {"FOLDWISE_CACHE": f"{scratch}/cache"})
                 _, status, usage = os.wait4(process.pid, 0)
                 assert status == 0
-                print(f"{python}: {time.perf_counter() - start:.2f} s, {usage.ru_maxrss * 1024 / 1e6:.0f} MB")
+                times = f"{time.perf_counter() - start:.2f} s ({usage.ru_utime + usage.ru_stime:.2f} s of processor)"
+                print(f"{python}: {times}, {usage.ru_maxrss * 1024 / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":

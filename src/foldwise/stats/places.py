@@ -5,7 +5,7 @@ the most of the label, against their own spread, count the most.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
@@ -47,23 +47,21 @@ def fit_placed(cells: Array, lesson: Lesson, seed: int) -> PlacedFit:
     blank, spread = _scaling(cells, lesson.rows, seed)
     pulls = np.hstack([_pull(targets, weights, part_of != part) for part in range(count)])
     moments = sum(pulls[at].T @ it.reshape(len(it), -1) for at, it in _standard(blank, cells, lesson.rows))
-    each = np.stack([_weightings(it, spread) for it in np.reshape(moments, (count, -1, *blank.mean.shape))])
-    pooled = np.empty((count, len(unit_of), each.shape[1] * cells.shape[-1]), dtype=np.float32)
-    for at, standard in _standard(blank, cells, lesson.rows):
-        pooled[:, at] = (each[:, None] @ standard).reshape(count, len(standard), -1)
-
-    held_out, slopes, offsets, penalties = np.zeros(targets.shape), [], [], PENALTIES
-    for part, (weighting, terms) in enumerate(zip(each, pooled, strict=True)):
-        some = _whole_units(unit_of, MOST_SAMPLES, random)
-        penalty, dual, left_out = _ridge(terms[some], lesson.take(some), targets[some], weights[some], penalties)
-        slope, offset, penalties = terms[some].T @ dual, dual.sum(axis=0), (penalty,)
-        scores = terms @ slope + offset
-        scores[some] = left_out
-        held_out[part_of == part] = scores[part_of == part]
-        slopes.append(np.tensordot(weighting.T, slope.reshape(len(weighting), cells.shape[-1], -1), 1))
-        offsets.append(offset)
-    model = PlacedRidge(blank.mean, blank.scale, np.mean(slopes, axis=0), np.mean(offsets, axis=0))
-    return PlacedFit(model, np.where(np.isfinite(targets), held_out, 0), penalty)
+    held_out, models, penalties = np.zeros(targets.shape), [], PENALTIES
+    for part, own in enumerate(np.reshape(moments, (count, -1, *blank.mean.shape))):
+        weighting, some = _weightings(own, spread), _whole_units(unit_of, MOST_SAMPLES, random)
+        pooled = np.concatenate([weighting @ it for _, it in _standard(blank, cells, lesson.rows[some])])
+        terms = pooled.reshape(len(some), -1)
+        penalty, dual, left_out = _ridge(terms, lesson.take(some), targets[some], weights[some], penalties)
+        slopes = np.tensordot(weighting.T, (terms.T @ dual).reshape(*pooled.shape[1:], -1), 1)
+        models.append(replace(blank, slopes=slopes, offsets=dual.sum(axis=0)))
+        is_tested, penalties = part_of[some] == part, (penalty,)
+        held_out[some[is_tested]] = left_out[is_tested]
+        unseen = np.setdiff1d(np.flatnonzero(part_of == part), some)
+        for at in blocks(len(unseen), max(1, VALUES_AT_ONCE // blank.mean.size)):
+            held_out[unseen[at]] = models[-1].scores(cells[lesson.rows[unseen[at]]])
+    means = {name: np.mean([getattr(it, name) for it in models], axis=0) for name in ("slopes", "offsets")}
+    return PlacedFit(replace(blank, **means), np.where(np.isfinite(targets), held_out, 0), penalty)
 
 
 def _scaling(cells: Array, rows: Ints, seed: int) -> tuple[PlacedRidge, Floats]:
