@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.regions import Outline, Region, box_around, clipped, within
+from foldwise.data.regions import Outline, Region, box_around, clipped, sides, within
 from foldwise.data.scan import Header, Scan, Source
 from foldwise.errors import UnreadableSample
 from foldwise.jobs.cache import key_of
