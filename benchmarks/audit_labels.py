@@ -1,6 +1,6 @@
 """Finding flipped labels, beside cleanlab on the same features; and shortcuts, on true and on shuffled labels.
 
-python benchmarks/audit_labels.py DATA
+python benchmarks/audit_labels.py DATA [SET ...]
 """
 
 import argparse
@@ -62,9 +62,10 @@ def shortcuts(found):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=DATA_HELP)
-    root = parser.parse_args().data
-    for name in ("melanoma", "malaria", "lidc"):
-        found = surveyed(root, name)
+    parser.add_argument("names", nargs="*", default=["melanoma", "malaria", "lidc"])
+    given = parser.parse_args()
+    for name in given.names:
+        found = surveyed(given.data, name)
         print(f"\n{name}", shortcuts(found), flipped_labels(found) if name != "lidc" else "", sep="\n", flush=True)
 
 
