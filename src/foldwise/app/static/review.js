@@ -9,6 +9,7 @@ import { Stage } from "./stage.js";
 import { t } from "./words.js";
 
 const AHEAD = 2;
+const afterPaint = (task) => requestAnimationFrame(() => setTimeout(task));
 
 export function reviewTab(open) {
   const [stage, element] = [new Stage(), el("section.review")];
@@ -46,7 +47,7 @@ export function reviewTab(open) {
     if (!rows) return showEnd();
     if (element.firstChild !== stage.element) fill(element, stage.element, side);
     await Promise.all([stage.show(rows), showControls(rows)]);
-    for (const row of queue().slice(at + 1).filter(isOpen).slice(0, AHEAD).flat()) lookAt(row).catch(() => {});
+    afterPaint(() => queue().slice(at + 1).filter(isOpen).slice(0, AHEAD).flat().forEach((row) => lookAt(row).catch(() => {})));
   }
 
   async function showControls(rows) {
@@ -66,12 +67,14 @@ export function reviewTab(open) {
     await record(action, rows, said);
     if (action === "note") return;
     if (action === "reveal") return showControls(rows);
-    showLast(rows);
     await goTo(nextOpen(at + 1));
+    afterPaint(() => showLast(rows));
   }
 
   async function showLast(rows) {
-    const [made, about] = [work.decided[keyOf(rows)], rows.length === 1 && (await get(`about/${rows[0]}`))];
+    const about = rows.length === 1 && (await get(`about/${rows[0]}`));
+    const made = work.decided[keyOf(rows)];
+    if (!made) return; // undone meanwhile
     const said = el("div", el("h3", t("Your last decision")), el(`p.made.${made.action}`, sayDecision(made)));
     fill(last, el("div.beside", rows.map((row) => el("img", { src: `api/thumbnail/${row}`, alt: "" })), said), about && revealed(about));
   }

@@ -13,9 +13,9 @@ export function thresholdPanel(table, set) {
   const level = el("input", { type: "number", name: "threshold", step: "any", oninput: () => level.value && typed() });
   const [rates, holder] = [el("div.rates", { role: "status" }), el("div")];
   const curve = el("canvas.curve", { role: "img", "aria-label": t("ROC curve") });
-  let [question, sorted, rows, chosen] = [null, [], [], null];
+  let [question, sorted, rows, chosen, cut] = [null, [], [], null, 0];
 
-  const called = (row) => (question.score[row] === null ? null : Number(question.score[row] >= level.valueAsNumber));
+  const called = (row) => (question.score[row] === null ? null : Number(question.score[row] >= cut));
 
   function setLevel(score) {
     level.value = figure(score);
@@ -23,13 +23,13 @@ export function thresholdPanel(table, set) {
   }
 
   function typed() {
-    slider.value = (STEPS * sorted.filter((it) => it < level.valueAsNumber).length) / sorted.length;
     choose(chosen);
+    slider.value = (STEPS * sorted.filter((it) => it < cut).length) / sorted.length;
   }
 
   function choose(cell) {
     const changes = cell || chosen;
-    chosen = cell;
+    [chosen, cut] = [cell, level.valueAsNumber];
     if (changes) set("threshold", cell && ((row) => question.truth[row] === cell[0] && called(row) === cell[1]));
     else show(rows);
   }
@@ -64,9 +64,13 @@ export function thresholdPanel(table, set) {
     for (const row of known) totals[question.truth[row]]++;
     Object.assign(context, { strokeStyle: "#56b4e9", fillStyle: "#f0a030", lineWidth: 1.5 });
     context.moveTo(...place(0, 0));
+    let drawn = -Infinity;
     known.sort((a, b) => question.score[b] - question.score[a]).forEach((row, at) => {
       passed[question.truth[row]]++;
-      if (question.score[row] !== question.score[known[at + 1]]) context.lineTo(...place(passed[0] / totals[0], passed[1] / totals[1]));
+      const [falses, trues] = [passed[0] / totals[0], passed[1] / totals[1]];
+      if (question.score[row] === question.score[known[at + 1]] || (falses + trues < drawn + 1 / STEPS && at < known.length - 1)) return;
+      drawn = falses + trues;
+      context.lineTo(...place(falses, trues));
     });
     context.stroke();
     context.beginPath();
