@@ -31,7 +31,7 @@ from foldwise.splitters import deal
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.references import REFERENCES, SCIKIT_LEARN, reference_folds
 from foldwise.splitters.table import outcomes_of
-from foldwise.stats.paired_draws import paired_ratio
+from foldwise.stats.paired_draws import paired_difference, paired_ratio
 from foldwise.stats.split_errors import by_draw, split_errors
 from foldwise.targets.contract import Target
 
@@ -98,15 +98,17 @@ def measure(
 
 
 def summarise(trials: pd.DataFrame, target: Target, reference: str) -> pd.DataFrame:
-    """Scores are in points, and intervals are 95 %."""
+    """Scores are in points, and intervals are 95 %. The added bias and the ratio are against `reference`."""
     rows, each_arm = {}, trials.groupby(["metric", "model", "splitter"], sort=False)
     for (metric, model, splitter), each in each_arm:
         errors, scale = split_errors(each), 100 ** target.metrics[metric].is_score
         ours, theirs = by_draw(each), by_draw(each_arm.get_group((metric, model, reference)))
+        added = paired_difference(*([it["score"] - it["truth"]] for it in (ours, theirs)))
         rows[metric, model, splitter] = {
             "draws": len(ours),
             "truth": scale * errors.truth.value,
             "bias": points(errors.bias, "+.2f", scale=scale),
+            "added bias": points(added, "+.2f", scale=scale),
             "pooled bias": points(errors.pooled_bias, "+.2f", scale=scale),
             "fold RMS": scale * errors.fold_error.value,
             "pooled RMS": scale * errors.pooled_error.value,

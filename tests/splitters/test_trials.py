@@ -13,6 +13,7 @@ from foldwise.evaluation.splitter_trials import make_draws, try_splitter
 from foldwise.models.ridge import RidgeLearner
 from foldwise.splitters.references import REFERENCES, reference_folds
 from foldwise.stats.split_errors import split_errors
+from foldwise.targets.findings import Findings
 
 
 @pytest.mark.parametrize(("groups", "each"), [(200, 3), (20, 100)])
@@ -47,6 +48,16 @@ def test_a_planted_leak_shows_as_bias():
         assert grouped.bias.value == pytest.approx(0, abs=0.06)
         assert leaky.bias.low > 0.4
         assert leaky.truth.value == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_finding_too_rare_to_measure_in_a_fold_is_left_out_of_its_truth():
+    units = np.arange(600)
+    truth = np.column_stack([units % 2, units % 15 == 0]).astype(float)
+    features = np.column_stack([truth[:, 0], np.random.default_rng(0).normal(size=600)]).astype(np.float32)
+    task = Task({"block": RidgeLearner(quick=True)}, {"block": features}, Findings(("plain", "rare")), truth, units)
+    split, (draw,) = partial(reference_folds, "scikit-learn", units % 2, units, 5), make_draws(units, 1, 200, 5, seed=0)
+    folds = try_splitter(draw, "any", split, task).table.query("metric == 'auc' and fold != 'pooled'")
+    assert folds[["score", "truth"]].to_numpy() == pytest.approx(1, abs=0.01)
 
 
 def test_each_fold_validates_once_and_never_for_its_own_test(monkeypatch):

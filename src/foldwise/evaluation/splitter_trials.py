@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Array, Flags, Ints
+from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.cross_validation import Task
 from foldwise.jobs.stored import State
 from foldwise.splitters.folds import Folds, Round
+from foldwise.stats.metrics import mean_of_defined
 from foldwise.stats.split_errors import POOLED
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
@@ -98,12 +99,15 @@ def try_splitter(draw: Draw, name: str, split: Split, task: Task, *, validation_
 
 
 def _against_truth(target: Target, tested: Predictions, aside: list[Predictions]) -> list[tuple[str, float, float]]:
-    def measured(these: Predictions, counted: Flags, metric: str) -> float:
-        return float(target.measure(these, counted[None].astype(np.float64))[metric][0])
+    def measured(these: Predictions, counted: Flags) -> dict[str, Floats]:
+        return target.measure(these, counted[None].astype(np.float64))
 
-    # A fold's AUC covers only the classes that it holds, so the truth must cover the same ones.
-    shared, rows = target.learnt(aside[0].truth, tested.truth), []
+    # A fold's AUC covers only the classes or findings that it holds enough of, so the truth must cover the same ones.
+    own, rows = measured(tested, np.ones(len(tested), dtype=bool)), []
+    shared = target.learnt(aside[0].truth, tested.truth)
     for metric in trial_metrics(target):
-        truth = np.mean([measured(it, shared | (metric != target.main), metric) for it in aside])
-        rows.append((metric, measured(tested, np.ones(len(tested), dtype=bool), metric), float(truth)))
+        parts = [name for name, it in own.items() if name.startswith(f"{metric}/") and np.isfinite(it[0])] or [metric]
+        truths = [measured(it, shared | (metric != target.main)) for it in aside]
+        truth = np.mean([mean_of_defined([it[name] for name in parts]) for it in truths])
+        rows.append((metric, float(own[metric][0]), float(truth)))
     return rows
