@@ -41,8 +41,7 @@ CHOICES = (
     "standardised once over the whole data set without its labels.",
     "λ is 0.01 and the embedding has 16 columns. SBSS and DML-GMM share each draw's embedding.",
     "Our two splitters judge difficulty with a kernel ridge too, so they gain less with a model of another kind.",
-    "The model does not weigh the classes, so its accuracy can be flattered when its fold has the very class shares "
-    "that it learnt. The arm with equal class counts alone shows by how much.",
+    "Equal class counts alone can lift the folds' accuracy a little above the truth, and one arm shows by how much.",
     "The draws overlap, so the intervals speak of these data sets and not of all others.",
 )
 
