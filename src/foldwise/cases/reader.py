@@ -1,6 +1,6 @@
 """Which blocks a case has, and how each is made. It is stored with the model."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -20,7 +20,9 @@ from foldwise.words import counted, later, listed
 
 MEASURES, CLINICAL = later("measures of the region"), later("clinical columns")
 MEASURES_WITH_CLINICAL, IMAGE_WITH_CLINICAL = "measures with clinical columns", "image with clinical columns"
-JOINED = {MEASURES_WITH_CLINICAL: (MEASURES, CLINICAL), IMAGE_WITH_CLINICAL: (MAIN, CLINICAL)}
+LAYOUT_WITH_CLINICAL = "layout with clinical columns"
+# Each of these is a block's values, of which every so many are taken, and then the clinical columns.
+JOINED = {MEASURES_WITH_CLINICAL: (MEASURES, 1), IMAGE_WITH_CLINICAL: (MAIN, 1), LAYOUT_WITH_CLINICAL: (LAYOUT, 3)}
 OF_CLINICAL = (CLINICAL, *JOINED)
 
 
@@ -39,9 +41,8 @@ class CaseReader:
         both = {MEASURES: self.measures, CLINICAL: tuple(name for it in self.columns for name in it.features)}
         return {name: it for name, it in both.items() if it}
 
-    @property
-    def joined(self) -> dict[str, tuple[str, str]]:
-        return {name: parts for name, parts in JOINED.items() if set(parts) <= {MAIN, *self.tables}}
+    def joined(self, blocks: Collection[str]) -> dict[str, tuple[str, int]]:
+        return {name: it for name, it in JOINED.items() if self.columns and it[0] in blocks}
 
     def inputs(self, seen: Seen) -> dict[str, Array]:
         """A row for each case. MAIN is always there, for the audit and for rarity."""
@@ -57,7 +58,9 @@ class CaseReader:
     def blocks(self, images: Items, crops: Items, tables: dict[str, Array]) -> dict[str, Array]:
         blocks, views = ({} if self.layout.has_cases else _as_they_are(images)) | tables, len(self.layout.views)
         blocks |= {it.name: it.of(images if it.look == "image" else crops, images, views) for it in self.pools}
-        return blocks | {name: np.hstack([blocks[it] for it in parts]) for name, parts in self.joined.items()}
+        for name, (block, step) in self.joined(blocks).items():
+            blocks[name] = np.hstack([blocks[block].reshape(images.count, -1)[:, ::step], blocks[CLINICAL]])
+        return blocks
 
     def missing(self, seen: Seen, inputs: dict[str, Array]) -> list[str]:
         """For each case, what the model would have used and did not get."""

@@ -46,6 +46,9 @@ class Duplicates:
         best = best[pairs[best, 0] != pairs[best, 1]]
         return Duplicates(pairs[best, 0], pairs[best, 1], self.score[best], self.kind[best], self.held_back)
 
+    def take(self, some: Array) -> "Duplicates":
+        return Duplicates(self.a[some], self.b[some], self.score[some], self.kind[some], self.held_back)
+
     def differing(self, values: Sequence[str] | Array) -> Flags:
         """The pairs whose two samples differ in `values`: labels, groups or parts."""
         column = np.asarray(values)

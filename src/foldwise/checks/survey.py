@@ -81,6 +81,8 @@ def survey_of(seen: Seen, backbone: Backbone, reader: CaseReader | None) -> Surv
     images = settle_patients(seen.images, seen.embedding)
     seen, duplicates = replace(seen, images=images), find_duplicates(seen.embedding, images.groups)
     units = merge_units(len(images), images.groups, duplicates)
+    if images.layout.each_box:  # two boxes of one picture may well show the same surroundings
+        duplicates = duplicates.take(duplicates.differing([it.rpartition("#")[0] for it in images.ids]))
     dataset, inputs = images.by_case(), reader.inputs(seen) if reader else {}
     return Survey(
         dataset,

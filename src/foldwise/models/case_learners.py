@@ -3,8 +3,15 @@
 from collections.abc import Mapping
 
 from foldwise.cases.pooling import Pool
-from foldwise.cases.reader import CLINICAL, IMAGE_WITH_CLINICAL, MEASURES, MEASURES_WITH_CLINICAL, CaseReader
-from foldwise.embeddings.blocks import MAIN
+from foldwise.cases.reader import (
+    CLINICAL,
+    IMAGE_WITH_CLINICAL,
+    LAYOUT_WITH_CLINICAL,
+    MEASURES,
+    MEASURES_WITH_CLINICAL,
+    CaseReader,
+)
+from foldwise.embeddings.blocks import LAYOUT, MAIN
 from foldwise.models.contract import Learner
 from foldwise.models.gaps import GapLearner
 from foldwise.models.instances import InstanceLearner
@@ -43,7 +50,8 @@ def case_learners(
         learners[MEASURES] = TableLearner(seed)
     if reader.columns:
         learners[CLINICAL] = TableLearner(seed)
-        learners[IMAGE_WITH_CLINICAL] = JointLearner(len(reader.tables[CLINICAL]), seed, keeps_samples)
+        joint = JointLearner(len(reader.tables[CLINICAL]), seed, keeps_samples)
+        learners |= {IMAGE_WITH_CLINICAL: joint} | ({LAYOUT_WITH_CLINICAL: joint} if LAYOUT in learners else {})
     if reader.measures and reader.columns:
         learners[MEASURES_WITH_CLINICAL] = TableLearner(seed)
     return learners

@@ -16,7 +16,7 @@ from foldwise.stats.kernels import KernelRidge, Support, standardiser
 from foldwise.stats.projection import some_rows
 from foldwise.stats.table_ridge import Scaling
 
-GAMMAS, STRENGTHS, PENALTIES = (0.125, 0.5), (0.15, 1.0), (0.02, 0.3)
+GAMMAS, STRENGTHS, PENALTIES = (0.125, 0.5), (0.25, 1.0), (0.01, 0.3)
 TUNING_SAMPLES, MOST_SAMPLES = 1200, 6000
 
 Setting = tuple[float, float, float]
