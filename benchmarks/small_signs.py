@@ -43,7 +43,7 @@ def write_scans(folder, count, random):
         box = tuple(slice(it, it + 21) for it in random.integers(110, 260, 3))
         mask[box] = radius < 4
         scan[box] += (
-            (700 * mask[box] - 400 * (radius < 2) * (number % 2)) + random.normal(0, 40, radius.shape)
+            (700.0 * mask[box] - 400 * (radius < 2) * (number % 2)) + random.normal(0, 40, radius.shape)
         ).astype(np.int16)
         for name, values in (("", scan), ("_seg", mask)):
             path = folder / ("solid", "hollow")[number % 2] / f"{number}{name}.nii.gz"
