@@ -13,6 +13,7 @@ from foldwise.jobs.formats import FORMAT
 
 FIRST = Path(__file__).parent / "format-1"
 SECOND = Path(__file__).parent / "format-2"
+THIRD = Path(__file__).parent / "format-3"
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,17 @@ def test_a_model_predicts_what_it_did(folder, kind, tolerance, inputs, tmp_path)
     assert now.rarity.to_numpy() == pytest.approx(then.rarity.to_numpy(), rel=10 * tolerance, abs=10 * tolerance)
     for column in ("predicted", "candidates", "unfamiliar"):
         assert list(now[column]) == list(then[column])
+
+
+@pytest.mark.parametrize(("name", "column", "tolerance"), [("cases", "p_sick", 1e-3), ("values", "predicted", 2)])
+def test_a_model_of_cases_or_values_predicts_what_it_did(name, column, tolerance, tmp_path):
+    with np.load(THIRD / "inputs.npz") as stored:
+        pictures, masks = list(stored["pictures"]), list(stored["masks"])
+    given = {"masks": masks, "labels": THIRD / "table.csv"} if name == "cases" else {}
+    now = foldwise.predict(THIRD / name, pictures, **given, out=tmp_path / "now.csv").table[column]
+    then = pd.read_csv(THIRD / f"{name}.csv")[column]
+    assert np.ptp(then) > 10 * tolerance
+    assert now.to_numpy() == pytest.approx(then.to_numpy(), abs=tolerance)
 
 
 def test_a_run_opens_whole():
