@@ -23,7 +23,7 @@ from foldwise.stats.inner import inner_split
 
 NETWORK = "resnet18.tv_in1k"
 BATCH, RATE = 16, 5e-4
-PICTURES_SEEN = 12_000  # in one fit: about 12 minutes on one core
+PICTURES_SEEN = 12_000  # in one fit: about a quarter of an hour on one core
 FEWEST_EPOCHS, MOST_EPOCHS = 2, 15
 HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.125, 40, 1500
 TRIAL = 0.4  # of the epochs
