@@ -69,9 +69,10 @@ def find_duplicates(embedding: Embedding, groups: Sequence[str] | None) -> Dupli
 
     pairs = similar_pairs(embedding, distinct)
     a, b, joined = pairs["a"].to_numpy(), pairs["b"].to_numpy(), pairs["in_scene"].to_numpy().copy()
-    # What nearly all the samples share is a phantom's or an atlas's outline, and no one patient's scene.
+    # What nearly all the samples share is a phantom's or an atlas's outline, unless their fine detail agrees too.
     scenes = chains(n, a[joined], b[joined])
     is_template = np.bincount(scenes)[scenes[a]] > max(NEARLY_ALL * len(distinct), ALWAYS_JOINED)
+    is_template &= pairs["sure"].to_numpy()[is_template & joined].sum() < (is_template & joined).sum() / 2
     joined &= ~is_template
     units = merge_units(n, groups, exact)
     units = chains(n, units[a[joined]], units[b[joined]])[units]
