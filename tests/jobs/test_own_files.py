@@ -196,7 +196,7 @@ def new(tmp_path):
     return tmp_path / "new"
 
 
-@pytest.mark.parametrize("name", ["p.csv", "p-excluded.csv", "p-heat-maps/000001.png"])
+@pytest.mark.parametrize("name", ["p.csv", "p-excluded.csv", "p-heat-maps/sick_p001_0.png"])
 @pytest.mark.parametrize("predicted_before", [False, True])
 def test_predict_spares_every_file_that_is_not_as_it_left_it(study, new, tmp_path, name, predicted_before):
     out = tmp_path / "answers"

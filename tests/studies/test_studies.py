@@ -41,7 +41,7 @@ def test_lenet5_goes_on_after_an_interruption(classic, tmp_path, monkeypatch):
     fit, fitted = NetworkLearner.fit, []
 
     def stop_in_the_second_arm(self, block, part):
-        fitted.append(self.settings["preset"])
+        fitted.append(self.resolved.options.preset)
         if len(fitted) == 2:
             raise KeyboardInterrupt
         return fit(self, block, part)

@@ -105,7 +105,7 @@ class Problem:
         values = values.toarray() if sparse.issparse(values) else np.asarray(values)
         precision: Any = np.float32 if values.dtype == np.float32 else np.float64
         try:
-            return values.astype(precision, copy=False).reshape(len(rows), -1)
+            return np.ascontiguousarray(values, precision).reshape(len(rows), -1)
         except (TypeError, ValueError) as error:
             raise FoldwiseError(
                 f"This splitter compares samples, but X is not all numbers ({error}). "
