@@ -79,7 +79,7 @@ class Trial:
         notes, seen = list(conversion_notes(images, model.preprocessing)), model.see(images)
         inputs = model.reader.inputs(seen) if model.reader else inputs_of(seen.embedding.records, seen.network_inputs)
         cases, answers = seen.images.by_case(), model.answer(inputs)
-        notes += missing_note(model.reader.missing(seen, dict(inputs))) if model.reader else []
+        notes += missing_note(model.reader.missing(seen)) if model.reader else []
         notes += [f"{it.id}: {it.reason}" for it in cases.excluded[:MOST_SAMPLES]]
         leads, places = leads_of(model, seen, answers), self._explorer.sketch().place(inputs[MAIN])
         each = [

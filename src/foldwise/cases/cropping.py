@@ -169,10 +169,9 @@ def _tiles(shown: Pixels, side: int, outline: Outline | None) -> tuple[Box, ...]
         ]
         for length in shown.shape[:2]
     ]
-    marked = np.ones((1, 1), bool) if outline is None else np.zeros(shown.shape[:2], bool)
+    marked = np.full(shown.shape[:2], outline is None)
     if outline:
         marked[within(outline.box)] = outline.labels > 0
-    marked = np.broadcast_to(marked, shown.shape[:2])
     return tuple(
         box
         for box in product(*spans)

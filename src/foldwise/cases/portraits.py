@@ -8,6 +8,7 @@ import scipy  # its parts load on first use, which `predict` on a plain picture 
 from PIL import Image
 
 from foldwise.arrays import Pixels
+from foldwise.data.preparing import as_picture
 from foldwise.data.regions import Outline, within
 
 SIDE = 128
@@ -28,7 +29,7 @@ def outlined(shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None,
     extent = step * whole.shape
     height, width = np.maximum(extent * side / extent.max(), 1).round().astype(int)
     shown = np.atleast_3d(shown)
-    picture = Image.fromarray(np.ascontiguousarray(shown if shown.shape[-1] == 3 else shown.max(axis=-1)))
+    picture = as_picture(shown if shown.shape[-1] == 3 else shown.max(axis=-1, keepdims=True))
     pixels = np.array(picture.resize((width, height), Image.Resampling.BILINEAR).convert("RGB"))
     for code in range(1, whole.max() + 1):
         # Any pixel of it counts, so that a small lesion is not lost in shrinking.

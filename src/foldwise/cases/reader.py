@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Floats
 from foldwise.cases import clinical
 from foldwise.cases.clinical import Column
 from foldwise.cases.measuring import measures_table
@@ -51,8 +51,7 @@ class CaseReader:
             table = region_table(seen, self.structures).reindex(range(images.count), columns=self.measures)
             tables[MEASURES] = table.to_numpy(dtype=np.float32)
         if self.columns:
-            cells = seen.images.by_case().columns[list(seen.images.layout.clinical)]
-            tables[CLINICAL] = np.hstack(clinical.encode(self.columns, cells))
+            tables[CLINICAL] = np.hstack(self._encoded(seen))
         return self.blocks(images, crops, tables)
 
     def blocks(self, images: Items, crops: Items, tables: dict[str, Array]) -> dict[str, Array]:
@@ -62,7 +61,7 @@ class CaseReader:
             blocks[name] = np.hstack([blocks[block].reshape(images.count, -1)[:, ::step], blocks[CLINICAL]])
         return blocks
 
-    def missing(self, seen: Seen, inputs: dict[str, Array]) -> list[str]:
+    def missing(self, seen: Seen) -> list[str]:
         """For each case, what the model would have used and did not get."""
         members = seen.members
         lacks = {f"view {view}": ~seen.in_any_image([it.view == view for it in members]) for view in self.layout.views}
@@ -72,9 +71,12 @@ class CaseReader:
             }
             pairs = zip(members, seen.closer, strict=True)
             lacks["region"] = seen.in_any_image([member.view in usual and not it.is_marked for member, it in pairs])
-        ends = np.cumsum([len(it.features) for it in self.columns], dtype=int) - 1
-        lacks |= {it.name: inputs[CLINICAL][:, end] > 0 for it, end in zip(self.columns, ends, strict=True)}
-        return ["|".join(name for name, it in lacks.items() if it[case]) for case in range(len(inputs[MAIN]))]
+        lacks |= {column.name: it[:, -1] > 0 for column, it in zip(self.columns, self._encoded(seen), strict=True)}
+        cases = range(seen.images.case_of.max() + 1)
+        return ["|".join(name for name, it in lacks.items() if it[case]) for case in cases]
+
+    def _encoded(self, seen: Seen) -> list[Floats]:
+        return clinical.encode(self.columns, seen.images.by_case().columns[list(seen.images.layout.clinical)])
 
     def to_json(self) -> dict[str, Any]:
         crops = self.crop_backbone

@@ -43,7 +43,7 @@ class Seen:
         return [box for it in self.closer for box in it.boxes]
 
     def items(self, views: tuple[str, ...]) -> tuple[Items, Items]:
-        """The images and the crops. A view that is not among `views` is left out."""
+        """The images and the crops, each with its place in `views`."""
         cases, rows = self.images.case_of, self.crop_rows
         codes = pd.Index(views or ("",)).get_indexer([it.view for it in self.members])
         count, crops = int(cases.max()) + 1, self.crops.records if self.crops else None

@@ -1,12 +1,11 @@
 """Looking at training data: what of its views, regions and columns may be used, and the reader that uses it."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.arrays import Array
 from foldwise.cases import clinical, leaks
 from foldwise.cases.clinical import Column
 from foldwise.cases.measuring import WHOLE
@@ -66,11 +65,11 @@ def see_training_data(
     return Sighting(seen, reader if images.layout != PLAIN else None, tuple(cautions))
 
 
-def input_warnings(reader: CaseReader | None, seen: Seen, inputs: Mapping[str, Array]) -> list[str]:
+def input_warnings(reader: CaseReader | None, seen: Seen) -> list[str]:
     """For a test on outside data. A stored model cannot do without a region that gives the label away."""
     if reader is None:
         return []
-    missing, cases = reader.missing(seen, dict(inputs)), seen.images.by_case()
+    missing, cases = reader.missing(seen), seen.images.by_case()
     for name in {name for it in missing for name in it.split("|") if name == "region" or name.startswith("view ")}:
         if score := leaks.gives_away(np.array([name in it.split("|") for it in missing]), cases):
             raise FoldwiseError(

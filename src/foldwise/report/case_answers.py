@@ -54,7 +54,7 @@ class Leads:
 
     @cached_property
     def missing(self) -> list[str]:
-        return self._reader.missing(self._seen, self._reader.inputs(self._seen))
+        return self._reader.missing(self._seen)
 
     def name(self, case: str) -> str:
         if not (items := self._leading(case)):

@@ -73,7 +73,7 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
     met = {int(cases[row]): reason for row, reason in overlap.seen.items()}
     inputs = surveyed.case_inputs or inputs_of(embedding.records, surveyed.network_inputs)
     tested = model.answer(inputs).tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
-    leads, warnings = leads_of(model, seen, tested), input_warnings(model.reader, seen, inputs)
+    leads, warnings = leads_of(model, seen, tested), input_warnings(model.reader, seen)
     judge = Judge(model.target, False, request.seed)
     card = judge.scorecard(tested, dataset, model.predictor, request.subgroups)
     card = appraise(card, judge, tested, dataset, model.predictor.rule, request)

@@ -68,23 +68,9 @@ def predict(request: Predict) -> Prediction:
     require_samples(dataset)
     conversions = conversion_notes(dataset, stored.preprocessing)
     # Excel needs a byte-order mark to read UTF-8; plain ASCII is kinder to other readers without one.
-    encoding = (
-        "utf-8"
-        if all(
-            map(
-                str.isascii,
-                (
-                    *dataset.ids,
-                    *dataset.by_case().ids,
-                    *stored.target.names,
-                    *stored.layout.views,
-                    *stored.layout.clinical,
-                    path.stem,
-                ),
-            )
-        )
-        else "utf-8-sig"
-    )
+    ids, layout = (*dataset.ids, *dataset.by_case().ids), stored.layout
+    texts = (*ids, *stored.target.names, *layout.views, *layout.clinical, path.stem)
+    encoding = "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig"
     with ledger.staging() as staging:
         with atomic(staging / path.name) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
             write = _write_cases if stored.reader else _write_rows
@@ -134,17 +120,16 @@ def _claim(path: Path, heat_maps: str | None, given: list[Any]) -> Ledger:
 def _write_cases(model: Model, images: Dataset, file: TextIO, heat_maps: Path | None) -> Answered:
     assert model.reader
     seen = model.see(images)
-    cases, inputs = seen.images.by_case(), model.reader.inputs(seen)
-    answers, missing = model.answer(inputs), model.reader.missing(seen, inputs)
+    cases, answers = seen.images.by_case(), model.answer(model.reader.inputs(seen))
     leads = Leads(model.reader, seen, answers)
     table = answers_table(model.predictor, list(cases.ids), answers)
-    table = table.assign(driven_by=list(map(leads.name, cases.ids)), missing=missing)
+    table = table.assign(driven_by=list(map(leads.name, cases.ids)), missing=leads.missing)
     if heat_maps:
         table = table.join(
             pd.DataFrame(write_heat_maps(model, cases, list(range(len(cases))), answers, heat_maps, leads))
         )
     file.write(csv_text(table))
-    return replace(cases, notes=(*cases.notes, *missing_note(missing))), answers, leads
+    return replace(cases, notes=(*cases.notes, *missing_note(leads.missing))), answers, leads
 
 
 def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | None) -> Answered:
