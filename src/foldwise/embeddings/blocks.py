@@ -14,6 +14,7 @@ RADIAL = "radial profile"
 PATCHES = "patches"  # (views, rows, columns, channels): the backbone's tokens, unpooled
 LAYOUT = "layout"  # the same of one middle layer, on a coarser grid
 TUNED = "fine-tuned network"  # the pixels that it reads
+TALLY = "tally"  # no block of its own, but a second head on the layout
 
 Blocks = dict[str, Array]
 
@@ -24,6 +25,10 @@ def as_records(blocks: Mapping[str, Array]) -> Array:
     for name, block in blocks.items():
         records[name] = block
     return records
+
+
+def block_read_by(head: str) -> str:
+    return LAYOUT if head == TALLY else head
 
 
 def block_names(records: Array) -> tuple[str, ...]:

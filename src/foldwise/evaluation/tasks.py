@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldwise.checks.survey import Survey
-from foldwise.embeddings.blocks import MAIN
+from foldwise.embeddings.blocks import MAIN, block_read_by
 from foldwise.embeddings.pixels import PIXELS
 from foldwise.evaluation.cross_validation import Task
 from foldwise.models.case_learners import case_learners
@@ -25,8 +25,8 @@ def task_of(choice: ModelChoice, surveyed: Survey, checkpoints: Path, policy: Po
             )
         learners = case_learners(reader, learners, of_crops, choice.seed, surveyed.backbone.pin.name != PIXELS)
         pools = reader.pools
-    read = {name: inputs[name] for name in learners if name in inputs}
-    learners = {name: learners[name] for name in read}
+    learners = {name: it for name, it in learners.items() if block_read_by(name) in inputs}
+    read = {name: inputs[name] for name in map(block_read_by, learners)}
     return Task(learners, read, dataset.target, dataset.truth, surveyed.units, policy or Policy(), pools)
 
 

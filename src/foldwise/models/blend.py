@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
-from foldwise.embeddings.blocks import LAYOUT, TUNED
+from foldwise.cases.reader import CLINICAL
+from foldwise.embeddings.blocks import LAYOUT, MAIN, TALLY, TUNED, block_read_by
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State, prefixed, under
 from foldwise.models.contract import Fit, Head, Inputs, Learner, Look, TrainingPart
+from foldwise.models.ruler import RULER, Ruler, find_ruler
 
 # Each kind's module has a `load_head`, and is imported only when a model needs it.
 HEADS = {
     it: f"models.{it}"
-    for it in ("ridge", "layout", "attention", "tuned", "network", "table", "joint", "instances", "gaps")
+    for it in ("ridge", "layout", "tally", "attention", "tuned", "network", "table", "joint", "instances", "gaps")
 }
 
 
@@ -25,25 +27,32 @@ HEADS = {
 class Blend:
     heads: dict[str, Head]  # by the block that each reads
     weights: dict[str, float]
+    ruler: Ruler | None = None
 
     def scores(self, inputs: Inputs, rows: Ints | slice = slice(None)) -> Floats:
-        each = [self.weights[name] * it.scores(inputs[name][rows]) for name, it in self.heads.items()]
-        return np.sum(each, axis=0, dtype=np.float64)
+        each = [self.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in self.heads.items()]
+        scores = np.sum(each, axis=0, dtype=np.float64)
+        return self.ruler.scores(scores, inputs, rows) if self.ruler else scores
 
     def drops(self, look: Look) -> Floats:
         """Pooled features blur where their evidence lies, so the layout, which has learnt that, sharpens the map."""
-        drops = sum(self.weights[name] * it.drops(look, name) for name, it in self.heads.items())
+        drops = sum(self.weights[name] * it.drops(look, block_read_by(name)) for name, it in self.heads.items())
         layout: Any = self.heads.get(LAYOUT)
         return np.asarray(drops * layout.emphasis(look, LAYOUT) if layout else drops)
 
-    def add_to_graph(self, graph: Graph, blocks: Mapping[str, str]) -> str:
-        each = {name: it.add_to_graph(graph, blocks[name]) for name, it in self.heads.items()}
-        return graph.op("Sum", *(graph.op("Mul", it, self.weights[name]) for name, it in each.items()))
+    def add_to_graph(self, graph: Graph, blocks: dict[str, str]) -> str:
+        each = {name: it.add_to_graph(graph, blocks[block_read_by(name)]) for name, it in self.heads.items()}
+        scores = graph.op("Sum", *(graph.op("Mul", it, self.weights[name]) for name, it in each.items()))
+        return self.ruler.add_to_graph(graph, scores, blocks) if self.ruler else scores
 
     def state(self) -> State:
         states = {name: it.state() for name, it in self.heads.items()}
         tensors = {key: it for name, (_, own) in states.items() for key, it in prefixed(name, own).items()}
-        return {"heads": {name: it for name, (it, _) in states.items()}, "weights": self.weights}, tensors
+        settings = {"heads": {name: it for name, (it, _) in states.items()}, "weights": self.weights}
+        if not self.ruler:
+            return settings, tensors
+        ruler, own = self.ruler.state()
+        return settings | {RULER: ruler}, tensors | prefixed(RULER, own)
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array], device: str) -> "Blend":
@@ -51,12 +60,26 @@ class Blend:
             name: import_module(f"foldwise.{HEADS[it['kind']]}").load_head(it, under(name, tensors), device)
             for name, it in settings["heads"].items()
         }
-        return cls(heads, settings["weights"])
+        ruler = Ruler.from_state(settings[RULER], under(RULER, tensors)) if RULER in settings else None
+        return cls(heads, settings["weights"], ruler)
 
 
 def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
     """The blend, and the first head's fit with the blend's held-out scores and choices in place of its own."""
-    frozen = {name: fit for name, it in learners.items() if name != TUNED and (fit := it.fit(inputs[name], part))}
+    if CLINICAL not in learners or MAIN not in learners or not (ruler := find_ruler(inputs, part)):
+        return _fit_heads(learners, inputs, part)
+    blend, fit = _fit_heads(learners, inputs, ruler.ratios(inputs, part)[1])
+    ruler, fit = ruler.fitted(fit, inputs, part)
+    return replace(blend, ruler=ruler), fit
+
+
+def _fit_heads(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
+    cheap = {name: it for name, it in learners.items() if name not in (TALLY, TUNED)}
+    frozen = {name: fit for name, it in cheap.items() if (fit := it.fit(inputs[name], part))}
+    if TALLY in learners and (
+        tally := learners[TALLY].fit(inputs[LAYOUT], replace(part, rival=_blended(frozen, part)[1]))
+    ):
+        frozen[TALLY] = tally
     blend, fit = _blended(frozen, part)
     if TUNED not in learners or not (tuned := learners[TUNED].fit(inputs[TUNED], replace(part, rival=fit))):
         return blend, fit

@@ -1,8 +1,10 @@
 """What cross-validation and the model folder ask of any head."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
+
+import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints, Pixels
 from foldwise.embeddings.onnx_graph import Graph
@@ -10,6 +12,7 @@ from foldwise.jobs.stored import State
 from foldwise.targets.contract import Target
 
 NETWORK = "network pixels"  # the block that a network reads: uint8 (samples, views, *size, channels)
+WORTH_GOING_ON = 0.15  # a costly head's share of the blend
 
 Inputs = Mapping[str, Array]  # blocks by name, each with a row for each sample. They may be mapped from disk.
 
@@ -55,6 +58,18 @@ class TrainingPart:
     @property
     def strata(self) -> Ints:
         return self.target.strata(self.truth)[0]
+
+    def take(self, some: Ints) -> "TrainingPart":
+        return replace(self, rows=self.rows[some], truth=self.truth[some], units=self.units[some], validation=None)
+
+    def gains_from(self, held_out: Ints, scores: Floats) -> bool:
+        """Whether a head with these held-out scores would count for much beside the rival."""
+        assert self.rival is not None
+        shared, theirs, own = np.intersect1d(self.rival.held_out, held_out, return_indices=True)
+        both = np.stack([self.rival.held_out_scores[theirs], scores[own]])
+        both -= both.mean(axis=1, keepdims=True)
+        spreads = self.target.blend(both, self.truth[shared]) * both.std(axis=(1, 2))
+        return bool(spreads[1] >= WORTH_GOING_ON * spreads.sum())
 
 
 @dataclass(frozen=True)

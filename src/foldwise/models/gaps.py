@@ -1,6 +1,6 @@
 """A head for a block that some cases lack. There, a second head answers from the case's other images."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -72,7 +72,7 @@ class GapLearner:
         fits: dict[str, Fit] = {}
         for name, learner in ((STAND_IN, self.stand_in), (OWN, self.own)):
             some = np.flatnonzero(_is_present(parts[name])[part.rows])
-            own = replace(part, rows=part.rows[some], truth=part.truth[some], units=part.units[some], validation=None)
+            own = part.take(some)
             if len(some) and part.target.varies(own.truth) and (fit := learner.fit(parts[name], own)):
                 fits[name], is_scored[some] = fit, False
                 scores[some[fit.held_out]], is_scored[some[fit.held_out]] = fit.held_out_scores, True

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.arrays import Ints
 from foldwise.cases.pooling import ANY, Pool
 from foldwise.cases.reader import CLINICAL, MEASURES, MEASURES_WITH_CLINICAL, OF_CLINICAL
-from foldwise.embeddings.blocks import MAIN
+from foldwise.embeddings.blocks import MAIN, block_read_by
 from foldwise.models.blend import Blend
 from foldwise.models.contract import Head, Inputs
 from foldwise.models.gaps import OWN
@@ -29,7 +29,8 @@ def with_leaders(
     for own, evidence in zip(signs, predictor.target.evidence(answers), strict=True):
         own[list(evidence)] = list(evidence.values())
     shares = [
-        (blend.weights[name] * it.scores(inputs[name][rows]) * signs).sum(axis=1) for name, it in blend.heads.items()
+        (blend.weights[name] * it.scores(inputs[block_read_by(name)][rows]) * signs).sum(axis=1)
+        for name, it in blend.heads.items()
     ]
     numbers = {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
     leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in blend.heads])[np.argmax(shares, axis=0)]

@@ -7,7 +7,7 @@ from typing import Any
 from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
-from foldwise.embeddings.blocks import CHANNELS, LAYOUT, MAIN, PATCHES, TUNED
+from foldwise.embeddings.blocks import CHANNELS, LAYOUT, MAIN, PATCHES, TALLY, TUNED
 from foldwise.embeddings.pixels import PIXELS
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
@@ -15,6 +15,7 @@ from foldwise.models.attention import AttentionLearner
 from foldwise.models.contract import NETWORK, Learner
 from foldwise.models.layout import LayoutLearner
 from foldwise.models.ridge import RidgeLearner
+from foldwise.models.tally import TallyLearner
 from foldwise.models.tuned import TunedLearner
 from foldwise.options.training import TrainingOptions
 from foldwise.targets.contract import Target
@@ -66,9 +67,9 @@ class ModelChoice:
             PATCHES: AttentionLearner(self.seed),
             TUNED: TunedLearner(self.seed, self.device, checkpoints),
         }
-        return {
-            name: special.get(name, RidgeLearner(self.seed)) for name in (it.name for it in surveyed.backbone.encoders)
-        }
+        learners = {it.name: special.get(it.name, RidgeLearner(self.seed)) for it in surveyed.backbone.encoders}
+        can_tally = LAYOUT in learners and surveyed.dataset.target.is_amount
+        return learners | {TALLY: TallyLearner(self.seed)} if can_tally else learners
 
     def _networks(self) -> Any:
         require_torch(f"--model {self.name}")

@@ -27,7 +27,6 @@ PICTURES_SEEN = 12_000  # in one fit: about a quarter of an hour on one core
 FEWEST_EPOCHS, MOST_EPOCHS = 2, 15
 HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.125, 40, 1500
 TRIAL = 0.4  # of the epochs
-WORTH_GOING_ON = 0.15  # its share of the blend
 
 
 def fine_tune(pixels: Array, part: TrainingPart, learner: TunedLearner) -> Fit | None:
@@ -54,12 +53,7 @@ def fine_tune(pixels: Array, part: TrainingPart, learner: TunedLearner) -> Fit |
         return np.asarray((classifier.scores(own) + classifier.scores(own[..., ::-1, :])) / 2 * scale)
 
     def goes_on(classifier: Classifier, epoch: int) -> bool:
-        if epoch != round(TRIAL * epochs):
-            return True
-        both = np.stack([rival.held_out_scores[among], scores_of(classifier)])
-        both -= both.mean(axis=1, keepdims=True)
-        spreads = target.blend(both, part.truth[held_out]) * both.std(axis=(1, 2))
-        return bool(spreads[1] >= WORTH_GOING_ON * spreads.sum())
+        return epoch != round(TRIAL * epochs) or part.gains_from(held_out, scores_of(classifier))
 
     blueprint = Blueprint(
         NETWORK, pixels.shape[2:4], pixels.shape[-1], target.outputs, pretrained=True, link=target.link

@@ -80,6 +80,7 @@ class Target(ABC):
     kind: ClassVar[str]
     noun: ClassVar[str]  # for one of the names
     link: ClassVar[Literal["softmax", "sigmoid", "identity"]]  # what a network's outputs pass through
+    is_amount: ClassVar[bool] = False  # it may add up over a picture, and have a scale
     metrics: ClassVar[dict[str, Metric]]
     headline: ClassVar[tuple[str, ...]]
     main: ClassVar[str]  # the score that is set against chance

@@ -50,6 +50,7 @@ class Values(Target):
     kind = "values"
     noun = later("range")
     link = "identity"
+    is_amount = True
     metrics: ClassVar = {
         "mae": Metric(later("mean error"), later("How far a prediction is off, on average."), False),
         "rmse": Metric(later("RMSE"), later("The root of the mean squared error; large misses cost most."), False),

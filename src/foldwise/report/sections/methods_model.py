@@ -1,11 +1,14 @@
 """The methods' account of the model: its inputs, how it was fitted, and how it answers."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
+from foldwise.cases.reader import CLINICAL
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.blocks import CHANNELS, LAYOUT, PATCHES, RADIAL, SECOND, SPOTS, TUNED
+from foldwise.embeddings.blocks import CHANNELS, LAYOUT, PATCHES, RADIAL, SECOND, SPOTS, TALLY, TUNED
 from foldwise.evaluation.scorecard import Scorecard
+from foldwise.models.ruler import RULER
 from foldwise.report.account import Account
 from foldwise.report.plan import Plan
 from foldwise.report.references import cite, works_on
@@ -27,6 +30,7 @@ RECIPE = {
 }
 MEMBERS = {
     LAYOUT: later("ridge regression on a grid of one middle layer's features, whose places were weighted in training"),
+    TALLY: later("small networks that add up a share for each place of that grid"),
     CHANNELS: later("the same regression on the features of the channel that told most in training"),
     SPOTS: later("the same regression on the most striking bright and dark spots of each size"),
     SECOND: later("the same regression on features of a frozen {name} network"),
@@ -42,6 +46,7 @@ def model_sentences(account: Account, card: Scorecard) -> Iterator[str]:
     yield from _inputs(plan.network_preprocessing or plan.preprocessing)
     yield from _network(plan) if plan.network_preprocessing else _probe(plan)
     yield from case_sentences(account.reader) if account.reader else ()
+    yield from _rulers(account)
     yield tr("Scaling, tuning and calibration used training data only, split by unit.")
     yield cite(target.method, *WORKS_BY_TARGET.get(target.kind, ()))
     if card.wanted_sensitivity:
@@ -52,6 +57,22 @@ def model_sentences(account: Account, card: Scorecard) -> Iterator[str]:
     if card.candidates:
         sets = tr("Each answer came with a conformal set of candidates, meant to hold the label 90 % of the time.")
         yield cite(sets, "conformal")
+
+
+def _rulers(account: Account) -> Iterator[str]:
+    found = Counter(
+        (ruler["column"], ruler["power"]) for it in account.plan.chosen.values() if (ruler := it.get(RULER))
+    )
+    for (column, power), count in found.items():
+        assert account.reader
+        yield tr(
+            'In {count} of {fits} fits, inner validation chose to learn the label divided by "{name}" to the power of '
+            "{power}, and to multiply the answer back.",
+            count=count,
+            fits=len(account.plan.chosen),
+            name=account.reader.tables[CLINICAL][column],
+            power=power,
+        )
 
 
 def _inputs(preprocessing: Preprocessing) -> Iterator[str]:

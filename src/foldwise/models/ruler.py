@@ -1,0 +1,113 @@
+"""A clinical column that sets a measurement's scale, as a pixel's size does a length's.
+
+The heads then learn the label over a power of that column, which is all that the picture can show.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.cases.reader import CLINICAL
+from foldwise.embeddings.blocks import MAIN
+from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.stored import State
+from foldwise.models import ridge
+from foldwise.models.contract import Fit, Inputs, TrainingPart
+from foldwise.stats.projection import some_rows
+
+RULER = "ruler"
+POWERS = (1, 2, 3, -1, -2, -3)  # a length, an area and a volume, by a pixel's size or by a magnification
+FEWEST_SAMPLES, TRIAL_SAMPLES = 40, 1000
+MOSTLY_KNOWN = 0.8
+CLEARLY_LESS = 0.9  # of the error without a ruler
+
+
+@dataclass(frozen=True)
+class Ruler:
+    column: int  # of the clinical block
+    power: int
+    line: tuple[float, ...] = (1.0, 0.0, 0.0)  # the score is (a × the heads' sum + b) × the scale + c
+    stand_in: ridge.RidgeHead | None = None  # answers where the column is blank, or not above 0
+
+    def scales(self, table: Floats) -> Floats:
+        """NaN where there is none."""
+        own = table[:, self.column].astype(np.float64)
+        return np.asarray(np.where(own > 0, own, np.nan) ** self.power)
+
+    def ratios(self, inputs: Inputs, part: TrainingPart) -> tuple[Ints, TrainingPart]:
+        """The positions in `part` that have a scale, and what the heads learn from those."""
+        scales = self.scales(inputs[CLINICAL][part.rows])
+        known = np.flatnonzero(np.isfinite(scales))
+        return known, replace(part.take(known), truth=part.truth[known] / scales[known])
+
+    def fitted(self, of_ratios: Fit, inputs: Inputs, part: TrainingPart) -> tuple["Ruler", Fit]:
+        """With the heads' fit turned into one of the label itself."""
+        known, ratios = self.ratios(inputs, part)
+        scales = self.scales(inputs[CLINICAL][ratios.rows[of_ratios.held_out]])
+        terms = np.column_stack([of_ratios.held_out_scores[:, 0] * scales, scales]) / scales.mean()
+        slope, offset = np.linalg.lstsq(terms, part.truth[known[of_ratios.held_out]])[0] / scales.mean()
+        line = tuple(float(it / part.truth.std()) for it in (slope, offset, -part.truth.mean()))
+        stand_in = ridge.RidgeLearner(keeps_samples=False, quick=True).fit(inputs[MAIN], part)
+        assert isinstance(stand_in.head, ridge.RidgeHead)
+        ruler, held_out = replace(self, line=line, stand_in=stand_in.head), known[of_ratios.held_out]
+        scores = ruler.scores(of_ratios.held_out_scores, inputs, part.rows[held_out])
+        chosen = of_ratios.chosen | {RULER: {"column": self.column, "power": self.power}}
+        return ruler, replace(of_ratios, held_out=held_out, held_out_scores=scores, chosen=chosen)
+
+    def scores(self, of_heads: Floats, inputs: Inputs, rows: Ints | slice) -> Floats:
+        slope, offset, shift = self.line
+        scores = (slope * of_heads + offset) * self.scales(inputs[CLINICAL][rows])[:, None] + shift
+        if self.stand_in and (blank := np.isnan(scores[:, 0])).any():
+            scores[blank] = self.stand_in.scores(inputs[MAIN][rows][blank])
+        return scores
+
+    def add_to_graph(self, graph: Graph, of_heads: str, blocks: dict[str, str]) -> str:
+        assert self.stand_in
+        op, (slope, offset, shift) = graph.op, self.line
+        own = op("Slice", blocks[CLINICAL], [self.column], [self.column + 1], [1])
+        scaled = op("Mul", op("Add", op("Mul", of_heads, slope), offset), op("Pow", own, float(self.power)))
+        stand_in = self.stand_in.add_to_graph(graph, blocks[MAIN])
+        return op("Where", op("Greater", own, 0.0), op("Add", scaled, shift), stand_in)
+
+    def state(self) -> State:
+        assert self.stand_in
+        settings, tensors = self.stand_in.state()
+        return vars(self) | {"stand_in": settings}, tensors
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array]) -> "Ruler":
+        stand_in = ridge.load_head(settings["stand_in"], tensors, "cpu")
+        return cls(settings["column"], settings["power"], tuple(settings["line"]), stand_in)
+
+
+def find_ruler(inputs: Inputs, part: TrainingPart) -> Ruler | None:
+    """The column and power that clearly beat adding the columns to the image's score, on held-out units."""
+    from foldwise.stats.kernels import distances, rbf, standardiser  # not needed to predict
+    from foldwise.stats.leaving_out import solve
+    from foldwise.stats.table_ridge import Scaling
+
+    if not part.target.is_amount or len(part.rows) < FEWEST_SAMPLES or part.truth.min() < 0:
+        return None
+    part = part.take(some_rows(len(part.rows), TRIAL_SAMPLES))
+    table = inputs[CLINICAL][part.rows]
+    standard = standardiser(inputs[MAIN], part.rows).standardise(inputs[MAIN][part.rows])
+    kernel, columns = rbf(distances(standard, standard), 0.125) + 1, Scaling.of(table)(table)
+    gains = {}
+    for column, own in enumerate(table.T):
+        known = np.flatnonzero(own > 0)
+        if len(known) < MOSTLY_KNOWN * len(own) or len(np.unique(own[known])) < 2 or (own < 0).any():
+            continue
+        truth, scales = part.truth[known], own[known, None].astype(np.float64) ** np.array([0, *POWERS])
+        ratios = truth[:, None] / scales
+        usual, penalties = ratios.mean(axis=0), np.full(len(known), 0.03)
+        guesses = solve(kernel[np.ix_(known, known)], ratios / usual - 1, penalties, part.units[known]).held_out
+        errors = [_error(np.column_stack([it, columns[known]]), truth) for it in ((guesses + 1) * usual * scales).T]
+        gains |= {Ruler(column, it): error / errors[0] for it, error in zip(POWERS, errors[1:], strict=True)}
+    return min((it for it in gains if gains[it] < CLEARLY_LESS), key=gains.__getitem__, default=None)
+
+
+def _error(terms: Floats, truth: Floats) -> float:
+    terms = np.column_stack([terms, np.ones(len(truth))])
+    return float(np.abs(terms @ np.linalg.lstsq(terms, truth)[0] - truth).mean()) + 1e-12
