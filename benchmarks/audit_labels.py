@@ -19,7 +19,7 @@ from sklearn.preprocessing import scale
 
 from foldwise.checks.shortcuts import find_shortcuts
 from foldwise.evaluation.auditing import quick_validation
-from foldwise.evaluation.tasks import quick_task
+from foldwise.evaluation.quick import quick_task
 from foldwise.jobs.stored import Stages
 
 FLIPPED, DRAWS, SHUFFLES = 0.05, 5, 20

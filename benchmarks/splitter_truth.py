@@ -22,8 +22,8 @@ from splitter_coverage import coverage
 from foldwise.arrays import Floats
 from foldwise.embeddings.metric import MetricNetwork
 from foldwise.evaluation.cross_validation import Task
+from foldwise.evaluation.quick import quick_task
 from foldwise.evaluation.splitter_trials import Draw, make_draws, try_splitter
-from foldwise.evaluation.tasks import quick_task
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.options.split import SplitOptions
 from foldwise.report.numbers import points

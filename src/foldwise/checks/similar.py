@@ -1,9 +1,11 @@
 """Propose pairs from the features and from the pixels, and have them judged."""
 
+import hashlib
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from safetensors.numpy import load, save
 
 from foldwise.arrays import Floats, Ints, Pixels
 from foldwise.checks import rings
@@ -12,6 +14,8 @@ from foldwise.checks.neighbours import Neighbours, nearest
 from foldwise.checks.scenes import are_close, find_scenes
 from foldwise.checks.texture import grey_squares
 from foldwise.embeddings.embedding import Embedding
+from foldwise.jobs.cache import key_of, open_cache
+from foldwise.jobs.formats import VERSION
 from foldwise.stats.projection import Scaling, blocks, main_directions, some_rows, unit_length
 
 DIRECTIONS = 256
@@ -20,10 +24,23 @@ POSSIBLE_LEAD = 0.15  # in cosine, over the samples' typical neighbours
 
 
 def similar_pairs(embedding: Embedding, rows: Ints) -> pd.DataFrame:
-    """Pairs among two or more `rows` that are worth listing, best first.
+    """Pairs among two or more `rows` that are worth listing, best first. They are kept in the cache.
 
     To the judge's columns it adds `likeness`, from 0 to 1, and `in_scene` and `refused`, from `find_scenes`.
     """
+    digest = hashlib.sha256(np.ascontiguousarray(embedding.features[:, ::16]).data)
+    for glance in embedding.glances:
+        digest.update(glance.thumbnail)
+    key = key_of("similar pairs", VERSION, digest.hexdigest(), rows.tolist())
+    with open_cache() as cache:
+        if (entry := cache.get(key)) is None:
+            pairs = _find_pairs(embedding, rows)
+            entry = save({name: np.ascontiguousarray(it) for name, it in pairs.items()})
+            cache.put([(key, entry)])
+    return pd.DataFrame(load(entry))
+
+
+def _find_pairs(embedding: Embedding, rows: Ints) -> pd.DataFrame:
     glances = [embedding.glances[row] for row in rows]
     squares = grey_squares(glances)
     vectors, ring_vectors = _feature_vectors(embedding.features, rows), _ring_vectors(squares)

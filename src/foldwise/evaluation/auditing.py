@@ -1,19 +1,22 @@
 """The checks that `run` and `audit` share."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
+from foldwise.arrays import Ints
 from foldwise.checks.audit import Audit, run_checks
 from foldwise.checks.contract import Subject
 from foldwise.checks.survey import Survey
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.cross_validation import Task, cross_validate
+from foldwise.evaluation.quick import quick_task, some_units
 from foldwise.evaluation.scorecard import Leakage, Scorecard
 from foldwise.evaluation.scoring import Judge
 from foldwise.evaluation.side_checks import leakage_cost, source_scores
-from foldwise.evaluation.tasks import quick_task
 from foldwise.jobs.stored import Stages
 from foldwise.options.split import SplitOptions
 from foldwise.splitters import deal
@@ -29,6 +32,7 @@ class Assessment:
     folds: Folds | None  # of the quick model, if it was needed
     tested: Predictions | None  # every sample, unless none could be
     leakage: Leakage | None
+    quick: Callable[[], Task]  # made when first needed
 
     def added_to(self, card: Scorecard, tested: Predictions, judge: Judge, *, with_cells: bool) -> Scorecard:
         """With the cost of leakage, and the scores within the values of a column that gives the label away."""
@@ -38,26 +42,32 @@ class Assessment:
         values = self.surveyed.dataset.columns[columns[0]].fillna("").astype(str).str.strip().to_numpy(dtype=str)
         if not with_cells:  # they may be people's names
             values = np.where(values == "", "", np.char.mod("value %d", np.unique(values, return_inverse=True)[1] + 1))
-        probe = quick_task(self.surveyed, judge.seed)
-        return replace(card, sources=source_scores(columns[0], values, tested.counted, probe, judge))
+        return replace(card, sources=source_scores(columns[0], values, tested.counted, self.quick(), judge))
 
 
-def assess(surveyed: Survey, own: tuple[Task, Predictions] | None, stages: Stages, seed: int) -> Assessment:
-    """`own` is a cross-validation that is cheap to repeat. Without one, the quick model gives it."""
-    task, tested = own or (quick_task(surveyed, seed), None)
-    folds = None
-    if tested is None:
-        with suppress(FoldwiseError):
-            folds, tested = quick_validation(surveyed, task, stages, seed)
+def assess(surveyed: Survey, own: Predictions | None, stages: Stages, seed: int) -> Assessment:
+    """`own` has an answer for every sample from the run's model. Without it, the quick model gives them."""
+    quick = cache(partial(quick_task, surveyed, seed))
+    folds, tested = (None, own) if own else _validated(surveyed, quick(), stages.within("quick"), seed)
     answers = tested or later("it needs two labels that each come from several groups")
     dataset, embedding, units = surveyed.dataset, surveyed.embedding, surveyed.units
     audit = run_checks(Subject(dataset, embedding, surveyed.labels, units, surveyed.duplicates, answers, seed))
-    leakage = leakage_cost(task, tested, seed, stages.within("leaky")) if tested else None
-    return Assessment(surveyed, audit, folds, tested, leakage)
+    leakage, some = None, some_units(units, seed)
+    if tested and len(np.unique(units[some])) < len(some):
+        is_whole = len(some) == len(units)
+        task = quick() if is_whole else quick_task(surveyed, seed, some)
+        grouped = tested if is_whole and not own else _validated(surveyed, task, Stages(), seed, some)[1]
+        leakage = leakage_cost(task, grouped, seed) if grouped else None
+    return Assessment(surveyed, audit, folds, tested, leakage, quick)
 
 
-def quick_validation(surveyed: Survey, task: Task, stages: Stages, seed: int) -> tuple[Folds, Predictions]:
-    options = SplitOptions(splitter="stratified", folds=min(5, max(2, len(np.unique(surveyed.units)))))
-    features, columns = surveyed.embedding.features, surveyed.dataset.columns
-    folds = deal(features, surveyed.labels, surveyed.units, options, seed=seed, columns=columns)
-    return folds, cross_validate(task, folds, stages.within("quick"), "Checking labels").predictions
+def _validated(
+    surveyed: Survey, task: Task, stages: Stages, seed: int, rows: Ints | slice = slice(None)
+) -> tuple[Folds | None, Predictions | None]:
+    """`task` is of `rows`. Nothing, where its labels cannot be dealt and learnt."""
+    options = SplitOptions(splitter="stratified", folds=min(5, max(2, len(np.unique(task.units)))))
+    features, columns = surveyed.embedding.features[rows], surveyed.dataset.columns.iloc[rows]
+    with suppress(FoldwiseError):
+        folds = deal(features, surveyed.labels[rows], task.units, options, seed=seed, columns=columns)
+        return folds, cross_validate(task, folds, stages, "Checking with a quick model").predictions
+    return None, None

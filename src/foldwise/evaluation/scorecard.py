@@ -23,7 +23,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Leakage:
-    """The default model under a split that keeps units whole, and under one that ignores them."""
+    """The quick model under a split that keeps units whole, and under one that ignores them."""
 
     grouped: Scores
     random: Scores

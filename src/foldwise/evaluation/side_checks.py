@@ -1,4 +1,4 @@
-"""What the score owes to leakage or to the source, measured with the default model."""
+"""What the score owes to leakage or to the source, measured with the quick model."""
 
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,6 @@ from foldwise.arrays import Array, Floats
 from foldwise.evaluation.cross_validation import Task, cross_validate
 from foldwise.evaluation.scorecard import Leakage, Sources
 from foldwise.evaluation.scoring import Judge
-from foldwise.jobs.stored import Stages
 from foldwise.splitters.folds import Folds, Round
 from foldwise.stats.estimate import Estimate
 from foldwise.stats.intervals import estimate
@@ -20,19 +19,17 @@ from foldwise.targets.predictions import Predictions
 MOST_SOURCES_HELD_OUT = 8
 
 
-def leakage_cost(task: Task, grouped: Predictions, seed: int, stages: Stages) -> Leakage | None:
-    """`grouped` is the cross-validation of `task`. None when no unit has two samples, or a random fold cannot train."""
-    if len(np.unique(task.units)) == len(task.units):
-        return None
+def leakage_cost(task: Task, grouped: Predictions, seed: int) -> Leakage | None:
+    """`grouped` is the cross-validation of `task`. None when a random fold cannot train."""
     names = np.empty(len(task.units), dtype=object)
     for fold, (_, test) in enumerate(KFold(grouped.folds.max() + 1, shuffle=True, random_state=seed).split(names)):
         names[test] = str(fold)
     leaky = Folds(names, "random", leaky=True)
     if not all(task.can_learn(it.train) for it in leaky.rounds()):
         return None
-    # A user who ignores patients ignores them in tuning and calibration too.
+    # A user who ignores patients ignores them in calibration too.
     naive = replace(task, units=np.arange(len(task.units)))
-    claimed = cross_validate(naive, leaky, stages, "Measuring what leakage would claim").predictions
+    claimed = cross_validate(naive, leaky, title="Measuring what leakage would claim").predictions
     judge = Judge(task.target, True, seed)
     gain = judge.estimate(replace(claimed, units=grouped.units, learnt=grouped.learnt), grouped)[task.target.leaks_into]
     return Leakage(judge.scores(grouped), judge.scores(claimed), gain)

@@ -4,13 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldwise.checks.survey import Survey
-from foldwise.embeddings.blocks import MAIN, block_read_by
+from foldwise.embeddings.blocks import block_read_by
 from foldwise.embeddings.pixels import PIXELS
 from foldwise.evaluation.cross_validation import Task
 from foldwise.models.case_learners import case_learners
 from foldwise.models.learners import ModelChoice
 from foldwise.models.model import inputs_of
-from foldwise.models.ridge import RidgeLearner
 from foldwise.targets.policy import Policy
 
 
@@ -28,9 +27,3 @@ def task_of(choice: ModelChoice, surveyed: Survey, checkpoints: Path, policy: Po
     learners = {name: it for name, it in learners.items() if block_read_by(name) in inputs}
     read = {name: inputs[name] for name in map(block_read_by, learners)}
     return Task(learners, read, dataset.target, dataset.truth, surveyed.units, policy or Policy(), pools)
-
-
-def quick_task(surveyed: Survey, seed: int) -> Task:
-    """The default model's main head with fixed settings, for checks that train many times."""
-    dataset, learners = surveyed.dataset, {MAIN: RidgeLearner(seed, quick=True)}
-    return Task(learners, {MAIN: surveyed.embedding.features}, dataset.target, dataset.truth, surveyed.units)

@@ -14,7 +14,7 @@ from foldwise.checks.neighbours import nearest
 from foldwise.checks.texture import grey_squares, is_tiny
 from foldwise.data.glancing import Glance
 from foldwise.embeddings.embedding import Embedding
-from foldwise.stats.projection import Scaling, blocks, some_rows
+from foldwise.stats.projection import Scaling, blocks
 
 LEAST_MATCH = 0.65
 SAME_PICTURE = 0.9  # a patient's two knees reach 0.87
@@ -39,9 +39,9 @@ class Fingerprints:
     @classmethod
     def of(cls, embedding: Embedding) -> "Fingerprints":
         glances = embedding.glances
-        scaling = Scaling.of(rings.describe(grey_squares([glances[row] for row in some_rows(len(glances), 2000)]))[0])
-        described = (scaling(rings.describe(grey_squares(glances[some]))[0]) for some in blocks(len(glances), 256))
-        bits = np.concatenate([np.packbits(block > 0, axis=1) for block in described])
+        described = np.concatenate([rings.describe(grey_squares(glances[it]))[0] for it in blocks(len(glances), 256)])
+        scaling = Scaling.of(described)
+        bits = np.packbits(described > scaling.centre, axis=1)
         # Sorted, so that a row's place does not tie it to a file or a label.
         bits = np.unique(bits[~blank(glances)], axis=0)
         return cls(np.unique(_hashes(glances)), bits, scaling.centre, scaling.scale)

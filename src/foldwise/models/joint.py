@@ -12,7 +12,7 @@ from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
 from foldwise.models import ridge
 from foldwise.models.contract import Fit, Look, TrainingPart
-from foldwise.stats.kernels import KernelRidge, Support, standardiser
+from foldwise.stats.kernels import KernelRidge, Support, distances, rbf, standardiser
 from foldwise.stats.projection import some_rows
 from foldwise.stats.table_ridge import Scaling
 
@@ -92,9 +92,10 @@ class JointLearner:
         standard = scaling(table)
         standard_share = standard / max(int(np.count_nonzero(scaling.inverse)), 1)
         alike = standard @ standard_share.T
+        apart = distances(kept, kept) if self.keeps_samples else np.empty(0)
         for gamma in dict.fromkeys(it[0] for it in settings):
             image = replace(blank, gamma=gamma)
-            terms = image.basis.terms(kept, gamma)
+            terms = rbf(apart.copy(), gamma) if self.keeps_samples else image.basis.terms(kept, gamma)
             kernel = terms if self.keeps_samples else terms @ terms.T
             for _, strength, penalty in (it for it in settings if it[0] == gamma):
                 joint = kernel * (1 + np.float32(strength) * alike) + alike

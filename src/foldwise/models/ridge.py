@@ -13,7 +13,7 @@ from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.stats.kernels import BASES, KernelRidge
 from foldwise.stats.projection import some_rows
 
-QUICK_SAMPLES = 4000
+QUICK_SAMPLES, QUICK_SETTINGS = 4000, (0.5, 0.3)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class RidgeLearner:
         fit = fit_ridge(
             block,
             Lesson(part.rows, part.truth, part.units, part.strata, part.target.design, part.target.loss).take(some),
-            settings=((0.5, 0.3),) if self.quick else SETTINGS,
+            settings=(QUICK_SETTINGS,) if self.quick else SETTINGS,
             versions=self.versions,
             keeps_samples=self.keeps_samples,
             seed=self.seed,

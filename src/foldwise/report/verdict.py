@@ -180,7 +180,7 @@ def _leakage(account: Account, card: Scorecard) -> Iterator[Line]:
     target = account.dataset.target
     if card.leakage and (card.leakage.gain.low or 0) > 0:
         said = tr(
-            "A plain random split, which leaks, would have claimed {metric} {leaky} for the default model in place of "
+            "With a quick model, a plain random split, which leaks, would have claimed {metric} {leaky} in place of "
             "{honest}.",
             metric=tr(target.metrics[target.leaks_into].title),
             leaky=value(card.leakage.random.metrics[target.leaks_into]),

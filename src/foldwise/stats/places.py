@@ -22,7 +22,7 @@ PENALTIES: tuple[float, ...] = (0.4, 1.5, 5.0)  # against a kernel whose diagona
 FEW_SAMPLES = 600  # below this, half of them would give poor weightings, and more fits cost little
 MOST_SAMPLES = 4000  # in one exact fit
 VALUES_FOR_SCALING = 5_000_000
-VALUES_AT_ONCE = 1_000_000
+VALUES_AT_ONCE, VALUES_KEPT = 1_000_000, 50_000_000
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,13 @@ def fit_placed(cells: Array, lesson: Lesson, seed: int) -> PlacedFit:
     targets, weights = lesson.design(lesson.truth)
     blank, spread = _scaling(cells, lesson.rows, seed)
     pulls = np.hstack([_pull(targets, weights, part_of != part) for part in range(count)])
-    moments = sum(pulls[at].T @ it.reshape(len(it), -1) for at, it in _standard(blank, cells, lesson.rows))
+    kept = list(_standard(blank, cells, lesson.rows)) if len(unit_of) * blank.mean.size <= VALUES_KEPT else None
+    moments = sum(pulls[at].T @ it.reshape(len(it), -1) for at, it in kept or _standard(blank, cells, lesson.rows))
     held_out, models, penalties = np.zeros(targets.shape), [], PENALTIES
     for part, own in enumerate(np.reshape(moments, (count, -1, *blank.mean.shape))):
         weighting, some = _weightings(own, spread), _whole_units(unit_of, MOST_SAMPLES, random)
-        pooled = np.concatenate([weighting @ it for _, it in _standard(blank, cells, lesson.rows[some])])
+        lots = kept if kept and len(some) == len(unit_of) else _standard(blank, cells, lesson.rows[some])
+        pooled = np.concatenate([weighting @ it for _, it in lots])
         terms = pooled.reshape(len(some), -1)
         penalty, dual, left_out = _ridge(terms, lesson.take(some), targets[some], weights[some], penalties)
         slopes = np.tensordot(weighting.T, (terms.T @ dual).reshape(*pooled.shape[1:], -1), 1)

@@ -12,7 +12,7 @@ WAVES = 192
 SHARPNESS = (0.0, 1.0, 3.0)  # how strongly columns are weighted by their relevance
 PENALTIES = (0.02, 0.15, 1.0, 8.0)
 FOLDS = 8
-AVERAGED = 6
+AVERAGED = 2  # for each sharpness
 
 
 @dataclass(frozen=True)
@@ -71,16 +71,20 @@ def fit_table(
     """The model, and its held-out scores. Each inner fold fills, scales and weighs the columns anew."""
     targets, weights = design(truth)
     directions = np.random.default_rng(seed).normal(size=(table.shape[1], WAVES))
-    everything = list(_candidates(table, targets, weights, directions))
+    # A single column has no others to be weighed against.
+    sharpnesses = SHARPNESS if np.count_nonzero(Scaling.of(table).inverse) > 1 else SHARPNESS[:1]
+    everything = list(_candidates(table, targets, weights, directions, sharpnesses))
     held_out = np.zeros((len(everything), *targets.shape))
     for test in (folds == it for it in np.unique(folds)):
         if not test.all():
             for scores, it in zip(
-                held_out, _candidates(table[~test], targets[~test], weights[~test], directions), strict=True
+                held_out,
+                _candidates(table[~test], targets[~test], weights[~test], directions, sharpnesses),
+                strict=True,
             ):
                 scores[test] = it.scores(table[test])
     # Held-out scores tell near settings apart only by luck, so the best few are averaged, each with the same say.
-    best = np.argsort([loss(it, truth) for it in held_out], kind="stable")[:AVERAGED]
+    best = np.argsort([loss(it, truth) for it in held_out], kind="stable")[: AVERAGED * len(sharpnesses)]
     spreads = held_out[best].std(axis=1).mean(axis=1) + 1e-9
     shares = spreads[0] / spreads / len(best)
     return _summed([everything[it] for it in best], shares), np.tensordot(shares, held_out[best], 1)
@@ -99,11 +103,13 @@ def _waves(phases: Floats) -> Floats:
     return np.hstack([np.cos(phases), np.sin(phases)])
 
 
-def _candidates(table: Floats, targets: Floats, weights: Floats, directions: Floats) -> Iterator[TableRidge]:
+def _candidates(
+    table: Floats, targets: Floats, weights: Floats, directions: Floats, sharpnesses: tuple[float, ...]
+) -> Iterator[TableRidge]:
     scaling = Scaling.of(table)
     standard = scaling(table).astype(np.float64)
     relevance = _relevance(standard, targets)
-    for sharpness in SHARPNESS:
+    for sharpness in sharpnesses:
         shares = (scaling.inverse > 0) * relevance**sharpness
         shares = np.sqrt(shares / max(shares.sum(), 1e-300))
         own = directions * shares[:, None]

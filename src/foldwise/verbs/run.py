@@ -43,7 +43,6 @@ from foldwise.report.plan import Plan
 from foldwise.report.trail import leave_trail
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.table import balanced_columns
-from foldwise.stats.ridge import EXACT_SAMPLES
 from foldwise.targets.policy import Policy
 from foldwise.verbs.corrected import survey_corrected
 
@@ -88,9 +87,7 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     lessons = Lessons(surveyed.embedding.features, surveyed.units, folds)
     card = appraise(card, judge, tested, dataset, predictor.rule, request, lessons)
     card = replace(card, added_value=added_value(task, folds, tested, judge, job.stages))
-    # Label doubts and the cost of leakage need a cross-validation that is cheap to repeat, which this one may not be.
-    is_costly = not choice.is_probe or surveyed.backbone.pin.patch_grid or len(dataset) > EXACT_SAMPLES
-    own = None if is_costly or folds.is_holdout or folds.titles else (task, tested)
+    own = tested if choice.is_probe and not folds.is_holdout and not folds.titles else None
     assessed = assess(without_readers(surveyed, request), own, job.stages, request.seed)
     model = _finish_model(choice, predictor, surveyed, folds, assessed.audit.rarity)
     save_model(model, job.staging / "model", bundle=request.bundle)

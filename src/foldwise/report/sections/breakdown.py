@@ -21,8 +21,8 @@ def breakdown_section(target: Target, card: Scorecard, noun: str) -> Section:
         ways[tr("Leaky: with patients and copies that were trained on")] = card.with_crossing
     if card.leakage:
         if card.leakage.grouped != card.scores:
-            ways[tr("Quick default model, groups kept whole")] = card.leakage.grouped
-        ways[tr("Leaky: default model, plain random split")] = card.leakage.random
+            ways[tr("Quick model, groups kept whole")] = card.leakage.grouped
+        ways[tr("Leaky: quick model, plain random split")] = card.leakage.random
         captions.append(tr("A random split puts one patient on both sides, so it rewards recognising the patient."))
     blocks: list[Block] = [scores_table(target, tr("Counting"), ways, paragraph(captions))] if len(ways) > 1 else []
     if spread := card.group_accuracy:
