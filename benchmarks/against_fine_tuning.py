@@ -1,10 +1,11 @@
 """foldwise at each effort beside a fine-tuned ResNet-18, on every real data set: score, time and peak memory.
 
-python benchmarks/against_fine_tuning.py DATA OUT [--sets knee …] [--models fast normal high peer] [--docs docs]
+python benchmarks/against_fine_tuning.py DATA OUT [--sets knee …] [--models fast normal …] [--docs docs]
 
 Each run starts from an empty cache, and all share the folds of `normal`. The peer trains for one fold, which stands
-for five. What OUT already holds is not measured again. OUT gets table.md and score-against-time.svg, of all that it
-holds, and with --docs these replace those of the evidence page.
+for five, and so does `high-one-fold`, which is a quicker stand-in for `high`. What OUT already holds is not measured
+again. OUT gets table.md and score-against-time.svg, of all that it holds, and with --docs these replace those of the
+evidence page.
 """
 
 import argparse
@@ -13,16 +14,18 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-from measuring import measure
+from measuring import Cost, measure
 from questions import QUESTIONS, score
 from real_data import DATA_HELP
 
 from foldwise.jobs.files import write_text
 from foldwise.report.style import GREY, colour, new_chart, to_svg
 
-DEALER, PEER = "normal", "peer"
-MODELS = ("fast", DEALER, "high", PEER)
+DEALER, ONE_FOLD, PEER = "normal", "high-one-fold", "peer"
+MODELS = ("fast", DEALER, "high", ONE_FOLD, PEER)
+TITLES = {PEER: "fine-tuned ResNet-18", ONE_FOLD: "`high`"}
 FOLDS, SHARED_FOLD = 5, "0"
 CHART = "score-against-time.svg"
 TABLE = re.compile(r"(?<=<!-- against_fine_tuning.py -->\n).*?(?=<!-- end -->)", re.S)
@@ -42,23 +45,43 @@ def measure_once(root, name, model, work):
         out.mkdir()
         script = Path(__file__).with_name("fine_tuning.py")
         cost = measure(script, root, name, work / DEALER, SHARED_FOLD, out / "predictions.csv")
+    elif model == ONE_FOLD:
+        cost = one_fold_at_high(QUESTIONS[name].words(root), work, out, cache)
     else:
         folds = () if model == DEALER else ("--folds-from", work / DEALER)
         run = "-m", "foldwise", "run", *QUESTIONS[name].words(root)
         cost = measure(*run, "--effort", model, *folds, "--out", out, cache=str(cache))
     write_text(record, json.dumps(vars(cost)))
+    shutil.rmtree(cache, ignore_errors=True)
+
+
+def one_fold_at_high(words, work, out, cache):
+    """The cost is that of a whole run: the features once, and six fits."""
+    split, flags = work / "shared-fold", (*words, "--effort", "high")
+    shutil.rmtree(split, ignore_errors=True)
+    features = measure(
+        "-m", "foldwise", "split", *flags, "--folds-from", work / DEALER, "--out", split, cache=str(cache)
+    )
+    table = pd.read_csv(split / "folds.csv", dtype=str, keep_default_na=False)
+    table.assign(fold=np.where(table["fold"] == SHARED_FOLD, "test", "train")).to_csv(split / "folds.csv", index=False)
+    fit = measure("-m", "foldwise", "run", *flags, "--folds-from", split, "--out", out, cache=str(cache))
+    seconds = {it: getattr(features, it) + (FOLDS + 1) * getattr(fit, it) for it in ("seconds", "processor_seconds")}
+    return Cost(gigabytes=max(features.gigabytes, fit.gigabytes), **seconds)
 
 
 def rows_in(out):
     for name, question in QUESTIONS.items():
         for model in (it for it in MODELS if (out / name / f"{it}.json").exists()):
             cost, table = json.loads((out / name / f"{model}.json").read_text()), answers(out / name / model)
-            labels = answers(out / name / DEALER)["label"]
+            dealt = answers(out / name / DEALER)
+            labels, shared = dealt["label"], table[table["fold"].isin([SHARED_FOLD, "test"])]
+            if set(shared["id"]) != set(dealt["id"][dealt["fold"] == SHARED_FOLD]):
+                raise SystemExit(f"{out / name / model} was measured on other folds. Delete {model}.json beside it.")
             yield {
                 "data": name,
                 "model": model,
-                "all": None if model == PEER else score(question.metric, table, labels),
-                "shared": score(question.metric, table[table["fold"] == SHARED_FOLD], labels),
+                "all": None if model in TITLES else score(question.metric, table, labels),
+                "shared": score(question.metric, shared, labels),
                 "seconds": cost["processor_seconds"] * (FOLDS if model == PEER else 1),
                 "gigabytes": cost["gigabytes"],
             }
@@ -75,10 +98,10 @@ def markdown(table):
             time = f"{row.seconds:.0f} s" if row.seconds < 300 else f"{row.seconds / 60:.0f} min"
             cells = (
                 "" if at else f"{name}: {QUESTIONS[name].metric}",
-                "fine-tuned ResNet-18" if row.model == PEER else f"`{row.model}`",
+                TITLES.get(row.model, f"`{row.model}`"),
                 figure(row.all),
                 figure(row.shared),
-                time + (f", 1/{peer / row.seconds:.0f} of the peer's" if peer and row.model != PEER else ""),
+                time + (f", 1/{peer / row.seconds:.0f} of the peer's" if peer > 5 * row.seconds else ""),
                 f"{row.gigabytes:.1f} GB",
             )
             lines.append(f"| {' | '.join(cells)} |")
@@ -91,7 +114,9 @@ def chart(table):
     figure, _ = new_chart(3.6 * len(sets), 3, len(sets))
     for axes, (name, rows) in zip(figure.axes, sets, strict=True):
         for row in rows.itertuples():
-            marker, ink, title = ("s", GREY, "ResNet-18") if row.model == PEER else ("o", colour(0), row.model)
+            marker, ink, title = (
+                ("s", GREY, "ResNet-18") if row.model == PEER else ("o", colour(0), row.model.split("-")[0])
+            )
             axes.plot(row.seconds, row.shared, marker, color=ink)
             axes.annotate(title, (row.seconds, row.shared), xytext=(0, 6), textcoords="offset points", ha="center")
         axes.set(title=name, xscale="log", xlabel="Processor seconds for five folds", ylabel=QUESTIONS[name].metric)
@@ -104,7 +129,7 @@ def main():
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("out", type=Path)
     parser.add_argument("--sets", nargs="*", choices=QUESTIONS, default=QUESTIONS)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=[it for it in MODELS if it != ONE_FOLD])
     parser.add_argument("--docs", type=Path, help="the folder of evidence.md")
     given = parser.parse_args()
     for name in given.sets:

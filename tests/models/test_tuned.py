@@ -10,7 +10,7 @@ from torch import nn
 from foldwise.embeddings.blocks import MAIN, TUNED
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.onnx_runtime import open_session
-from foldwise.embeddings.tuning import TuningPixels
+from foldwise.embeddings.resampling import Resampling
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
 from foldwise.models.ridge import RidgeLearner
@@ -74,4 +74,4 @@ def test_it_stops_early_where_it_adds_nothing_and_costs_no_held_out_scores(tmp_p
 def test_its_pixels_are_the_picture_shrunk():
     picture = np.asarray(Image.effect_mandelbrot((90, 60), (-2, -1, 1, 1), 50).convert("RGB"))
     expected = np.asarray(Image.fromarray(picture).resize((30, 20), Image.Resampling.BOX), dtype=float)
-    assert np.abs(TuningPixels((60, 90), (20, 30)).features(picture[None, None])[0, 0] - expected).max() <= 4
+    assert np.abs(Resampling((60, 90), (20, 30))(picture) - expected).max() <= 4

@@ -1,11 +1,13 @@
 """Choosing a backbone for a data set, and opening a stored model's again."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from foldwise.data import plan_preprocessing
 from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.channels import ChannelFeatures
+from foldwise.embeddings.closer import closer_encoders, with_detail
 from foldwise.embeddings.contract import Backbone, Pin
 from foldwise.embeddings.encoder import Encoder, Occasion, Opening
 from foldwise.embeddings.frozen import FrozenNetwork, finds_gpu
@@ -14,6 +16,7 @@ from foldwise.embeddings.patches import Patches
 from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelFeatures
 from foldwise.embeddings.pooled import PooledFeatures
 from foldwise.embeddings.radial import RadialProfile
+from foldwise.embeddings.resampling import Window
 from foldwise.embeddings.second import SecondFeatures
 from foldwise.embeddings.spots import Spots
 from foldwise.embeddings.tuning import TuningPixels
@@ -57,17 +60,29 @@ def choose_backbone(
     are_tiles = dataset.are_crops and dataset.layout.tile is not None
     for kind in ENCODERS:
         pin = kind.choose(pin, Occasion(options, preprocessing, len(dataset), weights, are_tiles))
-    backbone = _open(pin, preprocessing, FrozenNetwork(pin, preprocessing, weights, options.device), named)
+    pin, detailed = with_detail(pin, preprocessing, dataset, options.effort)
+    if detailed != preprocessing:
+        more = later(
+            "{reason} More pixels are kept, for a closer look where the training part shows the signal to be.",
+            reason=reasons["size"],
+        )
+        reasons["size"] = more
+    backbone = _open(pin, detailed, weights, named, options.device)
     return backbone, reasons | _reasons(backbone, options)
 
 
 def reopen_backbone(pin: Pin, preprocessing: Preprocessing, folder: str | None, device: str) -> Backbone:
     if pin.sha256 is None:
-        return _open(pin, preprocessing, None, folder)
+        return _open(pin, preprocessing, None, folder, device)
     if device not in ("auto", "cpu"):
         require_torch(f"--device {device}")
-    weights = find_pinned_weights(pin, folder)
-    return _open(pin, preprocessing, FrozenNetwork(pin, preprocessing, weights, device), folder)
+    return _open(pin, preprocessing, find_pinned_weights(pin, folder), folder, device)
+
+
+def looking_closer(backbone: Backbone, window: Window) -> Backbone:
+    pin, main = replace(backbone.pin, closer=window), backbone.encoders[0]
+    assert isinstance(main, PooledFeatures)
+    return replace(backbone, pin=pin, encoders=backbone.encoders + closer_encoders(replace(main.network, pin=pin)))
 
 
 def bundle_weights(backbone: Backbone, folder: Path) -> None:
@@ -75,9 +90,11 @@ def bundle_weights(backbone: Backbone, folder: Path) -> None:
         encoder.bundle(folder)
 
 
-def _open(pin: Pin, preprocessing: Preprocessing, network: FrozenNetwork | None, folder: str | None) -> Backbone:
-    opening = Opening(pin, preprocessing, network, folder)
-    return Backbone(pin, preprocessing, tuple(it for kind in ENCODERS if (it := kind.open(opening))))
+def _open(pin: Pin, preprocessing: Preprocessing, weights: Weights | None, folder: str | None, device: str) -> Backbone:
+    seen = replace(preprocessing, size=pin.look_size or preprocessing.size)
+    opening = Opening(pin, seen, FrozenNetwork(pin, seen, weights, device) if weights else None, folder)
+    backbone = Backbone(pin, preprocessing, tuple(it for kind in ENCODERS if (it := kind.open(opening))))
+    return looking_closer(backbone, pin.closer) if pin.closer else backbone
 
 
 def _reasons(backbone: Backbone, options: FeatureOptions) -> dict[str, str]:

@@ -14,6 +14,8 @@ RADIAL = "radial profile"
 PATCHES = "patches"  # (views, rows, columns, channels): the backbone's tokens, unpooled
 LAYOUT = "layout"  # the same of one middle layer, on a coarser grid
 TUNED = "fine-tuned network"  # the pixels that it reads
+CLOSER, CLOSER_LAYOUT = "closer look", "closer layout"  # as MAIN and LAYOUT, of one window of the picture
+WINDOW = "window"  # theirs, among a fit's choices
 TALLY = "tally"  # no block of its own, but a second head on the layout
 
 Blocks = dict[str, Array]

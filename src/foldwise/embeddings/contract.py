@@ -10,6 +10,7 @@ from foldwise.embeddings.blocks import Blocks
 from foldwise.embeddings.encoder import Encoder, Once
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.pin import Pin
+from foldwise.embeddings.resampling import WHOLE, Resampling
 
 __all__ = ["Backbone", "Pin"]
 
@@ -27,17 +28,22 @@ class Backbone:
         return any(it.can_use_gpu for it in self.encoders)
 
     def features(self, pixels: Pixels, only: Collection[str] | None = None) -> Blocks:
-        once = _sharing()
-        return {it.name: it.features(pixels, once) for it in self.encoders if only is None or it.name in only}
+        once, wanted = _sharing(), (it for it in self.encoders if only is None or it.name in only)
+        return {it.name: it.features(once(self._seen_by(it), pixels), once) for it in wanted}
 
     def covered_features(self, views: Pixels) -> tuple[Blocks, Blocks]:
-        pairs = {it.name: it.covered_features(views) for it in self.encoders}
+        pairs = {it.name: it.covered_features(self._seen_by(it)(views)) for it in self.encoders}
         covered = {name: it for name, (_, it) in pairs.items() if it is not None}
         return {name: whole for name, (whole, _) in pairs.items()}, covered
 
     def add_to_graph(self, graph: Graph, pixels: str) -> dict[str, str]:
         once = _sharing()
-        return {it.name: it.add_to_graph(graph, pixels, once) for it in self.encoders}
+        seen = {it: it.add_to_graph(graph, pixels) for it in dict.fromkeys(map(self._seen_by, self.encoders))}
+        return {it.name: it.add_to_graph(graph, seen[self._seen_by(it)], once) for it in self.encoders}
+
+    def _seen_by(self, encoder: Encoder) -> Resampling:
+        size = self.preprocessing.size
+        return Resampling(size, self.pin.look_size or size, self.pin.closer if encoder.looks_closer else WHOLE)
 
 
 def _sharing() -> Once:

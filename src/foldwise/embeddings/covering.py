@@ -33,6 +33,17 @@ def as_heat(drops: Floats) -> Floats:
     return np.asarray(smooth.reshape(len(drops), WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1))
 
 
+def in_whole(heat: Floats, window: tuple[float, ...]) -> Floats:
+    """The heat of one window of the picture, on the whole picture's grid."""
+    middles = (np.arange(WINDOWS_A_SIDE) + 0.5) / WINDOWS_A_SIDE
+
+    def along(start: float, stop: float) -> Floats:
+        apart = np.abs(middles[:, None] - start - middles * (stop - start)) / WINDOW_SHARE
+        return np.asarray((1 - 2 * apart).clip(min=0) * 2 / (WINDOW_SHARE * WINDOWS_A_SIDE))
+
+    return np.asarray(np.einsum("ar,bc,vrco->vabo", along(*window[:2]), along(*window[2:]), heat))
+
+
 def covered_pixels(view: Array) -> Floats:
     """(windows, height, width, channels): the view with each window filled in with its median."""
     values = view.astype(np.float32)

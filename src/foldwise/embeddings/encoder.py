@@ -46,6 +46,7 @@ class Opening:
 class Encoder(ABC):
     name: ClassVar[str]  # of its block
     reason: ClassVar[str] = ""  # why it is used, for the plan
+    looks_closer: ClassVar[bool] = False  # it reads the pin's window, and not the whole picture
 
     @classmethod
     def choose(cls, pin: Pin, occasion: Occasion) -> Pin:

@@ -24,6 +24,7 @@ from foldwise.jobs.progress import progress
 from foldwise.jobs.rows import Rows
 from foldwise.jobs.workers import spread
 
+TITLE = "Reading and embedding"
 BATCH_PIXELS = 1_500_000
 LARGEST_BATCH = 512
 MOST_DECODERS = 6  # a camera's photograph takes longer to decode than to embed
@@ -52,11 +53,13 @@ class Extraction:
     network_inputs: Array | None
 
 
-def extract(dataset: Dataset, backbone: Backbone, network: Preprocessing | None = None) -> Extraction:
+def extract(
+    dataset: Dataset, backbone: Backbone, network: Preprocessing | None = None, title: str = TITLE
+) -> Extraction:
     """Features for every readable sample and, given a network's preprocessing, its inputs too."""
     features, network_inputs = Rows(), Rows()
     glances, failures = [], {}
-    for batch in extract_batches(dataset, backbone, network):
+    for batch in extract_batches(dataset, backbone, network, title=title):
         for sample in batch:
             if sample.glance is None or sample.features is None:
                 failures[sample.row] = str(sample.failure)
@@ -75,13 +78,13 @@ def extract(dataset: Dataset, backbone: Backbone, network: Preprocessing | None 
 
 
 def extract_batches(
-    dataset: Dataset, backbone: Backbone, network: Preprocessing | None, *, keep: bool = True
+    dataset: Dataset, backbone: Backbone, network: Preprocessing | None, *, keep: bool = True, title: str = TITLE
 ) -> Iterator[list[Sample]]:
     """The same, a batch at a time, in constant memory. Without `keep`, the cache is only read."""
     preprocessing = backbone.preprocessing
     size = int(np.clip(BATCH_PIXELS // (preprocessing.views * np.prod(preprocessing.size)), 1, LARGEST_BATCH))
     waiting: deque[list[Sample]] = deque()
-    with open_cache() as cache, progress("Reading and embedding", len(dataset)) as advance:
+    with open_cache() as cache, progress(title, len(dataset)) as advance:
         shelf = Shelf(cache, backbone)
 
         def inputs() -> Iterator[Lots]:

@@ -14,6 +14,8 @@ class Pin:
     patch_grid: tuple[int, ...] = ()  # the rows and columns of tokens that are kept unpooled
     layout_grid: tuple[int, ...] = ()  # the same for one middle layer
     tuned_size: tuple[int, ...] = ()  # of the pixels that are kept for fine-tuning
+    look_size: tuple[int, ...] = ()  # what the network sees at once, where pictures are prepared for a second look
+    closer: tuple[float, ...] = ()  # the window of that look
     radial: bool = False
     spots: bool = False
     second: "Pin | None" = None
@@ -26,5 +28,5 @@ class Pin:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Pin":
         pin, second = cls(**stored), stored.get("second")
-        grids: dict[str, Any] = {it: tuple(getattr(pin, it)) for it in ("patch_grid", "layout_grid", "tuned_size")}
+        grids: dict[str, Any] = {name: tuple(it) for name, it in stored.items() if isinstance(it, list)}
         return replace(pin, **grids, second=cls.from_json(second) if second else None)

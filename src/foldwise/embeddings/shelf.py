@@ -22,7 +22,9 @@ class Shelf:
     def __init__(self, cache: Cache, backbone: Backbone) -> None:
         self._cache = cache
         self._glances = key_of(CACHE_VERSION, backbone.preprocessing.to_json())
-        self._blocks = {it.name: key_of(self._glances, it.name, it.key) for it in backbone.encoders}
+        self._blocks = {
+            it.name: key_of(self._glances, it.name, it.key, *backbone.pin.look_size) for it in backbone.encoders
+        }
 
     def glance(self, digest: str) -> Glance | None:
         if (entry := self._get(self._glances + digest)) is None:

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats, Pixels
+from foldwise.arrays import Array, Pixels
 from foldwise.embeddings.blocks import TUNED
 from foldwise.embeddings.encoder import Encoder, Occasion, Once, Opening
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.pin import Pin
+from foldwise.embeddings.resampling import Resampling
 from foldwise.words import later
 
 MOST_PIXELS = 176**2
 FEWEST_SAMPLES = 500  # with fewer, too few can be held out to tell whether the network helps
-STEPS = 64  # weights are whole numbers, so that every sum is exact and an export rounds the same way
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,7 @@ class TuningPixels(Encoder):
     name = TUNED
     reason = later("A network learns from the pictures themselves, and is dropped early where it does not help.")
 
-    size: tuple[int, ...]
-    smaller: tuple[int, ...]
+    shrink: Resampling
 
     @classmethod
     def choose(cls, pin: Pin, occasion: Occasion) -> Pin:
@@ -39,27 +38,17 @@ class TuningPixels(Encoder):
 
     @classmethod
     def open(cls, opening: Opening) -> Encoder | None:
-        return cls(opening.preprocessing.size, opening.pin.tuned_size) if opening.pin.tuned_size else None
+        return cls(Resampling(opening.preprocessing.size, size)) if (size := opening.pin.tuned_size) else None
 
     @property
     def key(self) -> Any:
-        return self.smaller
+        return self.shrink.new
 
     def features(self, pixels: Pixels, once: Once = call) -> Pixels:
-        rows, columns = map(_areas, self.size, self.smaller)
-        sums = rows @ np.moveaxis(pixels, -1, 2).astype(np.float32) @ columns.T
-        return np.moveaxis(np.round(sums / STEPS**2), 2, -1).astype(np.uint8)
+        return self.shrink(pixels)
 
     def covered_features(self, views: Pixels) -> tuple[Array, None]:
         return self.features(views[None])[0], None
 
     def add_to_graph(self, graph: Graph, pixels: str, once: Once = call) -> str:
-        op, (rows, columns) = graph.op, map(_areas, self.size, self.smaller)
-        sums = op("MatMul", op("MatMul", rows, op("Transpose", pixels, perm=[0, 1, 4, 2, 3])), columns.T)
-        return op("Transpose", op("Round", op("Div", sums, float(STEPS**2))), perm=[0, 1, 3, 4, 2])
-
-
-def _areas(side: int, fewer: int) -> Floats:
-    """(fewer, side): how much of each new pixel each old one covers, in steps."""
-    covered = (np.arange(side + 1) * fewer / side - np.arange(fewer)[:, None]).clip(0, 1)
-    return np.diff(np.round(covered * STEPS), axis=1).astype(np.float32)
+        return self.shrink.add_to_graph(graph, pixels)

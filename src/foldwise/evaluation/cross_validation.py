@@ -1,14 +1,16 @@
 """Each sample's answer from a model that never saw its unit."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Array, Ints
 from foldwise.cases.pooling import Pool
+from foldwise.embeddings.blocks import LAYOUT, WINDOW
 from foldwise.errors import FoldwiseError
+from foldwise.evaluation.closer_look import CloserLook, Looker
 from foldwise.jobs.progress import progress
 from foldwise.jobs.stored import Stages, State
 from foldwise.jobs.workers import spread
@@ -32,6 +34,8 @@ class Task:
     units: Ints
     policy: Policy = field(default_factory=Policy)
     pools: tuple[Pool, ...] | None = None  # of the blocks of cases
+    looker: Looker | None = None
+    looks: Mapping[bytes, CloserLook] = field(default_factory=dict)  # by the training rows that chose each
 
     @property
     def can_use_gpu(self) -> bool:
@@ -40,21 +44,35 @@ class Task:
     def can_learn(self, rows: Ints) -> bool:
         return bool(len(rows)) and self.target.varies(self.truth[rows])
 
+    def ready_for(self, splits: Iterable[Round]) -> "Task":
+        """With their closer looks, which are taken here since a cluster's nodes may not see the files."""
+        if not self.looker or LAYOUT not in self.learners:
+            return self
+        parts = (self._part(it.name, it.train) for it in splits if self.can_learn(it.train))
+        looks = {it.rows.tobytes(): look for it in parts if (look := self.looker.look(self.inputs[LAYOUT], it))}
+        return replace(self, looker=None, looks=looks)
+
     def train(self, name: str, rows: Ints, validation: Ints | None = None) -> Predictor:
         if not self.can_learn(rows):
             raise FoldwiseError(
                 f'Fold "{name}" leaves one label to train on, because the others come from too few patients. '
                 "Add patients, so that at least two labels have two or more each."
             )
-        positions = None if validation is None else np.searchsorted(rows, validation)
-        part = TrainingPart(name, rows, self.truth[rows], self.units[rows], self.target, positions)
-        return train_predictor(self.learners, self.inputs, part, self.policy)
+        part = self._part(name, rows, None if validation is None else np.searchsorted(rows, validation))
+        if not (look := self.looks.get(rows.tobytes())):
+            return train_predictor(self.learners, self.inputs, part, self.policy)
+        learners = {**self.learners, **look.learners}
+        predictor = train_predictor(learners, self._inputs(rows), part, self.policy)
+        if look.inputs.keys() & predictor.blend.heads.keys():
+            predictor.record.chosen[WINDOW] = look.window
+        return predictor
 
     def test(self, predictor: Predictor, split: Round, fold: int = 0) -> Predictions:
         truth, units = self.truth[split.test], self.units[split.test]
-        answers = predictor.answer(self.inputs, split.test)
+        inputs = self._inputs(split.train)
+        answers = predictor.answer(inputs, split.test)
         if self.pools is not None:
-            answers = with_leaders(answers, predictor, self.pools, self.inputs, split.test)
+            answers = with_leaders(answers, predictor, self.pools, inputs, split.test)
         return answers.tested(
             truth,
             units,
@@ -63,6 +81,13 @@ class Task:
             learnt=self.target.learnt(truth, self.truth[split.train]),
             crossing=np.isin(units, self.units[split.train]),
         )
+
+    def _part(self, name: str, rows: Ints, validation: Ints | None = None) -> TrainingPart:
+        return TrainingPart(name, rows, self.truth[rows], self.units[rows], self.target, validation)
+
+    def _inputs(self, training_rows: Ints) -> Inputs:
+        look = self.looks.get(training_rows.tobytes())
+        return {**self.inputs, **look.inputs} if look else self.inputs
 
 
 class Validation(NamedTuple):
@@ -77,9 +102,10 @@ def cross_validate(
     stages, rounds = stages or Stages(), folds.rounds()
     if folds.is_holdout:
         predictor = fit_once(task, stages, rounds[0])
-        return Validation(task.test(predictor, rounds[0]), (predictor.record,), predictor)
+        return Validation(task.ready_for(rounds).test(predictor, rounds[0]), (predictor.record,), predictor)
     done = {it.name: stages.read(it.name) for it in rounds if stages.has(it.name)}
     pending = [(fold, it) for fold, it in enumerate(rounds) if it.name not in done]
+    task = task.ready_for(it for _, it in pending)
     with progress(title, len(pending)) as advance:
         for (_, split), state in zip(
             pending, spread(_train_and_test, task, pending, gpu=task.can_use_gpu), strict=True
@@ -96,7 +122,7 @@ def fit_once(task: Task, stages: Stages, split: Round | None = None) -> Predicto
     if stages.has(FINAL):
         return Predictor.from_state(*stages.read(FINAL))
     split = split or Round(FINAL, np.arange(len(task.truth)), np.array([], dtype=np.int64))
-    (predictor,) = spread(_train, task, [split], gpu=task.can_use_gpu)
+    (predictor,) = spread(_train, task.ready_for([split]), [split], gpu=task.can_use_gpu)
     stages.write(FINAL, predictor.state())
     return predictor
 

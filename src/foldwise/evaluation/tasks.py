@@ -6,6 +6,7 @@ from pathlib import Path
 from foldwise.checks.survey import Survey
 from foldwise.embeddings.blocks import block_read_by
 from foldwise.embeddings.pixels import PIXELS
+from foldwise.evaluation.closer_look import Looker
 from foldwise.evaluation.cross_validation import Task
 from foldwise.models.case_learners import case_learners
 from foldwise.models.learners import ModelChoice
@@ -26,4 +27,5 @@ def task_of(choice: ModelChoice, surveyed: Survey, checkpoints: Path, policy: Po
         pools = reader.pools
     learners = {name: it for name, it in learners.items() if block_read_by(name) in inputs}
     read = {name: inputs[name] for name in map(block_read_by, learners)}
-    return Task(learners, read, dataset.target, dataset.truth, surveyed.units, policy or Policy(), pools)
+    looker = Looker(surveyed.seen.images, surveyed.backbone, choice.seed) if surveyed.backbone.pin.look_size else None
+    return Task(learners, read, dataset.target, dataset.truth, surveyed.units, policy or Policy(), pools, looker)

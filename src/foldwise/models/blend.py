@@ -10,7 +10,8 @@ import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.cases.reader import CLINICAL
-from foldwise.embeddings.blocks import LAYOUT, MAIN, TALLY, TUNED, block_read_by
+from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, MAIN, TALLY, TUNED, block_read_by
+from foldwise.embeddings.covering import in_whole
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State, prefixed, under
 from foldwise.models.contract import Fit, Head, Inputs, Learner, Look, TrainingPart
@@ -31,12 +32,13 @@ class Blend:
 
     def scores(self, inputs: Inputs, rows: Ints | slice = slice(None)) -> Floats:
         each = [self.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in self.heads.items()]
-        scores = np.sum(each, axis=0, dtype=np.float64)
+        scores: Floats = np.sum(each, axis=0, dtype=np.float64)
         return self.ruler.scores(scores, inputs, rows) if self.ruler else scores
 
     def drops(self, look: Look) -> Floats:
         """Pooled features blur where their evidence lies, so the layout, which has learnt that, sharpens the map."""
-        drops = sum(self.weights[name] * it.drops(look, block_read_by(name)) for name, it in self.heads.items())
+        each = {name: self.weights[name] * it.drops(look, block_read_by(name)) for name, it in self.heads.items()}
+        drops = sum(in_whole(it, look.window) if name in (CLOSER, CLOSER_LAYOUT) else it for name, it in each.items())
         layout: Any = self.heads.get(LAYOUT)
         return np.asarray(drops * layout.emphasis(look, LAYOUT) if layout else drops)
 

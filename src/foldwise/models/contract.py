@@ -20,6 +20,10 @@ Inputs = Mapping[str, Array]  # blocks by name, each with a row for each sample.
 class Look(Protocol):
     """One sample, for a heat map."""
 
+    @property
+    def window(self) -> tuple[float, ...]:
+        """Of the closer look."""
+
     def pixels(self) -> Pixels: ...
 
     def whole(self, block: str) -> Array: ...

@@ -80,6 +80,10 @@ class _Look:
     views: Pixels
     backbone: Backbone
 
+    @property
+    def window(self) -> tuple[float, ...]:
+        return self.backbone.pin.closer
+
     def pixels(self) -> Pixels:
         return self.views
 

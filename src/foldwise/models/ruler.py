@@ -94,7 +94,7 @@ def find_ruler(inputs: Inputs, part: TrainingPart) -> Ruler | None:
     table = inputs[CLINICAL][part.rows]
     standard = standardiser(inputs[MAIN], part.rows).standardise(inputs[MAIN][part.rows])
     kernel, columns = rbf(distances(standard, standard), 0.125) + 1, Scaling.of(table)(table)
-    gains = {}
+    gains: dict[Ruler, float] = {}
     for column, own in enumerate(table.T):
         known = np.flatnonzero(own > 0)
         if len(known) < MOSTLY_KNOWN * len(own) or len(np.unique(own[known])) < 2 or (own < 0).any():

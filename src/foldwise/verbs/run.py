@@ -10,6 +10,8 @@ from foldwise.data import read_dataset
 from foldwise.data.dataset import Dataset
 from foldwise.data.identity import dataset_key
 from foldwise.data.losses import require_learnable
+from foldwise.embeddings.backbones import looking_closer
+from foldwise.embeddings.blocks import WINDOW
 from foldwise.evaluation.added_value import added_value
 from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, without_readers
 from foldwise.evaluation.auditing import assess
@@ -135,10 +137,11 @@ def _finish_model(choice: ModelChoice, predictor: Predictor, surveyed: Survey, f
         strata = predictor.target.strata(surveyed.dataset.truth[rows])[0]
         rarity = score_rarity(surveyed.embedding.features[rows], strata, units, choice.seed)
     familiarity, fingerprints = Familiarity.of(rarity, units), Fingerprints.of(images)
+    window = predictor.record.chosen.get(WINDOW)
     return Model(
         choice.name,
         predictor,
-        surveyed.backbone,
+        looking_closer(surveyed.backbone, tuple(window)) if window else surveyed.backbone,
         surveyed.network_preprocessing,
         familiarity,
         fingerprints,

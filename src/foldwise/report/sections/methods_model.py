@@ -3,10 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from foldwise.cases.reader import CLINICAL
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.blocks import CHANNELS, LAYOUT, PATCHES, RADIAL, SECOND, SPOTS, TALLY, TUNED
+from foldwise.embeddings.blocks import (
+    CHANNELS,
+    CLOSER,
+    CLOSER_LAYOUT,
+    LAYOUT,
+    PATCHES,
+    RADIAL,
+    SECOND,
+    SPOTS,
+    TALLY,
+    TUNED,
+)
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.models.ruler import RULER
 from foldwise.report.account import Account
@@ -31,6 +43,10 @@ RECIPE = {
 MEMBERS = {
     LAYOUT: later("ridge regression on a grid of one middle layer's features, whose places were weighted in training"),
     TALLY: later("small networks that add up a share for each place of that grid"),
+    CLOSER: later(
+        "the same regression on an enlarged window, placed where the training part's labels showed the signal"
+    ),
+    CLOSER_LAYOUT: later("ridge regression on the grid of an enlarged window, which the training part chose"),
     CHANNELS: later("the same regression on the features of the channel that told most in training"),
     SPOTS: later("the same regression on the most striking bright and dark spots of each size"),
     SECOND: later("the same regression on features of a frozen {name} network"),
@@ -101,6 +117,10 @@ def _probe(plan: Plan) -> Iterator[str]:
         frozen = tr("Features came from a pretrained {name} network, whose weights stayed frozen.", name=name)
         yield cite(frozen, *works_on(name))
         yield cite(tr("They were standardised and scored by RBF kernel ridge regression."), "ridge")
+    if (size := tuple(plan.backbone.get("look_size", ()))) and size != plan.preprocessing.size:
+        yield tr(
+            "The network saw each picture shrunk to {size}.", size=input_size(replace(plan.preprocessing, size=size))
+        )
     if plan.backbone["mirrored"]:
         yield tr("Features were averaged over mirror images where inner validation favoured it.")
     yield from _other_members(plan)
