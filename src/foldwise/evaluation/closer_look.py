@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.arrays import Array
+from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Dataset
 from foldwise.embeddings.backbones import looking_closer
 from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, MAIN
@@ -17,7 +18,7 @@ from foldwise.models.layout import LayoutHead, LayoutLearner
 from foldwise.models.ridge import RidgeLearner
 from foldwise.stats.windows import telling_window
 
-LEAST_EXCESS, LEAST_EXCESS_AT_HIGH = 0.3, 0.2
+LEAST_EXCESS, LEAST_EXCESS_WITH_MIRRORS = 0.3, 0.2
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,15 @@ class Looker:
     images: Dataset
     backbone: Backbone
     seed: int
+    least_excess: float
     _seen: dict[Window, CloserLook] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, surveyed: Survey, seed: int) -> "Looker | None":
+        pin = surveyed.backbone.pin
+        # Beside the passes over mirror images, one more costs little.
+        least = LEAST_EXCESS_WITH_MIRRORS if pin.mirrored else LEAST_EXCESS
+        return cls(surveyed.seen.images, surveyed.backbone, seed, least) if pin.look_size else None
 
     def look(self, layout: Array, part: TrainingPart) -> CloserLook | None:
         """None where the signal is spread out."""
@@ -40,7 +49,7 @@ class Looker:
         if not fit or not isinstance(fit.head, LayoutHead):
             return None
         signal = np.square(fit.head.ridge.slopes).sum(axis=(1, 2)).reshape(layout.shape[2:4])
-        window = telling_window(signal, LEAST_EXCESS_AT_HIGH if self.backbone.pin.patch_grid else LEAST_EXCESS)
+        window = telling_window(signal, self.least_excess)
         if window and window not in self._seen:
             learners: dict[str, Learner] = {CLOSER: RidgeLearner(self.seed), CLOSER_LAYOUT: LayoutLearner(self.seed)}
             self._seen[window] = CloserLook(window, self._embedded(window), learners)

@@ -27,5 +27,5 @@ def task_of(choice: ModelChoice, surveyed: Survey, checkpoints: Path, policy: Po
         pools = reader.pools
     learners = {name: it for name, it in learners.items() if block_read_by(name) in inputs}
     read = {name: inputs[name] for name in map(block_read_by, learners)}
-    looker = Looker(surveyed.seen.images, surveyed.backbone, choice.seed) if surveyed.backbone.pin.look_size else None
+    looker = Looker.of(surveyed, choice.seed)
     return Task(learners, read, dataset.target, dataset.truth, surveyed.units, policy or Policy(), pools, looker)

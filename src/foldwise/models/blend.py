@@ -35,12 +35,23 @@ class Blend:
         scores: Floats = np.sum(each, axis=0, dtype=np.float64)
         return self.ruler.scores(scores, inputs, rows) if self.ruler else scores
 
+    @property
+    def counts(self) -> bool:
+        """Whether the answer is mostly a tally. Its map then shows what was counted, be the answer high or low."""
+        return max(self.weights, key=self.weights.__getitem__) == TALLY
+
     def drops(self, look: Look) -> Floats:
+        if self.counts:
+            return self.heads[TALLY].drops(look, LAYOUT)
+        closer = [it for it in self.heads if it in (CLOSER, CLOSER_LAYOUT)]
+        whole = self._sharpened(look, [it for it in self.heads if it not in closer], LAYOUT)
+        return whole + in_whole(self._sharpened(look, closer, CLOSER_LAYOUT), look.window) if closer else whole
+
+    def _sharpened(self, look: Look, names: list[str], by: str) -> Floats:
         """Pooled features blur where their evidence lies, so the layout, which has learnt that, sharpens the map."""
-        each = {name: self.weights[name] * it.drops(look, block_read_by(name)) for name, it in self.heads.items()}
-        drops = sum(in_whole(it, look.window) if name in (CLOSER, CLOSER_LAYOUT) else it for name, it in each.items())
-        layout: Any = self.heads.get(LAYOUT)
-        return np.asarray(drops * layout.emphasis(look, LAYOUT) if layout else drops)
+        drops = sum(self.weights[it] * self.heads[it].drops(look, block_read_by(it)) for it in names)
+        layout: Any = self.heads.get(by)
+        return np.asarray(drops * layout.emphasis(look, by) if layout else drops)
 
     def add_to_graph(self, graph: Graph, blocks: dict[str, str]) -> str:
         each = {name: it.add_to_graph(graph, blocks[block_read_by(name)]) for name, it in self.heads.items()}

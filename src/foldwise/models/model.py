@@ -1,5 +1,6 @@
 """A finished model: all that prediction needs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -73,6 +74,11 @@ class Model:
         pixels = prepare(scan, plan)
         shown = prepare(scan, replace(plan, size=scan.values.shape[:2])) if plan.kind == "image" else pixels
         return shown, self.predictor.blend.drops(_Look(pixels, self.backbone))
+
+    def evidence(self, source: Source, signs: Mapping[int, float]) -> tuple[Pixels, dict[int, Floats]]:
+        """The same for some outputs, each turned by its sign to face the answer."""
+        (shown, drops), counts = self.explain(source), self.predictor.blend.counts
+        return shown, {output: drops[..., output] * (1 if counts else it) for output, it in signs.items()}
 
 
 @dataclass(frozen=True)

@@ -80,8 +80,8 @@ def _lacks(missing: str) -> list[str]:
 
 
 def _pictures(model: Model, item: Item, reading: Reading, signs: dict[int, float]) -> list[Picture]:
-    pixels, drops = model.explain(item.source)
-    drawn = {caption: overlay(pixels, signs[it] * drops[..., it], HEIGHT) for it, caption in reading.outputs.items()}
+    pixels, heat = model.evidence(item.source, signs)
+    drawn = {caption: overlay(pixels, heat[it], HEIGHT) for it, caption in reading.outputs.items()}
     plain = {printable(translated(item.name)): next(iter(drawn.values()))[0]}
     shown = plain | {caption: it[1] for caption, it in drawn.items()}
     return [Picture(jpeg(it), caption, it.width >= 2 * it.height) for caption, it in shown.items()]

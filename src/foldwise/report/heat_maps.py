@@ -29,8 +29,8 @@ def heat_map_cards(model: Model, dataset: Dataset, tested: Predictions, leads: L
         firsts = np.sort(np.unique(tested.units[right], return_index=True)[1])
         for row in tested.rows[right[firsts][: max(1, SHOWN // len(showcase))]]:
             if shown := to_explain(model, dataset, row, leads):
-                pixels, drops = shown[0].explain(shown[1].source)
-                pictures = overlay(pixels, sign * drops[..., output], HEIGHT)
+                pixels, heat = shown[0].evidence(shown[1].source, {output: sign})
+                pictures = overlay(pixels, heat[output], HEIGHT)
                 cards.append(Card([jpeg(it) for it in pictures], caption, [shown[1].name]))
     return tuple(cards)
 
@@ -44,14 +44,14 @@ def write_heat_maps(
         if not (shown := to_explain(model, dataset, row, leads)):
             written.append({"heat_map": ""})
             continue
-        (pixels, drops), names = shown[0].explain(shown[1].source), {"heat_map_of": shown[1].name} if leads else {}
-        height = pixels.shape[-3]
-        for output, sign in evidence.items():
+        pixels, heat = shown[0].evidence(shown[1].source, evidence)
+        height, names = pixels.shape[-3], {"heat_map_of": shown[1].name} if leads else {}
+        for output in evidence:
             column, name = "heat_map", f"{stems[row]}.png"
             if len(evidence) > 1:
                 # No safe name holds an @, so two pairs never give one file.
                 column, name = f"heat_map_{model.target.outputs[output]}", f"{stems[row]}@{findings[output]}.png"
-            pictures = overlay(pixels, sign * drops[..., output], ENLARGED if height < TOO_SMALL else height)
+            pictures = overlay(pixels, heat[output], ENLARGED if height < TOO_SMALL else height)
             with atomic(folder / name) as scratch:
                 Image.fromarray(np.hstack([np.asarray(it) for it in pictures])).save(scratch)
             names[column] = f"{folder.name}/{name}"
