@@ -1,10 +1,12 @@
 """How unlike the rest of the data each sample is."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from foldwise.arrays import Flags, Floats, Ints
+from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.jobs.remembering import remembered
 from foldwise.stats.density import Density
 from foldwise.words import later
 
@@ -23,22 +25,27 @@ class Rarity:
 
 
 def score_rarity(features: Floats, labels: Ints, units: Ints, seed: int = 0) -> Rarity:
-    from sklearn.model_selection import GroupKFold  # slow to load, and not needed to predict
-
-    n, n_units = len(labels), len(np.unique(units))
-    density = Density.fit(features, labels, np.arange(n), seed)
+    n, inputs = len(labels), (features, labels, units, np.array([seed]))
+    fitted = remembered("rarity", inputs, partial(_fit, features, labels, units, seed))
+    density, held_out = Density.from_tensors(fitted), fitted["held_out"]
     places = density.places(features)
-    if n < FEWEST_SAMPLES or n_units < 2:
+    if not len(held_out):
         reason = later("it needs {count} samples from two or more groups", count=FEWEST_SAMPLES)
-        return Rarity(np.full(n, np.nan), np.zeros(n, dtype=bool), places, density, np.empty((0, 2)), reason)
-
-    held_out = np.empty((n, 2))
-    for train, test in GroupKFold(min(FOLDS, n_units), shuffle=True, random_state=seed).split(labels, groups=units):
-        held_out[test] = Density.fit(features, labels, train, seed).measure(features, test)
-
+        return Rarity(np.full(n, np.nan), np.zeros(n, dtype=bool), places, density, held_out, reason)
     middle, high = np.quantile(held_out[:, 0], [0.5, 0.75])
     spread = robust_spread(held_out[:, 0])
     return Rarity((held_out[:, 0] - middle) / spread, held_out[:, 0] > high + 4 * spread, places, density, held_out)
+
+
+def _fit(features: Floats, labels: Ints, units: Ints, seed: int) -> dict[str, Array]:
+    from sklearn.model_selection import GroupKFold  # slow to load, and not needed to predict
+
+    n, n_units = len(labels), len(np.unique(units))
+    held_out = np.empty((n if n >= FEWEST_SAMPLES and n_units > 1 else 0, 2))
+    if len(held_out):
+        for train, test in GroupKFold(min(FOLDS, n_units), shuffle=True, random_state=seed).split(labels, groups=units):
+            held_out[test] = Density.fit(features, labels, train, seed).measure(features, test)
+    return Density.fit(features, labels, np.arange(n), seed).tensors() | {"held_out": held_out}
 
 
 def robust_spread(values: Floats) -> float:

@@ -1,11 +1,10 @@
 """Propose pairs from the features and from the pixels, and have them judged."""
 
-import hashlib
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load, save
 
 from foldwise.arrays import Floats, Ints, Pixels
 from foldwise.checks import rings
@@ -14,8 +13,7 @@ from foldwise.checks.neighbours import Neighbours, nearest
 from foldwise.checks.scenes import are_close, find_scenes
 from foldwise.checks.texture import grey_squares
 from foldwise.embeddings.embedding import Embedding
-from foldwise.jobs.cache import key_of, open_cache
-from foldwise.jobs.formats import VERSION
+from foldwise.jobs.remembering import remembered
 from foldwise.stats.projection import Scaling, blocks, main_directions, some_rows, unit_length
 
 DIRECTIONS = 256
@@ -28,16 +26,10 @@ def similar_pairs(embedding: Embedding, rows: Ints) -> pd.DataFrame:
 
     To the judge's columns it adds `likeness`, from 0 to 1, and `in_scene` and `refused`, from `find_scenes`.
     """
-    digest = hashlib.sha256(np.ascontiguousarray(embedding.features[:, ::16]).data)
-    for glance in embedding.glances:
-        digest.update(glance.thumbnail)
-    key = key_of("similar pairs", VERSION, digest.hexdigest(), rows.tolist())
-    with open_cache() as cache:
-        if (entry := cache.get(key)) is None:
-            pairs = _find_pairs(embedding, rows)
-            entry = save({name: np.ascontiguousarray(it) for name, it in pairs.items()})
-            cache.put([(key, entry)])
-    return pd.DataFrame(load(entry))
+    inputs = chain(
+        (embedding.features, rows), (np.frombuffer(it.thumbnail, np.uint8)[None] for it in embedding.glances)
+    )
+    return pd.DataFrame(remembered("similar pairs", inputs, lambda: _find_pairs(embedding, rows).to_dict("series")))
 
 
 def _find_pairs(embedding: Embedding, rows: Ints) -> pd.DataFrame:

@@ -37,7 +37,7 @@ class Sources:
     column: str
     within_score: Estimate  # the target's main metric, comparing only samples of one source
     within: dict[str, Scores]
-    held_out: dict[str, Scores]  # of the default model, trained on the other sources
+    held_out: dict[str, Scores]  # of the quick model, trained on the other sources
 
 
 @dataclass(frozen=True)

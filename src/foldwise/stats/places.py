@@ -16,7 +16,7 @@ from foldwise.stats.placed_ridge import PlacedRidge
 from foldwise.stats.projection import blocks, some_rows
 from foldwise.stats.ridge import Lesson
 
-WEIGHTINGS = 12
+WEIGHTINGS, LEAST_SHARE = 12, 0.04  # a fainter one would cost as much time as any, and change nothing
 EVENNESS = 2.0  # added to each place's variance, so that a weighting cannot gain by cancelling nearly everything
 PENALTIES: tuple[float, ...] = (0.4, 1.5, 5.0)  # against a kernel whose diagonal is about 1
 FEW_SAMPLES = 600  # below this, half of them would give poor weightings, and more fits cost little
@@ -98,8 +98,9 @@ def _weightings(moments: Floats, spread: Floats) -> Floats:
     best = max(0, places - WEIGHTINGS), places - 1
     gains, directions = linalg.eigh(beyond_chance, spread + EVENNESS * np.eye(places), subset_by_index=best)
     weightings = (directions * np.sqrt(gains.clip(min=1e-6))).T
-    variance = np.trace(weightings @ spread @ weightings.T) * channels
-    return np.asarray(weightings / np.sqrt(variance + 1e-12), dtype=np.float32)
+    variances = np.diag(weightings @ spread @ weightings.T) * channels
+    kept = variances >= LEAST_SHARE * variances.sum()
+    return np.asarray(weightings[kept] / np.sqrt(variances[kept].sum() + 1e-12), dtype=np.float32)
 
 
 def _whole_units(unit_of: Ints, limit: int, random: np.random.Generator) -> Ints:

@@ -69,7 +69,7 @@ def _sources(target: Target, sources: Sources) -> list[Block]:
         tr("{metric} when held out", metric=capitalised(title)),
     )
     caption = tr(
-        'The score within each value of "{column}". The last column, from the default model, is the best guide to a '
+        'The score within each value of "{column}". The last column, from a quick model, is the best guide to a '
         "new source.",
         column=sources.column,
     )
