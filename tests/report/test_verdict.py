@@ -1,7 +1,11 @@
+from unittest.mock import MagicMock
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from foldwise.report.lines import Line, Rank, fold
+from foldwise.report.sections.effort import effort_line
 
 
 @given(st.lists(st.sampled_from(list(Rank)[1:]), max_size=20))
@@ -21,3 +25,23 @@ def test_groups_of_one_label_are_also_scored_as_patients(study):
     (line,) = (it for it in summary["verdict"] if "--case" in it)
     assert f"each of the 40 groups: AUC {summary['per_group']['metrics']['auc']['value']:.3f}" in line
     assert str(study[1]).splitlines()[:-1] == [summary["data"], *summary["verdict"]]
+
+
+@pytest.mark.parametrize(
+    ("samples", "weights", "effort", "is_suggested"),
+    [
+        (600, {"backbone": 0.2, "layout": 0.8}, "normal", True),
+        (600, {"backbone": 0.3, "tally": 0.7}, "normal", True),
+        (600, {"backbone": 0.8, "layout": 0.2}, "normal", False),
+        (300, {"backbone": 0.2, "layout": 0.8}, "normal", False),
+        (600, {"backbone": 0.2, "layout": 0.8}, "high", False),
+    ],
+)
+def test_high_effort_is_suggested_where_places_matter_and_a_network_can_be_tuned(
+    samples, weights, effort, is_suggested
+):
+    account = MagicMock(verb="run")
+    account.kept.chosen, account.plan.options = {"weights": weights}, {"effort": effort}
+    account.plan.preprocessing.views, account.dataset.are_cases = 1, False
+    account.dataset.__len__.return_value = samples
+    assert bool(list(effort_line(account, None))) == is_suggested

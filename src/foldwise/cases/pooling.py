@@ -1,7 +1,7 @@
 """From a row for each image or crop to a row for each case, in NumPy and in an exported graph."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
@@ -9,6 +9,7 @@ import scipy  # its parts load on first use, which `predict` on a plain picture 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.onnx_graph import Graph
+from foldwise.stats.projection import blocks
 
 Look = Literal["image", "region", "tile"]
 ANY = -1  # in place of a view's number
@@ -29,9 +30,12 @@ class Items:
         sizes = np.bincount(self.cases[rows], minlength=self.count)
         means = np.full((self.count, width), np.nan, dtype=np.float32)
         if self.records is not None and len(rows):
-            shares = (1 / sizes[self.cases[rows]]).astype(np.float32), (self.cases[rows], np.arange(len(rows)))
-            values = self.records[block][rows].reshape(len(rows), width).astype(np.float32, copy=False)
-            means[sizes > 0] = (scipy.sparse.csr_array(shares, (self.count, len(rows))) @ values)[sizes > 0]
+            means[sizes > 0] = 0
+            for some in (rows[it] for it in blocks(len(rows))):
+                cases, places = np.unique(self.cases[some], return_inverse=True)
+                shares = (1 / sizes[self.cases[some]]).astype(np.float32), (places, np.arange(len(some)))
+                values = self.records[block][some].reshape(len(some), width).astype(np.float32, copy=False)
+                means[cases] += scipy.sparse.csr_array(shares) @ values
         return means
 
     def of_view(self, view: int) -> Array:
@@ -102,9 +106,23 @@ class Pool:
         return op("Concat", own, images.mean(MAIN, others), axis=1)
 
 
+@dataclass(frozen=True)
+class Bag:
+    """One case's items. They stay where they are until NumPy asks for them, since all may fill gigabytes."""
+
+    values: Array
+    rows: Ints
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.values[self.rows], dtype=dtype)
+
+
 def _bags(items: Items, block: str, width: int) -> Array:
     bags, order = np.empty(items.count, dtype=object), np.argsort(items.cases, kind="stable")
-    values = np.empty((0, width), np.float32) if items.records is None else items.records[block][order]
-    for case, own in enumerate(np.split(values, np.searchsorted(items.cases[order], np.arange(1, items.count)))):
-        bags[case] = own
+    values = np.empty((0, width), np.float32) if items.records is None else items.records[block]
+    for case, own in enumerate(np.split(order, np.searchsorted(items.cases[order], np.arange(1, items.count)))):
+        bags[case] = Bag(values, own)
     return bags

@@ -1,5 +1,6 @@
 """The head for cases in which one image or tile in many shows the disease: a case scores as its worst one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -11,7 +12,7 @@ from foldwise.jobs.stored import State
 from foldwise.models import ridge
 from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.stats.kernels import KernelRidge, standardiser
-from foldwise.stats.projection import blocks
+from foldwise.stats.projection import BLOCK, blocks
 
 if TYPE_CHECKING:
     from foldwise.stats.inner_folds import CrossFitter
@@ -23,17 +24,16 @@ MOST_INSTANCES = 40_000  # of a larger training part, whole cases are drawn
 
 @dataclass(frozen=True)
 class InstanceHead:
-    """Its block holds an array for each case, with a row for each instance."""
+    """Its block holds a bag for each case: an array, or what gives one, with a row for each instance."""
 
     instance: KernelRidge
     slopes: Floats  # for each output, of its highest instance. Negative where that one speaks against the output
     offsets: Floats
 
     def scores(self, block: Array) -> Floats:
-        sizes = np.array([len(it) for it in block])
-        instances, scores = np.concatenate(list(block)), np.zeros((len(block), len(self.slopes)))
-        if len(instances):
-            each = np.concatenate([self.instance.scores(instances[it]) for it in blocks(len(instances))])
+        sizes, scores = np.array([len(it) for it in block]), np.zeros((len(block), len(self.slopes)))
+        if sizes.any():
+            each = np.concatenate([self.instance.scores(it) for it in in_lots(block)])
             scores[sizes > 0] = _highest(each, sizes[sizes > 0]) * self.slopes + self.offsets
         return scores
 
@@ -81,7 +81,10 @@ class InstanceLearner:
             return None
         instances, sizes = np.concatenate(list(block[part.rows[filled]])), sizes[filled]
         model = replace(standardiser(instances, np.arange(len(instances))), gamma=GAMMA)
-        terms = np.concatenate([model.terms(instances[it]) for it in blocks(len(instances))])
+        terms = np.empty((len(instances), model.terms(instances[:1]).shape[1]), dtype=np.float32)
+        for lot in blocks(len(instances)):
+            terms[lot] = model.terms(instances[lot])
+        del instances
         folds = inner_folds(part.strata[filled], part.units[filled], self.seed)
         fitter, wanted = CrossFitter(terms, np.repeat(folds, sizes), PENALTY), part.target.design(part.truth[filled])[0]
 
@@ -100,6 +103,14 @@ class InstanceLearner:
         held_out = np.zeros((len(some), len(slopes)))
         held_out[np.searchsorted(some, filled)] = centred[:, kept] * slopes
         return Fit(head, some, held_out)
+
+
+def in_lots(bags: Array) -> Iterator[Floats]:
+    """The instances of these cases, in order, a few thousand at a time."""
+    starts = np.cumsum([0, *map(len, bags)])[:-1]
+    for some in np.split(bags, np.flatnonzero(np.diff(starts // BLOCK)) + 1):
+        instances = np.concatenate(list(some))
+        yield from (instances[it] for it in blocks(len(instances)))
 
 
 def _highest(scores: Floats, sizes: Ints) -> Floats:

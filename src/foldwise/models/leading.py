@@ -13,6 +13,7 @@ from foldwise.embeddings.blocks import MAIN, block_read_by
 from foldwise.models.blend import Blend
 from foldwise.models.contract import Head, Inputs
 from foldwise.models.gaps import OWN
+from foldwise.models.instances import in_lots
 from foldwise.models.predictor import Predictor
 from foldwise.targets.predictions import Predictions
 
@@ -36,11 +37,14 @@ def with_leaders(
     leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in blend.heads])[np.argmax(shares, axis=0)]
     bags = [it for it in pools if it.how == "each"]
     alone = {it.look: for_one(blend, pools, it.look, ANY).heads for it in bags}
-    for at, pool in ((at, pools[it]) for at, (it, _) in enumerate(leaders) if it >= 0 and pools[it].view == ANY):
-        usable = [it for it in bags if it.look == pool.look and it.block in alone[it.look]]
+    for number in np.unique(leaders[leaders[:, 0] >= 0, 0]):
+        pool, led = pools[number], np.flatnonzero(leaders[:, 0] == number)
+        usable = [it for it in bags if it.look == pool.look and it.block in alone[it.look] and pool.view == ANY]
         for bag in sorted(usable, key=lambda it: (it != pool, it.block != MAIN))[:1]:
-            if len(items := inputs[bag.name][rows[at]]):
-                leaders[at, 1] = np.argmax(alone[bag.look][bag.block].scores(items) @ signs[at])
+            items, head = inputs[bag.name][rows[led]], alone[bag.look][bag.block]
+            each = np.concatenate([signs[:0], *map(head.scores, in_lots(items))])
+            for at, own in zip(led, np.split(each, np.cumsum([len(it) for it in items])[:-1]), strict=True):
+                leaders[at, 1] = np.argmax(own @ signs[at]) if len(own) else ANY
     return replace(answers, leaders=leaders)
 
 

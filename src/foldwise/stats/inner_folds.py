@@ -36,8 +36,9 @@ class CrossFitter:
         return self._solver(np.zeros(len(targets), dtype=bool))(targets)
 
     def _solver(self, left_out: Ints) -> Callable[[Floats], Floats]:
-        terms, kept = self._terms, ~left_out
-        if self._is_dual:
+        # `solve` must not refer to self: a cycle would keep gigabytes of factors alive from fold to fold.
+        terms, kept, is_dual = self._terms, ~left_out, self._is_dual
+        if is_dual:
             own = self._products[np.ix_(kept, kept)]
         else:
             own = self._products - terms[left_out].T @ terms[left_out]
@@ -46,7 +47,7 @@ class CrossFitter:
 
         def solve(targets: Floats) -> Floats:
             known = (targets * kept[:, None]).astype(terms.dtype)
-            if not self._is_dual:
+            if not is_dual:
                 return linalg.cho_solve(factor, terms.T @ known, check_finite=False)
             known[kept] = linalg.cho_solve(factor, known[kept], check_finite=False) if kept.any() else 0
             return terms.T @ known
