@@ -30,12 +30,12 @@ def calls(question, root, folder):
     for name, rows in (("old", ~is_new), ("new", is_new)):
         table[rows].to_csv(folder / f"{name}.csv", index=False)
     old, new = ({"labels": folder / f"{it}.csv"} | asked for it in ("old", "new"))
-    for keywords in (old, new):
-        foldwise.embed(images, **keywords)
+    foldwise.embed(images, **old)
     model = folder / "run-Python"
     yield "inspect", "inspect", [images], old
     yield from ((it, it, [images], old) for it in ("split", "audit", "run"))
     of_inputs = {name: it for name, it in new.items() if name not in ("label", "group", "classes", "target")}
+    foldwise.predict(model, images, out=folder / "filling-the-cache.csv", **of_inputs)
     yield "predict", "predict", [model, images], of_inputs
     yield "evaluate", "evaluate", [model, images], new
     yield "export", "export", [model], {}

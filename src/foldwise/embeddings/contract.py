@@ -31,8 +31,9 @@ class Backbone:
         once, wanted = _sharing(), (it for it in self.encoders if only is None or it.name in only)
         return {it.name: it.features(once(self._seen_by(it), pixels), once) for it in wanted}
 
-    def covered_features(self, views: Pixels) -> tuple[Blocks, Blocks]:
-        pairs = {it.name: it.covered_features(self._seen_by(it)(views)) for it in self.encoders}
+    def covered_features(self, views: Pixels, only: Collection[str] | None = None) -> tuple[Blocks, Blocks]:
+        wanted = (it for it in self.encoders if only is None or it.name in only)
+        pairs = {it.name: it.covered_features(self._seen_by(it)(views)) for it in wanted}
         covered = {name: it for name, (_, it) in pairs.items() if it is not None}
         return {name: whole for name, (whole, _) in pairs.items()}, covered
 

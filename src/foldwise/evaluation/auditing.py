@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 
 from foldwise.arrays import Ints
 from foldwise.checks.audit import Audit, run_checks
@@ -66,8 +67,8 @@ def _validated(
 ) -> tuple[Folds | None, Predictions | None]:
     """`task` is of `rows`. Nothing, where its labels cannot be dealt and learnt."""
     options = SplitOptions(splitter="stratified", folds=min(5, max(2, len(np.unique(task.units)))))
-    features, columns = surveyed.embedding.features[rows], surveyed.dataset.columns.iloc[rows]
+    features = surveyed.embedding.features[rows]
     with suppress(FoldwiseError):
-        folds = deal(features, surveyed.labels[rows], task.units, options, seed=seed, columns=columns)
+        folds = deal(features, surveyed.labels[rows], task.units, options, seed=seed, columns=pd.DataFrame())
         return folds, cross_validate(task, folds, stages, "Checking with a quick model").predictions
     return None, None

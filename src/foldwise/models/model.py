@@ -1,8 +1,7 @@
 """A finished model: all that prediction needs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -85,6 +84,7 @@ class Model:
 class _Look:
     views: Pixels
     backbone: Backbone
+    _known: dict[str, tuple[Blocks, Blocks]] = field(default_factory=dict)
 
     @property
     def window(self) -> tuple[float, ...]:
@@ -94,11 +94,12 @@ class _Look:
         return self.views
 
     def whole(self, block: str) -> Array:
-        return self._features[0][block]
+        return self._features(block)[0][block]
 
     def covered(self, block: str) -> Floats:
-        return self._features[1][block]
+        return self._features(block)[1][block]
 
-    @cached_property
-    def _features(self) -> tuple[Blocks, Blocks]:
-        return self.backbone.covered_features(self.views)
+    def _features(self, block: str) -> tuple[Blocks, Blocks]:
+        if block not in self._known:
+            self._known[block] = self.backbone.covered_features(self.views, [block])
+        return self._known[block]

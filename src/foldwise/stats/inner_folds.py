@@ -38,10 +38,7 @@ class CrossFitter:
     def _solver(self, left_out: Ints) -> Callable[[Floats], Floats]:
         # `solve` must not refer to self: a cycle would keep gigabytes of factors alive from fold to fold.
         terms, kept, is_dual = self._terms, ~left_out, self._is_dual
-        if is_dual:
-            own = self._products[np.ix_(kept, kept)]
-        else:
-            own = self._products - terms[left_out].T @ terms[left_out]
+        own = self._products[np.ix_(kept, kept)] if is_dual else self._products - terms[left_out].T @ terms[left_out]
         own[np.diag_indices_from(own)] += self._penalty
         factor = linalg.cho_factor(own, overwrite_a=True, check_finite=False)
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg
 
 from foldwise.arrays import Array, Floats, Ints
+from foldwise.stats.kernels import CLIP
 from foldwise.stats.leaving_out import solve_known
 from foldwise.stats.placed_ridge import PlacedRidge
 from foldwise.stats.projection import blocks, some_rows
@@ -70,11 +71,14 @@ def _scaling(cells: Array, rows: Ints, seed: int) -> tuple[PlacedRidge, Floats]:
     """A model that only standardises, and the covariance of the places."""
     sample = cells[rows[some_rows(len(rows), max(100, VALUES_FOR_SCALING // cells[0].size), seed)]]
     sample = sample.reshape(len(sample), -1, cells.shape[-1]).astype(np.float32)
-    variance = sample.var(axis=0)
+    mean = sample.mean(axis=0)
+    sample -= mean
+    variance = np.einsum("spc,spc->pc", sample, sample) / len(sample)
     scale = np.sqrt(variance + 1e-3 * variance.mean() + 1e-12)
-    blank = PlacedRidge(sample.mean(axis=0), scale, np.empty(0), np.empty(0))
-    standard = blank.standardise(sample)
-    return blank, np.mean(standard @ standard.transpose(0, 2, 1), axis=0, dtype=np.float64) / cells.shape[-1]
+    blank = PlacedRidge(mean, scale, np.empty(0), np.empty(0))
+    by_place = np.divide(sample.swapaxes(0, 1), scale[:, None], order="C").reshape(len(scale), -1)
+    by_place.clip(-CLIP, CLIP, out=by_place)
+    return blank, (by_place @ by_place.T).astype(np.float64) / by_place.shape[1]
 
 
 def _standard(blank: PlacedRidge, cells: Array, rows: Ints) -> Iterator[tuple[slice, Floats]]:
