@@ -12,6 +12,7 @@ from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
+from foldwise.models.predictor import train_predictor
 from foldwise.models.ridge import RidgeLearner
 from foldwise.models.ruler import find_ruler
 from foldwise.models.table import TableLearner
@@ -19,6 +20,7 @@ from foldwise.models.tally import TallyLearner
 from foldwise.stats import tally_training
 from foldwise.stats.tally import ROOM
 from foldwise.targets import TARGETS
+from foldwise.targets.policy import Policy
 
 SIZE, TRAINED = TARGETS["values"](("size",)), 300
 NEW = slice(TRAINED, None)
@@ -111,3 +113,26 @@ def test_a_ruler_holds_beyond_its_training_range_and_a_blank_one_is_answered_fro
     assert (errors / truth[NEW])[:-10].mean() < 0.03
     assert errors[-10:].mean() < 1.5
     np.testing.assert_allclose(exported(stored, inputs), blend.scores(inputs), atol=1e-3)
+
+
+def test_the_interval_holds_where_the_ruler_is_blank_too():
+    inputs, truth = zoomed(lambda pixels, zoom: pixels * zoom)
+    inputs[CLINICAL][NEW, 1] = np.nan
+    predictor = train_predictor({MAIN: RidgeLearner(), CLINICAL: TableLearner()}, inputs, part_of(truth), Policy())
+    low, high = predictor.answer(inputs).candidates.T
+    assert ((low <= truth) & (truth <= high))[NEW].mean() > 0.82
+    assert (high - low)[:TRAINED].max() < (high - low)[NEW].min() / 4
+
+
+def test_a_column_with_zeros_is_no_ruler():
+    inputs, truth = zoomed(lambda pixels, zoom: pixels * zoom)
+    inputs[CLINICAL][:30, 1] = truth[:30] = 0
+    assert find_ruler(inputs, part_of(truth)) is None
+
+
+def test_none_of_many_columns_of_noise_is_a_ruler():
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        inputs, truth = zoomed(lambda pixels, zoom: pixels)
+        inputs[CLINICAL] = random.lognormal(0, 0.3, (400, 35)).astype(np.float32)
+        assert find_ruler(inputs, part_of(truth + random.uniform(0, 5, 400)).take(np.arange(45))) is None

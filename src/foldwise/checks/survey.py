@@ -52,7 +52,7 @@ def survey(dataset: Dataset, request: Surveying | Embed, network: InputNeeds | N
     features, window = request[FeatureOptions], request.window
     if network and features.backbone is None and max(max(it.header.shape) for it in dataset.sources) <= TINY_PICTURE:
         features = replace(features, backbone=PIXELS)
-    backbone, reasons = choose_backbone(dataset, features, window)
+    backbone, reasons = choose_backbone(dataset, features, window, may_look_closer=network is None)
     network_preprocessing = None
     if network:
         network_preprocessing, network_reasons = plan_preprocessing(dataset, network, window)

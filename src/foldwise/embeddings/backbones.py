@@ -44,7 +44,7 @@ HIGH_ZOOM = 1.25  # smaller patches of the same picture hold finer detail
 
 
 def choose_backbone(
-    dataset: Dataset, options: FeatureOptions, window: tuple[float, ...]
+    dataset: Dataset, options: FeatureOptions, window: tuple[float, ...], *, may_look_closer: bool = True
 ) -> tuple[Backbone, dict[str, str]]:
     """The backbone with its preprocessing, and the reason for each choice."""
     if options.backbone == PIXELS:
@@ -60,10 +60,12 @@ def choose_backbone(
     are_tiles = dataset.are_crops and dataset.layout.tile is not None
     for kind in ENCODERS:
         pin = kind.choose(pin, Occasion(options, preprocessing, len(dataset), weights, are_tiles))
-    pin, detailed = with_detail(pin, preprocessing, dataset, options.effort)
+    pin, detailed = (
+        with_detail(pin, preprocessing, dataset, options.effort) if may_look_closer else (pin, preprocessing)
+    )
     if detailed != preprocessing:
         more = later(
-            "{reason} More pixels are kept, for a closer look where the training part shows the signal to be.",
+            "{reason} More pixels are kept, so that the default model can look closer where the signal is.",
             reason=reasons["size"],
         )
         reasons["size"] = more

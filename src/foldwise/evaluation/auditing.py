@@ -1,6 +1,5 @@
 """The checks that `run` and `audit` share."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -14,7 +13,7 @@ from foldwise.checks.contract import Subject
 from foldwise.checks.survey import Survey
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.cross_validation import Task, cross_validate
-from foldwise.evaluation.quick import quick_task, some_units
+from foldwise.evaluation.quick import on_one_kernel, quick_task, some_units
 from foldwise.evaluation.scorecard import Leakage, Scorecard
 from foldwise.evaluation.scoring import Judge
 from foldwise.evaluation.side_checks import leakage_cost, source_scores
@@ -33,7 +32,6 @@ class Assessment:
     folds: Folds | None  # of the quick model, if it was needed
     tested: Predictions | None  # every sample, unless none could be
     leakage: Leakage | None
-    quick: Callable[[], Task]  # made when first needed
 
     def added_to(self, card: Scorecard, tested: Predictions, judge: Judge, *, with_cells: bool) -> Scorecard:
         """With the cost of leakage, and the scores within the values of a column that gives the label away."""
@@ -43,23 +41,26 @@ class Assessment:
         values = self.surveyed.dataset.columns[columns[0]].fillna("").astype(str).str.strip().to_numpy(dtype=str)
         if not with_cells:  # they may be people's names
             values = np.where(values == "", "", np.char.mod("value %d", np.unique(values, return_inverse=True)[1] + 1))
-        return replace(card, sources=source_scores(columns[0], values, tested.counted, self.quick(), judge))
+        probe = quick_task(self.surveyed, judge.seed)
+        return replace(card, sources=source_scores(columns[0], values, tested.counted, probe, judge))
 
 
 def assess(surveyed: Survey, own: Predictions | None, stages: Stages, seed: int) -> Assessment:
     """`own` has an answer for every sample from the run's model. Without it, the quick model gives them."""
-    quick = cache(partial(quick_task, surveyed, seed))
-    folds, tested = (None, own) if own else _validated(surveyed, quick(), stages.within("quick"), seed)
-    answers = tested or later("it needs two labels that each come from several groups")
     dataset, embedding, units = surveyed.dataset, surveyed.embedding, surveyed.units
+    some = some_units(units, seed)
+    is_whole, shared = len(some) == len(units), cache(partial(on_one_kernel, surveyed, some))
+    folds, tested = None, own
+    if own is None:
+        task = shared() if is_whole else quick_task(surveyed, seed)
+        folds, tested = _validated(surveyed, task, stages.within("quick"), seed)
+    answers = tested or later("it needs two labels that each come from several groups")
     audit = run_checks(Subject(dataset, embedding, surveyed.labels, units, surveyed.duplicates, answers, seed))
-    leakage, some = None, some_units(units, seed)
+    leakage = None
     if tested and len(np.unique(units[some])) < len(some):
-        is_whole = len(some) == len(units)
-        task = quick() if is_whole else quick_task(surveyed, seed, some)
-        grouped = tested if is_whole and not own else _validated(surveyed, task, Stages(), seed, some)[1]
-        leakage = leakage_cost(task, grouped, seed) if grouped else None
-    return Assessment(surveyed, audit, folds, tested, leakage, quick)
+        grouped = tested if is_whole and not own else _validated(surveyed, shared(), Stages(), seed, some)[1]
+        leakage = leakage_cost(shared(), grouped, seed) if grouped else None
+    return Assessment(surveyed, audit, folds, tested, leakage)
 
 
 def _validated(

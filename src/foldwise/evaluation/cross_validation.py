@@ -47,7 +47,7 @@ class Task:
     def ready_for(self, splits: Iterable[Round]) -> "Task":
         """With their closer looks, which are taken here since a cluster's nodes may not see the files."""
         if not self.looker or LAYOUT not in self.learners:
-            return self
+            return replace(self, looker=None)
         parts = (self._part(it.name, it.train) for it in splits if self.can_learn(it.train))
         looks = {it.rows.tobytes(): look for it in parts if (look := self.looker.look(self.inputs[LAYOUT], it))}
         return replace(self, looker=None, looks=looks)

@@ -16,17 +16,17 @@ from foldwise.stats.kernels import distances, rbf, standardiser
 from foldwise.stats.leaving_out import solve_known
 
 SHARED_SAMPLES = 3000  # up to this many, one kernel serves every fit
-MOST_OF_A_UNIT = 60
+ENOUGH_OF_A_UNIT = 60  # unless there are too few units
 
 
-def quick_task(surveyed: Survey, seed: int, rows: Ints | None = None) -> Task:
-    """Of `rows` alone, if they are given."""
+def quick_task(surveyed: Survey, seed: int) -> Task:
+    dataset, learners = surveyed.dataset, {MAIN: RidgeLearner(seed, quick=True)}
+    return Task(learners, {MAIN: surveyed.embedding.features}, dataset.target, dataset.truth, surveyed.units)
+
+
+def on_one_kernel(surveyed: Survey, rows: Ints) -> Task:
+    """The same for `rows` alone, and quicker. It scales them all together, which would hide a shift between sources."""
     dataset, features = surveyed.dataset, surveyed.embedding.features
-    rows = np.arange(len(dataset)) if rows is None else rows
-    if len(rows) > SHARED_SAMPLES:
-        return Task(
-            {MAIN: RidgeLearner(seed, quick=True)}, {MAIN: features}, dataset.target, dataset.truth, surveyed.units
-        )
     standard = standardiser(features, rows).standardise(features[rows])
     kernel = rbf(distances(standard, standard), QUICK_SETTINGS[0])
     return Task({MAIN: _OnKernel()}, {MAIN: kernel}, dataset.target, dataset.truth[rows], surveyed.units[rows])
@@ -38,7 +38,8 @@ def some_units(units: Ints, seed: int) -> Ints:
         return np.arange(len(units))
     random = np.random.default_rng(seed)
     order = random.permutation(len(units))
-    order = order[pd.Series(units[order]).groupby(units[order]).cumcount() < MOST_OF_A_UNIT]
+    ranks = pd.Series(units[order]).groupby(units[order]).cumcount().to_numpy()
+    order = order[ranks <= max(ENOUGH_OF_A_UNIT - 1, np.sort(ranks)[SHARED_SAMPLES - 1])]
     return np.sort(order[np.argsort(random.permutation(units.max() + 1)[units[order]])[:SHARED_SAMPLES]])
 
 

@@ -11,6 +11,8 @@ from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.formats import VERSION
 from foldwise.stats.projection import blocks
 
+CACHE_VERSION = 1  # raise it when any remembered work gives another answer
+
 
 def remembered(name: str, inputs: Iterable[Array], work: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
     """`inputs` are all that decides the work's answer."""
@@ -19,7 +21,7 @@ def remembered(name: str, inputs: Iterable[Array], work: Callable[[], Mapping[st
         digest.update(f"{values.dtype} {values.shape}".encode())
         for some in blocks(len(values)):
             digest.update(np.ascontiguousarray(values[some]).data)
-    key = key_of(name, VERSION, digest.hexdigest())
+    key = key_of(name, VERSION, CACHE_VERSION, digest.hexdigest())
     with open_cache() as cache:
         if (entry := cache.get(key)) is None:
             entry = save({name: np.ascontiguousarray(it) for name, it in work().items()})

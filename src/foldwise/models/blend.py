@@ -37,8 +37,13 @@ class Blend:
 
     @property
     def counts(self) -> bool:
-        """Whether the answer is mostly a tally. Its map then shows what was counted, be the answer high or low."""
+        """Whether the answer is mostly a tally."""
         return max(self.weights, key=self.weights.__getitem__) == TALLY
+
+    @property
+    def shows_what_adds(self) -> bool:
+        """Whether a heat map marks what adds to the measurement, be the answer high or low."""
+        return self.counts or self.ruler is not None
 
     def drops(self, look: Look) -> Floats:
         if self.counts:
@@ -89,11 +94,9 @@ def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPar
 def _fit_heads(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
     cheap = {name: it for name, it in learners.items() if name not in (TALLY, TUNED)}
     frozen = {name: fit for name, it in cheap.items() if (fit := it.fit(inputs[name], part))}
-    if TALLY in learners and (
-        tally := learners[TALLY].fit(inputs[LAYOUT], replace(part, rival=_blended(frozen, part)[1]))
-    ):
-        frozen[TALLY] = tally
     blend, fit = _blended(frozen, part)
+    if TALLY in learners and (tally := learners[TALLY].fit(inputs[LAYOUT], replace(part, rival=fit))):
+        blend, fit = _blended(frozen | {TALLY: tally}, part)
     if TUNED not in learners or not (tuned := learners[TUNED].fit(inputs[TUNED], replace(part, rival=fit))):
         return blend, fit
     # The network has few held-out scores, so the others keep the proportions that all of theirs gave.

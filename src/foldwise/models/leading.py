@@ -29,12 +29,14 @@ def with_leaders(
     blend, signs = predictor.blend, np.zeros(answers.scores.shape)
     for own, evidence in zip(signs, predictor.target.evidence(answers), strict=True):
         own[list(evidence)] = list(evidence.values())
-    shares = [
-        (blend.weights[name] * it.scores(inputs[block_read_by(name)][rows]) * signs).sum(axis=1)
-        for name, it in blend.heads.items()
-    ]
+    added = [blend.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in blend.heads.items()]
+    if blend.ruler:  # the heads answer for the label over its scale, which may be high where the label is low
+        signs = np.sign(np.sum(added, axis=0))
+    shares = [(it * signs).sum(axis=1) for it in added]
     numbers = {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
     leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in blend.heads])[np.argmax(shares, axis=0)]
+    if blend.ruler:
+        leaders[blend.ruler.lacks(inputs, rows), 0] = numbers.get(MAIN, THE_IMAGES)
     bags = [it for it in pools if it.how == "each"]
     alone = {it.look: for_one(blend, pools, it.look, ANY).heads for it in bags}
     for number in np.unique(leaders[leaders[:, 0] >= 0, 0]):
@@ -60,7 +62,7 @@ def for_one(blend: Blend, pools: Sequence[Pool], look: str, view: int) -> Blend:
             heads[name], weights[name] = head, blend.weights[name]
         elif pool and pool.look == look and pool.view in (view, ANY) and pool.how != "changes":
             heads[pool.block], weights[pool.block] = _inner(head, pool), blend.weights[name]
-    return Blend(heads, weights)
+    return Blend(heads, weights, blend.ruler)
 
 
 def _inner(head: Any, pool: Pool) -> Head:

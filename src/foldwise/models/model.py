@@ -76,8 +76,8 @@ class Model:
 
     def evidence(self, source: Source, signs: Mapping[int, float]) -> tuple[Pixels, dict[int, Floats]]:
         """The same for some outputs, each turned by its sign to face the answer."""
-        (shown, drops), counts = self.explain(source), self.predictor.blend.counts
-        return shown, {output: drops[..., output] * (1 if counts else it) for output, it in signs.items()}
+        (shown, drops), adds = self.explain(source), self.predictor.blend.shows_what_adds
+        return shown, {output: drops[..., output] * (1 if adds else it) for output, it in signs.items()}
 
 
 @dataclass(frozen=True)

@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.cases.reader import CLINICAL
 from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
 from foldwise.models import ridge
 from foldwise.models.contract import Fit, Inputs, TrainingPart
+from foldwise.stats.conformal import conformal_floor
 from foldwise.stats.projection import some_rows
+from foldwise.targets.predictions import Predictions
 
 RULER = "ruler"
 POWERS = (1, 2, 3, -1, -2, -3)  # a length, an area and a volume, by a pixel's size or by a magnification
 FEWEST_SAMPLES, TRIAL_SAMPLES = 40, 1000
 MOSTLY_KNOWN = 0.8
-CLEARLY_LESS = 0.9  # of the error without a ruler
+LEAST_GAIN, SURE = 0.1, 3.5  # as a share of the error, and in standard errors, since many are tried
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,15 @@ class Ruler:
     power: int
     line: tuple[float, ...] = (1.0, 0.0, 0.0)  # the score is (a × the heads' sum + b) × the scale + c
     stand_in: ridge.RidgeHead | None = None  # answers where the column is blank, or not above 0
+    stand_in_reach: float = 0.0  # half of its prediction interval, which is much wider than the heads'
 
     def scales(self, table: Floats) -> Floats:
         """NaN where there is none."""
         own = table[:, self.column].astype(np.float64)
         return np.asarray(np.where(own > 0, own, np.nan) ** self.power)
+
+    def lacks(self, inputs: Inputs, rows: Ints | slice) -> Flags:
+        return np.isnan(self.scales(inputs[CLINICAL][rows]))
 
     def ratios(self, inputs: Inputs, part: TrainingPart) -> tuple[Ints, TrainingPart]:
         """The positions in `part` that have a scale, and what the heads learn from those."""
@@ -51,7 +57,11 @@ class Ruler:
         line = tuple(float(it / part.truth.std()) for it in (slope, offset, -part.truth.mean()))
         stand_in = ridge.RidgeLearner(keeps_samples=False, quick=True).fit(inputs[MAIN], part)
         assert isinstance(stand_in.head, ridge.RidgeHead)
-        ruler, held_out = replace(self, line=line, stand_in=stand_in.head), known[of_ratios.held_out]
+        guesses = stand_in.held_out_scores[:, 0] * part.truth.std() + part.truth.mean()
+        errors = np.abs(guesses - part.truth[stand_in.held_out])
+        reach = -(conformal_floor(-errors, part.units[stand_in.held_out]) or -errors.max())
+        ruler = replace(self, line=line, stand_in=stand_in.head, stand_in_reach=float(reach))
+        held_out = known[of_ratios.held_out]
         scores = ruler.scores(of_ratios.held_out_scores, inputs, part.rows[held_out])
         chosen = of_ratios.chosen | {RULER: {"column": self.column, "power": self.power}}
         return ruler, replace(of_ratios, held_out=held_out, held_out_scores=scores, chosen=chosen)
@@ -59,9 +69,19 @@ class Ruler:
     def scores(self, of_heads: Floats, inputs: Inputs, rows: Ints | slice) -> Floats:
         slope, offset, shift = self.line
         scores = (slope * of_heads + offset) * self.scales(inputs[CLINICAL][rows])[:, None] + shift
-        if self.stand_in and (blank := np.isnan(scores[:, 0])).any():
+        if self.stand_in and (blank := self.lacks(inputs, rows)).any():
             scores[blank] = self.stand_in.scores(inputs[MAIN][rows][blank])
         return scores
+
+    def widened(self, answers: Predictions, inputs: Inputs, rows: Ints) -> Predictions:
+        wide = answers.predicted[:, None] + self.stand_in_reach * np.array([-1, 1])
+        return replace(answers, candidates=np.where(self.lacks(inputs, rows)[:, None], wide, answers.candidates))
+
+    def widened_in_graph(self, graph: Graph, values: dict[str, str], blocks: dict[str, str]) -> dict[str, str]:
+        is_known = graph.op("Greater", graph.op("Gather", blocks[CLINICAL], self.column, axis=1), 0.0)
+        shifts = {"low": -self.stand_in_reach, "high": self.stand_in_reach}
+        wide = {name: graph.op("Add", values["predicted"], it) for name, it in shifts.items()}
+        return values | {name: graph.op("Where", is_known, values[name], it) for name, it in wide.items()}
 
     def add_to_graph(self, graph: Graph, of_heads: str, blocks: dict[str, str]) -> str:
         assert self.stand_in
@@ -79,7 +99,7 @@ class Ruler:
     @classmethod
     def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array]) -> "Ruler":
         stand_in = ridge.load_head(settings["stand_in"], tensors, "cpu")
-        return cls(settings["column"], settings["power"], tuple(settings["line"]), stand_in)
+        return cls(settings["column"], settings["power"], tuple(settings["line"]), stand_in, settings["stand_in_reach"])
 
 
 def find_ruler(inputs: Inputs, part: TrainingPart) -> Ruler | None:
@@ -97,17 +117,28 @@ def find_ruler(inputs: Inputs, part: TrainingPart) -> Ruler | None:
     gains: dict[Ruler, float] = {}
     for column, own in enumerate(table.T):
         known = np.flatnonzero(own > 0)
-        if len(known) < MOSTLY_KNOWN * len(own) or len(np.unique(own[known])) < 2 or (own < 0).any():
+        if len(known) < MOSTLY_KNOWN * len(own) or len(np.unique(own[known])) < 2 or (own <= 0).any():
             continue
         truth, scales = part.truth[known], own[known, None].astype(np.float64) ** np.array([0, *POWERS])
         ratios = truth[:, None] / scales
         usual, penalties = ratios.mean(axis=0), np.full(len(known), 0.03)
         guesses = solve(kernel[np.ix_(known, known)], ratios / usual - 1, penalties, part.units[known]).held_out
-        errors = [_error(np.column_stack([it, columns[known]]), truth) for it in ((guesses + 1) * usual * scales).T]
-        gains |= {Ruler(column, it): error / errors[0] for it, error in zip(POWERS, errors[1:], strict=True)}
-    return min((it for it in gains if gains[it] < CLEARLY_LESS), key=gains.__getitem__, default=None)
+        plain, *others = (
+            min(_errors(it, columns[known], truth), _errors(it, columns[known, :0], truth), key=np.sum)
+            for it in ((guesses + 1) * usual * scales).T
+        )
+        units = np.unique(part.units[known], return_inverse=True)[1]
+        for power, errors in zip(POWERS, others, strict=True):
+            saved = np.bincount(units, plain - errors)
+            if saved.sum() > max(LEAST_GAIN * plain.sum(), SURE * saved.std() * np.sqrt(len(saved))):
+                gains[Ruler(column, power)] = saved.sum() / plain.sum()
+    return max(gains, key=gains.__getitem__, default=None)
 
 
-def _error(terms: Floats, truth: Floats) -> float:
-    terms = np.column_stack([terms, np.ones(len(truth))])
-    return float(np.abs(terms @ np.linalg.lstsq(terms, truth)[0] - truth).mean()) + 1e-12
+def _errors(guesses: Floats, columns: Floats, truth: Floats) -> Floats:
+    """Of a line through the guesses and the columns, with each sample left out of it in turn."""
+    terms = np.column_stack([guesses / (guesses.std() or 1), columns, np.ones(len(truth))])
+    solving = np.linalg.solve(terms.T @ terms + np.diag([1e-6, *np.ones(columns.shape[1]), 1e-6]), terms.T)
+    return np.asarray(
+        np.abs(terms @ (solving @ truth) - truth) / (1 - np.einsum("ij,ji->i", terms, solving)).clip(1e-6)
+    )

@@ -14,6 +14,7 @@ from foldwise.report.blocks import Card
 from foldwise.report.case_answers import Leads, to_explain
 from foldwise.report.overlay import jpeg, overlay
 from foldwise.targets.predictions import Predictions
+from foldwise.words import tr
 
 SHOWN = 8
 MOST_CAPTIONS = 16
@@ -31,7 +32,11 @@ def heat_map_cards(model: Model, dataset: Dataset, tested: Predictions, leads: L
             if shown := to_explain(model, dataset, row, leads):
                 pixels, heat = shown[0].evidence(shown[1].source, {output: sign})
                 pictures = overlay(pixels, heat[output], HEIGHT)
-                cards.append(Card([jpeg(it) for it in pictures], caption, [shown[1].name]))
+                adds = shown[0].predictor.blend.shows_what_adds
+                title = (
+                    tr("{answer}; here orange marks what adds to the measurement", answer=caption) if adds else caption
+                )
+                cards.append(Card([jpeg(it) for it in pictures], title, [shown[1].name]))
     return tuple(cards)
 
 

@@ -180,8 +180,9 @@ def _leakage(account: Account, card: Scorecard) -> Iterator[Line]:
     target = account.dataset.target
     if card.leakage and (card.leakage.gain.low or 0) > 0:
         said = tr(
-            "With a quick model, a plain random split, which leaks, would have claimed {metric} {leaky} in place of "
-            "{honest}.",
+            "With a quick model on {count:,} samples, a plain random split, which leaks, would have claimed {metric} "
+            "{leaky} in place of {honest}.",
+            count=card.leakage.grouped.samples,
             metric=tr(target.metrics[target.leaks_into].title),
             leaky=value(card.leakage.random.metrics[target.leaks_into]),
             honest=value(card.leakage.grouped.metrics[target.leaks_into]),

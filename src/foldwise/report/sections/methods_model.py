@@ -83,7 +83,8 @@ def _rulers(account: Account) -> Iterator[str]:
         assert account.reader
         yield tr(
             'In {count} of {fits} fits, inner validation chose to learn the label divided by "{name}" to the power of '
-            "{power}, and to multiply the answer back.",
+            "{power}, and to multiply the answer back. Where that value was missing, a model of the image alone "
+            "answered, with a wider prediction interval.",
             count=count,
             fits=len(account.plan.chosen),
             name=account.reader.tables[CLINICAL][column],
