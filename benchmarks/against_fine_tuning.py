@@ -26,8 +26,8 @@ from foldwise.report.style import GREY, colour, new_chart, to_svg
 DEALER, ONE_FOLD, PEER = "normal", "high-one-fold", "peer"
 MODELS = ("fast", DEALER, "high", ONE_FOLD, PEER)
 TITLES = {PEER: "fine-tuned ResNet-18", ONE_FOLD: "`high`"}
-FOLDS, SHARED_FOLD = 5, "0"
-CHART = "score-against-time.svg"
+FOLDS, SHARED_FOLD, MOST_MOVED = 5, "0", 0.02
+CHART, ACROSS = "score-against-time.svg", 3
 TABLE = re.compile(r"(?<=<!-- against_fine_tuning.py -->\n).*?(?=<!-- end -->)", re.S)
 
 
@@ -75,13 +75,15 @@ def rows_in(out):
             cost, table = json.loads((out / name / f"{model}.json").read_text()), answers(out / name / model)
             dealt = answers(out / name / DEALER)
             labels, shared = dealt["label"], table[table["fold"].isin([SHARED_FOLD, "test"])]
-            if set(shared["id"]) != set(dealt["id"][dealt["fold"] == SHARED_FOLD]):
+            ids = set(dealt["id"][dealt["fold"] == SHARED_FOLD])
+            # Another effort may find one more pair of alike pictures, and move a patient to keep them together.
+            if len(ids ^ set(shared["id"])) > MOST_MOVED * len(ids):
                 raise SystemExit(f"{out / name / model} was measured on other folds. Delete {model}.json beside it.")
             yield {
                 "data": name,
                 "model": model,
                 "all": None if model in TITLES else score(question.metric, table, labels),
-                "shared": score(question.metric, shared, labels),
+                "shared": score(question.metric, shared[shared["id"].isin(ids)], labels),
                 "seconds": cost["processor_seconds"] * (FOLDS if model == PEER else 1),
                 "gigabytes": cost["gigabytes"],
             }
@@ -111,7 +113,10 @@ def markdown(table):
 def chart(table):
     """Of the sets on which the peer has run."""
     sets = table[table["data"].isin(table[table["model"] == PEER]["data"])].groupby("data", sort=False)
-    figure, _ = new_chart(3.6 * len(sets), 3, len(sets))
+    down = -(-len(sets) // ACROSS)
+    figure, _ = new_chart(3.4 * ACROSS, 2.8 * down, ACROSS, down)
+    for spare in figure.axes[len(sets) :]:
+        spare.remove()
     for axes, (name, rows) in zip(figure.axes, sets, strict=True):
         for row in rows.itertuples():
             marker, ink, title = (

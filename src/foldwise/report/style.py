@@ -34,10 +34,10 @@ def literal(text: str) -> str:
     return ("\u200b" if short.startswith("_") else "") + short.replace("$", r"\$")
 
 
-def new_chart(width: float = 4.6, height: float = 3.8, columns: int = 1) -> tuple[Figure, Any]:
-    """A figure and its axes (an array of them when `columns` is above 1). Sizes are in inches."""
+def new_chart(width: float = 4.6, height: float = 3.8, columns: int = 1, rows: int = 1) -> tuple[Figure, Any]:
+    """A figure and its axes (an array of them when there are several). Sizes are in inches."""
     figure = Figure(figsize=(width, height), layout="constrained")
-    axes = figure.subplots(1, columns)
+    axes = figure.subplots(rows, columns)
     for each in figure.axes:
         each.spines[["top", "right"]].set_visible(False)
         each.tick_params(labelsize=9, length=3)

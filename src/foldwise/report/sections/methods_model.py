@@ -44,7 +44,7 @@ MEMBERS = {
     LAYOUT: later("ridge regression on a grid of one middle layer's features, whose places were weighted in training"),
     TALLY: later("small networks that add up a share for each place of that grid"),
     CLOSER: later(
-        "the same regression on an enlarged window, placed where the training part's labels showed the signal"
+        "kernel ridge regression on an enlarged window, placed where the training part's labels showed the signal"
     ),
     CLOSER_LAYOUT: later("ridge regression on the grid of an enlarged window, which the training part chose"),
     CHANNELS: later("the same regression on the features of the channel that told most in training"),
