@@ -125,7 +125,9 @@ def chart(table):
             axes.plot(row.seconds, row.shared, marker, color=ink)
             axes.annotate(title, (row.seconds, row.shared), xytext=(0, 6), textcoords="offset points", ha="center")
         axes.set(title=name, xscale="log", xlabel="Processor seconds for five folds", ylabel=QUESTIONS[name].metric)
-        axes.margins(0.25)
+        # Shared times and a least span of scores, so that a tiny gap looks tiny.
+        middle, reach = (rows["shared"].min() + rows["shared"].max()) / 2, max(np.ptp(rows["shared"]), 0.06) * 0.75
+        axes.set(xlim=(table["seconds"].min() / 3, table["seconds"].max() * 3), ylim=(middle - reach, middle + reach))
     return to_svg(figure)
 
 
