@@ -127,6 +127,7 @@ def chart(table):
         axes.set(title=name, xscale="log", xlabel="Processor seconds for five folds", ylabel=QUESTIONS[name].metric)
         # Shared times and a least span of scores, so that a tiny gap looks tiny.
         middle, reach = (rows["shared"].min() + rows["shared"].max()) / 2, max(np.ptp(rows["shared"]), 0.06) * 0.75
+        middle = min(middle, 1 - reach) if middle <= 1 else middle  # no AUC is above 1
         axes.set(xlim=(table["seconds"].min() / 3, table["seconds"].max() * 3), ylim=(middle - reach, middle + reach))
     return to_svg(figure)
 

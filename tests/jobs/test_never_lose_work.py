@@ -9,8 +9,10 @@ from workbench import PIXELS, command, write_patients
 
 import foldwise
 from foldwise import FoldwiseError
+from foldwise.embeddings.blocks import MAIN
 from foldwise.evaluation.cross_validation import Task
 from foldwise.jobs.job import open_job
+from foldwise.models.ridge import RidgeLearner
 from foldwise.options.verbs import Audit
 
 BY_PATIENT = {"group_pattern": r"^p\d+", **PIXELS}
@@ -19,6 +21,8 @@ FLAGS = ("--group-pattern", r"^p\d+", "--backbone", "pixels")
 KILLED_RUN = """
 import os, pathlib, signal, sys
 import foldwise
+from foldwise.embeddings.blocks import MAIN
+from foldwise.models.ridge import RidgeLearner
 
 data, out, fatal = sys.argv[1:]
 replace = pathlib.Path.replace
@@ -55,7 +59,8 @@ def test_a_killed_run_goes_on_to_the_same_result(study, tmp_path, monkeypatch, f
     )
     foldwise.run(data, out=tmp_path / "run", **BY_PATIENT)
     assert results(tmp_path / "run") == results(clean.folder)
-    assert sum(name.isdigit() and len(set(task.units)) == 40 for task, name in trained) == folds_left
+    own = (name for task, name in trained if task.learners == {MAIN: RidgeLearner(keeps_samples=False)})
+    assert sum(map(str.isdigit, own)) == folds_left
     assert not list((tmp_path / "run").rglob("*partial*"))
 
 
