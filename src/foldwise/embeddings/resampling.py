@@ -1,6 +1,7 @@
 """A part of prepared pictures at another size, the same to the last bit in NumPy and in an export."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Resampling:
         return _areas(self.old[0], self.new[0], *self.window[:2]), _areas(self.old[1], self.new[1], *self.window[2:])
 
 
+@lru_cache(8)  # every batch asks for the same few
 def _areas(old: int, new: int, start: float, stop: float) -> Floats:
     """(new, old): how much of each new pixel each old one covers, in steps. Enlarging interpolates linearly."""
     step = (stop - start) * old / new

@@ -101,8 +101,9 @@ def cross_validate(
 ) -> Validation:
     stages, rounds = stages or Stages(), folds.rounds()
     if folds.is_holdout:
+        task = task.ready_for(rounds)
         predictor = fit_once(task, stages, rounds[0])
-        return Validation(task.ready_for(rounds).test(predictor, rounds[0]), (predictor.record,), predictor)
+        return Validation(task.test(predictor, rounds[0]), (predictor.record,), predictor)
     done = {it.name: stages.read(it.name) for it in rounds if stages.has(it.name)}
     pending = [(fold, it) for fold, it in enumerate(rounds) if it.name not in done]
     task = task.ready_for(it for _, it in pending)
