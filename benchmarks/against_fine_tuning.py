@@ -2,10 +2,10 @@
 
 python benchmarks/against_fine_tuning.py DATA OUT [--sets knee …] [--models fast normal …] [--docs docs]
 
-Each run starts from an empty cache, and all share the folds of `normal`. The peer trains for one fold, which stands
-for five, and so does `high-one-fold`, which is a quicker stand-in for `high`. What OUT already holds is not measured
-again. OUT gets table.md and score-against-time.svg, of all that it holds, and with --docs these replace those of the
-evidence page.
+Each run starts from an empty cache. All share the folds of one first run, so that a change to foldwise needs no new
+peer. The peer trains for one fold, which stands for five, and so does `high-one-fold`, which is a quicker stand-in for
+`high`. What OUT already holds is not measured again. OUT gets table.md and score-against-time.svg, of all that it
+holds, and with --docs these replace those of the evidence page.
 """
 
 import argparse
@@ -23,8 +23,8 @@ from real_data import DATA_HELP
 from foldwise.jobs.files import write_text
 from foldwise.report.style import GREY, colour, new_chart, to_svg
 
-DEALER, ONE_FOLD, PEER = "normal", "high-one-fold", "peer"
-MODELS = ("fast", DEALER, "high", ONE_FOLD, PEER)
+DEALT, ONE_FOLD, PEER = "folds", "high-one-fold", "peer"
+MODELS = ("fast", "normal", "high", ONE_FOLD, PEER)
 TITLES = {PEER: "fine-tuned ResNet-18", ONE_FOLD: "`high`"}
 FOLDS, SHARED_FOLD, MOST_MOVED = 5, "0", 0.02
 CHART, ACROSS = "score-against-time.svg", 3
@@ -33,6 +33,11 @@ TABLE = re.compile(r"(?<=<!-- against_fine_tuning.py -->\n).*?(?=<!-- end -->)",
 
 def answers(folder):
     return pd.read_csv(folder / "predictions.csv", dtype=str, keep_default_na=False)
+
+
+def deal_once(root, name, work):
+    if not (work / DEALT / "folds.csv").exists():
+        measure("-m", "foldwise", "run", *QUESTIONS[name].words(root), "--out", work / DEALT)
 
 
 def measure_once(root, name, model, work):
@@ -44,13 +49,12 @@ def measure_once(root, name, model, work):
     if model == PEER:
         out.mkdir()
         script = Path(__file__).with_name("fine_tuning.py")
-        cost = measure(script, root, name, work / DEALER, SHARED_FOLD, out / "predictions.csv")
+        cost = measure(script, root, name, work / DEALT, SHARED_FOLD, out / "predictions.csv")
     elif model == ONE_FOLD:
         cost = one_fold_at_high(QUESTIONS[name].words(root), work, out, cache)
     else:
-        folds = () if model == DEALER else ("--folds-from", work / DEALER)
         run = "-m", "foldwise", "run", *QUESTIONS[name].words(root)
-        cost = measure(*run, "--effort", model, *folds, "--out", out, cache=str(cache))
+        cost = measure(*run, "--effort", model, "--folds-from", work / DEALT, "--out", out, cache=str(cache))
     write_text(record, json.dumps(vars(cost)))
     shutil.rmtree(cache, ignore_errors=True)
 
@@ -60,7 +64,7 @@ def one_fold_at_high(words, work, out, cache):
     split, flags = work / "shared-fold", (*words, "--effort", "high")
     shutil.rmtree(split, ignore_errors=True)
     features = measure(
-        "-m", "foldwise", "split", *flags, "--folds-from", work / DEALER, "--out", split, cache=str(cache)
+        "-m", "foldwise", "split", *flags, "--folds-from", work / DEALT, "--out", split, cache=str(cache)
     )
     table = pd.read_csv(split / "folds.csv", dtype=str, keep_default_na=False)
     table.assign(fold=np.where(table["fold"] == SHARED_FOLD, "test", "train")).to_csv(split / "folds.csv", index=False)
@@ -73,7 +77,7 @@ def rows_in(out):
     for name, question in QUESTIONS.items():
         for model in (it for it in MODELS if (out / name / f"{it}.json").exists()):
             cost, table = json.loads((out / name / f"{model}.json").read_text()), answers(out / name / model)
-            dealt = answers(out / name / DEALER)
+            dealt = answers(out / name / DEALT)
             labels, shared = dealt["label"], table[table["fold"].isin([SHARED_FOLD, "test"])]
             ids = set(dealt["id"][dealt["fold"] == SHARED_FOLD])
             # Another effort may find one more pair of alike pictures, and move a patient to keep them together.
@@ -141,7 +145,8 @@ def main():
     parser.add_argument("--docs", type=Path, help="the folder of evidence.md")
     given = parser.parse_args()
     for name in given.sets:
-        for model in (DEALER, *given.models):
+        deal_once(given.data, name, given.out / name)
+        for model in given.models:
             measure_once(given.data, name, model, given.out / name)
     table = pd.DataFrame(rows_in(given.out))
     write_text(given.out / "table.md", text := markdown(table))

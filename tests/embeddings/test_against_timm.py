@@ -18,8 +18,10 @@ from foldwise.embeddings.backbones import choose_backbone, reopen_backbone
 from foldwise.embeddings.blocks import MAIN, PATCHES
 from foldwise.embeddings.contract import Pin
 from foldwise.embeddings.onnx_graph import Graph
+from foldwise.embeddings.pooling import pool
 from foldwise.embeddings.resizing import resize_positions
 from foldwise.embeddings.weights import find_weights
+from foldwise.networks.frozen import TorchEngine
 from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
 from foldwise.options.data import DataOptions
 
@@ -45,16 +47,16 @@ def opened(name, precision, folder=None, **settings):
 
 
 @torch.no_grad()
-def expected_blocks(network, pictures):
+def expected_blocks(network, pictures, blocks=12):
     """The features as the manual describes them, from timm's layers."""
     layers = network.eval().get_intermediate_layers(
-        scaled(pictures), [1, 3, 5, 7, 9, 11], reshape=True, return_prefix_tokens=True, norm=True
+        scaled(pictures), list(range(1, blocks, 2)), reshape=True, return_prefix_tokens=True, norm=True
     )
     down, across = torch.meshgrid(torch.linspace(-1, 1, 6), torch.linspace(-1, 1, 8), indexing="ij")
     bell, parts = torch.exp(-(down**2 + across**2) / 0.32), []
     for depth, (grid, prefix) in enumerate(layers):
         parts += [(grid * bell).sum((2, 3)) / bell.sum(), grid.std((2, 3), correction=0)]
-        parts += [grid.mean((2, 3)), prefix[:, 0]] if depth >= 4 else []
+        parts += [grid.mean((2, 3)), prefix[:, 0]] if depth >= len(layers) - 2 else []
     patches = torch.nn.functional.avg_pool2d(torch.cat([grid for grid, _ in layers[1::2]], dim=1), 2)
     return {MAIN: torch.cat(parts, dim=1).numpy(), PATCHES: patches.permute(0, 2, 3, 1)[:, None].numpy()}
 
@@ -78,6 +80,15 @@ def test_published_weights_give_timms_features(pictures, name, patch_side):
     np.testing.assert_allclose(exact[PATCHES], expected[PATCHES], atol=1e-3, rtol=1e-3)
     for block, values in expected.items():
         assert np.median(np.abs(rounded[block] - values) / values.std(axis=0)) < 0.15
+
+
+def test_the_first_blocks_alone_give_timms_features_in_both_engines(pictures):
+    network = timm.create_model(DEFAULT_BACKBONE, pretrained=True, img_size=SIZE)
+    expected, early = expected_blocks(network, pictures, 8)[MAIN], opened(DEFAULT_BACKBONE, "float32", blocks=8)
+    np.testing.assert_allclose(early.features(pictures)[MAIN], expected, atol=1e-3)
+    engine = TorchEngine(find_weights(DEFAULT_BACKBONE), SIZE, early.pin, "cpu")
+    ((with_torch,),) = engine.run(pictures[:, 0], lambda op, taps: [pool(op, taps)])
+    np.testing.assert_allclose(with_torch[:, 0], expected, atol=1e-3)
 
 
 def test_registers_give_timms_features(pictures, tmp_path):

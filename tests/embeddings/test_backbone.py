@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from workbench import command, save, texture
 
 import foldwise
@@ -14,13 +15,15 @@ from foldwise import FoldwiseError
 from foldwise.data import read_dataset
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.synthetic import write_synthetic
-from foldwise.embeddings.backbones import reopen_backbone
+from foldwise.embeddings.architectures import SECOND_BACKBONE
+from foldwise.embeddings.backbones import choose_backbone, reopen_backbone
 from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.covering import windows
+from foldwise.embeddings.pooled import PooledFeatures
 from foldwise.embeddings.pooling import Tap, compute, pool, pool_covered
 from foldwise.embeddings.weights import find_weights
 from foldwise.models.folder import load_model
-from foldwise.options.common import DEFAULT_BACKBONE
+from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
 from foldwise.options.data import DataOptions
 
 
@@ -43,6 +46,33 @@ def test_covering_windows_at_once_equals_covering_each():
     np.testing.assert_allclose(pool_covered([Tap(places, (5, 7), token)] * 3), np.hstack(each), atol=1e-5)
 
 
+def pin_for(data, **options):
+    return choose_backbone(read_dataset(data, DataOptions(), labelled=False), FeatureOptions(**options), ())[0].pin
+
+
+@pytest.mark.parametrize("saved_as", ["L.png", "RGB.png", "RGBA.png", "P.png", "RGB.jpg"])
+def test_grey_pictures_skip_the_last_blocks_however_they_are_saved(pictures, tmp_path, saved_as):
+    for at, picture in enumerate(pictures[:, 0]):
+        grey = picture[..., :1].repeat(3, axis=2)
+        grey[2:6, 2:12] = 255, 255, 0  # a caliper's mark
+        Image.fromarray(grey).convert(saved_as[:-4], palette=Image.Palette.ADAPTIVE).save(tmp_path / f"{at}{saved_as}")
+    assert pin_for(tmp_path).blocks == 8
+
+
+def test_colour_a_high_effort_and_another_backbone_keep_every_block(pictures):
+    colour = pictures[:, 0]
+    grey, stained = colour[..., :1].repeat(3, axis=3), np.zeros_like(colour)
+    stained[:, 40:46, 40:46, 1] = 200
+    assert [pin_for(it).blocks for it in (grey, colour, stained)] == [8, None, None]
+    assert pin_for(grey, effort="high").blocks is pin_for(grey, backbone=SECOND_BACKBONE).blocks is None
+
+
+def test_a_very_large_set_goes_without_mirror_images(pictures, monkeypatch):
+    assert pin_for(pictures[:, 0], effort="high").mirrored
+    monkeypatch.setattr("foldwise.embeddings.pooled.MOST_PIXELS_MIRRORED", 2 * 140**2)
+    assert not pin_for(pictures[:, 0], effort="high").mirrored
+
+
 def test_mirror_images_are_averaged_beside_the_plain_features(pictures):
     plain = backbone()
     each = [plain.features(it.copy())[MAIN] for it in (pictures, pictures[:, :, ::-1, ::-1], pictures[:, :, :, ::-1])]
@@ -57,12 +87,13 @@ def test_a_heat_maps_windows_are_mirrored_with_the_picture():
     assert np.corrcoef(plain, mirrored)[0, 1] > 0.9
 
 
-def test_crops_with_mirror_images_still_tell_left_from_right_and_export(tmp_path):
+def test_crops_with_mirror_images_still_tell_left_from_right_and_export(tmp_path, monkeypatch):
     random = np.random.default_rng(0)
     crops = random.normal(-800, 40, (30, 16, 24, 24))
     crops[:, 5:11, 8:16, 8:16] += 500
     crops[:, 4:12, 2:22, 2:6] += 900
     crops[1::2] = crops[1::2, ..., ::-1]
+    monkeypatch.setattr(PooledFeatures, "choose", lambda pin, _: replace(pin, mirrored=True))  # --effort high is slow
     result = foldwise.run(list(crops.astype(np.int16)), labels=["left", "right"] * 15, out=tmp_path / "run")
     assert result.plan["backbone"]["mirrored"]
     assert result.metrics["auc"].value > 0.95

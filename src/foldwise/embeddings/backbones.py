@@ -5,6 +5,7 @@ from pathlib import Path
 
 from foldwise.data import plan_preprocessing
 from foldwise.data.dataset import Dataset
+from foldwise.data.inspecting import are_grey
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.channels import ChannelFeatures
 from foldwise.embeddings.closer import closer_encoders, with_detail
@@ -40,6 +41,7 @@ ENCODERS: tuple[type[Encoder], ...] = (
 
 # The sides of the smallest and the largest input, for square pictures.
 SIDES = {"fast": (84, 112), "normal": (140, 196), "high": (140, 280)}
+GREY_BLOCKS = 8  # of the default backbone's 12: the last ones help only on colour pictures
 HIGH_ZOOM = 1.25  # smaller patches of the same picture hold finer detail
 
 
@@ -56,6 +58,8 @@ def choose_backbone(
     named = str(options.backbone or DEFAULT_BACKBONE)
     weights = find_weights(named)
     pin = weights.pin(_precision(weights, options))
+    if pin.name == DEFAULT_BACKBONE and options.effort != "high" and are_grey(dataset.sources):
+        pin = replace(pin, blocks=GREY_BLOCKS)
     preprocessing, reasons = plan_preprocessing(dataset, _needs(weights, options), window)
     are_tiles = dataset.are_crops and dataset.layout.tile is not None
     for kind in ENCODERS:
@@ -107,6 +111,8 @@ def _reasons(backbone: Backbone, options: FeatureOptions) -> dict[str, str]:
         if pin.precision == "int8"
         else later("The weights are used unrounded."),
     }
+    if pin.blocks:
+        reasons["blocks"] = later("Its later blocks add little for grey pictures, so they are left out to save time.")
     if pin.mirrored:
         reasons["mirror images"] = later(
             "Features are averaged over them where held-out training groups show that it helps."

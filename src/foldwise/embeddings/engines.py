@@ -14,6 +14,7 @@ from foldwise.arrays import Floats, Pixels
 from foldwise.embeddings.kept_graphs import kept_graph
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.onnx_runtime import open_session
+from foldwise.embeddings.pin import Pin
 from foldwise.embeddings.pooling import Op, Tap, compute
 from foldwise.embeddings.weights import Weights
 from foldwise.jobs.cache import key_of
@@ -37,7 +38,7 @@ class GraphEngine:
 
     weights: Weights
     size: tuple[int, ...]
-    precision: str
+    pin: Pin
     patch_side: int
 
     def run(self, images: Pixels, summarise: Summaries) -> list[list[Floats]]:
@@ -54,7 +55,7 @@ class GraphEngine:
             return list(threads.map(one, images))
 
     def add_to_graph(self, graph: Graph, images: str, summarise: Summaries) -> list[str]:
-        if self.precision != "int8":
+        if self.pin.precision != "int8":
             return summarise(graph.op, self._taps(graph, images))
         body = Graph("backbone")
         summaries = summarise(body.op, self._taps(body, body.input("image", [1, *self.size, 3])))
@@ -71,7 +72,7 @@ class GraphEngine:
             add_transformer,  # SciPy is slow to load, and a kept graph needs none
         )
 
-        return add_transformer(graph, images, self.weights, self.precision, self._grid, self.patch_side)
+        return add_transformer(graph, images, self.weights, self.pin, self._grid, self.patch_side)
 
     @cached_property
     def _session(self) -> Any:
@@ -82,6 +83,6 @@ class GraphEngine:
             outputs = {f"tap {at}": (it, [1, None, None]) for at, it in enumerate(values)}
             return bytes(graph.model(outputs).SerializeToString())
 
-        settings = self.weights.sha256, self.weights.config, self.size, self.precision, self.patch_side
-        key = key_of(VERSION, GRAPH_VERSION, settings)
+        settings = self.size, self.pin.precision, self.patch_side, self.pin.blocks
+        key = key_of(VERSION, GRAPH_VERSION, self.weights.sha256, self.weights.config, settings)
         return open_session(kept_graph(key, build), threads=1)

@@ -39,7 +39,7 @@ class FrozenNetwork:
 
     @property
     def key(self) -> tuple[Any, ...]:
-        return self.pin.sha256, self.weights.config, self.pin.precision, self.pin.patch_side
+        return self.pin.sha256, self.weights.config, self.pin.precision, self.pin.patch_side, self.pin.blocks
 
     @property
     def can_use_gpu(self) -> bool:
@@ -84,10 +84,10 @@ class FrozenNetwork:
     def _engine(self) -> Engine:
         size, architecture = self.preprocessing.size, self.weights.architecture
         if architecture.heads and architecture.patch_side and not (self.can_use_gpu and finds_gpu(self.device)):
-            return GraphEngine(self.weights, size, self.pin.precision, self.pin.patch_side or architecture.patch_side)
+            return GraphEngine(self.weights, size, self.pin, self.pin.patch_side or architecture.patch_side)
         from foldwise.networks.frozen import TorchEngine  # the architecture or the GPU has passed the gate
 
-        return TorchEngine(self.weights, size, self.pin.patch_side, self.device)
+        return TorchEngine(self.weights, size, self.pin, self.device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's node is sent the weights' name and hash, and finds them for itself."""

@@ -11,6 +11,7 @@ class Pin:
     precision: str = "float32"
     mirrored: bool = False  # the plain features are followed by their mean over mirror images
     patch_side: int | None = None  # in pixels, where it is not the network's own
+    blocks: int | None = None  # of a transformer that is not run to its end
     patch_grid: tuple[int, ...] = ()  # the rows and columns of tokens that are kept unpooled
     layout_grid: tuple[int, ...] = ()  # the same for one middle layer
     tuned_size: tuple[int, ...] = ()  # of the pixels that are kept for fine-tuning

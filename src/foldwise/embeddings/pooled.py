@@ -1,5 +1,6 @@
 """A frozen network's features, pooled over the picture and averaged over the views."""
 
+import math
 from dataclasses import dataclass, replace
 from operator import call
 from pathlib import Path
@@ -16,6 +17,8 @@ from foldwise.embeddings.mirroring import Mirror
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.pin import Pin
 
+MOST_PIXELS_MIRRORED = 400_000_000  # of a data set: 5,000 large pictures, whose mirror images take a core 20 minutes
+
 
 @dataclass(frozen=True)
 class PooledFeatures(Encoder):
@@ -25,9 +28,9 @@ class PooledFeatures(Encoder):
 
     @classmethod
     def choose(cls, pin: Pin, occasion: Occasion) -> Pin:
-        # Mirror images triple the time, which a crop's small planes can afford.
-        effort = occasion.options.effort
-        return replace(pin, mirrored=effort == "high" or (occasion.are_crops and effort == "normal"))
+        plan = occasion.preprocessing
+        pixels = occasion.samples * plan.views * math.prod(plan.size)
+        return replace(pin, mirrored=occasion.options.effort == "high" and pixels <= MOST_PIXELS_MIRRORED)
 
     @classmethod
     def open(cls, opening: Opening) -> Encoder | None:

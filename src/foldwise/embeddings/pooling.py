@@ -5,6 +5,7 @@ Each formula is written once, in ONNX's operators: `Graph.op` adds them to a gra
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,13 @@ def compute(kind: str, *inputs: Floats, **attributes: Any) -> Floats:
     return IN_NUMPY[kind](*(it.astype(np.float32, copy=False) for it in inputs), **attributes)
 
 
-def tapped_blocks(depth: int) -> list[int]:
-    return sorted(range(depth - 1, -1, -max(1, depth // TAPPED_BLOCKS))[:TAPPED_BLOCKS])
+def tapped_blocks(depth: int, blocks: int | None) -> list[int]:
+    """Among the first `blocks`, if given."""
+    spread = range(depth - 1, -1, -max(1, depth // TAPPED_BLOCKS))[:TAPPED_BLOCKS]
+    return sorted(it for it in spread if it < (blocks or depth))
 
 
+@cache
 def centre_weights(rows: int, columns: int) -> Floats:
     """Pictures are framed on their subject, so the middle counts most."""
     down, across = (np.linspace(-1, 1, side) ** 2 for side in (rows, columns))
@@ -99,10 +103,13 @@ def _pool(op: Op, taps: Sequence[Tap], covering: Callable[[Tap], tuple[Floats, A
 
 def coarsen(op: Op, kept: Sequence[Tap], coarse: tuple[int, ...]) -> Any:
     """(images, coarse places, channels): each is the mean of the tokens in the area that it covers."""
+    return op("MatMul", _area_means(kept[0].grid, coarse), op("Concat", *(it.places for it in kept), axis=2))
 
+
+@cache
+def _area_means(grid: tuple[int, ...], coarse: tuple[int, ...]) -> Floats:
     def along(side: int, fewer: int) -> Floats:
         edges = np.linspace(0, side, fewer + 1)[:, None] - np.arange(side)
         return np.diff(edges.clip(0, 1), axis=0) * fewer / side
 
-    tokens = op("Concat", *(it.places for it in kept), axis=2)
-    return op("MatMul", np.kron(*map(along, kept[0].grid, coarse)), tokens)
+    return np.kron(*map(along, grid, coarse)).astype(np.float32)

@@ -9,6 +9,7 @@ from foldwise.arrays import Floats
 from foldwise.embeddings.architectures import Architecture
 from foldwise.embeddings.arithmetic import ARITHMETICS, Float32
 from foldwise.embeddings.onnx_graph import Graph
+from foldwise.embeddings.pin import Pin
 from foldwise.embeddings.pooling import Tap, tapped_blocks
 from foldwise.embeddings.resizing import resize_filters, resize_positions
 from foldwise.embeddings.weights import Weights
@@ -18,14 +19,15 @@ EPSILON = 1e-6  # of every layer normalisation
 
 
 def add_transformer(
-    graph: Graph, images: str, weights: Weights, precision: str, grid: tuple[int, ...], patch_side: int
+    graph: Graph, images: str, weights: Weights, pin: Pin, grid: tuple[int, ...], patch_side: int
 ) -> list[Tap]:
     """From float (images, height, width, 3), 0 to 255, to the tapped blocks' normalised tokens."""
     architecture = weights.architecture
     assert architecture.heads
     with weights.tensors() as tensors:
-        arithmetic = ARITHMETICS[precision](graph, len(tensors.get_tensor("norm.bias")), architecture.heads)
-        return _Writer(graph, tensors, architecture, arithmetic).taps(images, weights.config, grid, patch_side)
+        arithmetic = ARITHMETICS[pin.precision](graph, len(tensors.get_tensor("norm.bias")), architecture.heads)
+        writer = _Writer(graph, tensors, architecture, arithmetic)
+        return writer.taps(writer.patches(images, weights.config, grid, patch_side), grid, pin.blocks)
 
 
 @dataclass(frozen=True)
@@ -35,17 +37,17 @@ class _Writer:
     architecture: Architecture
     arithmetic: Float32
 
-    def taps(self, images: str, config: dict[str, Any], grid: tuple[int, ...], patch_side: int) -> list[Tap]:
+    def taps(self, patches: str, grid: tuple[int, ...], blocks: int | None) -> list[Tap]:
         op, taps = self.graph.op, []
         offsets = self._offsets(grid)
         prefix = len(offsets) - grid[0] * grid[1]
-        patches = op("Pad", self._patches(images, config, grid, patch_side), [0, prefix, 0, 0, 0, 0])
-        tokens = op("Add", patches, self.arithmetic.turned(offsets))
+        tokens = op("Add", op("Pad", patches, [0, prefix, 0, 0, 0, 0]), self.arithmetic.turned(offsets))
         depth = sum(name.endswith(".attn.qkv.weight") for name in self.tensors.keys())  # noqa: SIM118
-        for index in range(depth):
+        tapped = tapped_blocks(depth, blocks)
+        for index in range(tapped[-1] + 1):
             tokens = op("Add", tokens, self._attention(tokens, f"blocks.{index}"))
             tokens = op("Add", tokens, self._feed_forward(tokens, f"blocks.{index}"))
-            if index in tapped_blocks(depth):
+            if index in tapped:
                 back = self.arithmetic.turned(np.diag(self._read("norm.weight"))).T
                 normed = op("Add", op("MatMul", self._normalise(tokens), back), self._read("norm.bias"))
                 taps.append(Tap(op("Slice", normed, [prefix], [2**31], [1]), grid, op("Slice", normed, [0], [1], [1])))
@@ -54,7 +56,7 @@ class _Writer:
     def _read(self, name: str) -> Floats:
         return np.asarray(self.tensors.get_tensor(name), dtype=np.float64)
 
-    def _patches(self, images: str, config: dict[str, Any], grid: tuple[int, ...], side: int) -> str:
+    def patches(self, images: str, config: dict[str, Any], grid: tuple[int, ...], side: int) -> str:
         op, (rows, columns) = self.graph.op, grid
         # Spread along a row of pixels, the scaling runs in long vector loops, not three values at a time.
         mean, deviation = (np.tile(255 * np.float32(config[it]), columns * side) for it in ("mean", "std"))

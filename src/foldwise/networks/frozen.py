@@ -11,6 +11,7 @@ from foldwise.arrays import Floats, Pixels
 from foldwise.embeddings.architectures import Architecture
 from foldwise.embeddings.engines import Summaries
 from foldwise.embeddings.onnx_graph import Graph
+from foldwise.embeddings.pin import Pin
 from foldwise.embeddings.pooling import TAPPED_STAGES, Tap, compute, tapped_blocks
 from foldwise.embeddings.weights import Weights
 from foldwise.errors import FoldwiseError
@@ -33,10 +34,10 @@ def describe_architecture(weights: Weights) -> Architecture:
 
 
 class TorchEngine:
-    def __init__(self, weights: Weights, size: tuple[int, ...], patch_side: int | None, device: str) -> None:
+    def __init__(self, weights: Weights, size: tuple[int, ...], pin: Pin, device: str) -> None:
         self._size, self._device = size, pick_device(device)
         try:
-            self._module = _Tapped(weights, size, patch_side).eval().requires_grad_(False)
+            self._module = _Tapped(weights, size, pin).eval().requires_grad_(False)
             layers = self._module.layers(torch.zeros(1, *size, 3))
         except FoldwiseError:
             raise
@@ -68,12 +69,13 @@ class _Tapped(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, weights: Weights, size: tuple[int, ...], patch_side: int | None) -> None:
+    def __init__(self, weights: Weights, size: tuple[int, ...], pin: Pin) -> None:
         super().__init__()
+        self.blocks = pin.blocks
         config = dict(weights.config)
         architecture, arguments = config.pop("architecture"), config.pop("model_args") | {"num_classes": 0}
         arguments |= {"img_size": size} if config.get("fixed_input_size") or "img_size" in arguments else {}
-        arguments |= {"patch_size": patch_side} if patch_side else {}
+        arguments |= {"patch_size": pin.patch_side} if pin.patch_side else {}
         self.network = timm.create_model(
             architecture,
             pretrained=True,
@@ -93,9 +95,9 @@ class _Tapped(nn.Module):
         image = ((pixels - self.mean) / self.deviation).permute(0, 3, 1, 2)
         image = image.mean(dim=1, keepdim=True) if self.reads_grey else image
         if isinstance(self.network, VisionTransformer) and self.network.has_class_token:
-            blocks = tapped_blocks(len(self.network.blocks))
+            blocks = tapped_blocks(len(self.network.blocks), self.blocks)
             layers: Any = self.network.forward_intermediates(
-                image, indices=blocks, return_prefix_tokens=True, norm=True, intermediates_only=True
+                image, indices=blocks, return_prefix_tokens=True, norm=True, stop_early=True, intermediates_only=True
             )
             return [(places, prefix[:, :1]) for places, prefix in layers]
         maps = self.network.forward_intermediates(image, intermediates_only=True)

@@ -62,6 +62,7 @@ def plan_section(plan: Plan) -> Section:
     values = {
         later("model"): plan.model or "",
         later("backbone"): plan.backbone["name"],
+        later("blocks"): str(plan.backbone.get("blocks") or ""),
         "precision": plan.backbone["precision"],
         later("mirror images"): tr("tried") if plan.backbone["mirrored"] else "",
         SECOND: plan.backbone["second"]["name"] if plan.backbone["second"] else "",

@@ -117,6 +117,8 @@ def _probe(plan: Plan) -> Iterator[str]:
     else:
         frozen = tr("Features came from a pretrained {name} network, whose weights stayed frozen.", name=name)
         yield cite(frozen, *works_on(name))
+        if blocks := plan.backbone.get("blocks"):
+            yield tr("They were taken from its first {count} blocks.", count=blocks)
         yield cite(tr("They were standardised and scored by RBF kernel ridge regression."), "ridge")
     if (size := tuple(plan.backbone.get("look_size", ()))) and size != plan.preprocessing.size:
         yield tr(
