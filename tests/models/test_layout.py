@@ -5,10 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from foldwise.embeddings.blocks import LAYOUT, MAIN
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.embeddings.onnx_runtime import open_session
+from foldwise.models.blend import fit_blend
 from foldwise.models.contract import TrainingPart
 from foldwise.models.layout import LayoutLearner, load_head
+from foldwise.models.ridge import RidgeLearner
 from foldwise.stats import places
 from foldwise.stats.metrics import macro_auc
 from foldwise.targets import Classes, Findings
@@ -68,3 +71,16 @@ def test_unknown_findings_take_no_part_and_the_stored_head_and_its_graph_agree()
 
 def test_few_patients_leave_it_out():
     assert fitted(*signed(100, 0), units=np.arange(100) // 5) is None
+
+
+@pytest.mark.parametrize("places_tell", [True, False])
+def test_in_a_large_part_it_stops_early_unless_the_places_add_to_the_main_head(places_tell):
+    cells, labels = signed(700, 0)
+    random, rows = np.random.default_rng(1), np.arange(700)
+    inputs = {
+        MAIN: random.normal(0.8 * labels[:, None], 1, (700, 8)),
+        LAYOUT: cells if places_tell else cells[random.permutation(700)],
+    }
+    part = TrainingPart("0", rows, labels, rows, Classes(("a", "b")))
+    blend, fit = fit_blend({MAIN: RidgeLearner(), LAYOUT: LayoutLearner()}, inputs, part)
+    assert (LAYOUT in fit.chosen) == (LAYOUT in blend.heads) == places_tell

@@ -92,8 +92,10 @@ def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPar
 
 
 def _fit_heads(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
-    cheap = {name: it for name, it in learners.items() if name not in (TALLY, TUNED)}
-    frozen = {name: fit for name, it in cheap.items() if (fit := it.fit(inputs[name], part))}
+    frozen: dict[str, Fit] = {}
+    for name in (it for it in learners if it not in (TALLY, TUNED)):
+        if own := learners[name].fit(inputs[name], replace(part, rival=frozen.get(MAIN))):
+            frozen[name] = own
     blend, fit = _blended(frozen, part)
     if TALLY in learners and (tally := learners[TALLY].fit(inputs[LAYOUT], replace(part, rival=fit))):
         blend, fit = _blended(frozen | {TALLY: tally}, part)

@@ -1,7 +1,7 @@
 """What cross-validation and the model folder ask of any head."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -57,18 +57,19 @@ class TrainingPart:
     units: Ints  # patients and duplicates, merged; an inner split never divides one
     target: Target
     validation: Ints | None = None  # positions in `rows` that the user's split names for validation
-    rival: "Fit | None" = None  # for a costly learner: the blend of all the others, to which it must add
+    rival: "Fit | None" = None  # what the heads before it give, to which a costly one must add
 
     @property
     def strata(self) -> Ints:
         return self.target.strata(self.truth)[0]
 
     def take(self, some: Ints) -> "TrainingPart":
-        return replace(self, rows=self.rows[some], truth=self.truth[some], units=self.units[some], validation=None)
+        return TrainingPart(self.name, self.rows[some], self.truth[some], self.units[some], self.target)
 
     def gains_from(self, held_out: Ints, scores: Floats) -> bool:
         """Whether a head with these held-out scores would count for much beside the rival."""
-        assert self.rival is not None
+        if self.rival is None:
+            return True
         shared, theirs, own = np.intersect1d(self.rival.held_out, held_out, return_indices=True)
         both = np.stack([self.rival.held_out_scores[theirs], scores[own]])
         both -= both.mean(axis=1, keepdims=True)

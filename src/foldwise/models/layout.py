@@ -53,11 +53,13 @@ class LayoutLearner:
     can_use_gpu: ClassVar[bool] = False
 
     def fit(self, block: Array, part: TrainingPart) -> Fit | None:
+        """None too when a first try adds too little to `part.rival`."""
         from foldwise.stats.places import fit_placed  # not needed to predict
         from foldwise.stats.ridge import Lesson
 
         if len(np.unique(part.units)) < FEWEST_UNITS:
             return None
         lesson = Lesson(part.rows, part.truth, part.units, part.strata, part.target.design, part.target.loss)
-        fit = fit_placed(block, lesson, self.seed)
+        if not (fit := fit_placed(block, lesson, self.seed, part.gains_from)):
+            return None
         return Fit(LayoutHead(fit.model), np.arange(len(part.rows)), fit.held_out_scores, {"penalty": fit.penalty})

@@ -4,8 +4,9 @@ A weighting may pick out a region, or add a place to its mirror image, or take o
 the most of the label, against their own spread, count the most.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -19,7 +20,7 @@ from foldwise.stats.ridge import Lesson
 
 WEIGHTINGS, LEAST_SHARE = 12, 0.04  # a fainter one would cost as much time as any, and change nothing
 EVENNESS = 2.0  # added to each place's variance, so that a weighting cannot gain by cancelling nearly everything
-PENALTIES: tuple[float, ...] = (0.4, 1.5, 5.0)  # against a kernel whose diagonal is about 1
+PENALTIES: tuple[float, ...] = (1.5, 0.4, 5.0)  # against a kernel whose diagonal is about 1; the usual one first
 FEW_SAMPLES = 600  # below this, half of them would give poor weightings, and more fits cost little
 MOST_SAMPLES = 4000  # in one exact fit
 VALUES_FOR_SCALING = 5_000_000
@@ -33,16 +34,17 @@ class PlacedFit:
     penalty: float
 
 
-def fit_placed(cells: Array, lesson: Lesson, seed: int) -> PlacedFit:
+def fit_placed(cells: Array, lesson: Lesson, seed: int, goes_on: Callable[[Ints, Floats], bool]) -> PlacedFit | None:
     """`cells` is (samples, …places, channels), and is read a few rows at a time.
 
     The weightings come from labels, so leaving a unit out of the ridge alone would flatter its score. The units are
     dealt into parts, and each part is scored through weightings that were learnt without it. The model is the mean of
-    the parts' fits.
+    the parts' fits. In a large lesson, `goes_on` sees the first part's positions and held-out scores, and may stop it.
     """
     random = np.random.default_rng(seed)
     unit_of = np.unique(lesson.units, return_inverse=True)[1]
-    count = 4 if len(unit_of) < FEW_SAMPLES else 2
+    is_small = len(unit_of) < FEW_SAMPLES
+    count = 4 if is_small else 2
     part_of = random.permutation(unit_of.max() + 1)[unit_of] % count
     targets, weights = lesson.design(lesson.truth)
     blank, spread = _scaling(cells, lesson.rows, seed)
@@ -55,10 +57,14 @@ def fit_placed(cells: Array, lesson: Lesson, seed: int) -> PlacedFit:
         lots = kept if kept and len(some) == len(unit_of) else _standard(blank, cells, lesson.rows[some])
         pooled = np.concatenate([weighting @ it for _, it in lots])
         terms = pooled.reshape(len(some), -1)
-        penalty, dual, left_out = _ridge(terms, lesson.take(some), targets[some], weights[some], penalties)
+        fits, is_tested = _ridges(terms, targets[some], weights[some], unit_of[some], penalties), part_of[some] == part
+        first = next(fits)
+        if not (part or is_small or goes_on(some[is_tested], first.left_out[is_tested])):
+            return None
+        penalty, dual, left_out = _best([first, *fits], lesson.take(some))
         slopes = np.tensordot(weighting.T, (terms.T @ dual).reshape(*pooled.shape[1:], -1), 1)
         models.append(replace(blank, slopes=slopes, offsets=dual.sum(axis=0)))
-        is_tested, penalties = part_of[some] == part, (penalty,)
+        penalties = (penalty,)
         held_out[some[is_tested]] = left_out[is_tested]
         unseen = np.setdiff1d(np.flatnonzero(part_of == part), some)
         for at in blocks(len(unseen), max(1, VALUES_AT_ONCE // blank.mean.size)):
@@ -114,10 +120,18 @@ def _whole_units(unit_of: Ints, limit: int, random: np.random.Generator) -> Ints
     return np.flatnonzero(np.isin(unit_of, order[np.cumsum(sizes) - sizes < limit]))
 
 
-def _ridge(
-    terms: Floats, lesson: Lesson, targets: Floats, weights: Floats, penalties: tuple[float, ...]
-) -> tuple[float, Floats, Floats]:
-    """The best penalty, its dual weights, and its scores with each unit left out."""
+class _Ridge(NamedTuple):
+    penalty: float
+    dual: Floats
+    left_out: Floats  # the scores with each unit left out
+
+
+def _ridges(
+    terms: Floats, targets: Floats, weights: Floats, units: Ints, penalties: tuple[float, ...]
+) -> Iterator[_Ridge]:
     kernel = terms @ terms.T + 1  # without an offset, centring would hand each unit a trace of its own label
-    fits = [(it, *solve_known(kernel.copy(), targets, it / weights, lesson.units)) for it in penalties]
-    return min(fits, key=lambda it: lesson.loss(it[2], lesson.truth)) if len(fits) > 1 else fits[0]
+    return (_Ridge(it, *solve_known(kernel.copy(), targets, it / weights, units)) for it in penalties)
+
+
+def _best(fits: list[_Ridge], lesson: Lesson) -> _Ridge:
+    return min(fits, key=lambda it: lesson.loss(it.left_out, lesson.truth)) if len(fits) > 1 else fits[0]
