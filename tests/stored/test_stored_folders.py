@@ -54,6 +54,14 @@ def test_a_model_of_cases_or_values_predicts_what_it_did(name, column, tolerance
     assert now.to_numpy() == pytest.approx(then.to_numpy(), abs=tolerance)
 
 
+def test_a_tally_and_a_closer_look_on_eight_blocks_predict_what_they_did_with_and_without_their_ruler(tmp_path):
+    given, then = THIRD / "ruler-inputs", pd.read_csv(THIRD / "ruler.csv")
+    now = foldwise.predict(THIRD / "ruler", given, labels=given / "table.csv", out=tmp_path / "now.csv").table
+    assert np.ptp(then["predicted"]) > 10
+    for column in ("predicted", "low", "high"):
+        assert now[column].to_numpy() == pytest.approx(then[column].to_numpy(), abs=0.7)
+
+
 def test_a_run_opens_whole():
     result = foldwise.open_result(FIRST / "run")
     assert (result.samples, result.classes) == (24, ("healthy", "sick"))
