@@ -46,12 +46,17 @@ def test_covering_windows_at_once_equals_covering_each():
     np.testing.assert_allclose(pool_covered([Tap(places, (5, 7), token)] * 3), np.hstack(each), atol=1e-5)
 
 
+@pytest.fixture
+def three_are_many(monkeypatch):
+    monkeypatch.setattr("foldwise.embeddings.backbones.MANY_PICTURES", 3)
+
+
 def pin_for(data, **options):
     return choose_backbone(read_dataset(data, DataOptions(), labelled=False), FeatureOptions(**options), ())[0].pin
 
 
 @pytest.mark.parametrize("saved_as", ["L.png", "RGB.png", "RGBA.png", "P.png", "RGB.jpg"])
-def test_grey_pictures_skip_the_last_blocks_however_they_are_saved(pictures, tmp_path, saved_as):
+def test_grey_pictures_skip_the_last_blocks_however_they_are_saved(pictures, tmp_path, saved_as, three_are_many):
     for at, picture in enumerate(pictures[:, 0]):
         grey = picture[..., :1].repeat(3, axis=2)
         grey[2:6, 2:12] = 255, 255, 0  # a caliper's mark
@@ -59,12 +64,13 @@ def test_grey_pictures_skip_the_last_blocks_however_they_are_saved(pictures, tmp
     assert pin_for(tmp_path).blocks == 8
 
 
-def test_colour_a_high_effort_and_another_backbone_keep_every_block(pictures):
+def test_every_block_runs_for_colour_few_pictures_high_effort_another_backbone_and_embed(pictures, three_are_many):
     colour = pictures[:, 0]
     grey, stained = colour[..., :1].repeat(3, axis=3), np.zeros_like(colour)
     stained[:, 40:46, 40:46, 1] = 200
-    assert [pin_for(it).blocks for it in (grey, colour, stained)] == [8, None, None]
+    assert [pin_for(it).blocks for it in (grey, colour, stained, grey[:2])] == [8, None, None, None]
     assert pin_for(grey, effort="high").blocks is pin_for(grey, backbone=SECOND_BACKBONE).blocks is None
+    assert foldwise.embed(grey).features.shape == (3, 6144)
 
 
 def test_a_very_large_set_goes_without_mirror_images(pictures, monkeypatch):

@@ -46,13 +46,17 @@ class Survey:
     cautions: tuple[str, ...] = ()
 
 
-def survey(dataset: Dataset, request: Surveying | Embed, network: InputNeeds | None = None) -> Survey:
+def survey(
+    dataset: Dataset, request: Surveying | Embed, network: InputNeeds | None = None, *, may_stop_early: bool = True
+) -> Survey:
     """With `network`, its inputs are prepared from the same decoding."""
     announce(dataset)
     features, window = request[FeatureOptions], request.window
     if network and features.backbone is None and max(max(it.header.shape) for it in dataset.sources) <= TINY_PICTURE:
         features = replace(features, backbone=PIXELS)
-    backbone, reasons = choose_backbone(dataset, features, window, may_look_closer=network is None)
+    backbone, reasons = choose_backbone(
+        dataset, features, window, may_look_closer=network is None, may_stop_early=may_stop_early
+    )
     network_preprocessing = None
     if network:
         network_preprocessing, network_reasons = plan_preprocessing(dataset, network, window)

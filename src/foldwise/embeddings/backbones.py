@@ -41,12 +41,18 @@ ENCODERS: tuple[type[Encoder], ...] = (
 
 # The sides of the smallest and the largest input, for square pictures.
 SIDES = {"fast": (84, 112), "normal": (140, 196), "high": (140, 280)}
-GREY_BLOCKS = 8  # of the default backbone's 12: the last ones help only on colour pictures
+GREY_BLOCKS = 8  # of the default backbone's 12: the last ones add little, except for colour pictures
+MANY_PICTURES = 500  # or planes. With fewer, stopping early would save only seconds
 HIGH_ZOOM = 1.25  # smaller patches of the same picture hold finer detail
 
 
 def choose_backbone(
-    dataset: Dataset, options: FeatureOptions, window: tuple[float, ...], *, may_look_closer: bool = True
+    dataset: Dataset,
+    options: FeatureOptions,
+    window: tuple[float, ...],
+    *,
+    may_look_closer: bool = True,
+    may_stop_early: bool = True,
 ) -> tuple[Backbone, dict[str, str]]:
     """The backbone with its preprocessing, and the reason for each choice."""
     if options.backbone == PIXELS:
@@ -58,9 +64,10 @@ def choose_backbone(
     named = str(options.backbone or DEFAULT_BACKBONE)
     weights = find_weights(named)
     pin = weights.pin(_precision(weights, options))
-    if pin.name == DEFAULT_BACKBONE and options.effort != "high" and are_grey(dataset.sources):
-        pin = replace(pin, blocks=GREY_BLOCKS)
     preprocessing, reasons = plan_preprocessing(dataset, _needs(weights, options), window)
+    is_worth_it = options.effort != "high" and len(dataset) * preprocessing.views >= MANY_PICTURES
+    if may_stop_early and is_worth_it and pin.name == DEFAULT_BACKBONE and are_grey(dataset.sources):
+        pin = replace(pin, blocks=GREY_BLOCKS)
     are_tiles = dataset.are_crops and dataset.layout.tile is not None
     for kind in ENCODERS:
         pin = kind.choose(pin, Occasion(options, preprocessing, len(dataset), weights, are_tiles))

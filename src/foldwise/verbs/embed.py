@@ -29,7 +29,8 @@ class Features:
 @verb(Embed)
 def embed(request: Embed) -> Features:
     """The backbone's features of each sample, for your own scikit-learn code. The data need have no labels."""
-    surveyed = survey(read_dataset(request.data, request[DataOptions], labelled=None), request)
+    read = read_dataset(request.data, request[DataOptions], labelled=None)
+    surveyed = survey(read, request, may_stop_early=False)  # a small set and a large one must get the same columns
     dataset, features = surveyed.dataset, surveyed.embedding.features
     labels = None if dataset.labels is None else dataset.target.spell(dataset.truth)
     return Features(np.array(features), np.array(dataset.ids, dtype=object), labels, surveyed.units, dataset.excluded)
