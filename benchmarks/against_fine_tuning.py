@@ -127,7 +127,8 @@ def chart(table):
                 ("s", GREY, "ResNet-18") if row.model == PEER else ("o", colour(0), row.model.split("-")[0])
             )
             axes.plot(row.seconds, row.shared, marker, color=ink)
-            axes.annotate(title, (row.seconds, row.shared), xytext=(0, 6), textcoords="offset points", ha="center")
+            beside = (0, -13 if row.model == "fast" else 6)  # or it would run into the name of `normal`
+            axes.annotate(title, (row.seconds, row.shared), xytext=beside, textcoords="offset points", ha="center")
         axes.set(title=name, xscale="log", xlabel="Processor seconds for five folds", ylabel=QUESTIONS[name].metric)
         # Shared times and a least span of scores, so that a tiny gap looks tiny.
         middle, reach = (rows["shared"].min() + rows["shared"].max()) / 2, max(np.ptp(rows["shared"]), 0.06) * 0.75
