@@ -21,8 +21,6 @@ FLAGS = ("--group-pattern", r"^p\d+", "--backbone", "pixels")
 KILLED_RUN = """
 import os, pathlib, signal, sys
 import foldwise
-from foldwise.embeddings.blocks import MAIN
-from foldwise.models.ridge import RidgeLearner
 
 data, out, fatal = sys.argv[1:]
 replace = pathlib.Path.replace

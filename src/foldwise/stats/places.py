@@ -59,7 +59,7 @@ def fit_placed(cells: Array, lesson: Lesson, seed: int, goes_on: Callable[[Ints,
         terms = pooled.reshape(len(some), -1)
         fits, is_tested = _ridges(terms, targets[some], weights[some], unit_of[some], penalties), part_of[some] == part
         first = next(fits)
-        if not (part or is_small or goes_on(some[is_tested], first.left_out[is_tested])):
+        if part == 0 and not is_small and not goes_on(some[is_tested], first.left_out[is_tested]):
             return None
         penalty, dual, left_out = _best([first, *fits], lesson.take(some))
         slopes = np.tensordot(weighting.T, (terms.T @ dual).reshape(*pooled.shape[1:], -1), 1)
