@@ -9,7 +9,7 @@ from typing import Any
 
 from foldwise.errors import FoldwiseError
 
-FORMAT = 3
+FORMAT = 4
 VERSION = version("foldwise")
 LIBRARIES = ("foldwise", "numpy", "scipy", "scikit-learn", "pillow", "torch", "timm", "onnxruntime")
 

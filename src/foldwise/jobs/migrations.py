@@ -27,14 +27,17 @@ def _as_blend(state: State) -> State:
     return settings | {"predictor": {"target": target, "blend": blend, "rule": rule, "record": record}}, renamed
 
 
-# For each format, the step that brings a model's settings and tensors to it from the format before.
-MODEL_STEPS: dict[int, Callable[[State], State]] = {3: _as_blend}
+# For each format, the steps that bring a model's settings and tensors to it from the format before.
+MODEL_STEPS: dict[int, list[Callable[[State], State]]] = {
+    3: [_as_blend],
+    4: [],
+}
 
 
 def upgrade_model(state: State) -> State:
     """`format` keeps the number that the model was stored in."""
     for number in range(state[0]["format"] + 1, FORMAT + 1):
-        if step := MODEL_STEPS.get(number):
+        for step in MODEL_STEPS.get(number, ()):
             state = step(state)
     return state
 
