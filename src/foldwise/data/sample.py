@@ -30,12 +30,14 @@ class Sample:
     region: Region | None = None
     picture: str = ""  # for a box, the id of the image that it was cut from
     remark: str | None = None  # what reading corrected, to follow "3 samples had …"
+    is_mask: bool = False  # the file itself says so, as a DICOM SEG does
     slices: tuple["Sample", ...] = field(default=(), repr=False)  # a DICOM series' files, each as a picture
     # From DICOM headers, for grouping and matching only: these must never reach any output.
     patient: str | None = field(default=None, repr=False)
     study: str | None = field(default=None, repr=False)
     header_ids: tuple[str, ...] = field(default=(), repr=False)
     issuer: str = field(default="", repr=False)  # of the patient id
+    refers_to: tuple[str, ...] = field(default=(), repr=False)  # a mask's series and images, as in `header_ids`
 
     @property
     def folders(self) -> list[str]:
