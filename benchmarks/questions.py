@@ -65,6 +65,7 @@ def score(metric, table, all_labels):
         "mean AUC": lambda: np.mean([auc(it) for it in counts.index[counts >= COMMON]]),
         "kappa": lambda: metrics.cohen_kappa_score(labels.astype(int), predicted.astype(int), weights="quadratic"),
         "error in mm": lambda: metrics.mean_absolute_error(labels.astype(float), predicted.astype(float)),
+        "mean error": lambda: metrics.mean_absolute_error(labels.astype(float), predicted.astype(float)),
         "accuracy": lambda: metrics.accuracy_score(labels, predicted),
         "balanced accuracy": lambda: metrics.balanced_accuracy_score(labels, predicted),
     }[metric]()
