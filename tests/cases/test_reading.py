@@ -81,7 +81,7 @@ def test_images_with_labels_of_their_own_are_no_case(tmp_path):
 def test_a_case_has_the_mean_of_its_images_numbers(tmp_path):
     table = EACH_FILE.assign(zoom=["1,5", "2,5", "3", ""])
     cases = read(files(tmp_path, *FILES), labels=table, label="label", case="exam", clinical="zoom").by_case()
-    assert dict(zip(cases.ids, cases.columns.zoom, strict=True)) == {"x": "2", "y": "3"}
+    assert dict(zip(cases.ids, cases.values("zoom"), strict=True)) == {"x": 2, "y": 3}
 
 
 @pytest.mark.parametrize(

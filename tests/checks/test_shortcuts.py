@@ -9,6 +9,7 @@ import foldwise
 from foldwise.checks.shortcuts import find_shortcuts
 from foldwise.data.dataset import Dataset, Header
 from foldwise.data.glancing import Glance
+from foldwise.data.typing_columns import with_schema
 
 
 class Source:
@@ -18,7 +19,7 @@ class Source:
 def search(labels, ids=None, **columns):
     n = len(labels)
     ids, table = tuple(ids or map(str, range(n))), pd.DataFrame(columns).astype(str)
-    dataset = Dataset(ids, (Source(),) * n, tuple(map(str, labels)), columns=table)
+    dataset = with_schema(Dataset(ids, (Source(),) * n, tuple(map(str, labels)), columns=table))
     return find_shortcuts(dataset, [Glance("", b"", 0, 0, 0, 0, (0, 0, 0))] * n, dataset.codes(), np.arange(n))
 
 

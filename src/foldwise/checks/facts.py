@@ -11,20 +11,16 @@ import pandas as pd
 from foldwise.arrays import Array, Ints
 from foldwise.data.dataset import Dataset, Header
 from foldwise.data.glancing import Glance
+from foldwise.data.tables.headings import SOURCE_WORDS
 from foldwise.words import later, tr
 
 Origin = Literal["header", "border", "name", "column"]
 
-SOURCE_WORDS = re.compile(
-    r"\b(clinic|hospital|cent(er|re)|site|source|data ?set|database|cohort|collection|institut\w*|lab|laboratory|"
-    r"scanner|device|camera|machine|manufacturer|vendor|batch|origin|country|attribution)s?\b|医院|中心|来源|设备|机构"
-)
 # How a picture was taken: its side, its view, its maker, and the prefixes that cameras give to files.
 CAPTURE_WORDS = re.compile(
     r"\b(left|right|l|r|lt|rt|od|os|ap|pa|lat|lateral|frontal|cc|mlo|axial|coronal|sagittal|portable|supine|"
     r"siemens|philips|ge|toshiba|canon|nikon|zeiss|topcon|hologic|olympus|fuji\w*|dsc[nf]?|screenshot)\b|左|右"
 )
-BODY_WORDS = re.compile(r"anatom|body|lesion|tumou?r|biopsy|primary")
 ID_WORDS = re.compile(
     r"\b(id|uid|index|row|no|nr|serial|mrn|accession|patient|subject|case|unnamed)\b( \d+)?$|编号|序号"
 )
@@ -38,21 +34,17 @@ class Fact:
     values: Array  # text, numbers (NaN when missing), or (samples, 3) colours
     column: str | None = None
     unit: str = ""
+    is_source: bool = False  # a hospital, a device or a batch
 
     @property
     def is_text(self) -> bool:
         return self.values.dtype == object
 
     @property
-    def named_as_source(self) -> bool:
-        words = _words(self.column or "")
-        return bool(SOURCE_WORDS.search(words)) and not BODY_WORDS.search(words)
-
-    @property
     def is_no_diagnosis(self) -> bool:
         """Whether its words show that it tells where or how a picture was taken, however well it follows the label."""
         if self.origin != "name":
-            return self.named_as_source
+            return self.is_source
         values = [_words(re.sub(r"\d", " ", it)) for it in set(self.values) if it]
         return 2 * sum(bool(SOURCE_WORDS.search(it) or CAPTURE_WORDS.search(it)) for it in values) > len(values)
 
@@ -77,17 +69,15 @@ def sample_facts(dataset: Dataset, glances: Sequence[Glance]) -> Iterator[Fact]:
 
 def column_facts(dataset: Dataset) -> Iterator[Fact]:
     """Those that the model is given are no shortcuts."""
-    for column, cells in dataset.columns.drop(columns=list(dataset.layout.clinical), errors="ignore").items():
-        text = cells.fillna("").astype(str).str.strip()
-        fact = Fact(later('the column "{column}"', column=column), "column", text.to_numpy(dtype=object), str(column))
-        numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(dtype=float)
-        numbers = np.where(np.isfinite(numbers), numbers, np.nan)
-        # A column of numbers may spell its gaps in a word or two, such as "unknown". A site's number is a name.
-        words = text[np.isnan(numbers) & (text != "")]
-        numeric = words.nunique() <= 3 and np.isfinite(numbers).sum() > len(words)
-        if numeric and not (fact.named_as_source and text.nunique() <= MOST_SOURCES):
-            fact = Fact(fact.name, "column", numbers, fact.column)
-        yield fact
+    for heading, cells in dataset.columns.items():
+        column, name = dataset.schema[str(heading)], later('the column "{column}"', column=heading)
+        if column.role == "input":
+            continue
+        if column.kind == "category" or column.scale:
+            values = column.values(cells).astype(object).fillna("").to_numpy(dtype=object)
+        else:
+            values = column.numbers(cells)
+        yield Fact(name, "column", values, str(heading), column.unit or "", column.role == "source")
 
 
 def is_identifier(fact: Fact, units: Ints) -> bool:

@@ -32,7 +32,10 @@ ADVICE = {
         0.9,
         later("If it stands for a side, a view or a device, a model can learn that in place of the disease."),
     ),
-    "column": (0.45, later("The model never sees the table, but check whether this shows in the pictures.")),
+    "column": (
+        0.35,
+        later("The model is not given this column. If it names a hospital, device or batch, add --sources."),
+    ),
 }
 PREDICTS = (
     later("{fact} alone predicts the label (AUC {auc})."),
@@ -59,12 +62,7 @@ class Shortcut:
     @property
     def kind(self) -> str:
         """A key of ADVICE."""
-        return "source" if self.fact.named_as_source else self.fact.origin if self.fact.is_users_text else "picture"
-
-    @property
-    def source_like(self) -> bool:
-        fact = self.fact
-        return fact.column is not None and fact.is_text and len(set(fact.values)) <= MOST_SOURCES
+        return "source" if self.fact.is_source else self.fact.origin if self.fact.is_users_text else "picture"
 
 
 @dataclass(frozen=True)
@@ -79,9 +77,9 @@ class Shortcuts:
 
     @property
     def sources(self) -> tuple[str, ...]:
-        """The flagged columns that could name a clinic or scanner. Those whose heading says so come first."""
-        facts = [shortcut.fact for shortcut in self.found if shortcut.source_like]
-        return tuple(str(fact.column) for fact in sorted(facts, key=lambda fact: not fact.named_as_source))
+        """The flagged columns that name a hospital, a device or a batch, strongest first."""
+        facts = [it.fact for it in self.found if it.fact.is_source]
+        return tuple(str(it.column) for it in facts if len(set(it.values)) <= MOST_SOURCES)
 
 
 def find_shortcuts(dataset: Dataset, glances: Sequence[Glance], labels: Ints, units: Ints, seed: int = 0) -> Shortcuts:
@@ -124,7 +122,7 @@ def _reason_to_set_aside(fact: Fact, labels: Ints, units: Ints) -> str | None:
         return later("the same for every sample")
     if not fact.is_users_text:
         return None
-    if is_identifier(fact, units):
+    if is_identifier(fact, units) and not (fact.is_source and len(set(fact.values)) < len(np.unique(units)) / 2):
         return later("an identifier")
     # A clinic that sent only one class is the worst shortcut of all, and only its words tell it from a synonym.
     if not fact.is_no_diagnosis and restates_label(fact, labels):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,9 +17,13 @@ from foldwise.targets import TARGETS
 from foldwise.targets.contract import Target
 from foldwise.words import later
 
+if TYPE_CHECKING:
+    from foldwise.data.schema import Column
+
 __all__ = ["NO_FINDING", "Clue", "Dataset", "Exclusion", "Header", "Kind", "Member", "Scan", "Source"]
 
 NO_FINDING = "No Finding"
+ROWS = "|"  # joins the cells of a sample or a case whose rows differ
 THE_CASES = later("the cases")  # as the origin of groups
 
 
@@ -67,6 +71,7 @@ class Dataset:
     groups: tuple[str, ...] | None = None  # None when no group was given or found
     parts: tuple[str, ...] | None = None  # the user's own split: "train", "val" or "test"
     columns: pd.DataFrame = field(default_factory=pd.DataFrame)  # the label table's other columns, as text
+    schema: Mapping[str, "Column"] = field(default_factory=dict, repr=False)  # what each of those means
     group_origin: str | None = None  # for a person: 'column "lesion_id"'
     groups_are_pseudonyms: bool = False  # serial names, which mean nothing in another data set
     independent: bool = False  # --group none: the user says that each sample is another patient
@@ -86,6 +91,10 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def values(self, heading: str) -> pd.Series:
+        """A column as its schema reads it: floats for an amount, and otherwise a Categorical. A gap is NaN."""
+        return self.schema[heading].values(self.columns[heading])
 
     def members(self, row: int) -> tuple[Member, ...]:
         return self.held[row] if self.held else (Member(self.ids[row], self.sources[row], self.ids[row]),)
@@ -116,7 +125,7 @@ class Dataset:
             held[member.case].append(member)
         first = self.take(np.unique(self.case_of, return_index=True)[1])
         varying = self.columns.groupby(self.case_of).nunique().max() > 1 if len(self.columns) else {}
-        mixed = {it: self.columns[it].groupby(self.case_of).agg(_one_cell) for it in self.columns if varying[it]}
+        mixed = {it: self.columns[it].groupby(self.case_of).agg(one_cell) for it in self.columns if varying[it]}
         columns = pd.DataFrame({it: mixed.get(it, first.columns[it]) for it in first.columns}, dtype=str)
         members = tuple(tuple(sorted(it, key=lambda member: member.view)) for it in held.values())
         return replace(first, ids=tuple(held), held=members, columns=columns, are_cases=True)
@@ -167,8 +176,7 @@ class Dataset:
         return replace(self.take(kept), excluded=self.excluded + dropped)
 
 
-def _one_cell(cells: pd.Series) -> str:
-    """For a case whose images' rows differ: the mean of numbers, or all the words."""
-    given = cells[cells != ""]
-    numbers = pd.to_numeric(given.str.replace(",", "."), errors="coerce")
-    return f"{numbers.mean():.10g}" if given.nunique() > 1 and numbers.notna().all() else "|".join(sorted(set(given)))
+def one_cell(cells: Iterable[str]) -> str:
+    """The schema tells what several cells come to. Repeats are kept for the sake of a mean."""
+    given = sorted(filter(None, cells))
+    return ROWS.join(given if len(set(given)) > 1 else given[:1])

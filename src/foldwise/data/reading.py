@@ -12,7 +12,7 @@ from foldwise.data import finding, folders, groups
 from foldwise.data.assembling import assemble, merge_repeats, require_usable
 from foldwise.data.casing.arranging import arrange, check_request
 from foldwise.data.casing.masks import gather_masks
-from foldwise.data.dataset import Dataset, Kind
+from foldwise.data.dataset import Dataset, Kind, one_cell
 from foldwise.data.formats.objects import unpack
 from foldwise.data.formats.settling import settle
 from foldwise.data.labelling import give_labels, is_each_box, join_tables, kind_asked_for, one_for_each, settle_labels
@@ -27,6 +27,7 @@ from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Table, table_from_frame
 from foldwise.data.tables.gathering import in_order, tables_in
 from foldwise.data.tables.joining import Joined, join
+from foldwise.data.typing_columns import with_schema
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
@@ -96,7 +97,9 @@ def _unlabelled(reading: Reading, options: DataOptions, stored: Layout | None) -
     require_usable(reading)
     layout, joined = arrange(reading, joined, options, stored)
     require_usable(reading)
-    return replace(assemble(reading, layout), columns=pd.DataFrame(joined.cells_of(reading.usable), dtype=str))
+    return replace(
+        assemble(reading, layout), columns=pd.DataFrame(joined.cells_of(reading.usable, one_cell), dtype=str)
+    )
 
 
 def label_samples(
@@ -130,7 +133,7 @@ def label_samples(
     require_usable(reading)
 
     samples = reading.usable
-    columns = joined.without(joined.case_column, options.case).cells_of(samples)
+    columns = joined.without(joined.case_column, options.case).cells_of(samples, one_cell)
     dataset = replace(
         assemble(reading, layout, options.classes or reading.known_names),
         labels=tuple(sample.label or "" for sample in samples) if reading.label_kind else None,
@@ -142,6 +145,8 @@ def label_samples(
         independent=options.declines_groups,
     )
     require_same_question(dataset)
+    named = joined.headings(options.categorical, "categorical"), joined.headings(options.sources, "sources")
+    dataset = with_schema(dataset, *named, is_new=stored is not None)
     return with_groups(dataset, clues)
 
 

@@ -34,11 +34,11 @@ class Assessment:
     leakage: Leakage | None
 
     def added_to(self, card: Scorecard, tested: Predictions, judge: Judge, *, with_cells: bool) -> Scorecard:
-        """With the cost of leakage, and the scores within the values of a column that gives the label away."""
+        """With the cost of leakage, and the scores within the values of a source that gives the label away."""
         card, columns = replace(card, leakage=self.leakage), self.audit.shortcuts.sources
         if not columns or judge.sources or tested.crossing.all():
             return card
-        values = self.surveyed.dataset.columns[columns[0]].fillna("").astype(str).str.strip().to_numpy(dtype=str)
+        values = self.surveyed.dataset.values(columns[0]).astype(object).fillna("").to_numpy(dtype=str)
         if not with_cells:  # they may be people's names
             values = np.where(values == "", "", np.char.mod("value %d", np.unique(values, return_inverse=True)[1] + 1))
         probe = quick_task(self.surveyed, judge.seed)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from foldwise.arrays import Array, Ints
 from foldwise.checks.survey import Survey
@@ -19,8 +20,9 @@ from foldwise.jobs.stored import Stages
 from foldwise.options.split import SplitOptions
 from foldwise.options.training import TrainingOptions
 from foldwise.splitters import check_options, deal
+from foldwise.splitters.columns import named_values
 from foldwise.splitters.folds import Folds
-from foldwise.splitters.table import outcomes_of
+from foldwise.splitters.table import balanced_columns, outcomes_of
 from foldwise.words import counted, later
 
 KEPT = later("The data came with its own split, which was kept. To deal afresh, add --ignore-split.")
@@ -28,11 +30,18 @@ KEPT = later("The data came with its own split, which was kept. To deal afresh, 
 
 def check_split(options: SplitOptions, dataset: Dataset) -> None:
     """Raise for a bad name, column, ratio or network, before any slow work."""
-    check_options(options, dataset.columns)
+    check_options(options, _columns(dataset, options))
     if options.dml_network is not None:
         _input_needs(options.dml_network, dataset)
     if options.folds_from:
         _earlier_places(options.folds_from, dataset)
+
+
+def _columns(dataset: Dataset, options: SplitOptions) -> pd.DataFrame:
+    """With those that shape the split as the schema reads them."""
+    asked = [(it, "--balance") for it in balanced_columns(options)]
+    asked += [(options.holdout_by, "--holdout-by")] if options.holdout_by else []
+    return dataset.columns.assign(**{str(it.name): it for it in (named_values(dataset, *each) for each in asked)})
 
 
 def split_key(options: SplitOptions) -> str | None:
@@ -83,7 +92,8 @@ class Dealer:
 
     def deal(self, seed: int, rows: Ints | None = None) -> Folds:
         chosen, dataset = slice(None) if rows is None else rows, self.surveyed.dataset
-        labels, units, columns = self.surveyed.labels[chosen], self.surveyed.units[chosen], dataset.columns
+        labels, units = self.surveyed.labels[chosen], self.surveyed.units[chosen]
+        columns = _columns(dataset, self.options)
         columns = columns.iloc[chosen] if len(columns) else columns
         also = dataset.target.balanced_on(dataset.truth[chosen])
         return deal(

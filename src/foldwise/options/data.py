@@ -53,6 +53,10 @@ class DataOptions(TableOptions, CaseOptions):
     """A regular expression that finds the patient in the file name or, failing that, the relative path."""
     keep_ungrouped: bool = False
     """Keep a sample whose group is blank, as a patient of its own."""
+    categorical: Listed[str] = Listed()
+    """Columns whose numbers are codes, and not amounts or grades."""
+    sources: Listed[str] = Listed()
+    """Columns that name where an image came from: a hospital, a device or a batch."""
     target: Literal["classes", "findings", "grades", "values"] | None = None
     """What the label is. It is inferred where the table leaves no doubt, but grades must be asked for."""
     grades: Listed[str] = Listed()

@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats
+from foldwise.data.dataset import Dataset
+from foldwise.data.labels import as_text
+from foldwise.data.typing_columns import typed
 from foldwise.errors import FoldwiseError
 
 EMPTY = "(empty)"
@@ -22,20 +25,23 @@ def find_column(columns: pd.DataFrame, name: str, flag: str) -> pd.Series:
     raise FoldwiseError(f'{flag}: there is no column "{name}". Choose from {choices}.')
 
 
+def named_values(dataset: Dataset, name: str, flag: str) -> pd.Series:
+    """Of a column that the user named, and in which no number may therefore go unread."""
+    cells = find_column(dataset.columns, name, flag)
+    dataset.schema[str(cells.name)].check(cells)
+    return dataset.values(str(cells.name))
+
+
 def categories(column: pd.Series) -> pd.Series:
-    """A column's values as text, with one spelling for those that differ only in case or surrounding spaces."""
-    text = column.astype("string").fillna("").str.strip().replace("", EMPTY)
-    return text.groupby(text.str.casefold()).transform("min")
+    """A column's values as text."""
+    return typed(column).astype(object).map(as_text).replace("", EMPTY).astype(str)
 
 
 def numbers(column: pd.Series) -> Floats | None:
-    """A column of measurements, with NaN where one is missing. None for any other column."""
-    text = column.astype("string").fillna("").str.strip().str.casefold()
-    values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    known = np.isfinite(values)
-    if (known | text.isin(MISSING_NUMBERS).to_numpy()).all() and len(np.unique(values[known])) > 2 * NUMBER_BINS:
-        return np.where(known, values, np.nan)
-    return None
+    """An amount with enough values to be cut into bins, with NaN where it is missing. None for any other column."""
+    values = typed(column)
+    is_amount = pd.api.types.is_float_dtype(values) and values.nunique() > 2 * NUMBER_BINS
+    return values.to_numpy(dtype=np.float64, na_value=np.nan) if is_amount else None
 
 
 def indicators(column: pd.Series) -> Floats:

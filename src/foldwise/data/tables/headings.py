@@ -2,6 +2,8 @@
 
 import re
 
+import pandas as pd
+
 from foldwise.data.names import words
 
 _NUMBER = r"(?:ids?|no|nr|num|number|code|key|uid|name|index|identifier|barcode|hash|编号|编码|序号|号码|号|姓名)"
@@ -56,6 +58,21 @@ SEXES_SIDES_AND_VIEWS = {
     *("m", "f", "male", "female", "男", "女", "unknown", "l", "r", "left", "right", "左", "右", "od", "os"),
     *("ap", "pa", "frontal", "lateral", "cc", "mlo", "axial", "coronal", "sagittal"),
 }
+SOURCE_WORDS = re.compile(
+    r"\b(clinic|hospital|cent(er|re)|site|source|data ?set|database|cohort|collection|institut\w*|lab|laboratory|"
+    r"scanner|device|camera|machine|manufacturer|vendor|batch|origin|country|attribution)s?\b|"
+    r"医院|院区|中心|来源|设备|机构|机型|仪器|厂家|厂商|批次"
+)
+# What else a source's heading may say. "Hospital stay", "tumour site" and "center x" are no sources.
+BESIDE_A_SOURCE = re.compile(
+    r"\b(id|code|name|key|of|the|data|image|imaging|study|trial|medical|clinical|acquisition|recruiting|referring|"
+    r"scan|scanning|ct|mri?|us|ultrasound|pet|x ?ray|stain|staining|model|make|brand|type|s|no|nr|number|\d+)\b|"
+    r"名称|编号|代码|型号|品牌|类型|数据|图像|检查|研究|扫描|超声|就诊|医疗|所在|所属|染色|ct|mri?|号"
+)
+PARTS_OF_THE_BODY = re.compile(
+    r"\b(left|right|upper|lower|head|neck|face|scalp|back|trunk|chest|abdomen|pelvis|arm|leg|hand|foot|hip|knee|skin|"
+    r"oral|tongue|lung|liver|brain|breast|kidney|bone|spine|colon|rectum|stomach|\w*[ar]ynx|\w*ntal|primary)\b|[左右]|部$"
+)
 
 
 def heading_key(name: str) -> str:
@@ -85,6 +102,22 @@ def names_group(heading: str) -> bool:
 
 def names_label(heading: str) -> bool:
     return has_word(heading, LABEL_WORDS) and not names_group(heading) and not has_word(heading, ATTRIBUTE_WORDS)
+
+
+def source_columns(table: pd.DataFrame) -> list[str]:
+    """Those whose heading says that they name a hospital, a device or a batch. A "site" may be of the body."""
+
+    def is_source(heading: str) -> bool:
+        said = " ".join(words(heading))
+        if not SOURCE_WORDS.search(said) or BESIDE_A_SOURCE.sub("", SOURCE_WORDS.sub("", said)).strip():
+            return False
+        values = {" ".join(words(it)) for it in set(table[heading])}
+        is_of_the_body = said in ("site", "origin") and 4 * sum(
+            map(bool, map(PARTS_OF_THE_BODY.search, values))
+        ) >= len(values)
+        return not (is_of_the_body or names_person(heading) or values <= {"", "yes", "no", "true", "false", "是", "否"})
+
+    return list(filter(is_source, map(str, table)))
 
 
 def is_usual_heading(cell: str) -> bool:

@@ -1,5 +1,6 @@
 """Give each sample the label, the group and the part of the split that its rows hold."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from foldwise.data.labels import MISSING, agreed
@@ -61,8 +62,18 @@ class Joined:
         others = {name: it for name, it in self.other_columns.items() if heading_key(name) not in keys}
         return replace(self, other_columns=others)
 
-    def cells_of(self, samples: list[Sample]) -> dict[str, list[str]]:
-        return {name: [cells[sample.row or 0] for sample in samples] for name, cells in self.other_columns.items()}
+    def cells_of(self, samples: list[Sample], join: Callable[[set[str]], str] = min) -> dict[str, list[str]]:
+        """`join` makes one cell of those that a sample's rows have filled in."""
+        return {
+            name: [join({cells[row] for row in sample.rows} - {""} or {""}) for sample in samples]
+            for name, cells in self.other_columns.items()
+        }
+
+    def headings(self, asked: tuple[str, ...], option: str) -> tuple[str, ...]:
+        """As the table spells them."""
+        if asked and self.table is None:
+            raise self.lacks(asked[0], option)
+        return tuple(dict.fromkeys(choose.find_column(self.table, it, option) for it in asked if self.table))
 
 
 def join(reading: Reading, named: Named, options: DataOptions, label: str | list[str] | None) -> Joined:
@@ -87,7 +98,6 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
         if not own:
             sample.exclude("it has no row in the label table")
             continue
-        sample.row = min(own, key=lambda row: [cells[row] for cells in table.columns.values()]) if own[1:] else own[0]
         sample.rows = tuple(own)
         if group_column:
             sample.group = agreed(sample, [table.columns[group_column][row] for row in own], "groups")
@@ -102,7 +112,8 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
 def _spoken_for(options: DataOptions) -> set[str]:
     """Columns that are given another job are no candidates for the label."""
     masks = options.masks.split(",") if isinstance(options.masks, str) else ()
-    names = {heading_key(it) for it in (options.case, options.view, VIEW, ROW, *options.clinical, *masks) if it}
+    named = (options.case, options.view, VIEW, ROW, *options.clinical, *options.sources, *masks)
+    names = {heading_key(it) for it in named if it}
     return names - {heading_key(it) for it in (options.label or "").split(",")}
 
 

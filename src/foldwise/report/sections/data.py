@@ -7,11 +7,12 @@ import numpy as np
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, sample_noun
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.typing_columns import described
 from foldwise.embeddings.blocks import LAYOUT, PATCHES, RADIAL, SECOND, TUNED
 from foldwise.report.blocks import Block, Bullets, Private, Section, Table, Text
 from foldwise.report.causes import plain_cause
 from foldwise.report.plan import Plan
-from foldwise.words import capitalised, later, tr
+from foldwise.words import capitalised, later, listed, tr, translated
 
 
 def data_section(dataset: Dataset) -> Section:
@@ -26,6 +27,7 @@ def data_section(dataset: Dataset) -> Section:
             [*map(capitalised, (dataset.target.noun, tr(f"{sample_noun(dataset)}s"))), tr("Share"), tr("Groups")], rows
         )
     )
+    blocks += _columns(dataset) if len(dataset.columns.columns) else []
     if dataset.notes:
         blocks.append(Bullets(dataset.notes))
     if dataset.private_notes:
@@ -34,6 +36,16 @@ def data_section(dataset: Dataset) -> Section:
         rows = [[capitalised(reason), f"{count:,}"] for reason, count in exclusion_counts(dataset)]
         blocks.append(Table([tr("Left out because"), tr("Count")], rows, tr("excluded.csv lists each one.")))
     return Section(tr("The data"), blocks, in_paper=None)
+
+
+def _columns(dataset: Dataset) -> list[Block]:
+    header = [tr("Column"), tr("Read as"), tr("Gaps"), tr("Role")]
+    caption = tr("How the table was read, for every part of this report. --categorical and --sources change it.")
+    rows = [list(map(translated, it)) for it in described(dataset, with_cells=False)]
+    lines = [
+        tr("{column}: {reading}", column=name, reading=listed(filter(None, it))) for name, *it in described(dataset)
+    ]
+    return [Table(header, rows, caption), Private(Bullets(lines, folded_under=tr("The columns' values")))]
 
 
 def exclusion_counts(dataset: Dataset) -> list[tuple[str, int]]:

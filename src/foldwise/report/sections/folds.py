@@ -10,7 +10,7 @@ from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.data.dataset import Dataset
 from foldwise.report.blocks import Block, Chart, Section, Table, Text
 from foldwise.report.style import COLOURS, colour, literal, new_chart
-from foldwise.splitters.columns import categories, find_column, numbers
+from foldwise.splitters.columns import categories, named_values, numbers
 from foldwise.splitters.folds import Folds
 from foldwise.stats.projection import Scaling, main_directions, some_rows
 from foldwise.words import capitalised, later, listed, paragraph, tr
@@ -62,7 +62,7 @@ def folds_section(
         )
     blocks += [Text(note, "warning") for note in (*folds.notes, *missing_classes(dataset, folds))]
     blocks.append(_make_up(dataset, folds, units))
-    blocks += [_column_table(find_column(dataset.columns, name, "--balance"), folds) for name in balance]
+    blocks += [_column_table(named_values(dataset, name, "--balance"), folds) for name in balance]
     if features is not None:
         blocks += _maps(features, dataset, folds)
     return Section(tr("The folds"), blocks, in_paper=None)

@@ -1,0 +1,133 @@
+"""One cell of a table: a gap, a number with its unit, or a grade."""
+
+import re
+from typing import NamedTuple
+
+from foldwise.data.labels import MISSING
+from foldwise.data.names import folded, words
+from foldwise.data.scales import NUMBER, ROMAN
+
+GAP = re.compile(
+    r"[-‐–—―.…_?/\\*]*|n[./ ]?[adkr]\.?|<na>|nat|unk|unkn|tbd|[cp]?[tnmg]x|#[a-z/0]+[!?]?|pending|awaited|refused|"
+    r"declined|unavailable|undetermined|un(specified|recorded|reported|tested)|no (data|info(rmation)?|record|answer)|"
+    r"(data )?not[ _-]?(yet )?(available|applicable|known|done|recorded|reported|assessed|tested|measured|stated|given|"
+    r"specified|performed|documented|evaluated|collected|provided|examined|determined|obtained|asked)|"
+    r"(unknown|missing)[ _/](data|value|not .*)|(do not|don't) know|"
+    r"未(查|做|检|测|检查|检测|测量|记录|提供|填|填写|行|评估|报告)|不(明|清|清楚|适用)|无(记录|资料|数据)|"
+    r"缺失?|暂无|暂缺|待(定|查|回报)|拒(绝|查)|空"
+)
+BOUND = re.compile(r"^(?:[<>≤≥≦≧~≈]=?|约|[大小]于) ?|(?:\+|以[上下]|左右)$")  # ">90" counts as 90
+# What statistics packages and registries write for "unknown". It is a gap only where it lies far from the rest.
+CODE = re.compile(r"-?(?:9+(?:\.9+)?|9+[78]|8{2,}|7{2,})|-1")
+SIGNS = {"-": 0, "neg": 0, "negative": 0, "阴性": 0, "±": 0.5, "+/-": 0.5, "+-": 0.5, "trace": 0.5}
+GRADE = re.compile(
+    r"(?P<scale>y?[cp]?[tnm]|g|f|kl|tr|lr|grade|stage|class|level|ecog|nyha|asa|who|(?:bi|pi|ti|li|o|lung)-? ?rads)?"
+    r"[- ]?(?P<number>10|\d|vi{1,3}|i[vx]|v|i{1,3}) ?(?P<letter>[a-d]?)\+?[类级期度]?"
+)
+FRACTION, YEARS = "fraction", "years"
+# For each kind of quantity, each unit's size and spellings. The first spelling is the one that is shown.
+UNITS = {
+    "length": {
+        1e-3: "μm um micron microns 微米",
+        1: "mm millimeter millimeters millimetre millimetres 毫米",
+        10: "cm centimeter centimeters centimetre centimetres 厘米 公分",
+        25.4: "inches inch in",
+        1e3: "m meters metres 米",
+    },
+    "area": {1: "mm2 平方毫米", 100: "cm2 平方厘米", 1e6: "m2"},
+    "volume": {1e-3: "mm3 μl ul 立方毫米", 1: "ml cc cm3 毫升 立方厘米", 100: "dl", 1e3: "l 升"},
+    "mass": {
+        1e-12: "pg",
+        1e-9: "ng",
+        1e-6: "μg ug mcg",
+        1e-3: "mg 毫克",
+        1: "g grams 克",
+        453.59237: "lb lbs pounds",
+        500: "斤",
+        1e3: "kg kgs 公斤 千克",
+    },
+    "time": {
+        1 / 24: "hours hour h hr hrs 小时",
+        1: "days day d 天 日",
+        7: "weeks week w wk wks 周",
+        30.4375: "months month mo mos 月 个月",
+        365.25: "years year y yr yrs yo 岁 周岁 年",
+    },
+    "substance": {1e-9: "pmol", 1e-6: "nmol", 1e-3: "μmol umol", 1: "mmol"},
+    "pressure": {1: "mmhg", 7.50062: "kpa"},
+    "share": {1: "% percent pct", 100: FRACTION},
+}
+_KNOWN = {
+    spelling: (kind, size, spellings.split()[0])
+    for kind, sizes in UNITS.items()
+    for size, spellings in sizes.items()
+    for spelling in spellings.split()
+}
+# At the end of a heading, these are as likely to be something else: "birth_year", "ejection fraction", "vitamin D".
+NO_UNIT_IN_A_HEADING = {"in", "cc", "day", "week", "month", "year", "hour", "hr", FRACTION, *"dghlmwy日月年周"}
+AGE = re.compile(r"\bage\b|年龄")
+
+
+class Quantity(NamedTuple):
+    number: str  # as written, since only the whole column can tell what a comma means
+    unit: str
+    is_bound: bool
+
+
+def is_gap(cell: str) -> bool:
+    return (key := folded(cell)) in MISSING or bool(GAP.fullmatch(key.strip("[]() ")))
+
+
+def quantity(cell: str, heading: str) -> Quantity | None:
+    text = re.sub(r"(?<!\d)\.(?=\d)", "0.", re.sub("^[−–]", "-", folded(cell)))
+    if not (found := NUMBER.fullmatch(BOUND.sub("", text))) or re.search(r"\d\d|[014-9]", found["unit"] or ""):
+        return None
+    unit = usual_unit((found["unit"] or "").rstrip("."))
+    # DICOM writes six months as 006M.
+    return Quantity(found["number"], "months" if unit == "m" and is_age(heading) else unit, found[0] != text)
+
+
+def is_age(heading: str) -> bool:
+    return bool(AGE.search(" ".join(words(heading))))
+
+
+def usual_unit(unit: str) -> str:
+    return "/".join(_KNOWN[it][2] if it in _KNOWN else it for it in unit.replace("^", "").split("/"))
+
+
+def unit_in_heading(heading: str) -> str:
+    """As in "size (mm)", "size_mm", "psa_ng_ml" and "Ki67 %"."""
+    if "%" in folded(heading):
+        return "%"
+    for remark in re.findall(r"[(\[](?:in |单位:?)?([^()\[\]]+)[)\]]", folded(heading)):
+        if all(it in _KNOWN for it in remark.replace("^", "").split("/")):
+            return usual_unit(remark)
+    *before, last = ["", *re.findall(r"[a-zμ]+[23]?|[^\W\da-z_]+", " ".join(words(heading)))] + [""] * (not heading)
+    if last in _KNOWN and before and before[-1] in _KNOWN and before[-1] != "in":
+        return usual_unit(f"{before[-1]}/{last}")
+    return usual_unit(last) if last in _KNOWN and last not in NO_UNIT_IN_A_HEADING else ""
+
+
+def conversion(unit: str, into: str) -> float | None:
+    """How many of `into` make one `unit`, if that is known."""
+    if unit == into:
+        return 1.0
+    own, other = ([_KNOWN.get(it, (it, 1, it)) for it in each.split("/")] for each in (unit, into))
+    if [it[0] for it in own] != [it[0] for it in other]:
+        return None
+    factor = own[0][1] / other[0][1]
+    for mine, theirs in zip(own[1:], other[1:], strict=True):
+        factor *= theirs[1] / mine[1]
+    return factor
+
+
+def grade(cell: str) -> tuple[str, float] | None:
+    """The scale's name, if the cell gives one, and the place on it: 4a, T2, IIIb, BI-RADS 4B, "++" or "2+"."""
+    key = re.sub("[−–—]", "-", folded(cell)).strip("() ")
+    if key in SIGNS or re.fullmatch(r"\++", key):
+        return "", SIGNS.get(key, len(key))
+    if not (found := GRADE.fullmatch(key)):
+        return None
+    number = ROMAN.index(found["number"]) + 1 if found["number"] in ROMAN else int(found["number"])
+    scale = re.sub(r"^y?[cp]?(?=[tnm]$)|\W", "", found["scale"] or "")
+    return scale, number + " abcd".index(found["letter"] or " ") / 5
