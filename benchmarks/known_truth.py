@@ -3,7 +3,7 @@
     python benchmarks/known_truth.py [--draws 200] [NAME ...]
 
 Each draw is a small study, analysed as `foldwise run` does from the features on. The truth is the kept model's score
-on 6,000 new patients from the same population.
+on 6,000 new patients from the same population. Each figure is a mean over the draws, with its standard error.
 """
 
 import argparse
@@ -33,13 +33,16 @@ from foldwise.options.split import SplitOptions
 from foldwise.splitters import deal
 from foldwise.splitters.folds import Round
 from foldwise.stats.draws import Draws
-from foldwise.stats.metrics import macro_auc
+from foldwise.stats.kernels import distances, rbf
+from foldwise.stats.metrics import auc_within, macro_auc
+from foldwise.stats.projection import Scaling
 from foldwise.stats.reliability import log_odds
 from foldwise.targets import Classes, Findings, Grades, Values
 from foldwise.targets.policy import Policy
 
 COLUMNS = 30
 TWO = Classes(("healthy", "sick"))
+EVERY_KIND = (TWO, Findings(tuple("abc")), Grades(tuple("01234")), Values(("size",)))
 
 
 @dataclass(frozen=True)
@@ -180,7 +183,7 @@ def differences(seed):
 
 def targets(seed):
     """150 patients of two pictures, for each kind of label."""
-    for target in (TWO, Findings(tuple("abc")), Grades(tuple("01234")), Values(("size",))):
+    for target in EVERY_KIND:
         _, card, truth = study(Population(target), 150, seed)
         for name, it in card.scores.metrics.items():
             yield f"{target.kind}: {name} covered", covers(it, truth[name])
@@ -192,11 +195,31 @@ def targets(seed):
 
 
 def no_signal(seed):
-    """The same with labels that leave no trace."""
-    for target in (TWO, Findings(tuple("abc")), Grades(tuple("01234")), Values(("size",))):
-        task = Population(target, signal=0).draw(150, np.random.default_rng(seed))
-        tested = cross_validate(task, folds_of(task, seed)).predictions
-        yield f"{target.kind}: {target.main}", target.measure(tested, np.ones((1, len(tested))))[target.main][0]
+    """The same on 100 patients of one picture, with labels that leave no trace."""
+    for target in EVERY_KIND:
+        _, card, truth = study(Population(target, signal=0, each=1), 100, seed)
+        yield f"{target.kind}: {target.main}", card.scores.metrics[target.main].value
+        for name, it in card.scores.metrics.items():
+            yield f"{target.kind}: {name} covered", covers(it, truth[name])
+
+
+def splitter_lift(seed):
+    """Points of AUC above `stratified` folds on the same 100 patients, for a quick model."""
+    for title, signal in (("no signal", 0.0), ("weak signal", 1.0)):
+        task = Population(signal=signal, each=1, share=0.5).draw(100, np.random.default_rng(seed))
+        features = Scaling.of(task.inputs["features"])(task.inputs["features"])
+        inverse = np.linalg.inv(rbf(distances(features, features), 0.5) + 0.3 * np.eye(100))
+
+        def auc_of(splitter, seed, task=task, inverse=inverse):
+            folds, scores = folds_of(task, seed, splitter).names.astype(int), task.truth - 0.5
+            dual = inverse @ scores
+            for own in (folds == it for it in range(5)):
+                scores[own] -= np.linalg.solve(inverse[np.ix_(own, own)], dual[own])
+            return auc_within(folds, task.truth == 1, scores, np.ones((1, 100)))[0]
+
+        stratified = np.mean([auc_of("stratified", 3 * seed + it) for it in range(3)])
+        for name in ("random", "balanced", "dml-gmm"):
+            yield f"{title}: {name}", 100 * (auc_of(name, seed) - stratified)
 
 
 ASKED = ScoreOptions(subgroups="ward", readers="reader")
@@ -279,7 +302,7 @@ def coverage(card, true):
 
 def measures(seed):
     """Clinical use, calibration, readers and subgroup gaps, on 150 patients of two pictures."""
-    for target in (TWO, Findings(tuple("abc")), Grades(tuple("01234")), Values(("size",))):
+    for target in EVERY_KIND:
         random, population = np.random.default_rng(seed), Population(target)
         task, table = with_columns(population.draw(150, random, Policy(1) if target == TWO else None), random)
         folds, kept = folds_of(task, seed), fit_once(task, Stages())
@@ -303,7 +326,7 @@ def outside_measures(seed):
 
 
 def enough(seed):
-    """The last gain of the learning curve, and the width reached with the patients that a run of 100 asked for."""
+    """The last gain of the learning curve."""
     random, population = np.random.default_rng(seed), Population(signal=1.5, each=1)
     task, new = population.draw(200, random), population.draw(3000, random)
     folds = folds_of(task, seed)
@@ -317,14 +340,31 @@ def enough(seed):
         gains.append(whole - half)
     yield "true gain", np.mean(gains)
     yield "gain covered", covers(curve.last_gain, np.mean(gains))
-    first = study(population, 100, seed)[1].scores.metrics["auc"]
-    needed = groups_needed(first, 100, (0.12,)).groups["0.12"]
-    second = study(population, needed, seed + 10_000)[1].scores.metrics["auc"]
-    yield "width reached, for 0.12 asked", second.high - second.low
+
+
+def patients_needed(seed):
+    """The width of AUC's interval in a new study with as many patients as a first one asked for."""
+
+    def needed(tested, cross_validated, width):
+        draws = Draws.of(tested.units, cross_validated=cross_validated, seed=seed)
+        measured, scale = TWO.measure(tested, draws.weights)["auc"], TWO.scale("auc", tested)
+        return groups_needed(draws.estimate(measured, lambda: scale), measured, scale, draws, (width,)).groups[
+            f"{width}"
+        ]
+
+    population, random = Population(each=1), np.random.default_rng(seed)
+    found = study(population, needed(study(population, 60, seed)[0], True, 0.12), seed + 10_000)[1].scores.metrics[
+        "auc"
+    ]
+    yield "a run of 60, for 0.12", found.high - found.low
+    kept = stored_model()[0]
+    count = needed(answers_of(kept, population.draw(1000, random)), False, 0.2)
+    found = TWO.estimate(answers_of(kept, population.draw(count, random)), cross_validated=False)["auc"]
+    yield "a stored model on 1,000, for 0.2", found.high - found.low
 
 
 SIMULATIONS = [clinics, prevalence, sensitivity, few_patients, leakage, differences, targets, no_signal]
-SIMULATIONS += [measures, outside_measures, enough]
+SIMULATIONS += [measures, outside_measures, enough, patients_needed, splitter_lift]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -338,4 +378,5 @@ if __name__ == "__main__":
                 results[title].append(value)
         print(f"{simulation.__name__}: {simulation.__doc__}")
         for title, values in results.items():
-            print(f"  {title}: {np.nanmean(np.array(values, dtype=float)):.3f}", flush=True)
+            known = pd.Series(values, dtype=float).dropna()
+            print(f"  {title}: {known.mean():.3f} ± {known.sem():.3f}", flush=True)

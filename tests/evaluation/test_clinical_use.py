@@ -22,8 +22,10 @@ from foldwise.splitters.folds import Round
 from foldwise.stats.curves import THRESHOLDS, benefit_of_treating_all
 from foldwise.stats.draws import Draws
 from foldwise.stats.estimate import Estimate
+from foldwise.stats.metrics import mean
 from foldwise.stats.ratios import likelihood_ratios
 from foldwise.stats.reliability import chance_error, of_probabilities, of_values
+from foldwise.stats.scales import Share
 from foldwise.targets import Classes, Findings, Grades
 from foldwise.targets.predictions import Predictions
 
@@ -229,11 +231,20 @@ def test_grades_are_asked_about_from_each_grade_up_and_a_readers_have_kappa():
     assert against(tested, theirs, target).metrics["kappa"].reader.value == pytest.approx(kappa)
 
 
-def test_the_patients_needed_are_those_of_statsmodels():
-    from statsmodels.stats.proportion import samplesize_confint_proportion
+def patients_needed(right, count, width, cross_validated=False):
+    hits, draws = np.arange(count) < right, Draws.of(np.arange(count), cross_validated=cross_validated)
+    measured, scale = mean(hits, draws.weights), Share.among(np.ones(count, dtype=bool), draws.units)
+    return groups_needed(draws.estimate(measured, lambda: scale), measured, scale, draws, (width,)).groups[f"{width}"]
 
-    found = groups_needed(Estimate(0.8, *proportion_confint(160, 200, method="wilson")), 200, (0.05,))
-    assert found.groups["0.05"] == pytest.approx(samplesize_confint_proportion(0.8, 0.025), rel=0.03)
+
+@pytest.mark.parametrize(("right", "count", "width"), [(160, 200, 0.05), (6, 12, 0.1), (1960, 2000, 0.1)])
+def test_the_patients_needed_give_that_width_by_statsmodels(right, count, width):
+    needed = patients_needed(right, count, width)
+    assert 0.85 * width < np.ptp(proportion_confint(needed * right / count, needed, method="wilson")) < 1.02 * width
+
+
+def test_cross_validation_never_asks_for_fewer_patients_than_it_trained_on():
+    assert patients_needed(1600, 2000, 0.2) < 100 < patients_needed(1600, 2000, 0.2, cross_validated=True) == 2000
 
 
 @pytest.mark.parametrize(("columns", "signal", "rises"), [(600, 3, True), (4, 9, False)])

@@ -90,6 +90,13 @@ def test_any_share_gets_wilsons_interval(right):
     )
 
 
+def test_a_difference_stays_within_what_is_possible():
+    labels = np.arange(6) % 2
+    right, wrong = (from_logits(it * (2.0 * labels - 1), labels) for it in (1, -1))
+    for name in TWO.headline:
+        assert (TWO.estimate(right, wrong)[name].high, TWO.estimate(wrong, right)[name].low) == (1, -1)
+
+
 def test_two_models_that_never_disagree_may_still_differ():
     same = patients(40, np.random.default_rng(0))
     for name in TWO.headline:

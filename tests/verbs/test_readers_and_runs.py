@@ -75,6 +75,36 @@ def test_runs_are_paired_on_their_common_cases_and_on_the_same_labels(read, tmp_
     assert "mended" not in hidden.report.read_text("utf-8") + str(hidden.summary) + str(hidden.plan)
 
 
+def test_a_run_keeps_its_own_score_when_another_dropped_its_mistakes(read, tmp_path):
+    data, asked, first = read
+    wrong = first.predictions.query("label != predicted").id
+    pd.DataFrame({"id": wrong, "action": "exclude"}).to_csv(file := tmp_path / "corrections.csv")
+    second = foldwise.run(data, out=tmp_path / "mended", corrections=file, **asked, **PIXELS)
+    found = foldwise.compare(runs=[first.folder, second.folder], out=tmp_path / "both").summary
+    own = first.metrics["auc"].value
+    assert found["own_scores"]["run"]["auc"]["value"] == own < found["metrics"]["auc"]["value"] - 0.05
+    assert f"AUC {own:.3f}" in found["verdict"][0]
+    assert f"Before its review, AUC was {own:.3f}" in found["verdict"][1]
+
+
+@pytest.mark.filterwarnings("error::UserWarning:matplotlib", "error::UserWarning:foldwise")
+def test_a_panel_of_readers_gets_one_short_line_and_those_that_the_model_reads_are_no_rivals(read, tmp_path):
+    table, random = read[1]["labels"].copy(), np.random.default_rng(0)
+    readers = [f"reader {it}" for it in range(30)]
+    for name in readers:
+        table[name] = random.integers(1, 5, 100) + (table.label == "sick")
+    table["copy"], table["marker"] = table["reader 1"], random.normal(2 * (table.label == "sick")).round(2)
+    asked = {"labels": table, "label": "label", "group": "patient", "clinical": "reader 0,copy,marker"}
+    found = foldwise.run(read[0], out=tmp_path / "run", readers=readers, **asked, **PIXELS).summary
+    assert [name for name, it in found["readers"].items() if it["is_input"]] == readers[:2]
+    assert any("Of 30 readers" in it and "given the answers of 2" in it for it in found["verdict"])
+    assert max(map(len, found["verdict"])) < 600
+    said = " ".join(found["details"])
+    assert 'The model is given "reader 0"' in said
+    assert 'beats "reader 0"' not in said
+    assert (tmp_path / "run/figures/roc.svg").read_text("utf-8").count("reader") == 1
+
+
 def test_runs_that_cannot_be_paired_are_refused(read, tmp_path):
     run, other = read[2].folder, shutil.copytree(read[2].folder, tmp_path / "other")
     (other / "predictions.csv").write_text((run / "predictions.csv").read_text().replace("/p", "/q"))

@@ -1,6 +1,6 @@
 """What a review says of the labels as a whole, and of the reviewers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -23,6 +23,7 @@ class LabelError:
     flagged: Stratum
     unflagged: Stratum
     not_blind: int  # of the checked ones
+    disputed: int  # of those: some reviewers would keep the label and some would not
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Agreement:
 
 def estimate_label_error(corrections: Corrections, samples: int) -> LabelError:
     """Only what the queue drew counts. What a reviewer picked out is no random draw."""
-    judged = [it for it in corrections.having("kept", "relabelled").values() if it.opening.pool]
+    judged = [it for it in corrections.having("kept", "relabelled", "disputed").values() if it.opening.pool]
 
     def drawn(*queues: str) -> tuple[int, list[Outcome]]:
         own = [it for it in judged if it.opening.queue in queues]
@@ -46,9 +47,23 @@ def estimate_label_error(corrections: Corrections, samples: int) -> LabelError:
 
     (flagged, first), (unflagged, second) = drawn(*FLAGGED), drawn(RANDOM)
     sizes = flagged or max(samples - unflagged, 0) * bool(unflagged), unflagged or max(samples - flagged, 0)
-    lots = zip(sizes, (first, second), strict=True)
-    strata = [Stratum(size, len(own), sum(it.result == "relabelled" for it in own)) for size, own in lots]
-    return LabelError(label_error(strata), strata[0], strata[1], sum(not it.is_blind for it in first + second))
+    lots = list(zip(sizes, (first, second), strict=True))
+    surely, perhaps = (
+        [Stratum(size, len(own), sum(_is_wrong(it, in_dispute) for it in own)) for size, own in lots]
+        for in_dispute in (all, any)
+    )
+    share, most = label_error(surely), label_error(perhaps)
+    if share.value is not None and most.value is not None:
+        # Nothing says who is right in a dispute, so it counts as half, and the interval allows for either side.
+        share = Estimate((share.value + most.value) / 2, share.low, most.high)
+    disputed = sum(it.wrong for it in perhaps) - sum(it.wrong for it in surely)
+    return LabelError(share, surely[0], surely[1], sum(not it.is_blind for it in first + second), disputed)
+
+
+def _is_wrong(outcome: Outcome, in_dispute: Callable[[Iterator[bool]], bool]) -> bool:
+    if outcome.result != "disputed":
+        return outcome.result == "relabelled"
+    return in_dispute(it.action != "keep" and it.label != it.was for it in outcome.decisions if it.label)
 
 
 def reviewers_of(corrections: Corrections) -> dict[str, dict[Item, Decision]]:

@@ -9,7 +9,7 @@ from foldwise.arrays import Floats, Ints
 from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Dataset
 from foldwise.errors import FoldwiseError
-from foldwise.evaluation.clinical_use import Use, kept_thresholds, questions_of, use_of
+from foldwise.evaluation.clinical_use import Use, decision_rates, kept_thresholds, over_sources, questions_of, use_of
 from foldwise.evaluation.enough import WIDTHS, Needed, groups_needed, growth
 from foldwise.evaluation.gaps import RATES, Contrast, contrasts
 from foldwise.evaluation.readers import ReaderScores, against_reader
@@ -76,10 +76,12 @@ def appraise(
         it.name: replace(use_of(it, draws, _known(card.scores, it), apart=apart), threshold=thresholds.get(it.name))
         for it in questions
     }
-    readers = {
-        it.name: _as_elsewhere(against_reader(it, target, tested, ask, draws, apart=apart), card.scores, uses)
-        for it in readings_of(dataset.columns, options.readers, target)
-    }
+    readers = {}
+    for reading in readings_of(dataset.columns, options.readers, target):
+        scores = _as_elsewhere(against_reader(reading, target, tested, ask, draws, apart=apart), card.scores, uses)
+        # Under its own heading or under another.
+        is_input = any(dataset.columns[it].equals(dataset.columns[reading.name]) for it in dataset.layout.clinical)
+        readers[reading.name] = replace(scores, is_input=is_input)
 
     def gaps(members: np.ndarray, scores: Scores) -> dict[str, Contrast]:
         known = (_known(scores, questions[0]) if len(questions) == 1 else {}) | scores.metrics
@@ -95,8 +97,8 @@ def appraise(
             column: {name: gaps(table[column].to_numpy() == name, it) for name, it in values.items()}
             for column, values in card.subgroups.items()
         },
-        groups_needed=_needed(judge, card.scores, uses, options.interval_width),
     )
+    card = replace(card, groups_needed=_needed(judge, card, tested, questions, draws, options.interval_width))
     if "calibration_error" in target.metrics:
         card = replace(card, perfect_calibration_error=chance_error(tested.probabilities, tested.truth, tested.units))
     if target.kind == "values":
@@ -137,10 +139,22 @@ def _as_elsewhere(reader: ReaderScores, scores: Scores, uses: dict[str, Use]) ->
     )
 
 
-def _needed(judge: Judge, scores: Scores, uses: dict[str, Use], asked: float | None) -> dict[str, Needed]:
-    first = judge.target.headline[0]
-    estimates = {first: scores.metrics[first]}
-    estimates |= {name: it.metrics[name] for it in uses.values() for name in RATES if len(uses) == 1}
-    unit = 1 if judge.target.metrics[first].is_score else estimates[first].value or 0
-    widths = (*(unit * it for it in WIDTHS), *filter(None, [asked]))
-    return {name: found for name, it in estimates.items() if (found := groups_needed(it, scores.groups, widths))}
+def _needed(
+    judge: Judge, card: Scorecard, tested: Predictions, questions: list[Question], draws: Draws, asked: float | None
+) -> dict[str, Needed]:
+    target, apart = judge.target, bool(judge.sources)
+    first, found = target.headline[0], {}
+    if (headline := card.scores.metrics[first]).value is None:
+        return {}
+    widths = (*(it if target.metrics[first].is_score else it * headline.value for it in WIDTHS), *filter(None, [asked]))
+    measured = target.measure_over(tested, draws.weights, apart=apart)[first]
+    found[first] = groups_needed(headline, measured, target.scale(first, tested), draws, widths)
+    for it in questions if len(questions) == 1 else ():
+        rates, known = (
+            over_sources(decision_rates, it, draws.weights[:, it.at], apart=apart),
+            card.clinical_use[it.name],
+        )
+        found |= {
+            name: groups_needed(known.metrics[name], rates[name], it.scale(name), draws, widths) for name in RATES
+        }
+    return {name: it for name, it in found.items() if it}

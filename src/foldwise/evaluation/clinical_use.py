@@ -75,7 +75,7 @@ def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apar
     roc = curves.roc_within(question.folds, present, question.scores, draws.weights)
     benefit = curves.net_benefit(present, stated, draws.weights)
     everyone = curves.net_benefit(present, np.ones(len(present)), draws.weights)
-    per_unit = Signed(question.scale("sensitivity").per_unit / len(present))  # one more patient who has it
+    step = question.scale("sensitivity").per_unit / len(present)  # one more patient who has it
     both, labels = np.column_stack([1 - stated, stated]), present.astype(np.int64)
     cells = {"true_positives": present & called, "false_positives": ~present & called}
     cells |= {"false_negatives": present & ~called, "true_negatives": ~present & ~called}
@@ -86,8 +86,8 @@ def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apar
         metrics | likelihood_ratios(metrics["sensitivity"], metrics["specificity"]),
         draws.curve(curves.FALSE_RATES, roc, question.scale("sensitivity")),
         {"recall": curves.RECALLS.tolist(), "precision": curves.precision_at_recalls(present, stated).tolist()},
-        draws.curve(curves.THRESHOLDS, benefit, per_unit),
-        draws.curve(curves.THRESHOLDS, benefit - everyone * (everyone[0] > 0), per_unit),
+        draws.curve(curves.THRESHOLDS, benefit, Signed(step, most=1)),
+        draws.curve(curves.THRESHOLDS, benefit - everyone * (everyone[0] > 0), Signed(step, most=1)),
         of_probabilities(present, stated, draws),
         float(stated.max()),
         np.histogram(stated, SPREAD_BINS, (0, stated.max() or 1))[0].tolist(),

@@ -1,6 +1,7 @@
 """Is there enough data: for an interval of a wanted width, and for the model to have stopped gaining?"""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,6 +15,7 @@ from foldwise.evaluation.learning_curve import growth_order
 from foldwise.splitters.folds import Round
 from foldwise.stats.draws import Draws
 from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import ROUGH_BELOW_UNITS, effective_units, reach_of
 from foldwise.stats.kernels import distances, rbf
 from foldwise.stats.metrics import mean, mean_of_defined, ratio
 from foldwise.stats.projection import Scaling, some_rows
@@ -22,6 +24,7 @@ from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 
 WIDTHS = (0.2, 0.1, 0.05)  # of a score; and of an error, as a share of it
+MOST_GROUPS = 10**15
 SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 FEWEST_TRAINED, MOST_TRAINED, MOST_TESTED = 8, 3000, 2000
 MOST_COLUMNS = 768
@@ -46,11 +49,29 @@ class Growth:
     available: int  # in a training part: more than the last size, in a large data set
 
 
-def groups_needed(estimate: Estimate, groups: int, wanted: tuple[float, ...]) -> Needed | None:
-    """An interval narrows with the root of the number of groups."""
+def groups_needed(
+    estimate: Estimate, measured: Floats, scale: Scale, draws: Draws, wanted: tuple[float, ...]
+) -> Needed | None:
+    """The fewest groups whose interval, built as this one was, has each width. `measured` is over the `draws`.
+
+    Fewer groups would train a worse model, whose interval is wider still, so cross-validation never asks for fewer.
+    """
     if estimate.low is None or estimate.high is None or not (width := estimate.high - estimate.low):
         return None
-    return Needed(width, {f"{it:.3g}": _round_up(groups * (width / it) ** 2) for it in sorted(wanted)[::-1] if it})
+    groups, error = len(np.unique(draws.units)), float(np.nanstd(measured[1:]))
+    fewest, worth = groups if draws.cross_validated else min(groups, ROUGH_BELOW_UNITS), effective_units(draws.units)
+
+    def width_of(count: int) -> float:
+        grown = count / groups
+        low, high = scale.limits(measured[0], error, reach_of(grown * worth, draws.cross_validated) / grown**0.5)
+        return high - low
+
+    def needed(narrowed: float) -> int:
+        most = narrowed * width_of(groups)
+        count = bisect_left(range(MOST_GROUPS), True, fewest, key=lambda it: width_of(it) <= most)
+        return count if count == groups else _round_up(count)
+
+    return Needed(width, {f"{it:.3g}": needed(it / width) for it in sorted(wanted)[::-1] if it})
 
 
 def _round_up(count: float) -> int:
@@ -89,7 +110,7 @@ def growth(
 
 def _scored(target: Target, each: list[Predictions], draws: Draws, sizes: list[int], available: int) -> Growth | None:
     """The scores were never calibrated, so only metrics that need no calibration will do."""
-    scale: Callable[[], Scale] = Explained
+    scale: Callable[[], Scale] = partial(Explained, 1)
     if target.kind == "values":
         metric, measured = "r2", [_explained(it, draws.weights) for it in each]
     else:
@@ -101,7 +122,7 @@ def _scored(target: Target, each: list[Predictions], draws: Draws, sizes: list[i
         metric, scale = "mean_auc" if len(asked[0]) > 1 else "auc", partial(mean_scale, asked[0], "auc")
     if np.isnan(measured[-1][0]):
         return None
-    gain = draws.estimate(measured[-1] - measured[-2], lambda: Signed(scale().step, 1))
+    gain = draws.estimate(measured[-1] - measured[-2], lambda: Signed.difference(scale()))
     return Growth(metric, sizes, [draws.estimate(it, scale) for it in measured], gain, available)
 
 

@@ -14,6 +14,7 @@ from foldwise.evaluation.comparison import Arm, Comparison, Difference, headline
 from foldwise.evaluation.earlier_folds import joined_units, match_ids
 from foldwise.evaluation.scoring import Judge
 from foldwise.jobs.result import Result, open_result
+from foldwise.stats.estimate import Estimate
 from foldwise.targets import TARGETS
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
@@ -29,6 +30,8 @@ class Finished:
     fold_names: Array
     holds_out_sources: bool
     is_grouped: bool
+    metrics: dict[str, Estimate]  # as its own report has them, on all of its cases
+    before_review: dict[str, Estimate]  # on the first labels, if it is a corrected run
 
 
 @dataclass(frozen=True)
@@ -56,9 +59,9 @@ def open_run(folder: Path, title: str) -> Finished:
             "command to write it again."
         ) from error
     sources = bool(result.summary.get("held_out"))
-    return Finished(
-        title, folder, target, table["id"].tolist(), tested, table["fold"].to_numpy(), sources, _is_grouped(result)
-    )
+    before = {name: Estimate(**it) for name, it in result.summary.get("review", {}).get("first_labels", {}).items()}
+    ids, folds = table["id"].tolist(), table["fold"].to_numpy()
+    return Finished(title, folder, target, ids, tested, folds, sources, _is_grouped(result), result.metrics, before)
 
 
 def _is_grouped(result: Result) -> bool:

@@ -1,12 +1,12 @@
 """Each subgroup against everyone else."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from foldwise.arrays import Flags, Floats
+from foldwise.arrays import Array, Flags, Floats
 from foldwise.evaluation.clinical_use import decision_rates, over_sources
 from foldwise.stats.draws import Draws
 from foldwise.stats.estimate import Estimate
@@ -34,6 +34,35 @@ class _Part:
     scale: Callable[[], Scale]
 
 
+def subset(target: Target, tested: Predictions, some: Array, *, apart: bool) -> Predictions:
+    """Some of the samples, in a form in which every one of them counts towards an AUC.
+
+    An AUC is a mean over the folds, and would lose those in which the subset lacks an answer. Then each score gives
+    way to its rank among all that its model tested, which can be compared across folds. Sources are never mixed.
+    """
+    own = tested.take(some)
+    if apart or len(own) == len(tested) or not any(map(_loses_a_fold, target.questions(own))):
+        return own
+    strata, ranks = target.strata(tested.truth)[0], np.empty(tested.scores.shape)
+    for fold in (np.flatnonzero(tested.folds == it) for it in np.unique(tested.folds)):
+        # As if every fold had the same mix of labels.
+        weights = np.bincount(strata)[strata[fold]] / np.bincount(strata[fold])[strata[fold]]
+        ranks[fold] = np.column_stack([_ranks(it, weights) for it in tested.scores[fold].T])
+    return replace(own, scores=ranks[some], folds=0 * own.folds)
+
+
+def _loses_a_fold(question: Question) -> bool:
+    each = (question.present[question.folds == it] for it in np.unique(question.folds))
+    return question.has_both_answers and any(it.all() or not it.any() for it in each)
+
+
+def _ranks(scores: Floats, weights: Floats) -> Floats:
+    """The share of the weight that lies lower. Ties count half."""
+    level = np.unique(scores, return_inverse=True)[1]
+    shares = np.bincount(level, weights) / weights.sum()
+    return (shares.cumsum() - shares / 2)[level].round(12)
+
+
 def contrasts(
     target: Target, tested: Predictions, questions: list[Question], draws: Draws, members: Flags, *, apart: bool
 ) -> dict[str, Contrast]:
@@ -57,7 +86,7 @@ def _parts(
 ) -> dict[str, _Part]:
     if not members.any():
         return {}
-    these, found = tested.take(members), {}
+    these, found = subset(target, tested, members, apart=apart), {}
     measured = target.measure_over(these, draws.weights[:, members], apart=apart)
     for name in ("mae", "bias") if target.kind == "values" else (target.main,):
         each = [it for key, it in measured.items() if key.startswith(f"{name}/")] or [measured[name]]

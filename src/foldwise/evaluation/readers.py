@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.arrays import Floats
 from foldwise.data.labels import spelling_key
 from foldwise.evaluation.clinical_use import decision_rates, over_sources
-from foldwise.evaluation.gaps import RATES, mean_scale
+from foldwise.evaluation.gaps import RATES, mean_scale, subset
 from foldwise.evaluation.readings import Reading
 from foldwise.stats.draws import Draws
 from foldwise.stats.estimate import Estimate
@@ -20,7 +20,6 @@ from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
 
 OF_CALLS = ("kappa", "balanced_accuracy", "mae", "rmse", "r2", "accuracy", "within_one")  # the first that applies leads
-UNBOUNDED = ("kappa", "mae", "rmse", "r2")  # their differences may pass 1
 MOST_LEVELS = 12
 
 Measured = dict[str, tuple[Floats, Callable[[], Scale]]]
@@ -47,6 +46,7 @@ class ReaderScores:
     metrics: dict[str, Paired]  # the first decides who is better
     points: dict[str, list[Point]]  # for each question
     order: tuple[str, ...] = ()  # of a scale with few levels, lowest first
+    is_input: bool = False  # the model is given this reader's answers, so it is no rival
 
 
 def against_reader(
@@ -62,7 +62,7 @@ def against_reader(
     read = np.flatnonzero(reading.known[tested.rows])
     if not len(read):
         return ReaderScores(0, len(tested), {}, {})
-    ours, draws = tested.take(read), draws.take(read)
+    ours, draws = subset(target, tested, read, apart=apart), draws.take(read)
     questions = ask(ours)
     if reading.ratings is None:
         assert reading.calls is not None
@@ -133,8 +133,7 @@ def _of_calls(target: Target, answers: Predictions, questions: list[Question], d
 
 def _paired(name: str, reader: Measured, model: Measured, draws: Draws) -> Paired:
     (theirs, their_scale), (ours, our_scale) = reader[name], model[name]
-    most = np.inf if name in UNBOUNDED else 1
-    difference = draws.estimate(ours - theirs, lambda: Signed(our_scale().step, most))
+    difference = draws.estimate(ours - theirs, lambda: Signed.difference(our_scale()))
     # A reader was not trained on the other folds.
     alone = replace(draws, cross_validated=False).estimate(theirs, their_scale)
     return Paired(alone, draws.estimate(ours, our_scale), difference)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from foldwise.arrays import Array, Floats
 from foldwise.data.dataset import Dataset
+from foldwise.evaluation.gaps import subset
 from foldwise.evaluation.scorecard import Candidates, Clinic, Scorecard, Scores
 from foldwise.evaluation.subgroups import subgroup_table
 from foldwise.models.predictor import Predictor
@@ -52,7 +53,10 @@ class Judge:
 
     def by_value(self, tested: Predictions, values: Array | pd.Categorical) -> dict[str, Scores]:
         present = pd.Categorical(values).remove_unused_categories().categories
-        return {str(it): self.scores(tested.take(values == it)) for it in present}
+        return {str(it): self.scores(self.subset(tested, values == it)) for it in present}
+
+    def subset(self, tested: Predictions, some: Array) -> Predictions:
+        return subset(self.target, tested, some, apart=bool(self.sources))
 
     def by_source(self, tested: Predictions) -> dict[str, Scores]:
         """One model tested each, so nothing is shared that resampling cannot see."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import KFold
 
 from foldwise.arrays import Array, Floats
@@ -47,8 +48,8 @@ def source_scores(column: str, values: Array, tested: Predictions, probe: Task, 
             answers = probe.test(probe.train(split.name, split.train), split)
             held_out[split.name] = replace(judge, cross_validated=False).scores(answers)
     own = values[tested.rows]
-    shown = np.isin(own, largest)
-    return Sources(column, within_sources(tested, own, judge), judge.by_value(tested.take(shown), own[shown]), held_out)
+    within = judge.by_value(tested, pd.Categorical(np.where(np.isin(own, largest), own, None)))
+    return Sources(column, within_sources(tested, own, judge), within, held_out)
 
 
 def within_sources(tested: Predictions, sources: Array, judge: Judge) -> Estimate:
@@ -56,9 +57,10 @@ def within_sources(tested: Predictions, sources: Array, judge: Judge) -> Estimat
     target = judge.target
     strata, members = target.strata(tested.truth)[0], [sources == it for it in np.unique(sources)]
     pairs = np.array([it.sum() ** 2 - (np.bincount(strata[it]) ** 2).sum() for it in members], dtype=np.float64)
+    parts = [(judge.subset(tested, it), it) for it in members]
 
     def measure(weights: Floats) -> dict[str, Floats]:
-        each = np.column_stack([target.measure(tested.take(it), weights[:, it])[target.main] for it in members])
+        each = np.column_stack([target.measure(own, weights[:, it])[target.main] for own, it in parts])
         return {target.main: ratio(np.nan_to_num(each) @ pairs, np.isfinite(each) @ pairs)}
 
     scale = partial(target.scale, tested=tested)

@@ -27,6 +27,8 @@ def fit_attention(patches: Array, part: TrainingPart, seed: int) -> Fit | None:
     needed = np.unique(strata) if part.target.link == "softmax" else [np.bincount(strata).argmax()]
     if any(len(np.unique(part.units[strata == it])) < INNER_FOLDS for it in needed):
         return None
+    # A finding too rare to reach every fold is dealt with the commonest.
+    strata = np.where(np.bincount(strata)[strata] < INNER_FOLDS, np.bincount(strata).argmax(), strata)
     splitter = StratifiedGroupKFold(INNER_FOLDS, shuffle=True, random_state=seed % 2**32)
     batches = math.ceil(len(part.rows) * (1 - 1 / INNER_FOLDS) / BATCH)
     epochs = int(np.clip(STEPS_WANTED // batches, FEWEST_EPOCHS, MOST_EPOCHS))

@@ -1,6 +1,7 @@
 """The files of `compare --runs`."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from foldwise.jobs.tables import write_csv, write_json
 from foldwise.report.blocks import Page, Section
 from foldwise.report.comparison_outputs import comparison_summary, write_scores
 from foldwise.report.lines import Line, Rank, fold, verdict_blocks
+from foldwise.report.numbers import headline, value
 from foldwise.report.page import write_page
 from foldwise.report.sections.comparison import comparison_lines, comparison_sections, finding
 from foldwise.words import counted, listed, paragraph, tr
@@ -26,7 +28,8 @@ def write_paired_runs(paired: PairedRuns, options: dict[str, Any], folder: Path)
         cases=counted(len(first.ids), "case"),
         groups=counted(units, "group"),
     )
-    shown, folded = fold([*comparison_lines(comparison), *_on_the_pairing(paired)])
+    compared = (it for it in comparison_lines(comparison) if it.rank != Rank.HEADLINE)
+    shown, folded = fold([*_scores(paired), *compared, *_on_the_pairing(paired)])
     sections = [Section(tr("Verdict"), verdict_blocks(shown, folded)), *comparison_sections(comparison)]
     summary = {
         "format": FORMAT,
@@ -39,6 +42,7 @@ def write_paired_runs(paired: PairedRuns, options: dict[str, Any], folder: Path)
         "classes": target.names,
         "units": units,
         "unpaired": paired.unpaired,
+        "own_scores": {run.title: {it: asdict(run.metrics[it]) for it in target.headline} for run in paired.runs},
         "same_folds": paired.same_folds,
         "relabelled": paired.relabelled,
     }
@@ -53,11 +57,24 @@ def write_paired_runs(paired: PairedRuns, options: dict[str, Any], folder: Path)
     write_json(folder / "summary.json", summary | comparison_summary(comparison))
 
 
+def _scores(paired: PairedRuns) -> Iterator[Line]:
+    """Dropped cases and changed labels can flatter any run, so then each is headed by the score that it reported."""
+    target, is_changed = paired.comparison.target, paired.relabelled or any(paired.unpaired.values())
+    for run, arm in zip(paired.runs, paired.comparison.arms, strict=True):
+        title = tr("{run}, on its own cases and labels", run=run.title) if is_changed else run.title
+        scores = headline(target, run.metrics if is_changed else arm.metrics)
+        said = [tr("{measured}: {scores}.", measured=title, scores=scores)]
+        if run.before_review:
+            metric, before = tr(target.metrics[target.main].title), value(run.before_review[target.main])
+            said.append(tr("Before its review, {metric} was {score}.", metric=metric, score=before))
+        yield Line(Rank.HEADLINE, paragraph(said))
+
+
 def _on_the_pairing(paired: PairedRuns) -> Iterator[Line]:
     first, last = paired.runs[0], paired.last
     if other := paired.on_last_labels:
         said = tr(
-            "The runs differ in the labels of {cases}, and all are scored on those of {first}. On those of {last}, "
+            "The runs differ in the labels of {cases}, and are compared on those of {first}. On those of {last}, "
             "which flatter a model if they were changed after seeing its answers:",
             cases=counted(paired.relabelled, "case"),
             first=first.title,
@@ -74,7 +91,12 @@ def _on_the_pairing(paired: PairedRuns) -> Iterator[Line]:
     if first.holds_out_sources:
         yield Line(Rank.CAVEAT, tr("Each score is the mean within sources that were held out in turn."))
     if others := [f"{title} {count:,}" for title, count in paired.unpaired.items() if count]:
-        yield Line(Rank.CAVEAT, tr("Left out, as not every run tested them: {counts}.", counts=listed(others)))
+        said = tr(
+            "The differences and the tables leave out cases that not every run tested: {counts}. If those were dropped "
+            "after seeing a model's mistakes, the rest flatter it.",
+            counts=listed(others),
+        )
+        yield Line(Rank.CAVEAT, said, warns=True)
     if not paired.same_folds:
         said = tr(
             "The runs have different folds, which adds noise to the difference. --folds-from makes them the same."

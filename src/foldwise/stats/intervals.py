@@ -76,9 +76,11 @@ def _resample(measure: Measure, units: Ints, seed: int) -> dict[str, Floats]:
 
 def reach(units: Ints, cross_validated: bool) -> float:
     """The interval's half width in standard errors. NaN for a single unit, which has no spread to measure."""
+    return np.nan if len(np.unique(units)) < 2 else reach_of(effective_units(units), cross_validated)
+
+
+def reach_of(count: float, cross_validated: bool) -> float:
+    """For so many effective units."""
     from scipy.special import stdtrit
 
-    if len(np.unique(units)) < 2:
-        return np.nan
-    freedom = max(effective_units(units) - 1, 1)
-    return float(stdtrit(freedom, 0.975) * (CROSS_VALIDATION_STRETCH if cross_validated else 1))
+    return float(stdtrit(max(count - 1, 1), 0.975) * (CROSS_VALIDATION_STRETCH if cross_validated else 1))

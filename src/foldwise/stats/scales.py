@@ -20,6 +20,10 @@ class Scale(Protocol):
     def step(self) -> float:
         """About how far one more unit's mistake would move the metric."""
 
+    @property
+    def span(self) -> float:
+        """From the lowest value that the metric can take to the highest."""
+
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         """`reach` is the interval's half width in standard errors."""
 
@@ -30,6 +34,7 @@ class Share:
 
     variance: Callable[[float], float]  # at a true value, were the samples independent
     per_unit: float
+    span = 1.0
 
     @classmethod
     def among(cls, counted: Flags, units: Ints) -> "Share":
@@ -79,12 +84,12 @@ class Share:
 class Loss:
     """Positive and skewed, so the interval is even on the log scale."""
 
-    worst: float = np.inf
+    span: float = np.inf
     step: float = 0.0
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         factor = np.exp(min(reach * error / max(value, EDGE), 10))
-        return value / factor, min(max(value * factor, value + reach**2 * self.step), self.worst)
+        return value / factor, min(max(value * factor, value + reach**2 * self.step), self.span)
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,7 @@ class Correlation:
     """From -1 to 1, so the interval is even on Fisher's scale."""
 
     step: float
+    span = 2.0
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         inside = np.clip(value, EDGE - 1, 1 - EDGE)
@@ -112,11 +118,20 @@ class Correlation:
 class Signed:
     step: float = 0.0
     most: float = np.inf
+    least: float = -np.inf
+
+    @classmethod
+    def difference(cls, of: Scale) -> "Signed":
+        return cls(of.step, of.span, -of.span)
+
+    @property
+    def span(self) -> float:
+        return self.most - self.least
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         # Bonett and Price's one more difference each way: two models that never disagreed here still may.
         half = reach * np.sqrt(error**2 + 2 * self.step**2)
-        return max(value - half, -self.most), min(value + half, self.most)
+        return max(value - half, self.least), min(value + half, self.most)
 
 
 @dataclass(frozen=True)
@@ -125,6 +140,7 @@ class Gap:
 
     noise: Callable[[], float]
     step: float = 0.0
+    span = 1.0
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         return max(value - self.noise(), 0), min(value + reach * error, 1)

@@ -219,7 +219,7 @@ class Target(ABC):
             return {name: it - theirs.get(name, 0) for name, it in ours.items()}
 
         def scale(metric: str) -> Scale:
-            return self.scale(metric, tested) if less is None else Signed(self.scale(metric, tested).step)
+            return self.scale(metric, tested) if less is None else Signed.difference(self.scale(metric, tested))
 
         return estimate(measure, scale, tested.units, cross_validated=cross_validated, seed=seed)
 

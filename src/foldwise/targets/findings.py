@@ -77,7 +77,7 @@ class Findings(Target):
     }
     headline = ("auc", "average_precision")
     main = leaks_into = "auc"
-    mistake = later("With a finding that was missed")
+    mistake = later("With a finding missed or wrongly flagged")
     method = later(
         "Findings that went together in the training part shared their scores where inner validation favoured it. "
         "Each finding had its own calibration and threshold, and an unknown label was left out of that finding alone. "
@@ -221,7 +221,8 @@ class Findings(Target):
         return np.where(votes == 0.5, mean.margins > 0, votes > 0.5)
 
     def errors(self, tested: Predictions) -> Floats:
-        return (((tested.truth == 1) & ~tested.predicted) * (2 - tested.probabilities)).max(axis=1)
+        wrong = np.isfinite(tested.truth) & (tested.truth != tested.predicted)
+        return np.where(wrong, 1 + np.abs(tested.truth - tested.probabilities), 0).sum(axis=1)
 
     def doubts(self, tested: Predictions) -> Doubts:
         score, doubtful = np.full(tested.truth.shape, np.nan), np.zeros(tested.truth.shape, dtype=bool)

@@ -22,15 +22,17 @@ def enough_lines(account: Account, card: Scorecard) -> Iterator[Line]:
     target, asked = account.dataset.target, account.plan.options.get("interval_width")
     first = target.headline[0]
     if asked and (needed := card.groups_needed.get(first)):
-        said = tr(
-            "The interval of {metric} is {width} wide. A width of {wanted:g} takes about {needed:,} independent "
-            "patients, against {groups:,} here.",
-            metric=tr(target.metrics[first].title),
-            width=figure(needed.width),
-            wanted=asked,
-            needed=needed.groups[f"{asked:.3g}"],
-            groups=card.scores.groups,
-        )
+        told = {"metric": tr(target.metrics[first].title), "width": figure(needed.width), "wanted": asked}
+        if (count := needed.groups[f"{asked:.3g}"]) == card.scores.groups:
+            said = tr("The interval of {metric} is {width} wide, which is within the {wanted:g} asked for.", **told)
+        else:
+            said = tr(
+                "The interval of {metric} is {width} wide. A width of {wanted:g} takes about {needed:,} independent "
+                "patients, against {groups:,} here.",
+                needed=count,
+                groups=card.scores.groups,
+                **told,
+            )
         yield Line(Rank.ANSWER, said)
     if growth := card.learning_curve:
         is_news = (growth.last_gain.low or 0) > 0 and growth.sizes[-1] == growth.available
@@ -66,7 +68,7 @@ def enough_section(target: Target, card: Scorecard) -> Section:
             [
                 capitalised(tr(metric_of(target, name, 1).title)),
                 figure(it.width),
-                *(f"{count:,}" for count in it.groups.values()),
+                *(tr("reached") if count == card.scores.groups else f"{count:,}" for count in it.groups.values()),
             ]
             for name, it in needed.items()
         ]

@@ -10,15 +10,16 @@ from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.blocks import Block, Chart
 from foldwise.report.numbers import value, with_interval
 from foldwise.report.panels import Panel, Panels
-from foldwise.report.style import colour, literal, new_chart
+from foldwise.report.style import GREY, colour, literal, new_chart
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import AT_LEAST
 from foldwise.words import paragraph, tr
 
 MOST_NUMBERED_CLASSES = 12
+MOST_NAMED_READERS = 3
 RARE_BELOW = 0.2
-MARKERS = "s^Dv<>"
+MARKERS = "s^D"
 
 
 def class_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
@@ -50,11 +51,14 @@ def _roc(card: Scorecard, tested: Predictions) -> list[Chart]:
             label = literal(reader)
             if "auc" in scores.metrics and not panel.is_small:
                 label = tr("{reader}, AUC {auc}", reader=label, auc=with_interval(scores.metrics["auc"].reader))
-            _reader(panel, scores.points.get(name, []), label, index)
+            if len(card.readers) > MOST_NAMED_READERS:
+                _unnamed_reader(panel, scores.points.get(name, []))
+            else:
+                _reader(panel, scores.points.get(name, []), label, index)
     caption = [chart_title(tr("ROC curve"), list(curves)), tr("The band is a pointwise 95 % interval.")]
     if len(np.unique(tested.folds)) > 1:
         caption.append(tr("The model's curve is the mean of the folds' curves."))
-    if any(it.order for it in card.readers.values()):
+    if len(card.readers) <= MOST_NAMED_READERS and any(it.order for it in card.readers.values()):
         caption.append(tr("A reader's mark calls that rating, and every higher one, positive."))
     return [Chart("roc", panels.finish("lower right"), paragraph(caption))]
 
@@ -79,7 +83,7 @@ def _reader(panel: Panel, points: list[Point], label: str, index: int) -> None:
     if not points:
         return
     x, y = [1 - it.specificity for it in points], [it.sensitivity for it in points]
-    look = {"color": colour(1 + index), "marker": MARKERS[index % len(MARKERS)], "markersize": 5, "linestyle": ""}
+    look = {"color": colour(1 + index), "marker": MARKERS[index], "markersize": 5, "linestyle": ""}
     if len(points) > 1:
         is_continuous = not points[0].level
         panel.line([1, *x, 0], [1, *y, 0], color=look["color"], linewidth=1.2, label=label if is_continuous else None)
@@ -89,6 +93,16 @@ def _reader(panel: Panel, points: list[Point], label: str, index: int) -> None:
     for point, across, up in zip(points, x, y, strict=True):
         if len(points) > 1 and not panel.is_small and not index:
             panel.note(literal(point.level), across + 0.015, up - 0.02, va="top", color=look["color"])
+
+
+def _unnamed_reader(panel: Panel, points: list[Point]) -> None:
+    """One of many, in grey behind the model's curve, and all under one entry of the legend."""
+    x, y = [1 - it.specificity for it in points], [it.sensitivity for it in points]
+    look = {"color": GREY, "alpha": 0.6, "zorder": 1.5}
+    if len(points) > 1:
+        panel.line([1, *x, 0], [1, *y, 0], linewidth=0.6, label=tr("A reader's ratings"), **look)
+    elif points:
+        panel.line(x, y, marker="s", markersize=3, linestyle="", label=tr("A reader's calls"), **look)
 
 
 def _precision_recall(card: Scorecard) -> list[Chart]:

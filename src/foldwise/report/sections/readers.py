@@ -1,6 +1,8 @@
 """The model against readers."""
 
+from collections import Counter
 from collections.abc import Iterator
+from enum import Enum
 
 from foldwise.evaluation.readers import Paired, ReaderScores
 from foldwise.evaluation.scorecard import Scorecard
@@ -9,27 +11,55 @@ from foldwise.report.blocks import Block, Section, Table, Text
 from foldwise.report.lines import Line, Rank
 from foldwise.report.numbers import metric_of, value, with_interval
 from foldwise.targets.contract import Target
-from foldwise.words import capitalised, counted, listed, paragraph, tr
+from foldwise.words import capitalised, counted, later, listed, paragraph, tr
+
+MOST_IN_THE_VERDICT = 2
+
+
+class Outcome(Enum):
+    """What is said of one reader, and how a panel's readers of that kind are counted."""
+
+    WORSE = later('The model beats "{reader}": {figures}.'), later("the model beats {count}")
+    BETTER = later('"{reader}" beats the model: {figures}.'), later("the model is beaten by {count}")
+    LEVEL = (
+        later('"{reader}" and the model cannot be told apart here: {figures}.'),
+        later("it cannot be told apart from {count}"),
+    )
+    INPUT = (
+        later('The model is given "{reader}", so this only shows what it adds to that reader: {figures}.'),
+        later("it is given the answers of {count}"),
+    )
+    REVERSED = (
+        later(
+            '"{reader}" falls as the label rises ({metric} {score}). If its low ratings mean positive, give '
+            '--readers "{reader}:reversed".'
+        ),
+        later("the scale seems reversed for {count}"),
+    )
+    FEW = (
+        later('"{reader}" answered too few of the tested samples to be compared with the model.'),
+        later("there are too few answers from {count}"),
+    )
 
 
 def readers_line(account: Account, card: Scorecard) -> Iterator[Line]:
-    if card.readers:
-        yield Line(Rank.ANSWER, paragraph(_outcome(account.dataset.target, *it) for it in card.readers.items()))
+    each = [_outcome(account.dataset.target, *it) for it in card.readers.items()]
+    if len(each) > MOST_IN_THE_VERDICT:
+        counts = Counter(outcome for outcome, _ in each)
+        tally = listed(tr(it.value[1], count=counts[it]) for it in Outcome if counts[it])
+        yield Line(
+            Rank.ANSWER, tr("Of {count} readers, each compared on their own, {tally}.", count=len(each), tally=tally)
+        )
+        yield from (Line(Rank.DETAIL, said) for _, said in each)
+    elif each:
+        yield Line(Rank.ANSWER, paragraph(said for _, said in each))
 
 
-def _outcome(target: Target, reader: str, scores: ReaderScores) -> str:
+def _outcome(target: Target, reader: str, scores: ReaderScores) -> tuple[Outcome, str]:
     name, first = next(iter(scores.metrics.items()), ("", None))
     if first is None or first.model_minus_reader.value is None:
-        return tr('"{reader}" answered too few of the tested samples to be compared with the model.', reader=reader)
+        return Outcome.FEW, tr(Outcome.FEW.value[0], reader=reader)
     metric, difference = metric_of(target, name, len(scores.points)), first.model_minus_reader
-    if name in ("auc", "balanced_accuracy") and (first.reader.high or 1) < 0.5 and len(scores.points) < 2:
-        return tr(
-            '"{reader}" falls as the label rises ({metric} {score}). If its low ratings mean positive, give '
-            '--readers "{reader}:reversed".',
-            reader=reader,
-            metric=tr(metric.title),
-            score=value(first.reader),
-        )
     title = tr(metric.title)
     if len(scores.points) == 1 and len(target.names) > 2:
         title = tr('{metric} for "{name}"', metric=title, name=next(iter(scores.points)))
@@ -42,11 +72,15 @@ def _outcome(target: Target, reader: str, scores: ReaderScores) -> str:
         gap=with_interval(difference),
     )
     above, below = (difference.low or 0) > 0, (difference.high or 0) < 0
-    if not (above or below):
-        return tr('"{reader}" and the model cannot be told apart here: {figures}.', reader=reader, figures=figures)
-    if above == metric.is_score:
-        return tr('The model beats "{reader}": {figures}.', reader=reader, figures=figures)
-    return tr('"{reader}" beats the model: {figures}.', reader=reader, figures=figures)
+    if name in ("auc", "balanced_accuracy") and (first.reader.high or 1) < 0.5 and len(scores.points) < 2:
+        outcome = Outcome.REVERSED
+    elif scores.is_input:
+        outcome = Outcome.INPUT
+    elif above or below:
+        outcome = Outcome.WORSE if above == metric.is_score else Outcome.BETTER
+    else:
+        outcome = Outcome.LEVEL
+    return outcome, tr(outcome.value[0], reader=reader, figures=figures, metric=title, score=value(first.reader))
 
 
 def readers_section(target: Target, card: Scorecard) -> Section:
@@ -67,7 +101,8 @@ def readers_section(target: Target, card: Scorecard) -> Section:
 
 
 def _how_read(reader: str, scores: ReaderScores) -> list[Block]:
-    said = []
+    said = [tr('"{reader}" is also an input of the model, which is no rival to that reader.', reader=reader)]
+    said *= scores.is_input
     if scores.order and scores.points:
         said.append(
             tr(

@@ -120,6 +120,13 @@ def _label_error(error: LabelError) -> str:
     if error.share.value is None:
         return tr("Too little of the queue was reviewed to estimate the label error of the whole set.")
     said = [tr("The reviewers would change an estimated {share} of all first labels.", share=percent(error.share))]
+    if error.disputed:
+        said.append(
+            tr(
+                "That counts half of {labels} in dispute, and its interval allows for all or none of them.",
+                labels=counted(error.disputed, "label"),
+            )
+        )
     if error.not_blind:
         checked = error.flagged.checked + error.unflagged.checked
         said.append(

@@ -16,6 +16,7 @@ from foldwise.targets.contract import Metric, Target
 from foldwise.words import capitalised, listed, paragraph, tr
 
 MOST_IN_THE_VERDICT = 2
+BIAS = "bias"
 
 
 def subgroups_line(account: Account, card: Scorecard) -> Iterator[Line]:
@@ -29,16 +30,21 @@ def subgroups_line(account: Account, card: Scorecard) -> Iterator[Line]:
     ]
     if not gaps:
         return
-    worse = [it for it in gaps if _shortfall(it[3], metrics[it[2]]) > 0 and it[2] != "bias"]
+    worse = sorted(
+        (it for it in gaps if _shortfall(*it[2:], metrics) > 0), key=lambda it: -_shortfall(*it[2:], metrics)
+    )
     said = [
         tr(
-            'Where "{column}" is {name}, {metric} is worse than in the rest: the gap is {gap}.',
+            'Where "{column}" is {name}, the model answers too {way} compared with the rest: the gap in bias is {gap}.'
+            if metric == BIAS
+            else 'Where "{column}" is {name}, {metric} is worse than in the rest: the gap is {gap}.',
             column=column,
             name=name,
+            way=tr("high" if (gap.value or 0) > 0 else "low"),
             metric=tr(metrics[metric].title),
             gap=with_interval(gap),
         )
-        for column, name, metric, gap in sorted(worse, key=lambda it: -_shortfall(it[3], metrics[it[2]]))
+        for column, name, metric, gap in worse
     ]
     if not said:
         yield Line(
@@ -46,16 +52,18 @@ def subgroups_line(account: Account, card: Scorecard) -> Iterator[Line]:
         )
         return
     among = tr(
-        "Of {count} gaps tested, {clear} are clearly for the worse; chance alone gives one in forty.",
+        "Of {count} gaps tested, {clear} are clearly for the worse; chance alone gives about {expected:.1f}.",
+        expected=sum(0.05 if it[2] == BIAS else 0.025 for it in gaps),
         count=len(gaps),
         clear=len(said),
     )
     yield Line(Rank.ANSWER, paragraph([*said[:MOST_IN_THE_VERDICT], among]))
 
 
-def _shortfall(gap: Estimate, metric: Metric) -> float:
-    """By how much the gap is worse at the least."""
-    return -(gap.high or 0) if metric.is_score else gap.low or 0
+def _shortfall(metric: str, gap: Estimate, metrics: dict[str, Metric]) -> float:
+    """By how much the gap is worse at the least. A bias does harm either way."""
+    below, above = -(gap.high or 0), gap.low or 0
+    return max(below, above) if metric == BIAS else below if metrics[metric].is_score else above
 
 
 def _metrics(target: Target, card: Scorecard) -> dict[str, Metric]:
