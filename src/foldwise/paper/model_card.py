@@ -60,10 +60,10 @@ def limits(account: Account) -> list[str]:
 
 
 def _audited(audit: Audit, dataset: Dataset) -> Iterator[str]:
-    if visible := [it for it in audit.shortcuts.found if it.kind != "column"]:
+    if found := named_shortcuts(audit.shortcuts.found):
         yield tr(
             "The model may have learnt these in place of the disease, since each predicted the label alone: {found}.",
-            found=named_shortcuts(visible),
+            found=found,
         )
     if doubted := audit.summary(dataset)["doubtful_labels"]:
         yield tr("Some labels may be wrong: cross-validation clearly disagreed with {count:,}.", count=doubted)

@@ -6,22 +6,22 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Flags, Floats
+from foldwise.arrays import Flags, Floats, Ints
 from foldwise.data.description import sample_noun
 from foldwise.data.labels import MISSING
 from foldwise.data.names import folded
+from foldwise.paper.disclosure import FEWEST_PATIENTS, named_columns
 from foldwise.report.account import Account
 from foldwise.report.blocks import Table
 from foldwise.report.sections.methods import PART_NAMES
 from foldwise.splitters.columns import EMPTY, categories, numbers
-from foldwise.words import capitalised, paragraph, tr, translated
+from foldwise.words import capitalised, later, paragraph, tr, translated
 
 AGE = re.compile(r"(patient.?)?age(.?(approx|in.years|years?|y|\(\w+\)))?|年龄(\(岁\))?")
 SEX = re.compile(r"(patient.?)?(sex|gender)|性别")
 YEARS = r"^\s*(\d+(?:\.\d+)?)\s*(?:y|yrs?|years?|岁)?\s*$"  # DICOM writes 058Y
-OPTIONS_WITH_COLUMNS = ("clinical", "subgroups", "balance")
+SEXES = {later("Female"): "f|female|woman|women|女|女性", later("Male"): "m|male|man|men|男|男性"}
 MOST_COLUMNS, MOST_LEVELS = 6, 8
-FEWEST_TO_NAME = 5  # a rarer value could point to one person
 INDENT = "\u2003"
 
 
@@ -36,13 +36,19 @@ def participant_tables(account: Account) -> list[Table]:
 
 
 def characteristics(account: Account) -> list[pd.Series]:
-    """Age, sex, and the columns that the user named. A subgroup may carry its bands, as in age:40,65."""
-    named = {folded(it.partition(":")[0]) for name in OPTIONS_WITH_COLUMNS for it in account.plan.options.get(name, ())}
-    return [
-        column
-        for title, column in account.dataset.columns.items()
-        if (name := folded(str(title))) in named or AGE.fullmatch(name) or SEX.fullmatch(name)
-    ]
+    """The columns that the user named. Journals ask for age and sex too, which are told without any cell's text."""
+    named, found = named_columns(account), []
+    for title, column in account.dataset.columns.items():
+        if (name := folded(str(title))) in named or (AGE.fullmatch(name) and _measurements(column) is not None):
+            found.append(column)
+        elif SEX.fullmatch(name) and (sexes := column.map(_sex)).isin(map(tr, SEXES)).any():
+            found.append(sexes)
+    return found
+
+
+def _sex(cell: str) -> str:
+    other = "" if not cell or folded(cell) in MISSING else tr("Other")
+    return next((tr(name) for name, spelt in SEXES.items() if re.fullmatch(spelt, folded(cell))), other)
 
 
 def part_name(account: Account, name: str) -> str:
@@ -62,6 +68,7 @@ def _tables(
     dataset, named = account.dataset, [(tr("All"), np.ones(len(account.dataset), dtype=bool)), *sets.items()]
     noun, has_groups = tr(f"{sample_noun(dataset)}s"), 0 < len(set(dataset.groups or ())) < len(dataset)
     note = tr("Counts and percentages are of {samples}, not of patients.", samples=noun) if has_groups else ""
+    rare = [tr("What fewer than five patients share is not shown.")] * bool(columns)
     for start in range(0, len(named), MOST_COLUMNS + 1):
         names, flags = zip(*named[start : start + MOST_COLUMNS + 1], strict=True)
         rows = [[capitalised(noun), *(f"{it.sum():,}" for it in flags)]]
@@ -71,8 +78,8 @@ def _tables(
         if labels:
             rows += _shares(capitalised(tr(dataset.target.noun)), labels, flags)
         for column in columns:
-            rows += _characteristic(column, flags)
-        yield Table([tr("Characteristic"), *names], rows, paragraph([title, note]).strip())
+            rows += _characteristic(column, flags, account.units)
+        yield Table([tr("Characteristic"), *names], rows, paragraph(filter(None, [title, note, *rare])))
 
 
 def _shares(title: str, levels: Mapping[str, Flags], sets: tuple[Flags, ...]) -> list[list[str]]:
@@ -83,18 +90,22 @@ def _shares(title: str, levels: Mapping[str, Flags], sets: tuple[Flags, ...]) ->
     return [[tr("{name}, n (%)", name=title), *[""] * len(sets)], *rows]
 
 
-def _characteristic(column: pd.Series, sets: tuple[Flags, ...]) -> list[list[str]]:
-    title = str(column.name)
+def _characteristic(column: pd.Series, sets: tuple[Flags, ...], units: Ints) -> list[list[str]]:
+    def are_many(flags: Flags) -> bool:
+        return len(np.unique(units[flags])) >= FEWEST_PATIENTS
+
+    title, sets = str(column.name), tuple(it & are_many(it) for it in sets)
     if (values := _measurements(column)) is not None:
-        rows = [[tr("{name}, median (IQR)", name=title), *(_quartiles(values[it]) for it in sets)]]
+        known = [it & np.isfinite(values) for it in sets]
+        rows = [[tr("{name}, median (IQR)", name=title), *(_quartiles(values[it & are_many(it)]) for it in known)]]
         missing = _shares(title, {tr("Missing"): np.isnan(values)}, sets)[1:]
         return rows + missing * bool(np.isnan(values).any())
-    cells = categories(column.mask(column.map(folded).isin(MISSING), ""))
-    counts = cells[cells != EMPTY].value_counts().sort_index()
-    common = sorted(counts[counts >= FEWEST_TO_NAME].nlargest(MOST_LEVELS).index)
-    rest = {tr("Other values"): ~cells.isin([*common, EMPTY]), tr("Missing"): cells == EMPTY}
-    levels = {name: cells == name for name in common} | {name: it for name, it in rest.items() if it.any()}
-    return _shares(title, {name: it.to_numpy(dtype=bool) for name, it in levels.items()}, sets)
+    cells = categories(column.mask(column.map(folded).isin(MISSING), "")).to_numpy(dtype=str)
+    patients = pd.Series(units[cells != EMPTY]).groupby(cells[cells != EMPTY]).nunique()
+    common = sorted(patients[patients >= FEWEST_PATIENTS].nlargest(MOST_LEVELS).index)
+    levels, others = {name: cells == name for name in common}, ~np.isin(cells, [*common, EMPTY])
+    rest = {tr("Other values"): others & are_many(others), tr("Missing"): cells == EMPTY}
+    return _shares(title, levels | {name: it for name, it in rest.items() if it.any()}, sets)
 
 
 def _measurements(column: pd.Series) -> Floats | None:

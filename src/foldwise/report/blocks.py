@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -42,6 +43,12 @@ class Chart:
     name: str
     figure: "Figure"
     caption: str
+
+    @cached_property
+    def svg(self) -> str:
+        from foldwise.report.style import to_svg  # Matplotlib is slow to load
+
+        return to_svg(self.figure)
 
 
 @dataclass(frozen=True)

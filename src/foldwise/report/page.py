@@ -6,7 +6,6 @@ from pathlib import Path
 from foldwise.jobs.files import write_text
 from foldwise.report.blocks import Block, Chart, Gallery, Page, Private
 from foldwise.report.html import render
-from foldwise.report.style import to_svg
 
 
 def visible(page: Page, *, pictures: bool) -> Page:
@@ -23,7 +22,7 @@ def write_page(page: Page, folder: Path, *, pictures: bool) -> Path:
     """Write report.html, and each chart as figures/<name>.svg."""
     page = visible(page, pictures=pictures)
     blocks = [block for section in page.sections for block in section.blocks]
-    charts = {block.name: to_svg(block.figure) for block in blocks if isinstance(block, Chart)}
+    charts = {block.name: block.svg for block in blocks if isinstance(block, Chart)}
     for name, svg in charts.items():
         write_text(folder / "figures" / f"{name}.svg", svg)
     html = render(

@@ -33,19 +33,10 @@ SAME_SOURCES = later("This holds for new cases from the same sources. Another cl
 def report_page(account: Account, verdict: Verdict) -> Page:
     """The verdict, the scores and what was asked for lie open, and the rest is folded."""
     dataset, tested, card = account.dataset, account.tested, account.card
-    sections, rest, correct = [_verdict_section(account, verdict)], [], None
-    if tested and card:
-        sections += [review_section(account, card)] if account.review else []
-        if account.verb != "audit":
-            sections.append(performance_section(dataset.target, card, tested.counted))
-            sections += [section(dataset.target, card) for section in APPRAISALS]
-        sections.append(breakdown_section(dataset.target, card, sample_noun(dataset)))
-        rest.append(curves_section(account.curves))
-        if account.verb != "audit":
-            rest.append(mistakes_section(account, tested))
-        if len(tested) == len(dataset):
-            correct = dataset.target.errors(tested) == 0
+    sections, rest = result_sections(account)
+    sections.insert(0, _verdict_section(account, verdict))
     if account.audit:
+        correct = dataset.target.errors(tested) == 0 if tested and len(tested) == len(dataset) else None
         checks = audit_sections(account.audit, dataset, account.embedding.glances, correct)
         (sections if account.verb == "audit" else rest).extend(checks)
     rest.append(data_section(dataset))
@@ -58,6 +49,20 @@ def report_page(account: Account, verdict: Verdict) -> Page:
     if not account.plan.options.get("pictures"):
         return page
     return CloseUps(dataset, account.embedding.glances, account.plan.preprocessing).in_page(page)
+
+
+def result_sections(account: Account) -> tuple[list[Section], list[Section]]:
+    """Those that lie open, and the rest."""
+    dataset, tested, card = account.dataset, account.tested, account.card
+    if not tested or not card:
+        return [], []
+    breakdown = breakdown_section(dataset.target, card, sample_noun(dataset))
+    if account.verb == "audit":
+        return [breakdown], []
+    sections = [review_section(account, card)] if account.review else []
+    sections.append(performance_section(dataset.target, card, tested.counted))
+    sections += [section(dataset.target, card) for section in APPRAISALS]
+    return [*sections, breakdown], [curves_section(account.curves), mistakes_section(account, tested)]
 
 
 def _verdict_section(account: Account, verdict: Verdict) -> Section:

@@ -74,7 +74,8 @@ def main_result(account: Account, card: Scorecard) -> Iterator[str]:
 
 
 def named_shortcuts(found: Sequence[Shortcut]) -> str:
-    return some([tr("{name} (AUC {auc:.2f})", name=it.name, auc=it.auc) for it in found])
+    """A column that merely goes with the label, as a description of the lesion does, is none."""
+    return some([tr("{name} (AUC {auc:.2f})", name=it.name, auc=it.auc) for it in found if it.kind != "column"])
 
 
 def label_counts(dataset: Dataset) -> list[tuple[str, int]]:
@@ -112,7 +113,11 @@ def _data(account: Account) -> Iterator[str]:
         )
     if dataset.excluded:
         reasons = _tally(exclusion_counts(dataset))
-        yield tr("We excluded {items} ({reasons}).", items=counted(len(dataset.excluded), "item"), reasons=reasons)
+        yield tr(
+            "We excluded {items} ({reasons}).",
+            items=counted(sum(it.images for it in dataset.excluded), "item"),
+            reasons=reasons,
+        )
     else:
         yield tr("None was excluded.")
     if dataset.independent:
@@ -135,18 +140,17 @@ def _checks(account: Account) -> Iterator[str]:
         units=counted(len(np.unique(account.units)), "unit"),
     )
     yield from review_methods(account)
-    shortcuts = account.audit.shortcuts
-    if shortcuts.not_run:
+    if account.audit.shortcuts.not_run:
         yield tr("The test for shortcuts could not be run.")
-    elif shortcuts.found:
+    elif found := named_shortcuts(account.audit.shortcuts.found):
         yield tr(
-            "Of the file properties, names and table columns that were tested as shortcuts, these predicted the label "
+            "Of the file properties, file names and sources that were tested as shortcuts, these predicted the label "
             "alone: {found}.",
-            found=named_shortcuts(shortcuts.found),
+            found=found,
         )
     else:
         yield tr(
-            "Of the file properties, names and table columns that were tested as shortcuts, none predicted the label."
+            "Of the file properties, file names and sources that were tested as shortcuts, none predicted the label."
         )
 
 
