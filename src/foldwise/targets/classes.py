@@ -21,7 +21,16 @@ from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
 from foldwise.words import later
 
-NEGATIVE_NAME = re.compile(r"0|no|false|neg(ative)?|benign|normal|healthy|controls?|absent|uninfected|no[nt]?[ _-].*")
+NEGATIVE_NAME = re.compile(
+    r"no?|false|neg(ative)?|-|benign|normal|healthy|well|controls?|absent|uninfected|alive|low([ _-].*)?|no[nt]?[ _-].*"
+    r"|良性|阴性|正常|健康|对照|存活|否|[无未非低].*"
+)
+POSITIVE_NAME = re.compile(
+    r"y(es)?|true|pos(itive)?|\+|malignant|abnormal|sick|diseased?|cancer|tumou?r|present|infected|dead|died"
+    r"|high([ _-].*)?|恶性|阳性|异常|死亡|是|[有高].*"
+)
+RANK = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?|(?<![a-z])(?:i{1,3}|iv))")  # "2", "grade 2", "T2" or "stage II"
+ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 FEWEST_UNITS_TO_DOUBT = 3
 ODDS_TO_DOUBT = 4
 ACCURACY = Metric(later("accuracy"), later("The share called right."))
@@ -90,8 +99,13 @@ class Classes(OneOf):
             if named.casefold() not in folded:
                 raise FoldwiseError(f'--positive "{named}" is not a class. Choose {" or ".join(self.names)}.')
             return folded.index(named.casefold())
-        negative = [bool(NEGATIVE_NAME.fullmatch(name)) for name in folded]
-        return negative.index(False) if sum(negative) == 1 else int(np.bincount(truth, minlength=2).argmin())
+        leanings = [bool(POSITIVE_NAME.fullmatch(it)) - bool(NEGATIVE_NAME.fullmatch(it) or it == "0") for it in folded]
+        first, second = map(RANK.fullmatch, folded)
+        if leanings[0] != leanings[1]:
+            return int(np.argmax(leanings))
+        if first and second and first[1] == second[1]:
+            return int(np.argmax([ROMAN.get(it[2]) or float(it[2]) for it in (first, second)]))
+        return int(np.bincount(truth, minlength=2).argmin())
 
     def fit_rule(self, held_out: HeldOut, policy: Policy) -> Decisions:
         return fit_class_rule(held_out, self.names, policy)
