@@ -64,8 +64,8 @@ def test_the_verdict_tells_what_the_images_add_to_the_columns(trained):
     added = trained[-1].summary["added_value"]
     assert added["both"] == trained[-1].summary["metrics"]["auc"]
     assert added["both_minus_clinical"]["value"] == pytest.approx(added["both"]["value"] - added["clinical"]["value"])
-    assert added["clinical"]["value"] < 0.9 < added["images"]["value"]
-    assert "The images add" in str(trained[-1])
+    assert added["clinical"]["value"] < 0.9 < added["images_with_regions"]["value"]
+    assert "The images and their regions add" in str(trained[-1])
 
 
 def test_predict_and_evaluate_reuse_the_stored_patterns_and_agree(trained, tmp_path):

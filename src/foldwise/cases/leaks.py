@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from scipy import stats
 
-from foldwise.arrays import Array, Flags, Floats
+from foldwise.arrays import Array, Floats
 from foldwise.cases.clinical import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.linking import group_codes
@@ -39,40 +38,6 @@ def gives_away(values: Array, cases: Dataset) -> float | None:
         score = 0.5 + abs(float(auc(flags, values.astype(float))[0]) - 0.5)
         found += [score] * bool(chance * max(len(members) - 1, 1) < CHANCE and score >= LEAST_AUC)
     return max(found, default=None)
-
-
-def without_telling_views(images: Dataset) -> tuple[Dataset, list[str]]:
-    """A view that is mostly taken of the sick would be recognised by its mere presence."""
-    cases, cautions, telling = images.by_case(), [], []
-    for view in images.layout.views:
-        if score := gives_away(np.array([any(it.view == view for it in own) for own in cases.held or ()]), cases):
-            telling.append(view)
-            said = 'Having the view "{view}" at all predicts the label (AUC {auc:.2f}), so that view was not used.'
-            cautions.append(later(said, view=view, auc=score))
-    if not telling:
-        return images, []
-    rows = [row for row in range(len(images)) if images.members(row)[0].view in telling]
-    rest = images.exclude(dict.fromkeys(rows, later("having its view gives the label away")), on_purpose=True)
-    if len(rest.by_case()) < len(cases):
-        raise FoldwiseError(
-            f"Having the view {quoted(telling[0])} at all gives the label away, and some cases have no other view. "
-            "A model would learn which images were taken, and not what they show. Use views that every class has."
-        )
-    views = tuple(it for it in images.layout.views if it not in telling)
-    return replace(rest, layout=replace(rest.layout, views=views)), cautions
-
-
-def telling_regions(images: Dataset, marked: Flags) -> str | None:
-    """Why the regions must not be used, if so."""
-    views, cases = np.array([images.members(row)[0].view for row in range(len(images))]), images.by_case()
-    each = (np.bincount(images.case_of, marked & (views == it)) > 0 for it in sorted(set(views)))
-    if not (score := max(gives_away(it, cases) or 0 for it in each)):
-        return None
-    return later(
-        "Having a mask or a box at all predicts the label (AUC {auc:.2f}), so none was used, and the score is that of "
-        "the whole images. To use them, mark a region in every image, or choose with --classes those that have one.",
-        auc=score,
-    )
 
 
 def telling_counts(cases: Dataset) -> Iterator[str]:
@@ -119,11 +84,16 @@ def _restates(table: Floats, cases: Dataset) -> bool:
     table, truth = table[some], cases.truth[some]
     folds = inner_folds(cases.codes()[some], group_codes(cases)[some], 0)
     scores = fit_table(table, truth, folds, target.design, target.loss, 0)[1]
-    for own, wanted in zip(scores.T, target.design(truth)[0].T, strict=True):
-        own, wanted = own[np.isfinite(wanted)], wanted[np.isfinite(wanted)]
-        levels, counts = np.unique(wanted, return_counts=True)
-        if len(levels) == 2 and counts.min() >= FEWEST_TO_JUDGE and auc(wanted > levels[0], own)[0] >= RESTATES:
-            return True
-        if len(levels) > 2 and own.std() and np.corrcoef(own, wanted)[0, 1] >= np.sqrt(RESTATES):
-            return len(wanted) >= 2 * FEWEST_TO_JUDGE
-    return False
+    return any(map(restated_by, scores.T, target.design(truth)[0].T))
+
+
+def restated_by(scores: Floats, wanted: Floats, *, ranked: bool = False) -> bool:
+    """Whether `scores` rise with one column of the label all but perfectly, or with `ranked` in any curve."""
+    scores, wanted = scores[np.isfinite(wanted)], wanted[np.isfinite(wanted)]
+    levels, counts = np.unique(wanted, return_counts=True)
+    if len(levels) == 2:
+        return bool(counts.min() >= FEWEST_TO_JUDGE and auc(wanted > levels[0], scores)[0] >= RESTATES)
+    if len(levels) < 2 or len(wanted) < 2 * FEWEST_TO_JUDGE or not np.ptp(scores):
+        return False
+    pair = stats.rankdata([scores, wanted], axis=1) if ranked else [scores, wanted]
+    return bool(np.corrcoef(pair)[0, 1] >= np.sqrt(RESTATES))

@@ -64,7 +64,7 @@ class Seen:
         rows = np.split(order, np.flatnonzero(np.diff(self.images.case_of[order])) + 1)
         return tuple(replace(glances[it[0]], thumbnail=side_by_side([shown[row] for row in it])) for it in rows)
 
-    def in_any_image(self, flags: list[bool]) -> Flags:
+    def in_any_image(self, flags: Flags | list[bool]) -> Flags:
         """For each case."""
         return np.bincount(self.images.case_of, flags) > 0
 

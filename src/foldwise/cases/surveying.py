@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from foldwise.arrays import Ints
 from foldwise.cases import clinical, leaks
 from foldwise.cases.clinical import Column
 from foldwise.cases.measuring import WHOLE
 from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_table
+from foldwise.cases.screening import Leak, drawn_label_caution, find_leaks
 from foldwise.cases.seeing import Seen, embedded, look_at_regions, with_crops
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN
+from foldwise.data.names import quoted
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import FoldwiseError
@@ -38,31 +41,41 @@ def see_training_data(
             "A network that --model names reads one whole image at a time. Cases, views, regions, tiles and clinical "
             "columns need the default model: leave out one or the other."
         )
-    is_labelled, cases = images.labels is not None, images.by_case()
+    cases = images.by_case()
     columns = tuple(Column.of(it, cases.columns[it].tolist()) for it in images.layout.clinical)
     encoded = clinical.encode(columns, cases.columns[list(images.layout.clinical)])
-    cautions: list[str] = []
-    if is_labelled:
-        images, cautions = leaks.without_telling_views(images)
-        cautions += [*leaks.check_clinical(columns, encoded, cases), *leaks.telling_counts(images.by_case())]
-    images, cropper, closer = look_at_regions(images, backbone)
-    marked = np.array([closer[it].is_marked for it in images.ids] if images.layout.has_regions else [])
-    if len(marked) and not marked.any():
-        raise FoldwiseError("Every mask is empty, or no box fits an image. Check --masks or --boxes.")
-    if len(marked) and is_labelled and (caution := leaks.telling_regions(images, marked)):
-        cautions.append(caution)
-        images, cropper, closer = look_at_regions(_without_regions(images), backbone)
-    elif not marked.all():
-        note = later(
-            "No region is marked in {images}, which are seen only whole.", images=counted(int((~marked).sum()), "image")
-        )
-        images = replace(images, notes=(*images.notes, note))
-    seen = with_crops(embedded(images, backbone), cropper, closer, backbone_for)
-    structures = _structures(seen)
-    table = region_table(seen, structures)
-    measures = tuple(table.columns[table.notna().mean() >= USUAL])
-    reader = CaseReader(images.layout, plan_pools(seen), structures, measures, columns, seen.crop_backbone)
-    return Sighting(seen, reader if images.layout != PLAIN else None, tuple(cautions))
+    cautions = tuple(leaks.check_clinical(columns, encoded, cases)) if images.labels is not None else ()
+    seen = _see(images, backbone, backbone_for)
+    return Sighting(seen, _reader(seen, columns), cautions)
+
+
+class Screen:
+    """The data without what gives its label away. Each training part finds that from its own labels."""
+
+    def __init__(self, whole: Sighting, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> None:
+        self._whole, self._backbones = whole, (backbone, backbone_for)
+        self._leaks: dict[bytes, tuple[Leak, ...]] = {}
+        self._sightings: dict[tuple[Leak, ...], Sighting] = {}
+
+    def leaks(self, rows: Ints) -> tuple[Leak, ...]:
+        if (key := rows.tobytes()) not in self._leaks:
+            self._leaks[key] = find_leaks(self._whole.seen, rows)
+        return self._leaks[key]
+
+    def without(self, found: tuple[Leak, ...]) -> Sighting:
+        """The cases, and their order, stay the same."""
+        if found not in self._sightings:
+            seen, columns = self._whole.seen, self._whole.reader.columns if self._whole.reader else ()
+            if (images := _without(seen.images, found)) is not seen.images:
+                seen = _see(images, *self._backbones)
+            if images.layout.has_regions and (bare := sum(not it.is_marked for it in seen.closer)):
+                note = later(
+                    "No region is marked in {images}, which are seen only whole.", images=counted(bare, "image")
+                )
+                seen = replace(seen, images=replace(seen.images, notes=(*seen.images.notes, note)))
+            cautions = *self._whole.cautions, *leaks.telling_counts(images.by_case()), *drawn_label_caution(seen)
+            self._sightings[found] = Sighting(seen, _reader(seen, columns, found), cautions)
+        return self._sightings[found]
 
 
 def input_warnings(reader: CaseReader | None, seen: Seen) -> list[str]:
@@ -76,24 +89,50 @@ def input_warnings(reader: CaseReader | None, seen: Seen) -> list[str]:
                 f"Whether a case has its {name} predicts the label (AUC {score:.2f}), so the score would not be the "
                 "model's. Give it for every case, or choose with --classes those that have it."
             )
+    if reader.layout.has_regions and seen.closer:
+        for leak in (it for it in find_leaks(seen, np.arange(len(cases))) if it.kind == "regions"):
+            raise FoldwiseError(f"{leak.finding}, so the score would not be the model's. Mark all cases in one way.")
     return [*missing_note(missing), *leaks.telling_counts(cases)]
 
 
-def _without_regions(images: Dataset) -> Dataset:
-    held = tuple(tuple(replace(it, region=None) for it in own) for own in images.held or ())
-    return replace(images, held=held, layout=replace(images.layout, masks=None, boxes=False))
+def _see(images: Dataset, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> Seen:
+    images, cropper, closer = look_at_regions(images, backbone)
+    if images.layout.has_regions and not any(it.is_marked for it in closer.values()):
+        raise FoldwiseError("Every mask is empty, or no box fits an image. Check --masks or --boxes.")
+    return with_crops(embedded(images, backbone), cropper, closer, backbone_for)
+
+
+def _reader(seen: Seen, columns: tuple[Column, ...], found: tuple[Leak, ...] = ()) -> CaseReader | None:
+    if seen.images.layout == PLAIN:
+        return None
+    structures = tuple(it for it in _structures(seen) if Leak("structure", it) not in found)
+    table = region_table(seen, structures)
+    measures = tuple(table.columns[table.notna().mean() >= USUAL])
+    return CaseReader(seen.images.layout, plan_pools(seen), structures, measures, columns, seen.crop_backbone)
+
+
+def _without(images: Dataset, found: tuple[Leak, ...]) -> Dataset:
+    if views := [it.name for it in found if it.kind == "view"]:
+        cases, images = len(images.by_case()), images.take(np.argsort(images.case_of, kind="stable"))
+        rows = [row for row in range(len(images)) if images.members(row)[0].view in views]
+        images = images.exclude(dict.fromkeys(rows, later("having its view gives the label away")), on_purpose=True)
+        if len(images.by_case()) < cases:
+            raise FoldwiseError(
+                f"Having the view {quoted(views[0])} at all gives the label away, and some cases have no other view. "
+                "A model would learn which images were taken, and not what they show. Use views that every class has."
+            )
+        others = tuple(it for it in images.layout.views if it not in views)
+        images = replace(images, layout=replace(images.layout, views=others))
+    if Leak("regions") in found:
+        held = tuple(tuple(replace(it, region=None) for it in own) for own in images.held or ())
+        images = replace(images, held=held, layout=replace(images.layout, masks=None, boxes=False))
+    return images
 
 
 def _structures(seen: Seen) -> tuple[str, ...]:
-    """Masks of one structure may each give it another value. One that only some labels have is not measured."""
+    """Masks of one structure may each give it another value."""
     marked = [it.measures for it in seen.closer if it.measures]
-    counts, cases = Counter(name for it in marked for name in it if name != WHOLE), seen.images.by_case()
+    counts = Counter(name for it in marked for name in it if name != WHOLE)
     if all(len(it) <= 2 for it in marked):
         return (WHOLE,)
-
-    def is_telling(name: str) -> bool:
-        return bool(
-            cases.labels and leaks.gives_away(seen.in_any_image([name in it.measures for it in seen.closer]), cases)
-        )
-
-    return WHOLE, *sorted(it for it, count in counts.items() if count >= USUAL * len(marked) and not is_telling(it))
+    return WHOLE, *sorted(it for it, count in counts.items() if count >= USUAL * len(marked))

@@ -1,13 +1,15 @@
 """The stages that every verb on labelled data starts with: plan, embed, and merge patients and duplicates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from foldwise.arrays import Array, Ints
 from foldwise.cases.reader import CaseReader
+from foldwise.cases.screening import Leak, leak_cautions
 from foldwise.cases.seeing import Seen
-from foldwise.cases.surveying import see_training_data
+from foldwise.cases.surveying import Screen, see_training_data
 from foldwise.checks.duplicates import Duplicates, find_duplicates, merge_units
 from foldwise.checks.kinship import with_confirmed_groups
 from foldwise.data import plan_preprocessing
@@ -44,6 +46,37 @@ class Survey:
     reader: CaseReader | None = None
     case_inputs: dict[str, Array] = field(default_factory=dict)
     cautions: tuple[str, ...] = ()
+    screen: Screen | None = None  # of labelled cases
+    leaks: tuple[Leak, ...] = ()  # what `seen` and `reader` do without
+
+    def for_training(self, rows: Ints) -> "Survey":
+        """Without the views and regions that give the label away in these rows."""
+        if not self.screen or (found := self.screen.leaks(rows)) == self.leaks:
+            return self
+        return self.without(found)
+
+    def for_folds(self, rounds: Sequence[Ints], *, keeps_first: bool) -> "Survey":
+        """As the kept model sees it, with cautions that also hold for the models that learn from `rounds`."""
+        if not self.screen:
+            return self
+        kept = self.for_training(rounds[0]) if keeps_first else self
+        found = leak_cautions(kept.leaks, [self.screen.leaks(it) for it in rounds])
+        return replace(kept, cautions=(*found, *self.screen.without(kept.leaks).cautions))
+
+    def without(self, leaks: tuple[Leak, ...]) -> "Survey":
+        assert self.screen is not None
+        own = self.screen.without(leaks)
+        inputs = own.reader.inputs(own.seen) if own.reader else {}
+        return replace(
+            self,
+            dataset=own.seen.images.by_case(),
+            embedding=own.seen.by_case(inputs[MAIN]) if own.reader else own.seen.embedding,
+            seen=own.seen,
+            reader=own.reader,
+            case_inputs=inputs,
+            cautions=(*leak_cautions(leaks), *own.cautions),
+            leaks=leaks,
+        )
 
 
 def survey(
@@ -69,15 +102,14 @@ def survey(
         return chosen
 
     sighting = see_training_data(dataset, backbone, network_preprocessing, crop_backbone)
-    for caution in sighting.cautions:
-        say(caution)
     surveyed = survey_of(sighting.seen, backbone, sighting.reader)
-    return replace(
-        surveyed,
-        reasons=reasons | crop_reasons,
-        network_preprocessing=network_preprocessing,
-        cautions=sighting.cautions,
-    )
+    if sighting.reader and dataset.labels is not None:
+        screen = Screen(replace(sighting, seen=surveyed.seen), backbone, crop_backbone)
+        surveyed = replace(surveyed, screen=screen).without(screen.leaks(np.arange(len(surveyed.dataset))))
+    for caution in surveyed.cautions:
+        say(caution)
+    reasons |= crop_reasons if surveyed.seen.crops else {}
+    return replace(surveyed, reasons=reasons, network_preprocessing=network_preprocessing)
 
 
 def survey_of(seen: Seen, backbone: Backbone, reader: CaseReader | None) -> Survey:

@@ -1,8 +1,10 @@
 """What the images add to the clinical columns, on the same folds."""
 
-from dataclasses import replace
+import re
+from collections.abc import Callable
 
-from foldwise.cases.reader import CLINICAL, OF_CLINICAL
+from foldwise.cases.reader import CLINICAL, MEASURES, OF_CLINICAL
+from foldwise.data.layout import Layout
 from foldwise.evaluation.cross_validation import Task, cross_validate
 from foldwise.evaluation.scoring import Judge
 from foldwise.jobs.stored import Stages
@@ -12,22 +14,34 @@ from foldwise.targets.predictions import Predictions
 
 
 def added_value(
-    task: Task, folds: Folds, both: Predictions, judge: Judge, stages: Stages
+    task: Task, layout: Layout, folds: Folds, both: Predictions, judge: Judge, stages: Stages
 ) -> dict[str, Estimate] | None:
     """In the target's main metric. `both` is the cross-validation of `task`."""
     if CLINICAL not in task.learners:
         return None
+    # With masks, even the tiles are those that somebody marked.
+    drawn = {"region", "tile"} if layout.has_regions else {"region"}
 
-    def alone(name: str, blocks: list[str]) -> Predictions:
-        own = replace(task, learners={it: task.learners[it] for it in blocks}, pools=None)
-        return cross_validate(own, folds, stages.within(name), f"Scoring the {name} alone").predictions.counted
+    def alone(name: str, wanted: Callable[[str], bool]) -> Predictions:
+        return cross_validate(task.only(wanted), folds, stages.within(name), f"Scoring the {name}").predictions.counted
 
-    clinical, main = alone("columns", [CLINICAL]), task.target.main
-    images = alone("images", [it for it in task.learners if it not in OF_CLINICAL])
-    return {
-        "clinical": judge.estimate(clinical)[main],
-        "images": judge.estimate(images)[main],
-        "both": judge.estimate(both.counted)[main],
-        "both_minus_clinical": judge.estimate(both.counted, clinical)[main],
-        "both_minus_images": judge.estimate(both.counted, images)[main],
+    def score(tested: Predictions, less: Predictions | None = None) -> Estimate:
+        return judge.estimate(tested, less)[task.target.main]
+
+    clinical = alone("columns alone", lambda it: it == CLINICAL)
+    images = alone("images alone", lambda it: it not in (*OF_CLINICAL, MEASURES) and drawn.isdisjoint(_start(it)))
+    added = {
+        "clinical": score(clinical),
+        "images": score(images),
+        "both": score(both.counted),
+        "both_minus_clinical": score(both.counted, clinical),
+        "both_minus_images": score(both.counted, images),
     }
+    if layout.has_regions:
+        added["images_with_regions"] = score(alone("images with their regions", lambda it: it not in OF_CLINICAL))
+    return added
+
+
+def _start(pool: str) -> list[str]:
+    """A pool's name starts with what it looks at, as in "region: main" and "each tile's spots"."""
+    return re.split(r"\W", pool.removeprefix("each "))[:1]

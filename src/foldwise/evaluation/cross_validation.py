@@ -1,6 +1,6 @@
 """Each sample's answer from a model that never saw its unit."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
@@ -36,6 +36,9 @@ class Task:
     pools: tuple[Pool, ...] | None = None  # of the blocks of cases
     looker: Looker | None = None
     looks: Mapping[bytes, CloserLook] = field(default_factory=dict)  # by the training rows that chose each
+    # Training rows whose own labels leave out other views or regions have another task.
+    variant_for: "Callable[[Ints], Task | None] | None" = None
+    variants: "Mapping[bytes, Task]" = field(default_factory=dict)
 
     @property
     def can_use_gpu(self) -> bool:
@@ -44,8 +47,25 @@ class Task:
     def can_learn(self, rows: Ints) -> bool:
         return bool(len(rows)) and self.target.varies(self.truth[rows])
 
+    def only(self, wanted: Callable[[str], bool]) -> "Task":
+        """With some of its learners."""
+        variant_for = self.variant_for
+        return replace(
+            self,
+            learners={name: it for name, it in self.learners.items() if wanted(name)},
+            pools=None,
+            variant_for=variant_for and (lambda rows: (other := variant_for(rows)) and other.only(wanted)),
+        )
+
+    def on(self, split: Round) -> "Task":
+        return self.variants.get(split.train.tobytes(), self)
+
     def ready_for(self, splits: Iterable[Round]) -> "Task":
-        """With their closer looks, which are taken here since a cluster's nodes may not see the files."""
+        """With their variants and closer looks, which are made here since a cluster's nodes may not see the files."""
+        if self.variant_for:
+            others = [(it, self.variant_for(it.train)) for it in splits]
+            variants = {it.train.tobytes(): other.ready_for([it]) for it, other in others if other}
+            return replace(self, variant_for=None, variants=variants).ready_for(it for it, other in others if not other)
         if not self.looker or LAYOUT not in self.learners:
             return replace(self, looker=None)
         parts = (self._part(it.name, it.train) for it in splits if self.can_learn(it.train))
@@ -103,7 +123,7 @@ def cross_validate(
     if folds.is_holdout:
         task = task.ready_for(rounds)
         predictor = fit_once(task, stages, rounds[0])
-        return Validation(task.test(predictor, rounds[0]), (predictor.record,), predictor)
+        return Validation(task.on(rounds[0]).test(predictor, rounds[0]), (predictor.record,), predictor)
     done = {it.name: stages.read(it.name) for it in rounds if stages.has(it.name)}
     pending = [(fold, it) for fold, it in enumerate(rounds) if it.name not in done]
     task = task.ready_for(it for _, it in pending)
@@ -129,10 +149,10 @@ def fit_once(task: Task, stages: Stages, split: Round | None = None) -> Predicto
 
 
 def _train(task: Task, split: Round) -> Predictor:
-    return task.train(split.name, split.train, split.validation)
+    return task.on(split).train(split.name, split.train, split.validation)
 
 
 def _train_and_test(task: Task, piece: tuple[int, Round]) -> State:
     fold, split = piece
     predictor = _train(task, split)
-    return asdict(predictor.record), dict(vars(task.test(predictor, split, fold)))
+    return asdict(predictor.record), dict(vars(task.on(split).test(predictor, split, fold)))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from foldwise.arrays import Ints
 from foldwise.checks.survey import Survey
 from foldwise.embeddings.blocks import block_read_by
 from foldwise.embeddings.pixels import PIXELS
@@ -15,6 +16,17 @@ from foldwise.targets.policy import Policy
 
 
 def task_of(choice: ModelChoice, surveyed: Survey, checkpoints: Path, policy: Policy | None = None) -> Task:
+    task = _task(choice, surveyed, checkpoints, policy)
+
+    def variant_for(rows: Ints) -> Task | None:
+        if (own := surveyed.for_training(rows)).leaks == surveyed.leaks:
+            return None
+        return replace(_task(choice, own, checkpoints, policy), pools=task.pools)  # the report knows only these
+
+    return replace(task, variant_for=variant_for) if surveyed.screen else task
+
+
+def _task(choice: ModelChoice, surveyed: Survey, checkpoints: Path, policy: Policy | None) -> Task:
     dataset, learners = surveyed.dataset, choice.learners(surveyed, checkpoints)
     inputs, pools = surveyed.case_inputs or inputs_of(surveyed.embedding.records, surveyed.network_inputs), None
     if reader := surveyed.reader:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Ints
+from foldwise.arrays import Array, Flags, Ints
 from foldwise.cases.pooling import ANY, Pool
 from foldwise.cases.reader import CLINICAL, MEASURES, MEASURES_WITH_CLINICAL, OF_CLINICAL
 from foldwise.embeddings.blocks import MAIN, block_read_by
@@ -18,7 +18,7 @@ from foldwise.models.predictor import Predictor
 from foldwise.targets.predictions import Predictions
 
 # In place of a pool's number.
-THE_IMAGES, THE_MEASURES, THE_COLUMNS = -1, -2, -3
+THE_IMAGES, THE_MEASURES, THE_COLUMNS, NOTHING = -1, -2, -3, -4
 NOT_POOLED = {MEASURES: THE_MEASURES, MEASURES_WITH_CLINICAL: THE_MEASURES, CLINICAL: THE_COLUMNS}
 
 
@@ -33,8 +33,14 @@ def with_leaders(
     if blend.ruler:  # the heads answer for the label over its scale, which may be high where the label is low
         signs = np.sign(np.sum(added, axis=0))
     shares = [(it * signs).sum(axis=1) for it in added]
+    # A head that was given nothing of a case adds only its constant, and so did not drive the answer.
+    lacks = {name: _is_blank(inputs[name], rows) for name in inputs if name == MEASURES or name.startswith("each ")}
+    if MEASURES in lacks:
+        lacks[MEASURES_WITH_CLINICAL] = lacks[MEASURES]
+    shares = [np.where(lacks.get(name, False), -np.inf, it) for name, it in zip(blend.heads, shares, strict=True)]
     numbers = {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
     leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in blend.heads])[np.argmax(shares, axis=0)]
+    leaders[np.isneginf(shares).all(axis=0), 0] = THE_COLUMNS if MEASURES_WITH_CLINICAL in blend.heads else NOTHING
     if blend.ruler:
         leaders[blend.ruler.lacks(inputs, rows), 0] = numbers.get(MAIN, THE_IMAGES)
     bags = [it for it in pools if it.how == "each"]
@@ -48,6 +54,12 @@ def with_leaders(
             for at, own in zip(led, np.split(each, np.cumsum([len(it) for it in items])[:-1]), strict=True):
                 leaders[at, 1] = np.argmax(own @ signs[at]) if len(own) else ANY
     return replace(answers, leaders=leaders)
+
+
+def _is_blank(block: Array, rows: Ints) -> Flags:
+    if block.dtype == object:
+        return np.array([not len(it) for it in block[rows]], dtype=bool)
+    return np.isnan(block[rows]).all(axis=1)
 
 
 def for_one(blend: Blend, pools: Sequence[Pool], look: str, view: int) -> Blend:

@@ -10,12 +10,12 @@ from foldwise.cases.seeing import Seen
 from foldwise.data.dataset import Dataset, Source
 from foldwise.data.glancing import Glance
 from foldwise.data.regions import Cropped
-from foldwise.models.leading import THE_COLUMNS, THE_MEASURES, for_one
+from foldwise.models.leading import NOTHING, THE_COLUMNS, THE_MEASURES, for_one
 from foldwise.models.model import Model
 from foldwise.targets.predictions import Predictions
 from foldwise.words import later
 
-NO_PICTURE = {THE_MEASURES: later(MEASURES), THE_COLUMNS: later(CLINICAL)}
+NO_PICTURE = {THE_MEASURES: later(MEASURES), THE_COLUMNS: later(CLINICAL), NOTHING: ""}
 TOGETHER = {"image": later("all its images"), "region": later("all its regions"), "tile": later("all its tiles")}
 
 

@@ -16,7 +16,7 @@ from foldwise.report.sections.readers import readers_line
 from foldwise.report.sections.review import review_lines
 from foldwise.report.sections.subgroups import subgroups_line
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
-from foldwise.words import capitalised, counted, figure, listed, paragraph, tr, translated
+from foldwise.words import capitalised, counted, figure, later, listed, paragraph, tr, translated
 
 # The gravity from which a finding of the audit has each rank.
 UNDOES_THE_SCORE, WORTH_A_LINE = 0.7, 0.4
@@ -194,16 +194,29 @@ def _added_value(account: Account, card: Scorecard) -> Iterator[Line]:
     if not (added := card.added_value):
         return
     main, gain = account.dataset.target.metrics[account.dataset.target.main], added["both_minus_clinical"]
-    scores = tr(
-        "{metric} from the clinical columns alone is {clinical}, from the images alone {images}, and from both {both}.",
-        metric=capitalised(tr(main.title)),
-        **{name: with_interval(added[name]) for name in ("clinical", "images", "both")},
-    )
-    if (gain.low or 0) > 0:
-        said = tr("The images add {gain} to the columns.", gain=with_interval(gain))
+    each = {name: with_interval(it) for name, it in added.items()}
+    if "images_with_regions" in added:
+        what, scores = (
+            later("The images and their regions"),
+            later(
+                "{metric} from the clinical columns alone is {clinical}, from the images alone {images}, from the "
+                "images with their drawn regions {images_with_regions}, and from all of these {both}."
+            ),
+        )
     else:
-        said = tr("The images add {gain}: this is no evidence that they add anything.", gain=with_interval(gain))
-    yield Line(Rank.ANSWER, paragraph([scores, said]))
+        what = later("The marked boxes") if account.dataset.layout.each_box else later("The images")
+        scores = later(
+            "{metric} from the clinical columns alone is {clinical}, from the marked boxes alone {images}, and from "
+            "both {both}."
+            if account.dataset.layout.each_box
+            else "{metric} from the clinical columns alone is {clinical}, from the images alone {images}, and from "
+            "both {both}."
+        )
+    if (gain.low or 0) > 0:
+        said = tr("{what} add {gain} to the columns.", what=what, gain=with_interval(gain))
+    else:
+        said = tr("{what} add {gain}: this is no evidence that they add anything.", what=what, gain=with_interval(gain))
+    yield Line(Rank.ANSWER, paragraph([tr(scores, metric=capitalised(tr(main.title)), **each), said]))
 
 
 def _per_patient(account: Account, card: Scorecard) -> Iterator[Line]:
@@ -243,6 +256,15 @@ def _decisions(account: Account, card: Scorecard) -> Iterator[Line]:
             )
             yield Line(Rank.DETAIL, margin)
         yield Line(Rank.ANSWER, paragraph(said))
+    elif card.positive:
+        rates = {it: with_interval(card.scores.per_class[card.positive][it]) for it in ("sensitivity", "specificity")}
+        named = tr(
+            'With "{positive}" as the positive class (--positive): sensitivity {sensitivity}, specificity '
+            "{specificity}.",
+            positive=card.positive,
+            **rates,
+        )
+        yield Line(Rank.ANSWER, named)
     if card.clinic:
         restated = tr(
             'Where {percent:g}% are "{positive}" (--positive): positive predictive value {ppv}, negative predictive '

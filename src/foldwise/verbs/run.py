@@ -79,6 +79,7 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
         surveyed = survey(read, request, needs)
         _check_request(surveyed.dataset, request)  # decoding may have dropped a class
         folds = make_folds(surveyed, split, request.seed, request.device, job.work / "folds")
+    surveyed = surveyed.for_folds([it.train for it in folds.rounds()], keeps_first=folds.is_holdout)
     dataset = surveyed.dataset
     task = task_of(choice, surveyed, job.work / "networks", _check_request(dataset, request))
     tested, records, predictor = cross_validate(task, folds, job.stages)
@@ -88,7 +89,7 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     card = judge.scorecard(tested, dataset, predictor, request.subgroups)
     lessons = Lessons(surveyed.embedding.features, surveyed.units, folds)
     card = appraise(card, judge, tested, dataset, predictor.rule, request, lessons)
-    card = replace(card, added_value=added_value(task, folds, tested, judge, job.stages))
+    card = replace(card, added_value=added_value(task, dataset.layout, folds, tested, judge, job.stages))
     own = tested if choice.is_probe and not folds.is_holdout and not folds.titles else None
     assessed = assess(without_readers(surveyed, request), own, job.stages, request.seed)
     model = _finish_model(choice, predictor, surveyed, folds, assessed.audit.rarity)
