@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache, lru_cache, partial
 from itertools import product
@@ -16,13 +17,15 @@ from foldwise.data.channels import as_planned
 from foldwise.data.dataset import Dataset, Header, Member, Scan
 from foldwise.data.intensity import levels
 from foldwise.data.layout import Layout
+from foldwise.data.mask_files import Masks
+from foldwise.data.mask_fit import FEWEST_IMAGES, misfit, spread_out
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.regions import Box, Cropped, LastOpened, Outline, clipped, enclosing, grown, sides, within
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
 
-CACHE_VERSION = 2  # raise it when boxes or measures would differ
+CACHE_VERSION = 3  # raise it when boxes, measures or the check of fit would differ
 MARGIN = 0.25  # of the region's side, on each side
 LEAST_MARGIN = 4  # pixels, along the finest axis
 MOST_PIECES, SPECK = 8, 0.05  # a speck has less than this share of the largest piece
@@ -46,6 +49,7 @@ class Cropper:
     def __init__(self, images: Dataset, preprocessing: Preprocessing) -> None:
         self._members = {it.id: it for row in range(len(images)) for it in images.members(row)}
         self._tile, self._preprocessing = images.layout.tile, preprocessing
+        self._schema = images.layout.mask_schema
         self._opened = LastOpened()
         self._digest = cache(lambda name: self._members[name].source.digest())
         self._small = lru_cache(KEPT_CROPS)(lambda name, box: self._cropped(name, box).load())
@@ -53,6 +57,7 @@ class Cropper:
     def look(self) -> tuple[dict[str, Closer], dict[str, str]]:
         """By each image's id: what it shows, or why it cannot be used."""
         self._check_tiles()
+        self._check_fit()
         found, failures = {}, {}
         with open_cache() as stored, progress("Measuring regions", len(self._members)) as advance:
             for name, member in self._members.items():
@@ -82,7 +87,7 @@ class Cropper:
         return self._opened(self._members[name].source)
 
     def _key(self, member: Member) -> str:
-        region = member.region and member.region.digest()
+        region = member.region and (member.region.digest(), self._schema)
         return key_of("closer", CACHE_VERSION, self._digest(member.id), region, self._tile, self._preprocessing)
 
     def _check_tiles(self) -> None:
@@ -97,21 +102,40 @@ class Cropper:
                 f"--tile {self._tile} cuts {count:,.0f} tiles, and the limit is {MOST_TILES:,}. Give a larger side."
             )
 
+    def _check_fit(self) -> None:
+        masked = [(it, it.region) for it in self._members.values() if isinstance(it.region, Masks)]
+        if not self._schema or self._schema.trusted or len(masked) < FEWEST_IMAGES:
+            return
+        tried, keys = [], []
+        for member, region in (masked[at] for at in spread_out(len(masked))):
+            with suppress(UnreadableSample):
+                keys.append(key_of(self._digest(member.id), region.digest()))
+                tried.append((member.source, region))
+        with open_cache() as stored:
+            if (fault := stored.get(key := key_of("fit", CACHE_VERSION, self._schema, keys))) is None:
+                stored.put([(key, fault := (misfit(tried) or "").encode())])
+        if fault:
+            raise FoldwiseError(
+                f"The masks do not lie where they should: {fault.decode()}. Lay one over its image in a viewer, and "
+                "save them again as they were drawn. If they are right as they are, add --trust-masks."
+            )
+
     def _look_at(self, member: Member) -> Closer:
         outline, header = member.region.outline() if member.region else None, member.source.header
+        spacing = header.spacing if header.kind == "volume" or (self._schema and self._schema.millimetres) else None
         if not outline and not self._tile:
             return Closer()
         shown = levels(as_planned(self._open(member.id), self._preprocessing), self._preprocessing)
         if self._tile:
             boxes = _tiles(shown, self._tile, outline)
         else:
-            boxes = _around_pieces(outline, header.shape, header.spacing) if outline else ()
+            boxes = _around_pieces(outline, header.shape, spacing) if outline else ()
             for box in boxes if header.kind == "volume" else ():
                 self.load(member.id, self._cropped(member.id, box))
         if outline is None:
             return Closer(boxes)
         portrait = b64encode(outlined(shown, outline, header.spacing)).decode()
-        return Closer(boxes, measure(outline, shown, header.spacing), portrait)
+        return Closer(boxes, measure(outline, shown, spacing), portrait)
 
 
 @dataclass(frozen=True)

@@ -116,6 +116,13 @@ def from_slices(size: tuple[int, int], down: Floats, across: Floats, positions: 
     return Geometry(np.array([step * normal, down, across]), shape, corner, drift if tilted else None, sources)
 
 
+def plane_at(corner: Floats, down: Floats, across: Floats, thickness: float) -> Place:
+    """Of one slice, as it is stored."""
+    normal = np.cross(across, down)
+    rows = np.column_stack([normal * thickness / np.linalg.norm(normal), down, across, corner])
+    return Place(tuple(map(tuple, rows.tolist())), (2, 1, 0), (False,) * 3)
+
+
 def _shifted(values: Array, shifts: Floats, size: tuple[int, ...]) -> Array:
     from scipy.ndimage import affine_transform
 

@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from foldwise.data.mask_schema import MaskSchema
 from foldwise.options.data import DataOptions
 
 AUTO, FOLDER = "auto", "folder"
@@ -19,6 +20,7 @@ class Layout:
     views: tuple[str, ...] = ()
     masks: str | None = None  # AUTO, or columns
     boxes: bool = False
+    mask_schema: MaskSchema | None = None
     each_box: bool = False  # is a sample
     tile: int | None = None
     clinical: tuple[str, ...] = ()
@@ -51,7 +53,8 @@ class Layout:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Layout":
         lists: dict[str, Any] = {name: tuple(it) for name, it in stored.items() if isinstance(it, list)}
-        return cls(**stored | lists)
+        schema = stored.get("mask_schema")
+        return cls(**stored | lists | {"mask_schema": schema and MaskSchema.from_json(schema)})
 
 
 PLAIN = Layout()  # one image a case, and nothing beside it

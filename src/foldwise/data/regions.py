@@ -2,12 +2,14 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Pixels
+from foldwise.data.mask_schema import Mark, MaskSchema
 from foldwise.data.scan import Header, Scan, Source
 from foldwise.jobs.cache import key_of
 
@@ -22,8 +24,19 @@ class Outline:
 
 
 @dataclass(frozen=True)
+class Segments:
+    """The structures of a file that names them."""
+
+    marks: tuple[Mark, ...]
+    # For an image, and the places of some marks: parts of those marks, each with that place and its own grid.
+    draw: Callable[[Header, Collection[int]], Iterable[tuple[int, Outline | None, Header]]]
+    is_all: bool = True  # the file is no plain array of values as well
+
+
+@dataclass(frozen=True)
 class Region(ABC):
     image: Header
+    schema: MaskSchema | None = field(default=None, kw_only=True)  # None under models of formats 1 to 3
 
     @abstractmethod
     def digest(self) -> str: ...
@@ -35,6 +48,11 @@ class Region(ABC):
         """None if nothing is marked."""
         if not (pieces := self.pieces()):
             return None
+        if self.schema:  # where structures overlap, the smaller lies on top, as a lesion does in its organ
+            sizes: Counter[tuple[str, ...]] = Counter()
+            for piece in pieces:
+                sizes[piece.names] += int(np.count_nonzero(piece.labels))
+            pieces.sort(key=lambda it: (-sizes[it.names], it.names))
         names = tuple(sorted({name for it in pieces for name in it.names}))
         box = enclosing([it.box for it in pieces])
         labels = np.zeros(sides(box), np.uint8)
@@ -58,7 +76,11 @@ class Boxes(Region):
         return key_of(self.boxes)
 
     def pieces(self) -> list[Outline]:
-        return [Outline(it, np.ones(sides(it), np.uint8), ("box",)) for it in self.boxes]
+        boxes, place = np.array(self.boxes), self.image.place
+        if place and self.schema and place.numbered(self.schema.slice_order) != place:
+            across = place.file_axes.index(2)
+            boxes[:, across] = self.image.shape[across] - boxes[:, across, ::-1]
+        return [Outline(tuple(map(tuple, it)), np.ones(sides(it), np.uint8), ("box",)) for it in boxes.tolist()]
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,28 @@ class Place:
     file_axes: tuple[int, ...]  # for each axis, the file's: 0 is x, 1 is y and 2 is z
     backwards: tuple[bool, ...]  # whether it runs against the file's
     resampled: bool = False  # so the file's own indices no longer apply
+    # What follows is in no key, since finished runs compare their keys with today's.
+    against_files: bool = field(default=False, repr=False)  # DICOM: the files are numbered from the last slice
+    registered: bool = field(default=False, repr=False)  # NIfTI: `rows` are in another space than the scanner's
+    qform: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)  # NIfTI: other rows, if it has two
 
     @property
     def matrix(self) -> Floats:
         return np.array([*self.rows, (0, 0, 0, 1)], dtype=np.float64)
 
     @property
-    def is_as_stored(self) -> bool:
-        return self.file_axes == (2, 1, 0) and not any(self.backwards) and not self.resampled
+    def matrices(self) -> list[Floats]:
+        return [self.matrix, *([replace(self, rows=self.qform).matrix] if self.qform else [])]
+
+    def as_stored(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The sides along the file's z, y and x."""
+        return tuple(shape[self.file_axes.index(it)] for it in (2, 1, 0))
+
+    def numbered(self, slice_order: str | None) -> "Place":
+        """With the file's z counted by "positions", as it is otherwise, or in the order of a series' "files"."""
+        turned = self.against_files and slice_order == "files"
+        pairs = zip(self.file_axes, self.backwards, strict=True)
+        return replace(self, backwards=tuple(it != (turned and axis == 2) for axis, it in pairs))
 
     def inside(self, box: tuple[tuple[int, int], ...]) -> "Place":
         corner = self.matrix @ [*(start for start, _ in box), 1]
@@ -54,6 +68,7 @@ class Header:
     voi: bool = False  # DICOM: the file has a window or a lookup table for display
     capture: bool = False  # DICOM: a secondary capture, such as a screenshot
     place: Place | None = field(default=None, repr=False, compare=False)  # it changes no pixel, and so no cache key
+    plane: Place | None = field(default=None, repr=False, compare=False)  # a DICOM picture's, as a volume of one slice
 
 
 @dataclass(frozen=True)

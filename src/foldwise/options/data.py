@@ -34,6 +34,12 @@ class CaseOptions:
     """Where the masks are: "auto" for beside the images, a folder, or the columns that name them."""
     boxes: File = File()
     """A table of boxes to look at. If it is also the table of labels, each box is a sample."""
+    structures: Listed[str] = Listed()
+    """Use only these structures of the masks, by name or by value."""
+    slice_order: Literal["files", "positions"] | None = None
+    """How boxes, and masks without a header, count the slices of a DICOM series, if the images do not show it."""
+    trust_masks: bool = False
+    """Go on even if the masks would fit the images better flipped or shifted."""
     tile: int | None = None
     """Also look at each large picture in tiles of this many pixels a side."""
     clinical: Listed[str] = Listed()

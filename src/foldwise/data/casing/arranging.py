@@ -6,6 +6,7 @@ from foldwise.data.casing.boxes import give_boxes
 from foldwise.data.casing.masks import pair_masks
 from foldwise.data.casing.naming import name_cases, name_views
 from foldwise.data.layout import AUTO, Layout
+from foldwise.data.mask_settling import settle_masks
 from foldwise.data.names import listed, quoted
 from foldwise.data.sample import Reading
 from foldwise.data.tables import columns as choose
@@ -50,6 +51,7 @@ def arrange(reading: Reading, joined: Joined, options: DataOptions, stored: Layo
         layout,
         masks=None if options.masks is None else ",".join(columns) or AUTO,
         boxes=bool(options.boxes),
+        mask_schema=settle_masks(reading, options, stored),
         each_box=reading.each_box,
         tile=options.tile,
         clinical=_clinical(joined, options.clinical, stored),

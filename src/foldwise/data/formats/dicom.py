@@ -9,10 +9,12 @@ from pydicom import uid
 from pydicom.pixels import get_decoder
 
 from foldwise.data.dataset import Header
+from foldwise.data.formats.dicom_outlines import masks_in
 from foldwise.data.formats.dicom_tags import FrameTags, Numbers, read_tags, without_header_text
 from foldwise.data.formats.dicom_values import needs_correction
 from foldwise.data.formats.dicom_variants import Variant, variant_of
 from foldwise.data.limits import MAX_FRAMES, check_shape, check_unpacked
+from foldwise.data.sample import Sample
 from foldwise.errors import UnreadableSample
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
@@ -46,11 +48,15 @@ class DicomFile:
     patient: str = field(repr=False)
     issuer: str = field(repr=False)
     study: str = field(repr=False)
+    number: float | None = None  # InstanceNumber
 
 
-def read_file(path: Path) -> DicomFile:
+def read_file(path: Path) -> DicomFile | list[Sample]:
+    """A SEG or an RT structure set is no image, and comes as masks."""
     with without_header_text("not a DICOM file, or its header is damaged"):
         dataset = read_tags(path)
+        if dataset.get("Modality") in ("SEG", "RTSTRUCT"):
+            return masks_in(path, dataset)
         _check_image(dataset)
         count, shape = int(dataset.get("NumberOfFrames") or 1), (int(dataset.Rows), int(dataset.Columns))
         check_shape(shape)
@@ -80,14 +86,15 @@ def read_file(path: Path) -> DicomFile:
             patient=patient,
             issuer=issuer,
             study=study,
+            number=views[0].number("InstanceNumber"),
         )
 
 
 def _check_image(dataset: Any) -> None:
     if "Rows" not in dataset or not any(tag in dataset for tag in PIXEL_TAGS):
         raise UnreadableSample("this DICOM file has no pixels, or is cut short")
-    if dataset.get("Modality") in ("SEG", "RTDOSE"):
-        raise UnreadableSample("this DICOM file is a mask or a dose map, not an image")
+    if dataset.get("Modality") == "RTDOSE":
+        raise UnreadableSample("this DICOM file is a dose map, not an image")
     if "MOSAIC" in FrameTags(dataset).image_type:
         raise UnreadableSample(
             "it is a Siemens MOSAIC, a volume's slices tiled in one picture; convert it with dcm2niix"
@@ -124,6 +131,7 @@ def _header(dataset: Any, views: list[FrameTags], shape: tuple[int, int]) -> Hea
         channels=3 if colour else 1,
         file_type="DICOM",
         eight_bit=palette or (bits <= 8 and (colour or (plain and not dataset.get("PixelRepresentation")))),
+        spacing=_pixel_size(tags),
         modality=str(dataset.Modality) if str(dataset.get("Modality")) in MODALITIES else None,
         bits=bits,
         display=display,
@@ -131,6 +139,25 @@ def _header(dataset: Any, views: list[FrameTags], shape: tuple[int, int]) -> Hea
         capture=str(dataset.get("SOPClassUID")).split(".")[:10] == uid.SecondaryCaptureImageStorage.split(".")
         or "SCREEN SAVE" in tags.image_type,
     )
+
+
+def _pixel_size(tags: FrameTags) -> Numbers | None:
+    """In the patient if that is stated, and otherwise at the detector, less the stated magnification."""
+    at_detector, zoom = tags.numbers("ImagerPixelSpacing", 2), tags.number("EstimatedRadiographicMagnificationFactor")
+    # Ultrasound states it in centimetres (3) for each part of the screen that shows tissue in two dimensions (1).
+    scales = {
+        tuple(10 * abs(float(it.get(f"PhysicalDelta{axis}") or 0)) for axis in "YX")
+        for it in tags.get("SequenceOfUltrasoundRegions") or ()
+        if (it.get("RegionSpatialFormat"), it.get("PhysicalUnitsXDirection"), it.get("PhysicalUnitsYDirection"))
+        == (1, 3, 3)
+    }
+    stated = (
+        tags.numbers("PixelSpacing", 2),
+        at_detector and tuple(it / max(zoom or 1, 1) for it in at_detector),
+        scales.pop() if len(scales) == 1 else None,
+        tags.numbers("NominalScannedPixelSpacing", 2),
+    )
+    return next((tuple(float(f"{step:.5g}") for step in it) for it in stated if it and min(it) > 0), None)
 
 
 def _frame(path: Path, tags: FrameTags) -> Frame:

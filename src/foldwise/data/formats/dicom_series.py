@@ -1,5 +1,6 @@
 """Which DICOM files of a folder are pictures, and which form volumes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
@@ -16,7 +17,7 @@ from foldwise.data.formats.dicom_values import as_viewed, decode_frames
 from foldwise.data.formats.dicom_variants import divide
 from foldwise.data.formats.settling import SCOUT
 from foldwise.data.formats.stored import StoredFile
-from foldwise.data.geometry import Geometry, from_slices
+from foldwise.data.geometry import Geometry, from_slices, plane_at
 from foldwise.data.sample import Sample
 from foldwise.errors import UnreadableSample
 from foldwise.words import later
@@ -35,10 +36,13 @@ def samples_in_folder(folder_id: str, paths: dict[str, Path]) -> list[Sample]:
 
     Volumes that cover the same places add their names: #water, #echo-2.
     """
-    samples, files = [], {}
+    samples, masks, files = [], [], {}
     for name, path in paths.items():
         try:
-            files[name] = read_file(path)
+            if isinstance(read := read_file(path), DicomFile):
+                files[name] = read
+            else:
+                masks += _named(name, [[it] for it in read])
         except UnreadableSample as error:
             samples.append(Sample(name, problem=str(error)))
     stackable = [name for name, file in files.items() if _is_slice(file)]
@@ -62,7 +66,7 @@ def samples_in_folder(folder_id: str, paths: dict[str, Path]) -> list[Sample]:
                 copies |= set(map(_identity, members.values()))
         stacked |= {name for name in series if _identity(files[name]) in copies}
     samples += [sample for name, file in files.items() if name not in stacked for sample in _alone(name, file)]
-    return samples + _named(folder_id, volumes)
+    return samples + _named(folder_id, volumes) + masks
 
 
 def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -165,6 +169,9 @@ def _as_stored(file: DicomFile, frames: list[Frame]) -> StoredFile:
     first, header = frames[0], file.header
     if len(frames) == 1:
         view = partial(as_viewed, frame_path=first.path, index=first.index) if header.voi else None
+        if first.position and first.pixel_spacing:
+            across, down = _directions(first) * np.array(first.pixel_spacing)[::-1, None]
+            header = replace(header, plane=plane_at(np.array(first.position), down, across, file.slice_step or 1.0))
         return replace(_source([file], frames, header, None), view=view)
     spacing = (file.slice_step, *first.pixel_spacing) if file.slice_step and first.pixel_spacing else None
     header = replace(header, kind="volume", shape=(len(frames), *header.shape), channels=1, spacing=spacing)
@@ -203,12 +210,20 @@ def _volume(
         header = geometry.header("DICOM", all(file.header.eight_bit for file in files))
         header = replace(header, modality=first.modality, bits=first.bits, capture=first.capture)
         header = header if stack[0].pixel_spacing else replace(header, spacing=None)
+        header = replace(header, place=header.place and replace(header.place, against_files=_runs_back(files, stack)))
         sample.source = _source(files, stack, header, geometry)
         division = later("a series of mixed orientations, echoes or phases, divided into one volume for each")
         sample.remark = geometry.remark or (division if divided else None)
     except UnreadableSample as error:
         sample.problem = str(error)
     return sample
+
+
+def _runs_back(files: list[DicomFile], stack: list[Frame]) -> bool:
+    """Whether the files' numbers or their names, or one file's frames, count from the last slice to the first."""
+    names = [re.sub(r"\d+", lambda it: it[0].zfill(20), frame.path.name) for frame in stack]
+    numbers = [it.number or 0 for it in files] if len(files) > 1 else [frame.index for frame in stack]
+    return bool((np.diff(numbers) < 0).all()) or names[::-1] == sorted(set(names))
 
 
 def _decode(

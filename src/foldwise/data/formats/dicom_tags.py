@@ -20,6 +20,7 @@ FRAME_GROUPS = (
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence", "FrameVOILUTSequence"),
     *("PixelValueTransformationSequence", "FrameContentSequence", "MREchoSequence", "MRDiffusionSequence"),
     *("MRImageFrameTypeSequence", "CTImageFrameTypeSequence", "CardiacSynchronizationSequence"),
+    *("SegmentIdentificationSequence", "DerivationImageSequence"),
 )
 
 # pydicom's warnings quote header values, and so could print a patient's id.

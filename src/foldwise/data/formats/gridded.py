@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from foldwise.arrays import Array, Floats
 from foldwise.data.dataset import Header
 from foldwise.data.formats.stored import StoredFile, channels_of, kept_channels
@@ -35,6 +37,7 @@ def gridded_file(
     stored = (*shape[:3], colours) if colours > 1 else shape[:3]
     if len(shape) == 2:
         header = Header("image", shape[::-1], channels_of(colours) if alpha else colours, file_type, eight_bit)
+        header = replace(header, spacing=None if steps is None else pixel_size(np.linalg.norm(steps[1::-1], axis=1)))
         return StoredFile(header, path, lambda _: read().reshape(stored).swapaxes(0, 1), companions)
     channels = 1 if alpha else kept_channels(colours, True, eight_bit)
     if steps is None:
@@ -44,6 +47,12 @@ def gridded_file(
     header = replace(geometry.header(file_type, eight_bit), channels=channels)
     remark = geometry.remark if oriented else UNORIENTED
     return StoredFile(header, path, lambda _: geometry.orient(read().reshape(stored)), companions, remark)
+
+
+def pixel_size(steps: Floats) -> tuple[float, ...] | None:
+    """Writers put 1 where they know of none."""
+    is_stated = np.isfinite(steps).all() and steps.min() > 0 and not np.allclose(steps, 1)
+    return tuple(float(f"{it:.5g}") for it in steps) if is_stated else None
 
 
 def companion(header_path: Path, name: str) -> Path:

@@ -59,7 +59,7 @@ def open_file(path: Path) -> StoredFile:
 
     spacing, matrix = fields.get("ElementSpacing", fields.get("ElementSize")), fields.get("TransformMatrix")
     steps = None
-    if len(shape) > 2 and (spacing or matrix):
+    if spacing or matrix:
         directions = np.array(matrix.split() if matrix else np.eye(len(shape)), dtype=float).reshape(len(shape), -1)
         steps = (directions * np.array((spacing or "1").split(), dtype=float)[:, None])[:3, :3]
     with_steps = partial(

@@ -58,6 +58,22 @@ def open_file(path: Path) -> StoredFile:
     if any(codes) and np.allclose(np.linalg.norm(image.affine[:3, :3], axis=0), 1) and not np.allclose(zooms, 1):
         return replace(with_steps(steps=steps * zooms), earlier=with_steps(steps=steps))
     if any(codes) or not codes:
-        return with_steps(steps=steps)
+        return _with_qform(with_steps(steps=steps), image, millimetres) if any(codes) else with_steps(steps=steps)
     # With both codes 0, nibabel assumes Analyze's axes. ITK, and so most viewers, leave the array as it is.
     return replace(with_steps(steps=np.abs(steps)), earlier=with_steps(steps=steps))
+
+
+def _with_qform(stored: StoredFile, image: Any, millimetres: float) -> StoredFile:
+    """A mask that was drawn on this file has been given one of its two positions."""
+    if (place := stored.header.place) is None:
+        return stored
+    place = replace(place, registered=int(image.header["sform_code"]) > 1)
+    try:
+        qform, code = image.header.get_qform(coded=True)
+    except (ValueError, nibabel.spatialimages.HeaderDataError):  # a broken one matters to no reader of the sform
+        code = 0
+    if code and not np.allclose(qform, image.affine, atol=1e-3):
+        to_ours = np.diag([*FROM_RAS * millimetres, 1])
+        matrix = to_ours @ qform @ np.linalg.solve(to_ours @ image.affine, place.matrix)
+        place = replace(place, qform=tuple(map(tuple, matrix[:3].tolist())))
+    return replace(stored, header=replace(stored.header, place=place))

@@ -30,7 +30,7 @@ def _exclude_captures(samples: list[Sample]) -> None:
         return source is not None and source.header.capture
 
     def is_volume(sample: Sample) -> bool:
-        return bool(sample.slices or (sample.source and sample.source.header.spacing))
+        return bool(sample.slices or (sample.source and len(sample.source.header.spacing or ()) == 3))
 
     def study(sample: Sample) -> tuple[str | None, ...]:
         return sample.patient, sample.study or "/".join(sample.folders)

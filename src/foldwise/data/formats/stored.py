@@ -11,6 +11,7 @@ import numpy as np
 from foldwise.arrays import Array, Pixels
 from foldwise.data.dataset import Header, Scan
 from foldwise.data.limits import check_channels, check_shape
+from foldwise.data.regions import Segments
 from foldwise.data.sample import decoding
 from foldwise.errors import UnreadableSample
 
@@ -28,13 +29,16 @@ class StoredFile:
     view: Callable[[Array], Pixels] | None = None  # from decoded values to what a viewer shows
     earlier: "StoredFile | None" = None  # as models of formats 1 and 2 read it, where that differs
     as_volume: "StoredFile | None" = None  # if what the header takes for channels may be slices
+    segments: Segments | None = None  # if it is a mask that names its structures
 
     def __post_init__(self) -> None:
         check_shape(self.header.shape)
         check_channels(self.header.channels)
 
     def digest(self) -> str:
-        content = hashlib.sha256(f"{self.header}{self.part}".encode())
+        # A picture's spacing changes no pixel.
+        header = replace(self.header, spacing=None) if self.header.kind == "image" else self.header
+        content = hashlib.sha256(f"{header}{self.part}".encode())
         with decoding(self.header.file_type):
             for file_hash in sorted(_hashes((self.path, *self.companions))):
                 content.update(file_hash)

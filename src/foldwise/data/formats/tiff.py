@@ -68,8 +68,8 @@ def _stored(path: Path, tiff: Any, layout: Layout) -> StoredFile:
         channels = count if "C" in first.axes else kept_channels(count, volume, eight_bit)
     else:
         channels = 1 if volume else 3 if palette else channels_of(count)
-    header = Header("volume" if volume else "image", sides, channels, "TIFF", eight_bit)
-    header = replace(header, spacing=_spacing(tiff)) if volume else header
+    spacing = _spacing(tiff, "ZYX" if volume else "XY" if _orientation(page) > 4 else "YX")
+    header = Header("volume" if volume else "image", sides, channels, "TIFF", eight_bit, spacing)
     return StoredFile(header, path, partial(_decode, layout=layout, volume=volume))
 
 
@@ -144,7 +144,8 @@ def _orientation(page: Any) -> int:
     return int(page.tags.valueof(ORIENTATION_TAG, 1))
 
 
-def _spacing(tiff: Any) -> tuple[float, ...] | None:
+def _spacing(tiff: Any, axes: str) -> tuple[float, ...] | None:
+    """Plain TIFF's dots per inch are a printer's, and are not used."""
     spacing: tuple[float, ...] = (0.0,)
     if tiff.is_ome:
         pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
@@ -152,11 +153,10 @@ def _spacing(tiff: Any) -> tuple[float, ...] | None:
         spacing = tuple(
             float(stated.get(f"PhysicalSize{axis}", 0))
             * MILLIMETRES.get(stated.get(f"PhysicalSize{axis}Unit", "µm"), 0)
-            for axis in "ZYX"
+            for axis in axes
         )
     elif (imagej := tiff.imagej_metadata) and imagej.get("unit") in MILLIMETRES:
         across, down = tiff.pages.first.get_resolution()
-        spacing = tuple(
-            MILLIMETRES[imagej["unit"]] * it for it in (abs(imagej.get("spacing", 1)), 1 / down, 1 / across)
-        )
+        steps = {"Z": abs(imagej.get("spacing", 1)), "Y": 1 / down, "X": 1 / across}
+        spacing = tuple(MILLIMETRES[imagej["unit"]] * steps[axis] for axis in axes)
     return tuple(float(f"{step:.5g}") for step in spacing) if min(spacing) > 0 else None

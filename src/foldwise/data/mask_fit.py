@@ -1,0 +1,190 @@
+"""Whether masks lie on something: how well their borders follow edges in the images, as they are and when moved.
+
+The measure is that of normalised gradient fields, as used to register scans of two modalities. It asks only whether an
+edge runs the same way as the border, so it serves a bright, a dark or a ringed structure alike.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
+
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.data.regions import Outline, Region, grown, within
+from foldwise.data.scan import Header, Scan, Source
+from foldwise.errors import UnreadableSample
+
+MOST_IMAGES, FEWEST_IMAGES = 32, 6
+POINTS = 200  # on each border
+LONGEST = {2: 256, 3: 160}  # cells along an axis
+FURTHEST = {2: 40, 3: 16}  # cells of shift
+SLIGHT = 2  # cells: a smaller shift is within the error of drawing
+# A move fits clearly better if it doubles the fit, adds this much to it, and gains this many standard errors.
+LEAST_GAIN, LEAST_T = 0.04, 4.0
+DIRECTIONS = ("head to foot", "top to bottom", "left to right")
+
+
+class Edges:
+    """An image's gradients on a coarser grid, each near 1 long unless it is as faint as noise."""
+
+    def __init__(self, scan: Scan, step: Ints) -> None:
+        self.shape, self.step = np.array(scan.header.shape), step
+        self.cell = step * np.array(scan.header.spacing or 1.0)
+        values = _shrunk(scan.values, step).reshape(*-(-self.shape // step), -1)
+        self.levels = values.mean(axis=-1)
+        slopes = np.stack([_gradient(it, self.cell) for it in np.moveaxis(values, -1, 0)[:4]])
+        squares = (slopes**2).sum(axis=(0, -1))
+        noise = np.median(squares[squares > 0]) if squares.any() else 1.0
+        self.slopes = slopes / np.sqrt(squares + 4 * noise)[..., None]
+
+    def border(self, outline: Outline) -> tuple[Floats, Floats]:
+        """Points on the structures' borders, in pixels, and the direction across the border at each."""
+        box = grown(outline.box, 4.0 * self.step, tuple(self.shape))
+        box = tuple((start - start % it, stop) for (start, stop), it in zip(box, self.step, strict=True))
+        labels = np.zeros([stop - start for start, stop in box], np.uint8)
+        labels[within(outline.box, box)] = outline.labels
+        slopes = np.stack(
+            [_gradient(_shrunk(labels == it, self.step), self.cell) for it in np.unique(labels)[1:]]
+            or [np.zeros((*_shrunk(labels, self.step).shape, len(box)))]
+        )
+        weights = (slopes**2).sum(axis=-1)
+        if not weights.any():
+            raise UnreadableSample("its mask has no border")
+        ranks = (np.arange(POINTS) + 0.5) / POINTS * weights.sum(dtype=np.float64)
+        chosen = np.unravel_index(np.searchsorted(weights.cumsum(dtype=np.float64), ranks), weights.shape)
+        points = (np.column_stack(chosen[1:]) + 0.5) * self.step + np.array(box)[:, 0]
+        return points, slopes[chosen] / np.sqrt(weights[chosen])[:, None]
+
+    def fit(self, points: Floats, normals: Floats, shifts: Ints | None = None) -> Floats:
+        """For each shift, in cells: 0 if edges run every way, and towards 1 - 1/rank if all run along the border."""
+        sides = np.array(self.levels.shape)
+        shifts = np.zeros((1, len(sides)), int) if shifts is None else shifts
+        flat = self.slopes.reshape(len(self.slopes), -1, len(sides))
+        total = np.zeros(len(shifts))
+        for cell, normal in zip((points // self.step).astype(int).clip(0, sides - 1), normals, strict=True):
+            moved = cell + shifts
+            inside = ((moved >= 0) & (moved < sides)).all(axis=1)
+            found = flat[:, np.ravel_multi_index(moved[inside].T, sides)]
+            total[inside] += ((found @ normal) ** 2 - np.einsum("cpa,cpa->cp", found, found) / len(sides)).sum(axis=0)
+        return total / len(points)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One image's fits, each above that of its mask at a typical wrong place."""
+
+    own: float
+    turned: dict[str, float]
+    shifted: Floats
+    surrounds: bool  # its mask takes the picture's whole border
+    contrast: float  # inside the mask against outside, in standard deviations
+
+
+def cell_size(headers: Sequence[Header]) -> Ints:
+    typical = np.median([it.shape for it in headers], axis=0)
+    return np.ceil(typical / LONGEST[len(typical)]).astype(int)
+
+
+def spread_out(count: int) -> list[int]:
+    return np.unique(np.linspace(0, count - 1, MOST_IMAGES).round().astype(int)).tolist() if count else []
+
+
+def misfit(pairs: Sequence[tuple[Source, Region]]) -> str | None:
+    """What is wrong with the masks, if something clearly is."""
+    if len(pairs) < FEWEST_IMAGES:
+        return None
+    step = cell_size([source.header for source, _ in pairs])
+    reach = np.minimum(FURTHEST[len(step)], np.median([it.header.shape for it, _ in pairs], axis=0) / step / 3)
+    strides = np.where((len(step) == 3) & (reach > 6), 2, 1)
+    shifts = np.array(
+        list(
+            product(*(it * np.arange(-n, n + 1) for it, n in zip(strides, (reach // strides).astype(int), strict=True)))
+        )
+    )
+    trials = []
+    for source, region in pairs:
+        with suppress(UnreadableSample):  # it is listed when all are decoded
+            if outline := region.outline():
+                trials.append(_trial(Edges(source.load(), step), outline, shifts))
+    if len(trials) < FEWEST_IMAGES:
+        return None
+    if _are_partly_inverted(trials):
+        return "some masks look inverted: those that take the whole border mark what the others leave out"
+    own, shifted = np.array([it.own for it in trials]), np.array([it.shifted for it in trials])
+    moves = {name: np.array([it.turned.get(name, it.own) for it in trials]) for name in _turn_names(len(step))}
+    # Each image's shift is chosen by the others, since among thousands some shift suits any few images.
+    is_far = abs(shifts).max(axis=1) > SLIGHT
+    if is_far.any():
+        shifted, shifts = shifted[:, is_far], shifts[is_far]
+        best = shifts[shifted.sum(axis=0).argmax()] * step
+        ways = (("up", "down"), ("left", "right"))
+        ways = (("towards the first slice", "towards the last slice"), *ways)[-len(step) :]
+        how = " and ".join(f"{abs(it)} {way[int(it > 0)]}" for it, way in zip(best, ways, strict=True) if it)
+        chosen = (shifted.sum(axis=0) - shifted).argmax(axis=1)
+        moves[f"they are shifted by about this many pixels: {how}"] = shifted[np.arange(len(trials)), chosen]
+    name = max(moves, key=lambda it: moves[it].mean())
+    gains = moves[name] - own
+    if gains.mean() > max(LEAST_GAIN, own.mean(), LEAST_T * gains.std(ddof=1) / np.sqrt(len(gains))):
+        return (
+            f"the masks fit the images clearly better when {name} (in {(gains > 0).sum()} of {len(gains)} images tried)"
+        )
+    return None
+
+
+def _trial(edges: Edges, outline: Outline, shifts: Ints) -> Trial:
+    points, normals = edges.border(outline)
+    shifted = edges.fit(points, normals, shifts)
+    chance = np.median(shifted)
+    turned = {name: float(edges.fit(*it)[0] - chance) for name, it in _turns(points, normals, edges.shape)}
+    marked = np.zeros(edges.shape, bool)
+    marked[within(outline.box)] = outline.labels > 0
+    inside, levels = _shrunk(marked, edges.step), edges.levels
+    contrast = np.average(levels, weights=inside) - np.average(levels, weights=1.0001 - inside)
+    surrounds = bool(np.concatenate([marked[..., [0, -1]].ravel(), marked[..., [0, -1], :].ravel()]).mean() > 0.9)
+    return Trial(
+        float(shifted[len(shifts) // 2] - chance), turned, shifted - chance, surrounds, contrast / (levels.std() or 1)
+    )
+
+
+def _turn_names(rank: int) -> list[str]:
+    return [name for name, _ in _turns(np.zeros((1, rank)), np.zeros((1, rank)), np.ones(rank, int))]
+
+
+def _turns(points: Floats, normals: Floats, shape: Ints) -> Iterator[tuple[str, tuple[Floats, Floats]]]:
+    rank = len(shape)
+    for is_swapped, *flips in product((False, True), repeat=rank + 1):
+        order = [*range(rank - 2), rank - 1, rank - 2] if is_swapped else list(range(rank))
+        flipped = " and ".join(name for name, it in zip(DIRECTIONS[-rank:], flips, strict=True) if it)
+        names = ["their rows and columns are exchanged"] * is_swapped + [f"they are flipped {flipped}"] * any(flips)
+        if names:
+            moved = (points / shape)[:, order] * shape
+            yield (
+                ", and ".join(names),
+                (np.where(flips, shape - moved, moved), normals[:, order] * np.where(flips, -1, 1)),
+            )
+
+
+def _are_partly_inverted(trials: list[Trial]) -> bool:
+    around, others = (np.array([it.contrast for it in trials if it.surrounds == side]) for side in (True, False))
+    if min(len(around), len(others)) < 3:
+        return False
+    sign = np.sign(np.median(others))
+    return bool((sign * others > 0.3).mean() >= 0.9 and (sign * around < -0.3).mean() >= 0.9)
+
+
+def _shrunk(values: Array, step: Ints) -> Array:
+    for axis, it in enumerate(step):
+        starts = np.arange(0, values.shape[axis], it)
+        counts = np.diff([*starts, values.shape[axis]]).reshape(-1, *[1] * (values.ndim - axis - 1))
+        values = np.add.reduceat(values, starts, axis, np.float32) / counts.astype(np.float32)
+    return values
+
+
+def _gradient(values: Array, cell: Floats) -> Array:
+    sigmas = np.maximum(cell.min() / cell, 0.5)
+    orders = np.eye(len(cell), dtype=int)
+    slopes = [scipy.ndimage.gaussian_filter(values, sigmas, order, mode="nearest") for order in orders]
+    return np.stack(slopes, axis=-1) * (cell.min() / cell).astype(np.float32)

@@ -1,0 +1,280 @@
+"""Deciding a data set's mask schema from all of its masks."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import count, product
+from statistics import median
+
+import numpy as np
+
+from foldwise.data.layout import Layout
+from foldwise.data.mask_files import Drawing, Masks, as_fitting, segments_of
+from foldwise.data.mask_fit import Edges, cell_size, spread_out
+from foldwise.data.mask_grids import is_same_grid, to_mask
+from foldwise.data.mask_schema import MOST_STRUCTURES, OTHER, Mark, MaskSchema, Structure, name_key, value_name
+from foldwise.data.mask_values import WHITE, Census, census
+from foldwise.data.names import listed
+from foldwise.data.regions import Region
+from foldwise.data.sample import Reading, Sample
+from foldwise.data.scan import Header, Source
+from foldwise.errors import FoldwiseError, UnreadableSample
+from foldwise.jobs.cache import key_of, open_cache
+from foldwise.jobs.progress import progress
+from foldwise.options.data import DataOptions
+
+CACHE_VERSION = 1  # raise it when a file's census would differ
+FEWEST_FOR_RARE = 5  # patients. Among fewer, no name is unusual
+CLEARLY = 0.03  # the gain in fit by which the images decide between two orders
+
+Marked = list[tuple[Sample, Region]]
+
+
+def settle_masks(reading: Reading, options: DataOptions, stored: Layout | None) -> MaskSchema | None:
+    """Gives every region the schema: the stored one, if there is a model."""
+    marked = [(it, it.region) for it in reading.usable if it.region]
+    if stored:
+        schema = stored.mask_schema and replace(
+            stored.mask_schema, chosen=stored.mask_schema.chosen or bool(options.structures)
+        )
+    elif marked:
+        stated = [region.image.spacing is not None for _, region in marked]
+        schema = replace(
+            _meaning(marked, getattr(reading, "structure_names", {}), options.structures),
+            millimetres=2 * sum(stated) >= len(stated),
+        )
+    else:
+        return None
+    if schema is None:
+        return None
+    schema = _with_order(replace(schema, slice_order=options.slice_order or schema.slice_order), marked)
+    resampled = any(_is_resampled(region, schema) for _, region in marked)
+    schema = replace(schema, resampled=resampled, trusted=schema.trusted or options.trust_masks)
+    for sample, region in marked:
+        sample.region = replace(region, schema=schema)
+    return schema
+
+
+def _files(region: Region) -> list[tuple[str, Source | Drawing]]:
+    return [(name, as_fitting(it, region.image)) for name, it in region.files] if isinstance(region, Masks) else []
+
+
+def _counted(marked: Marked) -> dict[int, Census]:
+    """Of each file that names no structures, by its identity. One that cannot be read is listed when it is used."""
+    sources = {
+        id(it): it for _, own in marked for _, it in _files(own) if not (isinstance(it, Drawing) or segments_of(it))
+    }
+    found: dict[int, Census] = {}
+    if not sources:
+        return found
+    with open_cache() as cache, progress("Reading masks", len(sources)) as advance:
+        for name, source in sources.items():
+            with suppress(UnreadableSample):
+                key = key_of("mask census", CACHE_VERSION, source.digest())
+                if (entry := cache.get(key)) is None:
+                    cache.put([(key, entry := json.dumps(asdict(census(source.load()))).encode())])
+                found[name] = Census(**json.loads(entry))
+            advance(1)
+    return found
+
+
+def _meaning(marked: Marked, names: dict[int, str], chosen: Sequence[str]) -> MaskSchema:
+    counted = _counted(marked)
+    files = list(counted.values())
+    background = _background(files)
+    cut = _common_cut(files, background)
+    values = Counter(value for it in files for value in it.values if value != background)
+    # Tools write a lone structure as 1 or as white.
+    is_binary = set(values) <= {1, WHITE, 65535} and all(len(it.values) <= 2 for it in files)
+    usual = max(values, key=values.__getitem__) if values and (is_binary or cut == 0) else WHITE - background or 1
+    usual = 1 if cut == 0 and background == 0 else usual
+
+    def marks_in(file: str, source: Source | Drawing) -> list[Mark]:
+        if segments := segments_of(source):
+            return [it._replace(file=file) for it in segments.marks]
+        own = counted.get(id(source), Census((), None))
+        found = [it for it in own.values if it != background]
+        if own.cut is not None:
+            found = [usual] * (cut is not None)
+        elif found and (is_binary or (cut is not None and len(found) > 1)):
+            found = [usual]
+        return [Mark(it, "" if file else names.get(it, ""), file) for it in found]
+
+    marks = [(sample, [it for file in _files(region) for it in marks_in(*file)]) for sample, region in marked]
+    forms = Counter(it.form for it in files)
+    schema = MaskSchema(
+        _structures(marks, chosen),
+        background,
+        cut,
+        chosen=bool(chosen),
+        filled=forms["line"] > max(4 * forms["ring"], len(files) / 10),
+    )
+    return replace(schema, lone=all(len({schema.find(it) for it in own} - {None}) <= 1 for _, own in marks))
+
+
+def _background(files: list[Census]) -> int:
+    """0, unless white runs around most masks, or no mask has a 0 at all."""
+    edges = Counter(it.edge for it in files if it.edge is not None)
+    edge = max(edges, key=edges.__getitem__, default=0)
+    has_zero = any(0 in it.values or it.cut is not None for it in files)
+    return edge if edges[edge] > 2 / 3 * edges.total() and (edge == WHITE or not has_zero) else 0
+
+
+def _common_cut(files: list[Census], background: int) -> float | None:
+    """None if each value is a structure. A few soft files do not merge the structures of all the others."""
+    cuts = [it.cut for it in files if it.cut is not None]
+    several = [it for it in files if len(set(it.values) - {background}) > 1]
+    if cuts and 4 * len(cuts) >= len(several):
+        return median(cuts)
+    values = {value for it in files for value in it.values} - {background}
+    return None if len(values) <= MOST_STRUCTURES else WHITE / 2 if max(values) == WHITE else 0.0
+
+
+def _structures(marks: list[tuple[Sample, list[Mark]]], chosen: Sequence[str]) -> tuple[Structure, ...]:
+    # A file that never marks two things is a structure by itself.
+    divided = {file for _, own in marks for file, it in Counter(it.file for it in set(own)).items() if it > 1}
+    stated: dict[int | None, set[str]] = defaultdict(set)
+    for mark in (it for _, own in marks for it in own if it.name):
+        stated[mark.value].add(name_key(mark.name))
+    spelt = {name_key(it.name): it.name for _, own in marks for it in own}
+    alike: dict[str, list[tuple[str, Mark, str]]] = defaultdict(list)
+    for sample, mark in ((sample, it) for sample, own in marks for it in own):
+        if not (mark.name or mark.file) and len(known := stated[mark.value]) == 1:  # the others name this value
+            mark = mark._replace(name=spelt[min(known)])
+        title = mark.file if mark.file and mark.file not in divided else mark.title
+        alike[name_key(title)].append((title, mark, sample.patient or sample.case or sample.id))
+    titles = {key: _commonest(title for title, _, _ in own) for key, own in alike.items()}
+    values = {key: {mark.value for _, mark, _ in own} - {None} for key, own in alike.items()}
+    kept = list(alike)
+    if chosen:
+        asked = set(map(name_key, chosen))
+        known_as = {
+            key: {key, *(name_key(value_name(it)) for it in values[key] if it and len(values[key]) == 1)}
+            for key in alike
+        }
+        if missing := [it for it in chosen if not any(name_key(it) in own for own in known_as.values())]:
+            raise FoldwiseError(
+                f"--structures: no mask has {listed(missing)}. They have {listed(titles.values(), 40)}."
+            )
+        kept = [key for key in alike if key in asked or (known_as[key] - {key}) & (asked - set(alike))]
+    elif len({patient for own in alike.values() for _, _, patient in own}) >= FEWEST_FOR_RARE:
+        # Such a name may tell who the patient is, and must not reach the model or the report.
+        kept = [key for key, own in alike.items() if not own[0][1].name or len({it for _, _, it in own}) > 1]
+    if len(kept) > MOST_STRUCTURES:
+        common = sorted(kept, key=lambda it: -len(alike[it]))
+        raise FoldwiseError(
+            f"The masks name {len(kept)} structures: {listed((titles[it] for it in common), 40)}. "
+            f"Choose up to {MOST_STRUCTURES} with --structures."
+        )
+    taken = Counter(value for key in kept for value in values[key])
+    own_values = {
+        key: value
+        for key in kept
+        for value in values[key]
+        if len(values[key]) == 1 == taken[value] and value is not None
+    }
+    own_values |= {
+        key: value
+        for key in kept
+        for _, (value, name, file), _ in alike[key][:1]
+        if value is not None and not name + file
+    }
+    free = (it for it in count(1) if it not in own_values.values())
+    found = [
+        Structure(titles[key], own_values[key]) if key in own_values else Structure(titles[key], next(free), False)
+        for key in sorted(kept)
+    ]
+    if len(kept) < len(alike) and not chosen and OTHER not in kept:
+        found.append(Structure(OTHER, next(free), False))
+    return tuple(sorted(found, key=lambda it: it.value))
+
+
+def _commonest(names: Iterable[str]) -> str:
+    return Counter(sorted(names)).most_common(1)[0][0]
+
+
+def _is_resampled(region: Region, schema: MaskSchema) -> bool:
+    with suppress(UnreadableSample):
+        own = [it.header for _, it in _files(region) if not ((found := segments_of(it)) and found.is_all)]
+        return not all(is_same_grid(to_mask(it, region.image, schema), it.shape, region.image.shape) for it in own)
+    return False
+
+
+def _unplaced(region: Region) -> list[Header]:
+    """Its stacks of slices that state no position, if its image does."""
+    return [
+        it.header
+        for _, it in _files(region)
+        if it.header.kind == "volume" and not it.header.place and region.image.place
+    ]
+
+
+def _with_order(schema: MaskSchema, marked: Marked) -> MaskSchema:
+    """Arrays and boxes count voxels, and do not say from which end. Where that matters, the images decide."""
+    counting = [
+        (sample, region, region.image.place)
+        for sample, region in marked
+        if region.image.place and not sample.picture and (_unplaced(region) or not isinstance(region, Masks))
+    ]
+    arrays = [
+        (it.shape, place.as_stored(region.image.shape)) for _, region, place in counting for it in _unplaced(region)
+    ]
+
+    def fitting(axes: str) -> int:
+        return sum(own == tuple(image["zyx".index(it)] for it in axes) for own, image in arrays)
+
+    # As SimpleITK, nibabel and a stack of pydicom's slices give them.
+    is_dicom = any(region.image.file_type == "DICOM" for _, region, _ in counting)
+    known = list(dict.fromkeys([schema.axes or "zyx", "zyx", "xyz", *["yxz"] * is_dicom]))
+    all_axes: list[str | None] = [it for it in known if fitting(it) == max(map(fitting, known))] if arrays else [None]
+    if arrays and (schema.axes in all_axes or not max(map(fitting, known))):
+        all_axes = all_axes[:1]
+    against = [it for it in counting if it[2].against_files]
+    orders: list[str | None] = ["positions", "files"] if against and not schema.slice_order else [schema.slice_order]
+    options = [
+        replace(schema, axes=axes or schema.axes, slice_order=order) for axes, order in product(all_axes, orders)
+    ]
+    if len(options) == 1:
+        return options[0]
+    doubtful = against if len(orders) > 1 else counting
+    fits = _fits([doubtful[at][:2] for at in spread_out(len(doubtful))[::2]], options)
+    best = int(fits.sum(axis=0).argmax())
+    gains = fits[:, [best]] - fits
+    rivals = [
+        it
+        for it, own in zip(options, gains.T, strict=True)
+        if not own.any() or own.mean() < CLEARLY or (own < 0).mean() > 0.2
+    ]
+    differ = [it for it, own in zip(options, gains.T, strict=True) if it in rivals and own.any()]
+    if any(it.slice_order != options[best].slice_order for it in differ):
+        raise FoldwiseError(
+            "The DICOM files are not numbered in the order of their positions, and the images do not show which of the "
+            "two the masks or boxes follow. Give --slice-order files if their first slice is that of the first file, "
+            "or --slice-order positions if they were made with ITK or from slices sorted by position."
+        )
+    if differ and rivals[0].axes != "zyx":
+        raise FoldwiseError(
+            "The masks state no orientation, and the images do not show which of their axes are rows and which are "
+            "columns. Save them as (slices, rows, columns), or as NIfTI with the scan's header."
+        )
+    return rivals[0]
+
+
+def _fits(marked: Marked, options: list[MaskSchema]) -> np.ndarray:
+    """For each image that can be read, and each option."""
+    step, rows = cell_size([region.image for _, region in marked]), []
+    with open_cache() as cache:
+        for source, region in ((sample.source, region) for sample, region in marked if sample.source):
+            with suppress(UnreadableSample):
+                key = key_of("mask order", CACHE_VERSION, source.digest(), region.digest(), options, step)
+                if (entry := cache.get(key)) is None:
+                    edges, outlines = (
+                        Edges(source.load(), step),
+                        (replace(region, schema=it).outline() for it in options),
+                    )
+                    own = [float(edges.fit(*edges.border(it))[0]) if it else 0.0 for it in outlines]
+                    cache.put([(key, entry := json.dumps(own).encode())])
+                rows.append(json.loads(entry))
+    return np.reshape(rows, (-1, len(options)))
