@@ -109,6 +109,7 @@ def test_mixture_strata_are_shells_of_a_component():
 @pytest.mark.parametrize("most_rows", [3000, 40])
 def test_the_pilot_never_sees_a_rows_own_group(most_rows, monkeypatch):
     monkeypatch.setattr(pilot, "MOST_TRAINING_ROWS", most_rows)
+    monkeypatch.setattr(pilot, "LEAST_EVIDENCE", -np.inf)
     monkeypatch.setattr("foldwise.splitters.problem.ROWS_AT_ONCE", 25)
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(15), 4)
@@ -122,6 +123,19 @@ def test_the_pilot_never_sees_a_rows_own_group(most_rows, monkeypatch):
         model = KernelRidge(alpha=pilot.PENALTY, kernel="rbf", gamma=pilot.GAMMA / 5)
         model.fit(X[rows], np.eye(2)[y[rows]] - 0.5, sample_weight=weights[y[rows]])
         assert scores[groups == group] == pytest.approx(model.predict(X[groups == group]), abs=1e-4)
+
+
+@pytest.mark.parametrize("splitter", [splitters.BalancedKFold, splitters.DmlGmmKFold])
+def test_only_a_pilot_that_has_learnt_something_steers_the_deal(splitter, monkeypatch):
+    def deals(signal):
+        noises = (np.random.default_rng(seed).normal(size=(100, 10)) for seed in range(10))
+        return np.array([splitter().assign(it + signal * y[:, None], y) for it in noises])
+
+    y = np.arange(100) % 2
+    on_noise, on_signal = deals(0), deals(0.6)
+    monkeypatch.setattr(pilot, "LEAST_EVIDENCE", np.inf)
+    assert (on_noise == deals(0)).all(axis=1).sum() >= 9
+    assert not (on_signal == deals(0.6)).all(axis=1).any()
 
 
 def lesions(seed, signal):

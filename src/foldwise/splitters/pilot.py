@@ -12,6 +12,7 @@ from foldwise.targets.classes import Classes
 MOST_TRAINING_ROWS = 3000
 GAMMA = 0.5  # times the mean squared difference between standardised features
 PENALTY = 0.3
+LEAST_EVIDENCE = 2.5  # in standard errors
 
 
 def pilot_scores(problem: Problem, outcomes: Floats | None = None) -> Floats:
@@ -19,6 +20,9 @@ def pilot_scores(problem: Problem, outcomes: Floats | None = None) -> Floats:
 
     With `outcomes`, a centred table in the problem's order, it scores those columns in place of the classes.
     The model learns from a bounded sample, so time and memory grow only linearly with the number of rows.
+
+    A pilot that does not clearly beat chance scores every row 0. What it finds hard is then an accident of the labels,
+    and folds that shared that accident evenly would flatter the model.
     """
     rows = _training_rows(problem)
     training, labels, units = problem.features(rows), problem.labels[rows], problem.units[rows]
@@ -27,6 +31,8 @@ def pilot_scores(problem: Problem, outcomes: Floats | None = None) -> Floats:
     else:
         targets, weights = np.nan_to_num(outcomes[rows]), np.ones(len(rows))
     solved = solve(rbf(distances(training, training), GAMMA), targets, PENALTY / weights, units)
+    if not _beats_chance(solved.held_out, targets, len(np.unique(units))):
+        return np.zeros((len(problem), targets.shape[1]))
     scores, residuals = np.empty((len(problem), targets.shape[1])), targets - solved.held_out
     scores[rows] = solved.held_out
     others = np.setdiff1d(np.arange(len(problem)), rows)
@@ -38,6 +44,13 @@ def pilot_scores(problem: Problem, outcomes: Floats | None = None) -> Floats:
         scores[chunk] = near @ solved.dual
         scores[chunk[some]] -= (near[some] @ solved.roots @ solved.roots.T * related[some]) @ residuals
     return scores
+
+
+def _beats_chance(scores: Floats, targets: Floats, units: int) -> bool:
+    """By their correlation over all columns, whose standard error on noise is about one over the root of `units`."""
+    scores, targets = scores - scores.mean(axis=0), targets - targets.mean(axis=0)
+    spread = np.sqrt(((scores.T @ scores) * (targets.T @ targets)).sum() / units)
+    return bool((scores * targets).sum() > LEAST_EVIDENCE * spread)
 
 
 def auc_influence(scores: Floats, own: Flags) -> Floats:
