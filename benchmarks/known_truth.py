@@ -93,7 +93,7 @@ def study(population, patients, seed, policy=None):
 
 
 def covers(estimate, truth):
-    return np.nan if estimate.low is None else estimate.low <= truth <= estimate.high
+    return np.nan if estimate.low is None or np.isnan(truth) else estimate.low <= truth <= estimate.high
 
 
 def clinics(seed):
@@ -128,6 +128,8 @@ def prevalence(seed):
     found, false = 0.02 * truth["sensitivity/1"], 0.98 * (1 - truth["specificity/1"])
     yield "PPV covered", covers(card.clinic.positive_predictive_value, found / (found + false))
     yield "PPV's low end above the truth", card.clinic.positive_predictive_value.low > found / (found + false)
+    for name, it in card.scores.metrics.items():
+        yield f"{name} covered", covers(it, truth[name])
     cleared, missed = 0.98 - false, 0.02 - found
     yield "NPV covered", covers(card.clinic.negative_predictive_value, cleared / (cleared + missed))
 
@@ -160,6 +162,14 @@ def few_patients(seed):
         yield f"{title}: covered", covers(found, truth)
 
 
+def small_subgroup(seed):
+    """The AUC of 20 patients among 100, who are like the rest. Most draws have a fold in which they have one class."""
+    tested, _, truth = study(Population(each=1), 100, seed)
+    found = Judge(TWO, True, seed).by_value(tested, tested.rows < 20)["True"].metrics["auc"]
+    yield "above the AUC of all", found.value - TWO.measure(tested, np.ones((1, 100)))["auc"][0]
+    yield "covered", covers(found, truth["auc"])
+
+
 def leakage(seed):
     """How often the verdict says that a leaky split would have claimed more."""
     for title, look in (("nothing to leak", 0.0), ("patients look like themselves", 0.9)):
@@ -188,7 +198,7 @@ def targets(seed):
         for name, it in card.scores.metrics.items():
             yield f"{target.kind}: {name} covered", covers(it, truth[name])
         for code, own in enumerate(card.scores.per_class.values()):
-            for name in {"auc", "auc_at_least", "average_precision"} & own.keys():
+            for name in own:
                 yield f"{target.kind}: each {name} covered", covers(own[name], truth[f"{name}/{code}"])
         if "coverage" in truth:
             yield "values: 90 % prediction intervals hold", truth["coverage"]
@@ -364,7 +374,7 @@ def patients_needed(seed):
 
 
 SIMULATIONS = [clinics, prevalence, sensitivity, few_patients, leakage, differences, targets, no_signal]
-SIMULATIONS += [measures, outside_measures, enough, patients_needed, splitter_lift]
+SIMULATIONS += [measures, outside_measures, small_subgroup, enough, patients_needed, splitter_lift]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -51,6 +51,13 @@ def test_a_perfect_score_on_few_patients_is_not_certain(name):
     assert 0.5 < found.low < 0.85
 
 
+@pytest.mark.parametrize("wrong", [1, 2, 5])
+def test_a_few_mistakes_leave_as_much_room_as_the_exact_interval(wrong):
+    hits = np.arange(400) >= wrong
+    found = estimate_statistic(lambda it: it @ ~hits / it.sum(axis=1), np.arange(400), cross_validated=False)
+    assert found.low == pytest.approx(stats.binomtest(wrong, 400).proportion_ci(method="exact").low, rel=0.2)
+
+
 def test_copies_of_a_sample_add_no_certainty():
     once = patients(100, np.random.default_rng(1)).take(np.arange(0, 300, 3))
     expected = TWO.estimate(once)

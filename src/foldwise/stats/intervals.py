@@ -11,8 +11,9 @@ from foldwise.stats.metrics import mean
 from foldwise.stats.scales import Scale, Share
 
 RESAMPLES = 1000
-# Out-of-fold predictions share training data, which resampling them cannot see.
-CROSS_VALIDATION_STRETCH = 1.25
+# Each sample is tested once and trains the other folds' models, which resampling the answers cannot see. On noise the
+# two roles add equally to a score's variance, so its error is √2 times the resampled one.
+CROSS_VALIDATION_STRETCH = 1.4
 ROUGH_BELOW_UNITS = 30
 
 Measure = Callable[[Floats], dict[str, Floats]]  # each metric's value for each row of weights

@@ -13,6 +13,7 @@ import numpy as np
 from foldwise.arrays import Flags, Ints
 
 EDGE = 1e-12
+FEW_EVENTS = 10
 
 
 class Scale(Protocol):
@@ -66,6 +67,7 @@ class Share:
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         from scipy.optimize import brentq
+        from scipy.special import gammaincinv, ndtr
 
         value = min(max(value, 0), 1)
         inside = min(max(value, EDGE), 1 - EDGE)
@@ -77,19 +79,26 @@ class Share:
         def excess(truth: float) -> float:
             return abs(truth - inside) - reach * np.sqrt(inflation * self.variance(truth))
 
-        return brentq(excess, 0, inside) if value > EDGE else 0, brentq(excess, inside, 1) if value < 1 - EDGE else 1
+        low = brentq(excess, 0, inside) if value > EDGE else 0
+        high = brentq(excess, inside, 1) if value < 1 - EDGE else 1
+        # Wilson's limit stops short where the edge is only a few events away (Brown, Cai and DasGupta).
+        near = min(inside, 1 - inside)
+        if (events := near**2 / (inflation * self.variance(inside))) < FEW_EVENTS:
+            room = near * gammaincinv(events, ndtr(-reach)) / events  # the lower limit of a Poisson count
+            return (min(low, room), high) if inside < 0.5 else (low, max(high, 1 - room))
+        return low, high
 
 
 @dataclass(frozen=True)
 class Loss:
-    """Positive and skewed, so the interval is even on the log scale."""
+    """Positive, with a long upper tail, so the upper limit is on the log scale."""
 
     span: float = np.inf
     step: float = 0.0
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         factor = np.exp(min(reach * error / max(value, EDGE), 10))
-        return value / factor, min(max(value * factor, value + reach**2 * self.step), self.span)
+        return max(value - reach * error, 0), min(max(value * factor, value + reach**2 * self.step), self.span)
 
 
 @dataclass(frozen=True)
