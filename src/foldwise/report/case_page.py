@@ -52,14 +52,14 @@ def write_case_page(
                 pictures += [_portrait(whole.of(row), leads.name(dataset.ids[row]))] if whole and leads else []
                 pictures += _pictures(*shown, reading, evidence[row]) if shown else []
                 advance(1)
-            reading = replace(reading, doubts=[*_lacks(leads.missing[row] if leads else ""), *reading.doubts])
+            reading = replace(reading, doubts=[*lacks(leads.missing[row] if leads else ""), *reading.doubts])
             cases.append(Case(printable(dataset.ids[row]), reading, bool(answers.unfamiliar[row]), pictures))
     page = render(
         "cases.html",
         cases=cases,
         count=counted(len(cases), "case"),
-        warnings=[*notes, *_warnings(model, dataset, answers)],
-        guide=list(_guide(model)),
+        warnings=[*notes, *warnings_on(model, dataset, answers)],
+        guide=list(guide_to(model)),
         unread=[(printable(it.id), _cause(it.reason)) for it in dataset.excluded],
         percent=percent,
     )
@@ -70,7 +70,7 @@ def _portrait(picture: bytes, lead: str) -> Picture:
     return Picture(picture, tr("The whole case. Its answer rests most on: {lead}.", lead=lead), True)
 
 
-def _lacks(missing: str) -> list[str]:
+def lacks(missing: str) -> list[str]:
     """`missing` is the cell of that name in the table of predictions."""
     names = [
         tr("view {name}", name=it[5:]) if it.startswith("view ") else tr("region") if it == "region" else it
@@ -91,7 +91,7 @@ def _cause(reason: str) -> str:
     return capitalised(printable(reason) if language() == "en" else plain_cause(reason))
 
 
-def _warnings(model: Model, dataset: Dataset, answers: Predictions) -> Iterator[str]:
+def warnings_on(model: Model, dataset: Dataset, answers: Predictions) -> Iterator[str]:
     if drift(model.familiarity, answers, dataset.ids).drifted:
         yield tr(
             "Taken together, these pictures differ from those that the model learnt from, as they would with another "
@@ -104,7 +104,7 @@ def _warnings(model: Model, dataset: Dataset, answers: Predictions) -> Iterator[
         yield tr("Only the first {count:,} cases are shown with pictures.", count=MOST_WITH_PICTURES)
 
 
-def _guide(model: Model) -> Iterator[str]:
+def guide_to(model: Model) -> Iterator[str]:
     policy = model.predictor.rule.policy
     if model.target.kind == "values":
         yield tr("The true value lies within the prediction interval in about 9 cases out of 10.")

@@ -1,8 +1,9 @@
 """The files of an output folder."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from foldwise.report.page import write_page
 from foldwise.report.report import report_page
 from foldwise.report.verdict import verdict
 from foldwise.splitters.folds import Folds
+from foldwise.words import Language, speaking
 
 
 def write_outputs(account: Account, folder: Path, *, pictures: bool) -> Page:
@@ -95,6 +97,14 @@ def curves_table(curves: dict[str, dict[str, list[float]]]) -> pd.DataFrame:
     return pd.concat(folds, names=["fold", "epoch"]).reset_index()
 
 
+def _in_each_language(account: Account) -> Iterator[tuple[str, list[str]]]:
+    """The app shows a corrected run's verdict in the reader's language."""
+    for it in get_args(Language):
+        with speaking(it):
+            lines = verdict(account).lines()
+        yield it, lines
+
+
 def _findings_summary(account: Account) -> dict[str, Any]:
     summary: dict[str, Any] = {}
     if account.card:
@@ -105,5 +115,5 @@ def _findings_summary(account: Account) -> dict[str, Any]:
         summary |= {"metrics": scores["metrics"], "per_class": scores["per_class"], "tested": scores["class_counts"]}
         summary |= card
     if account.review:
-        summary["review"] = asdict(account.review.summary)
+        summary["review"] = asdict(account.review.summary) | {"verdicts": dict(_in_each_language(account))}
     return summary | ({"audit": account.audit.summary(account.dataset)} if account.audit else {})
