@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 import SimpleITK
 
-from foldwise import FoldwiseError
-from foldwise.cases.clinical import Column
 from foldwise.cases.measuring import measure, measures_table
 from foldwise.data.regions import Outline, box_around, within
 
@@ -47,22 +45,3 @@ def test_ratios_between_structures_and_changes_between_views():
     assert np.exp(table["cavity: size (log mm), ES − ED"][0]) == pytest.approx(0.25)
     np.testing.assert_allclose(np.exp(table["wall / cavity: size, ED"]), [0.5, 1])
     assert np.isnan(table["cavity: size (log mm), ES − ED"][1])
-
-
-def test_numbers_with_gaps_units_and_bounds():
-    cells = ["61", "not available", "", ">90", "58,5", "044Y", "N/A"]
-    found = Column.of("age", cells).encode(cells)
-    np.testing.assert_array_equal(found[:, 0], [61, np.nan, np.nan, 90, 58.5, 44, np.nan])
-    np.testing.assert_array_equal(found[:, 1], np.isnan(found[:, 0]))
-    cells = [*map(str, range(40, 50)), "about 40"] * 2
-    with pytest.raises(FoldwiseError, match='also "about 40"'):
-        Column.of("age", cells).encode(cells)
-
-
-def test_categories_keep_no_word_that_one_patient_has():
-    column = Column.of("signs", ["Pain&lump", "pain ", "lump", "Mrs Li's scar", ""])
-    assert column.categories == ("lump", "pain")
-    np.testing.assert_array_equal(column.encode(["PAIN", "new", "lump;pain"]), [[0, 1, 0], [0, 0, 1], [1, 1, 0]])
-    assert Column.of("rating", ["3", "4a", "4b"] * 2).categories == ("3", "4a", "4b")
-    with pytest.raises(FoldwiseError, match="neither numbers nor"):
-        Column.of("name", ["Li", "Wu", "Ng"])

@@ -5,21 +5,27 @@ import pandas as pd
 import pytest
 
 from foldwise import FoldwiseError
+from foldwise.data.dataset import Dataset
+from foldwise.data.typing_columns import with_schema
 from foldwise.evaluation.readings import readings_of
 from foldwise.evaluation.subgroups import subgroup_table
 from foldwise.options.common import ScoreOptions
 from foldwise.targets import Classes, Findings, Grades, Values
 
 TWO = Classes(("benign", "malignant"))
-TABLE = pd.DataFrame(
-    {"Age": ["39", "40", "64,5", "065Y", "", "not known"], "sex": list("FfMMF "), "a:b": list("xyxyxy")}
-)
+
+
+def table_of(columns):
+    return with_schema(Dataset((), (), columns=pd.DataFrame(columns, dtype=str)))
+
+
+TABLE = table_of({"Age": ["39", "40", "64,5", "065Y", "", "not known"], "sex": list("FfMMF "), "a:b": list("xyxyxy")})
 
 
 @pytest.mark.parametrize("asked", ["age:40,65,sex,a:b", "sex, age:65, 40, a:b", ["a:b", "age:40,65", "sex"]])
 def test_bands_mix_with_other_names(asked):
     table = subgroup_table(TABLE, ScoreOptions(subgroups=asked).subgroups)
-    assert table["age"].tolist() == ["<40", "40–<65", "40–<65", "≥65", "(empty)", "not known"]
+    assert table["age"].tolist() == ["<40", "40–<65", "40–<65", "≥65", "(empty)", "(empty)"]
     assert table["age"].cat.categories.tolist()[:3] == ["<40", "40–<65", "≥65"]
     assert table["sex"].tolist() == ["F", "F", "M", "M", "F", "(empty)"]
     assert table["a:b"].nunique() == 2
@@ -32,7 +38,7 @@ def test_bad_bands_are_refused(asked, said):
 
 
 def read(cells, asked="reader", target=TWO):
-    return readings_of(pd.DataFrame({"reader": cells}), [asked], target)[0]
+    return readings_of(table_of({"reader": cells}), [asked], target)[0]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +79,7 @@ def test_calls_are_read_in_the_labels_words():
     [
         (["calm", "wary"], TWO, "lowest first"),
         (["T1", "N2"], TWO, "lowest first"),
-        (["0.1", "0.2", "about 0.3"], TWO, 'holds "about 0.3", which'),
+        (["0.1", "0.2", "about 0.3"], TWO, 'also "about 0.3"'),
         (["", "#DIV/0!"], TWO, "no answer"),
         (["3", "large"], Values(("size",)), '"large"'),
     ],

@@ -1,83 +1,50 @@
-"""Table columns as numbers. Labels play no part, and filling and scaling are left to each fold's own model."""
+"""The columns that a model is given, and what it may keep of them."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from foldwise.arrays import Floats
-from foldwise.data.labels import MISSING, spelling_key
-from foldwise.data.names import folded, listed, quoted
-from foldwise.data.scales import NUMBER, measurements
+from foldwise.data.dataset import Dataset
+from foldwise.data.linking import group_codes
+from foldwise.data.names import listed, quoted
+from foldwise.data.schema import FEWEST_PATIENTS, Column
+from foldwise.data.typing_columns import code_warnings
 from foldwise.errors import FoldwiseError
+from foldwise.words import later
 
 MOST_CATEGORIES = 60
-FEWEST_OF_A_CATEGORY = 2  # a word that one patient has is of no use, and could identify them
-MOST_CODES = 6  # more different numbers are a measurement, whatever slips lie among them
-MOST_WORDS_FOR_A_GAP = 3
-BOUND = re.compile(r"^\s*[<>≤≥＜＞]=?\s*|\+$")  # ">90" counts as 90
 
 
-@dataclass(frozen=True)
-class Column:
-    name: str
-    categories: tuple[str, ...] | None = None  # None for a number
-
-    @classmethod
-    def of(cls, name: str, cells: Sequence[str]) -> "Column":
-        given = [it for it in cells if folded(it) not in MISSING]
-        words = {it for it in given if not any(map(str.isdigit, it))}
-        is_numeric = len(words) <= MOST_WORDS_FOR_A_GAP and len(set(given) - words) > len(words)
-        numbers = [it for it in set(given) - words if (found := _number(it)) and not found["unit"]]
-        if is_numeric and (_are_plain_numbers(set(given) - words) or len(numbers) > MOST_CODES):
-            return cls(name)
-        counts = Counter(part for it in given for part in _parts(it))
-        common = sorted(it for it, count in counts.items() if count >= FEWEST_OF_A_CATEGORY)
-        if not common or len(common) > MOST_CATEGORIES:
+def model_columns(cases: Dataset) -> tuple[Column, ...]:
+    """The schema of the clinical columns, without anything that is one patient's."""
+    found, patients = [], group_codes(cases)
+    for name in cases.layout.clinical:
+        column, cells = cases.schema[name], cases.columns[name]
+        column.check(cells)
+        shared, values = column.for_sharing(cells, patients), cases.values(name)
+        is_free_text = not shared.categories and 2 * len(column.categories) > values.count()
+        if column.kind == "category" and (is_free_text or len(shared.categories) > MOST_CATEGORIES):
             raise FoldwiseError(
                 f"--clinical: {quoted(name)} holds neither numbers nor up to {MOST_CATEGORIES} categories that recur "
-                f"(it has {listed(sorted(set(given)), 3) or 'only blanks'}). Leave it out, or sort it into categories."
+                f"(it has {listed(column.categories, 3)}). Leave it out, or sort it into categories."
             )
-        return cls(name, tuple(common))
-
-    @property
-    def features(self) -> tuple[str, ...]:
-        own = (self.name,) if self.categories is None else (f"{self.name} is {it}" for it in self.categories)
-        return (*own, f"{self.name} is missing")
-
-    def encode(self, cells: Sequence[str]) -> Floats:
-        """(cases, features). A category that training did not have counts as missing."""
-        if self.categories is not None:
-            flags = np.array([[it in own for it in self.categories] for own in map(_parts, cells)], dtype=np.float32)
-            return np.column_stack([flags, ~flags.any(axis=1)])
-        texts = [BOUND.sub("", it) if any(map(str.isdigit, it)) else "" for it in cells]
-        if odd := sorted(it for it in set(texts) if it and not _number(it)):
+        if (count := len(np.unique(patients[values.notna()]))) < FEWEST_PATIENTS:
             raise FoldwiseError(
-                f"--clinical: {quoted(self.name)} holds numbers, but also {listed(odd, 3)}. Correct or empty those."
+                f"--clinical: {quoted(name)} is filled in for {count} patients. With fewer than {FEWEST_PATIENTS}, "
+                "the model would give their values away. Fill it in, or leave it out."
             )
-        numbers = measurements(texts, f"--clinical: {quoted(self.name)}")
-        values = np.array([float(numbers[it] or "nan") for it in texts], dtype=np.float32)
-        return np.column_stack([values, np.isnan(values)])
+        found.append(shared)
+    return tuple(found)
 
 
-def encode(columns: Sequence[Column], cells: pd.DataFrame) -> list[Floats]:
-    """`cells` has the same columns in the same order, under any headings."""
-    return [it.encode(cells.iloc[:, at].fillna("").tolist()) for at, it in enumerate(columns)]
+def cautions(columns: Sequence[Column], cases: Dataset) -> Iterator[str]:
+    yield from code_warnings(cases)
+    for column in (it for it in columns if it.kind == "category" and not it.categories):
+        said = "No category of {column} has {count} patients, so the model cannot tell them apart. Merge some."
+        yield later(said, column=quoted(column.name), count=FEWEST_PATIENTS)
 
 
-def _parts(cell: str) -> set[str]:
-    """One cell may list several signs."""
-    return {spelling_key(it) for it in re.split("[&|;；、]", cell) if folded(it) not in MISSING}
-
-
-def _number(cell: str) -> re.Match[str] | None:
-    return NUMBER.fullmatch(folded(BOUND.sub("", cell)).replace("−", "-"))
-
-
-def _are_plain_numbers(cells: set[str]) -> bool:
-    """4a beside 4b is a category, and so is 40-49."""
-    found = list(map(_number, cells))
-    return all(found) and len({it["unit"] for it in found if it and it["unit"]}) <= 1
+def encode(columns: Sequence[Column], cases: Dataset) -> list[Floats]:
+    """New data has the same columns in the same order, under any headings."""
+    return [it.encode(cases.columns[name]) for it, name in zip(columns, cases.layout.clinical, strict=True)]

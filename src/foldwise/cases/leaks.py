@@ -7,10 +7,10 @@ import numpy as np
 from scipy import stats
 
 from foldwise.arrays import Array, Floats
-from foldwise.cases.clinical import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.linking import group_codes
 from foldwise.data.names import folded, quoted
+from foldwise.data.schema import Column
 from foldwise.errors import FoldwiseError
 from foldwise.stats.inner_folds import inner_folds
 from foldwise.stats.metrics import auc
@@ -52,8 +52,9 @@ def telling_counts(cases: Dataset) -> Iterator[str]:
 def check_clinical(columns: Sequence[Column], encoded: Sequence[Floats], cases: Dataset) -> Iterator[str]:
     """Refuses a column that restates the label, and tells of one that may have been filled in after the diagnosis."""
     for column, table in zip(columns, encoded, strict=True):
-        settles = column.categories is not None and _settles_a_label(table, cases)
-        is_later = AFTER_THE_DIAGNOSIS.search(folded(" ".join([column.name, *(column.categories or ())])))
+        members = column.members(cases.columns[column.name]) if not column.holds_numbers else {}
+        settles = bool(members) and _settles_a_label(np.column_stack([*members.values(), table[:, -1]]), cases)
+        is_later = AFTER_THE_DIAGNOSIS.search(folded(" ".join([column.name, *members])))
         if (settles and is_later) or _restates(table, cases):
             raise FoldwiseError(
                 f"--clinical: {quoted(column.name)} restates the label, or was filled in once that was known, so a "

@@ -9,11 +9,14 @@ import pandas as pd
 
 from foldwise.arrays import Array, Floats
 from foldwise.cases import clinical
-from foldwise.cases.clinical import Column
 from foldwise.cases.measuring import measures_table
 from foldwise.cases.pooling import ANY, Items, Look, Pool
 from foldwise.cases.seeing import Seen
+from foldwise.data.dataset import Dataset
 from foldwise.data.layout import Layout
+from foldwise.data.names import quoted
+from foldwise.data.schema import Column
+from foldwise.data.typing_columns import code_warnings
 from foldwise.embeddings.blocks import LAYOUT, MAIN, PATCHES, SPOTS, TUNED, block_names
 from foldwise.embeddings.contract import Backbone
 from foldwise.words import counted, later, listed
@@ -76,7 +79,12 @@ class CaseReader:
         return ["|".join(name for name, it in lacks.items() if it[case]) for case in cases]
 
     def _encoded(self, seen: Seen) -> list[Floats]:
-        return clinical.encode(self.columns, seen.images.by_case().columns[list(seen.images.layout.clinical)])
+        return clinical.encode(self.columns, seen.images.by_case())
+
+    def doubts(self, cases: Dataset) -> list[list[str]]:
+        """For each case, a sentence on each cell that is unlike those of training."""
+        each = [it.doubts(cases.columns[name]) for it, name in zip(self.columns, cases.layout.clinical, strict=True)]
+        return [[it[row] for it in each if it[row]] for row in range(len(cases))]
 
     def to_json(self) -> dict[str, Any]:
         crops = self.crop_backbone
@@ -85,7 +93,7 @@ class CaseReader:
             "pools": list(map(asdict, self.pools)),
             "structures": self.structures,
             "measures": self.measures,
-            "columns": list(map(asdict, self.columns)),
+            "columns": [it.to_json() for it in self.columns],
             "crops": crops and {"backbone": crops.pin.to_json(), "preprocessing": crops.preprocessing.to_json()},
         }
 
@@ -96,7 +104,7 @@ class CaseReader:
             tuple(Pool(**it | {"shape": tuple(it["shape"])}) for it in stored["pools"]),
             tuple(stored["structures"]),
             tuple(stored["measures"]),
-            tuple(Column(it["name"], it["categories"] and tuple(it["categories"])) for it in stored["columns"]),
+            tuple(map(Column.from_json, stored["columns"])),
             crop_backbone,
         )
 
@@ -107,6 +115,15 @@ def missing_note(missing: list[str]) -> list[str]:
     what = listed(dict.fromkeys(name for it in missing for name in it.split("|") if name))
     said = "Some input is missing for {cases} ({what}). Each was answered from the rest, and so less reliably."
     return [later(said, cases=counted(count, "case"), what=what)]
+
+
+def unusual_notes(reader: CaseReader, cases: Dataset) -> list[str]:
+    """They quote no patient's cell, which is on that case's own row."""
+    said = "For {cases}, {column} has a value that training had rarely or never. Each is marked under unusual."
+    each = zip(reader.columns, cases.layout.clinical, strict=True)
+    counts = {name: sum(map(bool, it.doubts(cases.columns[name]))) for it, name in each}
+    notes = [later(said, cases=counted(it, "case"), column=quoted(name)) for name, it in counts.items() if it]
+    return [*code_warnings(cases), *notes]
 
 
 def region_table(seen: Seen, structures: tuple[str, ...]) -> pd.DataFrame:

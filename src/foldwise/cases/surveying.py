@@ -8,15 +8,15 @@ import numpy as np
 
 from foldwise.arrays import Ints
 from foldwise.cases import clinical, leaks
-from foldwise.cases.clinical import Column
 from foldwise.cases.measuring import WHOLE
-from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_table
+from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_table, unusual_notes
 from foldwise.cases.screening import Leak, drawn_label_caution, find_leaks
 from foldwise.cases.seeing import Seen, embedded, look_at_regions, with_crops
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN
 from foldwise.data.names import quoted
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.schema import Column
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import FoldwiseError
 from foldwise.words import counted, later
@@ -42,9 +42,10 @@ def see_training_data(
             "columns need the default model: leave out one or the other."
         )
     cases = images.by_case()
-    columns = tuple(Column.of(it, cases.columns[it].tolist()) for it in images.layout.clinical)
-    encoded = clinical.encode(columns, cases.columns[list(images.layout.clinical)])
-    cautions = tuple(leaks.check_clinical(columns, encoded, cases)) if images.labels is not None else ()
+    columns = clinical.model_columns(cases)
+    cautions = tuple(clinical.cautions(columns, cases))
+    if images.labels is not None:
+        cautions += tuple(leaks.check_clinical(columns, clinical.encode(columns, cases), cases))
     seen = _see(images, backbone, backbone_for)
     return Sighting(seen, _reader(seen, columns), cautions)
 
@@ -92,7 +93,7 @@ def input_warnings(reader: CaseReader | None, seen: Seen) -> list[str]:
     if reader.layout.has_regions and seen.closer:
         for leak in (it for it in find_leaks(seen, np.arange(len(cases))) if it.kind == "regions"):
             raise FoldwiseError(f"{leak.finding}, so the score would not be the model's. Mark all cases in one way.")
-    return [*missing_note(missing), *leaks.telling_counts(cases)]
+    return [*missing_note(missing), *unusual_notes(reader, cases), *leaks.telling_counts(cases)]
 
 
 def _see(images: Dataset, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> Seen:

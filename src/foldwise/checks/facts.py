@@ -73,7 +73,7 @@ def column_facts(dataset: Dataset) -> Iterator[Fact]:
         column, name = dataset.schema[str(heading)], later('the column "{column}"', column=heading)
         if column.role == "input":
             continue
-        if column.kind == "category" or column.scale:
+        if not column.holds_numbers:
             values = column.values(cells).astype(object).fillna("").to_numpy(dtype=object)
         else:
             values = column.numbers(cells)

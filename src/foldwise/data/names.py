@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from foldwise.errors import FoldwiseError
 from foldwise.words import and_joined, later
 
-UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-INVISIBLE = re.compile("[\u200b\u200e\u200f\u2060\ufeff]")
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+# With the control characters that come along when a cell is pasted from Word, and that XML cannot hold.
+INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ufffe\uffff\u200b\u200e\u200f\u2060\ufeff]")
 EXTENSION = re.compile(
     r"\.(png|jpe?g|jfif|jp2|tiff?|bmp|webp|gif|p[bgp]m|dcm|dicom|ima|nii|nii\.gz|hdr|nrrd|nhdr|mh[ad]|np[yz])$", re.I
 )
@@ -60,7 +61,7 @@ def tidy(text: str) -> str:
 
 def folded(text: str) -> str:
     """Equal for names that differ only in spaces, letter case or character width."""
-    if text.isascii():
+    if text.isascii() and text.isprintable():
         return " ".join(text.lower().split())
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 

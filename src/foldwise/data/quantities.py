@@ -21,8 +21,8 @@ BOUND = re.compile(r"^(?:[<>≤≥≦≧~≈]=?|约|[大小]于) ?|(?:\+|以[上
 CODE = re.compile(r"-?(?:9+(?:\.9+)?|9+[78]|8{2,}|7{2,})|-1")
 SIGNS = {"-": 0, "neg": 0, "negative": 0, "阴性": 0, "±": 0.5, "+/-": 0.5, "+-": 0.5, "trace": 0.5}
 GRADE = re.compile(
-    r"(?P<scale>y?[cp]?[tnm]|g|f|kl|tr|lr|grade|stage|class|level|ecog|nyha|asa|who|(?:bi|pi|ti|li|o|lung)-? ?rads)?"
-    r"[- ]?(?P<number>10|\d|vi{1,3}|i[vx]|v|i{1,3}) ?(?P<letter>[a-d]?)\+?[类级期度]?"
+    r"(?:(?P<scale>y?[cp]?[tnm]|[gf]|kl|[tl]r|grade|stage|class|ecog|nyha|asa|who|(?:[bptl]i|o|lung)-? ?rads)[- ]?)?"
+    r"(?P<number>10|\d|vi{1,3}|i[vx]|v|i{1,3}) ?(?P<letter>[a-d]?)\+?[类级期度]?"
 )
 FRACTION, YEARS = "fraction", "years"
 # For each kind of quantity, each unit's size and spellings. The first spelling is the one that is shown.

@@ -44,6 +44,16 @@ class Column:
     range: tuple[float, float] | None = None  # rounded outwards
     codes: tuple[float, ...] = ()  # numbers that stand for a gap
 
+    @property
+    def holds_numbers(self) -> bool:
+        return self.kind != "category" and not self.scale
+
+    @property
+    def title(self) -> str:
+        """With its unit."""
+        is_told = not self.unit or quantities.unit_in_heading(self.name) == self.unit
+        return self.name if is_told else f"{self.name} ({self.unit})"
+
     def numbers(self, cells: pd.Series, *, strict: bool = False) -> Floats:
         """In the column's unit, or as places on its scale. A gap is NaN, as is an unreadable cell unless `strict`.
 

@@ -25,7 +25,7 @@ def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[lis
         return
     try:
         with os.scandir(folder) as listing:
-            entries = [it for it in listing if not it.name.startswith(".") and it.name.lower() not in JUNK]
+            entries = [it for it in listing if not it.name.startswith((".", "~$")) and it.name.lower() not in JUNK]
     except OSError as error:
         raise FoldwiseError(f"{printable(folder)}: {error.strerror}. Make the folder readable, or move it.") from error
     entries.sort(key=lambda entry: entry.name)

@@ -37,8 +37,8 @@ FROM_THE_OTHER_SIDE = {
 
 def check_scoring(dataset: Dataset, options: ScoreOptions) -> None:
     """Raise for a bad column, band or width, before any slow work."""
-    subgroup_table(dataset.columns, options.subgroups)
-    readings_of(dataset.columns, options.readers, dataset.target)
+    subgroup_table(dataset, options.subgroups)
+    readings_of(dataset, options.readers, dataset.target)
     if options.interval_width is not None and not 1e-6 < options.interval_width < np.inf:
         raise FoldwiseError(f"--interval-width {options.interval_width:g} is no width. Give one such as 0.08.")
 
@@ -46,7 +46,7 @@ def check_scoring(dataset: Dataset, options: ScoreOptions) -> None:
 def without_readers(surveyed: Survey, options: ScoreOptions) -> Survey:
     """For the audit: a reader's answer is meant to predict the label, and is no shortcut."""
     dataset = surveyed.dataset
-    named = [it.name for it in readings_of(dataset.columns, options.readers, dataset.target)]
+    named = [it.name for it in readings_of(dataset, options.readers, dataset.target)]
     return replace(surveyed, dataset=replace(dataset, columns=dataset.columns.drop(columns=named)))
 
 
@@ -77,7 +77,7 @@ def appraise(
         for it in questions
     }
     readers = {}
-    for reading in readings_of(dataset.columns, options.readers, target):
+    for reading in readings_of(dataset, options.readers, target):
         scores = _as_elsewhere(against_reader(reading, target, tested, ask, draws, apart=apart), card.scores, uses)
         # Under its own heading or under another.
         is_input = any(dataset.columns[it].equals(dataset.columns[reading.name]) for it in dataset.layout.clinical)
@@ -88,7 +88,7 @@ def appraise(
         found = contrasts(target, tested, questions, draws, members, apart=apart)
         return {name: replace(it, own=known.get(name, it.own)) for name, it in found.items()}
 
-    table = subgroup_table(dataset.columns, options.subgroups).iloc[tested.rows] if card.subgroups else {}
+    table = subgroup_table(dataset, options.subgroups).iloc[tested.rows] if card.subgroups else {}
     card = replace(
         card,
         clinical_use=uses,

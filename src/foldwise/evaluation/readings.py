@@ -2,23 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats
+from foldwise.data.dataset import ROWS, Dataset
 from foldwise.data.labels import spelling_key
 from foldwise.data.names import listed
 from foldwise.data.scales import usual_ranks
+from foldwise.data.schema import Column
 from foldwise.errors import FoldwiseError
-from foldwise.evaluation.subgroups import numbers_in
-from foldwise.splitters.columns import MISSING_NUMBERS, find_column
+from foldwise.splitters.columns import find_column
 from foldwise.targets.contract import Target
 
 REVERSED = "reversed"
-NOT_READ = {*MISSING_NUMBERS, "not available", "not applicable", "missing", "未知"}
-ANSWERS_BESIDE = {"none": "mild", "-": "+"}  # otherwise they stand for a blank
 NO_FINDING = {"no finding", "no findings", "none", "normal"}
 
 
@@ -33,36 +32,41 @@ class Reading:
     order: tuple[str, ...] = ()  # the ratings' words, lowest first
 
 
-def readings_of(columns: pd.DataFrame, asked: Sequence[str], target: Target) -> list[Reading]:
+def readings_of(dataset: Dataset, asked: Sequence[str], target: Target) -> list[Reading]:
     """Each of `asked` is a column, "column:lowest/…/highest" or "column:reversed"."""
-    headings, found = {str(it).strip().casefold() for it in columns}, []
+    headings, found = {str(it).strip().casefold() for it in dataset.columns}, []
     for it in asked:
         name, _, order = (it, "", "") if it.casefold() in headings or ":" not in it else it.rpartition(":")
-        found.append(_reading(find_column(columns, name, "--readers"), order.strip(), target))
+        cells = find_column(dataset.columns, name, "--readers")
+        found.append(_reading(dataset.schema[str(cells.name)], cells, order.strip(), target))
     return found
 
 
-def _reading(column: pd.Series, order: str, target: Target) -> Reading:
-    name, text = str(column.name), column.fillna("").astype(str).str.strip()
-    keys, named = text.map(spelling_key), {spelling_key(it): it for it in target.names}
+def _reading(column: Column, text: pd.Series, order: str, target: Target) -> Reading:
+    name, keys, named = str(text.name), text.map(spelling_key), {spelling_key(it): it for it in target.names}
     given = [spelling_key(it) for it in order.split("/")] if order not in ("", REVERSED) else []
-    meaningful = {*named, *(it for it, partner in ANSWERS_BESIDE.items() if partner in set(keys))}
-    meaningful |= NO_FINDING if target.kind == "findings" else set()
-    is_blank = (text.str.casefold().isin(NOT_READ) | text.str.startswith("#")) & ~keys.isin(meaningful)
-    known = (keys.isin(given) if given else ~is_blank).to_numpy()
+    if not given:
+        column.check(text)
+    # A label may be spelt like a gap, and "none" is an answer only where it is a label or a grade.
+    is_none = (keys == "none") & (column.kind == "category" and target.kind != "findings" and "mild" not in set(keys))
+    known = (keys.isin(given) if given else (column.values(text).notna() & ~is_none) | keys.isin(named)).to_numpy()
     if not known.any():
         raise FoldwiseError(f'--readers: "{name}" has no answer{" on that scale" * bool(given)}. Give another column.')
+    numbers = (replace(column, kind="amount") if column.kind == "category" else column).numbers(text)
+    if target.kind == "values":
+        if (odd := known & (np.isnan(numbers) | bool(column.scale))).any():
+            raise _unreadable(name, text[odd], "Give numbers, and leave the rest blank.")
+        return Reading(name, known, calls=numbers)
     is_own_scale = order == REVERSED or (target.kind == "grades" and given and set(given) != set(named))
     if not is_own_scale and (calls := _calls(text, known, named, target)) is not None:
         return Reading(name, known, calls=calls)
-    if target.kind == "values":
-        raise _unreadable(name, text[known & np.isnan(numbers_in(text))], "Give numbers, and leave the rest blank.")
-    numbers = numbers_in(text)
     if not given and np.isfinite(numbers[known]).all():
-        ratings, words = numbers, [f"{it:g}" for it in np.unique(numbers[known])]
+        ratings, shown = numbers, column.values(text).to_numpy()
+        firsts = shown[known][np.unique(numbers[known], return_index=True)[1]]
+        words = [it if isinstance(it, str) else f"{it:g}" for it in firsts]
     else:
         # The images of one case may have been rated apart. The highest rating stands for the case.
-        each = text[known].str.split("|").explode()
+        each = text[known].str.split(ROWS).explode()
         ranks = {it: rank for rank, it in enumerate(given)} or usual_ranks(set(each.map(spelling_key)))
         if ranks is None:
             remedy = f'Use the labels\' words, or give the order, lowest first, as in --readers "{name}:low/mid/high".'
@@ -78,9 +82,6 @@ def _reading(column: pd.Series, order: str, target: Target) -> Reading:
 
 
 def _calls(text: pd.Series, known: Flags, named: dict[str, str], target: Target) -> Array | None:
-    if target.kind == "values":
-        numbers = numbers_in(text)
-        return numbers if np.isfinite(numbers[known]).all() else None
     several, labels = target.kind == "findings", []
     for cell in text.where(known, target.names[0]):
         is_whole = not several or spelling_key(cell) in named

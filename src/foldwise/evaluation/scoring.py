@@ -69,7 +69,7 @@ class Judge:
         counted = tested.counted
         # Where the folds' models were tested, the kept model's threshold is yet another.
         scores = self.scores(counted, kept.record.limits if kept and self.cross_validated else None)
-        table = subgroup_table(dataset.columns, subgroups)
+        table = subgroup_table(dataset, subgroups)
         card = Scorecard(
             scores,
             self._candidates(counted),

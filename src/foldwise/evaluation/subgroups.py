@@ -8,52 +8,42 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats
+from foldwise.data.dataset import Dataset
+from foldwise.data.names import listed
 from foldwise.errors import FoldwiseError
-from foldwise.splitters.columns import categories, find_column
+from foldwise.splitters.columns import EMPTY, named_values
 from foldwise.words import tr
 
 MOST_SUBGROUPS = 20
-MOST_NUMBERS_AS_SUBGROUPS = 6
-MOST_WORDS_AMONG_NUMBERS = 3
 
 
-def subgroup_table(columns: pd.DataFrame, asked: Sequence[str]) -> pd.DataFrame:
-    """The named columns as ordered categories. A number is cut where "age:40,65" says, or else at its quartiles."""
-    table = pd.DataFrame(index=columns.index)
-    for name, edges in _with_edges(asked, columns).items():
-        text = categories(find_column(columns, name, "--subgroups"))
-        numbers = numbers_in(text)
-        words = text[np.isnan(numbers)]
-        is_number = np.isfinite(numbers).any() and words.nunique() <= MOST_WORDS_AMONG_NUMBERS
-        if edges and not is_number:
+def subgroup_table(dataset: Dataset, asked: Sequence[str]) -> pd.DataFrame:
+    """The named columns and sources. An amount is cut where "age:40,65" says, or else at its quartiles."""
+    table, headings = pd.DataFrame(index=dataset.columns.index), set()
+    for name, edges in _with_edges(asked, dataset.columns).items():
+        values = named_values(dataset, name, "--subgroups")
+        headings.add(heading := str(values.name))
+        column = dataset.schema[heading]
+        if edges and not column.holds_numbers:
             raise FoldwiseError(
-                f'--subgroups: "{name}" holds "{words.iloc[0]}", which is no number, so it cannot be cut into bands. '
-                "Make it a column of numbers, or give its name alone."
+                f'--subgroups: "{name}" holds {listed(column.categories, 3)}, which are no numbers, so it cannot be '
+                "cut into bands. Make it a column of numbers, or give its name alone."
             )
-        bands: list[str] = []
-        if edges or (is_number and pd.Series(numbers).nunique() > MOST_NUMBERS_AS_SUBGROUPS):
-            known = numbers[np.isfinite(numbers)]
-            codes, bands = (np.digitize(known, edges), _band_names(edges)) if edges else _quartiles(known)
-            text[np.isfinite(numbers)] = np.array(bands)[codes]
-        present = set(text)
-        if len(present) > MOST_SUBGROUPS:
-            raise FoldwiseError(
-                f'--subgroups: "{name}" has {len(present)} values. Merge them into {MOST_SUBGROUPS} or fewer.'
-            )
-        table[name] = pd.Categorical(text, [it for it in bands if it in present] + sorted(present - set(bands)))
+        if edges or column.kind == "amount":
+            numbers = column.numbers(dataset.columns[heading])
+            values = _in_bands(numbers, edges or _quartiles(numbers[np.isfinite(numbers)]))
+        table[name] = _with_gaps(values)
+        if (count := table[name].nunique()) > MOST_SUBGROUPS:
+            raise FoldwiseError(f'--subgroups: "{name}" has {count} values. Merge them into {MOST_SUBGROUPS} or fewer.')
+    for name, it in dataset.schema.items():
+        if it.named and it.role == "source" and name not in headings and 1 < len(it.categories) <= MOST_SUBGROUPS:
+            table[name] = _with_gaps(dataset.values(name))
     return table
 
 
-def numbers_in(text: pd.Series) -> Floats:
-    """NaN for a word. A decimal comma is read, and so are years as DICOM writes them."""
-    plain = (
-        text.astype(str)
-        .str.normalize("NFKC")
-        .str.replace(",", ".")
-        .str.replace(r"(?i)(?<=\d)\s*(y|岁)$", "", regex=True)
-    )
-    numbers = pd.to_numeric(plain, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+def _with_gaps(values: pd.Series) -> pd.Series:
+    with_room = values if EMPTY in values.cat.categories else values.cat.add_categories([EMPTY])
+    return with_room.fillna(EMPTY).cat.remove_unused_categories()
 
 
 def _with_edges(asked: Sequence[str], columns: pd.DataFrame) -> dict[str, list[float]]:
@@ -79,13 +69,16 @@ def _number(text: str) -> float:
     return float(pd.to_numeric(text.strip() or "?", errors="coerce"))
 
 
-def _band_names(edges: list[float]) -> list[str]:
-    return [f"<{edges[0]:g}", *(f"{low:g}–<{high:g}" for low, high in pairwise(edges)), f"≥{edges[-1]:g}"]
+def _in_bands(numbers: Floats, edges: list[float]) -> pd.Series:
+    """No band is named by the lowest or the highest value, which is one patient's."""
+    names = [tr("All")]
+    if edges:
+        names = [f"<{edges[0]:g}", *(f"{low:g}–<{high:g}" for low, high in pairwise(edges)), f"≥{edges[-1]:g}"]
+    codes = np.where(np.isnan(numbers), -1, np.digitize(numbers, edges))
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(names)))
 
 
-def _quartiles(numbers: Floats) -> tuple[np.ndarray, list[str]]:
-    codes = np.unique(pd.qcut(numbers, 4, labels=False, duplicates="drop"), return_inverse=True)[1]
-    return codes, [
-        tr("{low:g} to {high:g}", low=numbers[codes == it].min(), high=numbers[codes == it].max())
-        for it in range(codes.max() + 1)
-    ]
+def _quartiles(numbers: Floats) -> list[float]:
+    """Where each quarter but the first starts."""
+    tops = np.quantile(numbers, [0.25, 0.5, 0.75]) if len(numbers) else ()
+    return sorted({float(f"{numbers[numbers > it].min():g}") for it in tops if it < numbers.max()})

@@ -27,10 +27,25 @@ def _as_blend(state: State) -> State:
     return settings | {"predictor": {"target": target, "blend": blend, "rule": rule, "record": record}}, renamed
 
 
+def _with_column_kinds(state: State) -> State:
+    """Before format 4 a column had no unit and no range, so its numbers are taken as they stand."""
+    settings, tensors = state
+    if not (cases := settings.get("cases")):
+        return state
+    columns = [
+        {"name": it["name"], "role": "input", "named": True, "unit": None}
+        | ({"kind": "category", "categories": it["categories"]} if it["categories"] else {"kind": "amount"})
+        for it in cases["columns"]
+    ]
+    return settings | {"cases": cases | {"columns": columns}}, tensors
+
+
 # For each format, the steps that bring a model's settings and tensors to it from the format before.
 MODEL_STEPS: dict[int, list[Callable[[State], State]]] = {
     3: [_as_blend],
-    4: [],
+    4: [
+        _with_column_kinds,
+    ],
 }
 
 

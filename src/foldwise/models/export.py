@@ -57,6 +57,7 @@ def export_model(model: Model) -> onnx.ModelProto:
     }
     if model.reader:
         metadata |= {"views": model.layout.views} | {TABLES[name]: it for name, it in model.reader.tables.items()}
+        metadata["columns"] = [it.to_json() for it in model.reader.columns]
     onnx.helper.set_model_props(exported, {name: json.dumps(it, ensure_ascii=False) for name, it in metadata.items()})
     exported.producer_name, exported.producer_version = "foldwise", VERSION
     return exported

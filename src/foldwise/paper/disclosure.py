@@ -10,14 +10,17 @@ from foldwise.report.account import Account
 from foldwise.words import tr
 
 FEWEST_PATIENTS = 5
-OPTIONS_WITH_COLUMNS = ("clinical", "subgroups", "balance", "sources")
+OPTIONS_WITH_COLUMNS = ("subgroups", "balance")
 
 
 def named_columns(account: Account) -> set[str]:
     """Their folded headings. A subgroup may carry its bands, as in age:40,65."""
     options = account.plan.options
     named = [it for name in OPTIONS_WITH_COLUMNS for it in options.get(name) or ()]
-    named += [*account.dataset.layout.clinical, *(it.partition(":")[0] for it in named)]
+    named += [
+        *(name for name, it in account.dataset.schema.items() if it.named),
+        *(it.partition(":")[0] for it in named),
+    ]
     return set(map(folded, named))
 
 

@@ -8,20 +8,19 @@ import pandas as pd
 
 from foldwise.arrays import Flags, Floats, Ints
 from foldwise.data.description import sample_noun
-from foldwise.data.labels import MISSING
 from foldwise.data.names import folded
+from foldwise.data.quantities import is_gap
+from foldwise.data.schema import Column
 from foldwise.paper.disclosure import FEWEST_PATIENTS, named_columns
 from foldwise.report.account import Account
 from foldwise.report.blocks import Table
 from foldwise.report.sections.methods import PART_NAMES
-from foldwise.splitters.columns import EMPTY, categories, numbers
 from foldwise.words import capitalised, later, paragraph, tr, translated
 
 AGE = re.compile(r"(patient.?)?age(.?(approx|in.years|years?|y|\(\w+\)))?|年龄(\(岁\))?")
 SEX = re.compile(r"(patient.?)?(sex|gender)|性别")
-YEARS = r"^\s*(\d+(?:\.\d+)?)\s*(?:y|yrs?|years?|岁)?\s*$"  # DICOM writes 058Y
 SEXES = {later("Female"): "f|female|woman|women|女|女性", later("Male"): "m|male|man|men|男|男性"}
-MOST_COLUMNS, MOST_LEVELS = 6, 8
+MOST_COLUMNS, MOST_LEVELS = 6, 12
 INDENT = "\u2003"
 
 
@@ -35,19 +34,20 @@ def participant_tables(account: Account) -> list[Table]:
     return tables
 
 
-def characteristics(account: Account) -> list[pd.Series]:
+def characteristics(account: Account) -> list[tuple[Column, pd.Series]]:
     """The columns that the user named. Journals ask for age and sex too, which are told without any cell's text."""
     named, found = named_columns(account), []
-    for title, column in account.dataset.columns.items():
-        if (name := folded(str(title))) in named or (AGE.fullmatch(name) and _measurements(column) is not None):
-            found.append(column)
-        elif SEX.fullmatch(name) and (sexes := column.map(_sex)).isin(map(tr, SEXES)).any():
-            found.append(sexes)
+    for title, cells in account.dataset.columns.items():
+        column = account.dataset.schema[str(title)]
+        if (name := folded(str(title))) in named or (AGE.fullmatch(name) and column.holds_numbers):
+            found.append((column, cells))
+        elif SEX.fullmatch(name) and (sexes := cells.map(_sex)).isin(map(tr, SEXES)).any():
+            found.append((Column(column.name, "category"), sexes))
     return found
 
 
 def _sex(cell: str) -> str:
-    other = "" if not cell or folded(cell) in MISSING else tr("Other")
+    other = "" if is_gap(cell) else tr("Other")
     return next((tr(name) for name, spelt in SEXES.items() if re.fullmatch(spelt, folded(cell))), other)
 
 
@@ -62,7 +62,11 @@ def _parts(account: Account) -> dict[str, Flags]:
 
 
 def _tables(
-    account: Account, sets: Mapping[str, Flags], labels: Mapping[str, Flags], columns: list[pd.Series], title: str
+    account: Account,
+    sets: Mapping[str, Flags],
+    labels: Mapping[str, Flags],
+    columns: list[tuple[Column, pd.Series]],
+    title: str,
 ) -> Iterator[Table]:
     """Each of `sets` is a column. Where they would not fit across a page, they go on in another table."""
     dataset, named = account.dataset, [(tr("All"), np.ones(len(account.dataset), dtype=bool)), *sets.items()]
@@ -77,8 +81,8 @@ def _tables(
             rows.append([tr("Patients or lesions"), *(f"{len(np.unique(groups[it])):,}" for it in flags)])
         if labels:
             rows += _shares(capitalised(tr(dataset.target.noun)), labels, flags)
-        for column in columns:
-            rows += _characteristic(column, flags, account.units)
+        for column, cells in columns:
+            rows += _characteristic(column, cells, flags, account.units)
         yield Table([tr("Characteristic"), *names], rows, paragraph(filter(None, [title, note, *rare])))
 
 
@@ -90,31 +94,30 @@ def _shares(title: str, levels: Mapping[str, Flags], sets: tuple[Flags, ...]) ->
     return [[tr("{name}, n (%)", name=title), *[""] * len(sets)], *rows]
 
 
-def _characteristic(column: pd.Series, sets: tuple[Flags, ...], units: Ints) -> list[list[str]]:
-    def are_many(flags: Flags) -> bool:
-        return len(np.unique(units[flags])) >= FEWEST_PATIENTS
+def _characteristic(column: Column, cells: pd.Series, sets: tuple[Flags, ...], units: Ints) -> list[list[str]]:
+    def patients(flags: Flags) -> int:
+        return len(np.unique(units[flags]))
 
-    title, sets = str(column.name), tuple(it & are_many(it) for it in sets)
-    if (values := _measurements(column)) is not None:
-        known = [it & np.isfinite(values) for it in sets]
-        rows = [[tr("{name}, median (IQR)", name=title), *(_quartiles(values[it & are_many(it)]) for it in known)]]
-        missing = _shares(title, {tr("Missing"): np.isnan(values)}, sets)[1:]
-        return rows + missing * bool(np.isnan(values).any())
-    cells = categories(column.mask(column.map(folded).isin(MISSING), "")).to_numpy(dtype=str)
-    patients = pd.Series(units[cells != EMPTY]).groupby(cells[cells != EMPTY]).nunique()
-    common = sorted(patients[patients >= FEWEST_PATIENTS].nlargest(MOST_LEVELS).index)
-    levels, others = {name: cells == name for name in common}, ~np.isin(cells, [*common, EMPTY])
-    rest = {tr("Other values"): others & are_many(others), tr("Missing"): cells == EMPTY}
+    def shown(flags: Flags) -> Flags:
+        return flags & (patients(flags) >= FEWEST_PATIENTS)
+
+    title, sets, values = column.title, tuple(map(shown, sets)), column.values(cells)
+    gaps = values.isna().to_numpy()
+    if column.kind == "amount":
+        rows = [
+            [tr("{name}, median (IQR)", name=title), *(_quartiles(values.to_numpy()[shown(it & ~gaps)]) for it in sets)]
+        ]
+        return rows + _shares(title, {tr("Missing"): gaps}, sets)[1:] * bool(gaps.any())
+    members = column.members(cells)
+    common = sorted((name for name, it in members.items() if shown(it).any()), key=lambda it: -patients(members[it]))
+    levels, others = {}, np.zeros_like(gaps)
+    for name, flags in members.items():
+        if name in common[:MOST_LEVELS]:
+            levels[name] = flags
+        else:
+            others |= flags
+    rest = {tr("Other values"): shown(others), tr("Missing"): gaps}
     return _shares(title, levels | {name: it for name, it in rest.items() if it.any()}, sets)
-
-
-def _measurements(column: pd.Series) -> Floats | None:
-    if not AGE.fullmatch(folded(str(column.name))):
-        return numbers(column)
-    years = column.astype(str).str.extract(YEARS, flags=re.I)[0].astype(float).to_numpy()
-    has_digits = column.astype(str).str.contains(r"\d").to_numpy(dtype=bool)
-    # Bands such as 60-69 are categories. Words such as "not available" are missing ages.
-    return years if has_digits.any() and np.isfinite(years[has_digits]).mean() > 0.9 else numbers(column)
 
 
 def _quartiles(values: Floats) -> str:

@@ -56,6 +56,15 @@ class Leads:
     def missing(self) -> list[str]:
         return self._reader.missing(self._seen)
 
+    @cached_property
+    def doubts(self) -> list[list[str]]:
+        return self._reader.doubts(self._seen.images.by_case())
+
+    @cached_property
+    def unusual(self) -> dict[str, str]:
+        """The cell of that name in the table of predictions, by each case's id."""
+        return dict(zip(self._seen.images.by_case().ids, map(" ".join, self.doubts), strict=True))
+
     def name(self, case: str) -> str:
         if not (items := self._leading(case)):
             return NO_PICTURE[self._leaders[case][0]]

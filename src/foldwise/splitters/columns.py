@@ -12,7 +12,6 @@ from foldwise.errors import FoldwiseError
 EMPTY = "(empty)"
 NUMBER_BINS = 4
 MOST_LEVELS = 30
-MISSING_NUMBERS = ("", "na", "n/a", "nan", "none", "null", "unknown", "?", "-")
 
 
 def find_column(columns: pd.DataFrame, name: str, flag: str) -> pd.Series:

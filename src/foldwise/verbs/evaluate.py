@@ -9,6 +9,7 @@ from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.dataset import Dataset
 from foldwise.data.identity import dataset_key
 from foldwise.data.labels import in_known_classes
+from foldwise.data.typing_columns import as_trained
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.appraisal import appraise, check_scoring
 from foldwise.evaluation.overlap import find_overlap
@@ -53,6 +54,7 @@ def evaluate(request: Evaluate) -> Result:
             layout=model.layout,
         )
         dataset = in_known_classes(dataset, model.target.names)
+        dataset = as_trained(dataset, model.reader.columns if model.reader else ())
         check_scoring(dataset.by_case(), request)
         conversions = conversion_notes(dataset, model.preprocessing)
         if finished := job.begin("evaluate", request.to_json(), model_key(folder), fingerprint := dataset_key(dataset)):

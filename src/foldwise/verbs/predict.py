@@ -5,10 +5,11 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from foldwise.cases.reader import missing_note
+from foldwise.cases.reader import missing_note, unusual_notes
 from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.dataset import Dataset, Exclusion
 from foldwise.data.losses import require_samples
+from foldwise.data.typing_columns import as_trained
 from foldwise.embeddings.extraction import extract_batches
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import atomic
@@ -66,10 +67,12 @@ def predict(request: Predict) -> Prediction:
     options = DataOptions(**vars(request[TableOptions]), **vars(request[CaseOptions]), ignore_split=True)
     dataset = read_dataset(data, options, labelled=False, kind=stored.backbone.preprocessing.kind, layout=stored.layout)
     require_samples(dataset)
+    dataset = as_trained(dataset, stored.reader.columns if stored.reader else ())
     conversions = conversion_notes(dataset, stored.preprocessing)
     # Excel needs a byte-order mark to read UTF-8; plain ASCII is kinder to other readers without one.
     ids, layout = (*dataset.ids, *dataset.by_case().ids), stored.layout
     texts = (*ids, *stored.target.names, *layout.views, *layout.clinical, path.stem)
+    texts += tuple(it for name in dataset.layout.clinical for it in set(dataset.columns[name]))
     encoding = "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig"
     with ledger.staging() as staging:
         with atomic(staging / path.name) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
@@ -124,12 +127,14 @@ def _write_cases(model: Model, images: Dataset, file: TextIO, heat_maps: Path | 
     leads = Leads(model.reader, seen, answers)
     table = answers_table(model.predictor, list(cases.ids), answers)
     table = table.assign(driven_by=list(map(leads.name, cases.ids)), missing=leads.missing)
+    table = table.assign(unusual=table["id"].map(leads.unusual)) if model.reader.columns else table
     if heat_maps:
         table = table.join(
             pd.DataFrame(write_heat_maps(model, cases, list(range(len(cases))), answers, heat_maps, leads))
         )
     file.write(csv_text(table))
-    return replace(cases, notes=(*cases.notes, *missing_note(leads.missing))), answers, leads
+    notes = (*cases.notes, *missing_note(leads.missing), *unusual_notes(model.reader, cases))
+    return replace(cases, notes=notes), answers, leads
 
 
 def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | None) -> Answered:

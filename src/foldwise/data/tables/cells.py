@@ -19,6 +19,20 @@ from foldwise.data.sample import decoding
 from foldwise.errors import FoldwiseError, UnreadableSample
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# Files that hold a table in a form of their own, by how they start.
+OTHER_FORMS = {
+    "an SPSS": rb"\$FL[23]",
+    "a Stata": rb"<stata_dta>|[\x69-\x73][\x01\x02]\x01\x00",
+    "a SAS": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
+    "an R": rb"RD[XA][23]\n|X\n\x00\x00\x00[\x02\x03]",
+    "an R or a compressed": rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ",
+    "a MATLAB": rb"MATLAB \d\.\d MAT",
+    "a Parquet or Feather": rb"PAR1\x15|ARROW1\x00",
+    "an HDF5": rb"\x89HDF",
+    "a database": rb"SQLite format 3|\x00\x01\x00\x00Standard (Jet|ACE)",
+    "a pickle": rb"\x80[\x02-\x05]",
+    "a PDF": rb"%PDF-",
+}
 DELIMITERS = ",;\t|"
 ROWS_TO_INSPECT = 200
 
@@ -64,6 +78,8 @@ def read_tables(path: Path, clues: Clues, encoding: str | None, sheet: str | Non
             sheets = _sheets(content) if content.startswith(WORKBOOK_SIGNATURES) else None
     except UnreadableSample as error:
         raise FoldwiseError(f"{name}: {error}. Save it again as CSV or .xlsx.") from error
+    for form in (form for form, start in OTHER_FORMS.items() if re.match(start, content)):
+        raise FoldwiseError(f"{name}: this is {form} file. Export it as CSV or .xlsx from the program that made it.")
     if sheets is None:
         tables = [_table(name, _delimited(name, _decoded(name, content, encoding)), clues)]
     elif sheet is not None and sheet not in sheets:

@@ -29,19 +29,12 @@ LABEL_WORDS = {
     *("label", "labels", "class", "classes", "classification", "dx", "diagnosis", "target", "category"),
     *("finding", "findings", "outcome", "pathology", "标签", "类别", "诊断", "分类", "病理", "良恶性"),
 }
+DIAGNOSIS_WORDS = {"diagnostic", "diagnoses", "diag", "diagnose", "diagnostico"}  # the label, unless another is
 LESSER_LABEL_WORDS = {
-    "grade",
-    "stage",
-    "result",
-    "choice",
-    "status",
-    "disease",
-    "truth",
-    "结果",
-    "分级",
-    "分型",
-    "分期",
+    *("grade", "stage", "result", "choice", "status", "disease", "truth", "histology", "histopathology", "subtype"),
+    *("malignancy", "condition", "结果", "分级", "分型", "分期", "病种", "疾病", "结论"),
 }
+PLACE_WORDS = {"region", "area", "localisation", "anatomy", "anatomical", "organ", "body", "区域"}
 SERIAL_WORDS = {"index", "serial", "row", "unnamed", "序号"}
 # What describes a patient, or how a picture was taken, and so is neither a patient nor the label.
 ATTRIBUTE_WORDS = {

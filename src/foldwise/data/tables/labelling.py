@@ -40,6 +40,8 @@ def label_columns(table: Table, given: str | None, taken: set[str], reading: Rea
         wanted = set(map(spelling_key, reading.expected_classes))
         holding = [column for column in named if wanted & _values(table, column)]
         return [_best_named(table, holding or [it for it in named if _is_categorical(table, it)] or named)]
+    if named := [it for it in free if headings.bare_key(it) in headings.DIAGNOSIS_WORDS and it not in aside]:
+        return [_best_named(table, named)]
     if empty := [it for it in table.columns if it not in {*taken, *free} and headings.names_label(it)]:
         raise FoldwiseError(
             f"{table.name}: the column {quoted(empty[0])} is empty. Fill it, or name another with --label."
@@ -122,7 +124,9 @@ def _ranked(table: Table, columns: list[str]) -> list[str]:
         cells = table.columns[column]
         counts = Counter(filter(None, cells))
         learnable = 1 < len(counts) <= 10 and 2 * counts.total() > len(cells)
-        return learnable, heading_key(column) in LABEL_WORDS, _sounds_like_label(table, column), len(counts) <= 5
+        sounds = _sounds_like_label(table, column) or has_word(column, headings.DIAGNOSIS_WORDS)
+        is_a_place = has_word(column, headings.PLACE_WORDS)
+        return learnable, heading_key(column) in LABEL_WORDS, sounds, not is_a_place, len(counts) <= 5
 
     return sorted(columns, key=merit, reverse=True)
 

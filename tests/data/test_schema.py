@@ -1,0 +1,173 @@
+"""What a column means: planted values, written as people and their programs write them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from foldwise import FoldwiseError
+from foldwise.cases.clinical import model_columns
+from foldwise.data.dataset import Dataset
+from foldwise.data.layout import Layout
+from foldwise.data.schema import Column
+from foldwise.data.typing_columns import as_trained, code_warnings, with_schema
+from foldwise.jobs.migrations import MODEL_STEPS
+
+NAN = np.nan
+AGES = list(range(31, 82, 2))
+SIZES = list(range(8, 40))
+
+
+def cells(values, heading="x"):
+    return pd.Series(list(map(str, values)), name=heading, dtype=str)
+
+
+def table(values, heading="x", groups=None, **named):
+    ids = tuple(map(str, range(len(values))))
+    columns, layout = cells(values, heading).to_frame(), Layout(clinical=(heading,))
+    return with_schema(Dataset(ids, ids, groups=groups, columns=columns, layout=layout), **named)
+
+
+def stored(values, heading="x", **more):
+    (column,) = model_columns(table(values, heading, **more))
+    return Column.from_json(json.loads(json.dumps(column.to_json())))
+
+
+@pytest.mark.parametrize(
+    ("heading", "usual", "odd", "meant"),
+    [
+        ("age", AGES, [">90", "≥ 90", "90+", "90以上", "58,5", "044Y", "58岁", "６１"], [90] * 4 + [58.5, 44, 58, 61]),
+        ("年龄", AGES, ["006M", "18个月", "约60"], [0.5, 1.5, 60]),
+        ("age", AGES, ["not done", "Not done", "pending", "moved away", "未查", "N/A", ".", "#DIV/0!"], [NAN] * 8),
+        ("age", AGES, [999, -1, "999.0"], [NAN] * 3),
+        ("age", AGES, [99] * 8, [NAN] * 8),
+        ("age", [*AGES, 88, 93, 97], [99], [99]),
+        ("marker", [3, 15, 40, 80, 120, 260, 410, 640, 800], [999], [999]),
+        ("excess", range(-6, 7), [-1, -9], [-1, -9]),
+        ("size_mm", SIZES, ["3.5 cm", "12 mm", "1厘米", "10|14"], [35, 12, 10, 12]),
+        ("直径（cm）", SIZES, ["35mm"], [3.5]),
+        ("psa (ng/mL)", SIZES, ["4 µg/L", "<0.1", ".5"], [4, 0.1, 0.5]),
+        ("Ki67", [f"{it}%" for it in SIZES], ["<5%", "40"], [5, 40]),
+    ],
+)
+def test_an_amount_stays_one_whatever_lies_among_its_numbers(heading, usual, odd, meant):
+    dataset = table([*usual, *odd], heading)
+    dataset.schema[heading].check(dataset.columns[heading])
+    np.testing.assert_allclose(dataset.values(heading)[len(usual) :], meant)
+
+
+def test_a_code_for_unknown_is_announced():
+    assert ['"999"' in it for it in code_warnings(table([*AGES, 999]))] == [True]
+    assert not list(code_warnings(table([*AGES, "unknown"])))
+
+
+@pytest.mark.parametrize("heading", ["Ki67", "Ki67 (%)"])
+def test_a_spreadsheets_percentages_share_one_scale(heading):
+    written = [*(it / 100 for it in SIZES), 1, "<5%"]
+    np.testing.assert_allclose(table(written, heading).values(heading), [*SIZES, 100, 5])
+    assert stored(written, heading).numbers(cells(["0.2"], heading)) == stored(written, heading).numbers(cells([20]))
+
+
+@pytest.mark.parametrize(
+    ("odd", "said"), [("3.5 cm", "unit in the heading"), ("about 40", 'also "about 40"'), ("12x8", 'also "12x8"')]
+)
+def test_a_number_that_cannot_be_read_is_a_question(odd, said):
+    with pytest.raises(FoldwiseError, match=said):
+        stored([*SIZES, odd])
+
+
+@pytest.mark.parametrize(
+    "rising",
+    [
+        ["1", "2", "3"],
+        ["2", "5", "6"],
+        ["-", "1+", "2+"],
+        ["(-)", "(±)", "(+)", "(++)"],
+        ["3", "4a", "4B", "5"],
+        ["T1", "pT2", "T3"],
+        ["Ⅰ期", "Ⅱ期", "Ⅳ期"],
+        ["none", "mild", "severe"],
+        ["轻度", "中度", "重度"],
+    ],
+)
+def test_grades_keep_their_order(rising):
+    written = [*rising[::-1] * 10, "not available"]
+    values = table(written).values("x")
+    assert values.cat.categories.tolist() == rising
+    assert values.isna().tolist() == [False] * (len(written) - 1) + [True]
+    assert (np.diff(stored(written).encode(cells(rising))[:, 0]) > 0).all()
+
+
+def test_codes_are_categories_when_the_user_says_so():
+    written = [1, 2, 3, 9] * 10
+    assert (stored(written).kind, stored(written).codes) == ("ordered", (9,))
+    column = stored(written, categorical=["x"])
+    assert column.encode(cells(["3.0", 9, ""])).tolist() == [[0, 0, 1, 0, 0], [0, 0, 0, 1, 0], [0, 0, 0, 0, 1]]
+
+
+@pytest.mark.parametrize("bands", [["<40", "≥40"], ["<40", "40-59", ">59"], ["T1", "N1"], ["ward 1", "ward 2"]])
+def test_bands_and_names_are_no_numbers(bands):
+    column = stored(bands * 10)
+    assert (column.kind, set(column.categories)) == ("category", set(bands))
+
+
+def test_spelling_and_control_characters_make_no_new_category():
+    written = ["skin\x0bretraction", "Skin retraction\r\x07", "skin  retraction", "-", "不详", "not available"]
+    assert table(written).values("x").cat.codes.tolist() == [0, 0, 0, -1, -1, -1]
+    assert table(written).schema["x"].categories == ("skin retraction",)
+
+
+def test_a_stored_column_holds_nothing_of_one_patient():
+    signs = ["Pain&lump"] * 10 + ["pain"] * 5 + ["Mrs Li's scar"] * 12
+    column = stored(signs, groups=(*map(str, range(15)), *["Li"] * 12))
+    assert "Li" not in json.dumps(column.to_json())
+    assert column.features == ("x is pain", "x is lump", "x is another", "x is missing")
+    assert column.encode(cells(["PAIN", "new;lump", "n/a"])).tolist() == [[1, 0, 0, 0], [0, 1, 1, 0], [0, 0, 0, 1]]
+    for ages in (AGES, range(20, 81), [it / 7 for it in SIZES], range(-30, -3)):
+        low, high = stored(ages).range
+        assert low < min(ages) < low + np.ptp(ages) / 4 and high - np.ptp(ages) / 4 < max(ages) < high
+    with pytest.raises(FoldwiseError, match="filled in for 9 patients"):
+        stored([*AGES[:9], *[""] * 20])
+    with pytest.raises(FoldwiseError, match="neither numbers nor"):
+        stored([f"Name {chr(it)}" for it in range(65, 85)])
+
+
+def test_new_data_is_converted_or_refused():
+    column = stored([f"{it} mm" for it in SIZES], "size")
+    np.testing.assert_allclose(column.numbers(cells(["1.2 cm", "12", "999"], "size")), [12, 12, NAN])
+    assert as_trained(table(["1,2"], "size_cm"), [column]).values("size_cm").tolist() == [12]
+    for model, cell in ((column, "3 ml"), (stored(SIZES, "size"), "1.2 cm")):
+        with pytest.raises(FoldwiseError, match=cell):
+            as_trained(table([cell], "size"), [model])
+
+
+def test_what_training_never_had_is_flagged_on_its_own_row():
+    def flagged(trained, new):
+        return [bool(it) for it in stored(trained).doubts(cells(new))]
+
+    assert flagged([*range(18, 88), 670], [67, 6.7, 17, 92, 140, "", "sixty"]) == [0, 1, 0, 0, 1, 0, 1]
+    assert flagged(["M", "F"] * 10, ["m", "Male", "unknown"]) == [0, 1, 0]
+    assert flagged([2, 5, 6] * 10, [5, 3, 7]) == [0, 1, 1]
+
+
+def test_a_column_of_format_3_is_read_as_it_was():
+    old = [{"name": "size", "categories": None}, {"name": "signs", "categories": ["no", "not available"]}]
+    (step,) = (it for it in MODEL_STEPS[4] if "column" in it.__name__)
+    size, signs = map(Column.from_json, step(({"cases": {"columns": old}}, {}))[0]["cases"]["columns"])
+    np.testing.assert_allclose(size.encode(cells(["1.2 cm", "999", ">9", "none"]))[:, 0], [1.2, 999, 9, NAN])
+    assert signs.encode(cells(["No", "Not available", "new"])).tolist() == np.eye(3).tolist()
+
+
+@pytest.mark.parametrize(
+    ("heading", "values", "is_source"),
+    [
+        *((it, "AB", True) for it in ("hospital", "Centre ID", "scanner_model", "site", "检查设备", "batch no")),
+        *((it, "AB", False) for it in ("Margin", "hospital stay", "tumour site", "center_x", "lab result")),
+        ("site", ["larynx", "oropharynx"], False),
+    ],
+)
+def test_only_a_hospital_a_device_or_a_batch_is_a_source(heading, values, is_source):
+    dataset = Dataset((), (), columns=pd.DataFrame({heading: list(values), "ward": ["1", "2"]}))
+    assert (with_schema(dataset).schema[heading].role == "source") == is_source
+    assert [it.name for it in with_schema(dataset, sources=["ward"]).schema.values() if it.role == "source"] == ["ward"]
