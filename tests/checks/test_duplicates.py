@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 from workbench import PIXELS, texture
 
 import foldwise
-from foldwise.checks.chains import within_bounds
+from foldwise.checks.chains import apart, stars
 from foldwise.checks.duplicates import find_duplicates, merge_units
 from foldwise.checks.neighbours import nearest
 from foldwise.data import read_dataset
@@ -73,9 +73,16 @@ def test_blank_pictures_do_not_tie_patients_together(strangers):
     assert (found.copies & found.differing(list("aaaaaaaaaabaa"))).sum() == 1
 
 
-def test_a_chain_of_look_alikes_cannot_swallow_the_data():
-    joined = within_bounds(np.arange(100), np.arange(99), np.arange(1, 100))
-    assert list(np.flatnonzero(~joined)) == [24, 49, 74]
+def test_weak_links_gather_round_one_sample_and_never_chain():
+    rows = np.arange(100)
+    assert list(stars(rows, rows[:8], rows[1:9])) == [True, True, False] * 2 + [True, True]
+    assert stars(rows, np.zeros(20, dtype=int), rows[1:21]).sum() == 5
+    assert not stars(rows // 20, rows[:1], rows[99:]).any()
+
+
+def test_an_unnamed_sample_is_no_bridge_between_two_patients():
+    rows = np.arange(3)
+    assert list(apart(rows, rows != 1, rows[:2], rows[1:])) == [True, False]
 
 
 def test_the_approximate_search_finds_planted_twins(monkeypatch):
@@ -143,6 +150,43 @@ def test_patients_registered_to_one_atlas_are_not_one_scene():
     found = find_duplicates(embed(grey(atlas + 11 * texture(random, 64)[..., 0]) for _ in range(60)), None)
     assert len(found) > 0
     assert not found.confident.any()
+
+
+def on_one_scanner(patients, frames):
+    """Faint tissue of each patient's own, inside a bright fan and beside lettering that all share."""
+    random, (y, x) = np.random.default_rng(0), np.indices((96, 96))
+    fan = (np.abs(np.arctan2(x - 48, y + 10)) < 0.45) & (np.abs(np.hypot(x - 48, y + 10) - 60) < 38)
+    lettering = 220 * np.kron(random.random((32, 32)) < 0.3, np.ones((3, 3))) * (np.abs(x - 48) > 30)
+    for _ in range(patients):
+        tissue = 70 + 4 * texture(random, 96)[..., 0]
+        for _ in range(frames):
+            yield grey(np.where(fan, tissue + random.normal(0, 1.5, fan.shape), lettering))
+
+
+@pytest.mark.parametrize(("patients", "frames"), [(60, 1), (15, 5)])
+def test_a_scanners_fan_and_lettering_join_no_strangers(patients, frames):
+    found = find_duplicates(embed(on_one_scanner(patients, frames)), None)
+    assert list(merge_units(patients * frames, None, found)) == list(np.arange(patients).repeat(frames))
+
+
+def test_only_copies_join_named_patients(strangers):
+    twin = Image.fromarray(grey(np.asarray(strangers[20])[:, ::-1] + 13 * texture(np.random.default_rng(1), 128)))
+    embedding, names = with_copies([*strangers[:30], twin]), [f"P{row}" for row in range(43)]
+    assert merge_units(43, names, find_duplicates(embedding, names))[30] == 20
+    units = merge_units(43, names, find_duplicates(embedding, names, np.ones(43, dtype=bool)))
+    assert list(units) == [*range(31), *range(12)]
+
+
+def test_end_slices_and_title_pages_join_no_patients(strangers):
+    random, distance = np.random.default_rng(0), np.hypot(*(np.indices((128, 128)) - 64))
+    title = np.zeros((128, 128), dtype=np.uint8)
+    title[60:66, 20:100:3] = 255
+    pictures = []
+    for own in strangers[:20]:
+        ends = (grey(150 * (distance < random.normal(it, 1)) + random.normal(4, 2, title.shape)) for it in (16, 30))
+        pictures += [title, own.convert("L"), *ends]
+    groups = [str(row // 4) for row in range(80)]
+    assert len(set(merge_units(80, groups, find_duplicates(embed(pictures), groups)))) == 20
 
 
 def test_handwritten_digits_that_share_an_outline_are_not_one_scene():

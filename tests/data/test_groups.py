@@ -94,6 +94,47 @@ def test_sides_magnifications_hashes_and_folders_of_strangers_are_no_patients(tm
     assert "--group none" in grouping_warning(dataset)
 
 
+@pytest.mark.parametrize(
+    ("pattern", "values"),
+    [
+        ("{c}/TCGA_CS_{p}_{look}.png", 33),
+        ("{c}/P{p}_{look}.png", 7),
+        ("{c}/H{look}_{p}.png", 6),
+        ("{c}/IXI{p}-{look}-T1.png", 6),
+        ("{c}/source{look}/{p}.png", 25),
+    ],
+)
+def test_a_site_or_slice_number_in_the_name_of_each_patients_one_picture(tmp_path, pattern, values):
+    random = np.random.default_rng(0)
+    drawn = zip(random.choice(9000, 110, replace=False) + 1000, random.integers(values, size=110), strict=True)
+    looks = {pattern.format(c="ab"[row % 2], p=p, look=look): look for row, (p, look) in enumerate(drawn)}
+    assert settled(read(pictures(tmp_path, *looks)), looks, looks).groups is None
+
+
+def test_a_number_whose_neighbours_look_as_alike_is_a_position(tmp_path):
+    levels = {f"{'ab'[row // 30 % 2]}/{row % 30}_{1000 + row}.png": row % 30 for row in range(180)}
+    dataset, random = read(pictures(tmp_path, *levels)), np.random.default_rng(0)
+    angles = np.array([levels[it] for it in dataset.ids])[:, None] / 10 + random.uniform(0, 7, 64)
+    assert with_confirmed_groups(dataset, 2 * np.sin(angles) + random.normal(size=angles.shape)).groups is None
+
+
+def test_a_site_in_the_ids_or_the_folders_joins_no_named_patients(tmp_path):
+    site = {f"{'ab'[p // 5 % 2]}/{NAMES[p % 5]}/{p}.png": p % 5 for p in range(30)}
+    ids = [f"{NAMES[it]}_{4000 + p}" for p, it in enumerate(site.values())]
+    table = pd.DataFrame({"file": list(site), "label": ["ab"[it % 2] for it in site.values()], "patient": ids})
+    assert len(set(settled(read(pictures(tmp_path, *site), labels=table), site, site).groups)) == 30
+
+
+def test_boxes_cases_and_the_studies_that_only_repeat_them_are_no_patients(flat):
+    folder, table, _ = flat
+    boxes = pd.concat([table.assign(xmin=x, ymin=0, xmax=x + 2, ymax=2, exam_id=range(96)) for x in (0, 2)])
+    boxes.to_csv(path := folder.parent / "boxes.csv", index=False)
+    pairs = table.assign(pair=np.arange(96) // 2, exam_id=np.arange(96) // 2)
+    for dataset in (read(folder, labels=path, label="label", boxes=path), read(folder, labels=pairs, case="pair")):
+        assert (len(set(dataset.groups)), dataset.patients) == (len(dataset) // 2, None)
+        assert "--group" in grouping_warning(dataset)
+
+
 def test_files_named_in_two_ways(tmp_path):
     truth = {f"{'ab'[p % 2]}/{'IM' if p < 40 else 'SET2-IM'}-{p + 100}-{n}.png": p for p in range(60) for n in (1, 2)}
     assert same_partition(settled(read(pictures(tmp_path, *truth)), truth), truth)

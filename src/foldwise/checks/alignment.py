@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from foldwise.arrays import Flags, Floats, Ints, Pixels
-from foldwise.checks.texture import SIDE, band, bilinear, detail, resampling
+from foldwise.checks.texture import SIDE, band, bilinear, contours, detail, resampling
 from foldwise.stats.projection import blocks, unit_length
 
 RADIUS = 0.9  # only a central disc is compared: corners are what turning and cropping change
@@ -23,14 +23,15 @@ SHIFTS = (-0.12, -0.06, 0.0, 0.06, 0.12)
 STARTS = 3
 MOST_STRETCH = 1.5
 MOST_SHIFT = 0.35
+FLAT, QUIET_SHARE = 0.5, 0.25  # grey levels; and the share of all that is not flat
 
 
-def agreement(squares: Pixels, a: Ints, b: Ints) -> tuple[Floats, Floats]:
-    """Two correlations for each pair of rows, once aligned: of texture everywhere, and of the strong edges.
+def agreement(squares: Pixels, a: Ints, b: Ints) -> tuple[Floats, Floats, Floats]:
+    """Three correlations for each pair of rows, once aligned: of all texture, of the strong edges, and far from those.
 
-    Both are 0 for a pair that plainly does not align.
+    All are 0 for a pair that plainly does not align.
     """
-    texture, edges = np.zeros((2, len(a)), dtype=np.float32)
+    texture, edges, inside = np.zeros((3, len(a)), dtype=np.float32)
     for pairs in blocks(len(a), 32):
         live = np.arange(len(a))[pairs]
         warps, fits = _first_guess(detail(squares[a[live]], SEARCH_SIDE), detail(squares[b[live]], SEARCH_SIDE))
@@ -42,12 +43,25 @@ def agreement(squares: Pixels, a: Ints, b: Ints) -> tuple[Floats, Floats]:
         plausible &= np.abs(warps[:, :2, 2]).max(axis=1) < MOST_SHIFT
         texture[live] = fits * plausible
         edges[live] = _refine(band(squares[a[live]], SIDE), band(squares[b[live]], SIDE), warps, steps=1)[1] * plausible
-    return texture.clip(0, 1), edges.clip(0, 1)
+        inside[live] = _quiet_fit(squares[a[live]], squares[b[live]], warps) * plausible
+    return texture.clip(0, 1), edges.clip(0, 1), inside.clip(0, 1)
 
 
 def detailed_share(squares: Pixels) -> Floats:
     """About how much of each picture's compared part has any detail: little, for an outline on a flat ground."""
     return (detail(squares, SIDE)[:, _disc(SIDE, RADIUS)[0]] ** 2).mean(axis=1)
+
+
+def _quiet_fit(moved: Pixels, fixed: Pixels, warps: Floats) -> Floats:
+    """Strangers share a skull's outline, or a scanner's fan and lettering, but not the faint tissue between."""
+    disc, points = _disc(SIDE, RADIUS)
+    (seen, overlap), (seen_edges, _) = (_resample(it, warps[:, :2] @ points) for it in contours(moved))
+    target, target_edges = (it[:, disc] for it in contours(fixed))
+    edges = np.maximum(seen_edges, target_edges)
+    edges[~overlap | (edges <= FLAT)] = np.inf
+    rank = (QUIET_SHARE * np.isfinite(edges).sum(axis=1, keepdims=True)).astype(np.intp)
+    weights = (edges <= np.take_along_axis(np.sort(edges, axis=1), rank, axis=1)) / edges
+    return (unit_length(seen * weights) * unit_length(target * weights)).sum(axis=1)
 
 
 def _first_guess(moved: Floats, fixed: Floats) -> tuple[Floats, Floats]:

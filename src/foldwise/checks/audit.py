@@ -54,5 +54,6 @@ def findings(audit: Audit, dataset: Dataset) -> list[Finding]:
         for name, it in checks.items()
         if it.not_run
     ]
-    found += [Finding(UNCHECKED, paragraph(not_run))] if not_run else []
+    is_news = any(it.not_run and not it.is_told for it in checks.values())
+    found += [Finding(UNCHECKED if is_news else 0.0, paragraph(not_run))] if not_run else []
     return sorted(found, key=lambda it: -it.gravity)

@@ -1,4 +1,4 @@
-"""The sets of samples that pairs link, and the limit on their growth."""
+"""The sets of samples that pairs link, and the limits on their growth."""
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -9,6 +9,7 @@ from foldwise.arrays import Flags, Ints
 
 LARGEST_CHAIN = 0.25  # of the samples
 ALWAYS_JOINED = 6  # groups, or samples where there are no groups
+LARGEST_NEWCOMER = 0.03  # of the samples: a weak link moves no more, so that it never unites large parts of the data
 
 
 def chains(n: int, a: Ints, b: Ints) -> Ints:
@@ -23,20 +24,31 @@ def spanning(units: Ints, a: Ints, b: Ints) -> Flags:
     return np.array([joined.merge(*ends) for ends in zip(units[a].tolist(), units[b].tolist(), strict=True)], bool)
 
 
-def within_bounds(units: Ints, a: Ints, b: Ints) -> Flags:
-    """Join the pairs in order, and refuse those that would lengthen a chain which already holds much of the data."""
+def apart(units: Ints, known: Flags, a: Ints, b: Ints) -> Flags:
+    """The pairs that, taken in order, can be joined without uniting two units whose patients are `known`."""
     joined = DisjointSet(range(units.max() + 1))
-    sizes = np.bincount(units)
+    has_patient = np.bincount(units, known) > 0
     allowed = np.ones(len(a), dtype=bool)
-    for pair, (one, other) in enumerate(zip(units[a].tolist(), units[b].tolist(), strict=True)):
-        if joined.connected(one, other):
+    for pair, ends in enumerate(zip(units[a].tolist(), units[b].tolist(), strict=True)):
+        one, other = (joined[it] for it in ends)
+        allowed[pair] = one == other or not (has_patient[one] and has_patient[other])
+        if allowed[pair] and joined.merge(one, other):
+            has_patient[joined[one]] = has_patient[one] or has_patient[other]
+    return allowed
+
+
+def stars(units: Ints, a: Ints, b: Ints) -> Flags:
+    """The pairs that, taken in order, make no chain: a few units may gather round one that each of them resembles."""
+    joined = DisjointSet(range(units.max() + 1))
+    sizes, links = np.bincount(units), np.zeros(units.max() + 1, dtype=np.int64)
+    allowed = np.ones(len(a), dtype=bool)
+    for pair, ends in enumerate(zip(units[a].tolist(), units[b].tolist(), strict=True)):
+        if joined.connected(*ends):
             continue
-        size = sizes[joined[one]] + sizes[joined[other]]
-        links = joined.subset_size(one) + joined.subset_size(other)
-        # A few groups may always join, however large: a copy between two patients is a leak in any data set.
-        if links <= ALWAYS_JOINED or size <= LARGEST_CHAIN * len(units):
-            joined.merge(one, other)
-            sizes[joined[one]] = size
-        else:
-            allowed[pair] = False
+        newcomer, centre = sorted(ends, key=lambda it: (joined.subset_size(it), sizes[it]))
+        is_star = not links[newcomer] and links[centre] == joined.subset_size(centre) - 1 < ALWAYS_JOINED - 1
+        allowed[pair] = is_star and sizes[newcomer] <= max(ALWAYS_JOINED, LARGEST_NEWCOMER * len(units))
+        if allowed[pair]:
+            joined.merge(*ends)
+            links[list(ends)] += 1
     return allowed

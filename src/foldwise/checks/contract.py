@@ -48,6 +48,7 @@ class Check:
     findings: Sequence[Finding] = ()
     columns: Mapping[str, Array | pd.Series] = field(default_factory=dict)  # of audit.csv
     not_run: str | None = None  # why, as a clause
+    is_told: bool = False  # the score already tells of that cause, so it need not be given the same weight twice
 
 
 @dataclass(frozen=True)

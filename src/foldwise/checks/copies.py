@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Flags
+from foldwise.arrays import Flags, Ints
 from foldwise.checks.contract import Check, Checker, Finding
 from foldwise.checks.duplicates import KINDS, Duplicates
 from foldwise.data.dataset import Dataset
+from foldwise.data.description import sample_noun
+from foldwise.data.linking import group_codes
 from foldwise.words import counted, later, paragraph, tr
 
 
@@ -39,10 +41,32 @@ def conflicts(duplicates: Duplicates, dataset: Dataset) -> Iterator[Conflict]:
             tr("Keep each patient in one part."),
         ),
         (copies, dataset.labels, 0.6, tr("Copies of one picture have different labels"), tr("Decide which is right.")),
-        (copies, dataset.groups, 0.3, tr("Copies of one picture are filed under different groups"), merged),
+        (copies, dataset.patients, 0.3, tr("Copies of one picture are filed under different groups"), merged),
     ):
         if values and (pairs := among & duplicates.differing(values)).any():
             yield Conflict(pairs, gravity, _with_count(what, pairs), advice)
+
+
+class Joining(NamedTuple):
+    """What the search did to the count of units. The verdict, the methods and a split's page all quote it."""
+
+    lost: float  # the share of the groups that were merged away
+    sentence: str
+
+    @classmethod
+    def of(cls, dataset: Dataset, duplicates: Duplicates, units: Ints) -> "Joining":
+        groups = group_codes(dataset)
+        before, after = int(groups.max()) + 1, len(np.unique(units))
+        apart = counted(before, "group" if before < len(dataset) or dataset.patients else sample_noun(dataset))
+        if after == before:
+            return cls(0.0, tr("A search for copies and very alike pictures joined none of the {apart}.", apart=apart))
+        sentence = tr(
+            "Copies or very alike pictures ({pairs}) joined the {apart} into {units}.",
+            pairs=counted(int((duplicates.confident & duplicates.differing(groups)).sum()), "pair"),
+            apart=apart,
+            units=counted(after, "unit"),
+        )
+        return cls(1 - after / before, sentence)
 
 
 def _with_count(what: str, pairs: Flags) -> str:
@@ -56,22 +80,22 @@ def _findings(duplicates: Duplicates, dataset: Dataset) -> Iterator[Finding]:
     )
     if duplicates.held_back:
         advice = (
-            tr("Give the patient of each sample with --group.") if dataset.groups is None else tr("Check the groups.")
+            tr("Give the patient of each sample with --group.") if dataset.patients is None else tr("Check the groups.")
         )
         yield Finding(
-            0.95,
+            min(0.3 + 5 * duplicates.held_back / len(dataset), 0.95),
             paragraph(
                 [
                     tr(
-                        "Very alike pictures link so much of the data that {pairs} could not be kept in one fold. If"
-                        " they show the same patients, the score is too high.",
+                        "Lest a chain of resemblances join strangers, {pairs} of very alike pictures may lie in "
+                        "different folds. If they show the same patients, the score is too high.",
                         pairs=counted(duplicates.held_back, "pair"),
                     ),
                     advice,
                 ]
             ),
         )
-    if dataset.groups is None:
+    if dataset.patients is None:
         together = tr("They count as one group here; keep them together in any split of your own.")
         for pairs, what in (
             (duplicates.copies, tr("The data holds exact or near copies")),

@@ -7,13 +7,19 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.checks.chains import ALWAYS_JOINED, chains, within_bounds
+from foldwise.checks.alignment import detailed_share
+from foldwise.checks.chains import ALWAYS_JOINED, apart, chains, stars
 from foldwise.checks.exposure import blank
+from foldwise.checks.judging import ENOUGH_DETAIL, EVEN_THROUGHOUT
 from foldwise.checks.similar import similar_pairs
+from foldwise.checks.texture import grey_squares
 from foldwise.embeddings.embedding import Embedding
 
 KINDS = ("exact", "near", "alike", "possible")
 NEARLY_ALL = 0.9
+MANY_PICTURES = 4  # in a group
+EVEN_STEP = 0.5  # below this, two pictures share an outline and no more
+LONGEST_STEP = 2.0
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class Duplicates:
     b: Ints
     score: Floats  # from 0 to 1
     kind: Array  # one of KINDS
-    held_back: int = 0  # pairs listed as possible, because their chain would have swallowed the data set
+    held_back: int = 0  # pairs listed as possible, because they would have made a chain
 
     def __len__(self) -> int:
         return len(self.a)
@@ -55,12 +61,12 @@ class Duplicates:
         return column[self.a] != column[self.b]
 
 
-def find_duplicates(embedding: Embedding, groups: Sequence[str] | None) -> Duplicates:
-    """Labels play no part. `groups` only tell how large a unit a pair would make."""
+def find_duplicates(embedding: Embedding, groups: Sequence[str] | None, named: Flags | None = None) -> Duplicates:
+    """Labels play no part. `named` are the rows whose patient is named: only a copy unites two such patients."""
     n = len(embedding.glances)
     first = _first_alike([glance.pixel_hash for glance in embedding.glances])
-    # Two blank pictures are equal without being of one patient, and would tie strangers together.
-    informative = ~blank(embedding.glances)
+    own = np.arange(n) if groups is None else _first_alike(groups)
+    informative = ~blank(embedding.glances) & ~_placeholders(embedding, first, own)
     repeats = np.flatnonzero((first != np.arange(n)) & informative)
     exact = Duplicates(first[repeats], repeats, np.ones(len(repeats)), np.full(len(repeats), "exact"))
     distinct = np.flatnonzero((first == np.arange(n)) & informative)
@@ -68,20 +74,25 @@ def find_duplicates(embedding: Embedding, groups: Sequence[str] | None) -> Dupli
         return exact
 
     pairs = similar_pairs(embedding, distinct)
-    a, b, joined = pairs["a"].to_numpy(), pairs["b"].to_numpy(), pairs["in_scene"].to_numpy().copy()
-    # What nearly all the samples share is a phantom's or an atlas's outline, unless their fine detail agrees too.
-    scenes = chains(n, a[joined], b[joined])
-    is_template = np.bincount(scenes)[scenes[a]] > max(NEARLY_ALL * len(distinct), ALWAYS_JOINED)
-    is_template &= pairs["sure"].to_numpy()[is_template & joined].sum() < (is_template & joined).sum() / 2
-    joined &= ~is_template
-    units = merge_units(n, groups, exact)
-    units = chains(n, units[a[joined]], units[b[joined]])[units]
-    waiting = pairs["confirmed"].to_numpy() & ~joined & ~is_template
-    joined[waiting] = within_bounds(units, a[waiting], b[waiting])
-    units = chains(n, units[a[joined]], units[b[joined]])[units]
-    held_back = (waiting | is_template | pairs["refused"].to_numpy()) & (units[a] != units[b])
+    a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
+    # Among many pictures of two strangers, some two are bound to look alike.
+    known = (np.bincount(own)[own] >= MANY_PICTURES) | (False if named is None else named)
+    copies, firm, weak, template = _strengths(pairs, n, len(distinct))
+    # Two films of one patient can agree as well as an edited copy does. Those of two patients cannot.
+    copies |= pairs["unrivalled"].to_numpy() & known[a] & known[b] & (own[a] != own[b])
+    firm, weak = firm & ~copies, weak & ~copies
+    units, joined = merge_units(n, groups, exact), copies.copy()
 
-    kind = np.select([joined & pairs["same"].to_numpy(), joined], ["near", "alike"], "possible")
+    def united() -> Ints:
+        return chains(n, units[a[joined]], units[b[joined]])[units]
+
+    joined[firm] = apart(united(), known, a[firm], b[firm])
+    weak[weak] = apart(united(), known, a[weak], b[weak])
+    joined[weak] = stars(united(), a[weak], b[weak])
+    units = united()
+    held_back = (weak | template | pairs["refused"].to_numpy()) & (units[a] != units[b]) & ~(known[a] & known[b])
+
+    kind = np.select([copies, joined], ["near", "alike"], "possible")
     score = (pairs["likeness"].to_numpy() + joined) * 0.495
     linked = chains(n, a[joined], b[joined])
     order = np.argsort(-score, kind="stable")
@@ -93,6 +104,35 @@ def find_duplicates(embedding: Embedding, groups: Sequence[str] | None) -> Dupli
         np.concatenate([exact.kind, kind[order]]),
         int(held_back.sum()),
     )
+
+
+def _placeholders(embedding: Embedding, first: Ints, groups: Ints) -> Flags:
+    """A bland picture that many groups hold is a title page or an empty slice. Like a blank one, it shows nobody."""
+    holders = np.bincount(np.unique(np.stack([first, groups]), axis=1)[0])
+    shared = np.flatnonzero(holders > ALWAYS_JOINED)
+    shares = detailed_share(grey_squares([embedding.glances[row] for row in shared]))
+    return np.isin(first, shared[shares < ENOUGH_DETAIL])
+
+
+def _strengths(pairs: pd.DataFrame, n: int, distinct: int) -> tuple[Flags, Flags, Flags, Flags]:
+    """Which pairs are copies, which are firm enough to chain, which are weak, and which show only a template."""
+    a, b, in_scene, sure, misfit, even = (
+        pairs[it].to_numpy() for it in ("a", "b", "in_scene", "sure", "misfit", "even")
+    )
+    # What nearly all the samples share is a phantom's or an atlas's outline, unless their fine detail agrees too.
+    scenes = chains(n, a[in_scene], b[in_scene])
+    template = np.bincount(scenes)[scenes[a]] > max(NEARLY_ALL * distinct, ALWAYS_JOINED)
+    template &= sure[template & in_scene].sum() < (template & in_scene).sum() / 2
+    linking = (in_scene | pairs["confirmed"].to_numpy()) & ~template
+    # A step from frame to frame is about as small as their other steps. One from a clip to another is not.
+    least = np.ones(n)
+    for ends in (a, b):
+        np.minimum.at(least, ends, misfit)
+    is_step = (misfit <= LONGEST_STEP * np.maximum(least[a], least[b])) & (even >= EVEN_STEP)
+    copies = linking & pairs["same"].to_numpy()
+    firm = linking & ~copies & in_scene & (is_step | (even >= EVEN_THROUGHOUT))
+    weak = linking & ~copies & ~firm & ((even >= EVEN_STEP) | pairs["unrivalled"].to_numpy())
+    return copies, firm, weak, template
 
 
 def merge_units(n: int, groups: Sequence[str] | None, duplicates: Duplicates) -> Ints:

@@ -23,6 +23,10 @@ MOST_MISFIT = 0.4  # of a good decoy's
 MOST_MISFIT_WHEN_TINY = 0.25
 SURE_MISFIT, SURE_DETAIL = 0.08, 0.68  # strangers do not agree so well over so much of a picture
 COPY_MISFIT, COPY_EDGES = 0.033, 0.98  # either will do. Two chest films of one patient fall just short of both
+COPY_INSIDE = 0.8
+EDITED_MISFIT, EDITED_INSIDE = 0.06, 0.92  # turning and cropping blur the edges more than what lies between
+ENOUGH_DETAIL, EVEN_THROUGHOUT = 0.45, 0.9
+RIVALS, RIVAL_MISFIT = 6, 0.5  # a sample's nearest neighbours, and a share of the third best one's misfit
 
 
 class Judge:
@@ -30,17 +34,20 @@ class Judge:
 
     texture, misfit   how well the fine detail agrees, and how ill detail and edges do, each from 0 to 1
     detail            the share of the picture that has detail which agrees
+    even              how well the faint parts agree, as a share of `texture`: low if only an outline is shared
     alike             they agree as copies do
     sure              so well, and in so much detail, that no comparison is needed
     confirmed         sure, or alike and far more so than the sample's other look-alikes
-    same              so nearly perfectly that, if they are joined, they are one picture
+    unrivalled        they agree as an edited copy does, and far better than either sample's very nearest do
+    same              they are one picture: the agreement is nearly perfect, and is no mere outline that others share
     """
 
     def __init__(self, glances: Sequence[Glance], squares: Pixels, neighbours: Neighbours) -> None:
         self.n, self.glances, self.squares = len(squares), glances, squares
         first = min(FIRST_DECOY, max(self.n // 4, 3))
-        self.decoys = neighbours.rows[:, first : first + DECOYS]
-        self.decoy_misfit = np.full(self.n, np.nan)
+        # Not the very best of either, which may be copies too.
+        self.decoys = _Yardstick(squares, neighbours.rows[:, first : first + DECOYS], place=1)
+        self.rivals = _Yardstick(squares, neighbours.rows[:, :RIVALS], place=2)
         self.pairs = self._judge(*np.empty((2, 0), dtype=np.int64))
 
     @property
@@ -69,7 +76,7 @@ class Judge:
             queue = queue[batch:]
 
     def _judge(self, a: Ints, b: Ints) -> pd.DataFrame:
-        texture, edges = agreement(self.squares, a, b)
+        texture, edges, inside = agreement(self.squares, a, b)
         misfit, detail = _misfit(texture, edges), np.zeros(len(a))
         tiny = np.zeros(len(a), dtype=bool)
         aligned = np.flatnonzero(texture >= SIMILAR_TEXTURE)
@@ -77,23 +84,40 @@ class Judge:
             shares = detailed_share(self.squares[a[some]]), detailed_share(self.squares[b[some]])
             detail[some] = texture[some] * np.minimum(*shares)
             tiny[some] = [is_tiny(self.glances[a[it]]) and is_tiny(self.glances[b[it]]) for it in some]
-        sure = (misfit <= SURE_MISFIT) & (detail >= SURE_DETAIL)
+        even = inside / np.maximum(texture, SIMILAR_TEXTURE)
+        sure = (misfit <= SURE_MISFIT) & (detail >= SURE_DETAIL) & (even >= EVEN_THROUGHOUT)
         same_edges = (texture >= SIMILAR_TEXTURE) & (edges >= np.where(tiny, SAME_EDGES_WHEN_TINY, SAME_EDGES))
         alike = same_edges | ((texture >= SAME_TEXTURE) & ~tiny)
         # Any two handwritten ones align well. A copy aligns far better than the sample's other look-alikes do.
-        self._try_decoys(np.unique(b[alike & ~sure]))
-        allowed = np.where(tiny, MOST_MISFIT_WHEN_TINY, MOST_MISFIT) * self.decoy_misfit[b]
-        confirmed, same = sure | (alike & (misfit < allowed)), (misfit <= COPY_MISFIT) | (edges >= COPY_EDGES)
-        measures = {"a": a, "b": b, "texture": texture, "misfit": misfit, "detail": detail}
-        return pd.DataFrame(measures | {"alike": alike, "sure": sure, "confirmed": confirmed, "same": same})
+        allowed = np.where(tiny, MOST_MISFIT_WHEN_TINY, MOST_MISFIT)
+        confirmed = sure | self.decoys.beaten(b, misfit / allowed, among=alike & ~sure)
+        perfect = (misfit <= COPY_MISFIT) | (edges >= COPY_EDGES)
+        close = perfect | (misfit <= EDITED_MISFIT)
+        needed = np.where(misfit <= COPY_MISFIT, COPY_INSIDE, EDITED_INSIDE)
+        same = close & (inside >= needed) & (detail >= ENOUGH_DETAIL)
+        unrivalled = close & confirmed & ~same
+        for rows in (a, b):
+            unrivalled = self.rivals.beaten(rows, misfit / RIVAL_MISFIT, among=unrivalled)
+        same |= perfect & unrivalled
+        measures = {"a": a, "b": b, "texture": texture, "misfit": misfit, "detail": detail, "even": even}
+        verdicts = {"alike": alike, "sure": sure, "confirmed": confirmed, "unrivalled": unrivalled, "same": same}
+        return pd.DataFrame(measures | verdicts)
 
-    def _try_decoys(self, rows: Ints) -> None:
-        rows = rows[np.isnan(self.decoy_misfit[rows])]
-        decoys = self.decoys[rows]
-        misfit = _misfit(*agreement(self.squares, decoys.ravel(), rows.repeat(decoys.shape[1])))
-        # The second best, as the best may be a copy that the features did not know.
-        padded = np.hstack([misfit.reshape(decoys.shape), np.ones((len(rows), 2))])
-        self.decoy_misfit[rows] = np.sort(padded, axis=1)[:, 1]
+
+class _Yardstick:
+    """How well each sample aligns with some `others`: the misfit in this `place` from the best, found when needed."""
+
+    def __init__(self, squares: Pixels, others: Ints, place: int) -> None:
+        self.squares, self.others, self.place = squares, others, place
+        self.misfit = np.full(len(squares), np.nan)
+
+    def beaten(self, rows: Ints, misfit: Floats, among: Flags) -> Flags:
+        new = np.unique(rows[among & np.isnan(self.misfit[rows])])
+        others = self.others[new]
+        texture, edges, _ = agreement(self.squares, others.ravel(), new.repeat(others.shape[1]))
+        padded = np.hstack([_misfit(texture, edges).reshape(others.shape), np.ones((len(new), self.place + 1))])
+        self.misfit[new] = np.sort(padded, axis=1)[:, self.place]
+        return among & (misfit < self.misfit[rows])
 
 
 def numbered(a: Ints, b: Ints, n: int) -> Ints:

@@ -1,5 +1,7 @@
 """Whether samples that share a folder, a part of their name or a cell look more alike than strangers do."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -26,9 +28,16 @@ def with_confirmed_groups(dataset: Dataset, features: Floats) -> Dataset:
         if clue.standing != "guess" or not may_join(codes_of(clue.values), used, groups, named=False):
             continue
         clue = _without_catch_alls(clue, looks, groups)
-        if looks.are_alike(codes := codes_of(clue.values), groups):
+        codes = codes_of(clue.values)
+        if looks.are_alike(codes, groups) and not looks.shade_off(codes, groups, _places(clue.values)):
             clues[at], groups = replace(clue, used=True), linked(groups, codes)
     return with_groups(dataset, clues) if clues != list(dataset.clues) else dataset
+
+
+def _places(values: Sequence[str]) -> Ints:
+    """Each value's place among them all, with numbers in order of size."""
+    padded = [re.sub(r"\d+", lambda number: number[0].zfill(20), it) for it in values]
+    return np.unique(padded, return_inverse=True)[1]
 
 
 def _without_catch_alls(clue: Clue, looks: "_Looks", groups: Ints) -> Clue:
@@ -57,21 +66,35 @@ class _Looks:
 
     def are_alike(self, codes: Ints, groups: Ints) -> bool:
         """Only samples that `groups` does not yet link are compared."""
-        joining = np.flatnonzero(np.bincount(np.unique(np.stack([codes, groups]), axis=1)[0]) > 1)
-        chosen = self._random.permutation(joining)[:MOST_GROUPS]
-        trials = [it for code in chosen if (it := self.trials(codes, groups, code, TRIALS // len(chosen)))]
-        if not trials:
+        if not (trials := self._all_trials(codes, groups)):
             return False
         means = np.array([np.mean(it) for it in trials])
         # A pair is tried from both ends, and so two trials count as one.
         spread = max(means.std(), CHANCE_SPREAD * np.sqrt(np.mean([min(1, 2 / len(it)) for it in trials])))
         return bool(means.mean() >= max(LEAST_LIKENESS, 0.5 + LEAST_STANDARD_ERRORS * spread / np.sqrt(len(means))))
 
-    def trials(self, codes: Ints, groups: Ints, code: int, most: int) -> list[float]:
-        """For some members, how often the nearest of their mates is nearer than the nearest of as many strangers."""
+    def shade_off(self, codes: Ints, groups: Ints, places: Ints) -> bool:
+        """Slice 11 is as much like slice 12 as like another slice 11. Patient 11 is not like patient 12."""
+        trials = self._all_trials(codes, groups, places)
+        return bool(np.mean([np.mean(it) for it in trials]) < LEAST_LIKENESS)
+
+    def _all_trials(self, codes: Ints, groups: Ints, places: Ints | None = None) -> list[list[float]]:
+        joining = np.flatnonzero(np.bincount(np.unique(np.stack([codes, groups]), axis=1)[0]) > 1)
+        chosen = self._random.permutation(joining)[:MOST_GROUPS]
+        return [it for code in chosen if (it := self.trials(codes, groups, code, TRIALS // len(chosen), places))]
+
+    def trials(self, codes: Ints, groups: Ints, code: int, most: int, places: Ints | None = None) -> list[float]:
+        """For some members, how often the nearest of their mates is nearer than the nearest of as many strangers.
+
+        With `places`, the strangers are those whose own place is nearest.
+        """
         members = np.flatnonzero(codes == code)
         outside = (codes != code) & ~np.isin(groups, groups[members])
         strangers = {it: self._classes[it][outside[self._classes[it]]] for it in set(self._labels[members].tolist())}
+        if places is not None:
+            for label, rows in strangers.items():
+                nearness = np.abs(places[rows] - places[members[0]]) + self._random.random(len(rows))
+                strangers[label] = rows[np.argsort(nearness)[: 2 * len(members)]]
         comparable = members[[len(strangers[label]) > 0 for label in self._labels[members]]]
         scores = []
         for row in self._random.permutation(members)[:most]:

@@ -7,13 +7,19 @@ from foldwise.data.dataset import Dataset
 from foldwise.targets.contract import Doubts
 from foldwise.words import later, tr
 
+AT_CHANCE = later("a model that does not clearly beat chance cannot judge labels")
+
 
 def _examine(subject: Subject) -> Doubts | str:
     """Or else why nothing was checked, as a clause."""
     if isinstance(subject.answers, str):
         return subject.answers
-    doubts = subject.dataset.target.doubts(subject.answers)
-    return later("too few groups share each label") if np.isnan(doubts.score).all() else doubts
+    target = subject.dataset.target
+    doubts = target.doubts(subject.answers)
+    if np.isnan(doubts.score).all():
+        return later("too few groups share each label")
+    low = target.estimate(subject.answers, seed=subject.seed)[target.main].low
+    return AT_CHANCE if low is not None and low <= (target.metrics[target.main].chance or 0) else doubts
 
 
 def _answer(found: Doubts | str, dataset: Dataset) -> Check:
@@ -35,6 +41,7 @@ def _answer(found: Doubts | str, dataset: Dataset) -> Check:
         ),
         {"label_doubt": score, "doubtful": flag_column(flagged, score), "suggested": suggested},
         found if isinstance(found, str) else None,
+        is_told=found is AT_CHANCE,
     )
 
 

@@ -11,14 +11,15 @@ import pandas as pd
 
 from foldwise.arrays import Flags, Floats, Ints
 from foldwise.checks.chains import ALWAYS_JOINED, LARGEST_CHAIN, chains, spanning
-from foldwise.checks.judging import Judge, numbered
+from foldwise.checks.judging import ENOUGH_DETAIL, Judge, numbered
 from foldwise.checks.neighbours import Neighbours, nearest_outside
 
 REACHES = (0.05, 0.08, 0.12, 0.2, 0.33)  # misfits: a scene is all that pairs within one of these link
 GAP = 0.6  # a close pair's misfit, as a share of the reach
-CLOSE_TEXTURE, ENOUGH_DETAIL = 0.7, 0.45
+CLOSE_TEXTURE = 0.7
 CLOSE_OUTLINE = 0.1  # the misfit allowed with less than those in common: strangers can share an outline
 CLOSE_SHARE = 0.8  # of the pairs that hold a scene together
+EVEN_SCENE = 0.6  # their median. Strangers on one scanner agree in its fan and lettering, and little else
 FEWEST_FRAMES = 4
 TRIED_EACH_ROUND = 3
 PLAIN_MISFIT = 0.12
@@ -69,6 +70,7 @@ def _scene_pairs(judge: Judge) -> tuple[Ints, Ints]:
         shares, count = of_set.transform("mean"), of_set["close"].transform("size").to_numpy()
         frames = np.bincount(sets)[sets[a[links]]]
         scene = (shares["close"].to_numpy() >= CLOSE_SHARE) & (frames >= FEWEST_FRAMES)
+        scene &= pairs["even"].iloc[links].groupby(sets[a[links]]).transform("median").to_numpy() >= EVEN_SCENE
         trusted = (frames <= LARGEST_CHAIN * n) | (count < ALWAYS_JOINED) | (shares["plain"].to_numpy() >= 0.5)
         joined[links[scene & trusted]] = True
         refused[links[scene & ~trusted]] = True
@@ -89,7 +91,8 @@ def _island_pairs(judge: Judge, vectors: Floats, neighbours: Neighbours, linked:
         if others and _is_island(vectors, sets == each):
             star = numbered(first, np.array(others), judge.n)
             judge.try_pairs(star[judge.untried(star)])
-            if _within(judge.pairs[np.isin(judge.numbers, star)], ANY_ALIGNMENT).mean() >= 0.5:
+            tried = judge.pairs[np.isin(judge.numbers, star)]
+            if (_within(tried, ANY_ALIGNMENT) & (tried["even"] >= EVEN_SCENE)).mean() >= 0.5:
                 found.append(star)
     return np.concatenate(found)
 

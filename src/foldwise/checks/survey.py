@@ -15,6 +15,7 @@ from foldwise.checks.kinship import with_confirmed_groups
 from foldwise.data import plan_preprocessing
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, grouping_warning
+from foldwise.data.linking import named_rows
 from foldwise.data.losses import require_same_question, require_samples
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.embeddings.backbones import choose_backbone
@@ -115,7 +116,8 @@ def survey(
 def survey_of(seen: Seen, backbone: Backbone, reader: CaseReader | None) -> Survey:
     """Patients and copies are looked for among the images. Then each case becomes one row."""
     images = settle_patients(seen.images, seen.embedding)
-    seen, duplicates = replace(seen, images=images), find_duplicates(seen.embedding, images.groups)
+    seen = replace(seen, images=images)
+    duplicates = find_duplicates(seen.embedding, images.groups, named_rows(images))
     units = merge_units(len(images), images.groups, duplicates)
     if images.layout.each_box:  # two boxes of one picture may well show the same surroundings
         duplicates = duplicates.take(duplicates.differing([it.rpartition("#")[0] for it in images.ids]))

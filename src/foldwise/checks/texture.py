@@ -46,6 +46,12 @@ def detail(squares: Pixels, side: int) -> Floats:
     return levels / np.sqrt(_blur(levels**2, 2.0) + np.float32(NOISE**2))
 
 
+def contours(squares: Pixels) -> tuple[Floats, Floats]:
+    """Detail a little coarser than noise, and the strength of the strongest edge within two pixels of each point."""
+    levels = _blur(squares.astype(np.float32), 0.9) - _blur(squares.astype(np.float32), 2.0)
+    return levels, scipy.ndimage.maximum_filter(np.abs(levels), (1, 5, 5))
+
+
 def bilinear(places: Floats, side: int) -> tuple[list[Ints], list[Floats]]:
     """For (warps, 2, points) on a picture that spans -1 to 1: the four pixels around each point, and their weights."""
     pixels = ((places + 1) * (side / 2) - 0.5).clip(0, side - 1.001)

@@ -15,7 +15,6 @@ from foldwise.data.regions import Region
 from foldwise.data.scan import Header, Kind, Scan, Source
 from foldwise.targets import TARGETS
 from foldwise.targets.contract import Target
-from foldwise.words import later
 
 if TYPE_CHECKING:
     from foldwise.data.schema import Column
@@ -24,7 +23,6 @@ __all__ = ["NO_FINDING", "Clue", "Dataset", "Exclusion", "Header", "Kind", "Memb
 
 NO_FINDING = "No Finding"
 ROWS = "|"  # joins the cells of a sample or a case whose rows differ
-THE_CASES = later("the cases")  # as the origin of groups
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,9 @@ class Clue:
 
     origin: str  # for a person, and without any name: 'column "lesion_id"'
     values: tuple[str, ...] = field(repr=False)  # one a sample, and empty where it is not known
-    # Said to be the patient; said to be a part of one, such as a lesion; or in need of the pictures' support.
-    standing: Literal["patient", "part", "guess"]
+    # Said to be the patient; said to be a part of one, such as a lesion; in need of the pictures' support; or our
+    # own, which keeps a case or a picture's boxes together and says nothing of patients.
+    standing: Literal["patient", "part", "guess", "own"]
     used: bool = False
     secret: bool = False  # from DICOM headers: the values must never reach any output
 
@@ -95,6 +94,11 @@ class Dataset:
     def values(self, heading: str) -> pd.Series:
         """A column as its schema reads it: floats for an amount, and otherwise a Categorical. A gap is NaN."""
         return self.schema[heading].values(self.columns[heading])
+
+    @property
+    def patients(self) -> tuple[str, ...] | None:
+        """The groups, unless they do no more than keep each case or picture whole."""
+        return None if {it.standing for it in self.clues if it.used} == {"own"} else self.groups
 
     def members(self, row: int) -> tuple[Member, ...]:
         return self.held[row] if self.held else (Member(self.ids[row], self.sources[row], self.ids[row]),)

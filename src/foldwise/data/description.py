@@ -2,7 +2,7 @@
 
 import re
 
-from foldwise.data.dataset import THE_CASES, Dataset
+from foldwise.data.dataset import Dataset
 from foldwise.words import counted, later, listed, tr
 
 
@@ -18,8 +18,8 @@ def data_line(dataset: Dataset) -> str:
         line = tr("{cases} ({images})", cases=line, images=listed([images, *dataset.layout.views]))
     if dataset.labels:
         line = tr("{samples} {labels}", samples=line, labels=dataset.target.describe(dataset.truth))
-    if dataset.groups is not None and dataset.group_origin != THE_CASES:
-        groups = counted(len(set(dataset.groups)), "group")
+    if dataset.patients is not None:
+        groups = counted(len(set(dataset.patients)), "group")
         line = tr("{samples}, from {groups} ({origin})", samples=line, groups=groups, origin=dataset.group_origin)
     elif dataset.independent:
         line = tr("{samples}, each said to be from another patient", samples=line)
@@ -29,13 +29,13 @@ def data_line(dataset: Dataset) -> str:
 
 
 def grouping_warning(dataset: Dataset) -> str | None:
-    if dataset.group_origin == THE_CASES and not dataset.independent:
+    if dataset.patients is not None or dataset.independent:
+        return None
+    if dataset.layout.has_cases:
         return later(
             "Each case is taken for another patient. If any patient has several cases, the score is too high: name the "
             "patients with --group or --group-pattern."
         )
-    if dataset.groups is not None or dataset.independent:
-        return None
     return tr(
         "No patients or groups were given or found. If any patient has several {samples}, the score is too high. Name "
         "them with --group or --group-pattern or, if each is another patient, add --group none.",

@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 
 from foldwise.arrays import Ints
-from foldwise.data.dataset import THE_CASES, Clue
+from foldwise.data.dataset import Clue
 from foldwise.data.guessing import LARGEST_SHARE, guesses
 from foldwise.data.labels import MISSING
 from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS, codes_of, linked, may_join
@@ -27,6 +27,8 @@ UNKNOWN = MISSING | {"none", "无", "anon", "anonymous", "anonymized", "anonymis
 PATIENT_IN_PATH = re.compile(
     r"(?<![a-z])(?:patient|subject|participant|person|subj|sub|pat|患者|病人)[-_ ]?(?:id|no)?[-_ ]?\d+", re.I
 )
+# Of the headings for a part of a patient, these may also mean the patient.
+PART_HEADING = re.compile(rf"(?!case|study|group|病例)(?:{headings.PART_OF_PERSON.pattern})$")
 DICOM_PATIENT = later("the DICOM patient id")
 MANY_BLANKS = 0.02  # of the samples
 
@@ -39,7 +41,7 @@ def find_clues(reading: Reading, options: DataOptions, joined: Joined) -> list[C
     columns = joined.cells_of(samples)
     given = _given(reading, options, joined)
     named = [*_patients(reading, columns, joined), *_parts_of_patients(reading, columns, joined)]
-    clues = [given, *named] if given else _in_use(named, len(samples))
+    clues = [given, *named] if given else _in_use(named, codes_of([it.case or it.picture for it in samples]))
     if not options.keep_ungrouped:
         _exclude_blanks(reading, clues, chosen=given is not None)
     kept = [row for row, sample in enumerate(samples) if sample.problem is None]
@@ -55,13 +57,13 @@ def find_clues(reading: Reading, options: DataOptions, joined: Joined) -> list[C
 def _cases(reading: Reading, others: list[Clue]) -> list[Clue]:
     """Whatever the patients are, a case stays whole, and so does a picture that was cut into boxes."""
     found = {
-        THE_CASES: [it.case for it in reading.usable],
+        later("the cases"): [it.case for it in reading.usable],
         later("the pictures"): [it.picture for it in reading.usable],
     }
     apart: Ints = np.arange(len(reading.usable))
     groups = reduce(linked, (codes_of(it.values) for it in others if it.used), apart)
     return [
-        Clue(origin, tuple(values), "part", used=True)
+        Clue(origin, tuple(values), "own", used=True)
         for origin, values in found.items()
         if any(values) and linked(groups, codes_of(values)).max() < groups.max()
     ]
@@ -82,7 +84,9 @@ def _given(reading: Reading, options: DataOptions, joined: Joined) -> Clue | Non
         origin = later("the given groups")
     else:
         return None
-    return Clue(origin, tuple(_known([sample.group for sample in reading.usable])), "patient", used=True)
+    is_part = not options.group_pattern and PART_HEADING.match(headings.bare_key(joined.group_column or ""))
+    values = tuple(_known([sample.group for sample in reading.usable]))
+    return Clue(origin, values, "part" if is_part else "patient", used=True)
 
 
 def _groups_from_pattern(reading: Reading, pattern: str) -> None:
@@ -148,14 +152,15 @@ def _are_ids(values: set[str]) -> bool:
     return sum(any(map(str.isdigit, value)) for value in values) > len(values) / 2
 
 
-def _in_use(named: list[Clue], count: int) -> list[Clue]:
-    """Use each clue that tells samples apart and adds to those before it."""
+def _in_use(named: list[Clue], wholes: Ints) -> list[Clue]:
+    """Use each clue that tells samples apart and adds to those before it. `wholes` are their cases or pictures."""
     clues: list[Clue] = []
-    groups: Ints = np.arange(count)
+    groups: Ints = np.arange(len(wholes))
     for clue in named:
         codes, used = codes_of(clue.values), [it for it in clues if it.used]
-        # Lesions or studies that are all different may yet be of the same patients.
-        tells = len(set(clue.values) - {""}) > 1 and (clue.standing == "patient" or codes.max() + 1 < count)
+        # Lesions or studies that each hold one case or picture may yet be of the same patients.
+        joins = linked(wholes, codes).max() < wholes.max()
+        tells = len(set(clue.values) - {""}) > 1 and (clue.standing == "patient" or joins)
         if tells and may_join(codes, used, groups, named=clue.standing == "patient"):
             clue, groups = replace(clue, used=True), linked(groups, codes)
         clues.append(clue)

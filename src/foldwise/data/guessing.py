@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from random import Random
 from statistics import median
 
 from foldwise.data.dataset import Clue
@@ -17,9 +18,12 @@ from foldwise.words import later
 NUMBER = re.compile(r"(?<![0-9a-z])(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,})(?![0-9a-z])|\d+", re.I)
 NOT_A_PATIENT = re.compile(
     r"(?<![a-z])(?:slice|frame|tile|patch|view|phase|echo|channel|level|mag|zoom|aug|rot|fold|batch|day|week|month|age|"
-    r"grade|stage|class|site|cent(?:er|re)|clinic|hospital|scanner)[-_ ]?\d+$",
+    r"grade|stage|class|site|cent(?:er|re)|clinic|hosp(?:ital)?|scanner|source|src|dataset|cohort|device|machine|vendor|"
+    r"inst(?:itution)?|sl|slc|z|层|医院|中心)[-_ ]?\d+$",
     re.I,
 )
+SOURCE = re.compile(r"(?<![a-z])(?:site|cent(?:er|re)|clinic|hospital|scanner|source|dataset|vendor)[-_ ]?[a-z]$", re.I)
+OF_A_PATIENT = re.compile(r"(?<![a-z])(?:p|pt|id|case|vid|video|clip|slide|exam|lesion)[-_ ]?\d+$", re.I)
 MAGNIFICATION = re.compile(r"(?<![\d.])(?:1\.25|2\.5|[245]|[1246]0|63|[1246]00|1000)[x×倍]?$", re.I)
 DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[-_.]?[01]\d(?:[-_.]?[0-3]\d)?$")
 MOST_NUMBERS = 3  # of a name, counted from each end
@@ -32,22 +36,27 @@ class _Guess:
     values: list[str]
     above: Sequence[str] = ()  # what precedes each value in its path
     secret: bool = False
+    may_mix_labels: bool = True  # where the name's form suggests a site or a slice, only the labels speak for a patient
 
 
 def guesses(samples: list[Sample], columns: dict[str, list[str]], known: list[Clue], *, in_files: bool) -> list[Clue]:
     """Likeliest first. The ids that are `known` may name one view or visit, so their parts are tried too."""
     found = [*_folders(samples), *_names(samples)] if in_files else []
-    for clue in known:
-        found += _parts(later("a part of {origin}", origin=clue.origin), clue.values, [""] * len(samples), clue.secret)
     found += [
         _Guess(later("column {name}", name=quoted(name)), cells)
         for name, cells in columns.items()
         if _may_group(name, cells)
     ]
+    if named := [it for it in known if it.standing == "patient" and all(it.values)]:
+        # What holds several named patients is a site. But anonymising may give each DICOM study another id.
+        found = [it for it in found if all(clue.secret for clue in named) and len(set(it.values)) >= MANY_GROUPS]
+    for clue in known:
+        parts = _parts(later("a part of {origin}", origin=clue.origin), clue.values, [""] * len(samples), clue.secret)
+        found += [it for it in parts if clue.standing != "patient" or _keeps_the_number(it.values, clue.values)]
     labels = [sample.label for sample in samples]
     seen = {clue.values for clue in known}
     clues = []
-    for guess in sorted((it for it in found if _is_plausible(it.values, labels)), key=_doubt):
+    for guess in sorted((it for it in found if _is_plausible(it, labels)), key=_doubt):
         if (values := tuple(guess.values)) not in seen:
             seen.add(values)
             clues.append(Clue(guess.origin, values, "guess", secret=guess.secret))
@@ -56,6 +65,15 @@ def guesses(samples: list[Sample], columns: dict[str, list[str]], known: list[Cl
 
 def file_name(sample: Sample) -> str:
     return stem(sample.id.rpartition("/")[2].partition("#")[0])
+
+
+def _keeps_the_number(parts: Sequence[str], ids: Sequence[str]) -> bool:
+    """A patient's own number is the longest in the id. What comes before it is a site, and what follows a view."""
+    kept = [
+        max(reversed(NUMBER.findall(name)), key=len, default=name) in part
+        for part, name in set(zip(parts, ids, strict=True))
+    ]
+    return sum(kept) >= 0.9 * len(kept)
 
 
 def _folders(samples: list[Sample]) -> Iterator[_Guess]:
@@ -99,7 +117,11 @@ def _parts(origin: str, names: Sequence[str], above: list[str], secret: bool = F
     for start in sorted(starts, key=lambda it: len(set(it.values()))):
         # A start that ends in a side or a stain says no more of the patient than a shorter one.
         if len({_last_piece(text) for text in set(start.values())}) >= FEWEST_GROUPS:
-            yield _Guess(origin, [start.get(name, "") for name in names], above, secret)
+            # A site's samples are numbered throughout the study, and a patient's again from the start.
+            rest = {name[len(text) :] for name, text in start.items()}
+            like_sites = len(set(start.values())) < MANY_GROUPS and len(rest) == len(start)
+            may_mix = not like_sites or _mostly(OF_A_PATIENT, list(start.values()))
+            yield _Guess(origin, [start.get(name, "") for name in names], above, secret, may_mix)
     for place in places:
         at = {name: each[place] for name, each in spans.items() if len(each) > place}
         values = [name[slice(*at[name])] if name in at else "" for name in names]
@@ -107,7 +129,11 @@ def _parts(origin: str, names: Sequence[str], above: list[str], secret: bool = F
         texts = [name[: end[1]] for name, end in at.items()]
         if _repeats(values) and not _all_are_settings(texts) and not _mostly(DATE, texts):
             before = [f"{start}/{name[: at.get(name, (0,))[0]]}" for start, name in zip(above, names, strict=True)]
-            yield _Guess(origin, values, before, secret)
+            # A number after what already tells the files apart is a slice's or a frame's.
+            is_late = len(set(before)) >= 0.9 * len(at)
+            rest = {name[:start] + name[end:] for name, (start, end) in at.items()}
+            like_sites = len(set(values)) < MANY_GROUPS and len(rest) == len(at)
+            yield _Guess(origin, values, before, secret, not (is_late or like_sites) or _mostly(OF_A_PATIENT, texts))
 
 
 def _last_piece(text: str) -> str:
@@ -125,7 +151,7 @@ def _mostly(pattern: re.Pattern[str], values: Sequence[str]) -> bool:
 
 
 def _all_are_settings(values: Sequence[str]) -> bool:
-    return _mostly(NOT_A_PATIENT, values) or _mostly(MAGNIFICATION, values)
+    return any(_mostly(it, values) for it in (NOT_A_PATIENT, SOURCE, MAGNIFICATION))
 
 
 def _may_group(heading: str, cells: list[str]) -> bool:
@@ -139,13 +165,20 @@ def _may_group(heading: str, cells: list[str]) -> bool:
     return not measured and max(counts.values()) <= 0.1 * len(cells)
 
 
-def _is_plausible(values: list[str], labels: list[str | None]) -> bool:
-    counts = Counter(filter(None, values))
+def _is_plausible(guess: _Guess, labels: list[str | None]) -> bool:
+    values, counts = guess.values, Counter(filter(None, guess.values))
     if len(counts) < FEWEST_GROUPS or max(counts.values()) > LARGEST_SHARE * len(values) or _all_are_settings(values):
         return False
+    mixing = _mixing(values, labels)
+    if not guess.may_mix_labels:
+        return mixing <= _mixing(values, Random(0).sample(labels, len(labels))) / 4
     # A few words that each occur in several classes are views, stains or parts of the body.
-    in_one_class = len({pair for pair in zip(values, labels, strict=True) if pair[0]}) <= 1.2 * len(counts)
-    return len(counts) >= MANY_GROUPS or in_one_class or _mostly(NUMBER, values)
+    return len(counts) >= MANY_GROUPS or mixing <= 0.2 * len(counts) or _mostly(NUMBER, values)
+
+
+def _mixing(values: list[str], labels: list[str | None]) -> int:
+    """How many labels the values have beyond one each."""
+    return len({pair for pair in zip(values, labels, strict=True) if pair[0]}) - len(set(values) - {""})
 
 
 def _doubt(guess: _Guess) -> tuple[bool, bool, bool]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Ints
+from foldwise.arrays import Flags, Ints
 from foldwise.data.dataset import Clue, Dataset
 from foldwise.data.labels import spelling_key, usual_spellings
 from foldwise.words import and_joined
@@ -35,6 +35,12 @@ def codes_of(values: Sequence[str]) -> Ints:
 
 def group_codes(dataset: Dataset) -> Ints:
     return np.arange(len(dataset)) if dataset.groups is None else np.unique(dataset.groups, return_inverse=True)[1]
+
+
+def named_rows(dataset: Dataset) -> Flags:
+    """The samples whose patient is stated, and not merely guessed."""
+    stated = [it.values for it in dataset.clues if it.used and it.standing == "patient"]
+    return np.array([any(values[row] for values in stated) for row in range(len(dataset))], dtype=bool)
 
 
 def linked(first: Ints, second: Ints) -> Ints:

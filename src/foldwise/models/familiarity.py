@@ -74,8 +74,8 @@ def _threshold(scores: Floats, units: Ints) -> float:
     return max(min(threshold, float(ceiling)), 1.0)
 
 
-def drift(familiarity: Familiarity, answers: Predictions, ids: Sequence[str]) -> Drift:
-    """One line on a batch. It names the samples to label first."""
+def drift(familiarity: Familiarity, answers: Predictions, ids: Sequence[str] = ()) -> Drift:
+    """One line on a batch. Given the `ids` of unlabelled samples, it names those to label first."""
     n, rarity = len(answers), answers.rarity
     upper_quartile, threshold = familiarity.limits
     unfamiliar, unusual = int((rarity > threshold).sum()), int((rarity > upper_quartile).sum())
@@ -107,6 +107,6 @@ def drift(familiarity: Familiarity, answers: Predictions, ids: Sequence[str]) ->
         line = tr("Too few samples to judge drift: {count} of {total} unfamiliar.", count=unfamiliar, total=n)
     else:
         drifted, line = False, tr("No sign of drift from the training data: {counts}.", counts=counts)
-    if n > 1:
+    if len(ids) > 1:
         line = paragraph([line, tr("Label first: {ids}.", ids=listed(ids[row] for row in order))])
     return Drift(drifted, line, order)

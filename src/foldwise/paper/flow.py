@@ -53,8 +53,8 @@ def _analysed(account: Account) -> list[Step]:
     lines = [tr("Analysed: {samples}", samples=counted(len(dataset), sample_noun(dataset)))]
     if dataset.are_cases:
         lines.append(_n(capitalised(tr(f"{dataset.sources[0].header.kind}s")), kept_and_lost(dataset)[0]))
-    if dataset.groups and len(set(dataset.groups)) < len(dataset):
-        lines.append(_n(tr("Patients or lesions"), len(set(dataset.groups))))
+    if dataset.patients and len(set(dataset.patients)) < len(dataset):
+        lines.append(_n(tr("Patients or lesions"), len(set(dataset.patients))))
     if len(counts := label_counts(dataset)) <= MOST_LABELS and dataset.target.kind != "values":
         lines += [_n(name, count) for name, count in counts]
     if folds is None:

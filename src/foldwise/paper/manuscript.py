@@ -166,7 +166,7 @@ def _places(account: Account, card: Scorecard, flow: Exhibit, people: list[Exhib
         "data": method(DATA),
         "checks": account.audit and method(CHECKS),
         "partitions": method(PARTITIONS),
-        "grouped": is_internal and (dataset.groups or dataset.independent) and method(PARTITIONS),
+        "grouped": is_internal and (dataset.patients or dataset.independent) and method(PARTITIONS),
         "internal": is_internal and method(PARTITIONS),
         "external": not is_internal and method(PARTITIONS),
         "fixed": not account.review and tr("No model was updated"),

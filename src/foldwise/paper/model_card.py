@@ -80,8 +80,8 @@ def _data(account: Account) -> list[Part]:
     dataset = account.dataset
     size = counted(len(dataset), sample_noun(dataset))
     line = tr("{samples}, from [source and dates], labelled by [reference standard].", samples=size)
-    if dataset.groups:
-        groups = tr("They come from {count:,} patients or lesions.", count=len(set(dataset.groups)))
+    if dataset.patients:
+        groups = tr("They come from {count:,} patients or lesions.", count=len(set(dataset.patients)))
         line = paragraph([line, groups])
     rows = [[translated(name), f"{it:,}"] for name, it in dataset.target.counts(dataset.truth).items()]
     return [Draft(line), Table([capitalised(tr(dataset.target.noun)), tr("Samples")], rows)]

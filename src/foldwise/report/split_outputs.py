@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from foldwise.checks.copies import Joining
 from foldwise.checks.survey import Survey
 from foldwise.data.description import data_line, grouping_warning
 from foldwise.evaluation.dealing import leaks_in_given_split
@@ -18,7 +19,7 @@ from foldwise.report.sections.folds import folds_section, missing_classes
 from foldwise.report.split_folders import write_folders
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.table import balanced_columns
-from foldwise.words import counted, listed, tr, translated
+from foldwise.words import listed, paragraph, tr, translated
 
 
 def write_split(surveyed: Survey, folds: Folds, request: Split, folder: Path) -> None:
@@ -58,16 +59,6 @@ def _outcome(surveyed: Survey, folds: Folds, sizes: dict[str, int]) -> str:
         )
     if folds.method == "given":
         return tr("Your own split was kept: {sizes}.", sizes=told)
-    pairs = counted(int(surveyed.duplicates.confident.sum()), "pair")
-    whole = (
-        tr("Groups, copies and very alike pictures")
-        if surveyed.dataset.groups is not None
-        else tr("Copies and very alike pictures")
-    )
-    return tr(
-        "Split by {splitter}: {sizes}. {whole} ({pairs} found) are kept together.",
-        splitter=folds.method,
-        sizes=told,
-        whole=whole,
-        pairs=pairs,
-    )
+    split = tr("Split by {splitter}: {sizes}.", splitter=folds.method, sizes=told)
+    joining = Joining.of(surveyed.dataset, surveyed.duplicates, surveyed.units)
+    return paragraph([split, joining.sentence, tr("Each of these is kept whole.")])

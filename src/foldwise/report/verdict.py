@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from foldwise.checks.audit import findings
+from foldwise.checks.copies import Joining
 from foldwise.data.description import data_line, grouping_warning, sample_noun
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.account import Account
@@ -20,6 +21,7 @@ from foldwise.words import capitalised, counted, figure, later, listed, paragrap
 
 # The gravity from which a finding of the audit has each rank.
 UNDOES_THE_SCORE, WORTH_A_LINE = 0.7, 0.4
+MANY_JOINED = 0.1  # of the groups: the data line's count would then mislead
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def verdict(account: Account) -> Verdict:
 def _on_the_data(account: Account) -> Iterator[Line]:
     for it in filter(None, (grouping_warning(account.dataset), *account.warnings)):
         yield Line(Rank.CAVEAT, translated(it), warns=True)
+    if account.audit and (joining := Joining.of(account.dataset, account.audit.duplicates, account.units)).lost:
+        yield Line(Rank.CAVEAT if joining.lost >= MANY_JOINED else Rank.DETAIL, joining.sentence)
     notes = [*account.kept.warnings] if account.kept else []
     if account.folds:
         notes += [*account.folds.notes, *missing_classes(account.dataset, account.folds)[:3]]
@@ -79,7 +83,7 @@ def _how_measured(account: Account, card: Scorecard) -> str:
     count = len(folds.order)
     if card.held_out:
         return tr("The mean within {count} sources, each held out in turn (95 % intervals)", count=count)
-    unseen = tr("groups" if account.dataset.groups is not None else f"{noun}s")
+    unseen = tr("groups" if account.dataset.patients is not None else f"{noun}s")
     if account.verb == "audit":
         return tr("A quick model, on unseen {unseen} ({count} folds, 95 % intervals)", unseen=unseen, count=count)
     return tr("On unseen {unseen} ({count} folds, 95 % intervals)", unseen=unseen, count=count)

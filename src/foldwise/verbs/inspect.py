@@ -140,7 +140,7 @@ def _target(dataset: Dataset) -> list[tuple[str, str]]:
 
 
 def _patients(dataset: Dataset) -> list[tuple[str, str]]:
-    if sizes := Counter(dataset.groups or ()):
+    if sizes := Counter(dataset.patients or ()):
         largest = counted(max(sizes.values()), "sample")
         rows = [("Patients", f"{counted(len(sizes), 'group')} ({dataset.group_origin}), of up to {largest}")]
     else:

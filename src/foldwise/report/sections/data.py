@@ -17,7 +17,7 @@ from foldwise.words import capitalised, later, listed, tr, translated
 
 def data_section(dataset: Dataset) -> Section:
     blocks: list[Block] = [Text(data_line(dataset))]
-    groups, are_known = np.array(dataset.groups or dataset.ids), dataset.groups or dataset.independent
+    groups, are_known = np.array(dataset.groups or dataset.ids), dataset.patients or dataset.independent
     rows = [
         [name, f"{it.sum():,}", f"{it.mean():.1%}", f"{len(set(groups[it])):,}" if are_known else tr("not known")]
         for name, it in dataset.target.members(dataset.truth).items()

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
+from foldwise.checks.copies import Joining
 from foldwise.checks.shortcuts import Shortcut
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import grouping_warning, sample_noun
@@ -97,7 +96,7 @@ def _data(account: Account) -> Iterator[str]:
     labels = (
         _tally(label_counts(dataset)) if dataset.target.kind != "values" else dataset.target.describe(dataset.truth)
     )
-    if dataset.groups is None:
+    if dataset.patients is None:
         yield tr(
             "We analysed {samples} ({labels}) from [source and dates], labelled by [reference standard].",
             samples=samples,
@@ -108,7 +107,7 @@ def _data(account: Account) -> Iterator[str]:
             "We analysed {samples} of {groups:,} [patients or lesions] ({labels}) from [source and dates], labelled by "
             "[reference standard].",
             samples=samples,
-            groups=len(set(dataset.groups)),
+            groups=len(set(dataset.patients)),
             labels=labels,
         )
     if dataset.excluded:
@@ -129,16 +128,8 @@ def _data(account: Account) -> Iterator[str]:
 def _checks(account: Account) -> Iterator[str]:
     if account.audit is None:
         return
-    pairs = int(account.audit.duplicates.confident.sum())
-    yield tr(
-        "A search for copies and near-identical pictures joined none. The data held {units}, which were taken to be "
-        "independent."
-        if not pairs
-        else "A search for copies and near-identical pictures joined {pairs}; merging these with any groups gave "
-        "{units}, which were taken to be independent.",
-        pairs=counted(pairs, "pair"),
-        units=counted(len(np.unique(account.units)), "unit"),
-    )
+    yield Joining.of(account.dataset, account.audit.duplicates, account.units).sentence
+    yield tr("These were taken to be independent.")
     yield from review_methods(account)
     if account.audit.shortcuts.not_run:
         yield tr("The test for shortcuts could not be run.")
