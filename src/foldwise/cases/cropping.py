@@ -2,7 +2,6 @@
 
 import json
 from base64 import b64encode
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache, lru_cache, partial
 from itertools import product
@@ -17,7 +16,6 @@ from foldwise.data.channels import as_planned
 from foldwise.data.dataset import Dataset, Header, Member, Scan
 from foldwise.data.intensity import levels
 from foldwise.data.layout import Layout
-from foldwise.data.mask_files import Masks
 from foldwise.data.mask_fit import FEWEST_IMAGES, misfit, spread_out
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.regions import Box, Cropped, LastOpened, Outline, clipped, enclosing, grown, sides, within
@@ -25,7 +23,7 @@ from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
 
-CACHE_VERSION = 3  # raise it when boxes, measures or the check of fit would differ
+CACHE_VERSION = 4  # raise it when boxes, measures or the check of fit would differ
 MARGIN = 0.25  # of the region's side, on each side
 LEAST_MARGIN = 4  # pixels, along the finest axis
 MOST_PIECES, SPECK = 8, 0.05  # a speck has less than this share of the largest piece
@@ -57,7 +55,6 @@ class Cropper:
     def look(self) -> tuple[dict[str, Closer], dict[str, str]]:
         """By each image's id: what it shows, or why it cannot be used."""
         self._check_tiles()
-        self._check_fit()
         found, failures = {}, {}
         with open_cache() as stored, progress("Measuring regions", len(self._members)) as advance:
             for name, member in self._members.items():
@@ -70,6 +67,7 @@ class Cropper:
                 except UnreadableSample as error:
                     failures[name] = str(error)
                 advance(1)
+        self._check_fit([self._members[name] for name, it in found.items() if it.is_marked])
         return found, failures
 
     def crops(self, boxes: list[tuple[str, Box]]) -> Dataset:
@@ -102,17 +100,13 @@ class Cropper:
                 f"--tile {self._tile} cuts {count:,.0f} tiles, and the limit is {MOST_TILES:,}. Give a larger side."
             )
 
-    def _check_fit(self) -> None:
-        masked = [(it, it.region) for it in self._members.values() if isinstance(it.region, Masks)]
-        if not self._schema or self._schema.trusted or len(masked) < FEWEST_IMAGES:
+    def _check_fit(self, marked: list[Member]) -> None:
+        if not self._schema or self._schema.trusted or not self._schema.structures or len(marked) < FEWEST_IMAGES:
             return
-        tried, keys = [], []
-        for member, region in (masked[at] for at in spread_out(len(masked))):
-            with suppress(UnreadableSample):
-                keys.append(key_of(self._digest(member.id), region.digest()))
-                tried.append((member.source, region))
+        members = [marked[at] for at in spread_out(len(marked))]
+        tried, keys = [(it.source, it.region) for it in members if it.region], list(map(self._key, members))
         with open_cache() as stored:
-            if (fault := stored.get(key := key_of("fit", CACHE_VERSION, self._schema, keys))) is None:
+            if (fault := stored.get(key := key_of("fit", keys))) is None:
                 stored.put([(key, fault := (misfit(tried) or "").encode())])
         if fault:
             raise FoldwiseError(
@@ -134,7 +128,7 @@ class Cropper:
                 self.load(member.id, self._cropped(member.id, box))
         if outline is None:
             return Closer(boxes)
-        portrait = b64encode(outlined(shown, outline, header.spacing)).decode()
+        portrait = b64encode(outlined(shown, outline, header.spacing, self._schema)).decode()
         return Closer(boxes, measure(outline, shown, spacing), portrait)
 
 

@@ -8,15 +8,26 @@ import scipy  # its parts load on first use, which `predict` on a plain picture 
 from PIL import Image
 
 from foldwise.arrays import Pixels
+from foldwise.data.mask_schema import MaskSchema
 from foldwise.data.preparing import as_picture
 from foldwise.data.regions import Outline, within
+from foldwise.words import later
 
 SIDE = 128
 MOST_SHOWN = 4
-COLOURS = np.array([(255, 214, 0), (0, 200, 255), (255, 80, 200), (120, 255, 80)], np.uint8)
+COLOURS = {
+    later("yellow"): (255, 214, 0),
+    later("blue"): (0, 200, 255),
+    later("pink"): (255, 80, 200),
+    later("green"): (120, 255, 80),
+    later("orange"): (255, 120, 0),
+    later("violet"): (160, 110, 255),
+}
 
 
-def outlined(shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None, side: int = SIDE) -> bytes:
+def outlined(
+    shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None, schema: MaskSchema | None, side: int = SIDE
+) -> bytes:
     """A JPEG of the picture or, of a volume, of the scanner's slice that holds most of the region."""
     step, labels, box = np.array(spacing or (1.0,) * len(outline.box)), outline.labels, outline.box
     if labels.ndim == 3:
@@ -31,11 +42,12 @@ def outlined(shown: Pixels, outline: Outline, spacing: tuple[float, ...] | None,
     shown = np.atleast_3d(shown)
     picture = as_picture(shown if shown.shape[-1] == 3 else shown.max(axis=-1, keepdims=True))
     pixels = np.array(picture.resize((width, height), Image.Resampling.BILINEAR).convert("RGB"))
-    for code in range(1, whole.max() + 1):
+    order = [*(it.name for it in (schema.structures if schema else ())), *outline.names]
+    for code, name in enumerate(outline.names, 1):
         # Any pixel of it counts, so that a small lesion is not lost in shrinking.
         inside = np.array(Image.fromarray(np.float32(whole == code)).resize((width, height), Image.Resampling.BOX))
         inside = inside >= min(0.5, inside.max()) if inside.any() else inside > 0
-        pixels[scipy.ndimage.binary_dilation(inside) & ~inside] = COLOURS[(code - 1) % len(COLOURS)]
+        pixels[scipy.ndimage.binary_dilation(inside) & ~inside] = [*COLOURS.values()][order.index(name) % len(COLOURS)]
     return _jpeg(Image.fromarray(pixels))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from foldwise.errors import UnreadableSample
 
 MAX_PIXELS = 120_000_000
+PYRAMID = "TIFF pyramid"  # the file type of a picture over that limit, of which a smaller level is read
 MAX_VOXELS = 600_000_000
 MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_FRAMES = 100_000

@@ -22,9 +22,10 @@ POINTS = 200  # on each border
 LONGEST = {2: 256, 3: 160}  # cells along an axis
 FURTHEST = {2: 40, 3: 16}  # cells of shift
 SLIGHT = 2  # cells: a smaller shift is within the error of drawing
-# A move fits clearly better if it doubles the fit, adds this much to it, and gains this many standard errors.
-LEAST_GAIN, LEAST_T = 0.04, 4.0
-DIRECTIONS = ("head to foot", "top to bottom", "left to right")
+# A move fits clearly better if it gains this much, this share of the fit, and this many standard errors.
+LEAST_GAIN, LEAST_SHARE, LEAST_T = 0.03, 0.5, 4.0
+FLIPS = ("head to foot", "top to bottom", "left to right")
+SHIFTS = (("slices to the feet", "slices to the head"), ("pixels up", "pixels down"), ("pixels left", "pixels right"))
 
 
 class Edges:
@@ -94,44 +95,45 @@ def spread_out(count: int) -> list[int]:
 
 def misfit(pairs: Sequence[tuple[Source, Region]]) -> str | None:
     """What is wrong with the masks, if something clearly is."""
-    if len(pairs) < FEWEST_IMAGES:
-        return None
-    step = cell_size([source.header for source, _ in pairs])
-    reach = np.minimum(FURTHEST[len(step)], np.median([it.header.shape for it, _ in pairs], axis=0) / step / 3)
+    return fault_in(*try_moves(pairs))
+
+
+def try_moves(pairs: Sequence[tuple[Source, Region]]) -> tuple[list[Trial], Ints, Ints]:
+    """Each image's trial, the shifts in cells, and a cell's sides in pixels."""
+    headers = [source.header for source, _ in pairs]
+    step = cell_size(headers)
+    reach = np.minimum(FURTHEST[len(step)], np.median([it.shape for it in headers], axis=0) / step / 3)
     strides = np.where((len(step) == 3) & (reach > 6), 2, 1)
-    shifts = np.array(
-        list(
-            product(*(it * np.arange(-n, n + 1) for it, n in zip(strides, (reach // strides).astype(int), strict=True)))
-        )
-    )
+    counts = (reach // strides).astype(int)
+    shifts = np.array(list(product(*(range(-it, it + 1) for it in counts)))) * strides
     trials = []
     for source, region in pairs:
         with suppress(UnreadableSample):  # it is listed when all are decoded
             if outline := region.outline():
                 trials.append(_trial(Edges(source.load(), step), outline, shifts))
+    return trials, shifts, step
+
+
+def fault_in(trials: Sequence[Trial], shifts: Ints, step: Ints) -> str | None:
     if len(trials) < FEWEST_IMAGES:
         return None
     if _are_partly_inverted(trials):
-        return "some masks look inverted: those that take the whole border mark what the others leave out"
-    own, shifted = np.array([it.own for it in trials]), np.array([it.shifted for it in trials])
-    moves = {name: np.array([it.turned.get(name, it.own) for it in trials]) for name in _turn_names(len(step))}
-    # Each image's shift is chosen by the others, since among thousands some shift suits any few images.
-    is_far = abs(shifts).max(axis=1) > SLIGHT
-    if is_far.any():
-        shifted, shifts = shifted[:, is_far], shifts[is_far]
-        best = shifts[shifted.sum(axis=0).argmax()] * step
-        ways = (("up", "down"), ("left", "right"))
-        ways = (("towards the first slice", "towards the last slice"), *ways)[-len(step) :]
-        how = " and ".join(f"{abs(it)} {way[int(it > 0)]}" for it, way in zip(best, ways, strict=True) if it)
+        return "those that take the whole border seem to be inverted, since they mark what the others leave out"
+    own = np.array([it.own for it in trials])
+    moves = {name: np.array([it.turned[name] for it in trials]) for name in trials[0].turned}
+    if (is_far := abs(shifts).max(axis=1) > SLIGHT).any():
+        shifted = np.array([it.shifted[is_far] for it in trials])
+        best = shifts[is_far][shifted.sum(axis=0).argmax()] * step
+        ways = zip(best, SHIFTS[-len(step) :], strict=True)
+        how = " and ".join(f"{abs(it)} {way[int(it > 0)]}" for it, way in ways if it)
+        # Each image's shift is chosen by the others, since among thousands some shift suits any few images.
         chosen = (shifted.sum(axis=0) - shifted).argmax(axis=1)
-        moves[f"they are shifted by about this many pixels: {how}"] = shifted[np.arange(len(trials)), chosen]
+        moves[f"they are shifted about {how}"] = shifted[np.arange(len(trials)), chosen]
     name = max(moves, key=lambda it: moves[it].mean())
     gains = moves[name] - own
-    if gains.mean() > max(LEAST_GAIN, own.mean(), LEAST_T * gains.std(ddof=1) / np.sqrt(len(gains))):
-        return (
-            f"the masks fit the images clearly better when {name} (in {(gains > 0).sum()} of {len(gains)} images tried)"
-        )
-    return None
+    if gains.mean() <= max(LEAST_GAIN, LEAST_SHARE * own.mean(), LEAST_T * gains.std(ddof=1) / np.sqrt(len(gains))):
+        return None
+    return f"they fit clearly better when {name}, in {(gains > 0).sum()} of the {len(gains)} images that were tried"
 
 
 def _trial(edges: Edges, outline: Outline, shifts: Ints) -> Trial:
@@ -149,15 +151,11 @@ def _trial(edges: Edges, outline: Outline, shifts: Ints) -> Trial:
     )
 
 
-def _turn_names(rank: int) -> list[str]:
-    return [name for name, _ in _turns(np.zeros((1, rank)), np.zeros((1, rank)), np.ones(rank, int))]
-
-
 def _turns(points: Floats, normals: Floats, shape: Ints) -> Iterator[tuple[str, tuple[Floats, Floats]]]:
     rank = len(shape)
     for is_swapped, *flips in product((False, True), repeat=rank + 1):
         order = [*range(rank - 2), rank - 1, rank - 2] if is_swapped else list(range(rank))
-        flipped = " and ".join(name for name, it in zip(DIRECTIONS[-rank:], flips, strict=True) if it)
+        flipped = " and ".join(name for name, it in zip(FLIPS[-rank:], flips, strict=True) if it)
         names = ["their rows and columns are exchanged"] * is_swapped + [f"they are flipped {flipped}"] * any(flips)
         if names:
             moved = (points / shape)[:, order] * shape
@@ -167,7 +165,7 @@ def _turns(points: Floats, normals: Floats, shape: Ints) -> Iterator[tuple[str, 
             )
 
 
-def _are_partly_inverted(trials: list[Trial]) -> bool:
+def _are_partly_inverted(trials: Sequence[Trial]) -> bool:
     around, others = (np.array([it.contrast for it in trials if it.surrounds == side]) for side in (True, False))
     if min(len(around), len(others)) < 3:
         return False

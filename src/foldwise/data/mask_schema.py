@@ -10,7 +10,7 @@ from foldwise.words import and_joined, later
 
 COLOUR = 1 << 24  # added to 0xRRGGBB, so that no colour is taken for a grey value
 MOST_STRUCTURES = 16  # more values are the numbers of cells or lesions, or the soft edge of one structure
-OTHER = "other"  # the structure of names that only one patient has
+OTHER = "other names"  # the structure of names that only one patient has
 
 
 class Mark(NamedTuple):

@@ -11,6 +11,7 @@ from statistics import median
 import numpy as np
 
 from foldwise.data.layout import Layout
+from foldwise.data.limits import PYRAMID
 from foldwise.data.mask_files import Drawing, Masks, as_fitting, segments_of
 from foldwise.data.mask_fit import Edges, cell_size, spread_out
 from foldwise.data.mask_grids import is_same_grid, to_mask
@@ -35,6 +36,11 @@ Marked = list[tuple[Sample, Region]]
 def settle_masks(reading: Reading, options: DataOptions, stored: Layout | None) -> MaskSchema | None:
     """Gives every region the schema: the stored one, if there is a model."""
     marked = [(it, it.region) for it in reading.usable if it.region]
+    if options.boxes and any(it.source and it.source.header.file_type == PYRAMID for it in reading.samples):
+        raise FoldwiseError(
+            "Boxes count pixels, and these pictures are too large to be read at their full size. Cut the boxes out "
+            "with a tool for whole slides, or give masks."
+        )
     if stored:
         schema = stored.mask_schema and replace(
             stored.mask_schema, chosen=stored.mask_schema.chosen or bool(options.structures)

@@ -67,7 +67,7 @@ class CloseUps:
     def _draw(self, member: Member, side: int) -> bytes:
         scan = as_planned(member.source.load(), self.preprocessing)
         if member.region and (outline := member.region.outline()):
-            return outlined(levels(scan, self.preprocessing), outline, scan.header.spacing, side)
+            return outlined(levels(scan, self.preprocessing), outline, scan.header.spacing, member.region.schema, side)
         if scan.header.kind == "volume":
             return jpeg(three_planes(scan, self.preprocessing, PLANE_SIDE))
         shown = np.atleast_3d(levels(scan, self.preprocessing))

@@ -19,6 +19,7 @@ from foldwise.report.sections.methods import methods_section
 from foldwise.report.sections.mistakes import mistakes_section
 from foldwise.report.sections.performance import performance_section
 from foldwise.report.sections.readers import readers_section
+from foldwise.report.sections.regions import regions_section
 from foldwise.report.sections.review import review_section
 from foldwise.report.sections.subgroups import subgroups_section
 from foldwise.report.sections.training import curves_section
@@ -35,6 +36,7 @@ def report_page(account: Account, verdict: Verdict) -> Page:
     dataset, tested, card = account.dataset, account.tested, account.card
     sections, rest = result_sections(account)
     sections.insert(0, _verdict_section(account, verdict))
+    sections += regions_section(account)
     if account.audit:
         correct = dataset.target.errors(tested) == 0 if tested and len(tested) == len(dataset) else None
         checks = audit_sections(account.audit, dataset, account.embedding.glances, correct)

@@ -18,8 +18,9 @@ from foldwise.data.dataset import Header
 from foldwise.data.formats import pictures
 from foldwise.data.formats.arrays import has_channels_last
 from foldwise.data.formats.stored import StoredFile, channels_of, is_eight_bit, kept_channels
-from foldwise.data.limits import check_shape, check_unpacked
+from foldwise.data.limits import MAX_PIXELS, PYRAMID, check_shape, check_unpacked
 from foldwise.errors import UnreadableSample
+from foldwise.words import later
 
 MILLIMETRES = {"m": 1000.0, "cm": 10.0, "mm": 1.0, "nm": 1e-6}
 MILLIMETRES |= dict.fromkeys(("um", "µm", "\\u00B5m", "micron", "microns"), 0.001)
@@ -35,11 +36,14 @@ class Layout:
     axes: str  # of each, in tifffile's letters, with S for every axis of channels
     separate: bool  # the channels are not grey or colour with alpha
     kept: int | None = None  # how many channels are used, if not all
+    level: int = 0  # of a pyramid
 
 
 def open_file(path: Path) -> StoredFile:
     with TiffFile(path) as tiff:
         layout = _layout(tiff)
+        if math.prod(full := _sides(tiff.series[layout.series[0]])) > MAX_PIXELS:
+            return _smaller_level(path, tiff, layout, full)
         stored = _stored(path, tiff, layout)
         if layout.separate and (earlier := _earlier_layout(tiff, layout)):
             with suppress(UnreadableSample):
@@ -47,8 +51,37 @@ def open_file(path: Path) -> StoredFile:
         return stored
 
 
+def _sides(series: Any) -> tuple[int, int]:
+    return series.keyframe.imagelength, series.keyframe.imagewidth
+
+
+def _smaller_level(path: Path, tiff: Any, layout: Layout, full: tuple[int, int]) -> StoredFile:
+    """The finest level of a pyramid that is within the limit. A slide's label and overview have other proportions."""
+    levels = {
+        (full[1] / sides[1], at, level)
+        for at, series in enumerate(tiff.series)
+        for level, sides in enumerate(map(_sides, series.levels))
+        if math.prod(sides) <= MAX_PIXELS and math.isclose(sides[0] * full[1], sides[1] * full[0], rel_tol=0.01)
+        if series.levels[level].keyframe.is_tiled or level
+    }
+    if not levels:
+        check_shape(full)
+    factor, at, level = min(levels)
+    stored = _stored(path, tiff, replace(layout, series=(at,), level=level))
+    spacing = stored.header.spacing and (
+        *stored.header.spacing[:-2],
+        *(it * factor for it in stored.header.spacing[-2:]),
+    )
+    remark = later(
+        "too many pixels, and so only the pyramid's level of 1/{factor} of the full width was read (for more detail, "
+        "cut whole slides into tiles with a tool such as QuPath)",
+        factor=round(factor),
+    )
+    return replace(stored, header=replace(stored.header, file_type=PYRAMID, spacing=spacing), remark=remark)
+
+
 def _stored(path: Path, tiff: Any, layout: Layout) -> StoredFile:
-    first = tiff.series[layout.series[0]]
+    first = tiff.series[layout.series[0]].levels[layout.level]
     page, sizes = first.keyframe, list(zip(layout.axes, first.shape, strict=True))
     stacked = [side for side in (len(layout.series), *(side for axis, side in sizes if axis not in "YXS")) if side > 1]
     if len(stacked) > 1:
@@ -58,7 +91,7 @@ def _stored(path: Path, tiff: Any, layout: Layout) -> StoredFile:
     count, volume = math.prod(side for axis, side in sizes if axis == "S"), bool(stacked)
     check_shape(sides)
     check_unpacked(math.prod(sides) * count * page.dtype.itemsize)
-    if page.photometric not in PLAIN and not volume and page.index == 0:
+    if page.photometric not in PLAIN and not volume and page.index == 0 and not layout.level:
         return pictures.open_file(path)  # Pillow knows CMYK, YCbCr and Lab.
     if page.photometric not in PLAIN and page.compression != tifffile.COMPRESSION.JPEG:
         raise UnreadableSample(f"its pages are {page.photometric.name}; save them as grey or RGB")
@@ -75,7 +108,7 @@ def _stored(path: Path, tiff: Any, layout: Layout) -> StoredFile:
 
 def _layout(tiff: Any) -> Layout:
     """The largest image: a file may also hold a thumbnail, before or after it."""
-    areas = [series.keyframe.imagelength * series.keyframe.imagewidth for series in tiff.series]
+    areas = [math.prod(_sides(series)) for series in tiff.series]
     at = areas.index(max(areas))
     first = tiff.series[at]
     if tiff.is_ome and (scenes := sum(2 * area > max(areas) for area in areas)) > 1:
@@ -112,7 +145,7 @@ def _earlier_layout(tiff: Any, layout: Layout) -> Layout | None:
 
 def _decode(path: Path, layout: Layout, volume: bool) -> Array:
     with TiffFile(path) as tiff:
-        series: list[Any] = [tiff.series[at] for at in layout.series]
+        series: list[Any] = [tiff.series[at].levels[layout.level] for at in layout.series]
         if any(frame is None for each in series for frame in each.pages):
             raise UnreadableSample("some of its pages are missing")
         arrays = [each.asarray(maxworkers=1) for each in series]

@@ -1,0 +1,49 @@
+"""The outlines on their images, and how the masks were read."""
+
+from itertools import cycle, islice
+
+import numpy as np
+
+from foldwise.cases.portraits import COLOURS
+from foldwise.data.dataset import Dataset
+from foldwise.data.mask_fit import FEWEST_IMAGES
+from foldwise.errors import UnreadableSample
+from foldwise.report.account import Account
+from foldwise.report.blocks import Block, Bullets, Card, Gallery, Section, Text
+from foldwise.words import later, listed, tr
+
+SHOWN = 16
+NOT_CHECKED = later("Whether the masks would fit the images better flipped or shifted was not checked.")
+CHECKED = later("No flip or shift of all the masks fits the images clearly better. A single wrong mask would pass.")
+
+
+def regions_section(account: Account) -> list[Section]:
+    dataset, schema = account.dataset, account.dataset.layout.mask_schema
+    if not dataset.layout.has_regions:
+        return []
+    codes, labels = dataset.codes(), dataset.target.say(dataset.truth)
+    # Evenly through the labels, and then again from the start if some of those have no region.
+    by_label, stride = np.argsort(codes, kind="stable"), max(1, len(dataset) // SHOWN)
+    order = (int(row) for start in range(stride) for row in by_label[start::stride])
+    marked = dict(islice(((row, count) for row in order if (count := _marked_images(dataset, row))), SHOWN))
+    rows = sorted(marked, key=lambda row: codes[row])
+    cards = [Card([account.embedding.glances[row].thumbnail], labels[row], [dataset.ids[row]]) for row in rows]
+    title = tr("Check that each outline lies on what it should")
+    if schema and len(schema.structures) > 1:
+        pairs = zip(schema.structures, cycle(COLOURS))
+        legend = listed(tr("{name} in {colour}", name=it.name, colour=colour) for it, colour in pairs)
+        title = tr("{title}: {legend}", title=title, legend=legend)
+    blocks: list[Block] = [Gallery(title, cards)]
+    if schema:
+        blocks.append(Bullets(schema.describe()))
+    if not dataset.layout.boxes:
+        is_checked = schema and schema.structures and not schema.trusted and sum(marked.values()) >= FEWEST_IMAGES
+        blocks.append(Text(CHECKED if is_checked else NOT_CHECKED, "aside"))
+    return [Section(tr("The regions"), blocks, in_paper=None)]
+
+
+def _marked_images(dataset: Dataset, row: int) -> int:
+    try:
+        return sum(bool(it.region and it.region.outline()) for it in dataset.members(row)[:FEWEST_IMAGES])
+    except UnreadableSample:  # moved or changed since it was read
+        return 0
