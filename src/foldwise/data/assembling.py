@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from foldwise.data.dataset import NO_FINDING, Dataset, Exclusion, Member
+from foldwise.data.formats import is_paperwork
 from foldwise.data.formats.settling import NOT_SAMPLES
 from foldwise.data.labels import agreed, spelling_key
 from foldwise.data.layout import PLAIN, Layout
@@ -34,7 +35,7 @@ def _exclusions(reading: Reading, wanted: tuple[str, ...] = ()) -> list[Exclusio
     files = [
         Exclusion(sample.id, sample.problem, "" if sample.label is None else sample.label or empty)
         for sample in reading.samples
-        if sample.problem
+        if sample.problem and not sample.is_mask
     ]
     found = [
         replace(it, label="") if it.reason in NOT_SAMPLES or (keys and spelling_key(it.label) not in keys) else it
@@ -70,6 +71,11 @@ def assemble(reading: Reading, layout: Layout, wanted: tuple[str, ...] = ()) -> 
             later("Masks are not samples: left out {files}.", files=counted(len(reading.masks), "file"))
         )
         reading.private_notes.append(later("The masks include {name}.", name=quoted(reading.masks[0].id)))
+    if unread := [it for it in reading.other_files if not is_paperwork(it.name)]:
+        reading.notes.append(later("Not images, and so not read: {files}.", files=counted(len(unread), "file")))
+        reading.private_notes.append(
+            later("The files that were not read include {names}.", names=listed((it.name for it in unread), 3))
+        )
     members = ((Member(it.id, it.source, it.case or it.id, it.view, it.region),) for it in samples if it.source)
     return Dataset(
         layout=layout,

@@ -12,14 +12,14 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data import formats
-from foldwise.data.dataset import Kind
-from foldwise.data.formats.arrays import LazyArray, Stack, has_channels_last, in_memory
-from foldwise.data.formats.batches import Batch, is_batch, read_batches
+from foldwise.data.dataset import Kind, Source
+from foldwise.data.formats.arrays import LazyArray, Stack, has_channels_last, in_memory, masks_in_file
+from foldwise.data.formats.batches import Batch, is_batch, read_batches, stack_of_one
 from foldwise.data.formats.settling import without_extras
 from foldwise.data.labels import labels_from_values, texts_from_values
 from foldwise.data.names import part_named, printable, stem
 from foldwise.data.sample import Reading, Sample, decoding
-from foldwise.data.walking import TABLE_FILES, set_masks_aside, walk
+from foldwise.data.walking import TABLE_FILES, walk
 from foldwise.errors import FoldwiseError, UnreadableSample
 
 ARRAY_FILES = (".npz", ".npy")
@@ -35,17 +35,19 @@ def find_in_path(path: Path, kind: Kind | None) -> Reading:
     folders = list(walk(root)) if path.is_dir() else [[root / path.name]]
     if batches := _batch_files([file for files in folders for file in files]):
         return _find_in_batches(name, batches, root, kind)
-    samples = [sample for files in folders for sample in _open_files(files, root)]
-    if not samples:
-        raise FoldwiseError(
-            f"{name}: found no images or volumes. foldwise reads PNG, JPEG, TIFF, BMP, WebP, DICOM, NIfTI, NRRD, "
-            "MetaImage, NumPy, IDX and CIFAR's binary batches. Unpack an archive first; a table goes in --labels."
-        )
-    reading = Reading(name, sorted(samples, key=lambda sample: sample.id), folder_name=root.name, root=root)
+    others: list[Path] = []
+    samples = sorted((it for files in folders for it in _open_files(files, root, others)), key=lambda it: it.id)
+    reading = Reading(name, samples, folder_name=root.name, root=root, other_files=others)
     reading.is_whole_folder = path.is_dir()
-    tables = (file for files in folders for file in files if file.name.lower().endswith(TABLE_FILES))
+    tables = (file for file in others if file.name.lower().endswith(TABLE_FILES))
     reading.tables = [path / file.relative_to(root) for file in tables if path.is_dir()]
-    set_masks_aside(reading)
+    return _masks_apart(reading)
+
+
+def _masks_apart(reading: Reading) -> Reading:
+    """Those that say so themselves."""
+    reading.masks += [it for it in reading.samples if it.is_mask]
+    reading.samples = [it for it in reading.samples if not it.is_mask]
     return reading
 
 
@@ -56,22 +58,24 @@ def find_in_list(paths: Sequence[str | os.PathLike[str]]) -> Reading:
         root = Path(os.path.commonpath([path.parent for path in absolute if path]))
     except ValueError:
         raise FoldwiseError("The paths are all empty, or on several drives. Give files on one drive.") from None
-    samples = []
+    samples, masks = [], []
     for row, path in enumerate(absolute):
         if path is None:
             samples.append(Sample(f"row {row}", problem="its path is empty"))
             continue
         found = [it for files in (walk(path) if path.is_dir() else [[path]]) for it in _open_files(files, root)]
-        found = without_extras(found)
+        if images := [it for it in found if not it.is_mask]:
+            masks += [it for it in found if it.is_mask]
+        found = without_extras(images or found)
         if len(found) != 1:
             problem = f"it holds {len(found)} images or volumes, not one" if path.exists() else "there is no such file"
             found = [Sample(_id_of(path, root), problem=problem)]
         samples += found
-    return Reading("The list of paths", samples, positional=True, root=root)
+    return Reading("The list of paths", samples, positional=True, root=root, masks=masks)
 
 
 def files_beside(reading: Reading) -> list[Sample]:
-    """Of files that were named one by one, the neighbours that may be their masks."""
+    """Of files that were named one by one, the neighbours that may be their masks. Annotations join `other_files`."""
     if reading.root is None or reading.is_whole_folder:
         return []
     own = {reading.root / it.id for it in reading.samples}
@@ -83,7 +87,8 @@ def files_beside(reading: Reading) -> list[Sample]:
         return path not in own and (start in starts or bool(re.fullmatch(r"masks?|seg(mentation)?", name)))
 
     folders = (next(walk(it)) for it in sorted({it.parent for it in own}) if it.is_dir())
-    return [it for files in folders for it in _open_files(list(filter(may_be_mask, files)), reading.root)]
+    near = (list(filter(may_be_mask, files)) for files in folders)
+    return [it for files in near for it in _open_files(files, reading.root, reading.other_files)]
 
 
 def find_in_arrays(data: Any, kind: Kind | None) -> Reading:
@@ -103,22 +108,27 @@ def _id_of(path: Path, root: Path) -> str:
     return printable("/".join(path.parts[len(root.parts) :]) or path.name)
 
 
-def _open_files(files: list[Path], root: Path) -> list[Sample]:
-    """The samples among the files of one folder."""
+def _open_files(files: list[Path], root: Path, others: list[Path] | None = None) -> list[Sample]:
+    """The samples among the files of one folder. Those that are no images are added to `others`."""
     samples, dicom = [], {}
     for path in files:
         sample = Sample(_id_of(path, root))
         try:
             with decoding("image"):
-                if path.name.lower().endswith(formats.UNSUPPORTED):
-                    raise UnreadableSample(f"foldwise does not read {path.suffix} files; convert it")
+                if refusal := formats.refusal_of(path):
+                    raise UnreadableSample(refusal)
                 module = formats.format_of(path)
                 if module == "dicom":
                     dicom[sample.id] = path
+                elif module is None and others is not None:
+                    others.append(path)
                 if module in (None, "dicom"):
                     continue
                 stored = formats.open_file(module, path)
                 sample.source, sample.remark = stored, stored.remark
+                sample.is_mask = stored.segments is not None
+                if module == "arrays" and path.suffix.lower() == ".npz":
+                    samples += [_inner_mask(sample.id, name, it) for name, it in masks_in_file(path).items()]
         except UnreadableSample as error:
             sample.problem = str(error)
         samples.append(sample)
@@ -127,6 +137,11 @@ def _open_files(files: list[Path], root: Path) -> list[Sample]:
 
         samples += samples_in_folder(_id_of(files[0].parent, root), dicom)
     return samples
+
+
+def _inner_mask(image: str, name: str, source: Source) -> Sample:
+    """An array that one file holds beside the image."""
+    return Sample(f"{image}#{name}", source, is_mask=True, refers_to=(image,))
 
 
 def _batch_files(files: list[Path]) -> list[Path]:
@@ -153,14 +168,14 @@ def _find_in_batches(name: str, files: list[Path], root: Path, kind: Kind | None
             samples += _rows(replace(it, name=_id_of(path, root), images=_as_stack(it.images, kind)) for it in batches)
         except UnreadableSample as error:
             raise FoldwiseError(f"{printable(path)}: {error}.") from error
-    return Reading(name, samples, positional=True, rows_of_arrays=True)
+    return _masks_apart(Reading(name, samples, positional=True, rows_of_arrays=True))
 
 
 def _as_stack(array: LazyArray, kind: Kind | None) -> LazyArray:
     """An array that can only be one sample becomes a stack of one."""
     rank = len(array.shape)
     if (rank == 2 and kind) or (rank == 3 and (kind == "volume" or has_channels_last(array.shape))):
-        return LazyArray((1, *array.shape), array.dtype, lambda: array.read()[None])
+        return stack_of_one(array)
     return array
 
 
@@ -175,6 +190,10 @@ def _rows(batches: Iterable[Batch]) -> list[Sample]:
             Sample(f"{batch.name}#{seen[batch.name] + at}", row, label=labels[at], group=groups[at], part=batch.part)
             for at, row in enumerate(rows)
         ]
+        images = samples[len(samples) - len(rows) :]
+        for name, masks in batch.masks.items():
+            own = Stack(masks, batch.file_type).rows()
+            samples += [_inner_mask(image.id, name, it) for image, it in zip(images, own, strict=False)]
         seen[batch.name] += len(rows)
     return samples
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from foldwise.data import folders
 from foldwise.data.assembling import require_usable
+from foldwise.data.casing.annotations import as_table
 from foldwise.data.casing.boxes import box_columns, with_boxes_as_samples
 from foldwise.data.labels import relabelling, settle_classes
 from foldwise.data.names import flag
@@ -69,10 +70,12 @@ def join_tables(
         tables = [options.boxes.expanduser(), *tables]
     if not tables:
         return None
+    given, tables = tables, [as_table(reading, it, "boxes" if reading.each_box else "labels") for it in tables]
+    has_boxes = reading.each_box or any(one is not other for one, other in zip(given, tables, strict=True))
     named = gather(reading, tables, options)
     named = with_boxes_as_samples(reading, named) if reading.each_box else named
     reading.columns = named.table.columns
-    return join(reading, named, options, label).without(*box_columns(named.table) if reading.each_box else ())
+    return join(reading, named, options, label).without(*box_columns(named.table) if has_boxes else ())
 
 
 def _label_from_data(reading: Reading, options: DataOptions, split_at: int | None) -> None:

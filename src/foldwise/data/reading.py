@@ -11,6 +11,7 @@ import pandas as pd
 from foldwise.data import finding, folders, groups
 from foldwise.data.assembling import assemble, merge_repeats, require_usable
 from foldwise.data.casing.arranging import arrange, check_request
+from foldwise.data.casing.conventions import follow_conventions
 from foldwise.data.casing.masks import gather_masks
 from foldwise.data.dataset import Dataset, Kind, one_cell
 from foldwise.data.formats.objects import unpack
@@ -63,9 +64,16 @@ def read_dataset(
 
 
 def find_samples(
-    data: Any, options: DataOptions, kind: Kind | None = None, stored: Layout | None = None
+    data: Any,
+    options: DataOptions,
+    kind: Kind | None = None,
+    stored: Layout | None = None,
+    found: Reading | None = None,
 ) -> tuple[Reading, DataOptions]:
-    """With the options as they apply to these samples: labels may come with the data, or follow its index."""
+    """With the options as they apply to these samples: labels may come with the data, or follow its index.
+
+    `found` is an earlier search of the same path, which spares opening its files again.
+    """
     if options.group is not None and options.group_pattern:
         raise FoldwiseError("--group and --group-pattern both name the groups. Give one of them.")
     check_request(options, stored)
@@ -79,10 +87,11 @@ def find_samples(
         column = _path_column(frame, options.id)
         reading = replace(_find(frame.columns[column], kind), columns=frame.columns, path_column=column)
     else:
-        reading = _find(data, kind)
+        reading = found.copy() if found and found.samples else _find(data, kind)
     reading.each_box = stored.each_box if stored else is_each_box(options)
     gather_masks(reading, options.masks)
     settle(reading, kind)
+    options = follow_conventions(reading, options, is_stored=stored is not None)
     if (options.slices or kind == "image") and not reading.positional:
         reading.samples = [piece for sample in reading.samples for piece in sample.slices or [sample]]
     require_usable(reading)
@@ -111,6 +120,7 @@ def label_samples(
     if split_at is not None:
         folders.parts_from_folders(reading, split_at)
     joined = give_labels(reading, options, split_at)
+    reading.case_column = joined.case_column
     if all(sample.label is None for sample in reading.samples) and not reading.needs_labels:
         reading.label_kind = None
     _group_from_sequence(reading, options.group)
@@ -156,7 +166,14 @@ def _is_path(value: Any) -> bool:
 
 def _find(data: Any, kind: Kind | None) -> Reading:
     if _is_path(data):
-        return finding.find_in_path(Path(data).expanduser(), kind)
+        reading = finding.find_in_path(Path(data).expanduser(), kind)
+        if not reading.samples:
+            raise FoldwiseError(
+                f"{reading.name}: found {'masks, but ' * bool(reading.masks)}no images or volumes. foldwise reads PNG, "
+                "JPEG, TIFF, BMP, WebP, DICOM, NIfTI, NRRD, MetaImage, NumPy, IDX and CIFAR's binary batches. "
+                "A table goes in --labels, and masks in --masks."
+            )
+        return reading
     if not hasattr(data, "__len__") or not len(data):
         raise FoldwiseError("The data is empty. Give a folder, a file, an array, a list of paths or a DataFrame.")
     if _is_path(next(iter(data))):

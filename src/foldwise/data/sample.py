@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from foldwise.data.dataset import Exclusion, Source
@@ -15,6 +16,14 @@ class NoLabels(FoldwiseError):
     """Nothing in the data looks like a label."""
 
 
+class Undecided(FoldwiseError):
+    """Only the user can choose. `flags` are the likeliest choice, and `doubt` says what else it could be."""
+
+    def __init__(self, message: str, doubt: str = "", **flags: str) -> None:
+        super().__init__(message)
+        self.doubt, self.flags = doubt, flags
+
+
 @dataclass(slots=True)
 class Sample:
     id: str
@@ -23,14 +32,13 @@ class Sample:
     label: str | None = None
     group: str | None = None
     part: str | None = None
-    row: int | None = None  # in the label table
-    rows: tuple[int, ...] = ()  # all that it has there
+    rows: tuple[int, ...] = ()  # in the label table
     case: str = ""
     view: str = ""
     region: Region | None = None
     picture: str = ""  # for a box, the id of the image that it was cut from
     remark: str | None = None  # what reading corrected, to follow "3 samples had …"
-    is_mask: bool = False  # the file itself says so, as a DICOM SEG does
+    is_mask: bool = False  # for certain: by its header, its content, or the user's word
     slices: tuple["Sample", ...] = field(default=(), repr=False)  # a DICOM series' files, each as a picture
     # From DICOM headers, for grouping and matching only: these must never reach any output.
     patient: str | None = field(default=None, repr=False)
@@ -67,16 +75,28 @@ class Reading:
     needs_labels: bool = True
     notes: list[str] = field(default_factory=list)
     private_notes: list[str] = field(default_factory=list)  # those that name a file, a folder or a patient
-    masks: list[Sample] = field(default_factory=list)  # set aside, unless a table labels them
+    masks: list[Sample] = field(default_factory=list)  # set aside, and so neither samples nor exclusions
+    structure_names: dict[int, str] = field(default_factory=dict)  # of the masks' values, where a file gives them
+    other_files: list[Path] = field(default_factory=list)  # those that are no images: annotations, tables, anything
     patient_level: int | None = None  # the folders, counted from 0, that hold the class folders and are patients
     tables: list[Path] = field(default_factory=list)  # those that lie among the files
     columns: dict[str, list[str]] = field(default_factory=dict)  # of the label table, or the DataFrame of paths
     path_column: str | None = None  # of that DataFrame
+    case_column: str | None = None  # the id column, if one of its cells names several samples
     unmatched_rows: list[Exclusion] = field(default_factory=list)
 
     @property
     def usable(self) -> list[Sample]:
         return [sample for sample in self.samples if sample.problem is None]
+
+    def copy(self) -> "Reading":
+        """To read the same files with other options."""
+
+        def copied(sample: Sample) -> Sample:
+            return replace(sample, slices=tuple(map(copied, sample.slices)))
+
+        fresh = Reading(**{name: copy(it) for name, it in vars(self).items()})
+        return replace(fresh, samples=list(map(copied, self.samples)), masks=list(map(copied, self.masks)))
 
 
 @contextmanager

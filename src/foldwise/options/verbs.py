@@ -77,7 +77,7 @@ class Demo(Training):
 
 
 @dataclass
-class Inspect(OnData, DataOptions):
+class Inspect(OnData, DataOptions, DecisionOptions, ScoreOptions):
     """Show what would be read, within seconds, and the command to run."""
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from foldwise.data.casing.annotations import as_table
 from foldwise.data.casing.boxes import give_boxes
 from foldwise.data.casing.masks import pair_masks
 from foldwise.data.casing.naming import name_cases, name_views
@@ -36,7 +37,7 @@ def check_request(options: DataOptions, stored: Layout | None) -> None:
     for name in (name for name, it in unknown.items() if it):
         raise FoldwiseError(f"The model was not trained with {name}. Leave that out.")
     if stored.boxes and not options.boxes and options.masks is None:
-        raise FoldwiseError("The model looks at boxes, and none were given. Give their table with --boxes.")
+        raise FoldwiseError("The model looks at boxes, and none were given. Give them with --boxes.")
 
 
 def arrange(reading: Reading, joined: Joined, options: DataOptions, stored: Layout | None) -> tuple[Layout, Joined]:
@@ -45,7 +46,8 @@ def arrange(reading: Reading, joined: Joined, options: DataOptions, stored: Layo
     if options.masks is not None:
         columns = pair_masks(reading, joined, options.masks, is_stored=stored is not None)
     elif options.boxes and not reading.each_box:
-        give_boxes(reading, gather(reading, [options.boxes.expanduser()], replace(options, id=None, sheet=None)))
+        table = as_table(reading, options.boxes.expanduser(), "boxes")
+        give_boxes(reading, gather(reading, [table], replace(options, id=None, sheet=None)))
     layout = name_cases(reading, joined, options, name_views(reading, joined, options, stored), stored)
     layout = replace(
         layout,

@@ -1,11 +1,14 @@
 """A table of boxes: as each image's region, or with each box a sample."""
 
-from dataclasses import replace
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from foldwise.arrays import Floats
+from foldwise.data.formats.annotations import turned
 from foldwise.data.names import listed, quoted
 from foldwise.data.regions import Box, Boxes, Cropped, LastOpened, clipped, grown, sides
 from foldwise.data.sample import Reading, Sample
@@ -23,26 +26,29 @@ STARTS = {
 }
 STOPS = {"x": ("xmax", "maxx", "x2", "right"), "y": ("ymax", "maxy", "y2", "bottom"), "z": ("zmax", "z2")}
 SIZES = {"x": ("w", "width"), "y": ("h", "height"), "z": ("d", "depth")}
+FRAMES = ("original", "orig", "image", "img", "")  # before "width", these name the picture's own
+UNIT = re.compile(r"(?:px|pixels?|percent|pct|norm|normali[sz]ed)$")
+FAR_MORE_THAN_100, FEWEST_TO_DOUBT = 150, 5
 SURROUNDINGS = 1.0  # of a box's side, on each side: what stands for the whole image when the box is the sample
 
 
 def give_boxes(reading: Reading, named: Named) -> None:
-    spans = _spans(named.table)
+    spans = _Spans.of(named, reading.samples)
     for at, rows in named.rows.items():
         if (sample := reading.samples[at]).source and sample.problem is None:
-            boxes = {box for row in rows if (box := _box(sample, sample.source.header, spans[row]))}
+            boxes = {box for row in rows if (box := spans.box(sample, sample.source.header, row))}
             sample.region = Boxes(sample.source.header, tuple(sorted(boxes))) if boxes else None
 
 
 def with_boxes_as_samples(reading: Reading, named: Named) -> Named:
     """Each sample gives way to its boxes, which are numbered by their place and not by the order of the rows."""
-    spans, samples, rows = _spans(named.table), [], {}
+    spans, samples, rows = _Spans.of(named, reading.samples), [], {}
     sources = {at: it.source for at, it in enumerate(reading.samples) if it.source}
     opened = LastOpened()
     for at, sample in enumerate(reading.samples):
         by_box: dict[Box, list[int]] = {}
         for row in named.rows.get(at, ()) if sample.source else ():
-            if box := _box(sample, sources[at].header, spans[row]):
+            if box := spans.box(sample, sources[at].header, row):
                 by_box.setdefault(box, []).append(row)
         if not by_box or sample.problem:
             sample.exclude("it has no box")
@@ -61,12 +67,17 @@ def with_boxes_as_samples(reading: Reading, named: Named) -> Named:
 
 
 def box_columns(table: Table) -> set[str]:
-    return {name for axis in "xyz" for name in _axis_columns(table, axis)[0]}
+    spans = {name for axis in "xyz" for name in _axis_columns(table, axis)[0]}
+    return spans | set(_frame_columns(table)) | {it for it in table.columns if heading_key(it) == "rotation"}
+
+
+def _key(heading: str) -> str:
+    return UNIT.sub("", heading_key(heading).removeprefix("bbox").removeprefix("box"))
 
 
 def _axis_columns(table: Table, axis: str) -> tuple[tuple[str, ...], Floats]:
     """Two columns, and the matrix that turns their numbers into a start and a stop."""
-    keys = {heading_key(name).removeprefix("bbox").removeprefix("box"): name for name in table.columns}
+    keys = {_key(name): name for name in sorted(table.columns, key=lambda it: "box" in it.lower())}
     centres = (f"c{axis}", f"{axis}c", f"{axis}center", f"{axis}centre", f"center{axis}", f"centre{axis}")
     for firsts, seconds, matrix in (
         ((f"{axis}0",), (f"{axis}1",), [[1, 0], [0, 1]]),
@@ -80,38 +91,105 @@ def _axis_columns(table: Table, axis: str) -> tuple[tuple[str, ...], Floats]:
     return (), np.eye(2)
 
 
-def _spans(table: Table) -> Floats:
-    """(rows, the file's axes x, y and perhaps z, start and stop). NaN where a row has no box."""
-    spans = []
-    for axis in "xyz":
-        columns, matrix = _axis_columns(table, axis)
-        if not columns and axis != "z":
+def _frame_columns(table: Table) -> tuple[str, ...]:
+    """The width and the height of the picture that the boxes were drawn on, if the table states them."""
+    taken = {name for axis in "xy" for name in _axis_columns(table, axis)[0]}
+    keys = {heading_key(name): name for name in table.columns if name not in taken}
+    pairs = (
+        (f"{it}{across}", f"{it}{down}") for it in FRAMES for across, down in zip(SIZES["x"], SIZES["y"], strict=True)
+    )
+    return next((tuple(map(keys.__getitem__, it)) for it in pairs if set(it) <= set(keys)), ())
+
+
+def _numbers(table: Table, columns: Sequence[str]) -> Floats:
+    """(rows, columns), and NaN for a blank."""
+    cells = [table.columns[it] for it in columns]
+    numbers = measurements([it for own in cells for it in own], f"{table.name}: {listed(columns)}")
+    return np.array([[float(numbers[it] or "nan") for it in own] for own in cells]).T
+
+
+@dataclass(frozen=True)
+class _Spans:
+    """A table's boxes. What their numbers count is decided once, from all the rows."""
+
+    spans: Floats  # (rows, the file's axes x, y and perhaps z, start and stop). NaN where a row has no box
+    whole: float | None  # what stands for a whole side, unless they count pixels
+    frames: Floats  # (rows, x and y): the stated size of the picture, or NaN
+    degrees: Floats  # clockwise about the top left corner
+
+    @classmethod
+    def of(cls, named: Named, samples: list[Sample]) -> "_Spans":
+        table, spans = named.table, []
+        for axis in "xyz":
+            columns, matrix = _axis_columns(table, axis)
+            if not columns and axis != "z":
+                raise FoldwiseError(
+                    f"{table.name}: no columns give the boxes (it has {listed(table.columns)}). "
+                    "Head them xmin, ymin, xmax and ymax, or x, y, width and height, and for volumes add zmin and zmax."
+                )
+            if columns:
+                spans.append(_numbers(table, columns) @ matrix.T)
+        if np.isnan(found := np.stack(spans, axis=1)).all():
+            raise FoldwiseError(f"{table.name}: the boxes are empty. Give them in pixels from the top left.")
+        lengths = [min(it.header.shape[-2:]) for at in named.rows if (it := samples[at].source)]
+        whole = _whole(table, found, float(np.median(lengths or [0])))
+        stated = _frame_columns(table)
+        frames = _numbers(table, stated) if stated else np.full((len(table), 2), np.nan)
+        # A bare "width" beside xmin and xmax may as well be the box's.
+        if stated and heading_key(stated[0]) in SIZES["x"] and (whole or np.mean(found[:, :2, 1] > frames) > 0.1):
+            frames = np.full_like(frames, np.nan)
+        turns = [it for it in table.columns if heading_key(it) == "rotation"]
+        return cls(found, whole, frames, np.nan_to_num(_numbers(table, turns)[:, 0]) if turns else np.zeros(len(table)))
+
+    def box(self, sample: Sample, header: Header, row: int) -> Box | None:
+        span, frame, own = self.spans[row], self.frames[row], np.array(header.shape[::-1])
+        if np.isnan(span).all():
+            return None
+        if len(span) != len(header.shape):
             raise FoldwiseError(
-                f"{table.name}: no columns give the boxes (it has {listed(table.columns)}). "
-                "Head them xmin, ymin, xmax and ymax, or x, y, width and height, and for volumes add zmin and zmax."
+                f"The boxes have {len(span)} axes, and {quoted(sample.id)} has {len(header.shape)}. "
+                "Give zmin and zmax for volumes, and only for them."
             )
-        if columns:
-            cells = [table.columns[it] for it in columns]
-            numbers = measurements([*cells[0], *cells[1]], f"{table.name}: {listed(columns)}")
-            spans.append((matrix @ [[float(numbers[it] or "nan") for it in own] for own in cells]).T)
-    found = np.stack(spans, axis=1)
-    if np.isnan(found).all() or np.nanmax(found) < 1.5:
-        raise FoldwiseError(
-            f"{table.name}: the boxes are empty, or are fractions of the image. Give them in pixels from the top left."
-        )
-    return found
+        if header.kind == "image":
+            frame = frame if (frame > 0).all() else own
+            span = span * frame[:, None] / self.whole if self.whole else span
+            if self.degrees[row]:
+                corners = np.array(turned(*span[:, 0], *np.diff(span).ravel(), self.degrees[row]))
+                span = np.column_stack([corners.min(axis=0), corners.max(axis=0)])
+            # Sets are shared shrunk, and even squeezed square. Swapped sides mean that the picture was turned.
+            if own[0] != own[1] and (frame == own[::-1]).all():
+                sample.exclude("its box was drawn on the picture turned on its side")
+                return None
+            span = (span * (own / frame)[:, None]).round(3)
+        span = header.place.from_file(span, header.shape) if header.place else span[::-1]
+        if not np.isfinite(span).all() or (box := clipped(span[:, 0], span[:, 1], header.shape)) is None:
+            sample.exclude("its box is incomplete, empty or outside the image")
+            return None
+        return box
 
 
-def _box(sample: Sample, header: Header, span: Floats) -> Box | None:
-    if np.isnan(span).all():
+def _whole(table: Table, spans: Floats, usual_side: float) -> float | None:
+    """1 for fractions of the picture, 100 for percentages, and None for pixels."""
+    columns = [name for axis in "xy" for name in _axis_columns(table, axis)[0]]
+    units = {match[0] for it in columns if (match := UNIT.search(heading_key(it)))}
+    known, whole = spans[~np.isnan(spans)], None
+    are_marked = any("%" in it for name in columns for it in (name, *table.columns[name]))
+    if units & {"px", "pixel", "pixels"}:
         return None
-    if len(span) != len(header.shape):
-        raise FoldwiseError(
-            f"The boxes have {len(span)} axes, and {quoted(sample.id)} has {len(header.shape)}. "
-            "Give zmin and zmax for volumes, and only for them."
-        )
-    turned = header.place.from_file(span, header.shape) if header.place else span[::-1]
-    if not np.isfinite(turned).all() or (box := clipped(turned[:, 0], turned[:, 1], header.shape)) is None:
-        sample.exclude("its box is incomplete, empty or outside the image")
-        return None
-    return box
+    if are_marked or units & {"percent", "pct"}:
+        whole = 100.0
+    elif known.max() < 1.5:
+        whole = 1.0
+    elif known.max() < 101 and spans.shape[1] == 2:
+        # Label Studio gives percentages, with the picture's original_width beside them.
+        if (known % 1).any() and "originalwidth" in map(heading_key, table.columns):
+            whole = 100.0
+        elif usual_side > FAR_MORE_THAN_100 and (len(spans) >= FEWEST_TO_DOUBT or (known % 1).any()):
+            raise FoldwiseError(
+                f"{table.name}: no box reaches past 100, in pictures of about {usual_side:.0f} pixels, so these may be "
+                f"percentages. Say which in the heading: rename {quoted(columns[0])} to {quoted(f'{columns[0]} %')} or "
+                f"{quoted(f'{columns[0]} px')}."
+            )
+    if whole and spans.shape[1] > 2:
+        raise FoldwiseError(f"{table.name}: the boxes are shares of the image. For volumes, give them in voxels.")
+    return whole

@@ -2,66 +2,87 @@
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from foldwise.data import finding
+from foldwise.data.casing.annotations import annotated, annotation_files, give_drawings
+from foldwise.data.casing.conventions import BIDS_NAME, bids_pairs
+from foldwise.data.casing.recognising import (
+    IMAGE_FOLDERS,
+    MASK_NAME,
+    MASK_PREFIX,
+    SEPARATOR,
+    folder_of,
+    has_hint,
+    looks_like_mask,
+    masks_among,
+    name_of,
+)
 from foldwise.data.formats.objects import unpack
-from foldwise.data.intensity import thinned
 from foldwise.data.layout import AUTO
-from foldwise.data.mask_files import MOST_STRUCTURES, Masks
-from foldwise.data.names import folded, listed, quoted, stem, words
+from foldwise.data.mask_files import Masks
+from foldwise.data.names import folded, listed, quoted, words
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.joining import Joined
 from foldwise.data.tables.matching import Likeness, Matcher
-from foldwise.data.walking import IMAGE_FOLDERS, MASK_FOLDERS, MASK_NAME, MASK_PREFIX
-from foldwise.errors import FoldwiseError, UnreadableSample
+from foldwise.errors import FoldwiseError
 
-SEPARATOR = re.compile(r"[-_ .]+")
-TRIED_OF_A_SUFFIX = 3
+MOST_NUMBERED_KINDS = 8  # of folders, such as images_part_1 and masks_part_1
 
 Pairs = list[list[tuple[str, Sample]]]  # for each image its masks, each with the name of its structure
 
 
 def gather_masks(reading: Reading, asked: Any) -> None:
-    """Put all that may be masks in `reading.masks`, and leave none of them among the samples."""
-    if not isinstance(asked, str | os.PathLike):
+    """Put all that may be masks in `reading.masks`, and leave none of them among the usable samples."""
+    if reading.rows_of_arrays:
         return
-    if _is_folder(asked):
-        found = finding.find_in_path(Path(asked).expanduser(), None)
-        reading.masks = [*found.samples, *found.masks]
-        theirs = {_path(found, it) for it in reading.masks}
-        reading.samples = [it for it in reading.samples if _path(reading, it) not in theirs]
-        return
-    others = finding.files_beside(reading)
-    candidates, masks = [*reading.samples, *others], {it.id for it in others if MASK_NAME.fullmatch(_name(it))}
-    names = {(it.id.rpartition("/")[0], _name(it)) for it in reading.samples}
-    by_suffix = defaultdict(list)
-    for sample in candidates:
-        for start, rest in _starts(_name(sample)):
-            if (sample.id.rpartition("/")[0], start) in names:
-                by_suffix[_structure(rest)].append(sample)
-                break
-    for alike in by_suffix.values():
-        if all(map(_looks_like_mask, alike[:TRIED_OF_A_SUFFIX])):
-            masks |= {it.id for it in alike}
-    reading.masks += [it for it in candidates if it.id in masks]
-    reading.samples = [it for it in reading.samples if it.id not in masks]
+    given = finding.find_in_path(Path(asked).expanduser(), None) if is_path(asked) else None
+    if given and given.root and reading.root and given.is_whole_folder and reading.root.is_relative_to(given.root):
+        given = None  # the folder holds the images too
+    theirs = {_path(given, it) for it in (*given.samples, *given.masks)} if given else set()
+    inside = [it for it in reading.samples if theirs and _path(reading, it) in theirs]
+    for sample in inside:
+        sample.is_mask = True
+    beside = finding.files_beside(reading) if isinstance(asked, str | os.PathLike) and not given else []
+    found = masks_among([*reading.samples, *beside])
+    if reading.positional:  # each keeps its place, so that the labels keep theirs
+        listed_too = {id(it) for it in reading.samples}
+        found = [it for it in found if it.is_mask or asked is not None or id(it) not in listed_too]
+        reading.masks += map(replace, found)
+        for sample in found:
+            sample.is_mask, sample.problem = True, "it is a mask"
+    else:
+        reading.masks += found
+        ids = {it.id for it in found}
+        reading.samples = [it for it in reading.samples if it.id not in ids]
+    if given:
+        reading.masks = [replace(it, is_mask=True) for it in (*given.samples, *given.masks)]
+        reading.other_files = list(dict.fromkeys([*reading.other_files, *given.other_files]))
 
 
 def pair_masks(reading: Reading, joined: Joined, asked: Any, *, is_stored: bool) -> tuple[str, ...]:
-    """Give the samples their regions. Returns the columns that named the masks, if any did."""
-    samples, columns = reading.usable, _columns(joined, asked, is_stored)
+    """Give the samples their regions. Returns the columns or the arrays that were named, if any were."""
+    samples = reading.usable
+    arrays = _named_arrays(reading, asked)
+    columns = () if arrays else _columns(joined, asked, is_stored)
     if columns:
         pairs = _from_columns(reading, joined, columns)
     elif isinstance(asked, str | os.PathLike):
-        pairs = _by_name(samples, reading.masks)
+        pairs = _found(reading, arrays)
+        if len(samples) == len(reading.masks) == 1 and is_path(asked) and not any(pairs):
+            pairs = [[("", reading.masks[0])]]
+        # A folder of annotations often holds copies of the pictures too.
+        first = next((own[0][1] for own in pairs if own), None)
+        files = annotation_files(reading, asked)
+        may_be_drawn = files and (first is None or (not first.patient and looks_like_mask(first) is False))
+        if may_be_drawn and ((is_path(asked) and not reading.masks) or annotated(reading, files)):
+            give_drawings(reading, asked)
+            return ()
     else:
         pairs = _in_order(reading, asked)
     if not any(pairs):
@@ -75,24 +96,27 @@ def pair_masks(reading: Reading, joined: Joined, asked: Any, *, is_stored: bool)
         if problem := next((it.problem for _, it in own if it.problem), None):
             sample.exclude(f"its mask cannot be used: {problem}")
         elif own and sample.source:
-            files = tuple((name * has_several, it.source) for name, it in own if it.source)
+            files = tuple((name * has_several, _like(it.source, sample)) for name, it in own if it.source)
             sample.region = Masks(sample.source.header, files)
     used = {id(it) for own in pairs for _, it in own}
     reading.masks = [it for it in reading.masks if id(it) not in used]
     reading.samples = [it for it in reading.samples if id(it) not in used]
-    return columns
+    return columns or arrays
 
 
-def _is_folder(asked: str | os.PathLike[str]) -> bool:
-    return asked != AUTO and Path(asked).expanduser().is_dir()
+def is_path(asked: Any) -> bool:
+    """Whether --masks names a folder or a file."""
+    return isinstance(asked, str | os.PathLike) and asked != AUTO and os.path.exists(Path(asked).expanduser())  # noqa: PTH110
 
 
 def _path(reading: Reading, sample: Sample) -> Path:
     return Path(reading.root or "", sample.id).resolve()
 
 
-def _name(sample: Sample) -> str:
-    return folded(stem(sample.id.rpartition("/")[2]))
+def _like(mask: Any, image: Sample) -> Any:
+    """An array's short axis holds slices if that of its image does."""
+    is_volume = image.source and image.source.header.kind == "volume"
+    return (getattr(mask, "as_volume", None) if is_volume else None) or mask
 
 
 def _starts(name: str) -> Iterator[tuple[str, str]]:
@@ -105,25 +129,55 @@ def _structure(suffix: str) -> str:
     return re.sub(r"[-_ .\d]+$", "", suffix)
 
 
-def _looks_like_mask(sample: Sample) -> bool:
-    try:
-        values = thinned(sample.source.load().values) if sample.source else np.arange(100)
-    except UnreadableSample:
-        return False
-    counts = np.sort(np.unique(values, return_counts=True)[1])
-    return bool(counts[-MOST_STRUCTURES:].sum() > 0.99 * values.size)
+def _array_name(mask: Sample) -> str | None:
+    """Of an array that lies in its image's own file."""
+    return mask.id.rpartition("#")[2] if mask.refers_to == (mask.id.rpartition("#")[0],) else None
+
+
+def _named_arrays(reading: Reading, asked: Any) -> tuple[str, ...]:
+    names = tuple(asked.split(",")) if isinstance(asked, str) else ()
+    return names if set(names) <= set(map(_array_name, reading.masks)) else ()
+
+
+def _found(reading: Reading, arrays: tuple[str, ...]) -> Pairs:
+    """The first kind of mask that each image has: in its own file, named in a DICOM header, or named like it."""
+    images, files = reading.usable, [it for it in reading.masks if _array_name(it) is None]
+    ways = [_in_own_file(images, [it for it in reading.masks if _array_name(it)], arrays)]
+    # These are SEG and RT files. A mask that was saved as an ordinary DICOM image says nothing of its scan.
+    if dicom := [it for it in files if it.patient is not None and getattr(it.source, "segments", True)]:
+        from foldwise.data.formats.dicom_outlines import outlined_by
+
+        outlines = outlined_by(dicom, images)
+        ways.append([[("", mask) for mask in _of_one_kind(own)] for own in outlines])
+        files = [it for it in files if it.patient is None] if any(outlines) else files
+    if files and not arrays:
+        ways.append(_by_any_name(images, files, reading.folder_name))
+    return [next(filter(None, own), []) for own in zip(*ways, strict=True)]
+
+
+def _in_own_file(images: list[Sample], masks: list[Sample], asked: tuple[str, ...]) -> Pairs:
+    by_name = defaultdict(list)
+    for mask in masks:
+        by_name[_array_name(mask) or ""].append(mask)
+    names = asked or [it for it in by_name if has_hint(it)]
+    names = names or [name for name, own in by_name.items() if any(map(looks_like_mask, own[:5]))]
+    of_image = defaultdict(list)
+    for name in names:
+        for mask in by_name[name]:
+            of_image[mask.refers_to[0]].append((name, mask))
+    return [of_image[it.id] for it in images]
 
 
 def _columns(joined: Joined, asked: Any, is_stored: bool) -> tuple[str, ...]:
-    if not isinstance(asked, str) or asked == AUTO or _is_folder(asked):
+    if not isinstance(asked, str) or asked == AUTO or is_path(asked):
         return ()
     names = asked.split(",")
     if is_stored and not all(map(joined.has, names)):
         return ()
     if joined.table is None:
         raise FoldwiseError(
-            f"--masks {quoted(asked)} is no folder, and there is no table with such a column. Check the path, or give "
-            "--masks auto for the masks that lie beside the images."
+            f"--masks {quoted(asked)} is no folder or file, and there is no table with such a column. "
+            "Check the path, or give --masks auto for the masks that lie beside the images."
         )
     return tuple(choose.find_column(joined.table, it, "masks") for it in names)
 
@@ -135,10 +189,13 @@ def _from_columns(reading: Reading, joined: Joined, columns: tuple[str, ...]) ->
     def named(cell: str, image: Sample) -> list[Sample]:
         beside = f"{image.id.rpartition('/')[0]}/{cell}"
         for match in (it for each in (beside, cell) for it in matcher.match_column([each]).values()):
-            if match.likeness > Likeness.CASE and not match.ambiguous and files[match.samples[0]] is not image:
-                return [files[match.samples[0]]]
+            if (
+                match.likeness > Likeness.CASE
+                and len(own := [at for at in match.samples if files[at] is not image]) == 1
+            ):
+                return [files[own[0]]]
         for path in (Path(it, cell).expanduser() for it in (reading.root or "", (reading.root or Path()).parent, "")):
-            if os.path.isfile(path):  # noqa: PTH113 (any text may be in a cell)
+            if os.path.exists(path):  # noqa: PTH110 (any text may be in a cell)
                 return finding.find_in_list([path]).samples
         if len(several := [it.strip() for it in re.split("[&|;]", cell)]) > 1:
             return [mask for it in several if it for mask in named(it, image)]
@@ -150,48 +207,101 @@ def _from_columns(reading: Reading, joined: Joined, columns: tuple[str, ...]) ->
     ]
 
 
-def _by_name(images: list[Sample], masks: list[Sample]) -> Pairs:
-    """A mask is named like its image, or like the start of several images' names, or is the one in their folder."""
-    by_start: dict[str, list[tuple[str, Sample]]] = defaultdict(list)
-    by_base: dict[str, list[tuple[str, Sample]]] = defaultdict(list)
+def _of_one_kind(masks: list[Sample]) -> list[Sample]:
+    """Archives ship the same outlines both ways, and a SEG has them voxel for voxel."""
+    kinds = [it.source.header.file_type if it.source else None for it in masks]
+    if "DICOM SEG" in kinds:
+        return [it for it, kind in zip(masks, kinds, strict=True) if kind == "DICOM SEG"]
+    return [it for it in masks if it.source] or masks
+
+
+def _by_any_name(images: list[Sample], masks: list[Sample], top: str) -> Pairs:
+    if all(BIDS_NAME.fullmatch(name_of(it)) for it in images) and any(pairs := bids_pairs(images, masks)):
+        return pairs
+    if any(pairs := _by_name(images, masks, top, name_of)):
+        return pairs
+    # As volume-7 and segmentation-7, or img0007 and label0007.
+    images_numbered = all(map(_numbers, images))
+    return _by_name(images, list(filter(_numbers, masks)), top, _numbers) if images_numbered else pairs
+
+
+def _numbers(sample: Sample) -> str:
+    return "_".join(it.lstrip("0") or "0" for it in re.findall(r"\d+", name_of(sample)))
+
+
+def _by_name(images: list[Sample], masks: list[Sample], top: str, naming: Callable[[Sample], str]) -> Pairs:
+    """A mask is named like its image, its case or its folder, or else lies in that folder."""
+    place, names = _places(images, masks), set(map(naming, images))
+    words_of_images = {word for it in names for word in SEPARATOR.split(it)}
+    namesakes, company = Counter(map(naming, masks)), Counter(map(place, images))
+    of_image, of_case, of_folder = (_Index(place, top) for _ in range(3))
     for mask in masks:
-        name = _name(mask)
+        name = naming(mask)
         match = MASK_NAME.fullmatch(name) or MASK_PREFIX.fullmatch(name)
         base = (match["image"] or "") if match else name
-        by_base[base].append(("", mask))
-        for start, rest in (*_starts(name), (name, "")):
-            by_start[start].append((_structure(rest), mask))
-    pairs = []
-    for image in images:
-        name = _name(image)
-        options = (by_base[name] + by_start[name], *(by_base[it] for it, _ in _starts(name)), by_base[""])
-        own = next(filter(None, (_nearest(image, it) for it in options)), [])
-        pairs.append(list({id(mask): (structure, mask) for structure, mask in own}.values()))
-    _refuse_namesakes(images, pairs)
+        of_case.add(base, "", mask)
+        # x_2_mask is of x_2 if there is one, and otherwise a further mask of x.
+        if cut := next((it for it in ((name, ""), *_starts(name), (base, "")) if it[0] in names), None):
+            of_image.add(cut[0], _structure(cut[1]), mask)
+            continue
+        # x_tumor is of x_ct, but x_right is not of x_left.
+        for start, rest in list(_starts(base))[:1]:
+            if rest not in words_of_images and _structure(rest):
+                of_case.add(start, _structure(rest), mask)
+        # A structure's name, such as "liver", is the same for every patient.
+        is_alone = company[place(mask)] == 1
+        if (namesakes[name] > 1 or len(images) == 1) and (is_alone or not re.search(r"\d", name)):
+            of_folder.add("", _structure(base), mask)
+
+    def options(image: Sample) -> Iterator[list[tuple[str, Sample]]]:
+        name = naming(image)
+        yield of_image.nearest(name, image)
+        yield from (of_case.nearest(start, image) for start, _ in _starts(name))
+        yield from (of_case.nearest(it, image) for it in map(folded, reversed(image.folders)) if it not in names)
+        yield of_folder.masks[""].get(place(image), []) if place(image) or len(images) == 1 else []
+        yield of_case.nearest("", image)
+
+    pairs = [next(filter(None, options(it)), []) for it in images]
+    _refuse_namesakes(images, pairs, naming)
     return pairs
 
 
-def _place(sample: Sample) -> list[str]:
-    """Its folders, without those that only say whether it is an image or a mask."""
-    kinds = MASK_FOLDERS | IMAGE_FOLDERS
-    return [it for it in map(folded, sample.id.split("/")[:-1]) if kinds.isdisjoint(words(it.removesuffix("tr")))]
+def _places(images: list[Sample], masks: list[Sample]) -> Callable[[Sample], frozenset[str]]:
+    """Tells a file's folders, without those that only say whether it is an image or a mask."""
+    of_images = {name for it in images for name in it.folders}
+    of_masks = Counter(name for it in masks for name in set(it.folders))
+    generic = {it for it in {*of_images, *of_masks} if has_hint(it) or not IMAGE_FOLDERS.isdisjoint(words(it))}
+    if len(numbered := {it for it in generic if re.search(r"\d", it)}) > MOST_NUMBERED_KINDS:
+        generic -= numbered  # image_001 is a case
+    generic |= {name for name, count in of_masks.items() if name not in of_images and 2 * count > len(masks) + 1}
+    return lambda sample: frozenset(folded(it) for it in sample.folders if it not in generic)
 
 
-def _nearest(image: Sample, masks: list[tuple[str, Sample]]) -> list[tuple[str, Sample]]:
-    """benign/1.png must not take the mask of malignant/1.png."""
-    own = _place(image)
-    shared = [len(it) if set(it := _place(mask)) <= set(own) or set(own) <= set(it) else -1 for _, mask in masks]
-    best = max((min(it, len(own)) for it in shared), default=-1)
-    return [it for it, depth in zip(masks, shared, strict=True) if depth >= best >= 0]
+class _Index:
+    """Masks by a name and by their folders, so that benign/1.png does not take the mask of malignant/1.png."""
+
+    def __init__(self, place: Callable[[Sample], frozenset[str]], top: str) -> None:
+        self.place, self.top = place, folded(top)
+        self.masks: dict[str, dict[frozenset[str], list[tuple[str, Sample]]]] = defaultdict(dict)
+
+    def add(self, name: str, structure: str, mask: Sample) -> None:
+        self.masks[name].setdefault(self.place(mask), []).append((structure, mask))
+
+    def nearest(self, name: str, image: Sample) -> list[tuple[str, Sample]]:
+        own, found = self.place(image), self.masks.get(name, {})
+        if own in found and own:
+            return found[own]
+        fits = {it: len(it & {*own, self.top}) for it in found if it <= own or own <= it}
+        return [mask for it, depth in fits.items() if depth == max(fits.values()) for mask in found[it]]
 
 
-def _refuse_namesakes(images: list[Sample], pairs: Pairs) -> None:
+def _refuse_namesakes(images: list[Sample], pairs: Pairs, naming: Callable[[Sample], str]) -> None:
     """Views of one case may share a mask. Files of one name in several folders may as well be strangers."""
     takers: dict[tuple[int, str], list[str]] = defaultdict(list)
     for image, own in zip(images, pairs, strict=True):
         for _, mask in own:
-            takers[id(mask), _name(image)].append(image.id)
-        if len({mask.id.rpartition("/")[0] for _, mask in own}) > len({name for name, _ in own}) > 0:
+            takers[id(mask), naming(image)].append(image.id)
+        if len({folder_of(mask) for _, mask in own}) > len({name for name, _ in own}) > 0:
             raise FoldwiseError(
                 f"{listed((it.id for _, it in own), 3)} could each be the mask of {quoted(image.id)}. "
                 "Give --masks one folder, or a column that names each mask."

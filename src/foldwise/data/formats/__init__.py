@@ -4,6 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 from foldwise.data.formats.stored import StoredFile
+from foldwise.data.walking import TABLE_FILES
 
 # Content decides before the name does: a PNG named .jpg is a PNG. Each signature is (offset, bytes).
 SIGNATURES = {
@@ -22,7 +23,20 @@ EXTENSIONS = {
     "arrays": (".npy", ".npz"),
 }
 # Images that foldwise cannot read: the user should hear of them.
-UNSUPPORTED = (".heic", ".heif", ".svs", ".ndpi", ".mrxs", ".czi", ".nd2", ".mgz", ".mnc", ".mp4", ".avi", ".mat")
+UNSUPPORTED = {
+    "foldwise does not read video; save the frames that matter as pictures": (
+        "mp4 m4v avi mov wmv mpeg mpg mkv webm flv mts m2ts 3gp ogv"
+    ),
+    "foldwise does not read whole slides; export regions or tiles as pictures": (
+        "svs ndpi mrxs scn vsi vms vmu bif isyntax svslide kfb sdpc"
+    ),
+    "it is an archive; unpack it": "zip 7z rar tar tgz gz bz2 xz zst iso",
+    "foldwise does not read this format; convert it to PNG, TIFF or NIfTI": (
+        "heic heif jxl j2k jpx psd exr dng cr2 cr3 nef arw czi nd2 lif lsm oib oif oir ims dv mrc dm3 dm4 mgz mgh mnc "
+        "rec brik gipl vtk vti e2e fda fds h5 hdf5 hdf mat pt pth pkl pickle tfrecord tfrecords parquet"
+    ),
+}
+REFUSALS = {f".{ending}": reason for reason, endings in UNSUPPORTED.items() for ending in endings.split()}
 # Old DICOM has no preamble, and starts with a low element of group 0002 or 0008.
 BARE_DICOM = tuple(bytes([group, 0, element, 0]) for group in (2, 8) for element in (0, 1, 5, 8, 0x16))
 PAYLOADS = (".raw", ".zraw", ".img")
@@ -38,6 +52,17 @@ def format_of(path: Path) -> str | None:
         if any(head.startswith(signature, offset) for offset, signature in signatures):
             return module
     return format_by_name(name) or ("dicom" if head.startswith(BARE_DICOM) else None)
+
+
+def refusal_of(path: Path) -> str | None:
+    name = path.name.lower()
+    return None if is_paperwork(name) or format_by_name(name) else REFUSALS.get(path.suffix.lower())
+
+
+def is_paperwork(name: str) -> bool:
+    """What lies among images and is plainly not one. Any other file that is not read is counted on screen."""
+    others = ".txt", ".md", ".json", ".xml", ".yaml", ".yml", ".names", ".bval", ".bvec"
+    return name.lower().removesuffix(".gz").endswith((*TABLE_FILES, *PAYLOADS, *others))
 
 
 def format_by_name(name: str) -> str | None:

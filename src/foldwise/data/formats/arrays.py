@@ -177,8 +177,31 @@ def open_file(path: Path) -> StoredFile:
         raise UnreadableSample(
             f'it holds the arrays {listed(arrays)}; name one "image" or, to read a whole data set, give its own path'
         )
+    return _stored(path, image)
+
+
+def masks_beside(image: LazyArray, arrays: dict[str, LazyArray]) -> dict[str, LazyArray]:
+    """The other arrays that cover the image, or each image of a stack."""
+    without_channels = {image.shape[:at] + image.shape[at + 1 :] for at in (0, 1, len(image.shape) - 1)}
+    return {
+        name: it
+        for name, it in arrays.items()
+        if it is not image and it.dtype.kind in "buif" and len(it.shape) > 1 and it.shape != (4, 4)
+        if it.shape == image.shape or tuple(side for side in it.shape if side > 1) in {image.shape, *without_channels}
+    }
+
+
+def masks_in_file(path: Path) -> dict[str, StoredFile]:
+    arrays = npz_arrays(path)
+    masks = masks_beside(image, arrays) if (image := image_of_case(arrays)) else {}
+    return {name: _stored(path, it, name) for name, it in masks.items()}
+
+
+def _stored(path: Path, image: LazyArray, part: str = "") -> StoredFile:
     check_not_pickled(image)
     header, channel_axis = describe(image.shape, image.dtype, "NumPy")
     volume = _header_as_volume(header, image.shape)
-    as_volume = StoredFile(volume, path, lambda _: np.array(image.read())) if volume else None
-    return StoredFile(header, path, lambda _: _channels_last(image.read(), channel_axis), as_volume=as_volume)
+    as_volume = StoredFile(volume, path, lambda _: np.array(image.read()), part=part) if volume else None
+    return StoredFile(
+        header, path, lambda _: _channels_last(image.read(), channel_axis), part=part, as_volume=as_volume
+    )

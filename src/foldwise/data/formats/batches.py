@@ -4,7 +4,7 @@ import gzip
 import math
 import re
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from io import BufferedIOBase
 from pathlib import Path
@@ -18,6 +18,7 @@ from foldwise.data.formats.arrays import (
     check_not_pickled,
     image_of_case,
     in_memory,
+    masks_beside,
     npy_array,
     npz_arrays,
 )
@@ -41,6 +42,7 @@ class Batch:
     labels: Array | None = None
     groups: Array | None = None
     part: str | None = None
+    masks: dict[str, LazyArray] = field(default_factory=dict)
 
 
 def is_batch(path: Path) -> bool:
@@ -61,7 +63,13 @@ def _npz_batches(path: Path) -> list[Batch]:
     """MedMNIST's `train_images` and `train_labels`, Keras's `x_train` and `y_train`, or plain `images` and `labels`."""
     arrays = npz_arrays(path)
     if (case := image_of_case(arrays)) and _is_one_case(case, arrays):
-        return [Batch(path.name, "NumPy", LazyArray((1, *case.shape), case.dtype, lambda: case.read()[None]))]
+        masks = {name: stack_of_one(it) for name, it in masks_beside(case, arrays).items()}
+        return [Batch(path.name, "NumPy", stack_of_one(case), masks=masks)]
+
+    def masks_of(images: LazyArray, part: str | None) -> dict[str, LazyArray]:
+        found = masks_beside(images, {name: it for name, it in arrays.items() if part_named(name) == part})
+        stacks = {name: it for name, it in found.items() if len(it.shape) > 2 and it.shape[0] == images.shape[0]}
+        return {"_".join(word for word in words(name) if word not in PART_WORDS): it for name, it in stacks.items()}
 
     def find(part: str | None, role: set[str]) -> LazyArray | None:
         names = [name for name in arrays if part_named(name) == part and set() < _role_words(name) <= role]
@@ -86,10 +94,15 @@ def _npz_batches(path: Path) -> list[Batch]:
         if list(arrays) != ["arr_0", "arr_1"] and others:
             raise UnreadableSample(f'it holds the arrays {listed(arrays)}; name them "images" and "labels"')
         found[None] = largest, others[0] if others else None, None
+    own_part = part_named(path.name)
     return [
-        Batch(path.name, "NumPy", images, values(labels), values(groups), part or part_named(path.name))
+        Batch(path.name, "NumPy", images, values(labels), values(groups), part or own_part, masks_of(images, part))
         for part, (images, labels, groups) in found.items()
     ]
+
+
+def stack_of_one(array: LazyArray) -> LazyArray:
+    return LazyArray((1, *array.shape), array.dtype, lambda: array.read()[None])
 
 
 def _is_one_case(image: LazyArray, arrays: dict[str, LazyArray]) -> bool:

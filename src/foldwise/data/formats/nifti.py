@@ -17,6 +17,7 @@ from foldwise.data.geometry import FROM_RAS
 from foldwise.data.limits import check_unpacked
 
 MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the header's code for metres and microns
+MOST_CHANNELS = 8  # more volumes in one file are a series in time
 
 
 def open_file(path: Path) -> StoredFile:
@@ -26,6 +27,9 @@ def open_file(path: Path) -> StoredFile:
     check_unpacked(math.prod(shape) * dtype.itemsize)
     slope, intercept = float(proxy.slope), float(proxy.inter)
     scaled = (slope, intercept) != (1, 0)
+    # The Decathlon keeps a case's channels along the fourth axis, and ITK along the fifth.
+    depth = math.prod(shape[3:])
+    has_channels = 1 < depth <= MOST_CHANNELS and depth in shape[3:] and not dtype.names
 
     def read() -> Array:
         values = proxy.get_unscaled()
@@ -45,10 +49,10 @@ def open_file(path: Path) -> StoredFile:
         path,
         "NIfTI",
         read,
-        shape=shape,
+        shape=shape[:3] if has_channels else shape,
         origin=image.affine[:3, 3] * FROM_RAS * millimetres if any(codes) else 0.0,
-        eight_bit=bool(dtype.names) or (dtype == np.uint8 and not scaled),
-        colours=len(dtype.names or "1"),
+        eight_bit=bool(dtype.names) or (dtype == np.uint8 and not scaled and depth != 3),
+        colours=depth if has_channels else len(dtype.names or "1"),
         alpha=len(dtype.names or ()) == 4,
         oriented=any(codes),
         companions=(Path(image.file_map["image"].filename),) if "header" in image.file_map else (),

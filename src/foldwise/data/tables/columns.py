@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from foldwise.data.labels import spelling_key
 from foldwise.data.names import PART_WORDS, flag, listed, part_named, quoted, words
+from foldwise.data.sample import Undecided
 from foldwise.data.tables.cells import Table
 from foldwise.data.tables.headings import (
     ATTRIBUTE_WORDS,
@@ -42,9 +43,11 @@ def column_flag(option: str, column: str) -> str:
 
 
 def ambiguity(table: Table, candidates: list[str], role: str, option: str) -> FoldwiseError:
-    return FoldwiseError(
+    return Undecided(
         f"{table.name}: {'both ' * (len(candidates) == 2)}{listed(candidates, 40)} could be the {role}. "
-        f"Choose {'one' if candidates[1:] else 'it'} with {column_flag(option, candidates[0])}."
+        f"Choose {'one' if candidates[1:] else 'it'} with {column_flag(option, candidates[0])}.",
+        f"a guess at the {role}{f', which could also be {listed(candidates[1:], 6)}' * bool(candidates[1:])}",
+        **{option.replace("-", "_"): candidates[0]},
     )
 
 

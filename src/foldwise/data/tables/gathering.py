@@ -2,11 +2,13 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from foldwise.data.casing.recognising import name_of
 from foldwise.data.names import part_named, quoted
 from foldwise.data.sample import Reading
 from foldwise.data.sequences import is_matrix
@@ -22,7 +24,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 
-Given: TypeAlias = Path | pd.DataFrame
+Given: TypeAlias = Path | pd.DataFrame | Table
 
 
 def tables_in(labels: Any) -> list[Given]:
@@ -72,7 +74,7 @@ def _gather(reading: Reading, given: list[Given], options: DataOptions, *, by_st
     chosen = [naming_sheet(reading, sheets, matchers, _id_for(sheets, books, options.id)) for sheets in books]
     naming = [it for it in chosen if isinstance(it, tuple)]
     ids = [cell for table, column in naming for cell in table.columns[column]]
-    if _take_labelled_masks(reading, ids):
+    if _take_labelled_masks(reading, ids, matchers[0]):
         matchers = _matchers(reading, by_start)
     if matchers[1:] and _names_slices(ids, *matchers):
         reading.samples, matchers = matchers[1].samples, matchers[1:]
@@ -86,6 +88,7 @@ def _gather(reading: Reading, given: list[Given], options: DataOptions, *, by_st
         if isinstance(found, tuple):
             table, column = found
             each = name_rows(reading, table, column, matchers[0].match_column(table.columns[column]), part, options)
+            each = _without_rows_of_masks(reading, each, table.columns[column])
             named.append(with_part(each, part) if part and are_parts else each)
     for found, sheets in zip(chosen, books, strict=True):
         if isinstance(found, FoldwiseError):
@@ -107,8 +110,8 @@ def _matchers(reading: Reading, by_start: bool) -> list[Matcher]:
 
 
 def _sheets(given: Given, options: DataOptions, matcher: Matcher) -> list[Table]:
-    if isinstance(given, pd.DataFrame):
-        return [table_from_frame(given)]
+    if not isinstance(given, Path):
+        return [given if isinstance(given, Table) else table_from_frame(given)]
     named = {heading_key(it) for it in (options.id, options.label, options.group_column, options.case) if it}
     named |= set(map(heading_key, (*(options.id or "").split(","), *options.clinical))) - {""}
     named |= BOX_WORDS if options.boxes else set()
@@ -131,16 +134,30 @@ def _names_slices(ids: list[str], whole: Matcher, single: Matcher) -> bool:
     return sum(len(match.samples) == 1 for match in single.match_column(ids).values()) > len(whole.match_column(ids))
 
 
-def _take_labelled_masks(reading: Reading, ids: list[str]) -> bool:
-    """A file that the table labels is a sample, whatever its name suggests."""
-    if not reading.masks:
+def _take_labelled_masks(reading: Reading, ids: list[str], images: Matcher) -> bool:
+    """A file that only its name made a mask is a sample after all, if a row labels it and can mean no image."""
+    if all(it.is_mask for it in reading.masks):
         return False
+    ids = [cell for cell in set(ids) if not images.names_sample(cell)]
     matches = Matcher([*reading.masks, *reading.samples], reading.folder_name).match_column(ids).values()
     named = {match.samples[0] for match in matches if match.likeness > Likeness.CASE and not match.ambiguous}
+    named -= {at for at, mask in enumerate(reading.masks) if mask.is_mask}
     taken = [mask for at, mask in enumerate(reading.masks) if at in named]
     reading.masks = [mask for at, mask in enumerate(reading.masks) if at not in named]
     reading.samples = sorted([*reading.samples, *taken], key=lambda sample: sample.id)
     return bool(taken)
+
+
+def _without_rows_of_masks(reading: Reading, named: Named, ids: list[str]) -> Named:
+    """A table that was made by listing a folder has rows for the masks too. No data is lost with them."""
+    if not reading.masks or not named.lost:
+        return named
+    masks = Matcher(reading.masks, reading.folder_name).match_column([ids[row] for row in named.lost])
+    # Where masks are named like their images, a row that fits only a mask has lost its image.
+    names = set(map(name_of, reading.samples))
+    are_namesakes = 2 * sum(name_of(it) in names for it in reading.masks) > len(reading.masks)
+    theirs = {cell for cell, it in masks.items() if it.likeness > Likeness.CASE and (it.depth > 1 or not are_namesakes)}
+    return replace(named, lost={row: it for row, it in named.lost.items() if ids[row] not in theirs})
 
 
 def _in_order_of_array(reading: Reading, table: Table, options: DataOptions) -> Named:

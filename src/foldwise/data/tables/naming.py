@@ -7,7 +7,7 @@ from pathlib import Path
 from foldwise.data.dataset import Exclusion
 from foldwise.data.losses import NO_FILE
 from foldwise.data.names import flag, folded, listed, printable, quoted, typed
-from foldwise.data.sample import Reading
+from foldwise.data.sample import Reading, Undecided
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import Table
 from foldwise.data.tables.headings import heading_key
@@ -126,9 +126,12 @@ def _require_few_namesakes(reading: Reading, table: Table, column: str, found: d
     samples = [reading.samples[at] for at in ambiguous[0].samples]
     folders = samples[0].folders[: ambiguous[0].depth // 2 - 1] if not ambiguous[0].likeness else samples[0].folders
     one_folder = f"To use one folder, give {typed(Path(reading.name, *folders).as_posix())} as the data. "
-    raise FoldwiseError(
+    raise Undecided(
         f"{table.name}: {len(ambiguous):,} of its ids name a file in each of several places, such as "
         f"{listed((it.id for it in samples), 3)}. If these are views of one case, add "
         f"{choose.column_flag('case', column)} --view folder. "
-        f"{one_folder * bool(folders)}Otherwise put the paths in the table."
+        f"{one_folder * bool(folders)}Otherwise put the paths in the table.",
+        "a guess that the files of one name are views of one case",
+        case=column,
+        view="folder",
     )

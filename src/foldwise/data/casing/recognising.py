@@ -1,0 +1,168 @@
+"""Which files are masks and not scans: by their headers, by their names, and by what they hold."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from itertools import islice
+
+import numpy as np
+
+from foldwise.data.intensity import thinned
+from foldwise.data.names import folded, stem, words
+from foldwise.data.sample import Sample
+from foldwise.errors import UnreadableSample
+
+_WORD = "masks?|d?seg|probseg|segmentation|superpixels|gt|label"
+MASK_NAME = re.compile(rf"(?:^|(?P<image>.*?)[-_ .]+)(?P<word>{_WORD})[-_ ]*\d*")
+MASK_PREFIX = re.compile(r"(?:mask|seg|segmentation)[-_ ]+(?P<image>.+)")
+MASK_FOLDERS = {"mask", "masks", "seg", "segs", "segmentation", "segmentations", "labels", "gt", "annotations"}
+IMAGE_FOLDERS = {"image", "images", "img", "imgs", "scans", "volumes"}
+# These may as well name a class or a crop, so the content must agree.
+HINTS = MASK_FOLDERS | {"label", "labelmap", "annotation", "roi", "rois", "contour", "contours", "outline", "outlines"}
+HINTS |= {"truth", "groundtruth", "manual", "dseg", "掩膜", "掩码", "标注", "勾画"}
+SEPARATOR = re.compile(r"[-_ .]+")
+
+MOST_FAMILIES, TRIED_OF_A_FAMILY, ENOUGH_OF_A_FAMILY = 32, 8, 3
+FEW_VALUES, FEWEST_PIXELS = 8, 64
+GOLDEN_RATIO = 0.618034  # its steps fall in with no regular order of files
+
+
+def name_of(sample: Sample) -> str:
+    return folded(stem(sample.id.rpartition("/")[2]))
+
+
+def folder_of(sample: Sample) -> str:
+    return sample.id.rpartition("/")[0]
+
+
+def has_hint(name: str) -> bool:
+    return not HINTS.isdisjoint(words(re.sub(r"\d+", " ", name)))
+
+
+def masks_among(files: list[Sample]) -> list[Sample]:
+    """`is_mask` is set where the content leaves no doubt. A table may yet claim the others as samples."""
+    others = [it for it in files if not it.is_mask]
+    named = _named_as_masks(others)
+    for sample in _holding_masks(others, named):
+        sample.is_mask = True
+    return [it for it in files if it.is_mask or it.id in named]
+
+
+def looks_like_mask(sample: Sample) -> bool | None:
+    """None if it is blank, tiny or broken, and so could be either."""
+    try:
+        values = sample.source.load().values if sample.source else np.zeros(1)
+    except UnreadableSample:
+        return None
+    if values.size < FEWEST_PIXELS or values.min() == values.max():
+        return None
+    if sample.source and values.ndim > len(sample.source.header.shape):
+        values = values.max(axis=-1) if values.shape[-1] == 3 else values[..., 0]
+    levels, counts = np.unique(thinned(values), return_counts=True)
+    if len(levels) <= FEW_VALUES:
+        return True
+    # Compression and smoothing leave many values, but nearly all at the two ends of the range.
+    share = (levels - float(levels[0])) / (float(levels[-1]) - float(levels[0]))
+    if counts[share < 0.01].sum() > 0.8 * counts[share < 0.2].sum() and (
+        counts[share > 0.9].sum() > 0.7 * counts[share >= 0.2].sum()
+    ):
+        return True
+    # An atlas has many values, each over a whole region. A scan that was cut to its lesion has texture there.
+    marked = values[..., 1:] != levels[counts.argmax()]
+    return bool(len(levels) < 200 and np.mean((values[..., 1:] == values[..., :-1])[marked]) > 0.85)
+
+
+def _named_as_masks(files: list[Sample]) -> set[str]:
+    places = [(folder_of(it), name_of(it)) for it in files]
+    images: dict[str, set[str]] = defaultdict(set)
+    for folder, name in places:
+        if not MASK_NAME.fullmatch(name):
+            images[folder].add(name)
+    everywhere = set().union(*images.values())
+    mask_folders = _mask_folders({folder for folder, _ in places})
+
+    def is_mask(folder: str, name: str) -> bool:
+        beside = images.get(folder, set())
+        if folder in mask_folders:
+            return True
+        if match := MASK_NAME.fullmatch(name):
+            # "scan_label_1" may well be a sample of class 1.
+            if (match["word"] in ("gt", "label", "seg") and name[-1].isdigit()) or match["word"] == "label":
+                return match["image"] in beside or (match["image"] is None and bool(beside))
+            return bool(beside) or match["image"] in everywhere
+        return bool((match := MASK_PREFIX.fullmatch(name)) and match["image"] in beside)
+
+    return {sample.id for sample, place in zip(files, places, strict=True) if is_mask(*place)}
+
+
+def _mask_folders(folders: set[str]) -> set[str]:
+    """Folders in or under a `masks` that stands beside `images`, or beside the images themselves."""
+    holds_images = set()
+    for folder in folders:
+        parts = folder.split("/")
+        holds_images |= {"/".join(parts[:at]) for at, part in enumerate(parts) if IMAGE_FOLDERS & set(words(part))}
+    return {
+        folder
+        for folder in folders
+        for parts in [folder.split("/")]
+        for at, part in enumerate(parts)
+        if MASK_FOLDERS & set(words(part))
+        and ("/".join(parts[:at]) in holds_images or (part.lower() == "masks" and "/".join(parts[:at]) in folders))
+    }
+
+
+def _holding_masks(files: list[Sample], named: set[str]) -> list[Sample]:
+    """Files that are named and stored alike hold the same kind of thing, so a few of each family are decoded."""
+    families = _families([it for it in files if it.source], named)
+    if len(families) < 2:
+        return []
+    families.sort(key=lambda it: (not has_hint(it[0].id), -len(it)))
+    verdicts = [_is_of_masks(it) for it in families[:MOST_FAMILIES]]
+    suspects = [it for it, verdict in zip(families, verdicts, strict=False) if verdict]
+    suspected = {it.id for family in suspects for it in family}
+    scans = [it for it in files if it.source and it.id not in suspected and it.id not in named]
+    if False not in verdicts:  # no scan has texture, so only a name can tell
+        hinted = [it for family in suspects for it in family if it.id in named or has_hint(name_of(it))]
+        return hinted if len(hinted) < sum(map(len, families)) else []
+    folders, names = {folder_of(it) for it in scans}, {name_of(it) for it in scans}
+
+    def belongs_to_scans(sample: Sample) -> bool:
+        """A folder of plain drawings with names of their own is a class."""
+        starts = [name_of(sample)[: it.start()] for it in SEPARATOR.finditer(f"{name_of(sample)}.")]
+        return has_hint(sample.id) or folder_of(sample) in folders or not names.isdisjoint(starts)
+
+    return [it for family in suspects if 2 * sum(map(belongs_to_scans, family)) > len(family) for it in family]
+
+
+def _families(files: list[Sample], named: set[str]) -> list[list[Sample]]:
+    """By the words of their paths that recur. Numbers and other rare words tell cases apart, not kinds of file."""
+    paths = [re.split(r"[-_ ./#]+", it.id.lower()) for it in files]
+    counts = Counter(word for path in paths for word in set(path))
+    letters = {word: re.sub(r"[\d()]+", "", word) for word in counts}
+    of_letters = Counter(word for path in paths for word in {letters[it] for it in path})
+
+    def kept(word: str) -> str:
+        if word != letters[word] and counts[word] >= max(3, 0.15 * len(files)):
+            return word
+        return letters[word] if letters[word] in HINTS or of_letters[letters[word]] >= max(2, len(files) / 50) else ""
+
+    pattern = {word: kept(word) for word in counts}
+    families: dict[Hashable, list[Sample]] = defaultdict(list)
+    for sample, path in zip(files, paths, strict=True):
+        assert sample.source
+        header = sample.source.header
+        stored = header.file_type, header.kind, header.channels, header.eight_bit
+        families[sample.id in named, stored, tuple(map(pattern.get, path))].append(sample)
+    return list(families.values())
+
+
+def _is_of_masks(family: list[Sample]) -> bool | None:
+    if family[0].header_ids and not has_hint(family[0].id):  # a scanner wrote it
+        return False
+    places = dict.fromkeys(int(step * GOLDEN_RATIO % 1 * len(family)) for step in range(TRIED_OF_A_FAMILY))
+    spread = (family[at] for at in places)
+    verdict = None
+    for verdict in islice((it for it in map(looks_like_mask, spread) if it is not None), ENOUGH_OF_A_FAMILY):
+        if not verdict:
+            break
+    return verdict
