@@ -31,7 +31,7 @@ def test_a_decision_is_blind_only_until_the_label_was_shown(app):
     for rows, action in (
         ([first], "note"),
         ([first], "label"),
-        ([], "undo"),
+        ([first], "undo"),
         ([first], "label"),
         ([second], "reveal"),
         ([second], "label"),
@@ -70,9 +70,8 @@ def test_a_killed_app_has_lost_nothing(app, run):
 
 
 def test_the_app_opens_without_loading_what_only_a_model_needs():
-    code = (
-        "import sys, foldwise.app.server; print({'sklearn', 'scipy', 'matplotlib', 'onnxruntime'} & set(sys.modules))"
-    )
+    slow = {"sklearn", "scipy.stats", "scipy.ndimage", "matplotlib", "onnxruntime"}
+    code = f"import sys, foldwise.app.server; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

@@ -58,7 +58,7 @@ def test_a_run_with_no_trail_opens_with_data_and_its_model_notices_changes(serve
     shutil.copy(planted.given["labels"], tmp_path)
     Image.new("RGB", (48, 48), "red").save(data / planted.result.audit.id[4])
     app = serve(run, data=data)
-    assert "age" in dict(app.get("columns"))
+    assert "age" in [it["name"] for it in app.get("columns")]
     assert len(app.get("places")[0]) == 91
     assert app.study.originals.changed == {4}
 

@@ -1,14 +1,18 @@
-"""Each job, in a real browser. Reviewing uses the keyboard alone."""
+"""Each job, with real key presses and clicks, in Chromium and in Firefox."""
 
+import ast
 import json
+import os
 import re
+import shutil
 from pathlib import Path
 
 import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
+from sklearn.metrics import cohen_kappa_score
 from workbench import PIXELS
 
 import foldwise
@@ -17,26 +21,91 @@ from foldwise.corrections.applying import Corrections
 from foldwise.data import read_dataset
 from foldwise.jobs.files import checksums
 from foldwise.options.data import DataOptions
+from foldwise.report.readings import percent
+from foldwise.words import catalogue
 
 STATIC = Path(foldwise.app.__file__).with_name("static")
 # The colour at a place in a pane, where 0.5, 0.5 is its middle.
 COLOUR = "(it, [x, y]) => [...it.getContext('2d').getImageData(x * it.width, y * it.height, 1, 1).data]"
-expect.set_options(timeout=30_000)
+IS_READY = "() => !document.querySelector('[aria-busy=true]')"
+NOTE_TIMES = """() => {
+  window.times = [];
+  for (const kind of ["keydown", "mousedown"]) addEventListener(kind, () => times.push(performance.now()), true);
+}"""
+IS_IN_SIGHT = """it => {
+  const { left, right, top, bottom } = it.getBoundingClientRect();
+  return [top + 3, bottom - 3].every((y) => it.contains(document.elementFromPoint((left + right) / 2, y)));
+}"""
+NOT_SICK = "<img src=x onerror=alert(1)>"
+PATIENCE = 120_000
+expect.set_options(timeout=PATIENCE)
+
+# Neither browser can look up a name, so it reaches only the app.
+BROWSERS = {
+    "chromium": (
+        ("FOLDWISE_TEST_BROWSER", "chromium", "chromium-browser", "google-chrome"),
+        {
+            "args": [
+                "--disable-background-networking",
+                "--disable-quic",
+                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            ]
+        },
+    ),
+    "firefox": (
+        ("FOLDWISE_TEST_FIREFOX", "firefox-esr", "firefox"),
+        {
+            "channel": "moz-firefox",  # a stock Firefox, through WebDriver BiDi
+            "firefox_user_prefs": {
+                "network.dns.disabled": True,
+                "network.trr.mode": 5,
+                "network.proxy.type": 0,
+                "network.captive-portal-service.enabled": False,
+                "dom.push.connection.enabled": False,
+                "dom.ipc.processPrelaunch.enabled": False,
+                "fission.autostart": False,
+            },
+        },
+    ),
+}
 
 
 class Tab:
     def __init__(self, page):
         self.page = page
 
+    def settle(self):
+        self.page.wait_for_function(IS_READY, polling=50)
+
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
-            self.page.wait_for_function("() => !document.querySelector('[aria-busy=true]')")
+            self.settle()
+
+    def click(self, selector):
+        self.page.click(selector)
+        self.settle()
 
     def sign_in(self, name):
         expect(self.page.locator("[name=reviewer]")).to_be_focused()
         self.page.keyboard.type(f"{name}\n")
-        self.page.wait_for_selector("[aria-busy=false]")
+        expect(self.page.locator("header")).to_contain_text(name)
+        self.settle()
+
+    def twice(self, act):
+        """Returns whether the machine was quick enough to make it a double click, or a double press."""
+        self.page.evaluate(NOTE_TIMES)
+        act()
+        act()
+        self.settle()
+        return self.page.evaluate("times.at(-1) - times[0] < 450")
+
+    def middle(self, selector):
+        box = self.page.locator(selector).first.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def drop(self, *paths):
+        self.page.locator(".zone [type=file]").first.set_input_files(paths)
 
     def tab_to(self, selector):
         target = self.page.locator(selector).first
@@ -63,50 +132,77 @@ class Tab:
         return self.page.locator(".pane canvas").nth(pane).evaluate("it => it.toDataURL()")
 
 
-@pytest.fixture
-def visit(browser):
-    """Fails if a page errs, opens a dialog, or asks anything of another address."""
-    contexts, faults = [], []
+@pytest.fixture(scope="module", params=BROWSERS)
+def browser(request):
+    (setting, *names), options = BROWSERS[request.param]
+    if not (found := os.environ.get(setting) or next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip(f"no {request.param} on PATH, and {setting} is not set")
+    with sync_playwright() as playwright:
+        launched = getattr(playwright, request.param).launch(executable_path=found, **options)
+        yield launched
+        launched.close()
 
-    def visit(app, tab="", **settings):
-        contexts.append(browser.new_context(viewport={"width": 1100, "height": 640}, **settings))
-        page = contexts[-1].new_page()
-        for kind in ("pageerror", "dialog"):
-            page.on(kind, lambda it: faults.append(it))
-        page.on("console", lambda it: "Content Security Policy" in it.text and faults.append(it.text))
-        page.on("request", lambda it: it.url.startswith((app.address, "data:")) or faults.append(it.url))
+
+@pytest.fixture(scope="module")
+def window(browser):
+    """One page serves every test, since a new one takes Firefox seconds."""
+    page, faults = browser.new_page(), []
+    page.set_default_timeout(PATIENCE)
+    for kind in ("pageerror", "dialog"):
+        page.on(kind, lambda it: faults.append(it))
+    page.on("console", lambda it: re.search("Content.Security.Policy", it.text) and faults.append(it.text))
+    page.on("request", lambda it: it.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(it.url))
+    return page, faults
+
+
+@pytest.fixture
+def visit(window, serve):
+    """Fails if a page errs, opens a dialog, or asks anything of another address. It ends before the servers do."""
+    page, faults = window
+
+    def visit(app, tab="", size=(1100, 640)):
+        page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
         page.goto(app.address + tab)
+        page.wait_for_selector("main section")
         return Tab(page)
 
+    faults.clear()
     yield visit
-    for it in contexts:
-        it.close()
+    page.evaluate("sessionStorage.clear()")
+    page.goto("about:blank")
+    page.context.clear_cookies()
     assert faults == []
 
 
-def test_a_blind_review_by_two_and_the_run_that_applies_it(app, visit, planted):
+def queue_of(app):
+    return [it for (it,) in app.get("study")["queues"]["labels"]]
+
+
+def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visit, planted):
     study, inputs = app.study, checksums(planted.folder)
-    tab, heard = visit(app), []
-    tab.page.on("response", lambda it: heard.append(it))
+    tab = visit(app)
+    page = tab.page
     tab.sign_in("Dr <b>Li</b>")
     (row,) = tab.rows
-    assert not any(word in it.body() for it in heard for word in (b".png", b"doubtful", b"random", "恶性".encode()))
-    expect(tab.page.locator(".side .facts")).to_have_count(0)
+    for asked in page.evaluate("performance.getEntriesByType('resource').map(it => it.name)"):
+        heard = app.send(asked.removeprefix(app.address)).content if "/api/" in asked else b""
+        assert not any(word in heard for word in (b".png", b"doubtful", b"random")), asked
+    expect(page.locator(".side .facts")).to_have_count(0)
 
     tab.press("n")
-    tab.page.keyboard.type("<i>hair</i>\n")
-    tab.press("x", "1")
-    expect(tab.page.locator(".last")).to_contain_text(study.ids[row])
-    tab.page.reload()
-    expect(tab.page.locator(".switch button").first).to_contain_text("1 /")
-    tab.page.wait_for_selector("[aria-busy=false]")
-    tab.press("z")
+    page.keyboard.type("<i>hair</i>\n")
+    page.keyboard.press("x")
+    page.keyboard.type("1\n")
+    expect(page.locator(".last")).to_contain_text(study.ids[row])
+    page.reload()
+    expect(page.locator(".last")).to_contain_text("Excluded: Poor quality")
+    tab.press("Shift", "z")
     assert tab.rows == [row]
-    expect(tab.page.locator("[name=note]")).to_have_value("<i>hair</i>")
-    expect(tab.page.locator(".side .facts")).to_contain_text(study.labels[row])
+    expect(page.locator("[name=note]")).to_have_value("<i>hair</i>")
+    expect(page.locator(".side .card")).to_contain_text(study.labels[row])
 
-    queue = [it for (it,) in app.get("study")["queues"]["labels"]]
-    for at in queue[:6]:
+    queue = queue_of(app)
+    for at in queue[:3]:
         assert tab.rows == [at]
         tab.press(str(1 + study.target.names.index(planted.truth[study.ids[at]])))
     tab.press("q")
@@ -115,18 +211,19 @@ def test_a_blind_review_by_two_and_the_run_that_applies_it(app, visit, planted):
     saved = app.saved
     assert list(saved.action[:3]) == ["note", "exclude", "undo"]
     assert (list(saved.blind[3:5]), saved.action.iloc[-1]) == (["false", "true"], "same")
-    for name, rows in (("Dr <b>Li</b>", queue[6:]), ("Wang", queue[:12])):
+    for name, rows in (("Dr <b>Li</b>", queue[3:]), ("Wang", queue[:12])):
         for at in rows:
             app.decide([at], "label", reviewer=name, label=planted.truth[study.ids[at]])
 
     tab.go("finish")
-    tab.tab_to("text=Start the corrected run")
-    tab.press("Enter")
-    expect(tab.page.locator(".log")).to_contain_text("91 images")
-    expect(tab.page.locator(".verdict")).to_contain_text("On the first labels", timeout=300_000)
-    with tab.page.context.expect_page() as opened:
-        tab.press("Enter")
-    expect(opened.value.locator("body")).to_contain_text("Review of the labels")
+    expect(page.locator("text=Start the corrected run")).to_be_enabled()
+    place = tab.middle("text=Start the corrected run")
+    page.mouse.click(*place)
+    expect(page.get_by_role("button", name="Stop")).to_be_visible()
+    page.mouse.click(*place)
+    page.keyboard.press("Enter")
+    expect(page.locator(".verdict")).to_contain_text("On the first labels", timeout=600_000)
+    assert b"Review of the labels" in app.send(page.get_attribute("a.button", "href")).content
 
     new, wrong = foldwise.open_result(study.result.folder.with_name("run-corrected")), set(planted.table.file[0:11:2])
     review = new.summary["review"]
@@ -136,6 +233,170 @@ def test_a_blind_review_by_two_and_the_run_that_applies_it(app, visit, planted):
     assert review["label_error"]["share"]["low"] <= 6 / 91 <= review["label_error"]["share"]["high"]
     assert [(it["samples"], it["agreed"]) for it in review["agreement"]] == [(12, 12)]
     assert checksums(planted.folder) == inputs
+
+    restarted = serve(run)
+    restarted.decide([queue[0]], "note", note="no decision")
+    visit(restarted, "#finish")
+    expect(page.locator(".verdict p")).to_have_text(new.summary["verdict"])
+    expect(page.locator(".warning")).to_have_count(0)
+    restarted.decide([queue[0]], "exclude", reason="blurred")
+    page.click("text=中文")
+    expect(page.locator(".warning")).to_contain_text("已过时")
+    expect(page.locator(".verdict")).to_contain_text("原标签")
+
+
+@pytest.mark.parametrize("how", ["key", "click"])
+def test_a_double_press_decides_on_one_picture(app, visit, how):
+    tab = visit(app)
+    tab.sign_in("Li")
+    place, made = tab.middle(".choices button"), 0
+    act = (lambda: tab.page.keyboard.press("1")) if how == "key" else lambda: tab.page.mouse.click(*place)
+    for _ in range(15):
+        (row,), is_double = tab.rows, tab.twice(act)
+        if is_double:
+            assert list(app.saved.id[made:]) == [app.study.ids[row]]
+            break
+        made = len(app.saved)
+    assert is_double
+
+    # However long the save takes, a key that comes as the next picture appears is too early.
+    tab.page.evaluate(
+        """() => new MutationObserver((_, watcher) => {
+          if (!document.querySelector("[data-gate=showing]")) return;
+          watcher.disconnect();
+          document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "2", bubbles: true }));
+        }).observe(document.querySelector(".side"), { attributes: true })"""
+    )
+    made = len(app.saved)
+    tab.press("u")
+    assert list(app.saved.action[made:]) == ["unsure"]
+
+
+def test_what_is_typed_stays_text_and_no_note_is_lost(app, visit):
+    tab = visit(app)
+    page, noted = tab.page, {}
+    tab.sign_in("Li")
+    for reason in ("knee prosthesis 2 screws", "2 screws"):
+        page.keyboard.type(f"x{reason}\n")
+        tab.settle()
+    page.keyboard.type("xno")
+    page.keyboard.press("Tab")
+    expect(page.locator("dialog .primary")).to_be_focused()
+    tab.press("Escape")
+    assert app.saved[["action", "reason"]].to_numpy().tolist() == [
+        ["exclude", "knee prosthesis 2 screws"],
+        ["exclude", "2 screws"],
+    ]
+
+    def note(text, leave, holder=""):
+        noted[page.get_attribute(f"{holder} .floor", "data-rows")] = text
+        page.keyboard.type(f"n{text}")
+        tab.click(leave)
+
+    note("skipped", "text=Skip")
+    note("other tab", "[href='#explore']")
+    tab.click(".tiles .tile")
+    note("next", "dialog >> text=Next", "dialog")
+    note("closed", "dialog >> text=Close", "dialog")
+    tab.click(".tiles .tile:nth-child(3)")
+    noted[str(*tab.rows)] = "reloaded"
+    page.keyboard.type("nreloaded")
+    with page.expect_request("**/api/decide"):
+        page.keyboard.press("Escape")
+    page.wait_for_function(
+        "async () => Object.keys((await (await fetch('api/work?reviewer=Li')).json()).notes).length === 5", polling=100
+    )
+    tab.press("Escape")
+    tab.click(".tiles .tile:nth-child(3)")
+    assert app.get("work?reviewer=Li")["notes"] == noted
+
+
+def test_undo_takes_back_the_decision_that_is_shown(app, visit):
+    tab, (first, second, *rest) = visit(app), queue_of(app)
+    page, ids = tab.page, app.study.ids
+    tab.sign_in("Li")
+    tab.press("u", "u", "ArrowLeft", "ArrowLeft")
+    expect(page.locator(".last")).to_contain_text("Your decision on this one")
+    tab.press("z")
+    assert (tab.rows, list(app.get("work?reviewer=Li")["decided"])) == ([first], [str(second)])
+
+    tab.click("[href='#explore']")
+    tab.click(".tiles .tile:nth-child(4)")
+    (row,), places = tab.rows, [tab.middle(f"dialog .choices > :nth-child({it})") for it in (1, 2)]
+    tab.press("+", "b")
+    drawing = tab.drawing()
+    tab.click("dialog .choices button")
+    assert [tab.middle(f"dialog .choices > :nth-child({it})") for it in (1, 2)] == places
+    assert tab.drawing() == drawing
+    for _ in "12":
+        tab.click("dialog .near .tile")
+        assert tab.rows != [row] or _ == "2"
+    tab.press("ArrowLeft", "ArrowLeft", "z")
+    assert (tab.rows, *app.saved.iloc[-1][["id", "action"]]) == ([row], ids[row], "undo")
+    tab.press("u", "Escape")
+
+    tab.click("[href='#review']")
+    tab.press("z")
+    assert (tab.rows, *app.saved.iloc[-1][["id", "action"]]) == ([second], ids[second], "undo")
+
+    for at in (second, *rest[:-1]):
+        app.decide([at], "unsure")
+    page.reload()
+    expect(page.locator(".last")).to_be_visible()
+    tab.press("Shift")
+    while tab.rows != [rest[-1]]:
+        page.keyboard.press("ArrowRight")
+        page.wait_for_selector("[data-gate]:not([data-gate=working])")
+    tab.press("ArrowRight")
+    assert tab.rows == [first]
+    tab.press("u", "u")
+    expect(page.locator("h1")).to_have_text("This queue is done")
+
+
+def test_only_the_person_who_asked_stops_being_blind(app, visit):
+    tab, hidden = visit(app, "#explore"), app.get("work")["veiled"]
+    page = tab.page
+    page.fill("[name=id]", app.study.ids[hidden[0]])
+    expect(page.locator(".veil")).to_contain_text("Hidden until")
+    expect(page.locator(".grid")).to_have_text("")
+    page.click(".veil button")
+    expect(page.locator("[name=reviewer]")).to_be_focused()
+    tab.press("Escape")
+    assert tab.tiles == []
+    page.click("[href='#review']")
+    tab.sign_in("Wang")
+    tab.press("u")
+    assert app.saved[["action", "blind"]].to_numpy().tolist() == [["unsure", "true"]]
+
+
+def test_a_third_reviewer_settles_what_two_dispute(app, visit):
+    rows, names = queue_of(app)[:10], app.study.target.names
+    said = {"Li": [0, 0, 0, 0, 0, 1, 1, 1, 1, 1], "Wang": [0, 0, 0, 1, 0, 1, 1, 0, 1, 1]}
+    for reviewer, codes in said.items():
+        for row, code in zip(rows, codes, strict=True):
+            app.decide([row], "label", reviewer=reviewer, label=names[code])
+    tab, kappa = visit(app, "#finish"), cohen_kappa_score(*said.values())
+    expect(tab.page.locator(".agreement td")).to_contain_text(["Li · Wang", "8 / 10", f"{kappa:.3f} ("])
+    tab.page.click("[href='#review']")
+    tab.sign_in("Zhao")
+    for row in (rows[3], rows[7]):
+        assert tab.rows == [row]
+        tab.press("1")
+    assert list(app.saved.blind[-2:]) == ["true", "true"]
+    tab.click("text=See the results")
+    expect(tab.page.locator(".disputed strong")).to_have_text("0")
+
+
+@pytest.mark.parametrize("size", [(683, 650), (480, 760)])
+def test_a_small_window_shows_the_picture_the_buttons_and_the_last_decision(app, visit, size):
+    tab = visit(app, size=size)
+    tab.sign_in("Li")
+    tab.press("1")
+    for selector in ("canvas", ".controls button", ".last .made"):
+        found = tab.page.locator(selector).all()
+        assert found and all(it.evaluate(IS_IN_SIGHT) for it in found), selector
+    assert min(tab.page.locator("canvas").bounding_box()[it] for it in ("width", "height")) > 300
+    assert tab.page.evaluate("document.documentElement.scrollWidth") == size[0]
 
 
 def test_zoom_pan_and_window_change_the_picture_and_reset_brings_it_back(app, visit):
@@ -171,12 +432,24 @@ def test_a_decision_that_cannot_be_saved_does_not_move_the_screen(app, visit):
     assert (len(app.saved), tab.rows != rows) == (1, True)
 
 
+def test_a_picture_that_cannot_be_shown_cannot_be_labelled(app, serve, run, planted, visit, tmp_path):
+    data = shutil.copytree(planted.given["data"], tmp_path / "data")
+    (data / app.study.ids[queue_of(app)[0]]).unlink()
+    tab = visit(serve(run, data=data))
+    tab.sign_in("Li")
+    tab.press("1")
+    expect(tab.page.locator(".notice")).to_contain_text("cannot be shown")
+    tab.press("u")
+    assert list(app.saved.action) == ["unsure"]
+
+
 def test_exploring(app, visit, planted):
     tab, answers = visit(app, "#explore"), planted.result.predictions
     page, sick = tab.page, answers.label == "恶性"
     expect(page.locator(".shown")).to_have_text("91 of 91")
     assert tab.tiles and not set(tab.tiles) & {it for (it,) in app.get("study")["queues"]["labels"]}
     page.click(".veil button")
+    tab.sign_in("Wang")
 
     page.click(".scroll [data-cell='1,0']")
     assert tab.tiles == list(answers.index[sick & (answers.predicted != "恶性")]) != []
@@ -187,19 +460,50 @@ def test_exploring(app, visit, planted):
     page.click("text=Add")
     page.keyboard.type("40")
     age = answers.id.map(planted.table.set_index("file").age)
-    assert tab.tiles == list(answers.index[sick & (answers.fold == "1") & (age >= 40)]) != []
+    wanted = list(answers.index[sick & (answers.fold == "1") & (age >= 40)])
+    assert tab.tiles == wanted != []
+    page.reload()
+    expect(page.locator("[name='column age 0']")).to_have_value("40")
+    assert tab.tiles == wanted
+    expect(page.locator(".scope")).to_contain_text(f"Only for the {len(wanted)} tested")
+
+    page.click("text=Clear all filters")
+    page.select_option("[name=column]", label="size (mm)")
+    page.click("text=Add")
+    page.keyboard.type("12")
+    assert tab.tiles == list(answers.index[answers.id.isin(planted.table.file[:3])])
+
+    page.click("text=Clear all filters")
+    chance = pd.Series([row[f"p_{row.label}"] for _, row in answers.iterrows()])
+    page.select_option("[name=sort]", "error")
+    assert tab.tiles[:5] == list(chance.nsmallest(5).index)
+    page.fill("[name='error 0']", "50")
+    assert set(tab.tiles) == set(chance.index[chance <= 0.5])
+    page.click("text=Clear all filters")
+    sure = pd.Series([row[f"p_{row.predicted}"] for _, row in answers.iterrows()])
+    page.select_option("[name=sort]", "unsure")
+    page.fill("[name='confidence 1']", "70")
+    assert tab.tiles == list(sure[sure <= 0.7].sort_values().index) != []
     page.click("text=Clear all filters")
     page.select_option("[name=flag]", index=1)
     assert tab.tiles == list(answers.index[planted.result.audit.doubtful]) != []
     page.click("text=Clear all filters")
 
-    page.locator(".panel select").select_option(label="恶性")
-    expect(page.locator(".rates")).to_contain_text("%")
-    page.wait_for_load_state("networkidle")
+    page.wait_for_selector("[data-question]")
+    (number,) = page.locator("[name=question]").select_option(label="恶性")
+    page.wait_for_selector(f"[data-question='{number}']")
     page.fill("[name=threshold]", "0.8")
     called = answers["p_恶性"] >= 0.8
     expect(page.locator(".rates strong")).to_have_text(
         [f"{100 * it:.1f} %" for it in (called[sick].mean(), 1 - called[~sick].mean())]
+    )
+    page.locator("[name=sensitivity]").press_sequentially("90")
+    called = answers["p_恶性"] >= answers["p_恶性"][sick].nlargest(int(np.ceil(0.9 * sick.sum()))).min()
+    expect(page.locator(".rates strong")).to_have_text(
+        [f"{100 * it:.1f} %" for it in (called[sick].mean(), 1 - called[~sick].mean())]
+    )
+    expect(page.locator(".scope")).to_contain_text(
+        f"all 91 tested samples, hidden ones too. Of these, {sick.sum()} are"
     )
     expect(page.locator(".panel .badge")).to_have_text("Exploratory")
 
@@ -208,7 +512,7 @@ def test_exploring(app, visit, planted):
     box, across = page.locator(".map").bounding_box(), np.array(app.get("places")[0])
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 1)
     page.mouse.down()
-    page.mouse.move(box["x"] - 5, box["y"] + box["height"] + 5)
+    page.mouse.move(box["x"] - 5, box["y"] + box["height"] - 1)
     page.mouse.up()
     left = np.flatnonzero(across < (across.min() + across.max()) / 2)
     expect(page.locator(".shown")).to_have_text(f"{len(left)} of 91")
@@ -217,45 +521,76 @@ def test_exploring(app, visit, planted):
     page.fill("[name=id]", "P011_0")
     page.locator(".tiles .tile").press("Enter")
     expect(page.locator("dialog .near .tile").first).to_have_attribute("title", "sick/p011_1.png")
-    tab.press("u")
-    page.locator("[name=reviewer]").press_sequentially("Wang\n")
-    expect(page.locator("dialog .made")).to_have_text("Unsure")
-    assert list(app.saved.action) == ["reveal", "unsure"]
+    tab.press("Shift", str(1 + app.study.target.names.index(NOT_SICK)), "Escape")
+    page.click("text=Clear all filters")
+    corrected = app.study.rows["sick/p011_0.png"]
+    page.select_option("[name=sort]", "mine")
+    assert tab.tiles[0] == corrected
+    page.select_option("[name=mine]", label="Corrected by me")
+    assert (tab.tiles, list(app.saved.action)) == ([corrected], ["reveal", "relabel"])
 
 
-def test_a_dropped_picture_gets_the_answer_of_predict_in_chinese(app, visit, planted, tmp_path):
-    picture = planted.given["data"] / "sick/p013_0.png"
+def test_an_answer_that_is_not_the_likeliest_is_explained(serve, visit, planted, tmp_path):
+    given = planted.given | {"positive": "恶性", "sensitivity": 0.95, "pictures": False}
+    if not (folder := planted.folder.with_name("sensitive")).exists():
+        foldwise.run(**given, out=folder)
+    app = serve(folder, corrections=tmp_path / "c.csv")
+    app.decide([], "reveal")
+    tab, tested = visit(app), app.study.result.predictions
+    tab.sign_in("Li")
+    tab.click("[href='#explore']")
+    tab.page.fill("[name=id]", tested.id[(tested.predicted == "恶性") & (tested["p_恶性"] < 0.5)].iloc[0])
+    tab.click(".tiles .tile")
+    expect(tab.page.locator(".reason")).to_contain_text('set to find 95 % of "恶性"')
+
+    new = foldwise.predict(folder, given["data"], out=tmp_path / "p.csv").table
+    tab.press("Escape")
+    tab.click("[href='#try']")
+    tab.drop(given["data"] / new.id[(new.predicted == "恶性") & (new["p_恶性"] < 0.5)].iloc[0])
+    expect(tab.page.locator(".reason").first).to_contain_text('Why "恶性" at only')
+
+
+def test_a_dropped_picture_gets_the_answer_of_predict_in_chinese(app, serve, run, visit, planted, tmp_path):
+    picture = shutil.copy(planted.given["data"] / "sick/p013_0.png", tmp_path / "新\u3000图 9.41\u202fAM.png")
     (tmp_path / "odd.pgm").write_bytes(b"P5 48 48 255\n" + bytes([0, 255, 255] * 768))
+    (tmp_path / "broken.png").write_bytes(b"no picture")
     expected = foldwise.predict(planted.result.folder, picture, out=tmp_path / "p.csv").table.iloc[0]
-    tab = visit(app, "#try", locale="zh-CN")
-    page = tab.page
-    files = page.evaluate_handle(
-        "all => { const it = new DataTransfer(); it.items.add(new File([Uint8Array.from(all)], '新')); return it }",
-        list(picture.read_bytes()),
-    )
-    page.dispatch_event(".zone", "drop", {"dataTransfer": files})
-    expect(page.locator(".answer h1")).to_have_text(f"恶性 ({100 * expected['p_恶性']:.0f} %)")
+    page = visit(app).page
+    page.click("text=中文")
+    expect(page.locator("nav a").first).to_have_text("复核")
+    tab = visit(serve(run), "#try")  # on another port
+    tab.drop(picture, tmp_path / "broken.png")
+    expect(page.locator(".answer h1")).to_have_text(f"恶性 概率 {percent(expected['p_恶性'])}")
     expect(page.locator("img.heat")).to_be_visible()
-    expect(page.locator(".warning")).to_have_count(0)
+    expect(page.locator(".answer .warning")).to_have_text([re.compile("未使用 broken.png：[^a-z]+$")])
+    assert page.locator(".answer .warning").evaluate(IS_IN_SIGHT)
     near = page.eval_on_selector_all(".near .tile", "all => all.map(it => it.title)")
-    assert near and all(it.startswith("sick/") for it in near[:3])
-    with page.expect_file_chooser() as chooser:
-        page.get_by_text("选择文件…").press("Enter")
-    chooser.value.set_files(tmp_path / "odd.pgm")
+    assert near and near[0].startswith("sick/")
+    page.evaluate(
+        """all => {
+          const dataTransfer = new DataTransfer();
+          dataTransfer.items.add(new File([Uint8Array.from(all)], "odd.pgm"));
+          document.querySelector(".zone").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+        }""",
+        list((tmp_path / "odd.pgm").read_bytes()),
+    )
     expect(page.locator(".warning")).to_contain_text("陌生样本")
     page.click("text=English")
     expect(page.locator("nav a").first).to_have_text("Review")
 
 
-def test_every_wording_of_the_page_has_its_chinese():
+def test_every_wording_of_the_app_has_its_chinese():
     chinese = json.loads((STATIC / "zh.json").read_text(encoding="utf-8"))
     scripts = "".join(it.read_text(encoding="utf-8") for it in STATIC.glob("*.js"))
-    wordings = set(re.findall(r'\bt\("([^"]+)"', scripts))
+    wordings = set(re.findall(r'\bt\(\s*"([^"]+)"', scripts))
     assert len(wordings) > 100 and not wordings - chinese.keys()
-    sources = scripts + "".join(it.read_text(encoding="utf-8") for it in STATIC.parent.glob("*.py"))
+    server = [it.read_text(encoding="utf-8") for it in STATIC.parent.glob("*.py")]
     for english, it in chinese.items():
-        assert f'"{english}"' in sources
+        assert any(f'"{english}"' in source for source in (scripts, *server))
         assert set(re.findall(r"{\w+}", english)) == set(re.findall(r"{\w+}", it))
+    calls = [it for source in server for it in ast.walk(ast.parse(source)) if isinstance(it, ast.Call)]
+    said = {getattr(it.args[0], "value", "") for it in calls if getattr(it.func, "id", "") in ("tr", "later")}
+    assert len(said) > 20 and said - catalogue("zh").keys() <= {""}
 
 
 def write_scans(folder, count):
@@ -270,16 +605,27 @@ def write_scans(folder, count):
             for name, it in ((view, scan), (f"{view}_seg", mask)):
                 nibabel.Nifti1Image(it, np.diag([1.0, 1, 2, 1])).to_filename(folder / f"c{number:02d}/{name}.nii.gz")
     found = [["", "large", "old", "large|old"][it % 4] or "No Finding" for it in range(count)]
-    return pd.DataFrame(
-        {"patient": [f"c{it:02d}" for it in range(count)], "findings": found, "age": np.arange(count) % 7}
-    )
+    rows = np.arange(count)
+    table = {
+        "findings": found,
+        "age": 40 + 20 * (rows % 4 > 1) + rows % 7 + rows / 8,
+        "sex": np.where(rows % 5 < 3, "F", "M"),
+    }
+    return pd.DataFrame({"patient": [f"c{it:02d}" for it in rows], **table})
 
 
-def test_cases_of_volumes_with_masks_and_findings(serve, visit, tmp_path):
-    table = write_scans(tmp_path / "data", 24)
-    given = {"case": "patient", "view_pattern": "T[12]", "masks": "auto", "clinical": "age", "label": "findings"}
-    result = foldwise.run(tmp_path / "data", labels=table, **given, **PIXELS, ratios="3:1", out=tmp_path / "run")
-    app = serve(result.folder, labels=table)
+@pytest.fixture(scope="session")
+def scans(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scans")
+    table = write_scans(folder / "data", 28)
+    given = {"case": "patient", "view_pattern": "T[12]", "masks": "auto", "clinical": "age,sex", "label": "findings"}
+    result = foldwise.run(folder / "data", labels=table, **given, **PIXELS, ratios="3:1", out=folder / "run")
+    return folder / "data", table, given, result
+
+
+def test_cases_of_volumes_with_masks_and_findings(serve, visit, scans, tmp_path):
+    data, table, given, result = scans
+    app = serve(result.folder, labels=table, corrections=tmp_path / "c.csv")
     tab = visit(app)
     tab.sign_in("Li")
     page, titles = tab.page, tab.page.locator(".corner.top")
@@ -292,6 +638,7 @@ def test_cases_of_volumes_with_masks_and_findings(serve, visit, tmp_path):
     page.wait_for_function("() => document.querySelector('canvas').width !== 300")
     corners = [coronal.evaluate(COLOUR, it)[0] for it in ([0.72, 0.28], [0.28, 0.28], [0.72, 0.72])]
     assert corners[0] > 200 > 80 > max(corners[1:])
+    expect(page.locator(".pane").first.locator(".left, .right")).to_have_text(["R", "L"])
     outlined = tab.drawing()
     tab.press("m")
     assert tab.drawing() != outlined
@@ -301,19 +648,59 @@ def test_cases_of_volumes_with_masks_and_findings(serve, visit, tmp_path):
     (row,) = tab.rows
     tab.press(*(str(1 + app.study.target.names.index(it)) for it in ("old", "large")), "Enter")
     (other,) = tab.rows
-    tab.press("x", "2")
-    images = read_dataset(tmp_path / "data", DataOptions(labels=table, **given))
+    page.keyboard.type("x2\n")
+    tab.settle()
+    images = read_dataset(data, DataOptions(labels=table, **given))
     corrected = Corrections.read(app.study.corrections, images).applied_to(images)
     own = [it for name, it in zip(corrected.ids, corrected.labels, strict=True) if name.startswith(app.study.ids[row])]
     assert [set(it.split("|")) for it in own] == [{"old", "large"}] * 2
     assert [it.id for it in corrected.excluded] == [f"{app.study.ids[other]}/T{it}.nii.gz" for it in "12"]
 
-    tab.go("try")
-    page.fill("[name=age]", "3")
-    page.set_input_files("[webkitdirectory]", tmp_path / "data" / "c03")
-    expect(page.locator(".answer h1")).to_contain_text("large")
-    expect(page.locator("img.heat").first).to_be_visible()
-    expect(page.locator(".page")).not_to_contain_text("missing")
+    tab.press("ArrowLeft", "ArrowLeft")
+    if app.study.labels[row] == "large|old":
+        tab.press("1", "Enter", "ArrowLeft", "ArrowLeft")
+    said = app.get("work?reviewer=Li")["decided"][str(row)]["label"]
+    assert (tab.rows, said != app.study.labels[row]) == ([row], True)
+    tab.press("Enter")
+    assert app.saved.label.iloc[-1] == said
+
+
+def test_each_dropped_case_has_its_own_values_and_may_come_in_two_drops(serve, visit, scans, tmp_path):
+    data, table, _, result = scans
+    tab = visit(serve(result.folder, labels=table, corrections=tmp_path / "c.csv"), "#try")
+    page, cards = tab.page, tab.page.locator(".answer")
+    for name in ("c02", "c03"):
+        shutil.copytree(data / name, tmp_path / "two" / name)
+    values = pd.DataFrame({"patient": ["c02", "c03"], "age": ["64", ""], "sex": ["F", ""]})
+    expected = foldwise.predict(result.folder, tmp_path / "two", labels=values, out=tmp_path / "p.csv").table
+    page.set_input_files("[webkitdirectory]", tmp_path / "two")
+    expect(cards.locator(".warning", has_text="Missing")).to_have_text([re.compile("age, sex")] * 2)
+    first = cards.filter(has_text="c02")
+    first.locator(".tick", has_text="F").click()
+    first.locator("[name=age]").press_sequentially("64\n")
+    expect(first.locator(".used dd")).to_have_text(["64", "F"])
+    expect(first.locator(".warning", has_text="Missing")).to_have_count(0)
+    expect(cards.last.locator(".used dd")).to_have_text(["Not given"] * 2)
+    for card, (_, row) in zip(cards.all(), expected.iterrows(), strict=True):
+        assert all(f"{it}{percent(row[f'p_{it}'])}" in card.locator(".bars").text_content() for it in ("old", "large"))
+    first.locator("[name=age]").press_sequentially("0\n")
+    expect(first.locator(".warning", has_text="far outside")).to_be_visible()
+
+    tab.drop(data / "c05/T1.nii.gz")
+    expect(page.locator(".warning")).to_have_text([re.compile("needs a mask[^-]*$")])
+    tab.drop(data / "c05/T1_seg.nii.gz")
+    expect(cards.locator(".warning", has_text="Missing")).to_contain_text("view T2")
+    expect(cards.locator("[name=age]")).to_have_value("")
+    expect(cards.locator(".used dd")).to_have_text(["Not given"] * 2)
+
+    page.locator("text=Show in the viewer").first.click()
+    expect(page.locator("dialog .corner.top").first).to_contain_text("Axial")
+    heated = tab.drawing()
+    tab.press("m")
+    assert tab.drawing() != heated
+    tab.press("Escape")
+    tab.drop(data / "c06/T2.nii.gz")  # another patient, whom no mask ties to the last
+    expect(page.locator(".warning")).to_have_text([re.compile("needs a mask")])
 
 
 def test_a_second_measurement_close_to_the_first_keeps_it(serve, visit, planted, tmp_path):

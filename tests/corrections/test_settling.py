@@ -88,7 +88,7 @@ def test_a_file_that_a_person_typed_or_saved_again_is_read(read, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("id,label\n1,b\n", 'line 2 names "1", which is not in the data'),
+        ("id,label\n7,b\n", 'line 2 names "7", which is not in the data'),
         ("id,label\n001,z\n", 'line 2, "z" is none of "a", "b" and "c"'),
         ("id,action\n001,drop\n", 'line 2 has the action "drop"'),
         ("id,action\n001,same\n", 'line 2 has the action "same"'),

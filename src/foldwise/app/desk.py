@@ -1,7 +1,7 @@
 """Reviewers' work on one run. The server, not the page, says whether a decision was blind."""
 
 from collections import Counter
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,12 @@ from foldwise.app.journal import Journal
 from foldwise.app.queues import Asked, label_queue, pair_queue
 from foldwise.app.study import Study
 from foldwise.corrections.decisions import ASIDES, ON_A_PAIR, ON_A_SAMPLE, Decision, Item, standing
-from foldwise.corrections.settling import settle
+from foldwise.corrections.forms import Form
+from foldwise.corrections.settling import Outcome, settle
 from foldwise.data.names import folded, printable, tidy
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.inputs import Inputs
+from foldwise.words import capitalised, tr
 
 LONGEST_NAME, LONGEST_NOTE = 80, 2000
 
@@ -27,8 +29,12 @@ class Desk:
         read = [study.origin.root, *(tables if isinstance(tables, list | tuple) else ())]
         if Inputs(frozenset(it.resolve() for it in read if isinstance(it, Path))).hold(study.corrections):
             raise FoldwiseError(f"{study.corrections}: the data is never written to. Choose --corrections elsewhere.")
-        self.journal = Journal(study.corrections, study.ids, study.origin.settings.get("encoding"))
-        self.journal.decisions()  # a file that cannot be read is refused before anyone starts
+        self.journal = Journal(study.corrections, study.first_labels, study.encoding)
+        decisions = self.journal.decisions()
+        try:  # a file that cannot be used is refused before anyone starts
+            self._outcomes(decisions)
+        except FoldwiseError as error:
+            raise FoldwiseError(f"{study.corrections}: {error}") from None
 
     def queues(self) -> dict[str, list[list[int]]]:
         return {"labels": [[row] for row in self._labels], "pairs": self._pairs}
@@ -37,25 +43,24 @@ class Desk:
         """One reviewer's own decisions and notes, by their rows joined with commas."""
         decisions = self.journal.decisions()
         reviewer = _known_as(name, decisions)
-        own = [it for it in decisions if it.reviewer == reviewer]
-        known = [it for it in own if all(each in self._study.rows for each in it.item)]
-        made = {self._key(item): it[reviewer] for item, it in standing(known).items()}
+        own, disputed = self._own(reviewer, decisions), self._disputed(reviewer, decisions)
+        veiled = self._veiled(own, disputed)
+        made = {self._key(item): it[reviewer] for item, it in standing(own).items()}
         return {
             "reviewer": reviewer,
             "unblinded": _is_unblinded(own),
-            "seen": list({self._key(it.item) for it in known if it.action != "note"}),
-            "decided": {key: {"action": it.action, "label": it.label, "reason": it.reason} for key, it in made.items()},
-            "notes": {self._key(it.item): it.note for it in known if it.note or it.action == "note"},
+            "veiled": sorted(veiled),
+            "disputed": disputed,
+            "decided": {key: _as_shown(it, key.isdecimal() and int(key) in veiled) for key, it in made.items()},
+            "notes": {self._key(it.item): it.note for it in own if it.id and (it.note or it.action == "note")},
         }
 
-    def record(self, name: str, rows: list[int], action: str, said: dict[str, str]) -> list[int]:
-        """The action "label" becomes keep or relabel. Returns the rows, which an undo finds by itself."""
+    def record(self, name: str, rows: list[int], action: str, said: dict[str, str]) -> None:
+        """The action "label" becomes keep or relabel."""
         with self.journal.held() as decisions:
             if not (reviewer := _known_as(name, decisions)):
-                raise FoldwiseError("Give your name first.")
-            own = [it for it in decisions if it.reviewer == reviewer]
-            rows = self._last(own) if action == "undo" else rows
-            ids = [self._study.ids[row] for row in rows]
+                raise FoldwiseError(tr("Give your name first."))
+            own, ids = self._own(reviewer, decisions), [self._study.ids[row] for row in rows]
             self._check(rows, action)
             decision = Decision(
                 ids[0] if ids else "",
@@ -67,48 +72,95 @@ class Desk:
                 time=datetime.now().astimezone().isoformat(timespec="seconds"),
             )
             if action == "exclude" and not decision.reason:
-                raise FoldwiseError("Give a reason for excluding it.")
-            self.journal.add(self._completed(decision, rows, said.get("label", ""), own))
-        return rows
+                raise FoldwiseError(tr("Give a reason for excluding it."))
+            if action == "undo" and decision.item not in standing(own):
+                raise FoldwiseError(tr("There is nothing to undo."))
+            if len(rows) > 1:
+                is_blind = not _is_unblinded(own) and decision.item not in _seen(own) and action not in ASIDES
+                decision = replace(decision, queue="pair", blind=is_blind)
+            elif rows:
+                is_hidden = rows[0] in self._waiting(own, self._disputed(reviewer, decisions))
+                decision = self._on_a_sample(decision, rows[0], said.get("label", ""), is_hidden)
+            self.journal.add(decision)
 
     def tally(self) -> dict[str, Any]:
-        decisions, study = self.journal.decisions(), self._study
-        firsts = {it.id: it.was for it in reversed(decisions) if it.was and it.id in study.rows}
-        # A corrected run may have lost a class that the decisions still name.
-        named = {part for it in decisions for part in f"{it.was}|{it.label}".split("|") if part}
-        form = replace(study.form, names=tuple(sorted({*study.form.names, *named})))
-        outcomes = settle(decisions, dict(zip(study.ids, study.labels, strict=True)) | firsts, form).values()
+        decisions = self.journal.decisions()
+        outcomes = self._outcomes(decisions)
+        reviewers = Counter(each.reviewer for it in outcomes.values() for each in it.decisions)
         return {
             "file": str(self.journal.path),
-            "results": Counter(it.result for it in outcomes),
-            "reviewers": list(Counter(each.reviewer for it in outcomes for each in it.decisions).items()),
+            "results": Counter(it.result for it in outcomes.values()),
+            "reviewers": list(reviewers.items()),
+            "agreement": self._agreement(outcomes, self._form(decisions)) if len(reviewers) > 1 else None,
         }
+
+    def _agreement(self, outcomes: dict[Item, Outcome], form: Form) -> dict[str, Any]:
+        # The statistics are slow to load, and one reviewer needs none of them.
+        from foldwise.corrections.applying import Corrections
+        from foldwise.corrections.quality import agreements, reviewers_of
+        from foldwise.report.sections.review import COEFFICIENTS
+
+        study, corrections = self._study, Corrections(outcomes, form)
+        names, target = list(reviewers_of(corrections)), type(study.target)(form.names)
+        found = agreements(corrections, target, study.units, study.origin.settings.get("seed", 0))
+        return {
+            "coefficient": capitalised(COEFFICIENTS[target.kind]),
+            "rows": [asdict(it) | {"reviewers": [names[number - 1] for number in it.reviewers]} for it in found],
+        }
+
+    def _form(self, decisions: list[Decision]) -> Form:
+        """A corrected run may have lost a class that the decisions still name."""
+        form = self._study.form
+        named = (*self._study.first_labels.values(), *(it.label for it in decisions))
+        return form.knowing(named) if self._study.is_corrected else form
+
+    def _outcomes(self, decisions: list[Decision]) -> dict[Item, Outcome]:
+        return settle(decisions, self._study.first_labels, self._form(decisions))
+
+    def _own(self, reviewer: str, decisions: list[Decision]) -> list[Decision]:
+        """Rows typed by hand under no name are nobody's, and so unblind nobody."""
+        rows = self._study.rows
+        own = (it for it in decisions if reviewer and it.reviewer == reviewer)
+        return [it for it in own if not it.id or all(each in rows for each in it.item)]
+
+    def _disputed(self, reviewer: str, decisions: list[Decision]) -> list[list[int]]:
+        """What the others left disputed, before this reviewer came to it."""
+        others = [it for it in decisions if it.reviewer != reviewer]
+        if not reviewer or len({it.reviewer for it in others}) < 2:
+            return []
+        rows, came = self._study.rows, {it.item: it.line for it in reversed(self._own(reviewer, decisions))}
+        earlier = self._outcomes([it for it in others if it.line < came.get(it.item, it.line + 1)])
+        items = (item for item, it in earlier.items() if it.is_tied and all(name in rows for name in item))
+        return [sorted(rows[name] for name in item) for item in items]
+
+    def _waiting(self, own: list[Decision], disputed: list[list[int]]) -> set[int]:
+        """The rows on which a decision would still be blind."""
+        if _is_unblinded(own):
+            return set()
+        seen = {self._study.rows[item[0]] for item in _seen(own) if len(item) == 1}
+        asked = {*self._labels, *(it[0] for it in disputed if len(it) == 1)}
+        return asked - seen - self._study.copies_of(self._revealed(own))
+
+    def _veiled(self, own: list[Decision], disputed: list[list[int]]) -> set[int]:
+        """The rows whose labels stay hidden. A copy's label would give away that of a waiting sample."""
+        waiting = self._waiting(own, disputed)
+        return waiting | self._study.copies_of(waiting)
+
+    def _revealed(self, own: list[Decision]) -> set[int]:
+        return {self._study.rows[it.id] for it in own if it.action == "reveal" and it.id}
 
     def _key(self, item: Item) -> str:
         return ",".join(map(str, sorted(self._study.rows[it] for it in item)))
 
-    def _last(self, own: list[Decision]) -> list[int]:
-        still = {id(each) for it in standing(own).values() for each in it.values()}
-        for it in reversed(own):
-            if id(it) in still and all(name in self._study.rows for name in it.item):
-                return sorted(self._study.rows[name] for name in it.item)
-        raise FoldwiseError("There is nothing to undo.")
-
     def _check(self, rows: list[int], action: str) -> None:
         allowed = (("reveal",), (*ON_A_SAMPLE, "label", *ASIDES), (*ON_A_PAIR, *ASIDES), ())[min(len(rows), 3)]
         if action not in allowed or len(set(rows)) < len(rows):
-            raise FoldwiseError("That is no decision which can be made here.")
+            raise FoldwiseError(tr("That is no decision which can be made here."))
 
-    def _completed(self, decision: Decision, rows: list[int], label: str, own: list[Decision]) -> Decision:
-        if not rows:
-            return decision
-        has_seen = _is_unblinded(own) or any(it.item == decision.item and it.action != "note" for it in own)
-        if len(rows) > 1:
-            return replace(decision, queue="pair", blind=not has_seen and decision.action not in ASIDES)
-        study, asked = self._study, self._labels.get(rows[0], Asked("chosen"))
-        was, action = study.labels[rows[0]], decision.action
-        # One can only keep a label that one has seen, and only the queue hides it.
-        blind = not has_seen and rows[0] in self._labels and action not in ("keep", "relabel", *ASIDES)
+    def _on_a_sample(self, decision: Decision, row: int, label: str, is_hidden: bool) -> Decision:
+        study, asked = self._study, self._labels.get(row, Asked("chosen"))
+        was, action = study.labels[row], decision.action
+        blind = is_hidden and action not in ("keep", "relabel", *ASIDES)  # one can only keep a label that one has seen
         if action in ("label", "relabel"):
             label = study.form.parse(label)
             action = "keep" if label == was or (blind and study.form.agree(label, was)) else "relabel"
@@ -119,6 +171,12 @@ class Desk:
         return replace(decision, action=action, label=label, was=was, blind=blind, queue=asked.why, pool=pool)
 
 
+def _as_shown(decision: Decision, is_veiled: bool) -> dict[str, Any]:
+    """To say that a label was kept would tell it."""
+    action = "label" if is_veiled and decision.action in ("keep", "relabel") else decision.action
+    return {"action": action, "label": decision.label, "reason": decision.reason, "at": decision.line}
+
+
 def _plain(text: str, longest: int) -> str:
     return printable(tidy(text))[:longest].strip()
 
@@ -127,6 +185,10 @@ def _known_as(name: str, decisions: list[Decision]) -> str:
     """One who types "dr li" on the second day is still "Dr Li"."""
     name = _plain(name, LONGEST_NAME)
     return next((it for it in dict.fromkeys(it.reviewer for it in decisions) if folded(it) == folded(name)), name)
+
+
+def _seen(own: list[Decision]) -> set[Item]:
+    return {it.item for it in own if it.id and it.action != "note"}
 
 
 def _is_unblinded(own: list[Decision]) -> bool:

@@ -12,10 +12,11 @@ from foldwise.app.once import once
 from foldwise.app.study import Study
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.data.dataset import NO_FINDING
+from foldwise.data.schema import Column
 from foldwise.errors import FoldwiseError
 from foldwise.report.trail import Sketch
 from foldwise.stats.projection import unit_length
-from foldwise.words import figure
+from foldwise.words import figure, tr
 
 NEIGHBOURS = 8
 MOST_CHANCES = 5
@@ -47,6 +48,7 @@ class Explorer:
             "flags": study.flags | {"wrong": np.flatnonzero(self._wrong()).tolist()},
             "doubt": listed(study.audit["label_doubt"]),
             "rarity": listed(study.audit["rarity"]),
+            **{name: listed(it, 6) for name, it in self._distances().items()},
             "bands": self._bands,
             "questions": [it.title for it in self._questions],
         }
@@ -70,13 +72,17 @@ class Explorer:
             "label": study.labels[row],
             "answer": study.predicted[row],
             "suggested": study.stated([study.audit["suggested"][row]])[0] if study.audit["doubtful"][row] else None,
-            **answer_details(study.answers.iloc[row], study.target.names),
+            **_answer_details(study.answers.iloc[row], study.target.names),
+            "reason": self._why_not_the_likeliest(row),
             "fold": study.folds[row],
             "flags": [name for name, rows in study.flags.items() if row in rows],
         }
 
-    def columns(self) -> list[tuple[str, list[str]]]:
-        return list(self._study.columns.items())
+    def columns(self) -> list[dict[str, Any]]:
+        return [
+            {"name": column.title, "cells": cells.tolist()} | _as_read(column, cells)
+            for column, cells in self._study.columns
+        ]
 
     def neighbours(self, row: int) -> list[dict[str, Any]]:
         return self.nearest(self.sketch().places[row], np.arange(len(self._study.ids)) != row)
@@ -85,6 +91,62 @@ class Explorer:
         order, study = np.argsort(-(self._directions() @ unit_length(place)), kind="stable"), self._study
         rows = order[among[order]][:NEIGHBOURS].tolist()
         return [{"row": row, "id": study.ids[row], "label": study.labels[row]} for row in rows]
+
+    def _distances(self) -> dict[str, Array]:
+        """`error` is in the label's units, in grades, or else in probability. `confidence` is in the answer."""
+        study, bands = self._study, self._bands
+        if "predicted" not in study.answers:
+            return {}
+        if bands and "tops" in bands:
+            return {"error": (study.answers["predicted"] - study.answers["label"]).abs().to_numpy()}
+        chances = study.answers[[f"p_{it}" for it in study.target.names]].to_numpy()
+        if bands is None:
+            truth = np.column_stack([it.truth for it in self._questions])
+            # The finding on which the model is furthest off, and the one on which it is least sure.
+            return {
+                "error": np.fmax.reduce(abs(chances - truth), 1),
+                "confidence": np.fmax(chances, 1 - chances).min(1),
+            }
+        rows, truth, answer = np.arange(len(chances)), np.array(bands["truth"]), np.array(bands["answer"], dtype=float)
+        error = abs(answer - truth) if study.target.kind == "grades" else 1 - chances[rows, truth]
+        return {"error": error, "confidence": chances[rows, np.nan_to_num(answer).astype(int)]}
+
+    def _why_not_the_likeliest(self, row: int) -> str | None:
+        """Each fold's model had cuts of its own, so this gives the rule and not its figures."""
+        study, answer = self._study, self._study.predicted[row]
+        chances = {it: study.answers.iloc[row].get(f"p_{it}", np.nan) for it in study.target.names}
+        if answer is None or study.form.entry == "number":
+            return None
+        if study.form.entry == "some":
+            why = tr(
+                "Why flag a finding that is more likely absent? Each is flagged from a probability of its own, so "
+                "that rare ones are not missed."
+            )
+            return why if any(chances.get(it, 1) < 0.5 for it in answer.split("|")) else None
+        if not chances[answer] < chances[likeliest := max(chances, key=chances.__getitem__)]:
+            return None
+        if study.target.kind == "grades":
+            return tr(
+                "Why grade {name}, when {likeliest} is the likeliest? The model places each case on one scale of "
+                "severity, and cuts that scale so that each grade is given as often as it occurred in training.",
+                name=answer,
+                likeliest=likeliest,
+            )
+        if wanted := study.origin.settings.get("sensitivity"):
+            return tr(
+                'Why "{name}", when "{likeliest}" is more likely? The model was set to find {wanted:g} % of '
+                '"{positive}" cases.',
+                name=answer,
+                likeliest=likeliest,
+                wanted=100 * wanted,
+                positive=study.result.summary.get("positive"),
+            )
+        return tr(
+            'Why "{name}", when "{likeliest}" is more likely? The model answers with the class that is furthest above '
+            "its usual share, so that rare classes are not missed. It is a reason to look closer.",
+            name=answer,
+            likeliest=likeliest,
+        )
 
     def _wrong(self) -> Array:
         answers, study = self._study.answers, self._study
@@ -135,11 +197,21 @@ class Explorer:
         return [Question(names[at], codes == at, chances[:, at], said == at) for at in order]
 
 
-def answer_details(answer: pd.Series, names: tuple[str, ...]) -> dict[str, Any]:
+def _answer_details(answer: pd.Series, names: tuple[str, ...]) -> dict[str, Any]:
     """From a row of predictions: the likeliest names, or a measurement's interval."""
     chances = [(name, float(it)) for name in names if pd.notna(it := answer.get(f"p_{name}"))]
     interval = [float(it) for end in ("low", "high") if pd.notna(it := answer.get(end))]
     return {"chances": sorted(chances, key=lambda it: -it[1])[:MOST_CHANCES], "interval": interval or None}
+
+
+def _as_read(column: Column, cells: pd.Series) -> dict[str, Any]:
+    """Each row's number, or else its categories."""
+    if column.kind == "amount":
+        return {"numbers": listed(column.numbers(cells), 12)}
+    if column.kind == "category":
+        return {"categories": list(map(sorted, column.parts(cells)))}
+    grades = column.values(cells)
+    return {"categories": [[it] if pd.notna(it) else [] for it in grades], "order": list(grades.cat.categories)}
 
 
 def listed(values: Any, decimals: int = 3) -> list[float | None]:
@@ -156,13 +228,14 @@ def _sketch_anew(study: Study) -> Sketch:
     found = extract(study.originals.dataset(), model.backbone)
     known = [(study.rows[name], at) for at, name in enumerate(found.dataset.ids) if name in study.rows]
     if not known:
-        raise FoldwiseError("None of the run's samples can be read.")
+        raise FoldwiseError(tr("None of the run's samples can be read."))
     rows, own = np.array(known).T
     embedding = found.embedding.take(own)
-    unchanged = {at for at, kind in model.fingerprints.find_copies(embedding) if kind == "exact"}
-    study.originals.changed.update(
-        int(row) for at, row in enumerate(rows) if study.trained_on[row] and at not in unchanged
-    )
+    if model.fingerprints is not None:
+        unchanged = {at for at, kind in model.fingerprints.find_copies(embedding) if kind == "exact"}
+        study.originals.changed.update(
+            int(row) for at, row in enumerate(rows) if study.trained_on[row] and at not in unchanged
+        )
     sketch = Sketch.of(embedding.features)
     places = np.zeros((len(study.ids), sketch.places.shape[1]), np.float32)
     places[rows] = sketch.places

@@ -5,6 +5,8 @@ import re
 
 from flask import Flask, Response, abort, request
 
+from foldwise.words import tr
+
 LOOPBACK = "127.0.0.1"
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, since an SSH tunnel may give it another
 MOST_UPLOAD_BYTES = 2**30
@@ -26,7 +28,7 @@ REPORT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; f
 
 def guard(app: Flask, token: str) -> None:
     """The token is the first part of every path. A cookie would also go to any other server on this machine."""
-    app.config.update(MAX_CONTENT_LENGTH=MOST_MESSAGE_BYTES, MAX_FORM_PARTS=MOST_UPLOAD_FILES)
+    app.config.update(MAX_CONTENT_LENGTH=MOST_MESSAGE_BYTES)
 
     @app.before_request
     def admit() -> None:
@@ -35,7 +37,7 @@ def guard(app: Flask, token: str) -> None:
         if not OWN_HOST.fullmatch(host) or origin not in (None, f"http://{host}"):
             abort(403, "Only the app's own page may ask for this.")
         if not hmac.compare_digest(request.path.split("/")[1].encode(), token.encode()):
-            abort(403, "Open the whole address that `foldwise review` printed. It is new at every start.")
+            abort(403, tr("Open the whole address that `foldwise review` printed. It is new at every start."))
 
     @app.after_request
     def seal(response: Response) -> Response:

@@ -36,7 +36,7 @@ def find_origin(request: Review, result: Result, trail: Trail | None) -> Origin:
     lacks = set(trail.in_memory if trail else ())
     for name in PLACED:
         if isinstance(place := settings.get(name), str) and Path(place).is_absolute():
-            settings[name] = str(next(_present(place, moves), place))
+            settings[name] = str(next(present(place, moves), place))
 
     named = settings.get("labels") or []
     tables = [_table(it, moves, data) for it in ([named] if isinstance(named, str) else named)]
@@ -59,7 +59,7 @@ def _data(given: Any, result: Result, trail: Trail | None) -> Any:
         return given
     if trail is None or trail.data is None:
         raise FoldwiseError(f"{result.folder}: this run does not say where its images are. Name them with --data.")
-    if found := next(_present(trail.data, [(trail.folder, result.folder)]), None):
+    if found := next(present(trail.data, [(trail.folder, result.folder)]), None):
         return found
     raise FoldwiseError(f"{trail.data}: the run's images are no longer here. Say where they are with --data.")
 
@@ -67,10 +67,10 @@ def _data(given: Any, result: Result, trail: Trail | None) -> Any:
 def _table(stored: str, moves: list[tuple[Any, Path]], data: Any) -> Path | None:
     """An earlier foldwise kept only the table's name."""
     beside = [it / Path(stored).name for it in (data, data.parent)] if isinstance(data, Path) else []
-    return next((it for it in (*_present(stored, moves), *beside) if it.is_file()), None)
+    return next((it for it in (*present(stored, moves), *beside) if it.is_file()), None)
 
 
-def _present(stored: str, moves: list[tuple[Any, Path]]) -> Iterator[Path]:
+def present(stored: str, moves: list[tuple[Any, Path]]) -> Iterator[Path]:
     """Where it was, or where it would be had it moved with one of `moves`, each a place then and now."""
     places = [Path(stored).absolute()]
     for then, now in moves:

@@ -13,6 +13,7 @@ from foldwise.data.names import quoted
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
 from foldwise.report.trail import digest_of
+from foldwise.words import tr
 
 PROBES = 8
 PAUSE = 0.001  # seconds between two files of the sweep, in which the reviewer's requests go first
@@ -33,7 +34,7 @@ class Originals:
             return alone
         if name not in self._rows():
             self.changed.add(row)
-            raise FoldwiseError("This sample's file is missing from the data, or can no longer be read.")
+            raise FoldwiseError(tr("This sample's file is missing from the data, or can no longer be read."))
         members = self.dataset().members(self._rows()[name])
         if name in self._digests and digest_of(members) != self._digests[name]:
             self.changed.add(row)
@@ -79,5 +80,8 @@ class Originals:
             return read_dataset(origin.data, DataOptions(**known), labelled=labelled).by_case()
         except FoldwiseError as error:
             raise FoldwiseError(
-                f"The data cannot be read as the run read it. Check --data and --labels. {error}"
+                tr(
+                    "The data cannot be read as the run read it. Check --data and --labels. {cause}",
+                    cause=error,
+                )
             ) from error

@@ -1,21 +1,27 @@
 """The corrected run, started from the app as a command of its own."""
 
+import glob
 import subprocess
 import sys
 import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import fields
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from foldwise.app.origin import present
 from foldwise.app.study import Study
+from foldwise.corrections.decisions import Decision, digest_of_review
 from foldwise.data.names import typed
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.job import STATE, SUMMARY
-from foldwise.jobs.result import open_result
+from foldwise.jobs.result import Result, open_result
 from foldwise.options.request import NOT_OF_THE_RESULT
 from foldwise.options.verbs import Run
+from foldwise.report.trail import find_trail
+from foldwise.words import language, tr
 
 LINES_SHOWN = 12
 NOT_REPEATED = (*NOT_OF_THE_RESULT, "corrections")
@@ -28,25 +34,28 @@ class Rerun:
         self._process: subprocess.Popen[str] | None = None
         self._reader = threading.Thread()
         self._lines: deque[str] = deque(maxlen=LINES_SHOWN)
-        self.folder: Path | None = None
+        self._started: list[str] = []
 
     @property
     def obstacle(self) -> str | None:
         origin = self._study.origin
         if origin.lacks == ("labels",) and origin.root and not (self._study.trail and self._study.trail.in_memory):
-            return "The table of labels was not found. Start the app again with --labels."
+            return tr("The table of labels was not found. Start the app again with --labels.")
         if origin.root is None or origin.lacks or not isinstance(origin.settings["labels"], list | tuple | None):
-            return "This run was given data from Python. Call foldwise.run again, and add corrections= with this file."
+            return tr("This run was given data from Python. Call foldwise.run again with corrections= this file.")
         return None
 
     def start(self) -> None:
+        """Asked twice, it starts once."""
         with self._lock:
-            if self.obstacle or self._reader.is_alive():
-                raise FoldwiseError(self.obstacle or "The corrected run is under way already.")
-            self.folder = _free_folder(self._study.result.folder)
+            if obstacle := self.obstacle:
+                raise FoldwiseError(obstacle)
+            if self._reader.is_alive():
+                return
+            self._started = self._words(_free_folder(self._study.result.folder))
             self._lines.clear()
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-X", "utf8", "-m", "foldwise", *self._words(self.folder)],
+                [sys.executable, "-P", "-X", "utf8", "-m", "foldwise", *self._started],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
@@ -62,17 +71,39 @@ class Rerun:
             self._process.terminate()
             self._reader.join()
 
-    def state(self) -> dict[str, Any]:
+    def finished(self) -> Result | None:
+        """The newest corrected run beside this one that applied this file, whoever started it."""
+        folder, found = self._study.result.folder, []
+        for place in {folder, *folder.parent.glob(f"{glob.escape(_stem(folder))}*")}:
+            with suppress(FoldwiseError, OSError):
+                if "review" in (result := open_result(place)).summary and self._has_applied_the_file(result):
+                    found.append(((place / SUMMARY).stat().st_mtime_ns, result))
+        return max(found, key=lambda it: it[0])[1] if found else None
+
+    def state(self, decisions: list[Decision]) -> dict[str, Any]:
         with self._lock:
-            if self._process is None or self.folder is None:
-                return {"state": "idle", "obstacle": self.obstacle}
-            state = "running" if self._reader.is_alive() else "failed" if self._process.returncode else "done"
-            return {
-                "state": state,
-                "lines": open_result(self.folder).summary["verdict"] if state == "done" else list(self._lines),
-                "folder": str(self.folder),
-                "command": " ".join(["foldwise", *map(typed, self._words(self.folder))]),
-            }
+            is_running, lines = self._reader.is_alive(), list(self._lines)
+            if is_running or (self._process and self._process.returncode):
+                command = " ".join(["foldwise", *map(typed, self._started)])
+                return {"state": "running" if is_running else "failed", "lines": lines, "command": command}
+        if (result := self.finished()) is None:
+            return {"state": "idle", "obstacle": self.obstacle}
+        review = result.summary["review"]
+        return {
+            "state": "done",
+            "obstacle": self.obstacle,
+            "outdated": review.get("digest") != digest_of_review(decisions),
+            "lines": review.get("verdicts", {}).get(language(), result.summary["verdict"]),
+            "folder": str(result.folder),
+            "command": " ".join(["foldwise", *map(typed, self._words(result.folder))]),
+        }
+
+    def _has_applied_the_file(self, result: Result) -> bool:
+        """The two may have moved together."""
+        if (trail := find_trail(result.folder)) is None:
+            return False
+        places = present(trail.settings["corrections"], [(trail.folder, result.folder)])
+        return any(it.resolve() == self._study.corrections.resolve() for it in places)
 
     def _follow(self, process: subprocess.Popen[str]) -> None:
         with process:
@@ -95,8 +126,12 @@ class Rerun:
         return ["run", str(study.origin.root), *words, f"--corrections={study.corrections}", f"--out={out}"]
 
 
+def _stem(run: Path) -> str:
+    return run.name.split("-corrected")[0]
+
+
 def _free_folder(run: Path) -> Path:
     """A finished result is never replaced, and one that was stopped is taken up again."""
-    name = run.name.split("-corrected")[0] + "-corrected"
+    name = f"{_stem(run)}-corrected"
     places = (run.with_name(name if number == 1 else f"{name}-{number}") for number in count(1))
     return next(it for it in places if not it.exists() or ((it / STATE).is_dir() and not (it / SUMMARY).exists()))

@@ -2,10 +2,10 @@
 
 import json
 import mimetypes
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, get_args
 
-from flask import Blueprint, Flask, Response, abort, request
+from flask import Blueprint, Flask, Response, abort, g, request
 from werkzeug.exceptions import HTTPException
 
 from foldwise.app.desk import Desk
@@ -13,10 +13,12 @@ from foldwise.app.exploring import Explorer
 from foldwise.app.guards import MOST_UPLOAD_BYTES, MOST_UPLOAD_FILES, REPORT_POLICY, guard
 from foldwise.app.once import once
 from foldwise.app.rerun import Rerun
+from foldwise.app.scratch import Scratch
 from foldwise.app.study import Study
 from foldwise.app.thumbnails import Thumbnails
 from foldwise.app.viewing import Viewer
 from foldwise.errors import FoldwiseError, UnreadableSample
+from foldwise.words import Language, language, later, speaking, tr, translated
 
 if TYPE_CHECKING:
     from foldwise.app.trying import Trial
@@ -24,18 +26,32 @@ if TYPE_CHECKING:
 mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and a module then does not load
 
 
-def build_app(study: Study, explorer: Explorer, rerun: Rerun, token: str) -> Flask:
+def build_app(study: Study, explorer: Explorer, rerun: Rerun, scratch: Scratch, token: str) -> Flask:
     app, api = Flask(__name__, static_url_path=f"/{token}/static"), Blueprint("api", __name__)
     app.json.sort_keys = False  # type: ignore[attr-defined]
+    _speak_as_asked(app)
     guard(app, token)
     _reviewing(api, study, Desk(study), rerun)
     _viewing(api, Viewer(study), Thumbnails(study))
     _exploring(api, explorer)
-    _trying(api, study, explorer)
+    _trying(api, study, explorer, scratch)
     app.register_blueprint(api, url_prefix=f"/{token}/api")
     app.add_url_rule(f"/{token}/", "page", lambda: app.send_static_file("index.html"))
     _explain_errors(app)
     return app
+
+
+def _speak_as_asked(app: Flask) -> None:
+    @app.before_request
+    def begin() -> None:
+        asked = request.accept_languages.best_match(get_args(Language), "en")
+        g.speech = speaking(asked)  # type: ignore[arg-type]
+        g.speech.__enter__()
+
+    @app.teardown_request
+    def end(_: BaseException | None) -> None:
+        if speech := g.pop("speech", None):
+            speech.__exit__(None, None, None)
 
 
 def _reviewing(api: Blueprint, study: Study, desk: Desk, rerun: Rerun) -> None:
@@ -71,21 +87,24 @@ def _reviewing(api: Blueprint, study: Study, desk: Desk, rerun: Rerun) -> None:
         if not all(isinstance(it, str) for it in said.values()):
             abort(400, "A decision's other fields are text.")
         reviewer = said.get("reviewer", "")
-        return {"rows": desk.record(reviewer, rows, said.get("action", ""), said), **desk.work_of(reviewer)}
+        desk.record(reviewer, rows, said.get("action", ""), said)
+        return desk.work_of(reviewer)
 
     api.add_url_rule("/tally", "tally", desk.tally)
 
     @api.route("/rerun", methods=["GET", "POST", "DELETE"])
     def run_again() -> dict[str, Any]:
         if request.method == "POST":
+            with desk.journal.held():
+                desk.journal.add()  # in UTF-8, since the run's --encoding is that of its table
             rerun.start()
         elif request.method == "DELETE":
             rerun.stop()
-        return rerun.state()
+        return rerun.state(desk.journal.decisions())
 
     @api.get("/rerun/report")
     def report() -> Response:
-        if rerun.folder is None or not (path := rerun.folder / "report.html").is_file():
+        if (result := rerun.finished()) is None or not (path := result.report).is_file():
             abort(404)
         return Response(path.read_bytes(), mimetype="text/html", headers={"Content-Security-Policy": REPORT_POLICY})
 
@@ -111,12 +130,12 @@ def _exploring(api: Blueprint, explorer: Explorer) -> None:
     api.add_url_rule("/columns", "columns", explorer.columns)
 
 
-def _trying(api: Blueprint, study: Study, explorer: Explorer) -> None:
+def _trying(api: Blueprint, study: Study, explorer: Explorer, scratch: Scratch) -> None:
     @once
     def trial() -> "Trial":
         from foldwise.app.trying import Trial  # a model's libraries take a second to load
 
-        return Trial(study, explorer)
+        return Trial(study, explorer, scratch)
 
     @api.get("/model")
     def model() -> dict[str, Any]:
@@ -125,10 +144,15 @@ def _trying(api: Blueprint, study: Study, explorer: Explorer) -> None:
     @api.post("/try")
     def try_model() -> Response:
         request.max_content_length = MOST_UPLOAD_BYTES
-        files = [(it.filename or "", it.stream) for it in request.files.getlist("files")]
-        parts = trial().answer(files, request.form.to_dict())
-        lines = (json.dumps(it, allow_nan=False) + "\n" for it in chain([next(parts)], parts))
-        response = Response(lines, mimetype="application/x-ndjson")
+        parts, spoken = trial().answer(request.stream, request.mimetype_params.get("boundary", "")), language()
+
+        def lines(part: dict[str, Any] | None) -> Iterator[str]:
+            while part:
+                yield json.dumps(part, allow_nan=False) + "\n"
+                with speaking(spoken):  # the request has ended by now
+                    part = next(parts, None)
+
+        response = Response(lines(next(parts)), mimetype="application/x-ndjson")
         response.call_on_close(parts.close)  # which deletes the files, even if the page has gone
         return response
 
@@ -138,11 +162,8 @@ def _explain_errors(app: Flask) -> None:
         app.register_error_handler(kind, lambda error: ({"error": message(error)}, getattr(error, "code", status)))
 
     answer(HTTPException, 500, lambda error: error.description)
-    answer(FoldwiseError, 400, str)
-    answer(UnreadableSample, 400, lambda error: f"This sample cannot be shown: {error}.")
-    answer(IndexError, 404, lambda _: "There is no such sample.")
-    answer(
-        OSError,
-        500,
-        lambda error: f"Nothing was saved: {error.strerror}. If another program has the file open, close it.",
-    )
+    answer(FoldwiseError, 400, lambda error: translated(error.args[0]))
+    answer(UnreadableSample, 400, lambda error: tr("This sample cannot be shown: {cause}.", cause=error))
+    answer(IndexError, 404, lambda _: tr("There is no such sample."))
+    unsaved = later("Nothing was saved: {cause}. If another program has the file open, close it.")
+    answer(OSError, 500, lambda error: tr(unsaved, cause=error.strerror))

@@ -3,6 +3,7 @@
 import errno
 import logging
 import secrets
+import signal
 import socket
 import threading
 import webbrowser
@@ -16,6 +17,7 @@ from foldwise.app.exploring import Explorer
 from foldwise.app.guards import LOOPBACK, MOST_UPLOAD_BYTES
 from foldwise.app.rerun import Rerun
 from foldwise.app.routes import build_app
+from foldwise.app.scratch import Scratch
 from foldwise.app.study import Study
 from foldwise.errors import FoldwiseError
 from foldwise.options.request import verb
@@ -34,7 +36,7 @@ def review(request: Review) -> str:
     The keywords are the flags of `foldwise review`.
     """
     study = Study(request)
-    with serving(study, request.port) as address, suppress(KeyboardInterrupt):
+    with _ending_tidily(), serving(study, request.port) as address, suppress(KeyboardInterrupt):
         print(f"The app is at {address}\nDecisions are saved in {study.corrections}. Ctrl+C stops the app.", flush=True)
         if request.browser:
             webbrowser.open(address)
@@ -47,14 +49,14 @@ def review(request: Review) -> str:
 def serving(study: Study, port: int = 0) -> Iterator[str]:
     """Yields the address."""
     token, stop = secrets.token_urlsafe(24), threading.Event()
-    explorer, rerun = Explorer(study), Rerun(study)
-    app, channels = build_app(study, explorer, rerun, token), dict[int, wasyncore.dispatcher]()
+    explorer, rerun, scratch = Explorer(study), Rerun(study), Scratch()
+    app, channels = build_app(study, explorer, rerun, scratch, token), dict[int, wasyncore.dispatcher]()
     listening = _listen(port)
     server = create_server(app, channels, sockets=[listening], threads=THREADS, max_request_body_size=MOST_UPLOAD_BYTES)
 
     def serve() -> None:
         while not stop.is_set():
-            wasyncore.loop(timeout=0.2, map=channels, count=1)
+            wasyncore.loop(timeout=0.2, use_poll=True, map=channels, count=1)  # select() fails past 1,024 open files
 
     def check_data() -> None:
         if not stop.wait(SECONDS_BEFORE_THE_SWEEP):
@@ -70,10 +72,33 @@ def serving(study: Study, port: int = 0) -> Iterator[str]:
         yield f"http://{LOOPBACK}:{listening.getsockname()[1]}/{token}/"
     finally:
         stop.set()
+        scratch.clear()
         loop.join()
         rerun.stop()
         server.task_dispatcher.shutdown()
         wasyncore.close_all(channels)
+        scratch.clear()  # an answer under way may have written more
+
+
+@contextmanager
+def _ending_tidily() -> Iterator[None]:
+    """A closed terminal, or a request to stop, ends the app as Ctrl+C does."""
+
+    def leave(number: int, _: object) -> None:
+        for it in before:
+            signal.signal(it, signal.SIG_IGN)  # a closing terminal sends it twice
+        raise SystemExit(128 + number)
+
+    known = [getattr(signal, it) for it in ("SIGHUP", "SIGTERM", "SIGBREAK") if hasattr(signal, it)]
+    is_main = threading.current_thread() is threading.main_thread()
+    before = [it for it in known if is_main and signal.getsignal(it) == signal.SIG_DFL]  # nohup is obeyed
+    for it in before:
+        signal.signal(it, leave)
+    try:
+        yield
+    finally:
+        for it in before:
+            signal.signal(it, signal.SIG_DFL)
 
 
 def _listen(port: int) -> socket.socket:

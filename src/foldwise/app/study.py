@@ -1,5 +1,6 @@
 """A finished run or audit, as the app shows it. A row is a sample, or a case, in the order of audit.csv."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,11 +15,14 @@ from foldwise.arrays import Flags
 from foldwise.corrections.decisions import FILE_NAME
 from foldwise.corrections.forms import FORMS
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.schema import Column
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.result import open_result
+from foldwise.jobs.tables import read_csv
 from foldwise.options.verbs import Review
 from foldwise.report.trail import find_trail
 from foldwise.targets import TARGETS
+from foldwise.words import tr
 
 if TYPE_CHECKING:
     from foldwise.models.model import Model
@@ -44,6 +48,7 @@ class Study:
         self.originals.require_some()
         self.model = once(lambda: self._open_model(request))
         applied = self.origin.settings.get("corrections")
+        self.encoding = request.encoding or self.origin.settings.get("encoding")
         self.is_corrected = bool(applied)
         self.corrections = Path(request.corrections or applied or result.folder / FILE_NAME).expanduser().absolute()
 
@@ -62,6 +67,28 @@ class Study:
         return self.trail is None or self.trail.used_regions
 
     @cached_property
+    def first_labels(self) -> dict[str, str]:
+        """By id. For a corrected run, those from before the review, with the samples that it excluded."""
+        labels = dict(zip(self.ids, self.labels, strict=True))
+        if not self.is_corrected:
+            return labels
+        changes = read_csv(self.result.folder / "changes.csv")
+        return labels | dict(zip(changes["id"], changes["first_label"], strict=True))
+
+    @cached_property
+    def units(self) -> dict[str, int]:
+        """The independent group of each of those."""
+        known = self._by_row("folds").get("unit", self.trail and self.trail.groups)
+        names = dict(zip(self.ids, map(str, known), strict=True)) if known is not None else {}
+        codes = pd.factorize(np.array([names.get(it, f"id {it}") for it in self.first_labels]))[0]
+        return dict(zip(self.first_labels, codes.tolist(), strict=True))
+
+    def copies_of(self, rows: Iterable[int]) -> set[int]:
+        """The rows that the audit paired with any of these."""
+        ends, among = self.pairs[["a", "b"]].to_numpy(), list(rows)
+        return {*ends[np.isin(ends[:, 0], among), 1].tolist(), *ends[np.isin(ends[:, 1], among), 0].tolist()}
+
+    @cached_property
     def predicted(self) -> list[str | None]:
         """None where no model was tested on the sample."""
         cells = self.answers.get("predicted", pd.Series(np.nan, index=self.answers.index))
@@ -69,13 +96,14 @@ class Study:
         return [next(stated) if it else None for it in cells.notna()]
 
     @cached_property
-    def columns(self) -> dict[str, list[str]]:
-        """Of the user's table as it is now. It takes a reading of all the data."""
+    def columns(self) -> list[tuple[Column, pd.Series]]:
+        """Of the user's table as it is now, with what each means. It takes a reading of all the data."""
         dataset = self.originals.dataset()
         own = {} if dataset.groups is None else {"group": pd.Series(dataset.groups)}
         rows = pd.Index(dataset.ids).get_indexer(pd.Index(self.ids))
         table = pd.DataFrame(own | dict(dataset.columns.items())).reindex(rows).fillna("").astype(str)
-        return {str(name): it.tolist() for name, it in table.items()}
+        schema = {"group": Column("group", "category", "source"), **dataset.schema}
+        return [(schema[str(name)], it) for name, it in table.items()]
 
     @cached_property
     def folds(self) -> list[str]:
@@ -120,7 +148,7 @@ class Study:
         from foldwise.models.folder import load_model  # slow to load, and the review needs none of it
 
         if not self.has_model:
-            raise FoldwiseError("This folder holds no model. Open the folder of a `foldwise run`.")
+            raise FoldwiseError(tr("This folder holds no model. Open the folder of a `foldwise run`."))
         weights = request.backbone or self.origin.settings.get("backbone")
         is_folder = weights and Path(weights).is_absolute() and Path(weights).is_dir()
         return load_model(self.result.model, backbone=str(weights) if request.backbone or is_folder else None)

@@ -1,34 +1,44 @@
 """The model's answer for dropped files. They, and their features, lie in a private folder only while it answers."""
 
 import base64
-import tempfile
+import json
 import threading
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 
-from foldwise.app.dropped import MOST_SAMPLES, Upload, names_of, read_dropped
-from foldwise.app.exploring import Explorer, answer_details
+from foldwise.app import dropped
+from foldwise.app.exploring import Explorer
 from foldwise.app.once import once
+from foldwise.app.scratch import Scratch
 from foldwise.app.study import Study
 from foldwise.app.thumbnails import small_picture
-from foldwise.cases.reader import missing_note
+from foldwise.app.viewing import is_oriented
+from foldwise.arrays import Array, Floats, Pixels
 from foldwise.data import conversion_notes
-from foldwise.data.dataset import Dataset
+from foldwise.data.dataset import Dataset, Exclusion
+from foldwise.data.names import printable
+from foldwise.data.schema import Column
+from foldwise.data.typing_columns import as_trained
 from foldwise.embeddings.blocks import MAIN
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import features_kept_in
 from foldwise.models.model import inputs_of
-from foldwise.report.answer_tables import answers_table
-from foldwise.report.case_answers import Leads, leads_of
-from foldwise.report.heat_maps import write_heat_maps
-from foldwise.report.overlay import jpeg
+from foldwise.report.case_answers import Leads, leads_of, to_explain
+from foldwise.report.case_page import guide_to, lacks, warnings_on
+from foldwise.report.causes import plain_cause
+from foldwise.report.overlay import jpeg, overlay
+from foldwise.report.readings import Reading, readings
 from foldwise.targets.predictions import Predictions
+from foldwise.words import language, tr, translated
 
-MOST_HEAT_MAPS = 3  # of findings, the likeliest
+HEIGHT = 448
+MOST_LEFT_OUT = 10
 
 
 @dataclass(frozen=True)
@@ -36,29 +46,38 @@ class Answered:
     cases: Dataset
     answers: Predictions
     leads: Leads | None
+    readings: list[Reading]
     said: dict[str, Any]
 
 
 class Trial:
-    def __init__(self, study: Study, explorer: Explorer) -> None:
-        self._study, self._explorer = study, explorer
+    def __init__(self, study: Study, explorer: Explorer, scratch: Scratch) -> None:
+        self._study, self._explorer, self._scratch = study, explorer, scratch
         self._one_at_a_time = threading.Lock()
         self.prepare = once(self._prepare)
 
-    def answer(self, files: list[Upload], cells: dict[str, str]) -> Generator[dict[str, Any], None, None]:
-        """The answers first, and then each one's heat maps, which take longer."""
-        with tempfile.TemporaryDirectory(prefix="foldwise-") as scratch:
-            folder = Path(scratch)
-            try:
-                images = read_dropped(files, cells, self._study.model(), folder / "dropped")
-                with self._one_at_a_time, features_kept_in(folder):
-                    answered = self._answers(images)
-            except FoldwiseError as error:
-                raise FoldwiseError(str(error).replace(str(folder / "dropped"), "The dropped files")) from error
+    def answer(self, body: IO[bytes], boundary: str) -> Generator[dict[str, Any], None, None]:
+        """The answers first, and then each one's heat maps, which take longer.
+
+        The form's field `case` asks for that case alone, with the clinical values in `values`. With `marked`, the
+        drop is refused unless more images than that have a mask.
+        """
+        model = self._study.model()
+        if model.layout.boxes:
+            raise FoldwiseError(
+                tr("This model looks at boxes, which come in a table. Use the command foldwise predict.")
+            )
+        with self._scratch.folder() as folder:
+            root = folder / "dropped"
+            inside = root / dropped.ONE_CASE if dropped.is_one_case(model.layout) else root
+            asked = dropped.receive(body, boundary, inside)
+            images = self._read(root, asked)
+            with self._one_at_a_time, features_kept_in(folder), _reworded(root):
+                answered = self._answers(images, root)
             yield answered.said
             for row in range(len(answered.cases)):
                 with self._one_at_a_time, features_kept_in(folder):
-                    maps = list(self._heat_maps(answered, row, folder))
+                    maps = list(self._heat_maps(answered, row))
                 yield {"row": row, "heat_maps": maps}
 
     def _prepare(self) -> dict[str, Any]:
@@ -67,42 +86,173 @@ class Trial:
         plan, layout = model.backbone.preprocessing, model.layout
         with self._one_at_a_time:
             model.backbone.features(np.zeros((1, plan.views, *plan.size, plan.channels), np.uint8))
-        return {
-            "cases": layout.has_cases,
-            "views": layout.views,
-            "masks": bool(layout.masks),
-            "clinical": layout.clinical,
-        }
+        columns = model.reader.columns if model.reader else ()
+        form = list(map(_entry, columns))
+        return {"cases": layout.has_cases, "views": layout.views, "masks": bool(layout.masks), "form": form}
 
-    def _answers(self, images: Dataset) -> Answered:
+    def _read(self, root: Path, asked: dict[str, str]) -> Dataset:
+        model = self._study.model()
+        with _reworded(root):
+            images = dropped.read_dropped(model, root)
+        cases = images.by_case()
+        if len(cases) > dropped.MOST_SAMPLES:
+            said = tr(
+                "These are {count:,} samples. Drop up to {most}, or use the command foldwise predict.",
+                count=len(cases),
+                most=dropped.MOST_SAMPLES,
+            )
+            raise FoldwiseError(said)
+        if "marked" in asked and _marked(images) <= int(asked["marked"]):
+            raise FoldwiseError(tr("These files add no mask."))
+        if "case" in asked:
+            images = images.take(np.flatnonzero(np.array(cases.ids)[images.case_of] == asked["case"]))
+        if not (model.reader and (names := model.layout.clinical)):
+            return images
+        values = json.loads(asked.get("values", "{}")) if "case" in asked else {}
+        columns = pd.DataFrame({it: [_cell(values.get(it, []))] * len(images) for it in names}, dtype=str)
+        with _reworded(root):
+            filled = replace(images, columns=columns, layout=replace(images.layout, clinical=names))
+            return as_trained(filled, model.reader.columns)
+
+    def _answers(self, images: Dataset, root: Path) -> Answered:
         study, model = self._study, self._study.model()
-        notes, seen = list(conversion_notes(images, model.preprocessing)), model.see(images)
+        conversion_notes(images, model.preprocessing)  # which refuses a scale that it could only guess
+        seen = model.see(images)
         inputs = model.reader.inputs(seen) if model.reader else inputs_of(seen.embedding.records, seen.network_inputs)
         cases, answers = seen.images.by_case(), model.answer(inputs)
-        notes += missing_note(model.reader.missing(seen)) if model.reader else []
-        notes += [f"{it.id}: {it.reason}" for it in cases.excluded[:MOST_SAMPLES]]
         leads, places = leads_of(model, seen, answers), self._explorer.sketch().place(inputs[MAIN])
+        read, remarks = readings(model.predictor, answers), dropped.remarks_on(model, root) if images.notes else {}
+        columns = model.reader.columns if model.reader else ()
+        shared = [*warnings_on(model, cases, answers), *_left_out(_strays(cases))]
         each = [
             {
-                "id": names_of(cases.members(row)),
-                "answer": study.stated([answer["predicted"]])[0],
-                **answer_details(answer, study.target.names),
-                "unfamiliar": bool(answer["unfamiliar"]),
-                "driven_by": leads and leads.name(answer["id"]),
-                "picture": _inline("jpeg", jpeg(small_picture(cases.members(row)[0], study))),
+                **asdict(replace(reading, outputs={}, bars=[])),
+                "bars": [(it.name, float(it.probability)) for it in reading.bars],
+                "case": cases.ids[row],
+                "id": dropped.names_of(cases.members(row)),
+                "warnings": [
+                    *lacks(leads.missing[row] if leads else ""),
+                    *map(translated, leads.doubts[row] if leads else ()),
+                    *self._warnings(cases.take(np.array([row])), remarks),
+                    *shared,
+                ],
+                "used": [(it.title, _as_read(it, cases.columns[it.name].iloc[[row]])) for it in columns],
+                "unfamiliar": bool(answers.unfamiliar[row]),
+                "driven_by": leads and dropped.as_dropped(translated(leads.name(cases.ids[row]))),
+                "picture": _inline(jpeg(small_picture(cases.members(row)[0], study))),
                 "similar": self._explorer.nearest(places[row], study.trained_on),
             }
-            for row, (_, answer) in enumerate(answers_table(model.predictor, list(cases.ids), answers).iterrows())
+            for row, reading in enumerate(read)
         ]
-        return Answered(cases, answers, leads, {"answers": each, "notes": notes})
+        said = {"answers": each, "marked": _marked(seen.images), "guide": list(guide_to(model))}
+        return Answered(cases, answers, leads, read, said)
 
-    def _heat_maps(self, answered: Answered, row: int, folder: Path) -> Iterator[tuple[str, str]]:
-        own = answered.answers.take(np.array([row]))
-        (files,) = write_heat_maps(self._study.model(), answered.cases, [row], own, folder / "maps", answered.leads)
-        for name in ("", *(it for it, _ in answered.said["answers"][row]["chances"][:MOST_HEAT_MAPS])):
-            if file := files.get(f"heat_map_{name}" if name else "heat_map"):
-                yield name, _inline("png", (folder / file).read_bytes())
+    def _warnings(self, case: Dataset, remarks: dict[str, str]) -> Iterator[str]:
+        for member in case.members(0):
+            if remark := remarks.get(member.id):
+                yield tr("{name} had {remark}.", name=dropped.as_dropped(member.id), remark=remark)
+        yield from map(translated, conversion_notes(case.by_image()[0], self._study.model().preprocessing))
+        yield from _left_out([it for it in case.excluded if _folder(it.id) in _folders(case)])
+
+    def _heat_maps(self, answered: Answered, row: int) -> Iterator[dict[str, Any]]:
+        model = self._study.model()
+        if not (shown := to_explain(model, answered.cases, row, answered.leads)):
+            return
+        (explainer, item), signs = shown, model.target.evidence(answered.answers)[row]
+        pixels, heat = explainer.evidence(item.source, signs)
+        for output, caption in answered.readings[row].outputs.items():
+            plain, marked = (_inline(jpeg(it)) for it in overlay(pixels, heat[output], HEIGHT))
+            found: dict[str, Any] = {"caption": caption, "plain": plain, "marked": marked}
+            if explainer.preprocessing.kind == "volume":
+                sources = (it.source for it in answered.cases.members(row))
+                found["stacks"] = list(_stacks(pixels, heat[output], explainer.preprocessing.planes))
+                found["oriented"] = all(map(is_oriented, sources))
+            yield found
 
 
-def _inline(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def _stacks(pixels: Pixels, heat: Floats, planes: tuple[int, ...]) -> Iterator[dict[str, Any]]:
+    """The planes that the model saw across each axis, with their evidence, which is on a coarser grid."""
+    if pixels.ndim == 5:
+        pixels, heat = pixels[:1], heat.sum(axis=0, keepdims=True)
+        cut = [[np.moveaxis(it[0][:: -1 if axis else 1], axis, 0) for it in (pixels, heat)] for axis in range(3)]
+    else:  # separate channels repeat the planes, after their blend
+        ends, heat = np.cumsum(planes), heat.reshape(-1, sum(planes), *heat.shape[1:]).sum(axis=0)
+        cut = [[it[end - count : end] for it in (pixels, heat)] for count, end in zip(planes, ends, strict=True)]
+    peak = max(float(heat.max()), 1e-12)
+    for axis, (values, evidence) in enumerate(cut):
+        if len(values):
+            evidence = evidence[np.arange(len(values)) * len(evidence) // len(values)]
+            yield {"axis": axis, "values": _packed(values), "heat": _packed(255 * (evidence / peak).clip(0, 1))}
+
+
+def _packed(values: Array) -> dict[str, Any]:
+    return {"shape": values.shape, "bytes": base64.b64encode(values.astype(np.uint8).tobytes()).decode()}
+
+
+def _inline(content: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(content).decode()}"
+
+
+def _entry(column: Column) -> dict[str, Any]:
+    """Grades and categories are ticked. What the model does not name is typed."""
+    is_typed = column.kind == "amount" or column.has_others
+    return {
+        "name": column.name,
+        "title": column.title,
+        "choices": column.categories,
+        "several": column.kind == "category",
+        "hint": translated(column.meaning()) if column.kind == "amount" else tr("another value") * is_typed,
+    }
+
+
+def _as_read(column: Column, cell: pd.Series) -> str:
+    """What the model made of it, which for "1.2 cm" may be 12. It is empty for a gap."""
+    (value,) = column.values(cell)
+    return "" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _cell(given: list[str]) -> str:
+    return printable("; ".join(filter(None, map(str.strip, given))))
+
+
+def _marked(images: Dataset) -> int:
+    return sum(it.region is not None for row in range(len(images)) for it in images.members(row))
+
+
+def _folder(name: str) -> str:
+    return PurePosixPath(name).parent.as_posix()
+
+
+def _folders(cases: Dataset) -> set[str]:
+    """Those that the images lie in. A series is a folder itself."""
+    names = [it.id for row in range(len(cases)) for it in cases.members(row)]
+    return {*names, *map(_folder, names)}
+
+
+def _strays(cases: Dataset) -> list[Exclusion]:
+    """What was left out and lay with no case. It may have belonged to any."""
+    return [it for it in cases.excluded if _folder(it.id) not in _folders(cases)]
+
+
+def _left_out(excluded: list[Exclusion]) -> Iterator[str]:
+    for it in excluded[:MOST_LEFT_OUT]:
+        cause = dropped.without_flags(it.reason) if language() == "en" else plain_cause(it.reason)
+        yield tr("{name} was left out: {cause}.", name=dropped.as_dropped(it.id), cause=cause.rstrip("."))
+    if more := len(excluded[MOST_LEFT_OUT:]):
+        yield tr("Further files that were left out: {count:,}.", count=more)
+
+
+@contextmanager
+def _reworded(root: Path) -> Iterator[None]:
+    """The readers' refusals are in English, and are written for the command line."""
+    try:
+        yield
+    except FoldwiseError as error:
+        said = str(error).replace(f"{root}: no", "No").replace(str(root), "The dropped files")
+        said = dropped.without_flags(said.replace(f'"{dropped.ONE_CASE}/', '"'))
+        if "needs masks" in said:
+            said = tr("The model needs a mask too. Drop it now, named after its image, as in x_mask.png.")
+        elif language() != "en":
+            cause = plain_cause(said.rpartition('": ')[2])
+            said = tr("These files cannot be used: {cause}. ({detail})", cause=cause, detail=said)
+        raise FoldwiseError(said) from error

@@ -10,7 +10,8 @@ import numpy as np
 from foldwise.app.study import Study
 from foldwise.arrays import Array, Pixels
 from foldwise.data.channels import separate_channels
-from foldwise.data.dataset import Member, Scan
+from foldwise.data.dataset import Member, Scan, Source
+from foldwise.data.formats.gridded import UNORIENTED
 from foldwise.data.intensity import own_range
 from foldwise.data.preprocessing import Preprocessing, Window
 from foldwise.data.windows import BONE, BRAIN, LUNG, SOFT_TISSUE
@@ -81,7 +82,8 @@ class Viewer:
         for number in range(len(members))[page * ON_A_PAGE[kind] :][: ON_A_PAGE[kind]]:
             shown, title = self._shown(row, number, members[number]), members[number].view
             title = title or str(number + 1) * (len(members) > 1)
-            layers += [_described(shown, at, title) | {"member": number} for at in range(len(shown.layers))]
+            own = {"member": number, "oriented": is_oriented(members[number].source)}
+            layers += [_described(shown, at, title) | own for at in range(len(shown.layers))]
         is_ct = self._study.preprocessing.window in CT_WINDOWS.values() or members[0].source.header.modality == "CT"
         return {
             "volume": kind == "volume",
@@ -112,6 +114,11 @@ class Viewer:
             ):
                 self._kept.popitem(last=False)
         return shown
+
+
+def is_oriented(source: Source) -> bool:
+    """Whether the file says where the patient's left is."""
+    return source.header.place is not None and getattr(source, "remark", None) != UNORIENTED
 
 
 def _described(shown: Shown, layer: int, title: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from foldwise.corrections.decisions import Item, decisions_in, read_rows
+from foldwise.corrections.decisions import Item, decisions_in, digest_of_review, read_rows
 from foldwise.corrections.forms import FORMS, Form
 from foldwise.corrections.settling import Outcome, require_same_labels, settle
 from foldwise.data.dataset import Dataset
@@ -19,11 +19,13 @@ EXCLUDED = later("a reviewer excluded it")
 class Corrections:
     outcomes: dict[Item, Outcome]
     form: Form
+    digest: str = ""
 
     @classmethod
     def read(cls, path: Path, dataset: Dataset, encoding: str | None = None) -> "Corrections":
         table, cases = read_rows(path.expanduser(), encoding), dataset.by_case()
-        decisions, labels = decisions_in(table, cases.ids), dict(zip(cases.ids, cases.labels or (), strict=True))
+        labels = dict(zip(cases.ids, cases.labels or (), strict=True))
+        decisions = decisions_in(table, labels)
         form = FORMS[cases.target.kind](cases.target.names, cases.labels or ())
         known = {"", *labels, *(it.id for it in dataset.excluded)}
         try:
@@ -39,7 +41,7 @@ class Corrections:
             raise FoldwiseError(f"{table.name}: {error}") from None
         if not outcomes:
             raise FoldwiseError(f"{table.name}: it holds no decision on these samples. Make some in `foldwise review`.")
-        return cls(outcomes, form)
+        return cls(outcomes, form, digest_of_review(decisions))
 
     @property
     def key(self) -> str:

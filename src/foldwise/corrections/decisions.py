@@ -1,14 +1,16 @@
 """The corrections file: a row for all that a reviewer did, oldest first."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
+from foldwise.corrections.respelling import IDS, PLAIN_NUMBER, Namesakes, restored, rounds_to, spelling_of
 from foldwise.data.labels import plain
 from foldwise.data.names import folded, listed, printable, quoted
 from foldwise.data.tables.cells import Clues, Table, read_tables
 from foldwise.errors import FoldwiseError
+from foldwise.jobs.cache import key_of
 from foldwise.jobs.tables import from_text
 
 FILE_NAME = "corrections.csv"
@@ -18,6 +20,7 @@ ON_A_PAIR = ("same", "different", "unsure")
 ASIDES = ("undo", "note", "reveal")
 ACTIONS = tuple(dict.fromkeys((*ON_A_SAMPLE, *ON_A_PAIR, *ASIDES)))
 FLAGGED, RANDOM = ("doubtful", "rare", "conflict"), "random"
+SPELLING = "spelling"
 
 Item = tuple[str, ...]  # a sample's id, or a pair's two
 
@@ -43,11 +46,11 @@ class Decision:
         return tuple(sorted((self.id, self.other_id))) if self.other_id else (self.id,)
 
     def cells(self) -> dict[str, str]:
-        texts = {name: getattr(self, name) for name in COLUMNS}
-        return texts | {"blind": str(self.blind).lower(), "pool": str(self.pool or "")}
+        texts = {name: getattr(self, name) for name in COLUMNS if name != SPELLING}
+        return texts | {"blind": str(self.blind).lower(), "pool": str(self.pool or ""), SPELLING: spelling_of(texts)}
 
 
-COLUMNS = tuple(it.name for it in fields(Decision) if it.compare)
+COLUMNS = (*(it.name for it in fields(Decision) if it.compare), SPELLING)
 
 
 def read_rows(path: Path, encoding: str | None = None) -> Table:
@@ -64,7 +67,7 @@ def read_rows(path: Path, encoding: str | None = None) -> Table:
             raise
         table = read_tables(path, clues, encoding, None)[0]  # --encoding may be meant for the label table alone
     columns = {_heading(name) if _heading(name) in COLUMNS else name: it for name, it in table.columns.items()}
-    if "id" not in columns or not {"action", "label"} & columns.keys():
+    if not is_header(columns):
         raise FoldwiseError(
             f'{table.name}: a corrections file has the column "id", and "action" or "label". This one has '
             f"{listed(table.columns)}. Give the file that `foldwise review` wrote."
@@ -72,13 +75,29 @@ def read_rows(path: Path, encoding: str | None = None) -> Table:
     return Table(table.name, {name: list(map(from_text, it)) for name, it in columns.items()}, table.lines)
 
 
-def decisions_in(table: Table, ids: Iterable[str]) -> list[Decision]:
-    known = {name: cells for name, cells in table.columns.items() if name in COLUMNS}
-    whole = {it.strip(): it for it in sorted(ids, key=len, reverse=True)}  # a file's name may start with a space
-    known |= {name: [whole.get(it, it) for it in known[name]] for name in ("id", "other_id") if name in known}
-    return [
-        _decision(table.name, line, {name: it[at] for name, it in known.items()}) for at, line in enumerate(table.lines)
-    ]
+def decisions_in(table: Table, labels: Mapping[str, str]) -> list[Decision]:
+    """`labels` are the first ones, by id."""
+    rows = [{name: it[at] for name, it in table.columns.items() if name in COLUMNS} for at in range(len(table))]
+    known, namesakes = {*labels, *labels.values()}, Namesakes(labels)
+    whole = {it.strip(): it for it in sorted(labels, key=len, reverse=True)}  # a file's name may start with a space
+    # One id that is still "007" shows that no spreadsheet has taken the ids for numbers.
+    unspelt = [row["id"] for row in rows if not row.get(SPELLING)]
+    as_typed = any(it in labels and namesakes.of(it) and not PLAIN_NUMBER.fullmatch(it) for it in unspelt)
+    decisions = []
+    for line, row in zip(table.lines, rows, strict=True):
+        sure = restored(row, row.pop(SPELLING, ""), known)
+        is_intact = as_typed or row.get("blind") in ("true", "false")  # a spreadsheet writes TRUE
+        for column in IDS:
+            if column in sure or not (cell := row.get(column)):
+                continue
+            if cell not in whole and cell == f"[{cell[1:-1]}]":
+                sure[column] = cell[1:-1]
+            elif cell in whole and (is_intact or not namesakes.of(cell)):
+                sure[column] = whole[cell]
+            else:
+                sure[column] = _id_meant(row, column, namesakes.of(cell), labels, f"{table.name}: line {line}")
+        decisions.append(_decision(table.name, line, row | sure))
+    return decisions
 
 
 def standing(decisions: Iterable[Decision]) -> dict[Item, dict[str, Decision]]:
@@ -95,6 +114,29 @@ def standing(decisions: Iterable[Decision]) -> dict[Item, dict[str, Decision]]:
         if own:
             found.setdefault(item, {})[reviewer] = own[-1]
     return found
+
+
+def digest_of_review(decisions: Iterable[Decision]) -> str:
+    """It changes with any decision that stands, and with no note."""
+    made = (it for by_reviewer in standing(decisions).values() for it in by_reviewer.values())
+    return key_of(sorted((it.item, it.reviewer, it.action, it.label * (it.action == "relabel")) for it in made))[:16]
+
+
+def is_header(cells: Iterable[str]) -> bool:
+    headings = set(map(_heading, cells))
+    return "id" in headings and bool({"action", "label"} & headings)
+
+
+def _id_meant(row: dict[str, str], column: str, alike: list[str], labels: Mapping[str, str], place: str) -> str:
+    """`alike` are the ids that a spreadsheet would have saved as this cell."""
+    if len(alike) > 1 and column == "id" and (was := row.get("was")):
+        alike = [it for it in alike if folded(labels[it]) == folded(was) or rounds_to(labels[it], was)] or alike
+    if len(alike) > 1:
+        raise FoldwiseError(
+            f"{place} names {quoted(row[column])}, which is how a spreadsheet saves each of {listed(alike)}. "
+            f"Write the one that you mean in square brackets, as in [{alike[-1]}]."
+        )
+    return alike[0] if alike else row[column]
 
 
 def _heading(cell: str) -> str:

@@ -22,6 +22,12 @@ class Outcome:
     def is_blind(self) -> bool:
         return all(it.blind for it in self.decisions)
 
+    @property
+    def is_tied(self) -> bool:
+        """Whether another reviewer is needed. A tied pair is joined meanwhile."""
+        votes = Counter(it.action for it in self.decisions)
+        return self.result == "disputed" or 0 < votes["same"] == votes["different"]
+
 
 def settle(decisions: Sequence[Decision], labels: dict[str, str], form: Form) -> dict[Item, Outcome]:
     """`labels` are the first ones, by id. Decisions on other samples are passed over."""
@@ -36,9 +42,17 @@ def settle(decisions: Sequence[Decision], labels: dict[str, str], form: Form) ->
 
 
 def require_same_labels(decisions: Sequence[Decision], labels: dict[str, str], form: Form) -> None:
-    """A table that was corrected by hand would pass its new labels off as the first ones."""
-    for name, decision in {it.id: it for it in reversed(decisions) if it.was and it.id in labels}.items():
-        if _parsed(decision.was, decision, form) != (now := form.parse(labels[name])):
+    """A table that was corrected by hand would pass its new labels off as the first ones.
+
+    A second round reviews the corrected labels, so only the rows before a sample's first new label can tell.
+    """
+    settled: set[str] = set()
+    for decision in decisions:
+        if (name := decision.id) in settled or name not in labels:
+            continue
+        if decision.was or decision.action == "relabel":
+            settled.add(name)
+        if decision.was and _was(decision, now := form.parse(labels[name]), form) != now:
             raise FoldwiseError(
                 f"line {decision.line} reviews {quoted(name)} with the label {quoted(decision.was)}, and the data now "
                 f"says {quoted(now)}. Give the labels and flags of the run that was reviewed."
@@ -52,10 +66,15 @@ def _parsed(text: str, decision: Decision, form: Form) -> str:
         raise FoldwiseError(f"on line {decision.line}, {error}. Correct it, or delete the line.") from None
 
 
+def _was(decision: Decision, first: str, form: Form) -> str:
+    was = _parsed(decision.was, decision, form) if decision.was else first
+    return first if form.is_copy(decision.was or first, first) else was
+
+
 def _spelt(decision: Decision, first: str, form: Form) -> Decision:
     if decision.action not in ("keep", "relabel"):
         return decision
-    was = _parsed(decision.was, decision, form) if decision.was else first
+    was = _was(decision, first, form)
     label = was if decision.action == "keep" and not decision.label else _parsed(decision.label, decision, form)
     return replace(decision, label=label, was=was)
 

@@ -54,6 +54,7 @@ class Reviewed:
     new_model_on_first_labels: Metrics | None  # None if a class is gone
     label_error: LabelError
     agreement: tuple[Agreement, ...]
+    digest: str  # of the decisions, so that the app can tell when later ones have outdated the run
 
 
 @dataclass(frozen=True)
@@ -130,6 +131,7 @@ def compare_with_first(first: FirstPass, dataset: Dataset, folds: Folds, tested:
         reverted,
         estimate_label_error(corrections, len(old)),
         tuple(agreements(corrections, old.target, first.units, judge.seed)),
+        corrections.digest,
     )
     return Review(summary, names, _changes_table(corrections, old))
 

@@ -27,5 +27,7 @@ class ReviewOptions:
     """Where the table of labels is now, if it is not found."""
     corrections: File = File()
     """The file that keeps the decisions. The default is corrections.csv in the run's folder."""
+    encoding: str | None = None
+    """That file's text encoding, if a spreadsheet has saved it in another than UTF-8."""
     backbone: str | Path | None = None
     """The folder that holds the backbone's weights, on a machine with no network."""

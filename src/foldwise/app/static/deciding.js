@@ -1,11 +1,25 @@
 // The controls that decide on one sample or one pair.
 
-import { dialog, el, facts, field, isTyping, keyed } from "./dom.js";
-import { keyOf, NO_FINDING, sayFlag, sayLabel, sayName, study, work } from "./session.js";
-import { figure, percent, t } from "./words.js";
+import { dialog, el, facts, field, form, kbd, keyed } from "./dom.js";
+import {
+  askName,
+  draftNote,
+  keyOf,
+  NO_FINDING,
+  noteOn,
+  record,
+  saveNotes,
+  sayFlag,
+  sayLabel,
+  sayName,
+  study,
+  work,
+} from "./session.js";
+import { chance, figure, t } from "./words.js";
 
 // The file keeps these in English, whatever the page's language.
 const REASONS = ["Poor quality", "Wrong kind of image", "No diagnosis can be made", "A copy"];
+const SECOND_DIGIT_MS = 2000;
 
 /** Each name's key. Grades that are digits are their own keys, and more than nine names take two digits each. */
 function codes() {
@@ -13,92 +27,176 @@ function codes() {
   return study.names.map((_, at) => String(at + 1).padStart(String(study.names.length).length, "0"));
 }
 
-/** `known` is what the run says of the sample, unless the reviewer is blind to it. `decide(action, said)` saves. */
-export function decider(rows, known, decide) {
-  const [keys, earlier] = [new Map(), work.notes[keyOf(rows)] ?? ""];
-  const note = el("input", { name: "note", value: earlier, maxLength: 2000, autocomplete: "off", "aria-keyshortcuts": "N", onkeydown: leaveNote });
-  const send = (action, said) => decide(action, { note: note.value, ...said });
-  const button = (key, text, act, classes) => (keys.set(key.toLowerCase(), act), keyed(key, text, act, classes));
-  const exclude = async () => (await askReason().then((reason) => reason && send("exclude", { reason })));
-  let typed = "";
+/** `known` is what the run says of the sample, unless the reviewer is blind to it. `saved(action)` moves on. */
+export function decider({ rows, known, gate, stage, saved }) {
+  const keys = new Map();
+  const note = noteField(rows);
+  const own = work.decided[keyOf(rows)]?.label || null;
+  let typed = { digits: "", time: 0 };
 
-  function leaveNote(event) {
-    if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
-    event.preventDefault();
-    if (event.key === "Escape") note.value = earlier;
-    else if (note.value !== earlier) send("note");
-    note.blur();
+  async function save(action, said) {
+    if (await record(action, rows, { note: note.value, ...said })) await saved(action);
   }
 
-  keys.set("n", () => note.focus());
+  const send = (action, said) => gate.decide(() => save(action, said));
+
+  function judge(action, said) {
+    if (!stage.isDrawn && gate.isOpen)
+      throw new Error(t("The picture cannot be shown, so you can only exclude it or be unsure."));
+    return send(action, said);
+  }
+
+  const exclude = () =>
+    gate.decide(async () => {
+      const reason = await askReason();
+      if (reason) await save("exclude", { reason });
+    });
+
+  function offer(key, text, act, classes) {
+    keys.set(key.toLowerCase(), act);
+    return keyed(key, text, act, classes);
+  }
+
+  const unsure = offer("U", t("Unsure"), () => send("unsure"));
+  const entry = { label: (label) => judge("label", { label }), offer, keys, own, first: known?.label };
   const pair = () => [
     el("h2", t("Are these one picture, or of one patient?")),
-    el("div.choices", button("S", t("Same"), () => send("same")), button("D", t("Different"), () => send("different"))),
-    el("div.others", button("U", t("Unsure"), () => send("unsure"))),
+    el(
+      "div.choices",
+      offer("S", t("Same"), () => judge("same")),
+      offer("D", t("Different"), () => judge("different")),
+    ),
+    el("div.others", unsure),
   ];
   const sample = () => [
-    { one: oneName, some: someNames, number: aNumber }[study.entry]((label) => send("label", { label }), button, keys, known),
+    { one: oneName, some: someNames, number: aNumber }[study.entry](entry),
     el(
       "div.others",
-      known && button("K", t("Keep"), () => send("keep")),
-      button("X", t("Exclude…"), exclude),
-      button("U", t("Unsure"), () => send("unsure")),
-      !known && button("R", t("Show label"), () => send("reveal")),
+      offer("X", t("Exclude…"), exclude),
+      unsure,
+      known ? offer("K", t("Keep"), () => judge("keep")) : offer("R", t("Show label"), () => send("reveal")),
     ),
   ];
   return {
-    element: el("div.stack", rows.length > 1 ? pair() : sample(), el("label.slider", el("kbd", { "aria-hidden": true }, "N"), t("Note"), note)),
-    action({ key, target }) {
+    element: el(
+      "div.stack.controls",
+      rows.length > 1 ? pair() : sample(),
+      el("label.slider", kbd("N"), t("Note"), note),
+    ),
+    action({ key, target, repeat, timeStamp }) {
       if (key === "Enter" && target.matches("button, a, summary")) return undefined;
-      typed = /^\d$/.test(key) ? typed + key : "";
-      if (typed && typed.length < codes()[0].length) return () => {};
-      const found = keys.get(typed || key.toLowerCase());
-      typed = "";
-      return found;
+      if (key.toLowerCase() === "n") return () => note.focus();
+      if (repeat || !gate.isOpen) return keys.has(key.toLowerCase()) ? () => {} : undefined;
+      const before = timeStamp - typed.time < SECOND_DIGIT_MS ? typed.digits : "";
+      const digits = /^\d$/.test(key) ? before + key : "";
+      const isPart = digits && digits.length < codes()[0].length;
+      typed = { digits: isPart ? digits : "", time: timeStamp };
+      return isPart ? () => {} : keys.get(digits || key.toLowerCase());
     },
   };
 }
 
-function oneName(label, button) {
-  return [el("h2", t("What does this show?")), el("div.choices", codes().map((code, at) => button(code, sayName(study.names[at]), () => label(study.names[at]))))];
+/** However the field is left, its text is saved. */
+function noteField(rows) {
+  const note = el("input", {
+    name: "note",
+    value: noteOn(rows),
+    maxLength: 2000,
+    autocomplete: "off",
+    "aria-keyshortcuts": "N",
+  });
+  note.addEventListener("input", () => draftNote(rows, note.value));
+  note.addEventListener("blur", saveNotes);
+  note.addEventListener("focus", async () => {
+    if (work.reviewer) return;
+    note.blur();
+    if (await askName()) note.focus();
+  });
+  note.addEventListener("keydown", (event) => {
+    if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
+    event.preventDefault();
+    note.blur();
+  });
+  return note;
 }
 
-function someNames(label, button, keys, known) {
-  const boxes = study.names.map((it) => el("input", { type: "checkbox", checked: Boolean(known?.label.split("|").includes(it)) }));
-  const confirm = () => label(study.names.filter((_, at) => boxes[at].checked).join("|") || NO_FINDING);
-  const choice = (code, at) => (keys.set(code, () => boxes[at].click()), el("label.tick", el("kbd", { "aria-hidden": true }, code), el("span", study.names[at]), boxes[at]));
+function oneName({ label, offer, own }) {
+  const choice = (code, name) => offer(code, sayName(name), () => label(name), name === own ? ".own" : "");
   return [
-    el("h2", t("Which findings does this show?")),
-    el(`div.choices${boxes.length > 8 ? ".many" : ""}`, codes().map(choice)),
-    button("Enter", t("These and no others"), confirm, ".primary"),
+    el("h2", t("What does this show?")),
+    el(
+      "div.choices",
+      codes().map((code, at) => choice(code, study.names[at])),
+    ),
   ];
 }
 
-function aNumber(label) {
-  const value = el("input", { name: "value", inputMode: "decimal", required: true, autocomplete: "off" });
-  queueMicrotask(() => value.focus());
-  const onsubmit = (event) => (event.preventDefault(), label(value.value));
-  return el("form.stack", { onsubmit }, el("h2", t("What does this measure?")), field(study.names[0], value), el("button.primary", el("kbd", { "aria-hidden": true }, "Enter"), t("Save")));
+function someNames({ label, offer, keys, own, first }) {
+  const ticked = (own ?? first ?? "").split("|");
+  const boxes = study.names.map((it) => el("input", { type: "checkbox", checked: ticked.includes(it) }));
+  const confirm = () => label(study.names.filter((_, at) => boxes[at].checked).join("|") || NO_FINDING);
+  function choice(code, at) {
+    keys.set(code, () => boxes[at].click());
+    return el("label.tick", { title: study.names[at] }, kbd(code), el("span", study.names[at]), boxes[at]);
+  }
+  return [
+    el("h2", t("Which findings does this show?")),
+    el(`div.choices${boxes.length > 8 ? ".many" : ""}`, codes().map(choice)),
+    offer("Enter", t("These and no others"), confirm, ".primary"),
+  ];
 }
 
+function aNumber({ label }) {
+  const value = el("input", { name: "value", inputMode: "decimal", required: true, autocomplete: "off" });
+  queueMicrotask(() => value.focus());
+  const save = el("button.primary", kbd("Enter"), t("Save"));
+  return form(
+    ".stack",
+    () => label(value.value),
+    el("h2", t("What does this measure?")),
+    el("div.ends", field(study.names[0], value), save),
+  );
+}
+
+/** Every key goes to the field, and only Enter excludes: a reason may well start with a digit. */
 const askReason = () =>
-  dialog(".small", t("Why exclude it?"), (close, node) => {
-    const other = el("input", { name: "reason", required: true, maxLength: 200, autocomplete: "off" });
-    node.onkeydown = (event) => !isTyping(event) && REASONS[event.key - 1] && (event.preventDefault(), close(REASONS[event.key - 1]));
-    return el(
-      "form.stack",
-      { onsubmit: (event) => (event.preventDefault(), close(other.value)) },
+  dialog(".small", t("Why exclude it?"), (close) => {
+    const typed = el("input", {
+      name: "reason",
+      required: true,
+      pattern: ".*\\S.*",
+      maxLength: 200,
+      autocomplete: "off",
+      autofocus: true,
+    });
+    const meant = () => REASONS.find((_, at) => typed.value.trim() === String(at + 1)) ?? typed.value;
+    const choices = REASONS.map((it, at) => keyed(String(at + 1), t(it), () => close(it)));
+    typed.addEventListener("input", () => {
+      for (const [at, it] of choices.entries()) it.classList.toggle("own", REASONS[at] === meant());
+    });
+    return form(
+      ".stack",
+      () => close(meant()),
       el("h2", t("Why exclude it?")),
-      el("div.choices", REASONS.map((it, at) => keyed(String(at + 1), t(it), () => close(it)))),
-      field(t("Another reason"), other),
-      el("div.others", el("button.primary", t("Exclude")), keyed("Esc", t("Cancel"), () => close())),
+      el("div.choices", choices),
+      field(t("Its number, or another reason"), typed),
+      el(
+        "div.others",
+        el("button.primary", kbd("Enter"), t("Exclude")),
+        keyed("Esc", t("Cancel"), () => close()),
+      ),
     );
   });
 
-export function sayAnswer({ answer, chances, interval }) {
-  const chance = chances.find(([name]) => name === answer);
-  if (interval) return t("{value} ({low} to {high})", { value: sayLabel(answer), low: figure(interval[0]), high: figure(interval[1]) });
-  return chance && study.entry === "one" ? `${sayName(answer)} (${percent(chance[1])})` : sayLabel(answer);
+function sayAnswer({ answer, chances, interval }) {
+  const own = chances.find(([name]) => name === answer);
+  if (interval)
+    return t("{value} ({low} to {high})", {
+      value: sayLabel(answer),
+      low: figure(interval[0]),
+      high: figure(interval[1]),
+    });
+  return own && study.entry === "one" ? `${sayName(answer)} (${chance(own[1])})` : sayLabel(answer);
 }
 
 /** What was hidden from a blind reviewer. */

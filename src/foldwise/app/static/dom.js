@@ -8,6 +8,8 @@ export function el(selector, ...parts) {
   for (const [name, value] of Object.entries(parts[0]?.constructor === Object ? parts.shift() : {})) {
     if (name.includes("-") || name === "role") node.setAttribute(name, value);
     else if (name === "style") Object.assign(node.style, value);
+    // Not as a property, whose handler cancels the event by returning false.
+    else if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else node[name] = value;
   }
   return fill(node, ...parts);
@@ -18,28 +20,68 @@ export function fill(node, ...children) {
   return node;
 }
 
+export const kbd = (key) => el("kbd", { "aria-hidden": true }, key);
+
+export const button = (text, onclick, classes = "") => el(`button${classes}`, { type: "button", onclick }, text);
+
 export const keyed = (key, text, onclick, classes = "") =>
-  el(`button${classes}`, { type: "button", onclick, "aria-keyshortcuts": key }, el("kbd", { "aria-hidden": true }, key), el("span", text));
+  el(`button${classes}`, { type: "button", onclick, "aria-keyshortcuts": key }, kbd(key), el("span", text));
 
 export const field = (title, control) => el("label.field", el("span", title), control);
 
-export function select(choices, onchange, value) {
-  const node = el("select", { onchange: () => onchange(node.value) }, choices.map(([value, text]) => el("option", { value }, text)));
-  if (value !== undefined) node.value = value;
-  return node;
+export function form(selector, submit, ...children) {
+  function onsubmit(event) {
+    event.preventDefault();
+    submit();
+  }
+  return el(`form${selector}`, { onsubmit }, children);
 }
 
-export const facts = (rows) =>
-  el("dl.facts", rows.filter((it) => it && (it[1] || it[1] === 0)).map(([name, value]) => [el("dt", name), el("dd", value)]));
+/** `choices` are [value, text]. A `value` that is none of them leaves the first chosen. */
+export function select(name, choices, onchange, value) {
+  const options = choices.map(([own, text]) => el("option", { value: own, selected: String(own) === value }, text));
+  return el("select", { name, onchange: ({ target }) => onchange(target.value) }, options);
+}
+
+export function facts(rows) {
+  const given = rows.filter((it) => it && (it[1] || it[1] === 0));
+  return el(
+    "dl.facts",
+    given.map(([name, value]) => [el("dt", name), el("dd", value)]),
+  );
+}
+
+export const topDialog = () => [...document.querySelectorAll("dialog[open]")].at(-1);
 
 /** Shows a modal dialog. `build` gets a function that closes it with an answer; Escape gives undefined. */
 export function dialog(selector, title, build) {
   return new Promise((resolve) => {
     let answer;
-    const node = el(`dialog${selector}`, { "aria-label": title, onclose: () => (node.remove(), resolve(answer)) });
-    document.body.append(fill(node, build((it) => ((answer = it), node.close()), node)));
+    function close(given) {
+      answer = given;
+      node.close();
+    }
+    function onclose() {
+      node.remove();
+      resolve(answer);
+    }
+    const node = el(`dialog${selector}`, { "aria-label": title, onclose });
+    document.body.append(fill(node, build(close, node)));
     node.showModal();
   });
+}
+
+/** While `holder` is the top dialog or, if it is none, while there is no dialog: `action` says what a key does. */
+export function onKeys(holder, action) {
+  function onKey(event) {
+    if (event.defaultPrevented || isTyping(event) || topDialog() !== holder) return;
+    const act = action(event);
+    if (!act) return;
+    event.preventDefault();
+    act();
+  }
+  addEventListener("keydown", onKey);
+  holder?.addEventListener("close", () => removeEventListener("keydown", onKey));
 }
 
 /** A canvas whose drawing is in CSS pixels, however dense the screen. */
@@ -72,14 +114,26 @@ export function onDrag(node, { start, move, end }) {
 }
 
 /** Whether the key belongs to the control that has the focus. A field for numbers leaves letters alone. */
-export function isTyping(event) {
+function isTyping(event) {
   const { target, key } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return true;
-  if (target.matches("[inputmode=decimal]")) return !/^([a-z?]|Arrow(Up|Down))$/i.test(key) && !(/^Arrow/.test(key) && !target.value);
+  if (target.matches("[inputmode=decimal]"))
+    return !/^([a-z?]|Arrow(Up|Down))$/i.test(key) && !(/^Arrow/.test(key) && !target.value);
   if (target.matches("[type=range]")) return /^(Arrow|Page|Home|End)/.test(key);
   return target.matches("textarea, select, input:not([type=checkbox])");
 }
 
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 
-export const COLOURS = ["#56b4e9", "#f0a030", "#3ecf9a", "#e68ac3", "#f0e442", "#ff7a50", "#9d8cff", "#b9c4d0", "#8fd35a", "#4fd8e0"];
+export const COLOURS = [
+  "#56b4e9",
+  "#f0a030",
+  "#3ecf9a",
+  "#e68ac3",
+  "#f0e442",
+  "#ff7a50",
+  "#9d8cff",
+  "#b9c4d0",
+  "#8fd35a",
+  "#4fd8e0",
+];

@@ -1,21 +1,54 @@
 // Every sample in a grid, between the filters and the panels that also choose samples.
 
-import { el, field, fill, select } from "./dom.js";
+import { sayHidden } from "./detail.js";
+import { button, el, field, fill, select } from "./dom.js";
 import { filters } from "./filters.js";
 import { grid } from "./grid.js";
 import { mapPanel } from "./map.js";
 import { matrixPanel } from "./matrix.js";
 import { get } from "./server.js";
-import { changes, unblind, veiled } from "./session.js";
+import { changes, record, work } from "./session.js";
 import { thresholdPanel } from "./threshold.js";
 import { t } from "./words.js";
+
+const STORED = `explore ${location.pathname}`;
+
+/** Each order's title, and the score that it puts first. */
+function orders(table) {
+  const isCorrected = (row) => Number(["relabel", "exclude"].includes(work.decided[row]?.action));
+  return {
+    name: [t("Name"), (row) => -row],
+    doubt: [t("Most doubtful label"), (row) => table.doubt[row]],
+    rarity: [t("Rarest"), (row) => table.rarity[row]],
+    ...(table.error && { error: [t("Largest error"), (row) => table.error[row]] }),
+    ...(table.confidence && {
+      sure: [t("Most confident"), (row) => table.confidence[row]],
+      unsure: [t("Least confident"), (row) => table.confidence[row] && -table.confidence[row]],
+    }),
+    mine: [t("Corrected by me"), isCorrected],
+  };
+}
 
 export function exploreTab() {
   const [element, count, veil] = [el("section.explore"), el("strong.shown", { role: "status" }), el("div.veil")];
   const tests = new Map();
+  let settings = JSON.parse(sessionStorage.getItem(STORED) ?? "{}");
   let table, tiles, panels, order;
 
-  const set = (name, test) => (test ? tests.set(name, test) : tests.delete(name), update());
+  /** What each control is set to, which outlasts a reload, and the test that it puts rows to, if any. */
+  const view = {
+    get: (name) => settings[name],
+    keep(name, value) {
+      settings[name] = value;
+      sessionStorage.setItem(STORED, JSON.stringify(settings));
+    },
+    set(name, value, test) {
+      view.keep(name, value);
+      if (test) tests.set(name, test);
+      else tests.delete(name);
+      update();
+    },
+  };
 
   /** A panel shows what passes every test but its own, so that its other cells stay there to be chosen. */
   function passing(except) {
@@ -24,49 +57,73 @@ export function exploreTab() {
   }
 
   function update() {
-    const [rows, hidden] = [passing(), veiled()];
-    const shown = rows.filter((row) => !hidden.has(row));
-    tiles.show(shown);
+    if (!panels) return; // they are being built
+    const rows = passing();
+    const shown = rows.filter((row) => !work.veiled.has(row));
+    tiles.show(shown, rows.length ? "" : t("No sample fits these filters."));
     fill(count, t("{count} of {all}", { count: rows.length, all: order.length }));
-    fill(
-      veil,
-      shown.length < rows.length && [
-        el("span", t("Hidden, because they wait for your blind review: {count}.", { count: rows.length - shown.length })),
-        el("button", { onclick: unblind }, t("Show them, and stop being blind")),
-      ],
-    );
+    const unveil = button(t("Show them, and stop being blind"), () => record("reveal"));
+    fill(veil, shown.length < rows.length && [el("span", sayHidden(rows.length - shown.length)), unveil]);
     for (const panel of panels) panel.show(tests.has(panel.name) ? passing(panel.name) : rows);
   }
 
-  function sort(by) {
-    const score = (row) => (by ? (table[by][row] ?? -Infinity) : -row);
-    order = table.ids.map((_, row) => row).sort((a, b) => score(b) - score(a) || a - b);
+  function sort(by = "name") {
+    const [, scoreOf] = orders(table)[by];
+    const scores = table.ids.map((_, row) => scoreOf(row) ?? -Infinity);
+    order = table.ids.map((_, row) => row).sort((a, b) => scores[b] - scores[a] || a - b);
+    view.set("sort", by);
+  }
+
+  function clear() {
+    settings = {};
+    build();
+    element.querySelector("select, input").focus();
   }
 
   function build() {
+    panels = null;
     tests.clear();
-    sort("");
+    sort(view.get("sort"));
     const answered = table.questions.length > 0;
-    panels = [answered && matrixPanel(table, set), mapPanel(table, set), answered && thresholdPanel(table, set)].filter(Boolean);
-    const orders = [["", t("Name")], ["doubt", t("Most doubtful label")], ["rarity", t("Rarest")]];
-    const clear = el("button", { onclick: () => (build(), element.querySelector("select, input").focus()) }, t("Clear all filters"));
+    const made = [
+      answered && matrixPanel(table, view),
+      mapPanel(table, view),
+      answered && thresholdPanel(table, view),
+    ].filter(Boolean);
+    const sorter = select(
+      "sort",
+      Object.entries(orders(table)).map(([name, [title]]) => [name, title]),
+      sort,
+      view.get("sort"),
+    );
     fill(
       element,
-      el("aside.side.filters", count, filters(table, set), field(t("Sort by"), select(orders, (it) => (sort(it), update()))), clear),
+      el(
+        "aside.side.filters",
+        count,
+        field(t("Sort by"), sorter),
+        filters(table, view),
+        button(t("Clear all filters"), clear),
+      ),
       el("div.middle", veil, tiles.element),
-      el("aside.side.panels", panels.map((it) => it.element)),
+      el(
+        "aside.side.panels",
+        made.map((it) => it.element),
+      ),
     );
+    panels = made;
     update();
   }
 
-  changes.addEventListener("work", () => tiles && element.isConnected && update());
+  const renew = () => sort(view.get("sort"));
+  changes.addEventListener("work", () => panels && element.isConnected && renew());
   return {
     element,
     async enter() {
-      if (tiles) return update();
       table ??= await get("samples");
-      tiles ??= grid(table);
-      build();
+      if (tiles) return renew();
+      tiles = grid(table);
+      return build();
     },
   };
 }

@@ -1,73 +1,140 @@
-// The controls that narrow the grid. Each calls `set(name, test)`, with no test to let every row pass.
+// The controls that narrow the grid. Each starts from `view.get`, and gives `view.set` no test to let every row pass.
 
-import { el, field, fill, select } from "./dom.js";
-import { NO_FINDING, sayFlag, sayLabel, study, tableColumns } from "./session.js";
+import { button, el, field, fill, select } from "./dom.js";
+import { NO_FINDING, sayFlag, sayLabel, study, tableColumns, work } from "./session.js";
 import { t } from "./words.js";
 
 const MOST_CHOICES = 40;
-const asNumber = (cell) => (cell === null || cell.trim() === "" ? NaN : Number(cell));
 
-function choices(name, title, cells, set, values, say = (it) => it) {
-  const has = study.entry === "some" && say === sayLabel ? (cell, it) => cell?.split("|").includes(it) : (cell, it) => cell === it;
-  const listed = [["", t("All")], ...values.map((it, at) => [at, it === "" ? t("(empty)") : say(it)])];
-  return field(title, Object.assign(select(listed, (at) => set(name, at !== "" && ((row) => has(cells[row], values[at])))), { name }));
+/** `options` are [text, test]. */
+function choices(view, name, title, options) {
+  const apply = (at) => view.set(name, at, options[at]?.[1]);
+  const list = select(name, [["", t("All")], ...options.map(([text], at) => [at, text])], apply, view.get(name));
+  apply(list.value);
+  return field(title, list);
 }
 
-function range(name, title, cells, set) {
-  const numbers = cells.map(asNumber);
-  const end = (placeholder) => el("input", { type: "number", step: "any", placeholder, "aria-label": `${title}: ${placeholder}`, oninput: changed });
-  const [low, high] = [end(t("from")), end(t("to"))];
-  function changed() {
-    const [least, most] = [low.value ? Number(low.value) : -Infinity, high.value ? Number(high.value) : Infinity];
-    set(name, (low.value || high.value) && ((row) => numbers[row] >= least && numbers[row] <= most));
+function range(view, name, title, numbers) {
+  const end = (placeholder, at) =>
+    el("input", {
+      type: "number",
+      step: "any",
+      name: `${name} ${at}`,
+      value: view.get(name)?.[at] ?? "",
+      placeholder,
+      "aria-label": `${title}: ${placeholder}`,
+      oninput: apply,
+    });
+  const ends = [t("from"), t("to")].map(end);
+  function apply() {
+    const [low, high] = ends.map((it) => it.value);
+    const test = (row) =>
+      numbers[row] !== null && numbers[row] >= Number(low || -Infinity) && numbers[row] <= Number(high || Infinity);
+    view.set(name, [low, high], (low || high) && test);
   }
-  return field(title, el("div.ends", low, high));
+  apply();
+  return field(title, el("div.ends", ends));
 }
 
-function search(name, title, cells, set) {
-  const oninput = ({ target }) => {
-    const wanted = target.value.trim().toLowerCase();
-    set(name, wanted && ((row) => cells[row].toLowerCase().includes(wanted)));
-  };
-  return field(title, el("input", { type: "search", name, oninput, autocomplete: "off" }));
+function search(view, name, title, cells) {
+  const input = el("input", { type: "search", name, value: view.get(name) ?? "", oninput: apply, autocomplete: "off" });
+  function apply() {
+    const wanted = input.value.trim().toLowerCase();
+    view.set(name, input.value, wanted && ((row) => cells[row].toLowerCase().includes(wanted)));
+  }
+  apply();
+  return field(title, input);
 }
 
-function byContent(name, title, cells, set) {
-  const values = [...new Set(cells)];
-  const given = values.filter((it) => it !== "");
-  if (given.length > 10 && given.filter((it) => !isNaN(asNumber(it))).length > 0.9 * given.length) return range(name, title, cells, set);
-  if (values.length > MOST_CHOICES) return search(name, title, cells, set);
-  return choices(name, title, cells, set, values.sort(new Intl.Collator(undefined, { numeric: true }).compare));
+/** A column has `numbers`, or else each row's `categories`, as the model would read it. */
+function byColumn(view, name, { name: title, cells, numbers, categories, order }) {
+  if (numbers) return range(view, name, title, numbers);
+  const values = order ?? [...new Set(categories.flat())].sort(new Intl.Collator(undefined, { numeric: true }).compare);
+  if (values.length > MOST_CHOICES) return search(view, name, title, cells);
+  const empty = categories.some((it) => !it.length) ? [[t("(empty)"), (row) => !categories[row].length]] : [];
+  return choices(view, name, title, [...values.map((it) => [it, (row) => categories[row].includes(it)]), ...empty]);
+}
+
+function byLabel(view, name, title, labels) {
+  if (study.entry === "number")
+    return range(
+      view,
+      name,
+      title,
+      labels.map((it) => it && Number(it)),
+    );
+  const has = (row, it) => (study.entry === "some" ? labels[row]?.split("|").includes(it) : labels[row] === it);
+  const names = study.entry === "some" ? [...study.names, NO_FINDING] : study.names;
+  return choices(
+    view,
+    name,
+    title,
+    names.map((it) => [sayLabel(it), (row) => has(row, it)]),
+  );
+}
+
+function byFlag(view, flags) {
+  const marked = Object.entries(flags).map(([name, rows]) => [name, new Set(rows)]);
+  const options = marked
+    .filter(([, rows]) => rows.size)
+    .map(([name, rows]) => [`${sayFlag(name)} (${rows.size})`, (row) => rows.has(row)]);
+  return choices(view, "flag", t("Flag"), options);
+}
+
+function byDecision(view) {
+  const is =
+    (...actions) =>
+    (row) =>
+      actions.includes(work.decided[row]?.action);
+  return choices(view, "mine", t("My decision"), [
+    [t("Corrected by me"), is("relabel", "exclude")],
+    [t("Kept"), is("keep")],
+    [t("Unsure"), is("unsure")],
+    [t("None yet"), is(undefined)],
+  ]);
 }
 
 /** A button adds the column's filter, since on a keyboard a list changes with every arrow key. */
-function columnChooser(columns, added, set) {
-  const more = Object.assign(select(columns.map(([title], at) => [at, title]), () => {}), { name: "column" });
+function columnChooser(view, columns, added) {
+  const more = select(
+    "column",
+    columns.map((it, at) => [at, it.name]),
+    () => {},
+  );
   const made = new Map();
-  function add() {
-    if (!made.has(more.value)) made.set(more.value, added.appendChild(byContent(`column ${more.value}`, ...columns[more.value], set)));
-    made.get(more.value).control.focus();
+  function add(at) {
+    if (!made.has(at)) made.set(at, added.appendChild(byColumn(view, `column ${columns[at].name}`, columns[at])));
+    return made.get(at).control;
   }
-  return el("div.ends.adder", field(t("Filter by a column"), more), el("button", { onclick: add }, t("Add")));
+  for (const [at, it] of columns.entries()) if (view.get(`column ${it.name}`) !== undefined) add(at);
+  return el(
+    "div.ends",
+    field(t("Filter by a column"), more),
+    button(t("Add"), () => add(Number(more.value)).focus()),
+  );
 }
 
-export function filters(table, set) {
-  const names = study.entry === "some" ? [...study.names, NO_FINDING] : study.names;
-  const byLabel = (name, title, cells) => (study.entry === "number" ? range(name, title, cells, set) : choices(name, title, cells, set, names, sayLabel));
-  const flags = Object.entries(table.flags).filter(([, rows]) => rows.length);
-  const byFlag = (at) => {
-    const rows = new Set(flags[at]?.[1]);
-    set("flag", at !== "" && ((row) => rows.has(row)));
-  };
+export function filters(table, view) {
   const [added, adder] = [el("div.stack"), el("div.stack")];
-  tableColumns().then((columns) => columns.length && fill(adder, columnChooser(columns, added, set)));
-  return fill(
-    el("div.stack"),
-    byLabel("label", t("Label"), table.labels),
-    table.answers.some((it) => it !== null) && byLabel("answer", t("Model's answer"), table.answers),
-    field(t("Flag"), Object.assign(select([["", t("All")], ...flags.map(([name, rows], at) => [at, `${sayFlag(name)} (${rows.length})`])], byFlag), { name: "flag" })),
-    table.folds.some(Boolean) && byContent("fold", t("Fold"), table.folds, set),
-    search("id", t("Name contains"), table.ids, set),
+  const inPercent = (shares) => shares.map((it) => it && 100 * it);
+  const isProbability = table.confidence && study.target !== "grades";
+  const folds = { name: t("Fold"), cells: table.folds, categories: table.folds.map((it) => (it ? [it] : [])) };
+  tableColumns().then(
+    (columns) => columns.length && adder.isConnected && fill(adder, columnChooser(view, columns, added)),
+  );
+  return el(
+    "div.stack",
+    byLabel(view, "label", t("Label"), table.labels),
+    table.answers.some((it) => it !== null) && byLabel(view, "answer", t("Model's answer"), table.answers),
+    byFlag(view, table.flags),
+    byDecision(view),
+    table.error &&
+      (isProbability
+        ? range(view, "error", t("Size of the error, in %"), inPercent(table.error))
+        : range(view, "error", t("Size of the error"), table.error)),
+    table.confidence && range(view, "confidence", t("Confidence, in %"), inPercent(table.confidence)),
+    table.folds.some(Boolean) && byColumn(view, "fold", folds),
+    search(view, "id", t("Name contains"), table.ids),
     added,
     adder,
   );

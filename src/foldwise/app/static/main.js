@@ -1,23 +1,27 @@
 // The frame: tabs, the reviewer's name, the language, and the keys.
 
-import { el, fill, isTyping, keyed } from "./dom.js";
+import { el, fill, keyed, onKeys } from "./dom.js";
 import { exploreTab } from "./explore.js";
 import { finishTab } from "./finish.js";
 import { showHelp } from "./help.js";
 import { reviewTab } from "./review.js";
 import { complain, get } from "./server.js";
-import { askName, changes, refresh, study, work } from "./session.js";
+import { askName, changes, refresh, saveNotes, study, work } from "./session.js";
 import { tryTab } from "./try.js";
 import { chooseLanguage, language, switchLanguage, t } from "./words.js";
 
 const CHECK_MS = 3000;
 
-addEventListener("unhandledrejection", (event) => (event.preventDefault(), complain(event.reason)));
+addEventListener("unhandledrejection", (event) => {
+  event.preventDefault();
+  complain(event.reason);
+});
 // A file that is dropped beside its target must not replace the page.
 for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
 
-Object.assign(study, await get("study").catch((error) => (complain(error), Promise.reject(error))));
-await Promise.all([chooseLanguage(study.language), refresh()]);
+Object.assign(study, await get("study").catch(complain));
+await chooseLanguage(study.language);
+await refresh();
 
 const tabs = new Map([
   ["review", { title: t("Review"), ...reviewTab(open) }],
@@ -25,7 +29,11 @@ const tabs = new Map([
   ...(study.has_model ? [["try", { title: t("Try"), ...tryTab() }]] : []),
   ["finish", { title: t("Finish"), ...finishTab() }],
 ]);
-const [main, banner, who] = [el("main", { tabIndex: -1 }), el("div.banner", { role: "alert" }), el("button", { onclick: askName, title: t("Change the reviewer") })];
+const [main, banner, who] = [
+  el("main", { tabIndex: -1 }),
+  el("div.banner", { role: "alert" }),
+  el("button", { onclick: askName, title: t("Change the reviewer") }),
+];
 const links = [...tabs].map(([name, it]) => el("a", { href: `#${name}` }, it.title));
 let current;
 
@@ -35,6 +43,8 @@ function open(name) {
 
 function show() {
   const name = tabs.has(location.hash.slice(1)) ? location.hash.slice(1) : "review";
+  saveNotes();
+  for (const it of document.querySelectorAll("dialog[open]")) it.close();
   current = tabs.get(name);
   for (const link of links) link.setAttribute("aria-current", link.hash === `#${name}` && "page");
   fill(main, current.element).focus();
@@ -45,7 +55,13 @@ async function watchData() {
   const { samples, table, swept } = await get("changes");
   fill(
     banner,
-    samples > 0 && el("p", t("Samples that are missing or have changed since the run: {samples}. Its answers are for the old files.", { samples })),
+    samples > 0 &&
+      el(
+        "p",
+        t("Samples that are missing or have changed since the run: {samples}. Its answers are for the old files.", {
+          samples,
+        }),
+      ),
     table && el("p", t("The table of labels has changed since the run. You see the labels that the run used.")),
   );
   if (!swept) setTimeout(() => watchData().catch(() => {}), CHECK_MS);
@@ -55,20 +71,42 @@ function showName() {
   fill(who, work.reviewer, work.unblinded && el("span.badge", t("Not blind"))).hidden = !work.reviewer;
 }
 
-addEventListener("keydown", (event) => {
-  if (isTyping(event) || event.defaultPrevented || document.querySelector("dialog[open]")) return;
-  const act = event.key === "?" ? showHelp : current.action?.(event);
-  if (act) event.preventDefault(), act();
-});
+onKeys(undefined, (event) => (event.key === "?" ? showHelp : current.action?.(event)));
+// The second click of a double click may land on a button that was not there for the first.
+function dropSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("button, .tick") || event.target.closest(".tools, .again")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+addEventListener("click", dropSecondClick, { capture: true });
 // After a click, Enter and the arrows go on meaning what the page says, and not what was clicked.
-addEventListener("click", ({ detail, target }) => detail && target.closest(".tools, .review .side, header") && document.activeElement.matches("button, a, [type=range]") && document.activeElement.blur());
+addEventListener("click", ({ detail, target }) => {
+  const isClicked = detail && target.closest(".tools, .review .side, .detail .side, header");
+  if (isClicked && document.activeElement.matches("button, a, [type=range]")) document.activeElement.blur();
+});
+addEventListener("pagehide", saveNotes);
+document.addEventListener("visibilitychange", saveNotes);
 addEventListener("hashchange", show);
 addEventListener("focus", () => refresh().catch(() => {}));
 changes.addEventListener("work", showName);
 
 document.title = `${study.name} · foldwise`;
-const other = el("button", { onclick: switchLanguage, lang: language === "zh" ? "en" : "zh-Hans" }, language === "zh" ? "English" : "中文");
-fill(document.body, el("header", el("div.brand", el("strong", "foldwise"), el("span.quiet", study.name)), el("nav", links), el("div.chips", who, other, keyed("?", t("Keys"), showHelp))), banner, main);
+const other = el(
+  "button",
+  { onclick: switchLanguage, lang: language === "zh" ? "en" : "zh-Hans" },
+  language === "zh" ? "English" : "中文",
+);
+fill(
+  document.body,
+  el(
+    "header",
+    el("div.brand", el("strong", "foldwise"), el("span.quiet", study.name)),
+    el("nav", links),
+    el("div.chips", who, other, keyed("?", t("Keys"), showHelp)),
+  ),
+  banner,
+  main,
+);
 showName();
 show();
 watchData();

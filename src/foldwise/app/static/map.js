@@ -1,26 +1,29 @@
 // The samples along their two main directions. A box chooses some.
 
-import { brush, clamp, COLOURS, el, fill, onDrag } from "./dom.js";
+import { brush, COLOURS, clamp, el, fill, onDrag } from "./dom.js";
 import { get } from "./server.js";
 import { NO_FINDING } from "./session.js";
 import { t } from "./words.js";
 
 const STEP = 0.05;
 
-export function mapPanel(table, set) {
+export function mapPanel(table, view) {
   const advice = t("Drag a box, or move one with the arrow keys and resize it with Shift.");
   const canvas = el("canvas.map", { tabIndex: 0, role: "application", "aria-label": advice, onkeydown: steer });
-  const [names, codes] = table.bands ? [table.bands.names, table.bands.truth] : [[t("No finding"), t("Any finding")], table.labels.map((it) => Number(it !== NO_FINDING))];
+  const [names, codes] = table.bands
+    ? [table.bands.names, table.bands.truth]
+    : [[t("No finding"), t("Any finding")], table.labels.map((it) => Number(it !== NO_FINDING))];
   const status = el("p.quiet", t("Working…"));
-  let [xs, ys, rows, box] = [null, null, [], null]; // all from 0 to 1; the box is [left, top, right, bottom]
+  let [xs, ys, rows, box] = [null, null, [], view.get("map") ?? null]; // all from 0 to 1; the box is [left, top, right, bottom]
 
   function apply() {
     const [left, top, right, bottom] = box ?? [];
-    set("map", box && ((row) => xs[row] >= left && xs[row] <= right && ys[row] >= top && ys[row] <= bottom));
+    view.set("map", box, box && ((row) => xs[row] >= left && xs[row] <= right && ys[row] >= top && ys[row] <= bottom));
   }
 
   function steer(event) {
-    const [dx, dy] = { ArrowLeft: [-STEP, 0], ArrowRight: [STEP, 0], ArrowUp: [0, -STEP], ArrowDown: [0, STEP] }[event.key] ?? [];
+    const [dx, dy] =
+      { ArrowLeft: [-STEP, 0], ArrowRight: [STEP, 0], ArrowUp: [0, -STEP], ArrowDown: [0, STEP] }[event.key] ?? [];
     if (!xs || (dx === undefined && event.key !== "Escape")) return;
     event.preventDefault();
     const moves = event.shiftKey ? [-dx, dy, dx, -dy] : [dx, dy, dx, dy];
@@ -29,16 +32,24 @@ export function mapPanel(table, set) {
     apply();
   }
 
-  const at = (event) => [clamp(event.offsetX / canvas.clientWidth, 0, 1), clamp(event.offsetY / canvas.clientHeight, 0, 1)];
+  const at = (event) => [
+    clamp(event.offsetX / canvas.clientWidth, 0, 1),
+    clamp(event.offsetY / canvas.clientHeight, 0, 1),
+  ];
   let corner;
   onDrag(canvas, {
-    start: (event) => (corner = at(event)),
+    start(event) {
+      corner = at(event);
+    },
     move(event) {
       const ends = at(event);
       box = [Math.min, Math.max].flatMap((pick) => ends.map((it, axis) => pick(it, corner[axis])));
       show(rows);
     },
-    end: (_, moved) => xs && ((box = moved ? box : null), apply()),
+    end(_, moved) {
+      box = moved ? box : null;
+      if (xs) apply();
+    },
   });
 
   function show(among) {
@@ -49,7 +60,8 @@ export function mapPanel(table, set) {
     const byCode = new Map(names.map((_, code) => [code, []]));
     for (const row of rows) byCode.get(codes[row]).push(row);
     context.fillStyle = "#323e4c";
-    if (rows.length < xs.length) xs.forEach((x, row) => context.fillRect(x * width - 1, ys[row] * height - 1, 2, 2));
+    if (rows.length < xs.length)
+      for (const [row, x] of xs.entries()) context.fillRect(x * width - 1, ys[row] * height - 1, 2, 2);
     context.globalAlpha = 0.8;
     for (const [code, own] of [...byCode].sort((a, b) => b[1].length - a[1].length)) {
       context.fillStyle = COLOURS[code % COLOURS.length];
@@ -65,9 +77,18 @@ export function mapPanel(table, set) {
   }
 
   get("places").then(
-    (places) => (([xs, ys] = places.map(spread)), fill(status, advice), show(rows)),
+    (places) => {
+      [xs, ys] = places.map(spread);
+      fill(status, advice);
+      if (canvas.isConnected) apply();
+    },
     (error) => fill(status, error.message),
   );
-  const legend = el("div.chips", names.slice(0, COLOURS.length).map((it, code) => el("span.key", el("i", { style: { background: COLOURS[code] } }), it)));
+  const legend = el(
+    "div.chips",
+    names
+      .slice(0, COLOURS.length)
+      .map((it, code) => el("span.key", el("i", { style: { background: COLOURS[code] } }), it)),
+  );
   return { name: "map", element: el("section.panel", el("h3", t("Map")), canvas, legend, status), show };
 }

@@ -1,7 +1,8 @@
-// The queues of labels and of pairs.
+// The queues of labels, of pairs, and of what other reviewers left disputed.
 
 import { decider, revealed } from "./deciding.js";
-import { el, fill, keyed } from "./dom.js";
+import { button, el, fill, keyed } from "./dom.js";
+import { Gate } from "./gate.js";
 import { lookAt } from "./looks.js";
 import { get } from "./server.js";
 import { changes, keyOf, nameForm, record, sayDecision, study, work } from "./session.js";
@@ -9,102 +10,127 @@ import { Stage } from "./stage.js";
 import { t } from "./words.js";
 
 const AHEAD = 2;
-const afterPaint = (task) => requestAnimationFrame(() => setTimeout(task));
+const queues = () => ({ ...study.queues, ...(work.disputed.length ? { disputed: work.disputed } : {}) });
+const isOpen = (rows) => !work.decided[keyOf(rows)];
+const aboutOf = (rows) => (rows.length === 1 && !work.veiled.has(rows[0]) ? get(`about/${rows[0]}`) : null);
 
 export function reviewTab(open) {
   const [stage, element] = [new Stage(), el("section.review")];
   const [progress, current, last] = [el("div.stack"), el("div.stack"), el("div.last", { role: "status" })];
-  const moves = el("div.others", keyed("←", t("Back"), () => step(-1)), keyed("Z", t("Undo"), undo), keyed("→", t("Skip"), () => step(1)));
-  const side = el("aside.side", progress, current, moves, last);
-  let [name, at, controls, busy, shownTo] = ["labels", 0, null, false, null];
+  const moves = el(
+    "div.others",
+    keyed("←", t("Back"), () => step(-1), ".again"),
+    keyed("Z", t("Undo"), undo),
+    keyed("→", t("Skip"), () => step(1), ".again"),
+  );
+  const side = el("aside.side", progress, moves, current, last);
+  const gate = new Gate(side);
+  // `shown` is on the screen, and `undoable` is the decision at the foot of the side.
+  let [name, shown, undoable, controls, shownTo] = ["labels", null, null, null, null];
 
-  const queue = () => study.queues[name];
-  const isOpen = (rows) => !work.decided[keyOf(rows)];
+  const queue = () => queues()[name] ?? [];
+  const position = (rows = shown, among = queue()) => (rows ? among.findIndex((it) => keyOf(it) === keyOf(rows)) : -1);
+  const nextOpen = (from) => queue().slice(Math.max(from, 0)).find(isOpen) ?? queue().find(isOpen) ?? null;
 
-  /** No key counts until the last one is on disk and its next picture is on the screen. */
-  async function alone(task) {
-    if (busy) return;
-    busy = true;
-    side.setAttribute("aria-busy", true);
-    try {
-      await task();
-    } finally {
-      busy = false;
-      side.setAttribute("aria-busy", false);
-    }
-  }
-
-  function nextOpen(from) {
-    const later = queue().findIndex((it, index) => index >= from && isOpen(it));
-    const found = later < 0 ? queue().findIndex(isOpen) : later;
-    return found < 0 ? queue().length : found;
-  }
-
-  async function goTo(position) {
-    at = position;
-    const rows = queue()[at];
+  async function goTo(rows) {
+    [shown, controls] = [rows, null];
     showProgress();
-    if (!rows) return showEnd();
+    if (!rows) return Promise.all([showEnd(), showLast()]);
     if (element.firstChild !== stage.element) fill(element, stage.element, side);
-    await Promise.all([stage.show(rows), showControls(rows)]);
-    afterPaint(() => queue().slice(at + 1).filter(isOpen).slice(0, AHEAD).flat().forEach((row) => lookAt(row).catch(() => {})));
+    await Promise.all([stage.show(rows), showControls(rows), showLast()]);
+    for (const row of queue()
+      .slice(position() + 1)
+      .filter(isOpen)
+      .slice(0, AHEAD)
+      .flat())
+      lookAt(row).catch(() => {});
   }
 
   async function showControls(rows) {
-    const key = keyOf(rows);
-    const known = rows.length === 1 && (work.unblinded || work.seen.includes(key)) ? await get(`about/${key}`) : null;
-    const made = work.decided[key];
-    controls = decider(rows, known, (action, said) => alone(() => decide(rows, action, said)));
-    fill(
-      current,
-      rows.length === 1 && (known ? el("div.card", revealed(known)) : el("p.blind", t("Blind: you see the label after you decide."))),
-      made && el("p.made", sayDecision(made)),
-      controls.element,
+    const known = await aboutOf(rows);
+    const saved = (action) => goTo(action === "reveal" ? rows : nextOpen(position() + 1));
+    controls = decider({ rows, known, gate, stage, saved });
+    const blind = rows.length === 1 && el("p.blind", t("Blind: you see the label after you decide."));
+    fill(current, controls.element, isOpen(rows) && (known ? el("div.card", revealed(known)) : blind));
+  }
+
+  /** The decision on what is shown or, if there is none yet, the one before. Z undoes this one and no other. */
+  async function showLast() {
+    const isOwn = shown && !isOpen(shown);
+    const when = (rows) => work.decided[keyOf(rows)].at;
+    const decided = Object.values(queues())
+      .flat()
+      .filter((it) => !isOpen(it));
+    undoable = isOwn ? shown : decided.sort((a, b) => when(a) - when(b)).at(-1);
+    if (!undoable) return fill(last);
+    const [made, about] = [work.decided[keyOf(undoable)], await aboutOf(undoable)];
+    const said = el(
+      "div",
+      el("h3", isOwn ? t("Your decision on this one") : t("Your last decision")),
+      el(`p.made.${made.action}`, sayDecision(made)),
     );
-  }
-
-  async function decide(rows, action, said) {
-    await record(action, rows, said);
-    if (action === "note") return;
-    if (action === "reveal") return showControls(rows);
-    await goTo(nextOpen(at + 1));
-    afterPaint(() => showLast(rows));
-  }
-
-  async function showLast(rows) {
-    const about = rows.length === 1 && (await get(`about/${rows[0]}`));
-    const made = work.decided[keyOf(rows)];
-    if (!made) return; // undone meanwhile
-    const said = el("div", el("h3", t("Your last decision")), el(`p.made.${made.action}`, sayDecision(made)));
-    fill(last, el("div.beside", rows.map((row) => el("img", { src: `api/thumbnail/${row}`, alt: "" })), said), about && revealed(about));
+    const pictures = undoable.map((row) => el("img", { src: `api/thumbnail/${row}`, alt: "" }));
+    const withheld =
+      undoable.length === 1 && el("p.quiet", t("Its label stays hidden until you have decided on its copy."));
+    return fill(last, el("div.beside", pictures, said), about ? revealed(about) : withheld);
   }
 
   function undo() {
-    return alone(async () => {
-      const key = keyOf(await record("undo"));
-      const place = (it) => study.queues[it].findIndex((rows) => keyOf(rows) === key);
-      fill(last, el("p.quiet", t("Your last decision was undone.")));
-      name = ["labels", "pairs"].find((it) => place(it) >= 0) ?? name;
-      await goTo(place(name) < 0 ? at : place(name));
+    return gate.decide(async () => {
+      const rows = undoable;
+      if (!rows) throw new Error(t("There is nothing to undo."));
+      await record("undo", rows);
+      name = [name, ...Object.keys(queues())].find((it) => position(rows, queues()[it] ?? []) >= 0) ?? name;
+      await goTo(rows);
     });
   }
 
-  const step = (by) => alone(() => goTo(Math.max(0, Math.min(queue().length - isOpen(queue().at(-1) ?? []), at + by))));
-  const choose = (it) => alone(() => ((name = it), goTo(nextOpen(0))));
+  /** Past the last sample comes the first that is still open. */
+  const step = (by) =>
+    gate.change(() => goTo(queue()[Math.max(0, (shown ? position() : queue().length) + by)] ?? nextOpen(0)));
+
+  function choose(chosen) {
+    return gate.change(() => {
+      name = chosen;
+      return goTo(nextOpen(0));
+    });
+  }
 
   function showProgress() {
-    const done = (it) => study.queues[it].filter((rows) => !isOpen(rows)).length;
-    const choice = (it, title) => el("button", { onclick: () => choose(it), "aria-pressed": it === name }, title, el("span.count", `${done(it)} / ${study.queues[it].length}`));
-    fill(progress, el("div.switch", choice("labels", t("Labels")), choice("pairs", t("Pairs"))), el("progress", { max: queue().length || 1, value: done(name), "aria-label": t("Progress") }));
+    const titles = { labels: t("Labels"), pairs: t("Pairs"), disputed: t("Disputed") };
+    const done = (all) => all.filter((rows) => !isOpen(rows)).length;
+    const choice = ([it, all]) =>
+      el(
+        "button",
+        { onclick: () => choose(it), "aria-pressed": it === name },
+        titles[it],
+        el("span.count", `${done(all)} / ${all.length}`),
+      );
+    const bar = el("progress", { max: queue().length || 1, value: done(queue()), "aria-label": t("Progress") });
+    fill(progress, el("div.switch", Object.entries(queues()).map(choice)), bar);
   }
 
   function showEnd() {
-    const other = name === "labels" ? "pairs" : "labels";
-    const more = study.queues[other].some(isOpen);
-    const onward = el("button.primary", { onclick: () => (more ? choose(other) : open("finish")) }, !more ? t("See the results") : other === "pairs" ? t("Go on to the pairs") : t("Go on to the labels"));
-    controls = null;
+    const other = name !== "disputed" && Object.keys(queues()).find((it) => queues()[it].some(isOpen));
+    const titles = {
+      labels: t("Go on to the labels"),
+      pairs: t("Go on to the pairs"),
+      disputed: t("Go on to the disputed samples"),
+    };
+    const onward = button(
+      titles[other] ?? t("See the results"),
+      () => gate.isOpen && (other ? choose(other) : open("finish")),
+      ".primary",
+    );
     fill(current);
-    fill(element, el("div.centred", el("div.stack", el("h1", queue().length ? t("This queue is done") : t("This queue is empty")), onward)), side);
+    fill(
+      element,
+      el(
+        "div.centred",
+        el("div.stack", el("h1", queue().length ? t("This queue is done") : t("This queue is empty")), onward),
+      ),
+      side,
+    );
     onward.focus();
   }
 
@@ -113,10 +139,18 @@ export function reviewTab(open) {
     const page = el(
       "div.stack.welcome",
       el("h1", t("Review the labels")),
-      el("p", t("You will see {labels} samples: those that the audit questioned, mixed with others drawn at random.", { labels: labels.length })),
+      el(
+        "p",
+        t("You will see {labels} samples: those that the audit questioned, mixed with others drawn at random.", {
+          labels: labels.length,
+        }),
+      ),
       el("p", t("Give each one your own label. You see the old label and the model's answer only after that.")),
       pairs.length > 0 && el("p", t("Then come the pairs that may be copies: {pairs}.", { pairs: pairs.length })),
-      el("p.quiet", t("Each decision is saved at once, so stop whenever you like. Your table and images are never changed.")),
+      el(
+        "p.quiet",
+        t("Each decision is saved at once, so stop whenever you like. Your table and images are never changed."),
+      ),
       nameForm(() => {}),
     );
     fill(element, el("div.centred", page)).querySelector("input").focus();
@@ -124,15 +158,22 @@ export function reviewTab(open) {
 
   function enter() {
     if (!work.reviewer) return element.firstChild ? undefined : welcome();
-    const isNew = shownTo !== work.reviewer;
-    if (isNew) (shownTo = work.reviewer), (name = "labels"), fill(last);
-    return alone(() => goTo(isNew || !queue()[at] ? nextOpen(0) : nextOpen(at)));
+    return gate.change(() => {
+      if (shownTo !== work.reviewer) {
+        // One who has decided nothing else has come to settle the disputes.
+        const disputed = new Set(work.disputed.map(keyOf));
+        const isUmpire = disputed.size > 0 && Object.keys(work.decided).every((it) => disputed.has(it));
+        [shownTo, name, shown] = [work.reviewer, isUmpire ? "disputed" : "labels", null];
+      }
+      return goTo(nextOpen(position()));
+    });
   }
 
-  // Another tab may have decided this very sample meanwhile.
+  // Another tab may have decided this very sample meanwhile, or undone a decision in a finished queue.
   changes.addEventListener("work", () => {
-    if (!element.isConnected || busy || !work.reviewer) return;
-    if (shownTo !== work.reviewer || (queue()[at] && !isOpen(queue()[at]) && !current.querySelector(".made"))) enter();
+    if (!element.isConnected || gate.isWorking || !work.reviewer) return;
+    const isStale = shown ? isOpen(shown) === (undoable === shown) : queue().some(isOpen);
+    if (shownTo !== work.reviewer || isStale) enter();
     else showProgress();
   });
 
@@ -141,9 +182,11 @@ export function reviewTab(open) {
     enter,
     action(event) {
       if (!work.reviewer) return undefined;
-      const own = { arrowleft: () => step(-1), arrowright: () => step(1), z: undo, q: () => choose(name === "labels" ? "pairs" : "labels") };
-      const viewing = controls && stage.action(event);
-      return viewing || (event.repeat && !event.key.startsWith("Arrow") ? undefined : (own[event.key.toLowerCase()] ?? controls?.action(event)));
+      const names = Object.keys(queues());
+      const moving = { ArrowLeft: () => step(-1), ArrowRight: () => step(1) };
+      const once = { z: undo, q: () => choose(names[(names.indexOf(name) + 1) % names.length]) };
+      const own = moving[event.key] ?? (event.repeat ? undefined : once[event.key.toLowerCase()]);
+      return (shown && stage.action(event)) || own || controls?.action(event);
     },
   };
 }

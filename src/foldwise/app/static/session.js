@@ -1,76 +1,99 @@
 // The run, and the work of the person at this tab.
 
-import { dialog, el, field } from "./dom.js";
+import { button, dialog, el, field, form } from "./dom.js";
 import { calm, get, post } from "./server.js";
 import { figure, t } from "./words.js";
 
 export const NO_FINDING = "No Finding";
 export const study = {};
-export const work = { reviewer: "", unblinded: false, seen: [], decided: {}, notes: {} };
+/** `veiled` are the rows whose labels must not be seen yet. */
+export const work = { reviewer: "", unblinded: false, veiled: new Set(), disputed: [], decided: {}, notes: {} };
 export const changes = new EventTarget();
 export const keyOf = (rows) => [...rows].sort((a, b) => a - b).join(",");
 
-function take(news) {
-  Object.assign(work, news);
-  changes.dispatchEvent(new Event("work"));
+const drafts = new Map(); // notes that are typed and not yet sent
+let previous = Promise.resolve();
+
+/** One request at a time, so that an old answer never replaces a newer one. */
+function inTurn(request) {
+  const done = previous.then(request).then((news) => {
+    Object.assign(work, news, { veiled: new Set(news.veiled) });
+    changes.dispatchEvent(new Event("work"));
+  });
+  previous = done.catch(() => {});
+  return done;
 }
 
-export async function refresh(reviewer = sessionStorage.getItem("reviewer") ?? "") {
-  if (!reviewer) return take({ unblinded: Boolean(sessionStorage.getItem("unblinded")) });
-  take(await get(`work?${new URLSearchParams({ reviewer })}`));
-}
+export const refresh = () =>
+  inTurn(() => get(`work?${new URLSearchParams({ reviewer: sessionStorage.getItem("reviewer") ?? "" })}`));
 
-export async function signIn(reviewer) {
-  // What was seen before a name was given has still been seen.
-  if (sessionStorage.getItem("unblinded")) await post("decide", { reviewer, action: "reveal" });
-  sessionStorage.removeItem("unblinded");
-  await refresh(reviewer);
-  sessionStorage.setItem("reviewer", work.reviewer);
+async function signIn(reviewer) {
+  await saveNotes();
+  sessionStorage.setItem("reviewer", reviewer);
+  await refresh();
   study.reviewers = [...new Set([...study.reviewers, work.reviewer])];
 }
 
 export function nameForm(done) {
-  const name = el("input", { name: "reviewer", required: true, maxLength: 80, pattern: ".*\\S.*", autocomplete: "off" });
+  const name = el("input", {
+    name: "reviewer",
+    required: true,
+    maxLength: 80,
+    pattern: ".*\\S.*",
+    autocomplete: "off",
+  });
   const enter = (it) => signIn(it).then(done);
-  return el(
-    "form.stack",
-    { onsubmit: (event) => (event.preventDefault(), enter(name.value)) },
+  const known = study.reviewers.map((it) => button(it, () => enter(it)));
+  return form(
+    ".stack",
+    () => enter(name.value),
     field(t("Your name"), name),
     el("button.primary", t("Start")),
-    study.reviewers.length > 0 &&
-      el("div.chips", el("span.quiet", t("Or go on as")), study.reviewers.map((it) => el("button", { type: "button", onclick: () => enter(it) }, it))),
+    known.length > 0 && el("div.chips", el("span.quiet", t("Or go on as")), known),
   );
 }
 
-export const askName = () => dialog(".small", t("Who is reviewing?"), (close) => [el("h2", t("Who is reviewing?")), nameForm(() => close(true))]);
+export const askName = () =>
+  dialog(".small", t("Who is reviewing?"), (close) => [el("h2", t("Who is reviewing?")), nameForm(() => close(true))]);
 
-/** Resolves once the decision is on disk. */
+/** Resolves once the decision is on disk, with false if nobody gave a name for it. */
 export async function record(action, rows = [], said = {}) {
-  if (!work.reviewer && !(await askName())) return null;
-  const { rows: concerned, ...news } = await post("decide", { reviewer: work.reviewer, action, rows, ...said });
+  if (!work.reviewer && !(await askName())) return false;
+  const { reviewer } = work;
+  await inTurn(() => post("decide", { reviewer, action, rows, ...said }));
   calm();
-  take(news);
-  return concerned;
+  return true;
 }
 
-export async function unblind() {
-  if (work.reviewer) return record("reveal");
-  sessionStorage.setItem("unblinded", "yes");
-  return refresh();
-}
+export const noteOn = (rows) => drafts.get(keyOf(rows))?.note ?? work.notes[keyOf(rows)] ?? "";
+export const draftNote = (rows, note) => drafts.set(keyOf(rows), { rows, note });
 
-/** The rows whose pictures must not be seen beside their labels yet. */
-export function veiled() {
-  const seen = new Set(work.seen);
-  return new Set(work.unblinded ? [] : study.queues.labels.flat().filter((row) => !seen.has(String(row))));
+/** A note that cannot be saved stays a draft, and is tried again. */
+export function saveNotes() {
+  const unsent = [...drafts].filter(([, draft]) => !draft.sending);
+  return Promise.all(
+    unsent.map(async ([key, draft]) => {
+      draft.sending = true;
+      try {
+        const isSaved = await record("note", draft.rows, { note: draft.note });
+        if (isSaved && drafts.get(key) === draft) drafts.delete(key);
+      } finally {
+        draft.sending = false;
+      }
+    }),
+  );
 }
 
 let columns;
-/** The user's table, as [heading, cells]. It takes the server a moment. */
-export const tableColumns = () => (columns ??= get("columns").catch(() => []));
+/** The user's table, as the model would read it. It takes the server a moment. */
+export function tableColumns() {
+  columns ??= get("columns").catch(() => []);
+  return columns;
+}
 
 /** Where there is room: a bare digit says little. */
-export const sayName = (name) => (study.target === "grades" && /^\d+$/.test(name) ? t("Grade {grade}", { grade: name }) : name);
+export const sayName = (name) =>
+  study.target === "grades" && /^\d+$/.test(name) ? t("Grade {grade}", { grade: name }) : name;
 
 export function sayLabel(label) {
   if (label === null) return "–";
@@ -79,12 +102,20 @@ export function sayLabel(label) {
 }
 
 export const sayFlag = (name) =>
-  ({ doubtful: t("Doubtful label"), rare: t("Rare sample"), conflict: t("Its copy has another label"), copy: t("Possible copy"), wrong: t("Mistake") })[name];
+  ({
+    doubtful: t("Doubtful label"),
+    rare: t("Rare sample"),
+    conflict: t("Its copy has another label"),
+    copy: t("Possible copy"),
+    wrong: t("Mistake"),
+  })[name];
 
 export function sayDecision({ action, label, reason }) {
+  const given = { label: sayName(sayLabel(label)) };
   const said = {
-    keep: t("Kept: {label}", { label: sayName(sayLabel(label)) }),
-    relabel: t("Changed to {label}", { label: sayName(sayLabel(label)) }),
+    label: t("Your label: {label}", given),
+    keep: t("Kept: {label}", given),
+    relabel: t("Changed to {label}", given),
     exclude: t("Excluded: {reason}", { reason: t(reason) }),
     unsure: t("Unsure"),
     same: t("Same"),

@@ -1,6 +1,6 @@
 // The viewer: one sample, or a pair side by side. All panes share one zoom and one window, so they can be compared.
 
-import { clamp, COLOURS, el, fill, keyed } from "./dom.js";
+import { COLOURS, clamp, el, fill, keyed } from "./dom.js";
 import { lookAt } from "./looks.js";
 import { Pane } from "./pane.js";
 import { t } from "./words.js";
@@ -8,18 +8,20 @@ import { t } from "./words.js";
 const PAN_STEP = 0.08;
 
 export class Stage {
-  constructor() {
-    Object.assign(this, { panes: [], looks: [], masks: true, turn: 0 });
+  constructor(look = lookAt) {
+    Object.assign(this, { look, panes: [], looks: [], masks: true, turn: 0 });
     [this.floor, this.tools] = [el("div.floor"), el("div.tools", { role: "toolbar", "aria-label": t("Viewer") })];
     this.element = el("div.stage", this.floor, this.tools);
     new ResizeObserver(() => this.draw()).observe(this.floor);
   }
 
-  /** Resolves once the pictures are drawn, or the reason why they cannot be is shown. */
-  async show(rows, page = 0) {
+  /** Resolves once the pictures are drawn, or the reason why they cannot be is shown. The same ones stay as they are. */
+  async show(rows, page) {
+    if (this.isDrawn && page === undefined && String(rows) === String(this.rows)) return;
+    page ??= 0;
     const turn = ++this.turn;
     this.floor.classList.add("waiting");
-    const looks = await Promise.all(rows.map((row) => lookAt(row, page))).catch((error) => error);
+    const looks = await Promise.all(rows.map((row) => this.look(row, page))).catch((error) => error);
     if (turn !== this.turn) return;
     Object.assign(this, { rows, page, panes: [], looks: looks instanceof Error ? [] : looks });
     if (looks instanceof Error) {
@@ -33,13 +35,28 @@ export class Stage {
     this.floor.dataset.rows = rows;
   }
 
+  get isDrawn() {
+    return this.panes.length > 0 && this.panes.every((it) => it.plane);
+  }
+
   get layers() {
     return this.looks.flatMap((it) => it.layers);
   }
 
   reset() {
     for (const layer of this.layers) layer.place = [...layer.centre];
-    this.view = { zoom: 1, pans: [[0, 0], [0, 0], [0, 0]], shift: 0, gain: 1, preset: null, axis: this.layers[0].axis };
+    this.view = {
+      zoom: this.looks[0].zoom ?? 1,
+      pans: [
+        [0, 0],
+        [0, 0],
+        [0, 0],
+      ],
+      shift: 0,
+      gain: 1,
+      preset: null,
+      axis: this.layers[0].axis,
+    };
     for (const slider of this.tools.querySelectorAll("input")) slider.value = 0;
     return this.arrange();
   }
@@ -48,11 +65,22 @@ export class Stage {
     const alone = this.layers.length === 1;
     const paneOf = (layer, axis) => this.panes[this.panes.push(new Pane(this, layer, axis)) - 1].element;
     const axes = [0, 1, 2].map((it) => (it + this.view.axis) % 3);
-    const planes = (layer) => (layer.volume ? el(`div.planes${alone ? ".wide" : ""}`, axes.map((it) => paneOf(layer, it))) : paneOf(layer, 0));
+    const planes = (layer) =>
+      layer.volume
+        ? el(
+            `div.planes${alone ? ".wide" : ""}`,
+            axes.map((it) => paneOf(layer, it)),
+          )
+        : paneOf(layer, 0);
     const sample = ({ layers, changed }) => {
       const columns = Math.ceil(Math.sqrt((layers.length * (layers.length > 4 ? 1.5 : 1)) / this.looks.length));
       const warning = changed && el("p.changed", { role: "alert" }, t("This file has changed since the run."));
-      return el("div.sample", { style: { gridTemplateColumns: `repeat(${columns}, 1fr)` } }, layers.map(planes), warning);
+      return el(
+        "div.sample",
+        { style: { gridTemplateColumns: `repeat(${columns}, 1fr)` } },
+        layers.map(planes),
+        warning,
+      );
     };
     this.panes = [];
     fill(this.floor, this.looks.map(sample));
@@ -64,8 +92,22 @@ export class Stage {
     const pages = Math.max(...this.looks.map((it) => it.pages));
     const structures = this.layers.map((it) => it.structures).find((it) => it.length) ?? [];
     const slider = (title, reach, set) =>
-      el("label.slider", title, el("input", { type: "range", min: -reach, max: reach, step: reach / 50, value: 0, oninput: (event) => (set(event.target.valueAsNumber), this.draw()) }));
-    this.sliders = [slider(t("Brightness"), 1, (it) => (this.view.shift = it)), slider(t("Contrast"), 3, (it) => (this.view.gain = 2 ** it))];
+      el(
+        "label.slider",
+        title,
+        el("input", {
+          type: "range",
+          min: -reach,
+          max: reach,
+          step: reach / 50,
+          value: 0,
+          oninput: (event) => set(event.target.valueAsNumber),
+        }),
+      );
+    this.sliders = [
+      slider(t("Brightness"), 1, (shift) => this.change({ shift })),
+      slider(t("Contrast"), 3, (it) => this.change({ gain: 2 ** it })),
+    ];
     fill(
       this.tools,
       el("button", { onclick: () => this.zoom(1 / 1.25), "aria-label": t("Zoom out") }, "−"),
@@ -74,14 +116,27 @@ export class Stage {
       look.presets.map(([name, window]) => el("button", { onclick: () => this.usePreset(window) }, t(name))),
       look.volume && keyed("P", t("Next plane"), () => this.enlarge((this.view.axis + 1) % 3)),
       structures.length > 0 && keyed("M", t("Masks"), () => this.toggleMasks()),
-      structures.length > 1 && structures.map((name, at) => el("span.key", el("i", { style: { background: COLOURS[(at + 1) % COLOURS.length] } }), name)),
-      pages > 1 && [keyed("[", t("Back"), () => this.turnPage(-1)), t("Page {page} of {pages}", { page: this.page + 1, pages }), keyed("]", t("More"), () => this.turnPage(1))],
+      look.hasHeat && keyed("M", t("Heat map"), () => this.toggleMasks()),
+      structures.length > 1 &&
+        structures.map((name, at) =>
+          el("span.key", el("i", { style: { background: COLOURS[(at + 1) % COLOURS.length] } }), name),
+        ),
+      pages > 1 && [
+        keyed("[", t("Back"), () => this.turnPage(-1)),
+        t("Page {page} of {pages}", { page: this.page + 1, pages }),
+        keyed("]", t("More"), () => this.turnPage(1)),
+      ],
       keyed("F", t("Reset"), () => this.reset()),
     );
   }
 
   draw() {
     for (const pane of this.panes) pane.draw();
+  }
+
+  change(settings) {
+    Object.assign(this.view, settings);
+    this.draw();
   }
 
   windowOf(layer) {
@@ -91,8 +146,11 @@ export class Stage {
   }
 
   adjust(brighter, sharper) {
-    Object.assign(this.view, { shift: this.view.shift + brighter / this.view.gain, gain: clamp(this.view.gain * sharper, 1 / 16, 64) });
-    [this.view.shift, Math.log2(this.view.gain)].forEach((it, at) => (this.sliders[at].control.value = it));
+    Object.assign(this.view, {
+      shift: this.view.shift + brighter / this.view.gain,
+      gain: clamp(this.view.gain * sharper, 1 / 16, 64),
+    });
+    [this.sliders[0].control.value, this.sliders[1].control.value] = [this.view.shift, Math.log2(this.view.gain)];
     this.draw();
   }
 
@@ -114,8 +172,8 @@ export class Stage {
     this.draw();
   }
 
-  scroll(axis, steps) {
-    for (const layer of this.layers) layer.place[axis] = clamp(layer.place[axis] + steps, 0, layer.shape[axis] - 1);
+  scroll(axis, steps, layers = this.layers) {
+    for (const layer of layers) layer.place[axis] = clamp(layer.place[axis] + steps, 0, layer.shape[axis] - 1);
     this.follow();
   }
 
@@ -125,7 +183,8 @@ export class Stage {
   }
 
   follow() {
-    for (const pane of this.panes) pane.draw(), pane.update();
+    this.draw();
+    for (const pane of this.panes) pane.update();
   }
 
   enlarge(axis) {
@@ -152,7 +211,11 @@ export class Stage {
     if (way && shiftKey) return () => this.pan(axis, ...way.map((it) => (it * PAN_STEP) / this.view.zoom));
     const [closer, further] = [() => this.zoom(1.25), () => this.zoom(1 / 1.25)];
     return {
-      "+": closer, "=": closer, i: closer, "-": further, o: further,
+      "+": closer,
+      "=": closer,
+      i: closer,
+      "-": further,
+      o: further,
       arrowup: () => this.scroll(axis, 1),
       arrowdown: () => this.scroll(axis, -1),
       pageup: () => this.scroll(axis, 10),
