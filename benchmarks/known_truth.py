@@ -18,6 +18,7 @@ import statsmodels.api as sm
 from sklearn.metrics import average_precision_score, f1_score, roc_curve
 
 from foldwise.data.dataset import Dataset
+from foldwise.data.typing_columns import with_schema
 from foldwise.evaluation.appraisal import appraise
 from foldwise.evaluation.cross_validation import Task, cross_validate, fit_once
 from foldwise.evaluation.enough import groups_needed, growth
@@ -244,7 +245,9 @@ def with_columns(task, random):
     seen = shown + {"values": 5, "grades": 1.5}.get(task.target.kind, 0.6) * random.normal(size=patients)[task.units]
     rating = seen if task.target.kind == "values" else np.digitize(seen, [-0.3, 0.2, 0.7, 1.2]) + 11
     columns = pd.DataFrame({"ward": np.where(east, "east", "west"), "reader": rating}).astype(str)
-    return replace(task, inputs={"features": features}), Table(columns=columns, truth=task.truth, groups=None)
+    read = with_schema(Dataset((), (), columns=columns))
+    table = Table(**vars(read), values=read.values, truth=task.truth)
+    return replace(task, inputs={"features": features}), table
 
 
 def answers_of(kept, task):
@@ -283,7 +286,7 @@ def true_measures(kept, population, patients, random):
     target, (task, table) = kept.target, with_columns(replace(population, each=1).draw(patients, random), random)
     new, ask = answers_of(kept, task), partial(target.questions, positive=kept.rule.policy.positive)
     once, east = Draws(np.ones((2, len(new))), new.units, False), table.columns["ward"].to_numpy() == "east"
-    (reading,) = readings_of(table.columns, ["reader"], target)
+    (reading,) = readings_of(table, ["reader"], target)
     return Table(
         uses={it.name: true_use(it) for it in ask(new)},
         slope=np.polyfit(new.predicted, new.truth, 1)[0] if target.kind == "values" else None,

@@ -8,8 +8,16 @@ import pandas as pd
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from foldwise.data.dataset import Dataset
+from foldwise.data.typing_columns import with_schema
+
 SIDE = 48
 PIXELS = {"backbone": "pixels"}
+
+
+def table_of(columns):
+    """A data set that has nothing but these columns."""
+    return with_schema(Dataset((), (), columns=pd.DataFrame(columns, dtype=str).fillna("")))
 
 
 def texture(random, side=SIDE, blur=2.0):

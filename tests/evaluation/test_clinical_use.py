@@ -12,6 +12,7 @@ from dcurves import dca
 from scipy.special import expit, logit
 from sklearn import metrics
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+from workbench import table_of
 
 from foldwise.evaluation.clinical_use import use_of
 from foldwise.evaluation.enough import groups_needed, growth
@@ -160,7 +161,7 @@ def test_a_perfect_model_shows_a_calibration_error_of_013_on_50_samples():
 
 
 def against(tested, cells, target=TWO, asked="reader"):
-    (reading,) = readings_of(pd.DataFrame({"reader": cells}, dtype=str), [asked], target)
+    (reading,) = readings_of(table_of({"reader": cells}), [asked], target)
     positive = 1 if target == TWO else None
     return against_reader(
         reading, target, tested, lambda it: target.questions(it, positive), draws_of(tested), apart=False

@@ -1,22 +1,16 @@
 """Columns as users type them, read as subgroups and as readers."""
 
 import numpy as np
-import pandas as pd
 import pytest
+from workbench import table_of
 
 from foldwise import FoldwiseError
-from foldwise.data.dataset import Dataset
-from foldwise.data.typing_columns import with_schema
 from foldwise.evaluation.readings import readings_of
 from foldwise.evaluation.subgroups import subgroup_table
 from foldwise.options.common import ScoreOptions
 from foldwise.targets import Classes, Findings, Grades, Values
 
 TWO = Classes(("benign", "malignant"))
-
-
-def table_of(columns):
-    return with_schema(Dataset((), (), columns=pd.DataFrame(columns, dtype=str)))
 
 
 TABLE = table_of({"Age": ["39", "40", "64,5", "065Y", "", "not known"], "sex": list("FfMMF "), "a:b": list("xyxyxy")})

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
-from workbench import PIXELS, write_patients
+from workbench import PIXELS, table_of, write_patients
 
 import foldwise
 from foldwise.cli import main
@@ -122,6 +122,6 @@ def test_runs_that_cannot_be_paired_are_refused(read, tmp_path):
 
 def test_bi_rads_scores_093_on_breast_ultrasound(real_data):
     table = pd.read_excel(real_data / "breast-us" / "clinical.xlsx", engine="calamine", dtype=str)
-    (reading,) = readings_of(table, ["birads"], Classes(("benign", "malignant", "normal")))
+    (reading,) = readings_of(table_of(table), ["birads"], Classes(("benign", "malignant", "normal")))
     assert reading.order == ("1", "2", "3", "4a", "4b", "4c", "5")
     assert roc_auc_score(table.Classification == "malignant", reading.ratings) == pytest.approx(0.93, abs=0.005)

@@ -88,7 +88,8 @@ def _numeric(start: Column, cells: pd.Series, given: Counter[str]) -> Column | N
     unread, distinct = given.keys() - read, len(np.unique(numbers[np.isfinite(numbers)]))
     if not read:  # the commas leave a doubt, which is put to the user if the column is used
         return column if len(found) > max(MOST_NUMBERS_AS_GRADES, len(given) / 2) else None
-    if distinct > MOST_NUMBERS_AS_GRADES or 2 * distinct > np.isfinite(numbers).sum():
+    most = MOST_NUMBERS_AS_GRADES // (2 if np.nansum(numbers % 1) else 1)
+    if distinct > most or 2 * distinct > np.isfinite(numbers).sum():
         if len({spelling_key(it) for it in unread}) >= distinct:
             return None
         kind = "amount"

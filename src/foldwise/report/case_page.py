@@ -52,7 +52,8 @@ def write_case_page(
                 pictures += [_portrait(whole.of(row), leads.name(dataset.ids[row]))] if whole and leads else []
                 pictures += _pictures(*shown, reading, evidence[row]) if shown else []
                 advance(1)
-            reading = replace(reading, doubts=[*lacks(leads.missing[row] if leads else ""), *reading.doubts])
+            own = [*lacks(leads.missing[row]), *map(translated, leads.doubts[row])] if leads else []
+            reading = replace(reading, doubts=[*own, *reading.doubts])
             cases.append(Case(printable(dataset.ids[row]), reading, bool(answers.unfamiliar[row]), pictures))
     page = render(
         "cases.html",

@@ -34,6 +34,8 @@ def write_outputs(account: Account, folder: Path, *, pictures: bool) -> Page:
         folds = account.folds.names[account.tested.rows] if account.folds else "test"
         table = predictions_table(dataset, account.tested, folds)
         table = table.assign(driven_by=table["id"].map(account.leads.name)) if account.leads else table
+        if account.verb == "evaluate" and account.leads and dataset.layout.clinical:
+            table["unusual"] = table["id"].map(account.leads.unusual)
         write_csv(folder / "predictions.csv", table)
     if any(account.curves.values()):
         write_csv(folder / "curves.csv", curves_table(account.curves))

@@ -174,10 +174,7 @@ def _sources(account: Account, card: Scorecard) -> Iterator[Line]:
         low, high = figure(min(alone)), figure(max(alone))
         span = low if low == high else tr("{low} to {high}", low=low, high=high)
         said.append(tr("On a value held out of training, a quick model scores {score}.", score=span))
-    # A column that describes the lesion predicts the label too, and is no news unless the score falls within it.
-    is_source = account.audit and any(it.kind == "source" for it in account.audit.shortcuts.found)
-    falls = (sources.within_score.high or 0) < (card.scores.metrics[target.main].value or 0)
-    yield Line(Rank.CAVEAT if is_source or falls else Rank.DETAIL, paragraph(said), warns=True)
+    yield Line(Rank.CAVEAT, paragraph(said), warns=True)
 
 
 def _leakage(account: Account, card: Scorecard) -> Iterator[Line]:
