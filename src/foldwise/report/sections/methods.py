@@ -217,11 +217,14 @@ def _statistics(account: Account, card: Scorecard) -> Iterator[str]:
         yield tr("Each metric was computed within each source, and averaged with equal weights.")
     elif cross_validated and any(name.startswith("auc") for it in card.scores.per_class.values() for name in it):
         yield tr("AUC was computed within each fold and averaged; other metrics pool the folds' answers.")
+        if card.subgroups or card.sources:
+            yield tr("For a subgroup or source that had one class in some fold, ranks within the folds were pooled.")
     elif cross_validated:
         yield tr("Metrics pool the folds' answers.")
     intervals = tr(
         "The 95 % confidence intervals take their variance from {count:,} bootstrap resamples of whole units (as "
-        "Wilson intervals for shares and AUC, and on the log scale for errors).",
+        "Wilson intervals for shares and AUC, with a Poisson limit near 0 or 1, and with an error's upper limit on the "
+        "log scale).",
         count=RESAMPLES,
     )
     yield cite(intervals, "bootstrap", "wilson")

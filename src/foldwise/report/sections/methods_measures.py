@@ -40,6 +40,6 @@ def measure_sentences(card: Scorecard) -> Iterator[str]:
         )
     if card.groups_needed:
         yield tr(
-            "The number of patients needed for a narrower interval assumes that its width falls with the square root "
-            "of that number."
+            "The number of patients needed for a narrower interval assumes that the standard error falls with the "
+            "square root of that number."
         )
