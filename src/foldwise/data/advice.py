@@ -29,6 +29,7 @@ from foldwise.words import counted
 MOST_TRIED = 6  # tables, or places for masks
 MOST = 0.8  # of the samples: regions or views that fewer have are not recommended
 MOST_VIEWS, FEWEST_CASES = 12, 10
+SCALE_WORDS = {"pixel", "spacing", "zoom", "magnification"}
 ORDERED_WORDS = {"grade", "grading", "stage", "severity", "分级", "分期"}
 
 Flags = dict[str, Any]
@@ -71,6 +72,7 @@ class Adviser:
         steps: tuple[Callable[[Attempt, Dataset], Attempt], ...] = (
             self._with_cases,
             self._with_views,
+            self._with_scale,
             self._with_regions,
             self._with_grades,
         )
@@ -144,6 +146,13 @@ class Adviser:
             return after.because(f"a case's images are of different kinds: {listed(after.dataset.layout.views)}")
         return attempt
 
+    def _with_scale(self, attempt: Attempt, dataset: Dataset) -> Attempt:
+        names = [it for it in map(str, dataset.columns) if has_word(it, SCALE_WORDS)]
+        if dataset.label_kind != "values" or attempt.options.clinical or len(names) != 1:
+            return attempt
+        after = self._adding(attempt, "a size cannot be read off a picture without its scale", clinical=tuple(names))
+        return after if after.dataset else attempt
+
     def _with_regions(self, attempt: Attempt, dataset: Dataset) -> Attempt:
         if dataset.layout.has_regions:
             return attempt
@@ -152,8 +161,11 @@ class Adviser:
             after = self._adding(attempt, **flags)
             marked = sum(it.region is not None for it in after.reading.usable) if after.dataset else 0
             share = f"{marked:,} of the {len(dataset):,} samples have {next(iter(flags))}"
+            if marked >= MOST * len(dataset) and dataset.label_kind != "values":
+                return after.because(f"{share}; new patients will need them too")
             if marked >= MOST * len(dataset):
-                return after.because(share)
+                reason = f"{share}, but a measurement that was taken from them would be no test of the model"
+                return replace(attempt, declined=((flags, reason),))
             declined.append((flags, str(after.error or f"only {share}")))
         return replace(attempt, declined=tuple(declined[:1]))
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from foldwise.data.casing.recognising import IMAGE_FOLDERS
 from foldwise.data.labels import CLASS_WORDS
 from foldwise.data.linking import FEWEST_GROUPS
-from foldwise.data.names import flag, folded, listed, part_named
+from foldwise.data.names import flag, folded, listed, part_named, words
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables.headings import LABEL_WORDS, LESSER_LABEL_WORDS, SEXES_SIDES_AND_VIEWS, has_word
 from foldwise.errors import FoldwiseError
@@ -41,7 +42,8 @@ def has_class_folders(reading: Reading, split_at: int | None) -> bool:
 def labels_from_folders(reading: Reading, split_at: int | None, level: int | None) -> None:
     """`level` counts folders from 1. Without it, the class is the first level that differs and is not the patients."""
     paths = _paths(reading.usable, split_at)
-    if not any(paths):
+    only = {name for path in paths for name in path} if len(set(map(tuple, paths))) == 1 else {""}
+    if all(IMAGE_FOLDERS.intersection(words(it)) for it in only):
         raise NoLabels(
             f"{reading.name}: the samples have no labels. Put each class in a folder of its own, or {_table(reading)}."
         )

@@ -55,7 +55,7 @@ def inspect(request: Inspect) -> Inspection:
     command = _command(request, best.options) if best.dataset else None
     if not (dataset := given.dataset):
         reading = given.reading if given.reading.columns else best.reading
-        rows = _found(reading) + (_tables(reading) if not best.dataset else _target(best.dataset.by_case()))
+        rows = _found(given.reading) + (_tables(reading) if not best.dataset else _target(best.dataset.by_case()))
         lines = [str(given.error), "", "What was found:", *_aligned(rows), "", *_aligned(advice)]
         lines += [str(best.error)] if best.added and best.error else _last_lines(command)
         raise FoldwiseError("\n".join(lines).strip()) from given.error

@@ -93,7 +93,7 @@ def pair_masks(reading: Reading, joined: Joined, asked: Any, *, is_stored: bool)
         )
     has_several = any(len({name for name, _ in own}) > 1 for own in pairs)
     for sample, own in zip(samples, pairs, strict=True):
-        if problem := next((it.problem for _, it in own if it.problem), None):
+        if problem := next((it.problem for _, it in own if not it.source), None):
             sample.exclude(f"its mask cannot be used: {problem}")
         elif own and sample.source:
             files = tuple((name * has_several, _like(it.source, sample)) for name, it in own if it.source)
@@ -234,22 +234,26 @@ def _by_name(images: list[Sample], masks: list[Sample], top: str, naming: Callab
     place, names = _places(images, masks), set(map(naming, images))
     words_of_images = {word for it in names for word in SEPARATOR.split(it)}
     namesakes, company = Counter(map(naming, masks)), Counter(map(place, images))
+    endings = Counter(SEPARATOR.split(it)[-1] for it in namesakes)
+    are_numbered = any(re.search(r"\d", it) for it in names)
     of_image, of_case, of_folder = (_Index(place, top) for _ in range(3))
     for mask in masks:
         name = naming(mask)
         match = MASK_NAME.fullmatch(name) or MASK_PREFIX.fullmatch(name)
         base = (match["image"] or "") if match else name
-        of_case.add(base, "", mask)
+        is_alone = company[place(mask)] == 1
+        # mask_7 is a further mask of its folder's only image, or else that of image_7.
+        if base or is_alone or not name[-1:].isdigit() or not are_numbered:
+            of_case.add(base, "", mask)
         # x_2_mask is of x_2 if there is one, and otherwise a further mask of x.
         if cut := next((it for it in ((name, ""), *_starts(name), (base, "")) if it[0] in names), None):
             of_image.add(cut[0], _structure(cut[1]), mask)
             continue
         # x_tumor is of x_ct, but x_right is not of x_left.
         for start, rest in list(_starts(base))[:1]:
-            if rest not in words_of_images and _structure(rest):
+            if rest not in words_of_images and (_structure(rest) or 2 * endings[rest] > len(masks) + 1):
                 of_case.add(start, _structure(rest), mask)
         # A structure's name, such as "liver", is the same for every patient.
-        is_alone = company[place(mask)] == 1
         if (namesakes[name] > 1 or len(images) == 1) and (is_alone or not re.search(r"\d", name)):
             of_folder.add("", _structure(base), mask)
 

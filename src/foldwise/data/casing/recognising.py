@@ -1,5 +1,6 @@
 """Which files are masks and not scans: by their headers, by their names, and by what they hold."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable
@@ -7,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from foldwise.arrays import Array
 from foldwise.data.intensity import thinned
 from foldwise.data.names import folded, stem, words
 from foldwise.data.sample import Sample
@@ -50,26 +52,39 @@ def masks_among(files: list[Sample]) -> list[Sample]:
 
 def looks_like_mask(sample: Sample) -> bool | None:
     """None if it is blank, tiny or broken, and so could be either."""
-    try:
-        values = sample.source.load().values if sample.source else np.zeros(1)
-    except UnreadableSample:
+    if (values := _values(sample)) is None or values.min() == values.max():
         return None
-    if values.size < FEWEST_PIXELS or values.min() == values.max():
-        return None
-    if sample.source and values.ndim > len(sample.source.header.shape):
-        values = values.max(axis=-1) if values.shape[-1] == 3 else values[..., 0]
     levels, counts = np.unique(thinned(values), return_counts=True)
     if len(levels) <= FEW_VALUES:
         return True
     # Compression and smoothing leave many values, but nearly all at the two ends of the range.
     share = (levels - float(levels[0])) / (float(levels[-1]) - float(levels[0]))
     if counts[share < 0.01].sum() > 0.8 * counts[share < 0.2].sum() and (
-        counts[share > 0.9].sum() > 0.7 * counts[share >= 0.2].sum()
+        counts[share > 0.9].sum() > 0.85 * counts[share >= 0.2].sum()
     ):
         return True
     # An atlas has many values, each over a whole region. A scan that was cut to its lesion has texture there.
     marked = values[..., 1:] != levels[counts.argmax()]
     return bool(len(levels) < 200 and np.mean((values[..., 1:] == values[..., :-1])[marked]) > 0.85)
+
+
+def _values(sample: Sample) -> Array | None:
+    """One for each pixel."""
+    try:
+        scan = sample.source.load() if sample.source else None
+    except UnreadableSample:
+        return None
+    if scan is None or math.prod(scan.header.shape) < FEWEST_PIXELS:
+        return None
+    # White on a clear ground is all white once it is laid on white.
+    values = scan.cover if scan.cover is not None and scan.values.min() == scan.values.max() else scan.values
+    if values.ndim == len(scan.header.shape):
+        return values
+    return values[..., 0] if values.shape[-1] == 1 else values.sum(axis=-1, dtype=np.float32)
+
+
+def _is_blank(sample: Sample) -> bool:
+    return (values := _values(sample)) is not None and values.min() == values.max()
 
 
 def _named_as_masks(files: list[Sample]) -> set[str]:
@@ -119,19 +134,24 @@ def _holding_masks(files: list[Sample], named: set[str]) -> list[Sample]:
     families.sort(key=lambda it: (not has_hint(it[0].id), -len(it)))
     verdicts = [_is_of_masks(it) for it in families[:MOST_FAMILIES]]
     suspects = [it for it, verdict in zip(families, verdicts, strict=False) if verdict]
-    suspected = {it.id for family in suspects for it in family}
+    # The masks of a healthy class are all empty.
+    blank = [it for it, verdict in zip(families, verdicts, strict=False) if verdict is None and _is_blank(it[0])]
+    blank = blank if suspects else []
+    suspected = {it.id for family in (*suspects, *blank) for it in family}
     scans = [it for it in files if it.source and it.id not in suspected and it.id not in named]
     if False not in verdicts:  # no scan has texture, so only a name can tell
         hinted = [it for family in suspects for it in family if it.id in named or has_hint(name_of(it))]
         return hinted if len(hinted) < sum(map(len, families)) else []
     folders, names = {folder_of(it) for it in scans}, {name_of(it) for it in scans}
 
-    def belongs_to_scans(sample: Sample) -> bool:
-        """A folder of plain drawings with names of their own is a class."""
+    def is_named_so(sample: Sample) -> bool:
         starts = [name_of(sample)[: it.start()] for it in SEPARATOR.finditer(f"{name_of(sample)}.")]
-        return has_hint(sample.id) or folder_of(sample) in folders or not names.isdisjoint(starts)
+        return has_hint(sample.id) or not names.isdisjoint(starts)
 
-    return [it for family in suspects if 2 * sum(map(belongs_to_scans, family)) > len(family) for it in family]
+    # A folder of plain drawings with names of their own is a class.
+    kept = [own for own in suspects if 2 * sum(is_named_so(it) or folder_of(it) in folders for it in own) > len(own)]
+    kept += [own for own in blank if all(map(is_named_so, own))]
+    return [it for family in kept for it in family]
 
 
 def _families(files: list[Sample], named: set[str]) -> list[list[Sample]]:

@@ -1,0 +1,199 @@
+"""Masks are told from scans, and each finds its own, in the layouts that the field's tools and data sets use."""
+
+import json
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from foldwise import FoldwiseError
+from foldwise.data import read_dataset
+from foldwise.options.data import DataOptions
+
+COUNT = 6
+TABLE = pd.DataFrame({"case": [f"k{n}" for n in range(COUNT)], "label": ["a", "b"] * (COUNT // 2)})
+
+
+def lesion(n, shape=(24, 32)):
+    """Of another size in each case, so that a stranger's mask shows."""
+    marked = np.zeros(shape, np.uint8)
+    marked[4 : 9 + n, 6:20] = 1
+    return marked
+
+
+def scan(n, shape=(24, 32)):
+    return (np.random.default_rng(n).integers(20, 90, shape) + 150 * lesion(n, shape)).astype(np.uint8)
+
+
+def write(path, values):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if ".nii" in path.name:
+        nibabel.save(nibabel.Nifti1Image(values, np.eye(4)), path)
+    else:
+        Image.fromarray(values).save(path, quality=90)
+
+
+def lay_out(folder, images, masks, shape=(24, 32), white=255):
+    for n in range(COUNT):
+        for name in images.split():
+            write(folder / name.format(n), scan(n, shape))
+        for name in masks.split():
+            write(folder / name.format(n), white * lesion(n, shape))
+    return folder
+
+
+def read(data, labelled=False, **options):
+    return read_dataset(data, DataOptions(**options), labelled=labelled)
+
+
+def assert_masks_fit(dataset, count=COUNT):
+    assert (len(dataset), dataset.excluded) == (count, ())
+    for (member,) in dataset.held:
+        values = member.source.load().values
+        bright = values.reshape(*member.source.header.shape, -1)[..., 0] > 130
+        np.testing.assert_array_equal(member.region.mask() > 0, bright)
+
+
+@pytest.mark.parametrize(
+    ("images", "masks"),
+    [
+        ("k{}_image.png", "k{}_label.png"),
+        ("k{}.png", "k{}_tumor.png"),
+        ("k{}.png", "k{}_1stHO.jpg"),
+        ("k{}_ct.png", "k{}_lesion.png"),
+        ("k{}_1.png", "k{}_2.png"),
+        ("volume-{}.png", "segmentation-{}.png"),
+        ("img/img000{}.png", "label/label000{}.png"),
+        ("images/2{}_training.png", "1st_manual/2{}_manual1.png"),
+        ("cropped/k{}.png", "mask/k{}.png"),
+        ("raw/k{}.png", "drawn/k{}.png"),
+        ("JPEGImages/k{}.png", "SegmentationClass/k{}.png"),
+        ("k{}/ct.png", "k{}/segmentations/liver.png"),
+        ("k{}/image.png", "k{}/GTV-1.png"),
+        ("scans/k{}/t2.png", "masks/k{}.png"),
+    ],
+)
+def test_a_mask_is_no_sample_and_finds_its_image(images, masks, tmp_path):
+    lay_out(tmp_path, images, masks)
+    plain = read(tmp_path)
+    assert (plain.ids, plain.excluded) == (tuple(map(images.format, range(COUNT))), ())
+    assert f"Masks are not samples: left out {COUNT} files." in plain.notes
+    assert_masks_fit(read(tmp_path, masks="auto"))
+
+
+def test_a_lost_mask_is_not_made_up_from_another_images(tmp_path):
+    lay_out(tmp_path, "d/k{}.png", "d/k{}_tumor.png")
+    (tmp_path / "d/k1_tumor.png").unlink()
+    (tmp_path / "d/k2.png").unlink()
+    for name, values in (("k1_2.png", scan(9)), ("k1_2_tumor.png", lesion(9))):
+        write(tmp_path / "d" / name, values)
+    dataset = read(tmp_path, masks="auto")
+    assert [it.id for (it,) in dataset.held if it.region is None] == ["d/k1.png"]
+
+
+def test_masks_that_are_white_on_clear_or_empty_are_no_lost_data(tmp_path):
+    for n in range(COUNT):
+        write(tmp_path / f"sick/k{n}.png", scan(n))
+        write(tmp_path / f"sick/k{n}_tumor.png", np.dstack([255 * lesion(n)] * 4))
+        write(tmp_path / f"well/w{n}.png", scan(n))
+        write(tmp_path / f"well/w{n}_tumor.png", 0 * lesion(n))
+    files = sorted(tmp_path.glob("*/*.png"))
+    labels = [it.parent.name for it in files]
+    table = pd.DataFrame({"file": [it.name for it in files], "label": labels})
+    for dataset in (read(tmp_path, True), read(tmp_path, True, labels=table), read(files, True, labels=labels)):
+        assert (dataset.labels, dataset.excluded) == (("sick",) * COUNT + ("well",) * COUNT, ())
+
+
+def test_scans_cut_to_their_lesion_and_a_class_of_drawings_are_samples(tmp_path):
+    for n in range(COUNT):
+        write(tmp_path / f"cut/k{n}.png", scan(n, (200, 200)) * lesion(n, (200, 200)))
+        write(tmp_path / f"whole/k{n}.png", scan(n))
+        write(tmp_path / f"drawn/d{n}.png", 255 * lesion(n))
+    assert len(read(tmp_path)) == 3 * COUNT
+
+
+@pytest.mark.parametrize("inside", ["Dataset1", "Dataset1/imagesTr"])
+def test_nnunets_channels_are_the_views_of_a_case(inside, tmp_path):
+    root = tmp_path / "Dataset1"
+    lay_out(root, "imagesTr/k{}_0000.nii.gz imagesTr/k{}_0001.nii.gz", "labelsTr/k{}.nii.gz", (24, 32, 4), white=2)
+    labels = {"background": 0, "kidney": [1, 2], "tumour": 2}
+    (root / "dataset.json").write_text(json.dumps({"channel_names": {"0": "T2", "1": "ADC"}, "labels": labels}))
+    dataset = read(tmp_path / inside, True, labels=TABLE, masks=root / "labelsTr")
+    assert_masks_fit(dataset, 2 * COUNT)
+    assert (dataset.by_case().ids, dataset.layout.views) == (tuple(TABLE.case), ("0000", "0001"))
+    assert [it.name for it in dataset.layout.mask_schema.structures] == ["tumour"]
+    new = read_dataset(root, DataOptions(), labelled=False, kind="volume", layout=dataset.layout)
+    assert len(new.by_case()) == COUNT
+
+
+def test_numbered_frames_are_no_channels(tmp_path):
+    assert not read(lay_out(tmp_path, "k{}_0000.png k{}_0001.png", "")).layout.has_cases
+
+
+@pytest.mark.parametrize("depth", [2, 3, 4])
+def test_the_decathlons_4d_files_hold_channels(depth, tmp_path):
+    for n in range(COUNT):
+        channels = np.stack([scan(n, (24, 32, 5)) // (at + 1) for at in range(depth)], axis=-1)
+        write(tmp_path / f"imagesTr/k{n}.nii.gz", channels)
+        write(tmp_path / f"labelsTr/k{n}.nii.gz", lesion(n, (24, 32, 5)))
+    (tmp_path / "dataset.json").write_text('{"labels": {"0": "background", "1": "edema"}}')
+    dataset = read(tmp_path, True, labels=TABLE, masks="auto")
+    assert_masks_fit(dataset)
+    values = dataset.sources[0].load().values
+    np.testing.assert_array_equal(values, np.stack([values[..., 0] // (at + 1) for at in range(depth)], axis=-1))
+    assert [it.name for it in dataset.layout.mask_schema.structures] == ["edema"]
+
+
+def test_bids(tmp_path):
+    shape, anat = (24, 32, 4), "sub-0{0}/ses-1/anat/sub-0{0}_ses-1"
+    scans = f"{anat}_T1w.nii.gz {anat}_FLAIR.nii.gz derivatives/prep/{anat}_desc-preproc_T1w.nii.gz"
+    lay_out(tmp_path, scans, f"derivatives/manual/{anat}_label-lesion_mask.nii.gz", shape, white=1)
+    for n in range(COUNT):
+        for name in (f"{anat}_space-MNI152_label-lesion_mask", "sub-0{0}/ses-2/anat/sub-0{0}_ses-2_label-lesion_mask"):
+            write(tmp_path / f"derivatives/manual/{name.format(n)}.nii.gz", lesion(12, shape))
+        write(tmp_path / f"sub-0{n}/ses-1/func/sub-0{n}_ses-1_task-rest_bold.nii.gz", np.ones((8, 8, 4, 20), np.uint8))
+    rows = "".join(f"sub-0{n}\t{'ab'[n % 2]}\n" for n in range(COUNT))
+    (tmp_path / "participants.tsv").write_text(f"participant_id\tdiagnosis\n{rows}")
+    dataset = read(tmp_path, True, labels=tmp_path / "participants.tsv", masks="auto")
+    assert_masks_fit(dataset, 2 * COUNT)
+    assert (dataset.by_case().ids[0], dataset.layout.views) == ("sub-00_ses-1", ("FLAIR", "T1w"))
+
+
+@pytest.mark.parametrize("shape", [(24, 32), (20, 24, 32)])
+@pytest.mark.parametrize(("name", "asked"), [("label", "auto"), ("tumour", "auto"), ("tumour", "tumour")])
+def test_an_npz_holds_a_scan_and_its_mask(shape, name, asked, tmp_path):
+    for n in range(COUNT):
+        arrays = {"image": scan(n, shape), name: lesion(n, shape), "dose": scan(n + 1, shape), "spacing": np.ones(3)}
+        np.savez(tmp_path / f"k{n}.npz", **arrays)
+    assert_masks_fit(read(tmp_path, True, labels=TABLE, masks=asked))
+    assert_masks_fit(read(tmp_path / "k1.npz", masks=asked), 1)
+    assert_masks_fit(read(sorted(tmp_path.iterdir()), masks=asked))
+
+
+def test_an_npz_holds_a_whole_set_and_its_masks(tmp_path):
+    images, masks = (np.stack([it(n) for n in range(COUNT)]) for it in (scan, lesion))
+    np.savez(tmp_path / "set.npz", images=images, masks=masks, labels=np.arange(COUNT) % 2)
+    assert_masks_fit(read(tmp_path / "set.npz", True, masks="auto"))
+
+
+def test_a_file_in_the_folder_of_masks_is_never_a_sample(tmp_path):
+    lay_out(tmp_path, "scans/k{}_t2.png other/k{}.png", "")
+    assert read(tmp_path, True, labels=TABLE, masks=tmp_path / "other").ids[0] == "scans/k0_t2.png"
+
+
+def test_all_that_is_not_read_is_told(tmp_path):
+    lay_out(tmp_path, "k{}.png", "")
+    for name in ("a.mov", "b.scn", "c.tar.gz", "d.h5", "e.xyz", "notes.txt", "events.tsv.gz"):
+        (tmp_path / name).write_bytes(b"only the name counts")
+    dataset = read(tmp_path)
+    kinds = {it.id: it.reason for it in dataset.excluded}
+    assert list(kinds) == ["a.mov", "b.scn", "c.tar.gz", "d.h5"]
+    assert "video" in kinds["a.mov"] and "slides" in kinds["b.scn"] and "unpack" in kinds["c.tar.gz"]
+    assert dataset.private_notes == ('The files that were not read include "e.xyz".',)
+
+
+def test_two_readers_masks_are_not_mixed(tmp_path):
+    with pytest.raises(FoldwiseError, match="could each be the mask"):
+        read(lay_out(tmp_path, "images/k{}.png", "masks/ann/k{}.png masks/bo/k{}.png"), masks="auto")
