@@ -44,12 +44,11 @@ def test_weighing_many_columns_of_noise_leaves_held_out_scores_at_chance():
     assert roc_auc_score(truth, fitted(TableLearner(), table, truth, 100).held_out_scores[:, 1]) < 0.62
 
 
-@pytest.mark.parametrize("keeps_samples", [True, False])
-def test_a_column_can_turn_what_the_image_means(keeps_samples):
+def test_a_column_can_turn_what_the_image_means():
     random = np.random.default_rng(0)
     block = random.normal(size=(600, 9)).astype(np.float32)
     truth = (block[:, 0] * block[:, 8]).astype(float)
-    head = fitted(JointLearner(1, keeps_samples=keeps_samples), block, truth, 300, VALUE).head
+    head = fitted(JointLearner(1), block, truth, 300, VALUE).head
     assert np.corrcoef(truth[300:], head.scores(block[300:])[:, 0])[0, 1] > 0.9
     assert (
         r2_score(truth[300:], fitted(RidgeLearner(), block[:, :8], truth, 300, VALUE).head.scores(block[300:, :8]))

@@ -57,7 +57,7 @@ def test_a_killed_run_goes_on_to_the_same_result(study, tmp_path, monkeypatch, f
     )
     foldwise.run(data, out=tmp_path / "run", **BY_PATIENT)
     assert results(tmp_path / "run") == results(clean.folder)
-    own = (name for task, name in trained if task.learners == {MAIN: RidgeLearner(keeps_samples=False)})
+    own = (name for task, name in trained if task.learners == {MAIN: RidgeLearner()})
     assert sum(map(str.isdigit, own)) == folds_left
     assert not list((tmp_path / "run").rglob("*partial*"))
 

@@ -134,7 +134,7 @@ def test_crops_use_the_radial_profile_and_a_heat_map_shows_the_finding(tmp_path)
     assert result.metrics["auc"].value > 0.95
     assert result.plan["chosen"]["final"]["weights"][RADIAL] > 0
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "radial profile of intensity" in report
+    assert "radial profiles of intensity" in report
     assert "attention-pooling" not in report
     (source,) = read_dataset(crops[1:2], DataOptions(), labelled=False, kind="volume").sources
     heat = load_model(tmp_path).explain(source)[1][..., 1].sum(axis=0)

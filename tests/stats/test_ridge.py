@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from foldwise.stats import kernels, ridge
+from foldwise.stats import quadratic, ridge
 from foldwise.stats.inner import inner_split
 from foldwise.stats.metrics import macro_auc
 from foldwise.targets import Classes
@@ -21,31 +22,37 @@ def fitted(features, labels, units, n_classes, rows=None, **settings):
     return ridge.fit_ridge(features, ridge.Lesson(rows, labels, units, labels, target.design, target.loss), **settings)
 
 
-def reference(features, labels):
+def test_scores_are_those_of_scikit_learn_with_a_polynomial_kernel():
+    """With as many components as features, the terms are all those of the second degree."""
+    (features, labels, units), (new, _, _) = blobs(300), blobs(30, seed=1)
     scaled = StandardScaler().fit(features)
+
+    def kernel(rows):
+        left, right = (
+            it / np.sqrt((it**2).sum(axis=1, keepdims=True) / 2 + 6) for it in map(scaled.transform, (rows, features))
+        )
+        return 1 + left @ right.T + quadratic.CURVATURE * (left @ right.T) ** 2
+
     weights = len(labels) / (3 * np.bincount(labels)[labels])
-    return KernelRidge(alpha=0.3, kernel="rbf", gamma=0.5 / 12), scaled, np.eye(3)[labels] - 1 / 3, weights
-
-
-def test_scores_are_those_of_scikit_learn():
-    (features, labels, units), (new, _, _) = blobs(120), blobs(30, seed=1)
-    model, scaled, targets, weights = reference(features, labels)
-    expected = model.fit(scaled.transform(features), targets, weights).predict(scaled.transform(new))
-    fit = fitted(features, labels, units, 3, settings=((0.5, 0.3),))
-    np.testing.assert_allclose(fit.model.scores(new), expected, atol=1e-3)
+    peer = KernelRidge(alpha=0.3, kernel="precomputed").fit(kernel(features), np.eye(3)[labels] - 1 / 3, weights)
+    fit = fitted(features, labels, np.arange(len(units)), 3, penalties=(0.3,))
+    np.testing.assert_allclose(fit.model.scores(new), peer.predict(kernel(new)), atol=1e-3)
 
 
 def test_held_out_scores_are_those_of_refitting_without_each_unit():
     features, labels, units = blobs(90)
-    model, scaled, targets, weights = reference(features, labels)
-    standard, fit = (
-        scaled.transform(features),
-        fitted(features, labels, units, 3, settings=((0.5, 0.3),)),
-    )
+    fit, weights = fitted(features, labels, units, 3, penalties=(0.3,)), len(labels) / (3 * np.bincount(labels)[labels])
+    terms, targets = fit.model.terms(features), np.eye(3)[labels] - 1 / 3
     for unit in np.unique(units):
         out = units == unit
-        expected = model.fit(standard[~out], targets[~out], weights[~out]).predict(standard[out])
-        np.testing.assert_allclose(fit.held_out_scores[out], expected, atol=1e-3)
+        peer = Ridge(0.3, fit_intercept=False).fit(terms[~out], targets[~out], weights[~out])
+        np.testing.assert_allclose(fit.held_out_scores[out], peer.predict(terms[out]), atol=1e-3)
+
+
+def test_a_label_that_no_line_can_tell_is_learnt():
+    features = np.random.default_rng(0).normal(size=(600, 8)).astype(np.float32)
+    labels, rows = (features[:, 0] * features[:, 1] > 0).astype(int), np.arange(300)
+    assert macro_auc(labels[300:], fitted(features, labels[rows], rows, 2, rows).model.scores(features[300:])) > 0.9
 
 
 @pytest.mark.parametrize("telling", [0, 1])
@@ -60,8 +67,8 @@ def test_the_version_that_predicts_is_kept(telling):
 def test_tuning_passes_over_settings_that_cannot_predict(monkeypatch, tuned_on):
     monkeypatch.setattr(ridge, "TUNING_SAMPLES", tuned_on)
     features, labels, units = blobs(150)
-    fit = fitted(features, labels, units, 3, settings=((500.0, 0.1), (0.5, 0.3), (900.0, 1.0)))
-    alone = fitted(features, labels, units, 3, settings=((0.5, 0.3),))
+    fit = fitted(features, labels, units, 3, penalties=(1e5, 1.0, 1e-3))
+    alone = fitted(features, labels, units, 3, penalties=(1.0,))
     np.testing.assert_allclose(fit.held_out_scores, alone.held_out_scores, atol=1e-5)
 
 
@@ -73,17 +80,14 @@ def test_rows_outside_the_training_part_play_no_part():
     assert (fitted(features, labels[rows], units[rows], 3, rows=rows).model.scores(features[:5]) == clean).all()
 
 
-def test_landmarks_come_close_to_the_exact_kernel(monkeypatch):
-    (features, labels, units), (new, truth, _) = blobs(900), blobs(600, seed=1)
-    exact = fitted(features, labels, units, 3)
+def test_a_set_that_is_read_in_blocks_gets_the_same_model(monkeypatch):
+    (features, labels, units), (new, _, _) = blobs(900), blobs(600, seed=1)
+    exact = fitted(features, labels, units, 3, penalties=(0.5,))
     monkeypatch.setattr(ridge, "EXACT_SAMPLES", 500)
-    monkeypatch.setattr(ridge, "LANDMARKS", 200)
-    rough = fitted(features, labels, units, 3)
-    assert len(rough.model.basis.support) == 200
-    assert macro_auc(truth, rough.model.scores(new)) == pytest.approx(
-        macro_auc(truth, exact.model.scores(new)), abs=0.01
-    )
-    assert not set(units[rough.held_out]) & set(np.delete(units, rough.held_out))
+    large = fitted(features, labels, units, 3, penalties=(0.5,))
+    np.testing.assert_allclose(large.model.scores(new), exact.model.scores(new), atol=1e-3)
+    assert 0 < len(large.held_out) < 900
+    assert not set(units[large.held_out]) & set(np.delete(units, large.held_out))
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -100,23 +104,3 @@ def test_a_class_from_one_unit_stays_in_training():
     labels, units = np.repeat([0, 1], [12, 3]), np.r_[np.arange(12), 12, 12, 12]
     train, _ = inner_split(labels, units, 0.3, 0)
     assert (labels[train] == 1).sum() == 3
-
-
-@pytest.mark.parametrize("exact_up_to", [500, 12_000])
-def test_waves_come_close_to_the_kernel_and_hold_no_sample(monkeypatch, exact_up_to):
-    (features, labels, units), (new, _, _) = blobs(600), blobs(300, seed=1)
-    exact = fitted(features, labels, units, 3, settings=((0.125, 0.2),)).model.scores(new)
-    monkeypatch.setattr(ridge, "EXACT_SAMPLES", exact_up_to)
-    model = fitted(features, labels, units, 3, settings=((0.125, 0.2),), keeps_samples=False).model
-    assert np.corrcoef(model.scores(new).ravel(), exact.ravel())[0, 1] > 0.99
-    assert (vars(model.basis), model.weights.shape) == ({}, (12 + kernels.WAVES, 3))
-
-
-def test_a_large_support_is_an_eighth_of_the_size_and_scores_alike(monkeypatch):
-    (features, labels, units), (new, _, _) = blobs(300), blobs(300, seed=1)
-    mixing = np.random.default_rng(0).normal(size=(12, 501)).astype(np.float32) / np.arange(1, 13, dtype="f4")[:, None]
-    exact = fitted(features @ mixing, labels, units, 3, settings=((0.5, 0.3),)).model
-    monkeypatch.setattr(kernels, "EXACT_VALUES", 0)
-    packed = fitted(features @ mixing, labels, units, 3, settings=((0.5, 0.3),)).model
-    assert packed.basis.support.nbytes == 300 * 251
-    np.testing.assert_allclose(packed.scores(new @ mixing), exact.scores(new @ mixing), atol=0.06)

@@ -8,6 +8,7 @@ import numpy as np
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.jobs.remembering import remembered
 from foldwise.stats.density import Density
+from foldwise.stats.projection import FITTING_ROWS, Scaling, blocks, main_directions, some_rows
 from foldwise.words import later
 
 FOLDS = 4
@@ -26,9 +27,8 @@ class Rarity:
 
 def score_rarity(features: Floats, labels: Ints, units: Ints, seed: int = 0) -> Rarity:
     n, inputs = len(labels), (features, labels, units, np.array([seed]))
-    fitted = remembered("rarity", inputs, partial(_fit, features, labels, units, seed))
-    density, held_out = Density.from_tensors(fitted), fitted["held_out"]
-    places = density.places(features)
+    fitted = remembered("density", inputs, partial(_fit, features, labels, units, seed))
+    density, held_out, places = Density.from_tensors(fitted), fitted["held_out"], fitted["places"]
     if not len(held_out):
         reason = later("it needs {count} samples from two or more groups", count=FEWEST_SAMPLES)
         return Rarity(np.full(n, np.nan), np.zeros(n, dtype=bool), places, density, held_out, reason)
@@ -44,8 +44,17 @@ def _fit(features: Floats, labels: Ints, units: Ints, seed: int) -> dict[str, Ar
     held_out = np.empty((n if n >= FEWEST_SAMPLES and n_units > 1 else 0, 2))
     if len(held_out):
         for train, test in GroupKFold(min(FOLDS, n_units), shuffle=True, random_state=seed).split(labels, groups=units):
-            held_out[test] = Density.fit(features, labels, train, seed).measure(features, test)
-    return Density.fit(features, labels, np.arange(n), seed).tensors() | {"held_out": held_out}
+            held_out[test] = Density.fit(features, labels, units, train, seed).measure(features, test)
+    density = Density.fit(features, labels, units, np.arange(n), seed)
+    return density.tensors() | {"held_out": held_out, "places": _places(features, seed)}
+
+
+def _places(features: Floats, seed: int) -> Floats:
+    """(samples, 2), along the two main directions."""
+    scaling = Scaling.of(features)
+    plane = main_directions(scaling(features[some_rows(len(features), FITTING_ROWS)]), 2, seed)
+    places = np.concatenate([scaling(features[some]) @ plane for some in blocks(len(features))])
+    return np.pad(places, ((0, 0), (0, 2 - plane.shape[1])))
 
 
 def robust_spread(values: Floats) -> float:

@@ -106,6 +106,12 @@ def _rows_of_training_patients(run_folder: Path, dataset: Dataset) -> list[int] 
 def find_overlap(
     model: Model, run_folder: Path, dataset: Dataset, embedding: Embedding, units: Ints, *, other_patients: bool
 ) -> Overlap:
+    if model.fingerprints is None:
+        unchecked = tr(
+            "Overlap with the training data could not be checked, because the model was not in its run folder, which "
+            "alone knows the training images and patients."
+        )
+        return Overlap({}, unchecked, (unchecked,))
     copies = {row: FOUND_AS[kind] for row, kind in model.fingerprints.find_copies(embedding)}
     rows = [] if other_patients else _rows_of_training_patients(run_folder, dataset)
     shared = [] if isinstance(rows, str) else _with_relatives(rows, units)

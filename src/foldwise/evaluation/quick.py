@@ -11,9 +11,9 @@ from foldwise.checks.survey import Survey
 from foldwise.embeddings.blocks import MAIN
 from foldwise.evaluation.cross_validation import Task
 from foldwise.models.contract import Fit, TrainingPart
-from foldwise.models.ridge import QUICK_SETTINGS, RidgeLearner
-from foldwise.stats.kernels import distances, rbf, standardiser
+from foldwise.models.ridge import QUICK_PENALTY, RidgeLearner
 from foldwise.stats.leaving_out import solve_known
+from foldwise.stats.quadratic import Terms
 
 SHARED_SAMPLES = 3000  # up to this many, one kernel serves every fit
 ENOUGH_OF_A_UNIT = 60  # unless there are too few units
@@ -27,8 +27,8 @@ def quick_task(surveyed: Survey, seed: int) -> Task:
 def on_one_kernel(surveyed: Survey, rows: Ints) -> Task:
     """The same for `rows` alone, and quicker. It scales them all together, which would hide a shift between sources."""
     dataset, features = surveyed.dataset, surveyed.embedding.features
-    standard = standardiser(features, rows).standardise(features[rows])
-    kernel = rbf(distances(standard, standard), QUICK_SETTINGS[0])
+    terms = Terms.of(features, rows, surveyed.units[rows], 0)(features[rows])
+    kernel = terms @ terms.T
     return Task({MAIN: _OnKernel()}, {MAIN: kernel}, dataset.target, dataset.truth[rows], surveyed.units[rows])
 
 
@@ -49,7 +49,7 @@ class _OnKernel:
     def fit(self, block: Array, part: TrainingPart) -> Fit:
         targets, weights = part.target.design(part.truth)
         kernel = block[part.rows].take(part.rows, axis=1)
-        dual, held_out = solve_known(kernel, targets, QUICK_SETTINGS[1] / weights, part.units)
+        dual, held_out = solve_known(kernel, targets, QUICK_PENALTY / weights, part.units)
         head: Any = _Weighed(part.rows, dual)  # it is never stored or explained
         return Fit(head, np.arange(len(held_out)), held_out)
 

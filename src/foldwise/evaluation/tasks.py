@@ -6,11 +6,10 @@ from pathlib import Path
 from foldwise.arrays import Ints
 from foldwise.checks.survey import Survey
 from foldwise.embeddings.blocks import block_read_by
-from foldwise.embeddings.pixels import PIXELS
 from foldwise.evaluation.closer_look import Looker
 from foldwise.evaluation.cross_validation import Task
 from foldwise.models.case_learners import case_learners
-from foldwise.models.learners import ModelChoice
+from foldwise.models.learners import ModelChoice, costly_last
 from foldwise.models.model import inputs_of
 from foldwise.targets.policy import Policy
 
@@ -35,9 +34,9 @@ def _task(choice: ModelChoice, surveyed: Survey, checkpoints: Path, policy: Poli
             of_crops = choice.learners(
                 replace(surveyed, backbone=seen.crop_backbone, embedding=seen.crops), checkpoints
             )
-        learners = case_learners(reader, learners, of_crops, choice.seed, surveyed.backbone.pin.name != PIXELS)
+        learners = case_learners(reader, learners, of_crops, choice.seed)
         pools = reader.pools
-    learners = {name: it for name, it in learners.items() if block_read_by(name) in inputs}
+    learners = {name: it for name, it in costly_last(learners) if block_read_by(name) in inputs}
     read = {name: inputs[name] for name in map(block_read_by, learners)}
     looker = Looker.of(surveyed, choice.seed)
     return Task(learners, read, dataset.target, dataset.truth, surveyed.units, policy or Policy(), pools, looker)

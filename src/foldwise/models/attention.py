@@ -11,6 +11,7 @@ from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
 from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.stats.calibration import log_softmax
+from foldwise.words import tr
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class AttentionHead:
         found = graph.op("MatMul", graph.op("Transpose", attention, perm=[0, 1, 3, 2]), hidden)
         deciding = self.deciding.reshape(-1, self.deciding.shape[-1]) / networks
         return graph.op("Gemm", graph.op("Flatten", found), deciding, self.deciding_bias.mean(axis=0))
+
+    def describe(self, inputs: str) -> str:
+        return tr("attention-pooling networks on {inputs}", inputs=inputs)
 
     def state(self) -> State:
         return {"kind": "attention"}, {it.name: getattr(self, it.name) for it in fields(self)}

@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
-from foldwise.cases.reader import CLINICAL
-from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, MAIN, TALLY, TUNED, block_read_by
-from foldwise.embeddings.covering import in_whole
+from foldwise.embeddings.blocks import block_read_by
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State, prefixed, under
-from foldwise.models.contract import Fit, Head, Inputs, Learner, Look, TrainingPart
+from foldwise.models.contract import Fit, Head, Inputs, Learner, TrainingPart
 from foldwise.models.ruler import RULER, Ruler, find_ruler
 
 # Each kind's module has a `load_head`, and is imported only when a model needs it.
@@ -34,29 +32,6 @@ class Blend:
         each = [self.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in self.heads.items()]
         scores: Floats = np.sum(each, axis=0, dtype=np.float64)
         return self.ruler.scores(scores, inputs, rows) if self.ruler else scores
-
-    @property
-    def counts(self) -> bool:
-        """Whether the answer is mostly a tally."""
-        return max(self.weights, key=self.weights.__getitem__) == TALLY
-
-    @property
-    def shows_what_adds(self) -> bool:
-        """Whether a heat map marks what adds to the measurement, be the answer high or low."""
-        return self.counts or self.ruler is not None
-
-    def drops(self, look: Look) -> Floats:
-        if self.counts:
-            return self.heads[TALLY].drops(look, LAYOUT)
-        closer = [it for it in self.heads if it in (CLOSER, CLOSER_LAYOUT)]
-        whole = self._sharpened(look, [it for it in self.heads if it not in closer], LAYOUT)
-        return whole + in_whole(self._sharpened(look, closer, CLOSER_LAYOUT), look.window) if closer else whole
-
-    def _sharpened(self, look: Look, names: list[str], by: str) -> Floats:
-        """Pooled features blur where their evidence lies, so the layout, which has learnt that, sharpens the map."""
-        drops = sum(self.weights[it] * self.heads[it].drops(look, block_read_by(it)) for it in names)
-        layout: Any = self.heads.get(by)
-        return np.asarray(drops * layout.emphasis(look, by) if layout else drops)
 
     def add_to_graph(self, graph: Graph, blocks: dict[str, str]) -> str:
         each = {name: it.add_to_graph(graph, blocks[block_read_by(name)]) for name, it in self.heads.items()}
@@ -84,7 +59,8 @@ class Blend:
 
 def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
     """The blend, and the first head's fit with the blend's held-out scores and choices in place of its own."""
-    if CLINICAL not in learners or MAIN not in learners or not (ruler := find_ruler(inputs, part)):
+    inputs = {it: inputs[it] for it in map(block_read_by, learners)}
+    if not (ruler := find_ruler(inputs, part)):
         return _fit_heads(learners, inputs, part)
     blend, fit = _fit_heads(learners, inputs, ruler.ratios(inputs, part)[1])
     ruler, fit = ruler.fitted(fit, inputs, part)
@@ -92,28 +68,31 @@ def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPar
 
 
 def _fit_heads(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
-    frozen: dict[str, Fit] = {}
-    for name in (it for it in learners if it not in (TALLY, TUNED)):
-        if own := learners[name].fit(inputs[name], replace(part, rival=frozen.get(MAIN))):
-            frozen[name] = own
-    blend, fit = _blended(frozen, part)
-    if TALLY in learners and (tally := learners[TALLY].fit(inputs[LAYOUT], replace(part, rival=fit))):
-        blend, fit = _blended(frozen | {TALLY: tally}, part)
-    if TUNED not in learners or not (tuned := learners[TUNED].fit(inputs[TUNED], replace(part, rival=fit))):
-        return blend, fit
-    # The network has few held-out scores, so the others keep the proportions that all of theirs gave.
-    pair, both = _blended({"": fit, TUNED: tuned}, part)
-    if TUNED not in pair.weights:
-        return blend, fit
-    kept = {name: pair.weights[""] * it for name, it in blend.weights.items() if "" in pair.weights}
-    kept[TUNED], heads = pair.weights[TUNED], blend.heads | {TUNED: tuned.head}
-    return Blend({name: heads[name] for name in kept}, kept), replace(both, chosen=both.chosen | {"weights": kept})
+    """In the learners' order. Each may ask what those before it give."""
+    fits: dict[str, Fit] = {}
+    for name, learner in learners.items():
+        rival = (lambda: _blended(fits, part)[1]) if fits else None
+        if fit := learner.fit(inputs[block_read_by(name)], replace(part, rival=rival)):
+            fits[name] = fit
+    return _blended(fits, part)
 
 
 def _blended(fits: dict[str, Fit], part: TrainingPart) -> tuple[Blend, Fit]:
     (name, first), *others = fits.items()
     if not others:
         return Blend({name: first.head}, {name: 1.0}), first
+    *earlier, (last, own) = fits.items()
+    if len(earlier) > 1 and 2 * len(own.held_out) < min(len(it.held_out) for _, it in earlier):
+        # It has few held-out scores, so the others keep the proportions that all of theirs gave.
+        blend, fit = _blended(dict(earlier), part)
+        pair, both = _blended({"": fit, last: own}, part)
+        if last not in pair.weights:
+            return blend, fit
+        kept = {name: pair.weights[""] * it for name, it in blend.weights.items() if "" in pair.weights}
+        kept[last] = pair.weights[last]
+        return Blend({name: fits[name].head for name in kept}, kept), replace(
+            both, chosen=both.chosen | {"weights": kept}
+        )
     held_out = reduce(np.intersect1d, (it.held_out for it in fits.values()))
     scores = np.stack([it.held_out_scores[np.searchsorted(it.held_out, held_out)] for it in fits.values()])
     weights = part.target.blend(scores, part.truth[held_out])

@@ -21,11 +21,7 @@ from foldwise.models.table import TableLearner
 
 
 def case_learners(
-    reader: CaseReader,
-    of_images: Mapping[str, Learner],
-    of_crops: Mapping[str, Learner],
-    seed: int,
-    keeps_samples: bool,
+    reader: CaseReader, of_images: Mapping[str, Learner], of_crops: Mapping[str, Learner], seed: int
 ) -> dict[str, Learner]:
     """`of_images` and `of_crops` are the learners that a single image or crop would get."""
 
@@ -36,13 +32,9 @@ def case_learners(
         own, shape = (
             (own, pool.shape) if pool.how == "mean" else (plain, (pool.width * (1 + len(reader.layout.views)),))
         )
-        return (
-            GapLearner(own, RidgeLearner(seed, keeps_samples=keeps_samples, quick=True), shape)
-            if pool.stand_in
-            else own
-        )
+        return GapLearner(own, RidgeLearner(seed, quick=True), shape) if pool.stand_in else own
 
-    plain = RidgeLearner(seed, keeps_samples=keeps_samples)
+    plain = RidgeLearner(seed)
     learners = {} if reader.layout.has_cases else dict(of_images)
     known = (it for it in reader.pools if it.block in (of_images if it.look == "image" else of_crops))
     learners |= {it.name: learner(it) for it in known if it.name != MAIN or len(reader.layout.views) < 2}
@@ -50,7 +42,7 @@ def case_learners(
         learners[MEASURES] = TableLearner(seed)
     if reader.columns:
         learners[CLINICAL] = TableLearner(seed)
-        joint = JointLearner(len(reader.tables[CLINICAL]), seed, keeps_samples)
+        joint = JointLearner(len(reader.tables[CLINICAL]), seed)
         learners |= {IMAGE_WITH_CLINICAL: joint} | ({LAYOUT_WITH_CLINICAL: joint} if LAYOUT in learners else {})
     if reader.measures and reader.columns:
         learners[MEASURES_WITH_CLINICAL] = TableLearner(seed)

@@ -1,6 +1,6 @@
 """What cross-validation and the model folder ask of any head."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.arrays import Array, Floats, Ints, Pixels
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
+from foldwise.stats.aggregates import FEWEST_PATIENTS, rests_on_few
 from foldwise.targets.contract import Target
 
 NETWORK = "network pixels"  # the block that a network reads: uint8 (samples, views, *size, channels)
@@ -43,6 +44,9 @@ class Head(Protocol):
 
     def add_to_graph(self, graph: Graph, block: str) -> str: ...
 
+    def describe(self, inputs: str) -> str:
+        """The method as a paper would name it, in a clause that is true of this very head."""
+
     def state(self) -> State:
         """JSON settings, whose "kind" is a key of `models.blend.HEADS`, and tensors."""
 
@@ -57,7 +61,7 @@ class TrainingPart:
     units: Ints  # patients and duplicates, merged; an inner split never divides one
     target: Target
     validation: Ints | None = None  # positions in `rows` that the user's split names for validation
-    rival: "Fit | None" = None  # what the heads before it give, to which a costly one must add
+    rival: "Callable[[], Fit] | None" = None  # what the heads before it give, to which a costly one must add
 
     @property
     def strata(self) -> Ints:
@@ -66,12 +70,25 @@ class TrainingPart:
     def take(self, some: Ints) -> "TrainingPart":
         return TrainingPart(self.name, self.rows[some], self.truth[some], self.units[some], self.target)
 
+    def hides(self, some: Ints) -> bool:
+        """Whether a head may learn from these positions alone, whose averages it would store."""
+        return len(np.unique(self.units[some])) >= min(FEWEST_PATIENTS, len(np.unique(self.units)))
+
+    def without_rare_columns(self, table: Floats) -> Floats:
+        """The part's rows. A column is blank if its mean or its weight would tell of fewer than ten patients."""
+        own = table[self.rows]
+        if len(np.unique(self.units)) < 2 * FEWEST_PATIENTS:  # nothing would be left, and `run` warns of the whole
+            return own
+        is_rare = rests_on_few(own, self.units) | [not self.hides(np.flatnonzero(it)) for it in np.isfinite(own).T]
+        return np.where(is_rare, np.nan, own)
+
     def gains_from(self, held_out: Ints, scores: Floats) -> bool:
         """Whether a head with these held-out scores would count for much beside the rival."""
         if self.rival is None:
             return True
-        shared, theirs, own = np.intersect1d(self.rival.held_out, held_out, return_indices=True)
-        both = np.stack([self.rival.held_out_scores[theirs], scores[own]])
+        rival = self.rival()
+        shared, theirs, own = np.intersect1d(rival.held_out, held_out, return_indices=True)
+        both = np.stack([rival.held_out_scores[theirs], scores[own]])
         both -= both.mean(axis=1, keepdims=True)
         spreads = self.target.blend(both, self.truth[shared]) * both.std(axis=(1, 2))
         return bool(spreads[1] >= WORTH_GOING_ON * spreads.sum())

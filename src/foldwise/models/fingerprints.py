@@ -1,4 +1,4 @@
-"""Enough of the training images to know their copies, and too little to rebuild one."""
+"""Enough of the training images to know their copies, and too little to rebuild one. It stays in the run folder."""
 
 import hashlib
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,7 @@
-"""The model folder: JSON and safetensors, with no pickle, image, file name, path or patient id."""
+"""The model folder: JSON and safetensors, with no pickle, image, file name or path, and nothing of any one patient."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,13 +26,13 @@ from foldwise.models.predictor import Predictor
 from foldwise.options.common import DecisionOptions, StoredModelOptions
 
 SETTINGS, TENSORS, BUNDLE = "model.json", "model.safetensors", "backbone"
+FINGERPRINTS = "fingerprints.safetensors"  # beside the model folder
 
 
 def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
     predictor, heads = model.predictor.state()
     tensors = prefixed("heads", heads)
     tensors |= prefixed("familiarity", model.familiarity.tensors())
-    tensors |= prefixed("fingerprints", model.fingerprints.tensors())
     write_tensors(folder / TENSORS, tensors)
     if bundle:
         bundle_weights(model.backbone, folder / BUNDLE)
@@ -49,6 +50,21 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
     }
     # By way of JSON, so that the checksum is of the settings as they will be read.
     write_json(folder / SETTINGS, settings | {"checksum": key_of(json.loads(json.dumps(settings)))})
+
+
+def save_fingerprints(model: Model, folder: Path) -> None:
+    """They name the model in `folder`, so that no other one is checked against them."""
+    assert model.fingerprints
+    own = read_versioned(folder / SETTINGS)["checksum"]
+    write_tensors(folder.parent / FINGERPRINTS, model.fingerprints.tensors(), {"model": own})
+
+
+def _find_fingerprints(folder: Path, settings: dict[str, Any]) -> Fingerprints | None:
+    with suppress(SafetensorError, OSError, KeyError):
+        stored, about = read_tensors(folder.resolve().parent / FINGERPRINTS)
+        if about["model"] == settings["checksum"]:
+            return Fingerprints.from_tensors(stored)
+    return None
 
 
 def find_model(path: str | Path) -> Path:
@@ -111,12 +127,14 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
             Preprocessing.from_json(cases["crops"]["preprocessing"]),
         )
         reader = CaseReader.from_json(cases, crops and reopen_backbone(crops[0], crops[1], backbone, device))
+    held = under("fingerprints", tensors)  # by every model of formats 1 to 3
     return Model(
         settings["name"],
         Predictor.from_state(settings["predictor"], under("heads", tensors), device),
         reopen_backbone(Pin.from_json(settings["backbone"]), preprocessing, backbone, device),
         Preprocessing.from_json(network) if network else None,
         Familiarity.from_tensors(under("familiarity", tensors)),
-        Fingerprints.from_tensors(under("fingerprints", tensors)),
+        Fingerprints.from_tensors(held) if held else _find_fingerprints(folder, settings),
         reader,
+        holds_patients=bool(held),
     )

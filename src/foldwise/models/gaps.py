@@ -44,6 +44,9 @@ class GapHead:
             scores = graph.op("Where", graph.op("IsNaN", graph.op("Slice", part, [0], [1], [1])), scores, own)
         return scores
 
+    def describe(self, inputs: str) -> str:
+        return self.heads[OWN].describe(inputs)
+
     def state(self) -> State:
         settings, tensors = Blend(self.heads, {}).state()
         return {"kind": "gaps", "shape": self.shape, "outputs": self.outputs, **settings}, tensors
@@ -73,7 +76,7 @@ class GapLearner:
         for name, learner in ((STAND_IN, self.stand_in), (OWN, self.own)):
             some = np.flatnonzero(_is_present(parts[name])[part.rows])
             own = part.take(some)
-            if len(some) and part.target.varies(own.truth) and (fit := learner.fit(parts[name], own)):
+            if part.hides(some) and part.target.varies(own.truth) and (fit := learner.fit(parts[name], own)):
                 fits[name], is_scored[some] = fit, False
                 scores[some[fit.held_out]], is_scored[some[fit.held_out]] = fit.held_out_scores, True
         if OWN not in fits:

@@ -8,16 +8,18 @@ import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.retired import KernelRidge
 from foldwise.jobs.stored import State
 from foldwise.models import ridge
 from foldwise.models.contract import Fit, Look, TrainingPart
-from foldwise.stats.kernels import KernelRidge, standardiser
 from foldwise.stats.projection import BLOCK, blocks
+from foldwise.stats.quadratic import QuadraticRidge, Terms
+from foldwise.words import tr
 
 if TYPE_CHECKING:
     from foldwise.stats.inner_folds import CrossFitter
 
-GAMMA, PENALTY = 0.25, 0.3
+PENALTY = 1.0
 REFITS = 4
 MOST_INSTANCES = 40_000  # of a larger training part, whole cases are drawn
 
@@ -26,7 +28,7 @@ MOST_INSTANCES = 40_000  # of a larger training part, whole cases are drawn
 class InstanceHead:
     """Its block holds a bag for each case: an array, or what gives one, with a row for each instance."""
 
-    instance: KernelRidge
+    instance: QuadraticRidge | KernelRidge
     slopes: Floats  # for each output, of its highest instance. Negative where that one speaks against the output
     offsets: Floats
 
@@ -53,6 +55,9 @@ class InstanceHead:
         scores = graph.op("Add", graph.op("Mul", highest, self.slopes), self.offsets)
         return graph.op("Where", graph.op("IsInf", highest), 0.0, scores)
 
+    def describe(self, inputs: str) -> str:
+        return tr("max-pooled multiple-instance {method}", method=self.of_one.describe(inputs))
+
     def state(self) -> State:
         settings, tensors = ridge.RidgeHead(self.instance).state()
         return {"kind": "instances", "instance": settings}, tensors | {"slopes": self.slopes, "offsets": self.offsets}
@@ -77,13 +82,17 @@ class InstanceLearner:
         drawn = np.random.default_rng(self.seed).permutation(len(sizes))
         some = np.sort(drawn[np.cumsum(sizes[drawn]) <= MOST_INSTANCES])
         filled = some[sizes[some] > 0]
-        if len(np.unique(part.units[filled])) < 4 or not part.target.varies(part.truth[filled]):
+        if (
+            len(np.unique(part.units[filled])) < 4
+            or not part.hides(filled)
+            or not part.target.varies(part.truth[filled])
+        ):
             return None
         instances, sizes = np.concatenate(list(block[part.rows[filled]])), sizes[filled]
-        model = replace(standardiser(instances, np.arange(len(instances))), gamma=GAMMA)
-        terms = np.empty((len(instances), model.terms(instances[:1]).shape[1]), dtype=np.float32)
+        model = Terms.of(instances, np.arange(len(instances)), np.repeat(part.units[filled], sizes), self.seed)
+        terms = np.empty((len(instances), model(instances[:1]).shape[1]), dtype=np.float32)
         for lot in blocks(len(instances)):
-            terms[lot] = model.terms(instances[lot])
+            terms[lot] = model(instances[lot])
         del instances
         folds = inner_folds(part.strata[filled], part.units[filled], self.seed)
         fitter, wanted = CrossFitter(terms, np.repeat(folds, sizes), PENALTY), part.target.design(part.truth[filled])[0]
@@ -98,7 +107,7 @@ class InstanceLearner:
         kept = np.arange(len(against)) + len(against) * against
         slopes = slopes[kept] * np.where(against, -1, 1)
         head = InstanceHead(
-            replace(model, weights=fitter.weights(targets[:, kept])), slopes, -slopes * highest[:, kept].mean(axis=0)
+            QuadraticRidge(model, fitter.weights(targets[:, kept])), slopes, -slopes * highest[:, kept].mean(axis=0)
         )
         held_out = np.zeros((len(some), len(slopes)))
         held_out[np.searchsorted(some, filled)] = centred[:, kept] * slopes

@@ -9,29 +9,31 @@ import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.retired import KernelRidge
 from foldwise.jobs.stored import State
 from foldwise.models import ridge
 from foldwise.models.contract import Fit, Look, TrainingPart
-from foldwise.stats.kernels import KernelRidge, Support, distances, rbf, standardiser
 from foldwise.stats.projection import some_rows
+from foldwise.stats.quadratic import QuadraticRidge, Terms
 from foldwise.stats.table_ridge import Scaling
+from foldwise.words import tr
 
-GAMMAS, STRENGTHS, PENALTIES = (0.125, 0.5), (0.25, 1.0), (0.01, 0.3)
+STRENGTHS, PENALTIES = (0.25, 1.0), (0.05, 1.4)
 TUNING_SAMPLES, MOST_SAMPLES = 1200, 6000
 
-Setting = tuple[float, float, float]
+Setting = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class JointHead:
     """Its block is the image's features, and then the columns."""
 
-    image: KernelRidge  # its outputs are (1 + columns) × outputs: a score, and how each column changes it
+    image: QuadraticRidge | KernelRidge  # for each output: a score, and how each column changes it
     scaling: Scaling
     lines: Floats  # (columns, outputs)
 
     def scores(self, block: Array) -> Floats:
-        standard = self.scaling(block[:, len(self.image.mean) :])
+        standard = self.scaling(block[:, -len(self.lines) :])
         each = self.image.scores(block).reshape(len(block), -1, self.lines.shape[1])
         return each[:, 0] + np.einsum("sc,sco->so", standard, each[:, 1:]) + standard @ self.lines
 
@@ -40,12 +42,18 @@ class JointHead:
         return np.zeros(self.lines.shape[1])
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
-        width, (columns, outputs) = len(self.image.mean), self.lines.shape
-        standard = self.scaling.add_to_graph(graph, graph.op("Slice", block, [width], [width + columns], [1]))
+        columns, outputs = self.lines.shape
+        standard = self.scaling.add_to_graph(graph, graph.op("Slice", block, [-columns], [2**31], [1]))
         each = graph.op("Reshape", self.image.add_to_graph(graph, block), [-1, 1 + columns, outputs])
         factors = graph.op("Unsqueeze", graph.op("Pad", standard, [0, 1, 0, 0], 1.0), [1])
         return graph.op(
             "Add", graph.op("Flatten", graph.op("MatMul", factors, each)), graph.op("MatMul", standard, self.lines)
+        )
+
+    def describe(self, inputs: str) -> str:
+        return tr(
+            "{method}, and interactions with the clinical variables",
+            method=ridge.RidgeHead(self.image).describe(inputs),
         )
 
     def state(self) -> State:
@@ -61,11 +69,10 @@ def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) 
 
 @dataclass(frozen=True)
 class JointLearner:
-    """Kernel ridge on the product of the image's kernel and the columns'."""
+    """Ridge on the image's terms, the columns, and the product of each term with each column."""
 
     columns: int
     seed: int = 0
-    keeps_samples: bool = True
     can_use_gpu: ClassVar[bool] = False
 
     def fit(self, block: Array, part: TrainingPart) -> Fit:
@@ -74,7 +81,7 @@ class JointLearner:
             return min(fits, key=lambda it: part.target.loss(it.held_out_scores, part.truth[some]))
 
         count = len(part.rows)
-        fit = best(some_rows(count, TUNING_SAMPLES, self.seed), list(product(GAMMAS, STRENGTHS, PENALTIES)))
+        fit = best(some_rows(count, TUNING_SAMPLES, self.seed), list(product(STRENGTHS, PENALTIES)))
         if count <= TUNING_SAMPLES:
             return fit
         return best(some_rows(count, MOST_SAMPLES, self.seed), [tuple(fit.chosen.values())])
@@ -84,27 +91,15 @@ class JointLearner:
 
         features, table = np.split(block, [block.shape[1] - self.columns], axis=1)
         targets, weights = part.target.design(part.truth[some])
-        blank, scaling = standardiser(features, np.arange(len(block))), Scaling.of(table)
-        kept = blank.standardise(features)
-        if self.keeps_samples:
-            support = Support.of(kept)
-            blank, kept = replace(blank, basis=support), support.rows(features.shape[1])
-        standard = scaling(table)
+        table = replace(part.take(some), rows=np.arange(len(some))).without_rare_columns(table)
+        image, scaling = Terms.of(features, np.arange(len(block)), part.units[some], self.seed), Scaling.of(table)
+        terms, standard = image(features), scaling(table)
         standard_share = standard / max(int(np.count_nonzero(scaling.inverse)), 1)
-        alike = standard @ standard_share.T
-        apart = distances(kept, kept) if self.keeps_samples else np.empty(0)
-        for gamma in dict.fromkeys(it[0] for it in settings):
-            image = replace(blank, gamma=gamma)
-            terms = rbf(apart.copy(), gamma) if self.keeps_samples else image.basis.terms(kept, gamma)
-            kernel = terms if self.keeps_samples else terms @ terms.T
-            for _, strength, penalty in (it for it in settings if it[0] == gamma):
-                joint = kernel * (1 + np.float32(strength) * alike) + alike
-                dual, held_out = solve_known(joint, targets, penalty / weights, part.units[some])
-                factors = np.column_stack([np.ones(len(dual), np.float32), np.float32(strength) * standard_share])
-                each = (factors[:, :, None] * dual[:, None, :]).reshape(len(dual), -1)
-                head = JointHead(
-                    replace(image, weights=each if self.keeps_samples else terms.T @ each),
-                    scaling,
-                    standard_share.T @ dual,
-                )
-                yield Fit(head, some, held_out, {"gamma": gamma, "interaction": strength, "penalty": penalty})
+        kernel, alike = terms @ terms.T, standard @ standard_share.T
+        for strength, penalty in settings:
+            joint = kernel * (1 + np.float32(strength) * alike) + alike
+            dual, held_out = solve_known(joint, targets, penalty / weights, part.units[some])
+            factors = np.column_stack([np.ones(len(dual), np.float32), np.float32(strength) * standard_share])
+            each = (factors[:, :, None] * dual[:, None, :]).reshape(len(dual), -1)
+            head = JointHead(QuadraticRidge(image, terms.T @ each), scaling, standard_share.T @ dual)
+            yield Fit(head, some, held_out, {"interaction": strength, "penalty": penalty})

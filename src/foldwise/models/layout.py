@@ -11,6 +11,7 @@ from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
 from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.stats.placed_ridge import PlacedRidge
+from foldwise.words import tr
 
 FEWEST_UNITS = 30  # fewer cannot tell where to look
 
@@ -38,6 +39,9 @@ class LayoutHead:
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
         return self.ridge.add_to_graph(graph, block)
+
+    def describe(self, inputs: str) -> str:
+        return tr("ridge regression on {inputs}, with learnt spatial weights", inputs=inputs)
 
     def state(self) -> State:
         return {"kind": "layout"}, dict(vars(self.ridge))

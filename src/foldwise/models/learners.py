@@ -1,5 +1,6 @@
 """From a model's name to a learner for each block that it reads. Only networks load torch."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,6 @@ from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
 from foldwise.embeddings.blocks import CHANNELS, LAYOUT, MAIN, PATCHES, TALLY, TUNED
-from foldwise.embeddings.pixels import PIXELS
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
 from foldwise.models.attention import AttentionLearner
@@ -21,6 +21,7 @@ from foldwise.options.training import TrainingOptions
 from foldwise.targets.contract import Target
 
 PROBE = "probe"
+COSTLY = (TALLY, TUNED)  # each stops early where it adds little to all the heads before it
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,8 @@ class ModelChoice:
             return {
                 NETWORK: self._networks().NetworkLearner(self.model, self.training, self.seed, self.device, checkpoints)
             }
-        embedding, are_pixels = surveyed.embedding, surveyed.backbone.pin.name == PIXELS
         special: dict[str, Learner] = {
-            MAIN: RidgeLearner(self.seed, embedding.versions, keeps_samples=not are_pixels),
+            MAIN: RidgeLearner(self.seed, surveyed.embedding.versions),
             CHANNELS: RidgeLearner(self.seed, surveyed.backbone.preprocessing.separate_channels, of_channels=True),
             LAYOUT: LayoutLearner(self.seed),
             PATCHES: AttentionLearner(self.seed),
@@ -76,3 +76,7 @@ class ModelChoice:
         from foldwise.networks import learner
 
         return learner
+
+
+def costly_last(learners: Mapping[str, Learner]) -> list[tuple[str, Learner]]:
+    return sorted(learners.items(), key=lambda it: [it[0] == name for name in reversed(COSTLY)])

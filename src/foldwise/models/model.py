@@ -15,6 +15,7 @@ from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import MAIN, Blocks, block_names
 from foldwise.embeddings.contract import Backbone
 from foldwise.models.contract import NETWORK, Inputs
+from foldwise.models.explaining import drops, shows_what_adds
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.leading import with_leaders
@@ -36,8 +37,9 @@ class Model:
     backbone: Backbone  # a network has one too, for rarity and for finding copies
     network_preprocessing: Preprocessing | None  # None for the probe
     familiarity: Familiarity
-    fingerprints: Fingerprints
+    fingerprints: Fingerprints | None  # of the training images. They are the run folder's, and do not travel with it
     reader: CaseReader | None = None  # unless a case is one plain image
+    holds_patients: bool = False  # as earlier formats did
 
     @property
     def target(self) -> Target:
@@ -72,12 +74,12 @@ class Model:
         scan, plan = source.load(), self.preprocessing
         pixels = prepare(scan, plan)
         shown = prepare(scan, replace(plan, size=scan.values.shape[:2])) if plan.kind == "image" else pixels
-        return shown, self.predictor.blend.drops(_Look(pixels, self.backbone))
+        return shown, drops(self.predictor.blend, _Look(pixels, self.backbone))
 
     def evidence(self, source: Source, signs: Mapping[int, float]) -> tuple[Pixels, dict[int, Floats]]:
         """The same for some outputs, each turned by its sign to face the answer."""
-        (shown, drops), adds = self.explain(source), self.predictor.blend.shows_what_adds
-        return shown, {output: drops[..., output] * (1 if adds else it) for output, it in signs.items()}
+        (shown, heat), adds = self.explain(source), shows_what_adds(self.predictor.blend)
+        return shown, {output: heat[..., output] * (1 if adds else it) for output, it in signs.items()}
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.extras import require_torch
 from foldwise.jobs.stored import State
 from foldwise.models.contract import Head, Look
+from foldwise.words import tr
 
 GRAPH = "onnx_graph"  # its key among the stored tensors
 # Each window spans two cells a side, and starts at every cell: 49 windows on a picture, 125 in a volume.
@@ -38,6 +39,9 @@ class GraphHead:
         import onnx
 
         return graph.include(onnx.load_from_string(self.tensors[GRAPH].tobytes()), block)
+
+    def describe(self, inputs: str) -> str:
+        return tr("a neural network trained on {inputs}", inputs=inputs)
 
     def state(self) -> State:
         return self.settings, self.tensors

@@ -10,14 +10,20 @@ from foldwise.arrays import Array, Ints
 from foldwise.jobs.stored import State
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import Inputs, Learner, TrainingPart
+from foldwise.stats.aggregates import FEWEST_PATIENTS, rests_on_few
 from foldwise.stats.projection import blocks
 from foldwise.targets import load_target
 from foldwise.targets.contract import HeldOut, Rule, Target
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.words import later
 
 FINAL = "final"  # the training part that is everything
 AT_THE_THRESHOLD = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "precision")
+TOO_FEW_TO_SHARE = later(
+    "Some of the model's answers were learnt from too few patients to hide each among ten, so its weights may tell of "
+    "them. Add patients, or drop the rare labels, before you share the model."
+)
 
 
 @dataclass(frozen=True)
@@ -72,5 +78,18 @@ def train_predictor(learners: Mapping[str, Learner], inputs: Inputs, part: Train
             for name, it in found.items()
             if name.startswith(AT_THE_THRESHOLD) and it.low is not None and it.high is not None
         }
-    record = Record(part.name, fit.chosen, fit.curves, list(fitted.warnings), list(fitted.thresholds), limits)
+    record = Record(
+        part.name,
+        fit.chosen,
+        fit.curves,
+        [*fitted.warnings, *[TOO_FEW_TO_SHARE] * _rests_on_few(part)],
+        list(fitted.thresholds),
+        limits,
+    )
     return Predictor(target, blend, fitted.rule, record)
+
+
+def _rests_on_few(part: TrainingPart) -> bool:
+    """The weights for a label are close to the mean of those who have it, whatever the head."""
+    is_small = len(np.unique(part.units)) < 2 * FEWEST_PATIENTS
+    return is_small or bool(rests_on_few(part.target.design(part.truth)[0], part.units).any())

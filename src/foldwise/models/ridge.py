@@ -1,4 +1,4 @@
-"""The default head: kernel ridge on a block of frozen features."""
+"""The default head: ridge regression on a block of frozen features, and on products of their principal components."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -8,17 +8,19 @@ import numpy as np
 from foldwise.arrays import Array, Floats
 from foldwise.embeddings.covering import as_heat
 from foldwise.embeddings.onnx_graph import Graph
+from foldwise.jobs.retired import KernelRidge
 from foldwise.jobs.stored import State
 from foldwise.models.contract import Fit, Look, TrainingPart
-from foldwise.stats.kernels import BASES, KernelRidge
 from foldwise.stats.projection import some_rows
+from foldwise.stats.quadratic import QuadraticRidge, Terms
+from foldwise.words import tr
 
-QUICK_SAMPLES, QUICK_SETTINGS = 4000, (0.5, 0.3)
+QUICK_SAMPLES, QUICK_PENALTY = 4000, 1.0
 
 
 @dataclass(frozen=True)
 class RidgeHead:
-    ridge: KernelRidge
+    ridge: QuadraticRidge | KernelRidge
 
     def scores(self, block: Array) -> Floats:
         return self.ridge.scores(block)
@@ -31,47 +33,50 @@ class RidgeHead:
     def add_to_graph(self, graph: Graph, block: str) -> str:
         return self.ridge.add_to_graph(graph, block)
 
+    def describe(self, inputs: str) -> str:
+        if isinstance(self.ridge, QuadraticRidge):
+            return tr(
+                "ridge regression on {inputs}, with quadratic terms in the leading principal components", inputs=inputs
+            )
+        if self.ridge.support is None:
+            return tr("RBF kernel ridge regression on {inputs}, approximated by random features", inputs=inputs)
+        return tr("RBF kernel ridge regression on {inputs}", inputs=inputs)
+
     def state(self) -> State:
-        ridge = self.ridge
-        settings = {
-            "kind": "ridge",
-            "basis": ridge.basis.kind,
-            "gamma": ridge.gamma,
-            "first_column": ridge.first_column,
-        }
-        return settings, {"mean": ridge.mean, "scale": ridge.scale, "weights": ridge.weights, **vars(ridge.basis)}
+        assert isinstance(self.ridge, QuadraticRidge)
+        tensors = vars(self.ridge.terms) | {"weights": self.ridge.weights}
+        return {"kind": "ridge", "basis": "quadratic", "first_column": tensors.pop("first_column")}, tensors
 
 
 def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> RidgeHead:
-    mean, scale, weights = (tensors.pop(it) for it in ("mean", "scale", "weights"))
-    basis = BASES[settings["basis"]](**tensors)
-    return RidgeHead(KernelRidge(mean, scale, basis, weights, settings["gamma"], settings["first_column"]))
+    if settings["basis"] != "quadratic":
+        return RidgeHead(KernelRidge.from_state(settings, tensors))
+    weights = tensors.pop("weights")
+    return RidgeHead(QuadraticRidge(Terms(**tensors, first_column=settings["first_column"]), weights))
 
 
 @dataclass(frozen=True)
 class RidgeLearner:
     seed: int = 0
     versions: int = 1  # the block's columns are this many whole descriptions of a sample
-    keeps_samples: bool = True
-    quick: bool = False  # for side checks: middling settings instead of tuned ones, and a sample of a very large set
+    quick: bool = False  # for side checks: a middling penalty instead of a tuned one, and a sample of a very large set
     of_channels: bool = False  # the versions are channels, and not the features without and with mirror images
     can_use_gpu: ClassVar[bool] = False
 
     def fit(self, block: Array, part: TrainingPart) -> Fit:
-        from foldwise.stats.ridge import EXACT_SAMPLES, SETTINGS, Lesson, fit_ridge  # not needed to predict
+        from foldwise.stats.ridge import EXACT_SAMPLES, PENALTIES, Lesson, fit_ridge  # not needed to predict
 
         count = len(part.rows)
         some = some_rows(count, QUICK_SAMPLES if self.quick and len(block) > EXACT_SAMPLES else count, self.seed)
         fit = fit_ridge(
             block,
             Lesson(part.rows, part.truth, part.units, part.strata, part.target.design, part.target.loss).take(some),
-            settings=(QUICK_SETTINGS,) if self.quick else SETTINGS,
+            penalties=(QUICK_PENALTY,) if self.quick else PENALTIES,
             versions=self.versions,
-            keeps_samples=self.keeps_samples,
             seed=self.seed,
         )
-        chosen: dict[str, Any] = {"gamma": fit.model.gamma, "penalty": fit.penalty}
-        version = fit.model.first_column // len(fit.model.mean)
+        chosen: dict[str, Any] = {"penalty": fit.penalty}
+        version = fit.model.terms.first_column // len(fit.model.terms.mean)
         if self.versions > 1:
             chosen |= {"channel": version + 1} if self.of_channels else {"mirror_images": version > 0}
         return Fit(RidgeHead(fit.model), some[fit.held_out], fit.held_out_scores, chosen)

@@ -17,6 +17,7 @@ from foldwise.models import ridge
 from foldwise.models.contract import Fit, Inputs, TrainingPart
 from foldwise.stats.conformal import conformal_floor
 from foldwise.stats.projection import some_rows
+from foldwise.stats.quadratic import moments, standardised
 from foldwise.targets.predictions import Predictions
 
 RULER = "ruler"
@@ -55,7 +56,7 @@ class Ruler:
         terms = np.column_stack([of_ratios.held_out_scores[:, 0] * scales, scales]) / scales.mean()
         slope, offset = np.linalg.lstsq(terms, part.truth[known[of_ratios.held_out]])[0] / scales.mean()
         line = tuple(float(it / part.truth.std()) for it in (slope, offset, -part.truth.mean()))
-        stand_in = ridge.RidgeLearner(keeps_samples=False, quick=True).fit(inputs[MAIN], part)
+        stand_in = ridge.RidgeLearner(quick=True).fit(inputs[MAIN], part)
         assert isinstance(stand_in.head, ridge.RidgeHead)
         guesses = stand_in.held_out_scores[:, 0] * part.truth.std() + part.truth.mean()
         errors = np.abs(guesses - part.truth[stand_in.held_out])
@@ -104,15 +105,17 @@ class Ruler:
 
 def find_ruler(inputs: Inputs, part: TrainingPart) -> Ruler | None:
     """The column and power that clearly beat adding the columns to the image's score, on held-out units."""
-    from foldwise.stats.kernels import distances, rbf, standardiser  # not needed to predict
+    from foldwise.stats.kernels import distances, rbf  # not needed to predict
     from foldwise.stats.leaving_out import solve
     from foldwise.stats.table_ridge import Scaling
 
-    if not part.target.is_amount or len(part.rows) < FEWEST_SAMPLES or part.truth.min() < 0:
+    if not (part.target.is_amount and MAIN in inputs and CLINICAL in inputs):
+        return None
+    if len(part.rows) < FEWEST_SAMPLES or part.truth.min() < 0:
         return None
     part = part.take(some_rows(len(part.rows), TRIAL_SAMPLES))
     table = inputs[CLINICAL][part.rows]
-    standard = standardiser(inputs[MAIN], part.rows).standardise(inputs[MAIN][part.rows])
+    standard = standardised(inputs[MAIN][part.rows], *moments(inputs[MAIN], part.rows))
     kernel, columns = rbf(distances(standard, standard), 0.125) + 1, Scaling.of(table)(table)
     gains: dict[Ruler, float] = {}
     for column, own in enumerate(table.T):

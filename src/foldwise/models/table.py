@@ -9,7 +9,8 @@ from foldwise.arrays import Array, Floats
 from foldwise.embeddings.onnx_graph import Graph
 from foldwise.jobs.stored import State
 from foldwise.models.contract import Fit, Look, TrainingPart
-from foldwise.stats.table_ridge import FOLDS, Scaling, TableRidge, fit_table
+from foldwise.stats.table_ridge import CLIP, FOLDS, Scaling, TableRidge, fit_table
+from foldwise.words import tr
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,15 @@ class TableHead:
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
         return self.ridge.add_to_graph(graph, block)
+
+    def describe(self, inputs: str) -> str:
+        said = tr(
+            "an average of ridge regressions on {inputs}, standardised, clipped at {clip:g} SD and, where inner "
+            "validation favoured it, weighted by their correlation with the label",
+            inputs=inputs,
+            clip=CLIP,
+        )
+        return tr("{method}, with random Fourier features", method=said) if self.ridge.waves.any() else said
 
     def state(self) -> State:
         tensors = vars(self.ridge) | vars(self.ridge.scaling)
@@ -45,6 +55,6 @@ class TableLearner:
 
         folds = inner_folds(part.strata, part.units, self.seed, FOLDS)
         ridge, held_out = fit_table(
-            block[part.rows], part.truth, folds, part.target.design, part.target.loss, self.seed
+            part.without_rare_columns(block), part.truth, folds, part.target.design, part.target.loss, self.seed
         )
         return Fit(TableHead(ridge), np.arange(len(held_out)), held_out)

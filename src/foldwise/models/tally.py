@@ -12,6 +12,7 @@ from foldwise.jobs.stored import State
 from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.stats.projection import blocks
 from foldwise.stats.tally import Tally
+from foldwise.words import tr
 
 INNER_FOLDS, FEWEST_UNITS = 3, 60
 STEPS = 400
@@ -35,6 +36,9 @@ class TallyHead:
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
         return self.tally.add_to_graph(graph, block)
+
+    def describe(self, inputs: str) -> str:
+        return tr("small neural networks that sum a local density over {inputs}", inputs=inputs)
 
     def state(self) -> State:
         return {"kind": "tally"}, dict(vars(self.tally))

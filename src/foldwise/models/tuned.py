@@ -10,9 +10,15 @@ from foldwise.arrays import Array, Floats
 from foldwise.embeddings.covering import as_heat, covered_pixels
 from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.models.network import GraphHead
+from foldwise.words import tr
 
 
 class TunedHead(GraphHead):
+    def describe(self, inputs: str) -> str:
+        return tr(
+            "an ImageNet ResNet-18, fine-tuned on {inputs} with flips, shifts and changes of brightness", inputs=inputs
+        )
+
     def drops(self, look: Look, block: str) -> Floats:
         (picture,) = look.whole(block)
         return as_heat((self.scores(picture[None, None]) - self.scores(covered_pixels(picture)[:, None]))[np.newaxis])

@@ -19,6 +19,7 @@ from foldwise.networks.training.checkpoints import snapshot
 from foldwise.networks.training.classifier import Classifier
 from foldwise.networks.training.devices import pick_device
 from foldwise.networks.training.seeding import seeded
+from foldwise.words import tr
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class NetworkHead:
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
         return graph.include(self._graph(), block)
+
+    def describe(self, inputs: str) -> str:
+        return tr("a neural network trained on {inputs}", inputs=inputs)
 
     def _graph(self) -> Any:
         """From "pixels", float (samples, views, *size, channels), to "scores"."""

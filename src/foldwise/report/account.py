@@ -8,6 +8,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.embeddings.embedding import Embedding
 from foldwise.evaluation.correcting import Review
 from foldwise.evaluation.scorecard import Scorecard
+from foldwise.models.blend import Blend
 from foldwise.models.predictor import Record
 from foldwise.report.blocks import Card
 from foldwise.report.case_answers import Leads
@@ -37,6 +38,7 @@ class Account:
     heat_maps: tuple[Card, ...] = ()
     warnings: tuple[str, ...] = ()
     overlap: str | None = None  # on outside data: what the comparison with the training patients found
+    blend: Blend | None = None  # of the kept model, or the tested one
     review: Review | None = None  # with --corrections
 
     @property

@@ -9,6 +9,7 @@ from PIL import Image
 from foldwise.data.dataset import Dataset
 from foldwise.data.names import safe_names, stem
 from foldwise.jobs.files import atomic
+from foldwise.models.explaining import shows_what_adds
 from foldwise.models.model import Model
 from foldwise.report.blocks import Card
 from foldwise.report.case_answers import Leads, to_explain
@@ -32,7 +33,7 @@ def heat_map_cards(model: Model, dataset: Dataset, tested: Predictions, leads: L
             if shown := to_explain(model, dataset, row, leads):
                 pixels, heat = shown[0].evidence(shown[1].source, {output: sign})
                 pictures = overlay(pixels, heat[output], HEIGHT)
-                adds = shown[0].predictor.blend.shows_what_adds
+                adds = shows_what_adds(shown[0].predictor.blend)
                 title = (
                     tr("{answer}; here orange marks what adds to the measurement", answer=caption) if adds else caption
                 )

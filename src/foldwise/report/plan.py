@@ -10,7 +10,7 @@ from foldwise.splitters.folds import Folds
 from foldwise.splitters.table import reason_for
 from foldwise.words import later
 
-WHY_THE_PROBE = later("Kernel ridge on frozen features needs little data, and tunes itself inside each fold.")
+WHY_THE_PROBE = later("Ridge regression on frozen features needs little data, and tunes itself inside each fold.")
 
 
 @dataclass(frozen=True)

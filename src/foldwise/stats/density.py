@@ -6,12 +6,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints, Nodes
+from foldwise.stats.aggregates import FEWEST_PATIENTS, shared_directions
 from foldwise.stats.gaussians import Mixture
-from foldwise.stats.projection import Scaling, blocks, main_directions, some_rows
+from foldwise.stats.projection import Scaling, blocks, some_rows
 
 MOST_ROWS = 6000
 MOST_DIRECTIONS = 256
-ROWS_PER_DIRECTION = 6
 MIXTURE_DIRECTIONS = 16
 SHRINKAGE = 0.1  # of the mean variance along the directions
 
@@ -31,26 +31,21 @@ class Density:
     mixture: Mixture
 
     @classmethod
-    def fit(cls, features: Floats, labels: Ints, rows: Ints, seed: int) -> "Density":
-        from foldwise.stats.mixture import fit_mixture  # slow to load, and not needed to predict
-
+    def fit(cls, features: Floats, labels: Ints, units: Ints, rows: Ints, seed: int) -> "Density":
+        """It is stored with the model, so no direction, class or component rests on fewer than ten patients."""
         rows = rows[some_rows(len(rows), MOST_ROWS, seed)]
         sample = features[rows]
         scaling = Scaling.of(sample)
         scaled = scaling(sample)
-        directions = main_directions(scaled, int(np.clip(len(rows) // ROWS_PER_DIRECTION, 2, MOST_DIRECTIONS)), seed)
+        directions = shared_directions(scaled, units[rows], MOST_DIRECTIONS, seed)
         along, rest = _split(scaled, directions)
         spread = along.var(axis=0)
         rest_variance = rest.mean() / max(len(directions) - len(spread), 1)
         variances = np.append(spread, rest_variance).clip(min=1e-3)
 
-        one_hot = labels[rows, None] == np.unique(labels[rows])
-        shares = one_hot.mean(axis=0)
-        # The directions are uncorrelated, so ridge regression needs no solver.
-        slopes = along.T @ (one_hot - shares) / len(rows) / (variances[:-1] + SHRINKAGE * spread.mean())[:, None]
-        main = along[:, :MIXTURE_DIRECTIONS]
-        mixture = fit_mixture(main, seed=seed, max_components=6, starts=1, max_axes=MIXTURE_DIRECTIONS)
-        return cls(scaling.centre, scaling.scale, directions, variances, np.vstack([slopes, shares]), mixture)
+        class_weights = _class_fit(along, labels[rows], units[rows], variances[:-1] + SHRINKAGE * spread.mean())
+        mixture = _mixture(along[:, :MIXTURE_DIRECTIONS], units[rows], seed)
+        return cls(scaling.centre, scaling.scale, directions, variances, class_weights, mixture)
 
     def measure(self, features: Floats, rows: Ints | None = None) -> Floats:
         """(samples, 2): minus the log-likelihood for each column, up to a constant; and how ill the best class fits."""
@@ -80,12 +75,6 @@ class Density:
         misfit = graph.op("Sub", 1.0, graph.op("Clip", graph.op("ReduceMax", fits, [1]), 0.0, 1.0))
         return graph.op("Concat", graph.op("Div", surprise, float(len(self.centre))), misfit, axis=1)
 
-    def places(self, features: Floats) -> Floats:
-        """(samples, 2), along the two main directions."""
-        scaling, plane = Scaling(self.centre, self.scale), self.directions[:, :2]
-        places = np.concatenate([scaling(features[some]) @ plane for some in blocks(len(features))])
-        return np.pad(places, ((0, 0), (0, 2 - plane.shape[1])))
-
     def tensors(self) -> dict[str, Array]:
         own = {it.name: np.ascontiguousarray(getattr(self, it.name)) for it in fields(self)[:-1]}
         return own | {f"mixture_{name}": tensor for name, tensor in self.mixture.tensors().items()}
@@ -104,3 +93,27 @@ class Density:
 def _split(scaled: Floats, directions: Floats) -> tuple[Floats, Floats]:
     along = scaled @ directions
     return along, np.maximum(np.einsum("ij,ij->i", scaled, scaled) - (along**2).sum(axis=1), 0)
+
+
+def _patients(kinds: Ints, units: Ints) -> Ints:
+    """For each kind, from 0."""
+    return np.bincount(np.unique(np.column_stack([kinds, units]), axis=0)[:, 0])
+
+
+def _class_fit(along: Floats, labels: Ints, units: Ints, variances: Floats) -> Floats:
+    common = np.flatnonzero(_patients(labels, units) >= FEWEST_PATIENTS)
+    if len(common) < 2:  # then every sample fits
+        return np.vstack([np.zeros((len(variances), 1)), 1])
+    one_hot, along = labels[np.isin(labels, common), None] == common, along[np.isin(labels, common)]
+    shares = one_hot.mean(axis=0)
+    # The directions are nearly uncorrelated, so ridge regression needs no solver.
+    return np.vstack([along.T @ (one_hot - shares) / len(along) / variances[:, None], shares])
+
+
+def _mixture(main: Floats, units: Ints, seed: int, most: int = 6) -> Mixture:
+    from foldwise.stats.mixture import fit_mixture  # slow to load, and not needed to predict
+
+    mixture = fit_mixture(main, seed=seed, max_components=most, starts=1, max_axes=MIXTURE_DIRECTIONS)
+    count, patients = len(mixture.weights), _patients(mixture.components(main), units)
+    is_shared = count == 1 or np.count_nonzero(patients >= FEWEST_PATIENTS) == count
+    return mixture if is_shared else _mixture(main, units, seed, count - 1)

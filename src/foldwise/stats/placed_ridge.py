@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Nodes
-from foldwise.stats.kernels import CLIP
+from foldwise.stats.quadratic import CLIP
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import numpy as np
 from scipy import linalg
 
 from foldwise.arrays import Array, Floats, Ints
-from foldwise.stats.kernels import CLIP
 from foldwise.stats.leaving_out import solve_known
 from foldwise.stats.placed_ridge import PlacedRidge
 from foldwise.stats.projection import blocks, some_rows
+from foldwise.stats.quadratic import CLIP
 from foldwise.stats.ridge import Lesson
 
 WEIGHTINGS, LEAST_SHARE = 12, 0.04  # a fainter one would cost as much time as any, and change nothing

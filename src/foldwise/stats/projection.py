@@ -42,9 +42,9 @@ class Scaling:
         return (np.asarray(features, dtype=np.float32) - self.centre) / self.scale
 
 
-def main_directions(centred: Floats, count: int, seed: int = 0) -> Floats:
+def main_directions(centred: Floats, count: int, seed: int = 0, passes: int = 1) -> Floats:
     """(columns, at most `count`), orthonormal."""
     from sklearn.utils.extmath import randomized_svd  # slow to load, and not needed to predict
 
     count = min(count, *centred.shape)
-    return np.ascontiguousarray(randomized_svd(centred, count, n_iter=1, random_state=seed)[2].T)
+    return np.ascontiguousarray(randomized_svd(centred, count, n_iter=passes, random_state=seed)[2].T)

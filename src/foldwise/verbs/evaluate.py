@@ -107,6 +107,7 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
         card=card,
         leads=leads,
         reader=model.reader,
+        blend=model.predictor.blend,
         heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
         warnings=(*warnings, *overlap.warnings, *[drifted.line] * (drifted.drifted is not False)),
         overlap=overlap.sentence,

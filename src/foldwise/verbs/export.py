@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from foldwise.models.case_export import CROP_PIXELS, input_shape, trial_case
 from foldwise.models.export import export_model, graph_inputs, graph_outputs
 from foldwise.models.folder import open_model
 from foldwise.models.model import Model, inputs_of
+from foldwise.models.predictor import TOO_FEW_TO_SHARE
 from foldwise.options import verbs
 from foldwise.options.request import verb
 
@@ -27,9 +29,11 @@ CHECKED_SAMPLES = 5
 class Export:
     path: Path
     largest_difference: float  # from `predict`, in probability, or in a value or rarity relative to its size
+    warnings: tuple[str, ...] = ()  # why the file should not be shared
 
     def __repr__(self) -> str:
-        return f"Wrote {self.path}. On test pictures it is within {self.largest_difference:.1g} of `foldwise predict`."
+        done = f"Wrote {self.path}. On test pictures it is within {self.largest_difference:.1g} of `foldwise predict`."
+        return "\n".join([done, *self.warnings])
 
 
 @verb(verbs.Export)
@@ -58,7 +62,17 @@ def export(request: verbs.Export) -> Export:
         with atomic(staging / path.name) as scratch:
             scratch.write_bytes(content)
         ledger.publish(staging, last=path.name)
-    return Export(path, difference)
+    return Export(path, difference, tuple(_sharing_warnings(stored)))
+
+
+def _sharing_warnings(model: Model) -> Iterator[str]:
+    if model.holds_patients:
+        yield (
+            "Do not share this file or its model folder. They come from foldwise 0.3.0 or earlier, whose models can "
+            "give away their training patients' diagnoses, columns and pictures. Train the model again first."
+        )
+    if TOO_FEW_TO_SHARE in model.predictor.record.warnings:
+        yield str(TOO_FEW_TO_SHARE)
 
 
 def _largest_difference(model: Model, content: bytes) -> float:

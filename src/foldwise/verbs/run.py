@@ -26,7 +26,7 @@ from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
-from foldwise.models.folder import save_model
+from foldwise.models.folder import save_fingerprints, save_model
 from foldwise.models.learners import ModelChoice
 from foldwise.models.model import Model
 from foldwise.models.predictor import Predictor
@@ -94,6 +94,7 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     assessed = assess(without_readers(surveyed, request), own, job.stages, request.seed)
     model = _finish_model(choice, predictor, surveyed, folds, assessed.audit.rarity)
     save_model(model, job.staging / "model", bundle=request.bundle)
+    save_fingerprints(model, job.staging / "model")
     write_patients(dataset, folds, job.staging, job.key)
 
     leads = leads_of(model, surveyed.seen, tested)
@@ -113,6 +114,7 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
         balanced=tuple(balanced_columns(request)),
         leads=leads,
         reader=model.reader,
+        blend=predictor.blend,
         heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
         warnings=surveyed.cautions,
         review=compare_with_first(first, dataset, folds, tested, judge) if first else None,

@@ -4,51 +4,38 @@ from collections.abc import Iterator
 
 from foldwise.cases.cropping import MARGIN
 from foldwise.cases.reader import CaseReader
-from foldwise.words import later, listed, tr
-
-WORST_ONE = {
-    "image": later("A multiple-instance model scored each case by its most suspicious image."),
-    "region": later("A multiple-instance model scored each case by its most suspicious region."),
-    "tile": later("A multiple-instance model scored each case by its most suspicious tile."),
-}
+from foldwise.words import listed, tr
 
 
 def case_sentences(reader: CaseReader) -> Iterator[str]:
     layout = reader.layout
     if layout.has_cases:
         yield tr("The images of a case shared one label, and got one prediction.")
-    if len(layout.views) > 1:
-        yield tr(
-            "Each view ({views}) was scored on its own, and all were scored together by their mean features and each "
-            "one's difference from that.",
-            views=listed(layout.views),
+        yield (
+            tr("Features were averaged over the images of each view.")
+            if len(layout.views) > 1
+            else tr("Their features were averaged.")
         )
-    elif layout.has_cases:
-        yield tr("Their features were averaged.")
-    yield from _closer_looks(reader)
-    yield from (WORST_ONE[it.look] for it in reader.pools if it.how == "each")
+    yield from _crops(reader)
     if reader.columns:
         yield tr(
-            "These clinical variables were scored by ridge regression, alone and together with the image: {names}. "
-            "Categories became indicators. A missing value took the training mean, and had an indicator of its own.",
+            "The clinical variables were {names}. Categories became indicators. A missing value took the training "
+            "mean, and had an indicator of its own.",
             names=listed(it.name for it in reader.columns),
         )
-    yield tr("The scores of these models were blended, by weights from inner validation.")
 
 
-def _closer_looks(reader: CaseReader) -> Iterator[str]:
+def _crops(reader: CaseReader) -> Iterator[str]:
     if reader.layout.tile:
-        yield tr(
-            "Images were also cut into tiles of {side} pixels, whose features were averaged.", side=reader.layout.tile
-        )
+        yield tr("Images were also cut into tiles of {side} pixels.", side=reader.layout.tile)
     elif reader.layout.has_regions:
         yield tr(
             "Each marked region [drawn by whom, and whether blind to the label] was cropped with a margin of "
-            "{margin:.0%} on each side, and was scored in the same way as the whole image.",
+            "{margin:.0%} on each side, and its features were computed as for the whole image.",
             margin=MARGIN,
         )
     if reader.measures:
         yield tr(
-            "Ridge regression scored {count:,} measures of the regions' size, shape and intensity.",
+            "The regions' size, shape and intensity gave {count:,} measurements.",
             count=len(reader.measures),
         )

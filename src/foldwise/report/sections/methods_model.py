@@ -1,32 +1,42 @@
 """The methods' account of the model: its inputs, how it was fitted, and how it answers."""
 
-import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from foldwise.cases.reader import CLINICAL
+from foldwise.cases.pooling import ANY
+from foldwise.cases.reader import (
+    CLINICAL,
+    IMAGE_WITH_CLINICAL,
+    LAYOUT_WITH_CLINICAL,
+    MEASURES,
+    MEASURES_WITH_CLINICAL,
+    CaseReader,
+)
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import (
     CHANNELS,
     CLOSER,
     CLOSER_LAYOUT,
     LAYOUT,
+    MAIN,
     PATCHES,
     RADIAL,
     SECOND,
     SPOTS,
-    TALLY,
     TUNED,
+    block_read_by,
 )
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.models.ruler import RULER
+from foldwise.models.blend import Blend
+from foldwise.models.gaps import STAND_IN, GapHead
 from foldwise.report.account import Account
 from foldwise.report.plan import Plan
 from foldwise.report.references import cite, works_on
 from foldwise.report.sections.data import input_size
 from foldwise.report.sections.methods_cases import case_sentences
-from foldwise.words import later, listed, tr
+from foldwise.words import and_joined, later, listed, tr, translated
 
 INTENSITIES = {
     "percentiles": later("Intensities were scaled by each sample's own percentiles."),
@@ -40,29 +50,51 @@ RECIPE = {
     "learning_rate": later("learning rate {value}"),
     "loss": later("loss {value}"),
 }
-MEMBERS = {
-    LAYOUT: later("ridge regression on a grid of one middle layer's features, whose places were weighted in training"),
-    TALLY: later("small networks that add up a share for each place of that grid"),
-    CLOSER: later(
-        "kernel ridge regression on an enlarged window, placed where the training part's labels showed the signal"
-    ),
-    CLOSER_LAYOUT: later("ridge regression on the grid of an enlarged window, which the training part chose"),
-    CHANNELS: later("the same regression on the features of the channel that told most in training"),
-    SPOTS: later("the same regression on the most striking bright and dark spots of each size"),
-    SECOND: later("the same regression on features of a frozen {name} network"),
-    RADIAL: later("the same regression on each plane's radial profile of intensity and contrast"),
-    PATCHES: later("attention-pooling networks trained on the frozen patch tokens"),
-    TUNED: later("an ImageNet ResNet-18, fine-tuned on flipped, shifted and relit pictures where that helped"),
+# What each block holds. Its head says what is done with it.
+INPUTS = {
+    MAIN: later("the pooled features"),
+    LAYOUT: later("the patch features of a middle layer"),
+    PATCHES: later("the patch features of three layers"),
+    CLOSER: later("the pooled features of an enlarged window chosen in training"),
+    CLOSER_LAYOUT: later("the patch features of an enlarged window chosen in training"),
+    CHANNELS: later("the pooled features of the most predictive channel"),
+    SPOTS: later("the strongest bright and dark blob responses at three scales"),
+    SECOND: later("the pooled features of a frozen {name} network"),
+    RADIAL: later("the radial profiles of intensity and contrast"),
+    TUNED: later("the images"),
+    MEASURES: later("the region measurements"),
+    CLINICAL: later("the clinical variables"),
+    MEASURES_WITH_CLINICAL: later("the region measurements together with the clinical variables"),
+    IMAGE_WITH_CLINICAL: later("the pooled features"),
+    LAYOUT_WITH_CLINICAL: later("a third of the patch features of a middle layer"),
 }
+WITHIN = {
+    ("image", "each"): later("{inputs} of each image"),
+    ("region", "each"): later("{inputs} of each region"),
+    ("tile", "each"): later("{inputs} of each tile"),
+    ("region", "mean"): later("{inputs} of the region"),
+    ("tile", "mean"): later("{inputs} averaged over the tiles"),
+    ("image", "changes"): later("{inputs} of all views with their differences"),
+    ("region", "changes"): later("{inputs} of the region in all views with their differences"),
+    ("tile", "changes"): later("{inputs} of the tiles in all views with their differences"),
+}
+INPUTS_GO_HERE = "\0"
+WORKS_BY_BLOCK = {PATCHES: "attention", TUNED: "resnet"}
 WORKS_BY_TARGET = {"grades": ("ordinal", "kappa"), "values": ("conformal",)}
 
 
 def model_sentences(account: Account, card: Scorecard) -> Iterator[str]:
     plan, target = account.plan, account.dataset.target
     yield from _inputs(plan.network_preprocessing or plan.preprocessing)
-    yield from _network(plan) if plan.network_preprocessing else _probe(plan)
-    yield from case_sentences(account.reader) if account.reader else ()
-    yield from _rulers(account)
+    if plan.network_preprocessing:
+        yield from _network(plan)
+    else:
+        assert account.blend
+        yield from _backbone(plan, (account.kept.chosen if account.kept else next(iter(plan.chosen.values()))))
+        yield from case_sentences(account.reader) if account.reader else ()
+        yield from blend_sentences(account.blend, account.reader, plan.backbone)
+        if len(account.records) > 1:
+            yield tr("The same procedure was repeated in every fold, where it could keep other components.")
     yield tr("Scaling, tuning and calibration used training data only, split by unit.")
     yield cite(target.method, *WORKS_BY_TARGET.get(target.kind, ()))
     if card.wanted_sensitivity:
@@ -75,21 +107,58 @@ def model_sentences(account: Account, card: Scorecard) -> Iterator[str]:
         yield cite(sets, "conformal")
 
 
-def _rulers(account: Account) -> Iterator[str]:
-    found = Counter(
-        (ruler["column"], ruler["power"]) for it in account.plan.chosen.values() if (ruler := it.get(RULER))
-    )
-    for (column, power), count in found.items():
-        assert account.reader
-        yield tr(
-            'In {count} of {fits} fits, inner validation chose to learn the label divided by "{name}" to the power of '
-            "{power}, and to multiply the answer back. Where that value was missing, a model of the image alone "
-            "answered, with a wider prediction interval.",
-            count=count,
-            fits=len(account.plan.chosen),
-            name=account.reader.tables[CLINICAL][column],
-            power=power,
+def blend_sentences(blend: Blend, reader: CaseReader | None, backbone: dict[str, Any]) -> Iterator[str]:
+    """Only what this very model holds. Heads of one method share a clause, and so do the views of one input."""
+    views: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, head in blend.heads.items():
+        inputs, view = _read_by(name, reader, backbone)
+        views[head.describe(INPUTS_GO_HERE)][inputs] += view
+
+    def clause(method: str) -> str:
+        each = (
+            tr("{inputs} ({views})", inputs=name, views=listed(it)) if it else name
+            for name, it in views[method].items()
         )
+        return method.replace(INPUTS_GO_HERE, translated(and_joined(each)))
+
+    methods, works = (
+        tr("; ").join(map(clause, views)),
+        [it for name, it in WORKS_BY_BLOCK.items() if name in blend.heads],
+    )
+    if len(blend.heads) == 1:
+        said = tr("The model was {method}.", method=methods)
+    else:
+        said = tr(
+            "The model was a weighted sum of {count} components, with weights from inner validation: {methods}.",
+            count=len(blend.heads),
+            methods=methods,
+        )
+    yield cite(said, "ridge", *works)
+    available = tr("the pooled features of the available images")
+    stand_ins = [it.heads[STAND_IN] for it in blend.heads.values() if isinstance(it, GapHead) and STAND_IN in it.heads]
+    if stand_ins:
+        yield tr("A missing view or region was replaced by {method}.", method=stand_ins[0].describe(available))
+    if blend.ruler and blend.ruler.stand_in and reader:
+        yield tr(
+            'The label was modelled relative to "{name}" to the power of {power}. Where that value was missing, the '
+            "answer came from {method}, with a wider prediction interval.",
+            name=reader.tables[CLINICAL][blend.ruler.column],
+            power=blend.ruler.power,
+            method=blend.ruler.stand_in.describe(available),
+        )
+
+
+def _read_by(head: str, reader: CaseReader | None, backbone: dict[str, Any]) -> tuple[str, list[str]]:
+    """What a head reads, and in which view if in only one."""
+    pool = next((it for it in reader.pools if it.name == head), None) if reader else None
+    block = pool.block if pool else block_read_by(head)
+    inputs = tr(INPUTS[block], name=(backbone["second"] or {}).get("name"))
+    if backbone["sha256"] is None and block in (MAIN, IMAGE_WITH_CLINICAL):
+        inputs = tr("the pixel values")
+    if not (reader and pool):
+        return inputs, []
+    within = WITHIN.get((pool.look, pool.how))
+    return tr(within, inputs=inputs) if within else inputs, [] if pool.view == ANY else [reader.layout.views[pool.view]]
 
 
 def _inputs(preprocessing: Preprocessing) -> Iterator[str]:
@@ -107,36 +176,17 @@ def _network(plan: Plan) -> Iterator[str]:
         yield tr("It was trained with these settings: {settings}.", settings=settings)
 
 
-def _probe(plan: Plan) -> Iterator[str]:
-    name = plan.backbone["name"]
+def _backbone(plan: Plan, chosen: dict[str, Any]) -> Iterator[str]:
     if plan.backbone["sha256"] is None:
-        pixels = tr(
-            "Pixel values were standardised and scored by RBF kernel ridge regression, approximated by random features."
-        )
-        yield cite(pixels, "ridge")
-    else:
-        frozen = tr("Features came from a pretrained {name} network, whose weights stayed frozen.", name=name)
-        yield cite(frozen, *works_on(name))
-        if blocks := plan.backbone.get("blocks"):
-            yield tr("They were taken from its first {count} blocks.", count=blocks)
-        yield cite(tr("They were standardised and scored by RBF kernel ridge regression."), "ridge")
+        return
+    name = plan.backbone["name"]
+    frozen = tr("Features came from a pretrained {name} network, whose weights stayed frozen.", name=name)
+    yield cite(frozen, *works_on(name))
+    if blocks := plan.backbone.get("blocks"):
+        yield tr("They were taken from its first {count} blocks.", count=blocks)
     if (size := tuple(plan.backbone.get("look_size", ()))) and size != plan.preprocessing.size:
         yield tr(
             "The network saw each picture shrunk to {size}.", size=input_size(replace(plan.preprocessing, size=size))
         )
-    if plan.backbone["mirrored"]:
-        yield tr("Features were averaged over mirror images where inner validation favoured it.")
-    yield from _other_members(plan)
-
-
-def _other_members(plan: Plan) -> Iterator[str]:
-    """With cases, a block's name is within that of each pool that it gives."""
-    used = {name for chosen in plan.chosen.values() for name in chosen.get("weights", ())}
-    blocks = [block for block in MEMBERS if any(re.fullmatch(rf"(\w+: )?{block}( of .*)?", it) for it in used)]
-    if blocks:
-        second = (plan.backbone["second"] or {}).get("name")
-        blended = tr(
-            "Its scores were blended, by weights from inner validation, with those of {others}.",
-            others=tr(", and of ").join(tr(MEMBERS[it], name=second) for it in blocks),
-        )
-        yield cite(blended, *["attention"] * (PATCHES in blocks), *["resnet"] * (TUNED in blocks))
+    if chosen.get("mirror_images") and MAIN in chosen.get("weights", [MAIN]):
+        yield tr("The pooled features were averaged over mirror images.")
