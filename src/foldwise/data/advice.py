@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from foldwise.data import finding
@@ -19,7 +20,7 @@ from foldwise.data.losses import require_learnable
 from foldwise.data.names import EXTENSION, found_in, listed, part_named, quoted, stem, words
 from foldwise.data.reading import find_samples, label_samples
 from foldwise.data.sample import Reading, Undecided
-from foldwise.data.tables.headings import LABEL_WORDS, has_word
+from foldwise.data.tables.headings import LABEL_WORDS, has_word, names_group
 from foldwise.data.tables.matching import Matcher
 from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
@@ -28,7 +29,7 @@ from foldwise.words import counted
 
 MOST_TRIED = 6  # tables, or places for masks
 MOST = 0.8  # of the samples: regions or views that fewer have are not recommended
-MOST_VIEWS, FEWEST_CASES = 12, 10
+MOST_VIEWS, FEWEST_CASES, MANY_IMAGES = 12, 10, 4
 SCALE_WORDS = {"pixel", "spacing", "zoom", "magnification"}
 ORDERED_WORDS = {"grade", "grading", "stage", "severity", "分级", "分期"}
 
@@ -129,7 +130,7 @@ class Adviser:
         folders = Counter("/".join(it.folders) for it in attempt.reading.usable)
         classes = set(map(spelling_key, dataset.labels or ()))
         is_below_classes = classes.isdisjoint(spelling_key(it.rpartition("/")[2]) for it in folders)
-        case = attempt.reading.case_column
+        case = attempt.reading.case_column or _column_of_cases(dataset)
         if not attempt.reading.columns and is_below_classes and FEWEST_CASES <= len(folders) <= len(dataset) / 2:
             case = FOLDER
         if case and (found := (after := self._adding(attempt, case=case)).dataset) and len(found) == len(dataset):
@@ -223,6 +224,19 @@ class Adviser:
             else attempt
         )
         return after if after.dataset else attempt
+
+
+def _column_of_cases(dataset: Dataset) -> str | None:
+    """Where each file has a row: the finest kind of id whose many images, such as slices, share one label."""
+    ids = [name for name in map(str, dataset.columns) if names_group(name)]
+    sizes = {name: Counter(dataset.columns[name]) for name in ids}
+    fitting = [
+        name
+        for name, counts in sizes.items()
+        if len(counts) >= FEWEST_CASES and median(counts.values()) >= MANY_IMAGES
+        if len(set(zip(dataset.columns[name], dataset.labels or (), strict=True))) == len(counts)
+    ]
+    return max(fitting, key=lambda it: len(sizes[it]), default=None)
 
 
 def _adds_groups(after: Dataset | None, before: Dataset) -> bool:

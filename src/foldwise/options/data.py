@@ -31,9 +31,9 @@ class CaseOptions:
     view_pattern: str | None = None
     """A regular expression that finds the view in the file name or, failing that, the relative path."""
     masks: str | Any = None
-    """Where the masks are: "auto" for beside the images, a folder, or the columns that name them."""
+    """Where the masks are: "auto" for among the data, a folder, a file of annotations, columns, or an .npz array."""
     boxes: File = File()
-    """A table of boxes to look at. If it is also the table of labels, each box is a sample."""
+    """Boxes to look at: a table, or annotations (a file, a folder or "auto"). If also the labels, each is a sample."""
     structures: Listed[str] = Listed()
     """Use only these structures of the masks, by name or by value."""
     slice_order: Literal["files", "positions"] | None = None
