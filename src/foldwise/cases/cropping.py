@@ -48,6 +48,7 @@ class Cropper:
         self._members = {it.id: it for row in range(len(images)) for it in images.members(row)}
         self._tile, self._preprocessing = images.layout.tile, preprocessing
         self._schema = images.layout.mask_schema
+        self._checks_fit = self._schema and not self._schema.trusted and not images.layout.boxes
         self._opened = LastOpened()
         self._digest = cache(lambda name: self._members[name].source.digest())
         self._small = lru_cache(KEPT_CROPS)(lambda name, box: self._cropped(name, box).load())
@@ -101,7 +102,7 @@ class Cropper:
             )
 
     def _check_fit(self, marked: list[Member]) -> None:
-        if not self._schema or self._schema.trusted or not self._schema.structures or len(marked) < FEWEST_IMAGES:
+        if not self._checks_fit or len(marked) < FEWEST_IMAGES:
             return
         members = [marked[at] for at in spread_out(len(marked))]
         tried, keys = [(it.source, it.region) for it in members if it.region], list(map(self._key, members))

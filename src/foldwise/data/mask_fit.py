@@ -47,10 +47,8 @@ class Edges:
         box = tuple((start - start % it, stop) for (start, stop), it in zip(box, self.step, strict=True))
         labels = np.zeros([stop - start for start, stop in box], np.uint8)
         labels[within(outline.box, box)] = outline.labels
-        slopes = np.stack(
-            [_gradient(_shrunk(labels == it, self.step), self.cell) for it in np.unique(labels)[1:]]
-            or [np.zeros((*_shrunk(labels, self.step).shape, len(box)))]
-        )
+        codes = range(1, labels.max() + 1)
+        slopes = np.stack([_gradient(_shrunk(labels == it, self.step), self.cell) for it in codes])
         weights = (slopes**2).sum(axis=-1)
         if not weights.any():
             raise UnreadableSample("its mask has no border")

@@ -25,6 +25,9 @@ def on_grid(outline: Outline, mapping: Mapping, shape: tuple[int, ...]) -> Outli
     box, labels, rank = outline.box, outline.labels, len(matrix)
     if len(box) < rank:
         box, labels = ((0, 1), *box), labels[None]
+    is_unmoved = np.allclose(matrix, np.eye(rank), atol=1e-3) and abs(offset).max() < 0.1
+    if is_unmoved and len(shape) == len(outline.box) == rank and (np.array(box)[:, 1] <= shape).all():
+        return outline
     shape, is_flat = (1, *shape)[-rank:], len(shape) < rank
     corners = np.linalg.solve(matrix, (np.array(list(product(*box))) - 0.5 - offset).T).round(3) + 0.5
     if (moved := clipped(corners.min(axis=1), corners.max(axis=1), shape)) is None:
@@ -47,13 +50,13 @@ def to_mask(mask: Header, image: Header, schema: MaskSchema | None) -> Mapping:
     if mask.place and image.place:
         return _by_position(mask, image.place, image.shape, schema is not None)
     if mask.kind == image.kind == "image" or (image.kind == "volume" and not image.place):
-        return _by_proportion(mask, image)
+        return _by_proportion(mask, image, is_strict=schema is not None)
     if image.place:
         return _by_file_order(mask, image.place, image.shape, schema)
     # A volume on a picture: one slice, as ITK saves what was drawn on it, or the series that it is a slice of.
     stored = mask.place.as_stored(mask.shape) if mask.place else mask.shape
     is_cropped = mask.place and stored[1:] != image.shape and abs(mask.place.matrix[:3, 3]).max() > 0
-    if mask.place and (is_cropped or (stored[0] > 1 and image.plane)):
+    if mask.place and (is_cropped or (image.plane and (stored[0] > 1 or mask.file_type == "DICOM"))):
         down, across = image.spacing or (1.0, 1.0)
         lying = Place(((0, 0, across, 0), (0, down, 0, 0), (1, 0, 0, 0)), (2, 1, 0), (False,) * 3)
         return _by_position(mask, image.plane or lying, (1, *image.shape), True)
@@ -83,28 +86,36 @@ def _by_position(mask: Header, place: Place, shape: tuple[int, ...], tries_qform
             matrix, offset = between(mask.place.matrix, place.matrices[-1])
     centre = matrix @ (np.array(shape) / 2) + offset - np.array(mask.shape) / 2
     # A mask that was saved without its scan's header has the right size in the wrong place.
-    if sorted(mask.shape) == sorted(shape) and (abs(centre) > 1 + np.array(mask.shape) / 10).any():
+    is_alike = sorted(mask.shape) == sorted(shape) and min(shape) > 1
+    if is_alike and (abs(centre) > 1 + np.array(mask.shape) / 10).any():
         raise UnreadableSample(f"its mask has its size but lies elsewhere. {KEEP_THE_HEADER}")
     return matrix, offset
 
 
-def _by_proportion(mask: Header, image: Header) -> Mapping:
+def _by_proportion(mask: Header, image: Header, is_strict: bool = True) -> Mapping:
     own = (1, *mask.shape) if mask.kind == "image" and image.shape[:-2] == (1,) else mask.shape
     ratios = np.array(own) / image.shape if len(own) == len(image.shape) else np.array([np.nan])
-    if not np.ptp(ratios[-2:]) <= SAME_SHAPE * ratios.max():
+    if not _covers(ratios, 0, is_strict):
         raise _other_proportions(mask.shape, image.shape)
     return np.diag(ratios), (ratios - 1) / 2
 
 
+def _covers(ratios: Floats, across: int, is_strict: bool) -> bool:
+    """A mask may have been resized. One that differs only in its number of slices has more likely lost some."""
+    in_plane = np.delete(ratios, across) if len(ratios) == 3 else ratios
+    lacks_slices = is_strict and (in_plane == 1).all() and (ratios != 1).any()
+    return bool(np.ptp(in_plane) <= SAME_SHAPE * ratios.max() and not lacks_slices)
+
+
 def _by_file_order(mask: Header, place: Place, shape: tuple[int, ...], schema: MaskSchema | None) -> Mapping:
     """An array states no orientation, and so is taken to run along the axes of its scan's file."""
-    if place.resampled:
+    if place.resampled or (schema is None and (place.file_axes != (2, 1, 0) or any(place.backwards))):
         raise UnreadableSample("its mask states no orientation. Save the mask in the scan's format, with its header")
     axes = (schema and schema.axes) or "zyx"
     turn, start = _to_file(place.numbered(schema and schema.slice_order), shape, axes)
     own, wanted = (1, *mask.shape)[-3:], abs(turn) @ shape
     ratios = own / wanted
-    if np.ptp(np.delete(ratios, axes.index("z"))) > SAME_SHAPE * ratios.max() or (own[0] == 1 < wanted[0]):
+    if not _covers(ratios, axes.index("z"), schema is not None) or (own[0] == 1 < wanted[0]):
         raise _other_proportions(mask.shape, tuple(map(int, wanted)))
     return ratios[:, None] * turn, ratios * start + (ratios - 1) / 2
 

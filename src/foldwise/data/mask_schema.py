@@ -11,6 +11,11 @@ from foldwise.words import and_joined, later
 COLOUR = 1 << 24  # added to 0xRRGGBB, so that no colour is taken for a grey value
 MOST_STRUCTURES = 16  # more values are the numbers of cells or lesions, or the soft edge of one structure
 OTHER = "other names"  # the structure of names that only one patient has
+GRIDS = {
+    "same": later("Each mask is on its image's grid."),
+    "resampled": later("Some masks are on another grid than their images, and were resampled."),
+    "drawn": later("The outlines were drawn onto their images' grids."),
+}
 
 
 class Mark(NamedTuple):
@@ -41,7 +46,7 @@ class MaskSchema:
     chosen: bool = False  # the user named the structures, and all others are background
     filled: bool = False  # the masks are lines around the structures
     millimetres: bool = False  # pictures are measured by their stated pixel size
-    resampled: bool = False  # some masks are on another grid than their images
+    grid: str = "same"  # as their images have; or some are "resampled", or "drawn" from contours or frames
     trusted: bool = False  # the user wants no check that they fit
     axes: str | None = None  # of a volume's mask that states no orientation, such as "zyx"
     slice_order: str | None = None  # of such masks and of boxes, in a DICOM series: "files" or "positions"
@@ -51,12 +56,14 @@ class MaskSchema:
         found = [self.find(it) for it in marks]
         if self.chosen or all(found):
             return found
-        first, names = self.structures[0] if self.structures else None, [it.name for it in self.structures]
+        if not (names := [it.name for it in self.structures]):  # the model learnt from boxes
+            return [it.title for it in marks]
         if OTHER in names:
             return [name or OTHER for name in found]
-        is_single = len({it[:2] for it in marks}) == 1 and self.lone
-        if first and (self.cut == 0 or is_single) and (not marks[0].name or first.name == value_name(first.value)):
-            return [name or first.name for name in found]
+        # A lone structure may have any value, and any name unless it always had the same.
+        is_named = names != [value_name(self.structures[0].value)] and len(names) == 1 and marks[0].name
+        if not is_named and (self.cut == 0 or (self.lone and len({it[:2] for it in marks}) == 1)):
+            return [name or names[0] for name in found]
         unknown = dict.fromkeys(it.title for it, name in zip(marks, found, strict=True) if not name)
         raise UnreadableSample(
             f"its mask has a structure that the model does not know: {listed(unknown)}, where it knows {listed(names)}."
@@ -88,11 +95,7 @@ class MaskSchema:
                 lines.append(later(said, cut=self.cut))
             if self.filled:
                 lines.append(later("The masks are lines around the structures, and each line was filled."))
-            lines.append(
-                later("Some masks are on another grid than their images, and were resampled.")
-                if self.resampled
-                else later("Each mask is on its image's grid.")
-            )
+            lines.append(GRIDS[self.grid])
         if self.axes:
             said = later("Masks that state no orientation have their axes in the order {axes}.")
             lines.append(later(said, axes=", ".join(self.axes)))
@@ -100,10 +103,10 @@ class MaskSchema:
             lines.append(
                 later("The regions' slices are counted in the order of the DICOM files.")
                 if self.slice_order == "files"
-                else later("The regions' slices are counted by position, which is not the order of the DICOM files.")
+                else later("The regions' slices are counted by their position in the patient.")
             )
         lines.append(
-            later("Regions are measured in millimetres.")
+            later("Regions are measured in millimetres, by the pixel size that each file states.")
             if self.millimetres
             else later("Regions are measured in pixels, since the files state no pixel size.")
         )

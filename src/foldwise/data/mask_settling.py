@@ -2,14 +2,15 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count, product
 from statistics import median
 
 import numpy as np
 
+from foldwise.arrays import Floats
 from foldwise.data.layout import Layout
 from foldwise.data.limits import PYRAMID
 from foldwise.data.mask_files import Drawing, Masks, as_fitting, segments_of
@@ -18,7 +19,7 @@ from foldwise.data.mask_grids import is_same_grid, to_mask
 from foldwise.data.mask_schema import MOST_STRUCTURES, OTHER, Mark, MaskSchema, Structure, name_key, value_name
 from foldwise.data.mask_values import WHITE, Census, census
 from foldwise.data.names import listed
-from foldwise.data.regions import Region
+from foldwise.data.regions import Boxes, Cropped, Region
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.scan import Header, Source
 from foldwise.errors import FoldwiseError, UnreadableSample
@@ -26,7 +27,7 @@ from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
 from foldwise.options.data import DataOptions
 
-CACHE_VERSION = 1  # raise it when a file's census would differ
+CACHE_VERSION = 2  # raise it when a file's census would differ
 FEWEST_FOR_RARE = 5  # patients. Among fewer, no name is unusual
 CLEARLY = 0.03  # the gain in fit by which the images decide between two orders
 
@@ -41,25 +42,21 @@ def settle_masks(reading: Reading, options: DataOptions, stored: Layout | None) 
             "Boxes count pixels, and these pictures are too large to be read at their full size. Cut the boxes out "
             "with a tool for whole slides, or give masks."
         )
-    if stored:
-        schema = stored.mask_schema and replace(
-            stored.mask_schema, chosen=stored.mask_schema.chosen or bool(options.structures)
-        )
-    elif marked:
-        stated = [region.image.spacing is not None for _, region in marked]
-        schema = replace(
-            _meaning(marked, getattr(reading, "structure_names", {}), options.structures),
-            millimetres=2 * sum(stated) >= len(stated),
-        )
+    if options.structures and options.masks is None:
+        raise FoldwiseError("--structures chooses among the structures of masks. Give --masks too.")
+    if stored and (schema := stored.mask_schema):
+        schema = replace(schema, chosen=schema.chosen or bool(options.structures))
+    elif marked and not stored:
+        schema = _meaning(marked, reading.structure_names, options.structures)
     else:
         return None
-    if schema is None:
-        return None
     schema = _with_order(replace(schema, slice_order=options.slice_order or schema.slice_order), marked)
-    resampled = any(_is_resampled(region, schema) for _, region in marked)
-    schema = replace(schema, resampled=resampled, trusted=schema.trusted or options.trust_masks)
+    schema = replace(schema, grid=_grid(marked, schema), trusted=schema.trusted or options.trust_masks)
     for sample, region in marked:
-        sample.region = replace(region, schema=schema)
+        sample.source, sample.region = (
+            sample.source and _cut_under(sample.source, schema),
+            replace(region, schema=schema),
+        )
     return schema
 
 
@@ -88,14 +85,16 @@ def _counted(marked: Marked) -> dict[int, Census]:
 
 def _meaning(marked: Marked, names: dict[int, str], chosen: Sequence[str]) -> MaskSchema:
     counted = _counted(marked)
+    if chosen:  # so that a few can be picked from a map of a hundred organs
+        counted = {name: replace(it, cut=None) if it.values else it for name, it in counted.items()}
     files = list(counted.values())
     background = _background(files)
-    cut = _common_cut(files, background)
+    cut = _common_cut(files, background, bool(chosen))
     values = Counter(value for it in files for value in it.values if value != background)
     # Tools write a lone structure as 1 or as white.
     is_binary = set(values) <= {1, WHITE, 65535} and all(len(it.values) <= 2 for it in files)
-    usual = max(values, key=values.__getitem__) if values and (is_binary or cut == 0) else WHITE - background or 1
-    usual = 1 if cut == 0 and background == 0 else usual
+    usual = 0 if background == WHITE else 1 if cut == 0 else WHITE
+    usual = max(values, key=values.__getitem__, default=usual) if is_binary else usual
 
     def marks_in(file: str, source: Source | Drawing) -> list[Mark]:
         if segments := segments_of(source):
@@ -111,10 +110,11 @@ def _meaning(marked: Marked, names: dict[int, str], chosen: Sequence[str]) -> Ma
     marks = [(sample, [it for file in _files(region) for it in marks_in(*file)]) for sample, region in marked]
     forms = Counter(it.form for it in files)
     schema = MaskSchema(
-        _structures(marks, chosen),
+        _structures(_gathered(marks), chosen),
         background,
         cut,
         chosen=bool(chosen),
+        millimetres=2 * sum(region.image.spacing is not None for _, region in marked) >= len(marked),
         filled=forms["line"] > max(4 * forms["ring"], len(files) / 10),
     )
     return replace(schema, lone=all(len({schema.find(it) for it in own} - {None}) <= 1 for _, own in marks))
@@ -125,87 +125,101 @@ def _background(files: list[Census]) -> int:
     edges = Counter(it.edge for it in files if it.edge is not None)
     edge = max(edges, key=edges.__getitem__, default=0)
     has_zero = any(0 in it.values or it.cut is not None for it in files)
-    return edge if edges[edge] > 2 / 3 * edges.total() and (edge == WHITE or not has_zero) else 0
+    return edge if edges[edge] > 2 / 3 * edges.total() and (WHITE - 10 < edge <= WHITE or not has_zero) else 0
 
 
-def _common_cut(files: list[Census], background: int) -> float | None:
+def _common_cut(files: list[Census], background: int, is_chosen: bool) -> float | None:
     """None if each value is a structure. A few soft files do not merge the structures of all the others."""
     cuts = [it.cut for it in files if it.cut is not None]
     several = [it for it in files if len(set(it.values) - {background}) > 1]
     if cuts and 4 * len(cuts) >= len(several):
         return median(cuts)
     values = {value for it in files for value in it.values} - {background}
-    return None if len(values) <= MOST_STRUCTURES else WHITE / 2 if max(values) == WHITE else 0.0
+    return None if is_chosen or len(values) <= MOST_STRUCTURES else WHITE / 2 if max(values) == WHITE else 0.0
 
 
-def _structures(marks: list[tuple[Sample, list[Mark]]], chosen: Sequence[str]) -> tuple[Structure, ...]:
+@dataclass
+class _Found:
+    """A structure, as all the files have it."""
+
+    titles: Counter[str] = field(default_factory=Counter)
+    values: set[int] = field(default_factory=set)
+    patients: set[str] = field(default_factory=set)
+    is_named: bool = False
+
+    @property
+    def title(self) -> str:
+        return max(sorted(self.titles), key=self.titles.__getitem__)
+
+    @property
+    def value(self) -> int | None:
+        return min(self.values) if len(self.values) == 1 else None
+
+
+def _gathered(marks: list[tuple[Sample, list[Mark]]]) -> list[_Found]:
     # A file that never marks two things is a structure by itself.
     divided = {file for _, own in marks for file, it in Counter(it.file for it in set(own)).items() if it > 1}
-    stated: dict[int | None, set[str]] = defaultdict(set)
+    names: dict[int | None, dict[str, str]] = defaultdict(dict)
     for mark in (it for _, own in marks for it in own if it.name):
-        stated[mark.value].add(name_key(mark.name))
-    spelt = {name_key(it.name): it.name for _, own in marks for it in own}
-    alike: dict[str, list[tuple[str, Mark, str]]] = defaultdict(list)
+        names[mark.value][name_key(mark.name)] = mark.name
+    found: dict[str, _Found] = defaultdict(_Found)
     for sample, mark in ((sample, it) for sample, own in marks for it in own):
-        if not (mark.name or mark.file) and len(known := stated[mark.value]) == 1:  # the others name this value
-            mark = mark._replace(name=spelt[min(known)])
+        if not (mark.name or mark.file) and len(names[mark.value]) == 1:  # other files name this value
+            mark = mark._replace(name=min(names[mark.value].values()))
         title = mark.file if mark.file and mark.file not in divided else mark.title
-        alike[name_key(title)].append((title, mark, sample.patient or sample.case or sample.id))
-    titles = {key: _commonest(title for title, _, _ in own) for key, own in alike.items()}
-    values = {key: {mark.value for _, mark, _ in own} - {None} for key, own in alike.items()}
-    kept = list(alike)
+        own = found[name_key(title)]
+        own.titles[title] += 1
+        own.values |= set() if mark.value is None else {mark.value}
+        own.patients.add(sample.patient or sample.case or sample.id)
+        own.is_named |= bool(mark.name)
+    return [found[it] for it in sorted(found)]
+
+
+def _structures(found: list[_Found], chosen: Sequence[str]) -> tuple[Structure, ...]:
+    found, kept = sorted(found, key=lambda it: -len(it.patients)), found
     if chosen:
-        asked = set(map(name_key, chosen))
-        known_as = {
-            key: {key, *(name_key(value_name(it)) for it in values[key] if it and len(values[key]) == 1)}
-            for key in alike
-        }
-        if missing := [it for it in chosen if not any(name_key(it) in own for own in known_as.values())]:
-            raise FoldwiseError(
-                f"--structures: no mask has {listed(missing)}. They have {listed(titles.values(), 40)}."
-            )
-        kept = [key for key in alike if key in asked or (known_as[key] - {key}) & (asked - set(alike))]
-    elif len({patient for own in alike.values() for _, _, patient in own}) >= FEWEST_FOR_RARE:
-        # Such a name may tell who the patient is, and must not reach the model or the report.
-        kept = [key for key, own in alike.items() if not own[0][1].name or len({it for _, _, it in own}) > 1]
+        known = {name_key(value_name(it.value)): it for it in found if it.value is not None}
+        known |= {name_key(it.title): it for it in found}
+        if missing := [it for it in chosen if name_key(it) not in known]:
+            others = listed((it.title for it in found), 40)
+            raise FoldwiseError(f"--structures: no mask has {listed(missing)}. They have {others}.")
+        kept = [it for it in kept if any(known[name_key(name)] is it for name in chosen)]
+    elif len({patient for it in found for patient in it.patients}) >= FEWEST_FOR_RARE:
+        # One patient's own name for it may tell who that is, and must not reach the model or the report.
+        kept = [it for it in kept if not it.is_named or len(it.patients) > 1]
     if len(kept) > MOST_STRUCTURES:
-        common = sorted(kept, key=lambda it: -len(alike[it]))
         raise FoldwiseError(
-            f"The masks name {len(kept)} structures: {listed((titles[it] for it in common), 40)}. "
+            f"The masks name {len(kept)} structures: {listed((it.title for it in found if it in kept), 40)}. "
             f"Choose up to {MOST_STRUCTURES} with --structures."
         )
-    taken = Counter(value for key in kept for value in values[key])
-    own_values = {
-        key: value
-        for key in kept
-        for value in values[key]
-        if len(values[key]) == 1 == taken[value] and value is not None
+    taken = Counter(value for it in kept for value in it.values)
+    values = {
+        it.title: it.value
+        for it in kept
+        if it.value is not None and (taken[it.value] == 1 or it.title == value_name(it.value))
     }
-    own_values |= {
-        key: value
-        for key in kept
-        for _, (value, name, file), _ in alike[key][:1]
-        if value is not None and not name + file
-    }
-    free = (it for it in count(1) if it not in own_values.values())
-    found = [
-        Structure(titles[key], own_values[key]) if key in own_values else Structure(titles[key], next(free), False)
-        for key in sorted(kept)
-    ]
-    if len(kept) < len(alike) and not chosen and OTHER not in kept:
-        found.append(Structure(OTHER, next(free), False))
-    return tuple(sorted(found, key=lambda it: it.value))
+    free = (it for it in count(1) if it not in values.values())
+    titles = [*(it.title for it in kept), *[OTHER] * (len(kept) < len(found) and not chosen)]
+    structures = (Structure(it, values[it]) if it in values else Structure(it, next(free), False) for it in titles)
+    return tuple(sorted(structures, key=lambda it: it.value))
 
 
-def _commonest(names: Iterable[str]) -> str:
-    return Counter(sorted(names)).most_common(1)[0][0]
+def _grid(marked: Marked, schema: MaskSchema) -> str:
+    found = "same"
+    for source, image in ((it, region.image) for _, region in marked for _, it in _files(region)):
+        with suppress(UnreadableSample):
+            if (segments := segments_of(source)) and segments.is_all and not source.header.place:
+                found = "drawn"
+            elif not is_same_grid(to_mask(source.header, image, schema), source.header.shape, image.shape):
+                return "resampled"
+    return found
 
 
-def _is_resampled(region: Region, schema: MaskSchema) -> bool:
-    with suppress(UnreadableSample):
-        own = [it.header for _, it in _files(region) if not ((found := segments_of(it)) and found.is_all)]
-        return not all(is_same_grid(to_mask(it, region.image, schema), it.shape, region.image.shape) for it in own)
-    return False
+def _cut_under(source: Source, schema: MaskSchema) -> Source:
+    """A box that is a sample was cut from its scan as if the slices were counted by position."""
+    if isinstance(source, Cropped):
+        return replace(source, box=Boxes(source.whole, (source.box,), schema=schema).counted()[0])
+    return source
 
 
 def _unplaced(region: Region) -> list[Header]:
@@ -222,7 +236,7 @@ def _with_order(schema: MaskSchema, marked: Marked) -> MaskSchema:
     counting = [
         (sample, region, region.image.place)
         for sample, region in marked
-        if region.image.place and not sample.picture and (_unplaced(region) or not isinstance(region, Masks))
+        if region.image.place and (_unplaced(region) or not isinstance(region, Masks))
     ]
     arrays = [
         (it.shape, place.as_stored(region.image.shape)) for _, region, place in counting for it in _unplaced(region)
@@ -268,7 +282,7 @@ def _with_order(schema: MaskSchema, marked: Marked) -> MaskSchema:
     return rivals[0]
 
 
-def _fits(marked: Marked, options: list[MaskSchema]) -> np.ndarray:
+def _fits(marked: Marked, options: list[MaskSchema]) -> Floats:
     """For each image that can be read, and each option."""
     step, rows = cell_size([region.image for _, region in marked]), []
     with open_cache() as cache:
@@ -276,11 +290,12 @@ def _fits(marked: Marked, options: list[MaskSchema]) -> np.ndarray:
             with suppress(UnreadableSample):
                 key = key_of("mask order", CACHE_VERSION, source.digest(), region.digest(), options, step)
                 if (entry := cache.get(key)) is None:
-                    edges, outlines = (
-                        Edges(source.load(), step),
-                        (replace(region, schema=it).outline() for it in options),
-                    )
-                    own = [float(edges.fit(*edges.border(it))[0]) if it else 0.0 for it in outlines]
+                    own, edges = [], None
+                    for option in options:
+                        if edges is None or isinstance(source, Cropped):
+                            edges = Edges(_cut_under(source, option).load(), step)
+                        outline = replace(region, schema=option).outline()
+                        own.append(float(edges.fit(*edges.border(outline))[0]) if outline else 0.0)
                     cache.put([(key, entry := json.dumps(own).encode())])
                 rows.append(json.loads(entry))
     return np.reshape(rows, (-1, len(options)))

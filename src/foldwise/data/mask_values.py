@@ -21,7 +21,7 @@ ENCLOSED = 3  # a line has at least this many times its own area inside it
 class Census:
     """What one file holds, before anything is known of the others."""
 
-    values: tuple[int, ...]  # those of a file with too many are left out
+    values: tuple[int, ...]  # none if they are soft, or run into hundreds
     edge: int | None  # the value that runs along nearly all of its border, if it has another too
     cut: float | None = None  # where soft or countless values are best divided
     form: str = "solid"  # or "line", or "ring" for one too thick to be a line
@@ -30,8 +30,8 @@ class Census:
 def census(scan: Scan) -> Census:
     values = _whole_numbers(scan, 0)
     border = np.concatenate([np.take(values, [0, -1], axis).ravel() for axis in _plane_axes(scan.header)])
-    if _is_lossy(scan.header):
-        border = np.where(border > WHITE - 10, WHITE, np.where(border < 10, 0, border))
+    if _is_lossy(scan.header) or len(np.unique(border)) > 2:  # the noise of compression
+        border = np.where((border > WHITE - 10) & (border < WHITE), WHITE, np.where(border < 10, 0, border))
     found, counts = np.unique(border, return_counts=True)
     ground = int(found[counts.argmax()])
     if (box := box_around(values != ground)) is None:
@@ -46,7 +46,7 @@ def census(scan: Scan) -> Census:
         parts = [marked] if cut is not None else [plane == it for it in present if it != edge]
         forms = {_form(it, ~marked, values.shape) for it in parts if it.any()}
         form = next((it for it in ("ring", "line") if it in forms), form)
-    return Census(tuple(present.tolist()) if cut is None else (), edge, cut, form)
+    return Census(tuple(present.tolist()) if not cut and len(present) <= 256 else (), edge, cut, form)
 
 
 def structures(scan: Scan, schema: MaskSchema) -> list[tuple[int, Outline]]:
@@ -59,13 +59,19 @@ def structures(scan: Scan, schema: MaskSchema) -> list[tuple[int, Outline]]:
     present = np.unique(inside)
     marks = [int(it) for it in present if it != schema.background]
     cut = schema.cut if schema.cut is not None and len(marks) > 1 and marks[-1] < COLOUR else None
-    if cut is None and (cut := _cut(inside, present, schema.background, scan.header)) is not None and not schema.lone:
+    own = _cut(inside, present, schema.background, scan.header) if cut is None else None
+    if own or (own == 0 and not schema.chosen):
+        cut = own
+    if cut is not None and schema.cut is None and not schema.lone:
         raise UnreadableSample(
             "its mask has soft edges or countless values, and the others have a value for each structure. Save it "
             "without smoothing or lossy compression"
         )
     if cut is None:
-        parts = [(it, inside == it) for it in marks]
+        known = [it.value for it in schema.structures]
+        parts = [
+            (it, inside == it) for it in marks if not schema.chosen or len(marks) <= MOST_STRUCTURES or it in known
+        ]
     else:
         value = schema.structures[0].value if schema.structures else WHITE
         parts = [(value, abs(inside.astype(np.float32) - schema.background) > cut)]

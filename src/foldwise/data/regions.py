@@ -76,11 +76,15 @@ class Boxes(Region):
         return key_of(self.boxes)
 
     def pieces(self) -> list[Outline]:
+        return [Outline(it, np.ones(sides(it), np.uint8), ("box",)) for it in self.counted()]
+
+    def counted(self) -> list[Box]:
+        """With the slices in the schema's order."""
         boxes, place = np.array(self.boxes), self.image.place
         if place and self.schema and place.numbered(self.schema.slice_order) != place:
             across = place.file_axes.index(2)
             boxes[:, across] = self.image.shape[across] - boxes[:, across, ::-1]
-        return [Outline(tuple(map(tuple, it)), np.ones(sides(it), np.uint8), ("box",)) for it in boxes.tolist()]
+        return [tuple(map(tuple, it)) for it in boxes.tolist()]
 
 
 @dataclass(frozen=True)

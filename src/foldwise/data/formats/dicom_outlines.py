@@ -26,7 +26,7 @@ from foldwise.data.scan import Header
 from foldwise.errors import UnreadableSample
 
 DAMAGED = "its outlines are damaged or cut short"
-SAME_PLANE = 0.05  # millimetres
+SAME_PLANE = 0.1  # millimetres
 # A treatment plan outlines these to compute the dose.
 PLANNING_TYPES = {"EXTERNAL", "SUPPORT", "FIXATION", "BOLUS", "MARKER", "ISOCENTER", "REGISTRATION"}
 PLANNING_NAMES = re.compile(r"body|external|patient|outer contour|table|couch.*", re.IGNORECASE)
@@ -178,43 +178,39 @@ def _closed(roi: Any) -> list[Any]:
 
 
 def _draw_contours(path: Path, numbers: list[int], image: Header, wanted: Collection[int]) -> Parts:
+    """Contours are filled on the image's own rows and columns, as these fall on their plane."""
     if not wanted:
         return
     if (place := image.place or image.plane) is None:
         raise UnreadableSample("its image states no position in the patient")
+    steps, origin, shape = place.matrix[:3, :3].T, place.matrix[:3, 3], (1, *image.shape)[-3:]
     with without_header_text(DAMAGED):
         rois = {it.ReferencedROINumber: it for it in read_tags(path, defer_size=None).ROIContourSequence}
-        rings = {
-            at: [np.reshape(it.ContourData, (-1, 3)).astype(float) for it in _closed(rois[numbers[at]])]
-            for at in wanted
-        }
-        widest = max((it for own in rings.values() for it in own), key=lambda it: np.prod(np.sort(np.ptp(it, 0))[1:]))
-        normal = np.linalg.svd(widest - widest.mean(axis=0), full_matrices=False)[2][-1]
-    # Contours are filled on the image's own rows and columns, as these fall on their plane.
-    steps, origin, shape = place.matrix[:3, :3].T, place.matrix[:3, 3], (1, *image.shape)[-3:]
-    axis = int((abs(steps @ normal) / np.linalg.norm(steps, axis=1)).argmax())
-    along = steps[axis] / (steps[axis] @ normal)
+        rings = [
+            (at, np.reshape(it.ContourData, (-1, 3)) - origin) for at in wanted for it in _closed(rois[numbers[at]])
+        ]
+        axis, normal = _facing([it for _, it in rings], steps)
+    along, size = steps[axis] / (steps[axis] @ normal), tuple(np.delete(shape, axis).tolist())
     down, across = (it - (it @ normal) * along for it in np.delete(steps, axis, axis=0))
-    heights = {at: np.array([(it.mean(axis=0) - origin) @ normal for it in own]) for at, own in rings.items()}
-    every, step = np.concatenate(list(heights.values())), abs(steps[axis] @ normal)
-    # Planes that are slices of the image say nothing of the slices between them.
-    are_slices = (
-        abs(every / step - (every / step).round()).max() < 0.1 and abs(np.delete(steps @ normal, axis)).max() < 1e-3
-    )
-    gap, size = _least_gap(every), tuple(np.delete(shape, axis).tolist())
-    thickness = gap if np.isfinite(gap) and not (are_slices and _is_sparse(every, gap)) else step
-    for at, own in rings.items():
-        for height in np.unique((heights[at] / SAME_PLANE).round()) * SAME_PLANE:
-            corner, marked = origin + height * along, np.zeros(size, np.uint8)
-            for ring in (
-                it for it, there in zip(own, heights[at], strict=True) if abs(there - height) <= SAME_PLANE / 2
-            ):
-                points = np.linalg.solve(np.column_stack([down, across, along]), (ring - corner).T)[:2].T
-                if part := polygon(points, size):
-                    marked[within(part.box)] ^= part.labels  # one inside another is a hole
-            yield at, outline_of(marked > 0), _slab(size, corner, down, across, thickness)
+    to_plane = np.linalg.inv([down, across, along])
+    heights = np.array([it.mean(axis=0) @ normal for _, it in rings])
+    ordered = np.sort(heights)
+    levels = ordered[np.diff(ordered, prepend=-np.inf) > SAME_PLANE]
+    # Two planes alone may as well be two lesions as the slices of a coarser series.
+    thickness = _least_gap(levels) if len(levels) > 2 else abs(steps[axis] @ normal)
+    by_plane = defaultdict(list)
+    for (at, ring), level in zip(rings, np.searchsorted(levels, heights, "right") - 1, strict=True):
+        by_plane[at, level].append(ring)
+    for (at, level), own in by_plane.items():
+        marked = np.zeros(size, np.uint8)
+        for part in filter(None, (polygon((it @ to_plane)[:, :2], size) for it in own)):
+            marked[within(part.box)] ^= part.labels  # one inside another is a hole
+        yield at, outline_of(marked > 0), _slab(size, origin + levels[level] * along, down, across, thickness)
 
 
-def _is_sparse(heights: Floats, gap: float) -> bool:
-    """Whether the planes are too few, or too uneven, to be the slices of a coarser series."""
-    return len(np.unique((heights / gap).round(1))) < 3
+def _facing(rings: list[Floats], steps: Floats) -> tuple[int, Floats]:
+    """The image's axis that most nearly crosses the contours, and their normal: exactly a slice's, if nearly so."""
+    centred = np.concatenate([it - it.mean(axis=0) for it in rings])
+    normal, units = np.linalg.eigh(centred.T @ centred)[1][:, 0], steps / np.linalg.norm(steps, axis=1, keepdims=True)
+    axis = int(abs(units @ normal).argmax())
+    return axis, units[axis] if abs(units[axis] @ normal) > np.cos(np.radians(0.5)) else normal

@@ -37,7 +37,7 @@ def regions_section(account: Account) -> list[Section]:
     if schema:
         blocks.append(Bullets(schema.describe()))
     if not dataset.layout.boxes:
-        is_checked = schema and schema.structures and not schema.trusted and sum(marked.values()) >= FEWEST_IMAGES
+        is_checked = schema and not schema.trusted and sum(marked.values()) >= FEWEST_IMAGES
         blocks.append(Text(CHECKED if is_checked else NOT_CHECKED, "aside"))
     return [Section(tr("The regions"), blocks, in_paper=None)]
 
