@@ -74,6 +74,10 @@ class CaseReader:
             }
             pairs = zip(members, seen.closer, strict=True)
             lacks["region"] = seen.in_any_image([member.view in usual and not it.is_marked for member, it in pairs])
+        if self.layout.mask_schema and self.layout.mask_schema.millimetres:
+            lacks["pixel size"] = seen.in_any_image(
+                [bool(it.region and not it.source.header.spacing) for it in members]
+            )
         lacks |= {column.name: it[:, -1] > 0 for column, it in zip(self.columns, self._encoded(seen), strict=True)}
         cases = range(seen.images.case_of.max() + 1)
         return ["|".join(name for name, it in lacks.items() if it[case]) for case in cases]

@@ -126,7 +126,7 @@ def _without(images: Dataset, found: tuple[Leak, ...]) -> Dataset:
         images = replace(images, layout=replace(images.layout, views=others))
     if Leak("regions") in found:
         held = tuple(tuple(replace(it, region=None) for it in own) for own in images.held or ())
-        images = replace(images, held=held, layout=replace(images.layout, masks=None, boxes=False))
+        images = replace(images, held=held, layout=replace(images.layout, masks=None, boxes=False, mask_schema=None))
     return images
 
 
