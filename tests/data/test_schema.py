@@ -38,6 +38,7 @@ def stored(values, heading="x", **more):
     ("heading", "usual", "odd", "meant"),
     [
         ("age", AGES, [">90", "≥ 90", "90+", "90以上", "58,5", "044Y", "58岁", "６１"], [90] * 4 + [58.5, 44, 58, 61]),
+        ("Age (years)", AGES, ["58 years old", "58 y/o", "6 months"], [58, 58, 0.5]),
         ("年龄", AGES, ["006M", "18个月", "约60"], [0.5, 1.5, 60]),
         ("age", AGES, ["not done", "Not done", "pending", "moved away", "未查", "N/A", ".", "#DIV/0!"], [NAN] * 8),
         ("age", AGES, [999, -1, "999.0"], [NAN] * 3),
@@ -70,7 +71,13 @@ def test_a_spreadsheets_percentages_share_one_scale(heading):
 
 
 @pytest.mark.parametrize(
-    ("odd", "said"), [("3.5 cm", "unit in the heading"), ("about 40", 'also "about 40"'), ("12x8", 'also "12x8"')]
+    ("odd", "said"),
+    [
+        ("3.5 cm", "unit in the heading"),
+        ("about 40", 'also "about 40"'),
+        ("12x8", 'also "12x8"'),
+        ("Negative", 'also "Negative"'),
+    ],
 )
 def test_a_number_that_cannot_be_read_is_a_question(odd, said):
     with pytest.raises(FoldwiseError, match=said):
@@ -92,10 +99,10 @@ def test_a_number_that_cannot_be_read_is_a_question(odd, said):
     ],
 )
 def test_grades_keep_their_order(rising):
-    written = [*rising[::-1] * 10, "not available"]
+    written = [*rising[::-1] * 10, "not available", "999"]
     values = table(written).values("x")
     assert values.cat.categories.tolist() == rising
-    assert values.isna().tolist() == [False] * (len(written) - 1) + [True]
+    assert values.isna().tolist() == [False] * (len(written) - 2) + [True] * 2
     assert (np.diff(stored(written).encode(cells(rising))[:, 0]) > 0).all()
 
 
@@ -113,7 +120,7 @@ def test_bands_and_names_are_no_numbers(bands):
 
 
 def test_spelling_and_control_characters_make_no_new_category():
-    written = ["skin\x0bretraction", "Skin retraction\r\x07", "skin  retraction", "-", "不详", "not available"]
+    written = ["skin\x0bretraction", "Skin retraction\r\x07", "\x1b[32mskin  retraction\x1b[0m", "-", "不详", "-99"]
     assert table(written).values("x").cat.codes.tolist() == [0, 0, 0, -1, -1, -1]
     assert table(written).schema["x"].categories == ("skin retraction",)
 

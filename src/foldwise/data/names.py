@@ -11,7 +11,7 @@ from foldwise.words import and_joined, later
 
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 # With the control characters that come along when a cell is pasted from Word, and that XML cannot hold.
-INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\ufffe\uffff\u200b\u200e\u200f\u2060\ufeff]")
+INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\ufffe\uffff\u200b\u200e\u200f\u2060\ufeff]")
 EXTENSION = re.compile(
     r"\.(png|jpe?g|jfif|jp2|tiff?|bmp|webp|gif|p[bgp]m|dcm|dicom|ima|nii|nii\.gz|hdr|nrrd|nhdr|mh[ad]|np[yz])$", re.I
 )

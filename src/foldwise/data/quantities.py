@@ -16,9 +16,14 @@ GAP = re.compile(
     r"未(查|做|检|测|检查|检测|测量|记录|提供|填|填写|行|评估|报告)|不(明|清|清楚|适用)|无(记录|资料|数据)|"
     r"缺失?|暂无|暂缺|待(定|查|回报)|拒(绝|查)|空"
 )
-BOUND = re.compile(r"^(?:[<>≤≥≦≧~≈]=?|约|[大小]于) ?|(?:\+|以[上下]|左右)$")  # ">90" counts as 90
+BOUND = re.compile(r"^(?:[<>≤≥≦≧~≈]=?|约|[大小]于) ?|(?:\+|以[上下]|左右| old|(?<=y)[./]o\.?)$")  # ">90" counts as 90
 # What statistics packages and registries write for "unknown". It is a gap only where it lies far from the rest.
 CODE = re.compile(r"-?(?:9+(?:\.9+)?|9+[78]|8{2,}|7{2,})|-1")
+# Among amounts these are results, and no gaps, but nothing says how much.
+RESULTS = re.compile(
+    r"neg(ative)?|pos(itive)?|(ab)?normal|high|low|raised|elevated|large|small|trace|absent|never|nil|undetectable|"
+    r"(not )?detected|below .*|above .*|阴性|阳性|正常|异常|[偏升][高低]|未检出|未见"
+)
 SIGNS = {"-": 0, "neg": 0, "negative": 0, "阴性": 0, "±": 0.5, "+/-": 0.5, "+-": 0.5, "trace": 0.5}
 GRADE = re.compile(
     r"(?:(?P<scale>y?[cp]?[tnm]|[gf]|kl|[tl]r|grade|stage|class|ecog|nyha|asa|who|(?:[bptl]i|o|lung)-? ?rads)[- ]?)?"
@@ -81,6 +86,8 @@ def is_gap(cell: str) -> bool:
 def quantity(cell: str, heading: str) -> Quantity | None:
     text = re.sub(r"(?<!\d)\.(?=\d)", "0.", re.sub("^[−–]", "-", folded(cell)))
     if not (found := NUMBER.fullmatch(BOUND.sub("", text))) or re.search(r"\d\d|[014-9]", found["unit"] or ""):
+        return None
+    if re.search(r"e[-+]?(\d{3}|[3-9]\d)|\d{30}", found["number"]):  # an id, as no measurement is that large
         return None
     unit = usual_unit((found["unit"] or "").rstrip("."))
     # DICOM writes six months as 006M.

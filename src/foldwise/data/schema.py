@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from foldwise.data import quantities
 from foldwise.data.dataset import ROWS
 from foldwise.data.labels import spelling_key, usual_spellings
 from foldwise.data.names import listed, quoted
-from foldwise.data.quantities import CODE, FRACTION, YEARS, Quantity
+from foldwise.data.quantities import CODE, FRACTION, RESULTS, YEARS, Quantity
 from foldwise.data.scales import measurements
 from foldwise.errors import FoldwiseError
 from foldwise.words import later
@@ -127,7 +127,7 @@ class Column:
         levels, found = self._levels(), []
         for cell, number in zip(cells, self.numbers(cells), strict=True):
             if np.isnan(number):
-                is_word = not quantities.is_gap(cell) and not quantities.quantity(cell, self.name)
+                is_word = not self._is_gap(cell) and not quantities.quantity(cell, self.name)
                 found.append(self._unknown([spelt(cell)] * is_word))
             elif self.kind == "ordered" and number not in levels and (self._is_far(number) or not self.has_others):
                 found.append(self._unknown([spelt(cell)]))
@@ -143,9 +143,12 @@ class Column:
         """As a model stores it: without any category that fewer than ten patients have."""
         if self.kind == "amount":
             return self
-        counts = {name: len(np.unique(patients[it])) for name, it in self.members(cells).items()}
-        common = tuple(name for name, count in counts.items() if count >= FEWEST_PATIENTS)
-        return replace(self, categories=common, has_others=len(common) < len(counts))
+        own = self.parts(cells) if self.kind == "category" else [{it} for it in self.values(cells)]
+        counts = Counter(
+            name for name, _ in {(it, patient) for each, patient in zip(own, patients, strict=True) for it in each}
+        )
+        common = tuple(it for it in self.categories if counts[it] >= FEWEST_PATIENTS)
+        return replace(self, categories=common, has_others=any(counts[it] for it in set(self.categories) - set(common)))
 
     def meaning(self, *, with_cells: bool = True) -> str:
         """In a few words, such as "an amount, 15 to 90 years"."""
@@ -170,12 +173,15 @@ class Column:
         lists: dict[str, Any] = {name: tuple(it) for name, it in stored.items() if isinstance(it, list)}
         return cls(**stored | lists)
 
+    def _is_gap(self, cell: str) -> bool:
+        return quantities.is_gap(cell) or any(spelling_key(cell) == f"{it:.10g}" for it in self.codes)
+
     def _spellings(self, texts: Iterable[str]) -> dict[str, str]:
         known, usual = {spelling_key(it): it for it in self.categories}, usual_spellings(texts)
         # Beside "+", a dash is an answer.
         answers = {"-", "(-)"} if any(re.fullmatch(r"\(?\d?\++\)?", it) for it in (*known, *usual.values())) else set()
         return {
-            text: known.get(key := spelling_key(text), "" if quantities.is_gap(text) and key not in answers else it)
+            text: known.get(key := spelling_key(text), "" if self._is_gap(text) and key not in answers else it)
             for text, it in usual.items()
         }
 
@@ -184,7 +190,7 @@ class Column:
             words = self.scale.split("/")
             return {it: words.index(spelling_key(it)) for it in cells if spelling_key(it) in words}
         has_signs = self.scale == SIGNS
-        found = {it: quantities.grade(spelling_key(it)) for it in cells if has_signs or not quantities.is_gap(it)}
+        found = {it: quantities.grade(spelling_key(it)) for it in cells if has_signs or not self._is_gap(it)}
         return {cell: it[1] for cell, it in found.items() if it}
 
     def _levels(self) -> dict[float, str]:
@@ -195,8 +201,12 @@ class Column:
         subject = f"The column {quoted(heading)}"
         read = {it: quantities.quantity(it, heading) for it in cells if any(map(str.isdigit, it))}
         found = {cell: it for cell, it in read.items() if it}
-        if strict and (odd := sorted(it for it in read if it not in found and not quantities.is_gap(it))):
-            raise FoldwiseError(f"{subject} holds numbers, but also {listed(odd, 3)}. Correct or empty those.")
+        odd = [it for it in read if it not in found and not quantities.is_gap(it)]
+        odd += [it for it in cells if self.unit is not None and RESULTS.fullmatch(spelling_key(it))]
+        if strict and odd:
+            raise FoldwiseError(
+                f"{subject} holds numbers, but also {listed(sorted(odd), 3)}. Write a number for each, or empty it."
+            )
         try:
             numbers = written_numbers(found.values(), subject)
         except FoldwiseError:

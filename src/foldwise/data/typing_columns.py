@@ -57,13 +57,18 @@ def infer(cells: pd.Series, start: Column | None = None, *, is_coded: bool = Fal
     start = start or Column(str(cells.name), "category")
     pieces = pd.Series([piece for cell in cells for piece in cell.split(ROWS)], name=cells.name, dtype=str)
     given = Counter({cell: count for cell, count in Counter(pieces).items() if not quantities.is_gap(cell)})
-    if given and not is_coded and (column := _graded(start, pieces, given) or _numeric(start, pieces, given)):
-        return column
+    if given and not is_coded:
+        codes = {it for it in map(spelling_key, given) if CODE.fullmatch(it)}
+        words = set(map(spelling_key, given)) - codes
+        graded = replace(start, codes=tuple(sorted(float(it) for it in codes if it != "9")))
+        if column := _graded(graded, pieces, words | (codes & {"9"})) or _numeric(start, pieces, given):
+            return column
+        if not any(it[0].isdigit() for it in words):
+            start = replace(start, codes=tuple(sorted(map(float, codes))))
     return replace(start, categories=in_natural_order(set().union(*start.parts(pieces))))
 
 
-def _graded(start: Column, cells: pd.Series, given: Counter[str]) -> Column | None:
-    keys = set(map(spelling_key, given))
+def _graded(start: Column, cells: pd.Series, keys: set[str]) -> Column | None:
     if len(keys) > 2 * MOST_GRADES or all(map(str.isdecimal, keys)):
         return None
     grades = list(map(quantities.grade, keys))
