@@ -82,6 +82,8 @@ def planted(root, name, folder):
     embedding = extract(files, found.backbone).embedding
     pairs = find_duplicates(embedding, None)
     units = merge_units(len(files), None, pairs)
+    names = [*found.dataset.groups, *map(str, copies)]  # each copy is filed under a patient of its own
+    named = merge_units(len(files), names, find_duplicates(embedding, names, np.ones(len(files), dtype=bool)))
     known = [row for row, _ in Fingerprints.of(found.embedding).find_copies(embedding.take(copies))]
 
     lab, theirs = Imagelab(data_path=str(folder), verbose=False), np.arange(len(files))
@@ -94,6 +96,7 @@ def planted(root, name, folder):
         {
             "foldwise": units[copies] == units[originals],
             "and called a copy": np.isin(copies, pairs.b[pairs.copies]),
+            "across named patients": named[copies] == named[originals],
             "CleanVision": theirs[copies] == theirs[originals],
             "evaluate, from fingerprints": np.isin(np.arange(len(kinds)), known),
         }

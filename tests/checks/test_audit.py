@@ -48,6 +48,14 @@ def test_shuffled_labels_show_no_shortcut(data, tmp_path):
     assert audit(data, tmp_path, table.assign(label=table["patient"].map(shuffled))).summary["audit"]["shortcuts"] == []
 
 
+def test_a_model_at_chance_doubts_no_label(tmp_path):
+    table = write_patients(tmp_path / "noise", patients=60, each=1, sign=0)
+    result = audit([tmp_path / "noise"], tmp_path / "out", table)
+    assert result.summary["audit"]["doubtful_labels"] is None
+    assert result.audit["label_doubt"].isna().all()
+    assert "does not clearly beat chance" in " ".join(result.summary["verdict"] + result.summary["details"])
+
+
 def test_a_check_that_could_not_run_never_reads_as_clean(data, tmp_path):
     result = audit(data, tmp_path, data[1][2:10])
     assert result.summary["audit"]["shortcuts"] is None

@@ -82,6 +82,24 @@ def test_evaluate_keeps_copies_and_training_patients_out_of_the_score(study, out
     assert told.samples == 40
 
 
+def test_evaluate_lists_the_copies_that_it_joins_and_counts_them_alike_everywhere(study, tmp_path):
+    table = write_patients(new := tmp_path / "new", patients=12, each=1, seed=5, prefix="q")
+    for name in table.file:  # unlike the training pictures, so that the verdict tells of drift
+        save(new / name, np.asarray(Image.open(new / name)) * [2.0, 0.2, 1.0])
+    shutil.copy(study[0] / "healthy/p000_0.png", new / "healthy/a1_0.png")
+    for number in (1, 3):
+        shutil.copy(new / f"sick/q00{number}_0.png", new / f"sick/x{number}_0.png")
+    result = foldwise.evaluate(study[1].folder, new, out=tmp_path / "out", group_pattern=r"^[a-z]\d+")
+    joined = result.duplicates.query("kind != 'possible'")
+    assert dict(zip(joined.id_a, joined.id_b, strict=True)) == {
+        f"sick/q00{it}_0.png": f"sick/x{it}_0.png" for it in "13"
+    }
+    assert result.summary["units"] == result.predictions.unit.nunique() == 12
+    assert (tmp_path / "out/report.html").read_text(encoding="utf-8").count("joined the 14 groups into 12 units") == 2
+    assert "drifted" in str(result)
+    assert "Label first" not in str(result)
+
+
 @pytest.mark.parametrize("stored_hashes", [True, False])
 @pytest.mark.parametrize("spelling", ["p{:03}", "P-{}", "{:05}", "Patient {}"])
 def test_training_patients_are_known_however_they_are_spelt(study, tmp_path, spelling, stored_hashes):

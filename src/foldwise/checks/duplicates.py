@@ -1,7 +1,7 @@
 """Copies of one picture, pictures so alike that they stay together, and the units that keep both in one fold."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.checks.alignment import detailed_share
 from foldwise.checks.chains import ALWAYS_JOINED, apart, chains, stars
 from foldwise.checks.exposure import blank
-from foldwise.checks.judging import ENOUGH_DETAIL, EVEN_THROUGHOUT
+from foldwise.checks.judging import ENOUGH_DETAIL, EVEN_THROUGHOUT, LEAST_EVEN
 from foldwise.checks.similar import similar_pairs
 from foldwise.checks.texture import grey_squares
 from foldwise.embeddings.embedding import Embedding
@@ -18,7 +18,6 @@ from foldwise.embeddings.embedding import Embedding
 KINDS = ("exact", "near", "alike", "possible")
 NEARLY_ALL = 0.9
 MANY_PICTURES = 4  # in a group
-EVEN_STEP = 0.5  # below this, two pictures share an outline and no more
 LONGEST_STEP = 2.0
 
 
@@ -51,6 +50,11 @@ class Duplicates:
         best = np.sort(np.unique(pairs, axis=0, return_index=True)[1])
         best = best[pairs[best, 0] != pairs[best, 1]]
         return Duplicates(pairs[best, 0], pairs[best, 1], self.score[best], self.kind[best], self.held_back)
+
+    def among(self, rows: Ints) -> "Duplicates":
+        """The pairs within sorted `rows`, numbered by their place there."""
+        kept = self.take(np.isin(self.a, rows) & np.isin(self.b, rows))
+        return replace(kept, a=np.searchsorted(rows, kept.a), b=np.searchsorted(rows, kept.b))
 
     def take(self, some: Array) -> "Duplicates":
         return Duplicates(self.a[some], self.b[some], self.score[some], self.kind[some], self.held_back)
@@ -128,10 +132,10 @@ def _strengths(pairs: pd.DataFrame, n: int, distinct: int) -> tuple[Flags, Flags
     least = np.ones(n)
     for ends in (a, b):
         np.minimum.at(least, ends, misfit)
-    is_step = (misfit <= LONGEST_STEP * np.maximum(least[a], least[b])) & (even >= EVEN_STEP)
+    is_step = (misfit <= LONGEST_STEP * np.maximum(least[a], least[b])) & (even >= LEAST_EVEN)
     copies = linking & pairs["same"].to_numpy()
     firm = linking & ~copies & in_scene & (is_step | (even >= EVEN_THROUGHOUT))
-    weak = linking & ~copies & ~firm & ((even >= EVEN_STEP) | pairs["unrivalled"].to_numpy())
+    weak = linking & ~copies & ~firm & ((even >= LEAST_EVEN) | pairs["unrivalled"].to_numpy())
     return copies, firm, weak, template
 
 

@@ -25,7 +25,8 @@ SURE_MISFIT, SURE_DETAIL = 0.08, 0.68  # strangers do not agree so well over so 
 COPY_MISFIT, COPY_EDGES = 0.033, 0.98  # either will do. Two chest films of one patient fall just short of both
 COPY_INSIDE = 0.8
 EDITED_MISFIT, EDITED_INSIDE = 0.06, 0.92  # turning and cropping blur the edges more than what lies between
-ENOUGH_DETAIL, EVEN_THROUGHOUT = 0.45, 0.9
+ENOUGH_DETAIL, BLAND_MISFIT = 0.45, 0.1  # with less detail, noise keeps an edited copy further from its original
+LEAST_EVEN, EVEN_THROUGHOUT = 0.5, 0.9  # below the first, two pictures share an outline and no more
 RIVALS, RIVAL_MISFIT = 6, 0.5  # a sample's nearest neighbours, and a share of the third best one's misfit
 
 
@@ -95,7 +96,8 @@ class Judge:
         close = perfect | (misfit <= EDITED_MISFIT)
         needed = np.where(misfit <= COPY_MISFIT, COPY_INSIDE, EDITED_INSIDE)
         same = close & (inside >= needed) & (detail >= ENOUGH_DETAIL)
-        unrivalled = close & confirmed & ~same
+        bland = (detail < ENOUGH_DETAIL) & (misfit <= BLAND_MISFIT) & (even >= LEAST_EVEN)
+        unrivalled = (close | bland) & confirmed & ~same
         for rows in (a, b):
             unrivalled = self.rivals.beaten(rows, misfit / RIVAL_MISFIT, among=unrivalled)
         same |= perfect & unrivalled

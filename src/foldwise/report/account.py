@@ -4,6 +4,8 @@ from typing import Literal
 from foldwise.arrays import Ints
 from foldwise.cases.reader import CaseReader
 from foldwise.checks.audit import Audit
+from foldwise.checks.copies import Joining
+from foldwise.checks.duplicates import Duplicates
 from foldwise.data.dataset import Dataset
 from foldwise.embeddings.embedding import Embedding
 from foldwise.evaluation.correcting import Review
@@ -40,6 +42,15 @@ class Account:
     overlap: str | None = None  # on outside data: what the comparison with the training patients found
     blend: Blend | None = None  # of the kept model, or the tested one
     review: Review | None = None  # with --corrections
+    unaudited_duplicates: Duplicates | None = None  # outside data has no audit, but its copies are joined too
+
+    @property
+    def duplicates(self) -> Duplicates | None:
+        return self.audit.duplicates if self.audit else self.unaudited_duplicates
+
+    @property
+    def joining(self) -> Joining | None:
+        return None if self.duplicates is None else Joining.of(self.dataset, self.duplicates, self.units)
 
     @property
     def curves(self) -> dict[str, dict[str, list[float]]]:

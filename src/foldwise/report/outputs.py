@@ -41,7 +41,8 @@ def write_outputs(account: Account, folder: Path, *, pictures: bool) -> Page:
         write_csv(folder / "curves.csv", curves_table(account.curves))
     if account.audit:
         write_csv(folder / "audit.csv", account.audit.table(dataset))
-        write_csv(folder / "duplicates.csv", duplicates_table(dataset, account.audit.duplicates))
+    if account.duplicates is not None:
+        write_csv(folder / "duplicates.csv", duplicates_table(dataset, account.duplicates))
     if account.review:
         write_csv(folder / "changes.csv", account.review.changes)
     write_page(page := report_page(account, said), folder, pictures=pictures)

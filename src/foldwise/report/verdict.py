@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from foldwise.checks.audit import findings
-from foldwise.checks.copies import Joining
 from foldwise.data.description import data_line, grouping_warning, sample_noun
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.account import Account
@@ -48,7 +47,7 @@ def verdict(account: Account) -> Verdict:
 def _on_the_data(account: Account) -> Iterator[Line]:
     for it in filter(None, (grouping_warning(account.dataset), *account.warnings)):
         yield Line(Rank.CAVEAT, translated(it), warns=True)
-    if account.audit and (joining := Joining.of(account.dataset, account.audit.duplicates, account.units)).lost:
+    if (joining := account.joining) and joining.lost:
         yield Line(Rank.CAVEAT if joining.lost >= MANY_JOINED else Rank.DETAIL, joining.sentence)
     notes = [*account.kept.warnings] if account.kept else []
     if account.folds:

@@ -29,7 +29,7 @@ from foldwise.report.case_answers import leads_of
 from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
 from foldwise.report.plan import Plan
-from foldwise.words import later, tr
+from foldwise.words import later
 
 
 @verb(Evaluate)
@@ -81,11 +81,9 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
     card = appraise(card, judge, tested, dataset, model.predictor.rule, request)
 
     tested, dataset = tested.counted, dataset.exclude(met)
+    duplicates = surveyed.duplicates.among(tested.rows)
     embedding, tested = embedding.take(tested.rows), replace(tested, rows=np.arange(len(tested)))
-    # The verdict names no file.
-    drifted = drift(
-        model.familiarity, tested, [tr("row {number} of predictions.csv", number=row + 1) for row in tested.rows]
-    )
+    drifted = drift(model.familiarity, tested)
     record = model.predictor.record
     plan = Plan(
         model.name,
@@ -111,4 +109,5 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
         heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
         warnings=(*warnings, *overlap.warnings, *[drifted.line] * (drifted.drifted is not False)),
         overlap=overlap.sentence,
+        unaudited_duplicates=duplicates,
     )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from foldwise.checks.copies import Joining
 from foldwise.checks.shortcuts import Shortcut
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import grouping_warning, sample_noun
@@ -126,10 +125,10 @@ def _data(account: Account) -> Iterator[str]:
 
 
 def _checks(account: Account) -> Iterator[str]:
+    if joining := account.joining:
+        yield from (joining.sentence, tr("These were taken to be independent."))
     if account.audit is None:
         return
-    yield Joining.of(account.dataset, account.audit.duplicates, account.units).sentence
-    yield tr("These were taken to be independent.")
     yield from review_methods(account)
     if account.audit.shortcuts.not_run:
         yield tr("The test for shortcuts could not be run.")
