@@ -188,3 +188,9 @@ def test_boxes_that_may_be_percentages_are_asked_about(images):
         read(images, boxes=table)
     put(table, table.read_text().replace(",x,", ",x px,"))
     assert read(images, boxes=table).held[0][0].region.boxes == (((20, 45), (33, 60)),)
+
+
+def test_a_row_of_totals_and_decimal_commas_change_no_box(images):
+    rows = "x.png;33,334;20;26,666;25,000;300;200\ny.png;1,5;2;3;4;300;200\nTotal;534;22;29;29;600;400"
+    table = put(images.parent / "boxes.csv", f"file;x;y;width;height;original_width;original_height\n{rows}")
+    np.testing.assert_array_equal(marked(read(images, boxes=table)), SQUARE)

@@ -197,3 +197,10 @@ def test_all_that_is_not_read_is_told(tmp_path):
 def test_two_readers_masks_are_not_mixed(tmp_path):
     with pytest.raises(FoldwiseError, match="could each be the mask"):
         read(lay_out(tmp_path, "images/k{}.png", "masks/ann/k{}.png masks/bo/k{}.png"), masks="auto")
+
+
+def test_a_new_case_may_have_one_of_the_files_that_the_model_tells_apart(tmp_path):
+    trained = read(lay_out(tmp_path, "k{}_ct.png", "k{}_liver.png k{}_tumor.png"), masks="auto").layout
+    (tmp_path / "k1_liver.png").unlink()
+    new = read_dataset(tmp_path / "k1_ct.png", DataOptions(), labelled=False, layout=trained)
+    assert new.held[0][0].region.outline().names == ("tumor",)

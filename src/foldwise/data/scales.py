@@ -79,12 +79,12 @@ def _order_unknown(names: Sequence[str]) -> FoldwiseError:
     )
 
 
-def measurements(cells: Iterable[str], subject: str) -> dict[str, str]:
+def measurements(cells: Iterable[str], subject: str, *, may_relabel: bool = True) -> dict[str, str]:
     """Each cell as Python writes its number, and empty if it is missing. One unit may follow the numbers."""
     texts = {cell: folded(cell).replace("−", "-") for cell in cells}
     found = {cell: NUMBER.fullmatch(text) for cell, text in texts.items() if text not in MISSING}
     if odd := sorted(cell for cell, match in found.items() if not match):
-        raise _not_a_number(subject, odd)
+        raise _not_a_number(subject, odd, may_relabel)
     numbers = {cell: re.sub("[' ]", "", match["number"]) for cell, match in found.items() if match}
     if len(units := sorted({match["unit"] for match in found.values() if match and match["unit"]})) > 1:
         raise FoldwiseError(f"{subject} holds numbers in different units, {listed(units)}. Convert them to one.")
@@ -96,7 +96,7 @@ def measurements(cells: Iterable[str], subject: str) -> dict[str, str]:
         try:
             values[cell] = repr(float(digits.replace(",", ".")))
         except ValueError:
-            raise _not_a_number(subject, [cell]) from None
+            raise _not_a_number(subject, [cell], may_relabel) from None
     return values
 
 
@@ -116,8 +116,9 @@ def _grouping_mark(numbers: set[str], subject: str) -> str:
     return "," if doubtful else ""
 
 
-def _not_a_number(subject: str, cells: list[str]) -> FoldwiseError:
+def _not_a_number(subject: str, cells: list[str], may_relabel: bool) -> FoldwiseError:
+    relabel = f"{flag('relabel', f'{cells[0]}=')} leaves those samples out, and a number after the = stands in"
     return FoldwiseError(
-        f"{subject} holds {listed(cells, 3)}, where a measurement must be one number. Correct the table, or say what "
-        f"to use: {flag('relabel', f'{cells[0]}=')} leaves those samples out, and a number after the = stands in."
+        f"{subject} holds {listed(cells, 3)}, where a measurement must be one number. "
+        f"Correct the table{f', or say what to use: {relabel}' * may_relabel}."
     )

@@ -44,7 +44,7 @@ def arrange(reading: Reading, joined: Joined, options: DataOptions, stored: Layo
     """Gives each sample its region, view and case. The columns that did so are no longer among the others."""
     columns: tuple[str, ...] = ()
     if options.masks is not None:
-        columns = pair_masks(reading, joined, options.masks, is_stored=stored is not None)
+        columns = pair_masks(reading, joined, options.masks, stored)
     elif options.boxes and not reading.each_box:
         table = as_table(reading, options.boxes.expanduser(), "boxes")
         give_boxes(reading, gather(reading, [table], replace(options, id=None, sheet=None)))

@@ -1,7 +1,6 @@
 """A table of boxes: as each image's region, or with each box a sample."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -101,11 +100,13 @@ def _frame_columns(table: Table) -> tuple[str, ...]:
     return next((tuple(map(keys.__getitem__, it)) for it in pairs if set(it) <= set(keys)), ())
 
 
-def _numbers(table: Table, columns: Sequence[str]) -> Floats:
-    """(rows, columns), and NaN for a blank."""
-    cells = [table.columns[it] for it in columns]
-    numbers = measurements([it for own in cells for it in own], f"{table.name}: {listed(columns)}")
-    return np.array([[float(numbers[it] or "nan") for it in own] for own in cells]).T
+def _numbers(named: Named, columns: list[str]) -> dict[str, Floats]:
+    """NaN for a blank, and in a row of totals or any other that names no sample. All share one decimal mark."""
+    table, rows = named.table, {row for own in named.rows.values() for row in own}
+    cells = {name: [cell * (row in rows) for row, cell in enumerate(table.columns[name])] for name in columns}
+    subject = f"{table.name}: one of {listed(columns)}"
+    numbers = measurements((it for own in cells.values() for it in own), subject, may_relabel=False)
+    return {name: np.array([float(numbers[it] or "nan") for it in own]) for name, own in cells.items()}
 
 
 @dataclass(frozen=True)
@@ -119,27 +120,26 @@ class _Spans:
 
     @classmethod
     def of(cls, named: Named, samples: list[Sample]) -> "_Spans":
-        table, spans = named.table, []
-        for axis in "xyz":
-            columns, matrix = _axis_columns(table, axis)
-            if not columns and axis != "z":
-                raise FoldwiseError(
-                    f"{table.name}: no columns give the boxes (it has {listed(table.columns)}). "
-                    "Head them xmin, ymin, xmax and ymax, or x, y, width and height, and for volumes add zmin and zmax."
-                )
-            if columns:
-                spans.append(_numbers(table, columns) @ matrix.T)
-        if np.isnan(found := np.stack(spans, axis=1)).all():
+        table = named.table
+        axes, stated = [_axis_columns(table, it) for it in "xyz"], _frame_columns(table)
+        if not (axes[0][0] and axes[1][0]):
+            raise FoldwiseError(
+                f"{table.name}: no columns give the boxes (it has {listed(table.columns)}). "
+                "Head them xmin, ymin, xmax and ymax, or x, y, width and height, and for volumes add zmin and zmax."
+            )
+        turns = [it for it in table.columns if heading_key(it) == "rotation"]
+        numbers = _numbers(named, [*(it for columns, _ in axes for it in columns), *stated, *turns])
+        spans = np.stack([(matrix @ [numbers[it] for it in columns]).T for columns, matrix in axes if columns], axis=1)
+        if np.isnan(spans).all():
             raise FoldwiseError(f"{table.name}: the boxes are empty. Give them in pixels from the top left.")
         lengths = [min(it.header.shape[-2:]) for at in named.rows if (it := samples[at].source)]
-        whole = _whole(table, found, float(np.median(lengths or [0])))
-        stated = _frame_columns(table)
-        frames = _numbers(table, stated) if stated else np.full((len(table), 2), np.nan)
+        whole = _whole(table, spans, float(np.median(lengths or [0])))
+        unknown = np.full((len(table), 2), np.nan)
+        frames = np.column_stack([numbers[it] for it in stated]) if stated else unknown
         # A bare "width" beside xmin and xmax may as well be the box's.
-        if stated and heading_key(stated[0]) in SIZES["x"] and (whole or np.mean(found[:, :2, 1] > frames) > 0.1):
-            frames = np.full_like(frames, np.nan)
-        turns = [it for it in table.columns if heading_key(it) == "rotation"]
-        return cls(found, whole, frames, np.nan_to_num(_numbers(table, turns)[:, 0]) if turns else np.zeros(len(table)))
+        if stated and heading_key(stated[0]) in SIZES["x"] and (whole or np.mean(spans[:, :2, 1] > frames) > 0.1):
+            frames = unknown
+        return cls(spans, whole, frames, np.nan_to_num(numbers[turns[0]]) if turns else np.zeros(len(table)))
 
     def box(self, sample: Sample, header: Header, row: int) -> Box | None:
         span, frame, own = self.spans[row], self.frames[row], np.array(header.shape[::-1])
@@ -172,23 +172,26 @@ def _whole(table: Table, spans: Floats, usual_side: float) -> float | None:
     """1 for fractions of the picture, 100 for percentages, and None for pixels."""
     columns = [name for axis in "xy" for name in _axis_columns(table, axis)[0]]
     units = {match[0] for it in columns if (match := UNIT.search(heading_key(it)))}
-    known, whole = spans[~np.isnan(spans)], None
+    known, whole = spans[~np.isnan(spans).all(axis=(1, 2))], None
+    # One row with a slip must not change what all the others mean.
+    reach = np.sort(np.nanmax(known, axis=(1, 2)))[-1 - (len(known) + 15) // 20]
+    has_decimals = bool((known % 1 > 0).any())
     are_marked = any("%" in it for name in columns for it in (name, *table.columns[name]))
     if units & {"px", "pixel", "pixels"}:
         return None
     if are_marked or units & {"percent", "pct"}:
         whole = 100.0
-    elif known.max() < 1.5:
+    elif reach < 1.5:
         whole = 1.0
-    elif known.max() < 101 and spans.shape[1] == 2:
+    elif reach < 101 and spans.shape[1] == 2:
         # Label Studio gives percentages, with the picture's original_width beside them.
-        if (known % 1).any() and "originalwidth" in map(heading_key, table.columns):
+        if has_decimals and "originalwidth" in map(heading_key, table.columns):
             whole = 100.0
-        elif usual_side > FAR_MORE_THAN_100 and (len(spans) >= FEWEST_TO_DOUBT or (known % 1).any()):
+        elif usual_side > FAR_MORE_THAN_100 and (len(known) >= FEWEST_TO_DOUBT or has_decimals):
             raise FoldwiseError(
-                f"{table.name}: no box reaches past 100, in pictures of about {usual_side:.0f} pixels, so these may be "
-                f"percentages. Say which in the heading: rename {quoted(columns[0])} to {quoted(f'{columns[0]} %')} or "
-                f"{quoted(f'{columns[0]} px')}."
+                f"{table.name}: the boxes stay below 100, in pictures of about {usual_side:.0f} pixels, so they may "
+                f"be percentages. Say which in the heading: rename {quoted(columns[0])} to "
+                f"{quoted(f'{columns[0]} %')} or {quoted(f'{columns[0]} px')}."
             )
     if whole and spans.shape[1] > 2:
         raise FoldwiseError(f"{table.name}: the boxes are shares of the image. For volumes, give them in voxels.")

@@ -23,7 +23,7 @@ from foldwise.data.casing.recognising import (
     name_of,
 )
 from foldwise.data.formats.objects import unpack
-from foldwise.data.layout import AUTO
+from foldwise.data.layout import AUTO, Layout
 from foldwise.data.mask_files import Masks
 from foldwise.data.names import folded, listed, quoted, words
 from foldwise.data.sample import Reading, Sample
@@ -65,9 +65,9 @@ def gather_masks(reading: Reading, asked: Any) -> None:
         reading.other_files = list(dict.fromkeys([*reading.other_files, *given.other_files]))
 
 
-def pair_masks(reading: Reading, joined: Joined, asked: Any, *, is_stored: bool) -> tuple[str, ...]:
+def pair_masks(reading: Reading, joined: Joined, asked: Any, stored: Layout | None) -> tuple[str, ...]:
     """Give the samples their regions. Returns the columns or the arrays that were named, if any were."""
-    samples = reading.usable
+    samples, is_stored = reading.usable, stored is not None
     arrays = _named_arrays(reading, asked)
     columns = () if arrays else _columns(joined, asked, is_stored)
     if columns:
@@ -92,6 +92,9 @@ def pair_masks(reading: Reading, joined: Joined, asked: Any, *, is_stored: bool)
             f"{quoted(samples[0].id)}. {example}Name each mask like its image, or give --masks a folder or a column."
         )
     has_several = any(len({name for name, _ in own}) > 1 for own in pairs)
+    # New cases may each have only one of the files that the model tells apart.
+    known = [f"{it.name} " for it in stored.mask_schema.structures] if stored and stored.mask_schema else []
+    has_several |= any(it.startswith(f"{name} ") for own in pairs for name, _ in own for it in known)
     for sample, own in zip(samples, pairs, strict=True):
         if problem := next((it.problem for _, it in own if not it.source), None):
             sample.exclude(f"its mask cannot be used: {problem}")

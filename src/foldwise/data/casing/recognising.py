@@ -143,13 +143,19 @@ def _holding_masks(files: list[Sample], named: set[str]) -> list[Sample]:
         hinted = [it for family in suspects for it in family if it.id in named or has_hint(name_of(it))]
         return hinted if len(hinted) < sum(map(len, families)) else []
     folders, names = {folder_of(it) for it in scans}, {name_of(it) for it in scans}
+    # k1_ct and k1_tumor are of one case.
+    names |= {match[1] for it in names if (match := re.fullmatch(r"(.*\d.*?)[-_ .]+[^-_ .]+", it))}
 
     def is_named_so(sample: Sample) -> bool:
         starts = [name_of(sample)[: it.start()] for it in SEPARATOR.finditer(f"{name_of(sample)}.")]
         return has_hint(sample.id) or not names.isdisjoint(starts)
 
-    # A folder of plain drawings with names of their own is a class.
-    kept = [own for own in suspects if 2 * sum(is_named_so(it) or folder_of(it) in folders for it in own) > len(own)]
+    def belong_to_scans(family: list[Sample]) -> bool:
+        """A folder of plain drawings with names of their own is a class, and one or two among scans are oddities."""
+        is_many = len(family) >= ENOUGH_OF_A_FAMILY
+        return 2 * sum(is_named_so(it) or (is_many and folder_of(it) in folders) for it in family) > len(family)
+
+    kept = list(filter(belong_to_scans, suspects))
     kept += [own for own in blank if all(map(is_named_so, own))]
     return [it for family in kept for it in family]
 
