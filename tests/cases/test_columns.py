@@ -67,6 +67,17 @@ def test_new_patients_are_converted_and_flagged_one_by_one(study, tmp_path):
     assert '"age" is 6.7' in other.unusual[slips[0]] and '"code" is "3"' in other.unusual[slips[1]]
 
 
+def test_copies_of_one_patient_do_not_put_their_category_in_the_model(tmp_path):
+    pixels = np.random.default_rng(0).integers(256, size=(40, 16, 16))
+    rows = [(f"{row}.png", max(row - 11, 0) % 2, "Islet" if row < 12 else "Mainland") for row in range(51)]
+    for row, (name, *_) in enumerate(rows):
+        save(tmp_path / "images" / name, pixels[max(row - 11, 0)])
+    table = pd.DataFrame(rows, columns=["file", "label", "home"])
+    foldwise.run(tmp_path / "images", labels=table, clinical="home", out=tmp_path / "run", **PIXELS)
+    stored = (tmp_path / "run/model/model.json").read_text("utf-8").lower()
+    assert "mainland" in stored and "islet" not in stored
+
+
 def test_a_forms_repeated_rows_are_one_patients(study):
     folder, table, *_ = study
     rows = pd.concat([table[["file", "diagnostic", "age"]], table[["file", "size"]]])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Floats, Ints
 from foldwise.data.dataset import Dataset
 from foldwise.data.linking import group_codes
 from foldwise.data.names import listed, quoted
@@ -16,9 +16,9 @@ from foldwise.words import later
 MOST_CATEGORIES = 60
 
 
-def model_columns(cases: Dataset) -> tuple[Column, ...]:
+def model_columns(cases: Dataset, patients: Ints | None = None) -> tuple[Column, ...]:
     """The schema of the clinical columns, without anything that is one patient's."""
-    found, patients = [], group_codes(cases)
+    found, patients = [], group_codes(cases) if patients is None else patients
     for name in cases.layout.clinical:
         column, cells = cases.schema[name], cases.columns[name]
         column.check(cells)

@@ -30,6 +30,12 @@ class Sighting:
     reader: CaseReader | None  # None for one plain image a case
     cautions: tuple[str, ...] = ()
 
+    def of_patients(self, seen: Seen, units: Ints) -> "Sighting":
+        """The pictures may have shown that a category's cases are fewer patients than the table said."""
+        assert self.reader
+        columns = clinical.model_columns(seen.images.by_case(), units)
+        return replace(self, seen=seen, reader=replace(self.reader, columns=columns))
+
 
 def see_training_data(
     images: Dataset, backbone: Backbone, network: Preprocessing | None, backbone_for: Callable[[Dataset], Backbone]

@@ -34,7 +34,7 @@ ADVICE = {
     ),
     "column": (
         0.35,
-        later("The model is not given this column. If it names a hospital, device or batch, add --sources."),
+        later("The model is given no such column. If one is a hospital, device or batch, add --sources."),
     ),
 }
 PREDICTS = (

@@ -105,7 +105,7 @@ def survey(
     sighting = see_training_data(dataset, backbone, network_preprocessing, crop_backbone)
     surveyed = survey_of(sighting.seen, backbone, sighting.reader)
     if sighting.reader and dataset.labels is not None:
-        screen = Screen(replace(sighting, seen=surveyed.seen), backbone, crop_backbone)
+        screen = Screen(sighting.of_patients(surveyed.seen, surveyed.units), backbone, crop_backbone)
         surveyed = replace(surveyed, screen=screen).without(screen.leaks(np.arange(len(surveyed.dataset))))
     for caution in surveyed.cautions:
         say(caution)
