@@ -144,7 +144,8 @@ def test_lines_are_filled_even_with_a_gap_and_rings_and_nets_are_not(tmp_path):
     assert sizes(lines) == {"255": disc.sum()}
     assert sizes(lines, 1)["255"] == pytest.approx(disc.sum(), rel=0.02)
     for name, mask in {"ring": ring, "net": net}.items():
-        assert sizes(read(pictures(tmp_path / name, [mask]))) == {"255": (mask > 0).sum()}
+        dataset = read(pictures(tmp_path / name, [mask]))
+        assert sizes(dataset) == {"255": (mask > 0).sum()} and dataset.layout.mask_schema.hollow
 
 
 def test_a_new_mask_must_fit_the_schema(tmp_path):

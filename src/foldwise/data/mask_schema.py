@@ -45,6 +45,7 @@ class MaskSchema:
     lone: bool = False  # no image has two structures, so a new mask of one may give it any value
     chosen: bool = False  # the user named the structures, and all others are background
     filled: bool = False  # the masks are lines around the structures
+    hollow: bool = False  # most enclose some background
     millimetres: bool = False  # pictures are measured by their stated pixel size
     grid: str = "same"  # as their images have; or some are "resampled", or "drawn" from contours or frames
     trusted: bool = False  # the user wants no check that they fit
@@ -95,6 +96,10 @@ class MaskSchema:
                 lines.append(later(said, cut=self.cut))
             if self.filled:
                 lines.append(later("The masks are lines around the structures, and each line was filled."))
+            elif self.hollow:
+                lines.append(
+                    later("Most masks are hollow, and are measured so. If they are outlines, fill them first.")
+                )
             lines.append(GRIDS[self.grid])
         if self.axes:
             said = later("Masks that state no orientation have their axes in the order {axes}.")

@@ -27,7 +27,7 @@ from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
 from foldwise.options.data import DataOptions
 
-CACHE_VERSION = 2  # raise it when a file's census would differ
+CACHE_VERSION = 3  # raise it when a file's census would differ
 FEWEST_FOR_RARE = 5  # patients. Among fewer, no name is unusual
 CLEARLY = 0.03  # the gain in fit by which the images decide between two orders
 
@@ -116,6 +116,7 @@ def _meaning(marked: Marked, names: dict[int, str], chosen: Sequence[str]) -> Ma
         chosen=bool(chosen),
         millimetres=2 * sum(region.image.spacing is not None for _, region in marked) >= len(marked),
         filled=forms["line"] > max(4 * forms["ring"], len(files) / 10),
+        hollow=2 * forms["solid"] < len(files),
     )
     return replace(schema, lone=all(len({schema.find(it) for it in own} - {None}) <= 1 for _, own in marks))
 

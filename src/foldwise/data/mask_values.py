@@ -24,7 +24,7 @@ class Census:
     values: tuple[int, ...]  # none if they are soft, or run into hundreds
     edge: int | None  # the value that runs along nearly all of its border, if it has another too
     cut: float | None = None  # where soft or countless values are best divided
-    form: str = "solid"  # or "line", or "ring" for one too thick to be a line
+    form: str = "solid"  # or "line"; "ring" for one too thick to be a line; "small" for one that may be either
 
 
 def census(scan: Scan) -> Census:
@@ -45,7 +45,7 @@ def census(scan: Scan) -> Census:
         marked = abs(plane - edge) > (cut or 0)
         parts = [marked] if cut is not None else [plane == it for it in present if it != edge]
         forms = {_form(it, ~marked, values.shape) for it in parts if it.any()}
-        form = next((it for it in ("ring", "line") if it in forms), form)
+        form = next((it for it in ("ring", "line", "small") if it in forms), form)
     return Census(tuple(present.tolist()) if not cut and len(present) <= 256 else (), edge, cut, form)
 
 
@@ -181,8 +181,9 @@ def _form(marked: Flags, empty: Flags, shape: tuple[int, ...]) -> str:
     depth = int(max(THICKEST_LINE, max(shape) / 100)) + 2
     rim = whole & ~scipy.ndimage.binary_erosion(whole, iterations=depth)
     rim &= scipy.ndimage.binary_dilation(whole & ~marked, iterations=depth)
-    is_line = hollow >= (ENCLOSED - 1) * marked.sum() and (marked & rim).sum() > 0.9 * marked.sum()
-    return "line" if is_line and _is_thin(marked, shape) else "ring"
+    if (marked & rim).sum() <= 0.9 * marked.sum() or not _is_thin(marked, shape):
+        return "ring"
+    return "line" if hollow >= (ENCLOSED - 1) * marked.sum() else "small"
 
 
 def _filled(line: Flags, shape: tuple[int, ...]) -> Flags:
