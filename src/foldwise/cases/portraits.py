@@ -47,7 +47,9 @@ def outlined(
         # Any pixel of it counts, so that a small lesion is not lost in shrinking.
         inside = np.array(Image.fromarray(np.float32(whole == code)).resize((width, height), Image.Resampling.BOX))
         inside = inside >= min(0.5, inside.max()) if inside.any() else inside > 0
-        pixels[scipy.ndimage.binary_dilation(inside) & ~inside] = [*COLOURS.values()][order.index(name) % len(COLOURS)]
+        pixels[scipy.ndimage.binary_dilation(inside, iterations=max(1, side // 160)) & ~inside] = [*COLOURS.values()][
+            order.index(name) % len(COLOURS)
+        ]
     return _jpeg(Image.fromarray(pixels))
 
 

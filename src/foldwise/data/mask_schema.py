@@ -83,14 +83,20 @@ class MaskSchema:
         """Whole sentences, which name no file."""
         lines = []
         if self.structures:
-            each = (
+            *first, last = (
                 f"{listed([it.name])} = {value_name(it.value)}"
                 if it.by_value and it.name != value_name(it.value)
                 else listed([it.name])
                 for it in self.structures
             )
             said = later("The masks mark {structures}, on a background of {background}.")
-            lines.append(later(said, structures=and_joined(each), background=value_name(self.background)))
+            lines.append(
+                later(
+                    said,
+                    structures=and_joined(filter(None, [", ".join(first), last])),
+                    background=value_name(self.background),
+                )
+            )
             if self.cut is not None:
                 said = later("All values that differ from the background by more than {cut:g} are one structure.")
                 lines.append(later(said, cut=self.cut))
