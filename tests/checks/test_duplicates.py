@@ -189,6 +189,13 @@ def test_end_slices_and_title_pages_join_no_patients(strangers):
     assert len(set(merge_units(80, groups, find_duplicates(embed(pictures), groups)))) == 20
 
 
+def test_small_tumours_cut_out_on_black_stay_apart(real_data):
+    tumours = [Image.open(it) for it in sorted((real_data / "head-neck/images").iterdir())[:80]]
+    units = merge_units(92, None, find_duplicates(with_copies(tumours), None))
+    assert len(set(units[:80])) >= 79
+    assert (units[80:] == units[:12]).sum() >= 11
+
+
 def test_handwritten_digits_that_share_an_outline_are_not_one_scene():
     digits = np.pad(np.kron(load_digits().images[:300] * 15, np.ones((2, 2))), ((0, 0), (6, 6), (6, 6)))
     assert not find_duplicates(embed(grey(digits)), None).confident.any()
