@@ -26,7 +26,7 @@ from foldwise.embeddings.pixels import PIXELS
 from foldwise.jobs.progress import say
 from foldwise.options.common import FeatureOptions
 from foldwise.options.verbs import Embed, Surveying
-from foldwise.words import counted, later, tr, translated
+from foldwise.words import counted, later, paragraph, tr, translated
 
 # Beside a network that learns from pictures this small, a pretrained backbone costs more than it tells.
 TINY_PICTURE = 32
@@ -140,7 +140,8 @@ def survey_of(seen: Seen, backbone: Backbone, reader: CaseReader | None) -> Surv
 def announce(dataset: Dataset) -> None:
     """What was read, before the slow work starts."""
     require_samples(dataset)
-    for line in (data_line(dataset), *dataset.notes, *dataset.private_notes):
+    masks = [paragraph(schema.describe())] if (schema := dataset.layout.mask_schema) else []
+    for line in (data_line(dataset), *masks, *dataset.notes, *dataset.private_notes):
         say(line)
 
 

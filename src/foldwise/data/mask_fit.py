@@ -172,11 +172,12 @@ def _are_partly_inverted(trials: Sequence[Trial]) -> bool:
 
 
 def _shrunk(values: Array, step: Ints) -> Array:
+    """Slab by slab, so that a large scan is never held as floats."""
     for axis, it in enumerate(step):
-        starts = np.arange(0, values.shape[axis], it)
-        counts = np.diff([*starts, values.shape[axis]]).reshape(-1, *[1] * (values.ndim - axis - 1))
-        values = np.add.reduceat(values, starts, axis, np.float32) / counts.astype(np.float32)
-    return values
+        if it > 1:
+            slabs = np.split(values, range(it, values.shape[axis], it), axis)
+            values = np.stack([slab.mean(axis, np.float32) for slab in slabs], axis)
+    return values.astype(np.float32, copy=False)
 
 
 def _gradient(values: Array, cell: Floats) -> Array:
