@@ -31,7 +31,7 @@ GRADE = re.compile(
 )
 FRACTION, YEARS = "fraction", "years"
 # For each kind of quantity, each unit's size and spellings. The first spelling is the one that is shown.
-UNITS = {
+UNITS: dict[str, dict[float, str]] = {
     "length": {
         1e-3: "μm um micron microns 微米",
         1: "mm millimeter millimeters millimetre millimetres 毫米",

@@ -48,7 +48,7 @@ def export_model(model: Model) -> onnx.ModelProto:
         integers=[name for name, it in examples.items() if it.dtype.kind == "i"],
     )
     threshold = model.familiarity.threshold
-    metadata = {
+    metadata: dict[str, object] = {
         "target": model.target.kind,
         "classes": model.target.names,
         "preprocessing": {name: it.to_json() for name, it in inputs.items()},

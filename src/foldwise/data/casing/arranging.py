@@ -10,7 +10,6 @@ from foldwise.data.layout import AUTO, Layout
 from foldwise.data.mask_settling import settle_masks
 from foldwise.data.names import listed, quoted
 from foldwise.data.sample import Reading
-from foldwise.data.tables import columns as choose
 from foldwise.data.tables.gathering import gather
 from foldwise.data.tables.joining import Joined
 from foldwise.errors import FoldwiseError
@@ -68,9 +67,7 @@ def _clinical(joined: Joined, asked: tuple[str, ...], stored: Layout | None) -> 
             f"The model needs the columns {listed(stored.clinical)}, and {lack}. Give a table that has them with "
             "--labels, or their headings in this order with --clinical. A cell may be empty."
         )
-    if asked and joined.table is None:
-        raise joined.lacks(asked[0], "clinical")
-    columns = tuple(dict.fromkeys(choose.find_column(joined.table, it, "clinical") for it in asked if joined.table))
+    columns = joined.headings(asked, "clinical")
     for name in (it for it in columns if it not in joined.other_columns):
         raise FoldwiseError(
             f"--clinical: {quoted(name)} is the label, the id, the group or the split, which the model must not see. "
