@@ -3,7 +3,7 @@
 python benchmarks/ablation.py DATA WORK [--tasks NAME …] [--effort high]
 
 Each line gives a task's score, that of a plain linear model, and what is lost when one addition is left out: in the
-score's own units, or as a share of an error. Tasks of up to 400 samples are dealt three times, and averaged.
+score's own units, or as a share of an error. Below `high`, small tasks are dealt three times, and averaged.
 """
 
 import argparse
@@ -112,7 +112,7 @@ def ablate(question, root, effort, is_locked):
     def note(name, tested):
         scores.setdefault(name, []).append(whole.target.measure(tested, np.ones((1, len(tested))))[metric][0])
 
-    for seed in range(DEALS if len(found.units) <= SMALL else 1):
+    for seed in range(DEALS if len(found.units) <= SMALL and effort != "high" else 1):
         folds = make_folds(found, SplitOptions(), seed, "cpu", Path())
         task = replace(whole, learners={name: Once(it) for name, it in whole.learners.items()}).ready_for(
             folds.rounds()

@@ -51,8 +51,7 @@ def test_no_array_of_a_model_or_its_export_is_a_patients_row(tmp_path):
     )
     exported = foldwise.export(run.folder, out=tmp_path / "model.onnx")
     assert exported.warnings == ()
-    assert sorted(it.name for it in run.model.iterdir()) == ["model.json", "model.safetensors"]
-    for text in ((run.model / "model.json").read_bytes(), exported.path.read_bytes()):
+    for text in (it.read_bytes() for it in (*run.model.iterdir(), exported.path)):
         assert b"zebra" not in text
         assert str(ODD_AGE).encode() not in text
 
