@@ -429,3 +429,12 @@ def test_a_run_stops_at_flipped_masks_and_its_model_keeps_the_schema(tmp_path):
     assert section.count("<figure>") == 16 and "background of 255" in section and "was not checked" in section
     stored = json.loads((tmp_path / "run/model/model.json").read_text("utf-8"))["cases"]["layout"]["mask_schema"]
     assert (stored["background"], stored["structures"][0]["value"]) == (255, 0)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_channel_for_each_structure_with_or_without_one_for_the_background(first, tmp_path):
+    labels = organ_and_lesion()[2]
+    nibabel.save(nibabel.Nifti1Image(labels, np.eye(4)), tmp_path / "x.nii")
+    channels = np.stack([labels == it for it in range(first, 3)], axis=-1)
+    nibabel.save(nibabel.Nifti1Image(np.uint8(channels), np.eye(4)), tmp_path / "x_seg.nii")
+    assert_marks_its_own_values(read(tmp_path), "12")

@@ -62,7 +62,7 @@ class Masks(Region):
         return key_of([(name, it.digest(), it.header.place) for name, it in self.files], self.image.place)
 
     def pieces(self) -> list[Outline]:
-        found = []
+        found: list[Outline] = []
         for file, source in self.files:
             with _as_mask():
                 drawn = list(self._drawn(file, as_fitting(source, self.image)))

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.data.regions import Outline, Region, grown, within
@@ -181,7 +180,9 @@ def _shrunk(values: Array, step: Ints) -> Array:
 
 
 def _gradient(values: Array, cell: Floats) -> Array:
+    from scipy import ndimage
+
     sigmas = np.maximum(cell.min() / cell, 0.5)
     orders = np.eye(len(cell), dtype=int)
-    slopes = [scipy.ndimage.gaussian_filter(values, sigmas, order, mode="nearest") for order in orders]
+    slopes = [ndimage.gaussian_filter(values, sigmas, order, mode="nearest") for order in orders]
     return np.stack(slopes, axis=-1) * (cell.min() / cell).astype(np.float32)

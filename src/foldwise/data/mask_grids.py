@@ -112,7 +112,7 @@ def _by_file_order(mask: Header, place: Place, shape: tuple[int, ...], schema: M
     if place.resampled or (schema is None and (place.file_axes != (2, 1, 0) or any(place.backwards))):
         raise UnreadableSample("its mask states no orientation. Save the mask in the scan's format, with its header")
     axes = (schema and schema.axes) or "zyx"
-    turn, start = _to_file(place.numbered(schema and schema.slice_order), shape, axes)
+    turn, start = _to_file(place.numbered(schema.slice_order if schema else None), shape, axes)
     own, wanted = (1, *mask.shape)[-3:], abs(turn) @ shape
     ratios = own / wanted
     if not _covers(ratios, axes.index("z"), schema is not None) or (own[0] == 1 < wanted[0]):

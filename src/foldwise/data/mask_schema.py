@@ -1,7 +1,7 @@
 """What a data set's masks mean. It is decided once from all of them, stored with the model, and used on new data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from foldwise.data.names import listed, tidy, words
@@ -125,7 +125,7 @@ class MaskSchema:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "MaskSchema":
-        return cls(**stored | {"structures": tuple(Structure(**it) for it in stored["structures"])})
+        return replace(cls(**stored), structures=tuple(Structure(**it) for it in stored["structures"]))
 
 
 def value_name(value: int) -> str:

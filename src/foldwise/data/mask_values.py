@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
 from PIL import Image, ImageDraw
 
 from foldwise.arrays import Array, Flags
@@ -173,14 +172,16 @@ def _is_thin(marked: Flags, shape: tuple[int, ...]) -> bool:
 
 
 def _form(marked: Flags, empty: Flags, shape: tuple[int, ...]) -> str:
-    whole = scipy.ndimage.binary_fill_holes(marked)
+    from scipy import ndimage
+
+    whole = ndimage.binary_fill_holes(marked)
     hollow = (whole & empty).sum()
     if hollow < marked.sum() / 2:
         return "solid"
     # A net of vessels encloses much too, but most of it does not run around what it encloses.
     depth = int(max(THICKEST_LINE, max(shape) / 100)) + 2
-    rim = whole & ~scipy.ndimage.binary_erosion(whole, iterations=depth)
-    rim &= scipy.ndimage.binary_dilation(whole & ~marked, iterations=depth)
+    rim = whole & ~ndimage.binary_erosion(whole, iterations=depth)
+    rim &= ndimage.binary_dilation(whole & ~marked, iterations=depth)
     if (marked & rim).sum() <= 0.9 * marked.sum() or not _is_thin(marked, shape):
         return "ring"
     return "line" if hollow >= (ENCLOSED - 1) * marked.sum() else "small"
@@ -188,12 +189,14 @@ def _form(marked: Flags, empty: Flags, shape: tuple[int, ...]) -> str:
 
 def _filled(line: Flags, shape: tuple[int, ...]) -> Flags:
     """A line with a gap, or one that leaves the picture, is closed by the shortest way."""
-    whole = scipy.ndimage.binary_fill_holes(line)
+    from scipy import ndimage, spatial
+
+    whole = ndimage.binary_fill_holes(line)
     if not line.any() or not _is_thin(whole, shape):
         return whole
     corners = np.concatenate([np.argwhere(line)[:, ::-1] + it for it in ((0, 0), (0.1, 0), (0, 0.1))])
     picture = Image.fromarray(whole)
-    ImageDraw.Draw(picture).polygon(corners[scipy.spatial.ConvexHull(corners).vertices].ravel().tolist(), fill=1)
+    ImageDraw.Draw(picture).polygon(corners[spatial.ConvexHull(corners).vertices].ravel().tolist(), fill=1)
     return np.array(picture)
 
 

@@ -60,9 +60,9 @@ def outlined_by(masks: Sequence[Sample], images: Sequence[Sample]) -> list[list[
         # A series may be divided into several samples, of which the mask names its own images too.
         named = [by_id[it] for it in mask.refers_to if it in by_id]
         own = {at for it in named if len(it) == 1 for at in it} or {at for it in named for at in it}
-        for name in (mask.study, mask.patient) if not own else ():
-            near = [at for at in by_id.get(name or "", ()) if images[at].patient == mask.patient]
-            if len({images[at].header_ids[2] for at in near}) == 1 and (name == mask.study or not mask.refers_to):
+        for holder in (mask.study, mask.patient) if not own else ():
+            near = [at for at in by_id.get(holder or "", ()) if images[at].patient == mask.patient]
+            if len({images[at].header_ids[2] for at in near}) == 1 and (holder == mask.study or not mask.refers_to):
                 own = own or set(near)
         for at in own:
             found[at].append(mask)
