@@ -55,7 +55,7 @@ def test_subgroups_and_patients_are_scored(clinic):
     summary = result.summary
     assert summary["subgroups"]["sex"]["female"]["metrics"]["auc"]["value"] == pytest.approx(auc_within_folds(women))
     assert summary["per_group"]["metrics"]["auc"]["value"] == pytest.approx(auc_within_folds(patients))
-    assert list(summary["subgroups"]["age"]) == ["20 to 32", "33 to 44", "45 to 57", "58 to 69"]
+    assert list(summary["subgroups"]["age"]) == ["<33", "33–<45", "45–<58", "≥58"]
 
 
 def test_a_clinic_that_gives_the_label_away_is_scored_within_and_held_out(tmp_path):
