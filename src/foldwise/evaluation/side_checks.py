@@ -48,7 +48,7 @@ def source_scores(column: str, values: Array, tested: Predictions, probe: Task, 
             answers = probe.test(probe.train(split.name, split.train), split)
             held_out[split.name] = replace(judge, cross_validated=False).scores(answers)
     own = values[tested.rows]
-    within = judge.by_value(tested, pd.Categorical(np.where(np.isin(own, largest), own, None)))
+    within = judge.by_value(tested, pd.Categorical(own).set_categories(largest))
     return Sources(column, within_sources(tested, own, judge), within, held_out)
 
 

@@ -30,9 +30,8 @@ def subgroups_line(account: Account, card: Scorecard) -> Iterator[Line]:
     ]
     if not gaps:
         return
-    worse = sorted(
-        (it for it in gaps if _shortfall(*it[2:], metrics) > 0), key=lambda it: -_shortfall(*it[2:], metrics)
-    )
+    shortfalls = {it: _shortfall(it[2], it[3], metrics) for it in gaps}
+    worse = sorted((it for it in gaps if shortfalls[it] > 0), key=lambda it: -shortfalls[it])
     said = [
         tr(
             'Where "{column}" is {name}, the model answers too {way} compared with the rest: the gap in bias is {gap}.'
