@@ -66,6 +66,12 @@ def other_knees(root):
     )
 
 
+def small_tumours(root):
+    options = DataOptions(labels=root / "head-neck/labels.csv", label="died", group="none")
+    found = survey(read_dataset(root / "head-neck/images", options), Embed(None))
+    print(f"Head and neck: {len(found.units)} patients' tumours make {len(set(found.units))} units.")
+
+
 def planted(root, name, folder):
     found = surveyed(root, name)
     ids = found.dataset.ids
@@ -112,10 +118,11 @@ def planted(root, name, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help=f"{DATA_HELP}, and knee/")
+    parser.add_argument("data", type=Path, help=f"{DATA_HELP}, knee/ and head-neck/")
     root = parser.parse_args().data
     lesions_withheld(root)
     other_knees(root)
+    small_tumours(root)
     for name in ("melanoma", "malaria"):
         with tempfile.TemporaryDirectory() as folder:
             planted(root, name, Path(folder))

@@ -27,7 +27,7 @@ COPY_INSIDE = 0.8
 EDITED_MISFIT, EDITED_INSIDE = 0.06, 0.92  # turning and cropping blur the edges more than what lies between
 ENOUGH_DETAIL, BLAND_MISFIT = 0.45, 0.1  # with less detail, noise keeps an edited copy further from its original
 LEAST_EVEN, EVEN_THROUGHOUT = 0.5, 0.9  # below the first, two pictures share an outline and no more
-SPECK_DETAIL, SPECK_MISFIT = 0.15, 0.02  # any two small blobs on an empty ground can be laid over each other
+SPECK_SHARE, SPECK_MISFIT = 0.17, 0.02  # any two small blobs on an empty ground can be laid over each other
 RIVALS, RIVAL_MISFIT = 6, 0.5  # a sample's nearest neighbours, and a share of the third best one's misfit
 
 
@@ -90,7 +90,7 @@ class Judge:
         sure = (misfit <= SURE_MISFIT) & (detail >= SURE_DETAIL) & (even >= EVEN_THROUGHOUT)
         same_edges = (texture >= SIMILAR_TEXTURE) & (edges >= np.where(tiny, SAME_EDGES_WHEN_TINY, SAME_EDGES))
         alike = same_edges | ((texture >= SAME_TEXTURE) & ~tiny)
-        alike &= (detail >= SPECK_DETAIL) | (misfit <= SPECK_MISFIT)
+        alike &= (detail >= SPECK_SHARE * texture) | (misfit <= SPECK_MISFIT)
         # Any two handwritten ones align well. A copy aligns far better than the sample's other look-alikes do.
         allowed = np.where(tiny, MOST_MISFIT_WHEN_TINY, MOST_MISFIT)
         confirmed = sure | self.decoys.beaten(b, misfit / allowed, among=alike & ~sure)

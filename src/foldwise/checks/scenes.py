@@ -11,7 +11,7 @@ import pandas as pd
 
 from foldwise.arrays import Flags, Floats, Ints
 from foldwise.checks.chains import ALWAYS_JOINED, LARGEST_CHAIN, chains, spanning
-from foldwise.checks.judging import ENOUGH_DETAIL, SPECK_DETAIL, SPECK_MISFIT, Judge, numbered
+from foldwise.checks.judging import ENOUGH_DETAIL, SPECK_MISFIT, SPECK_SHARE, Judge, numbered
 from foldwise.checks.neighbours import Neighbours, nearest_outside
 
 REACHES = (0.05, 0.08, 0.12, 0.2, 0.33)  # misfits: a scene is all that pairs within one of these link
@@ -30,7 +30,8 @@ ISLAND_WIDTH, LARGE_ISLAND_WIDTH = 1 / 3, 0.2  # as shares of the distance to th
 
 def are_close(pairs: pd.DataFrame, reach: float = REACHES[-1]) -> pd.Series:
     detailed = (pairs["texture"] >= CLOSE_TEXTURE) & (pairs["detail"] >= ENOUGH_DETAIL)
-    allowed = np.select([detailed, pairs["detail"] >= SPECK_DETAIL], [1, CLOSE_OUTLINE], SPECK_MISFIT)
+    is_speck = pairs["detail"] < SPECK_SHARE * pairs["texture"]
+    allowed = np.select([detailed, is_speck], [1, SPECK_MISFIT], CLOSE_OUTLINE)
     return pairs["misfit"] <= np.minimum(GAP * reach, allowed)
 
 

@@ -29,7 +29,7 @@ def similar_pairs(embedding: Embedding, rows: Ints) -> pd.DataFrame:
     inputs = chain(
         (embedding.features, rows), (np.frombuffer(it.thumbnail, np.uint8)[None] for it in embedding.glances)
     )
-    return pd.DataFrame(remembered("look-alike pairs", inputs, lambda: _find_pairs(embedding, rows).to_dict("series")))
+    return pd.DataFrame(remembered("pairs", inputs, lambda: _find_pairs(embedding, rows).to_dict("series")))
 
 
 def _find_pairs(embedding: Embedding, rows: Ints) -> pd.DataFrame:
