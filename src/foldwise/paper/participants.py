@@ -70,14 +70,14 @@ def _tables(
 ) -> Iterator[Table]:
     """Each of `sets` is a column. Where they would not fit across a page, they go on in another table."""
     dataset, named = account.dataset, [(tr("All"), np.ones(len(account.dataset), dtype=bool)), *sets.items()]
-    noun, has_groups = tr(f"{sample_noun(dataset)}s"), 0 < len(set(dataset.groups or ())) < len(dataset)
+    noun, has_groups = tr(f"{sample_noun(dataset)}s"), 0 < len(set(dataset.patients or ())) < len(dataset)
     note = tr("Counts and percentages are of {samples}, not of patients.", samples=noun) if has_groups else ""
     rare = [tr("What fewer than five patients share is not shown.")] * bool(columns)
     for start in range(0, len(named), MOST_COLUMNS + 1):
         names, flags = zip(*named[start : start + MOST_COLUMNS + 1], strict=True)
         rows = [[capitalised(noun), *(f"{it.sum():,}" for it in flags)]]
         if has_groups:
-            groups = pd.factorize(pd.Series(dataset.groups))[0]
+            groups = pd.factorize(pd.Series(dataset.patients))[0]
             rows.append([tr("Patients or lesions"), *(f"{len(np.unique(groups[it])):,}" for it in flags)])
         if labels:
             rows += _shares(capitalised(tr(dataset.target.noun)), labels, flags)
