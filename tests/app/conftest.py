@@ -32,7 +32,7 @@ def planted(tmp_path_factory):
     truth = table.set_index("file").label.map(NAMES)
     table.loc[0:10:2, "label"] = table.label.map({"healthy": "sick", "sick": "healthy"})
     table = table.assign(label=table.label.map(NAMES), age=20 + np.arange(len(table)) // 2)
-    table["size"] = [">90", "12 mm", "1.5 cm", *(f"{1 + it / 10:.1f} mm" for it in range(len(table) - 3))]
+    table["size"] = [">90", "12 mm", "15", *(f"{1 + it / 10:.1f} mm" for it in range(len(table) - 3))]
     table.to_csv(folder / "labels.csv", index=False)
     given = {"data": folder / "data", "labels": folder / "labels.csv", "label": "label", "group": "patient", "folds": 3}
     result = foldwise.run(**given, **PIXELS, out=folder / "run")

@@ -6,8 +6,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
+import pytest
 
+import foldwise
+from foldwise import FoldwiseError
 from foldwise.app.queues import label_queue
+from foldwise.corrections.applying import Corrections
+from foldwise.data import read_dataset
+from foldwise.options.data import DataOptions
 
 
 def queue_of(app):
@@ -83,3 +89,52 @@ def test_text_is_no_formula_and_a_file_that_was_saved_again_keeps_its_additions(
     assert work["decided"]["0"]["reason"] == "+cmd|x"
     assert list(app.saved.Meeting) == ["May", ""]
     assert json.dumps(work).count("'") == 0
+
+
+def test_a_copy_of_a_waiting_sample_is_hidden_and_its_label_ends_the_blindness(serve, run):
+    def pair(a, b):
+        copies = {"id_a": [plain.study.ids[a]], "id_b": [plain.study.ids[b]], "score": 0.99, "kind": "near"}
+        pd.DataFrame(copies).to_csv(run / "duplicates.csv", index=False)
+        return serve(run)
+
+    pd.DataFrame(columns=["id_a", "id_b", "score", "kind"]).to_csv(run / "duplicates.csv", index=False)
+    plain = serve(run)
+    alike = [it for it in range(91) if plain.study.labels[it] == plain.study.labels[0]]
+    one, other = [it for it in alike if it in queue_of(plain)][:2]
+    outside = next(it for it in alike if it not in queue_of(plain))
+    app = pair(one, outside)
+    assert set(app.get("work")["veiled"]) == {outside, *queue_of(app)}
+    assert outside not in app.decide([one], "unsure", reviewer="Wang")["veiled"]
+
+    app = pair(one, other)
+    work = app.decide([one], "label", label=app.study.labels[one])
+    assert one in work["veiled"] and work["decided"][str(one)]["action"] == "label"
+    app.decide([one], "reveal")
+    app.decide([other], "unsure")
+    assert list(app.saved.blind[1:]) == ["true", "false", "false"]
+
+
+@pytest.mark.parametrize("below", ["", "id;label\n", "id;label\n{id};恶性\n"])
+def test_lines_above_the_header_stay_whatever_the_encoding(serve, run, planted, below):
+    above, encoding = "Second reading, May\n\n", "gbk" if "恶" in below else None
+    (file := run / "corrections.csv").write_bytes((above + below.format(id=planted.table.file[1])).encode("gbk"))
+    if encoding:
+        with pytest.raises(FoldwiseError, match="--encoding gbk"):
+            serve(run)
+    serve(run, encoding=encoding).decide([0], "unsure")
+    assert file.read_text("utf-8-sig").startswith(f"{above}id,")
+    assert sum(serve(run).get("tally")["results"].values()) == 1 + bool(encoding)
+
+
+def test_a_second_round_follows_a_file_that_was_typed(serve, run, planted, tmp_path, monkeypatch):
+    monkeypatch.setattr("foldwise.verbs.run.write_paper", lambda *_, **__: None)
+    wrong, gone = planted.table.file[[0, 1]]
+    typed = pd.DataFrame({"id": [wrong, gone], "label": [planted.truth[wrong], ""], "action": ["", "exclude"]})
+    typed.to_csv(file := run / "corrections.csv", index=False)
+    second = foldwise.run(**planted.given, corrections=file, out=tmp_path / "run-corrected", pictures=False)
+    app = serve(second.folder)
+    assert not app.get("rerun")["outdated"]
+    app.decide([app.study.rows[wrong]], "keep")
+    assert (app.get("rerun")["outdated"], app.get("tally")["results"]) == (True, {"relabelled": 1, "excluded": 1})
+    data = read_dataset(planted.given["data"], DataOptions(labels=planted.given["labels"], label="label"))
+    assert Corrections.read(file, data).outcomes[wrong,].label == planted.truth[wrong]

@@ -1,7 +1,12 @@
 """The app holds patient data."""
 
+import io
 import os
+import signal
+import subprocess
+import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -9,6 +14,8 @@ import pytest
 
 from foldwise import FoldwiseError
 from foldwise.app import guards
+from foldwise.app.dropped import receive, without_flags
+from foldwise.app.scratch import Scratch
 from foldwise.app.server import serving
 from foldwise.jobs.files import checksums
 
@@ -125,3 +132,56 @@ def test_decisions_never_go_into_the_data_or_the_table(serve, run, planted):
     for place in (planted.given["labels"], planted.given["data"] / "corrections.csv"):
         with pytest.raises(FoldwiseError, match="never written to"):
             serve(run, corrections=place)
+
+
+def test_a_long_series_holds_no_file_open_for_each_slice(tmp_path):
+    most, slices = [], [b"%d" % (at % 10) * 510_000 for at in range(40)]
+
+    class Body(io.BytesIO):
+        def read(self, size):
+            most.append(len(psutil.Process().open_files()))
+            return super().read(size)
+
+    head = b'--edge\r\nContent-Disposition: form-data; name="files"; filename="ct/%d"\r\n\r\n%s\r\n'
+    receive(Body(b"".join(head % it for it in enumerate(slices)) + b"--edge--"), "edge", tmp_path)
+    assert [(tmp_path / f"ct/{at}").read_bytes() for at in range(40)] == slices
+    assert max(most) < most[0] + 5
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such signals")
+@pytest.mark.parametrize("ending", ["SIGHUP", "SIGKILL"])
+def test_dropped_files_do_not_outlive_the_app(app, run, tmp_path, monkeypatch, ending):
+    """The answer never comes, so the app ends while it has the file."""
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    code = f"""
+import signal, threading, foldwise, foldwise.app.trying
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+foldwise.app.trying.Trial._read = lambda *_: (print("received", flush=True), threading.Event().wait())
+foldwise.review({str(run)!r}, browser=False)
+"""
+    settings = {"stdout": subprocess.PIPE, "text": True, "env": os.environ | {"TMPDIR": str(scratch)}}
+    with ThreadPoolExecutor() as page, subprocess.Popen([sys.executable, "-c", code], **settings) as process:
+        try:
+            page.submit(type(app)(app.study, process.stdout.readline().split()[-1]).drop, {"patient.png": b"x"})
+            assert "received\n" in process.stdout
+            Scratch()  # another app's start leaves it alone
+            assert list(scratch.rglob("patient.png"))
+        finally:
+            process.send_signal(getattr(signal, ending))
+    if ending == "SIGKILL":
+        Scratch()
+    assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("a gap of 9.5 mm (--slices takes each as a picture)", "a gap of 9.5 mm"),
+        ("its table is damaged; --window sets another", "its table is damaged"),
+        ('"a--b.png" has no view. Name them with --view or --view-pattern.', '"a--b.png" has no view.'),
+        ("Name each mask like its image, or give --masks a folder.", "Name each mask like its image."),
+    ],
+)
+def test_the_app_advises_no_flag(message, shown):
+    assert without_flags(message) == shown

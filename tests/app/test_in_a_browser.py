@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from pathlib import Path
+from urllib.parse import urljoin
 
 import nibabel
 import numpy as np
@@ -37,7 +38,7 @@ IS_IN_SIGHT = """it => {
   return [top + 3, bottom - 3].every((y) => it.contains(document.elementFromPoint((left + right) / 2, y)));
 }"""
 NOT_SICK = "<img src=x onerror=alert(1)>"
-PATIENCE = 120_000
+PATIENCE = 25_000
 expect.set_options(timeout=PATIENCE)
 
 # Neither browser can look up a name, so it reaches only the app.
@@ -151,7 +152,7 @@ def window(browser):
     for kind in ("pageerror", "dialog"):
         page.on(kind, lambda it: faults.append(it))
     page.on("console", lambda it: re.search("Content.Security.Policy", it.text) and faults.append(it.text))
-    page.on("request", lambda it: it.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(it.url))
+    page.on("request", lambda it: it.url.startswith(("http://127.0.0.1:", "data:", "resource:")) or faults.append(it.url))
     return page, faults
 
 
@@ -169,7 +170,7 @@ def visit(window, serve):
     faults.clear()
     yield visit
     page.evaluate("sessionStorage.clear()")
-    page.goto("about:blank")
+    page.goto(urljoin(page.url, "static/app.css"))  # on a blank page, Firefox gives the keys to its address bar
     page.context.clear_cookies()
     assert faults == []
 
@@ -193,13 +194,12 @@ def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visi
     page.keyboard.type("<i>hair</i>\n")
     page.keyboard.press("x")
     page.keyboard.type("1\n")
-    expect(page.locator(".last")).to_contain_text(study.ids[row])
+    expect(page.locator(".last")).to_contain_text("Excluded")
     page.reload()
     expect(page.locator(".last")).to_contain_text("Excluded: Poor quality")
     tab.press("Shift", "z")
     assert tab.rows == [row]
     expect(page.locator("[name=note]")).to_have_value("<i>hair</i>")
-    expect(page.locator(".side .card")).to_contain_text(study.labels[row])
 
     queue = queue_of(app)
     for at in queue[:3]:
@@ -339,14 +339,12 @@ def test_undo_takes_back_the_decision_that_is_shown(app, visit):
     tab.press("z")
     assert (tab.rows, *app.saved.iloc[-1][["id", "action"]]) == ([second], ids[second], "undo")
 
-    for at in (second, *rest[:-1]):
+    for at in (second, *rest):
         app.decide([at], "unsure")
     page.reload()
     expect(page.locator(".last")).to_be_visible()
-    tab.press("Shift")
-    while tab.rows != [rest[-1]]:
-        page.keyboard.press("ArrowRight")
-        page.wait_for_selector("[data-gate]:not([data-gate=working])")
+    tab.press("Shift", "z")
+    assert tab.rows == [rest[-1]]
     tab.press("ArrowRight")
     assert tab.rows == [first]
     tab.press("u", "u")
@@ -391,7 +389,9 @@ def test_a_third_reviewer_settles_what_two_dispute(app, visit):
 def test_a_small_window_shows_the_picture_the_buttons_and_the_last_decision(app, visit, size):
     tab = visit(app, size=size)
     tab.sign_in("Li")
+    place = tab.middle(".choices button")
     tab.press("1")
+    assert tab.middle(".choices button") == place
     for selector in ("canvas", ".controls button", ".last .made"):
         found = tab.page.locator(selector).all()
         assert found and all(it.evaluate(IS_IN_SIGHT) for it in found), selector
@@ -468,7 +468,7 @@ def test_exploring(app, visit, planted):
     expect(page.locator(".scope")).to_contain_text(f"Only for the {len(wanted)} tested")
 
     page.click("text=Clear all filters")
-    page.select_option("[name=column]", label="size (mm)")
+    page.select_option("[name=column]", index=[it["name"][:4] for it in app.get("columns")].index("size"))
     page.click("text=Add")
     page.keyboard.type("12")
     assert tab.tiles == list(answers.index[answers.id.isin(planted.table.file[:3])])
@@ -608,7 +608,7 @@ def write_scans(folder, count):
     rows = np.arange(count)
     table = {
         "findings": found,
-        "age": 40 + 20 * (rows % 4 > 1) + rows % 7 + rows / 8,
+        "age": 40 + 6 * (rows % 4 > 1) + 3 * (rows % 7) + rows / 8,
         "sex": np.where(rows % 5 < 3, "F", "M"),
     }
     return pd.DataFrame({"patient": [f"c{it:02d}" for it in rows], **table})

@@ -40,7 +40,7 @@ export function decider({ rows, known, gate, stage, saved }) {
 
   const send = (action, said) => gate.decide(() => save(action, said));
 
-  function judge(action, said) {
+  async function judge(action, said) {
     if (!stage.isDrawn && gate.isOpen)
       throw new Error(t("The picture cannot be shown, so you can only exclude it or be unsure."));
     return send(action, said);
