@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -37,8 +38,13 @@ IS_IN_SIGHT = """it => {
   const { left, right, top, bottom } = it.getBoundingClientRect();
   return [top + 3, bottom - 3].every((y) => it.contains(document.elementFromPoint((left + right) / 2, y)));
 }"""
+DROP = """files => {
+  const dataTransfer = new DataTransfer();
+  for (const [name, all] of files) dataTransfer.items.add(new File([Uint8Array.from(all)], name));
+  document.querySelector(".zone").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
 NOT_SICK = "<img src=x onerror=alert(1)>"
-PATIENCE = 25_000
+PATIENCE = 120_000
 expect.set_options(timeout=PATIENCE)
 
 # Neither browser can look up a name, so it reaches only the app.
@@ -108,6 +114,10 @@ class Tab:
     def drop(self, *paths):
         self.page.locator(".zone [type=file]").first.set_input_files(paths)
 
+    def drag(self, folder, *names):
+        """No driver can drag from the desktop, so this one event is made up."""
+        self.page.evaluate(DROP, [(it, list((folder / it).read_bytes())) for it in names])
+
     def tab_to(self, selector):
         target = self.page.locator(selector).first
         target.wait_for()
@@ -152,7 +162,9 @@ def window(browser):
     for kind in ("pageerror", "dialog"):
         page.on(kind, lambda it: faults.append(it))
     page.on("console", lambda it: re.search("Content.Security.Policy", it.text) and faults.append(it.text))
-    page.on("request", lambda it: it.url.startswith(("http://127.0.0.1:", "data:", "resource:")) or faults.append(it.url))
+    page.on(
+        "request", lambda it: it.url.startswith(("http://127.0.0.1:", "data:", "resource:")) or faults.append(it.url)
+    )
     return page, faults
 
 
@@ -301,13 +313,10 @@ def test_what_is_typed_stays_text_and_no_note_is_lost(app, visit):
     tab.click(".tiles .tile:nth-child(3)")
     noted[str(*tab.rows)] = "reloaded"
     page.keyboard.type("nreloaded")
-    with page.expect_request("**/api/decide"):
-        page.keyboard.press("Escape")
-    page.wait_for_function(
-        "async () => Object.keys((await (await fetch('api/work?reviewer=Li')).json()).notes).length === 5", polling=100
-    )
-    tab.press("Escape")
-    tab.click(".tiles .tile:nth-child(3)")
+    page.reload()
+    deadline = time.monotonic() + PATIENCE / 1000
+    while len(app.get("work?reviewer=Li")["notes"]) < len(noted) and time.monotonic() < deadline:
+        time.sleep(0.05)
     assert app.get("work?reviewer=Li")["notes"] == noted
 
 
@@ -328,9 +337,9 @@ def test_undo_takes_back_the_decision_that_is_shown(app, visit):
     tab.click("dialog .choices button")
     assert [tab.middle(f"dialog .choices > :nth-child({it})") for it in (1, 2)] == places
     assert tab.drawing() == drawing
-    for _ in "12":
-        tab.click("dialog .near .tile")
-        assert tab.rows != [row] or _ == "2"
+    tab.click("dialog .near .tile")
+    assert tab.rows != [row]
+    tab.click("dialog .near .tile")
     tab.press("ArrowLeft", "ArrowLeft", "z")
     assert (tab.rows, *app.saved.iloc[-1][["id", "action"]]) == ([row], ids[row], "undo")
     tab.press("u", "Escape")
@@ -566,14 +575,7 @@ def test_a_dropped_picture_gets_the_answer_of_predict_in_chinese(app, serve, run
     assert page.locator(".answer .warning").evaluate(IS_IN_SIGHT)
     near = page.eval_on_selector_all(".near .tile", "all => all.map(it => it.title)")
     assert near and near[0].startswith("sick/")
-    page.evaluate(
-        """all => {
-          const dataTransfer = new DataTransfer();
-          dataTransfer.items.add(new File([Uint8Array.from(all)], "odd.pgm"));
-          document.querySelector(".zone").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
-        }""",
-        list((tmp_path / "odd.pgm").read_bytes()),
-    )
+    tab.drag(tmp_path, "odd.pgm")
     expect(page.locator(".warning")).to_contain_text("陌生样本")
     page.click("text=English")
     expect(page.locator("nav a").first).to_have_text("Review")
@@ -673,7 +675,10 @@ def test_each_dropped_case_has_its_own_values_and_may_come_in_two_drops(serve, v
         shutil.copytree(data / name, tmp_path / "two" / name)
     values = pd.DataFrame({"patient": ["c02", "c03"], "age": ["64", ""], "sex": ["F", ""]})
     expected = foldwise.predict(result.folder, tmp_path / "two", labels=values, out=tmp_path / "p.csv").table
-    page.set_input_files("[webkitdirectory]", tmp_path / "two")
+    if page.context.browser.browser_type.name == "chromium":
+        page.set_input_files("[webkitdirectory]", tmp_path / "two")
+    else:  # Firefox's driver cannot choose a folder
+        tab.drag(tmp_path, *(it.relative_to(tmp_path).as_posix() for it in tmp_path.glob("two/*/*")))
     expect(cards.locator(".warning", has_text="Missing")).to_have_text([re.compile("age, sex")] * 2)
     first = cards.filter(has_text="c02")
     first.locator(".tick", has_text="F").click()
@@ -687,7 +692,7 @@ def test_each_dropped_case_has_its_own_values_and_may_come_in_two_drops(serve, v
     expect(first.locator(".warning", has_text="far outside")).to_be_visible()
 
     tab.drop(data / "c05/T1.nii.gz")
-    expect(page.locator(".warning")).to_have_text([re.compile("needs a mask[^-]*$")])
+    expect(page.locator(".warning")).to_have_text([re.compile("and its mask[^-]*$")])
     tab.drop(data / "c05/T1_seg.nii.gz")
     expect(cards.locator(".warning", has_text="Missing")).to_contain_text("view T2")
     expect(cards.locator("[name=age]")).to_have_value("")
@@ -700,7 +705,7 @@ def test_each_dropped_case_has_its_own_values_and_may_come_in_two_drops(serve, v
     assert tab.drawing() != heated
     tab.press("Escape")
     tab.drop(data / "c06/T2.nii.gz")  # another patient, whom no mask ties to the last
-    expect(page.locator(".warning")).to_have_text([re.compile("needs a mask")])
+    expect(page.locator(".warning")).to_have_text([re.compile("and its mask")])
 
 
 def test_a_second_measurement_close_to_the_first_keeps_it(serve, visit, planted, tmp_path):

@@ -123,7 +123,7 @@ class Trial:
         leads, places = leads_of(model, seen, answers), self._explorer.sketch().place(inputs[MAIN])
         read, remarks = readings(model.predictor, answers), dropped.remarks_on(model, root) if images.notes else {}
         columns = model.reader.columns if model.reader else ()
-        shared = [*warnings_on(model, cases, answers), *_left_out(_strays(cases))]
+        shared = [*warnings_on(model, cases, answers), *_left_out(_strays(cases)), *_notes(cases)]
         each = [
             {
                 **asdict(replace(reading, outputs={}, bars=[])),
@@ -229,6 +229,13 @@ def _folders(cases: Dataset) -> set[str]:
     return {*names, *map(_folder, names)}
 
 
+def _notes(cases: Dataset) -> Iterator[str]:
+    """What `predict` would print. Each card has its own images' remarks already."""
+    for it in (*cases.notes, *cases.private_notes):
+        if "remark" not in getattr(it, "values", ()):
+            yield dropped.without_flags(translated(it))
+
+
 def _strays(cases: Dataset) -> list[Exclusion]:
     """What was left out and lay with no case. It may have belonged to any."""
     return [it for it in cases.excluded if _folder(it.id) not in _folders(cases)]
@@ -251,7 +258,7 @@ def _reworded(root: Path) -> Iterator[None]:
         said = str(error).replace(f"{root}: no", "No").replace(str(root), "The dropped files")
         said = dropped.without_flags(said.replace(f'"{dropped.ONE_CASE}/', '"'))
         if "needs masks" in said:
-            said = tr("The model needs a mask too. Drop it now, named after its image, as in x_mask.png.")
+            said = tr("The model needs an image and its mask, named as in x_mask.png. Drop the other one now.")
         elif language() != "en":
             cause = plain_cause(said.rpartition('": ')[2])
             said = tr("These files cannot be used: {cause}. ({detail})", cause=cause, detail=said)

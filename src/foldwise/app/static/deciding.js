@@ -40,11 +40,11 @@ export function decider({ rows, known, gate, stage, saved }) {
 
   const send = (action, said) => gate.decide(() => save(action, said));
 
-  async function judge(action, said) {
-    if (!stage.isDrawn && gate.isOpen)
+  const judge = (action, said) =>
+    gate.decide(() => {
+      if (stage.isDrawn) return save(action, said);
       throw new Error(t("The picture cannot be shown, so you can only exclude it or be unsure."));
-    return send(action, said);
-  }
+    });
 
   const exclude = () =>
     gate.decide(async () => {

@@ -1,5 +1,7 @@
 // A decision needs its picture to have been on the screen.
 
+import { complain } from "./server.js";
+
 const GLANCE_MS = 500; // the longest gap of a double click, by the usual setting
 
 /** Says on `element` whether it is "working", "showing" a new picture, or "open" to a decision. */
@@ -31,6 +33,8 @@ export class Gate {
     this.set("working");
     try {
       await task();
+    } catch (error) {
+      complain(error);
     } finally {
       this.set("showing");
       // A hidden page paints no frame.

@@ -54,6 +54,7 @@ export function thresholdPanel(table, view) {
   }
 
   async function load(number, before) {
+    delete element.dataset.question;
     const found = await get(`question/${number}`);
     if (!element.isConnected) return; // the filters were cleared meanwhile
     question = found;
@@ -133,7 +134,6 @@ export function thresholdPanel(table, view) {
     context.fill();
   }
 
-  load(view.get("question") ?? "0", view.get("threshold"));
   const element = el(
     "section.panel",
     el("h3", t("Threshold"), el("span.badge", t("Exploratory"))),
@@ -148,5 +148,6 @@ export function thresholdPanel(table, view) {
       t("A threshold that is chosen on these samples flatters them. For a figure to publish, run with --sensitivity."),
     ),
   );
+  load(view.get("question") ?? "0", view.get("threshold"));
   return { name: "threshold", element, show };
 }
