@@ -39,9 +39,6 @@ HEADS = {
     "worst instance": "each ",
     "views together": "all views",
     "measures": "measures",
-    "image with columns": "image with clinical",
-    "layout with columns": "layout with clinical",
-    "measures with columns": "measures with clinical",
     "second backbone": "second backbone",
     "attention": "patches",
 }

@@ -3,22 +3,21 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegressionCV
-from sklearn.metrics import r2_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 from foldwise.models.contract import TrainingPart
 from foldwise.models.gaps import GapLearner
 from foldwise.models.instances import InstanceLearner
-from foldwise.models.joint import JointLearner
 from foldwise.models.ridge import RidgeLearner
 from foldwise.models.table import TableLearner
 from foldwise.targets import TARGETS
 
-TWO, VALUE = TARGETS["classes"](("no", "yes")), TARGETS["values"](("size",))
+TWO = TARGETS["classes"](("no", "yes"))
 
 
-def fitted(learner, block, truth, count, target=TWO):
+def fitted(learner, block, truth, count):
     rows = np.arange(count)
-    return learner.fit(block, TrainingPart("0", rows, truth[rows], rows, target))
+    return learner.fit(block, TrainingPart("0", rows, truth[rows], rows, TWO))
 
 
 def auc(head, block, truth, start):
@@ -42,18 +41,6 @@ def test_weighing_many_columns_of_noise_leaves_held_out_scores_at_chance():
     random = np.random.default_rng(0)
     table, truth = random.normal(size=(100, 200)).astype(np.float32), np.arange(100) % 2
     assert roc_auc_score(truth, fitted(TableLearner(), table, truth, 100).held_out_scores[:, 1]) < 0.62
-
-
-def test_a_column_can_turn_what_the_image_means():
-    random = np.random.default_rng(0)
-    block = random.normal(size=(600, 9)).astype(np.float32)
-    truth = (block[:, 0] * block[:, 8]).astype(float)
-    head = fitted(JointLearner(1), block, truth, 300, VALUE).head
-    assert np.corrcoef(truth[300:], head.scores(block[300:])[:, 0])[0, 1] > 0.9
-    assert (
-        r2_score(truth[300:], fitted(RidgeLearner(), block[:, :8], truth, 300, VALUE).head.scores(block[300:, :8]))
-        < 0.1
-    )
 
 
 @pytest.mark.parametrize("odd_class", [0, 1])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from foldwise.cases.pooling import Pool
-from foldwise.cases.reader import CLINICAL, JOINED, MEASURES, CaseReader
+from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
 from foldwise.data.layout import PLAIN
 from foldwise.embeddings.backbones import ENCODERS
 from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, MAIN
@@ -41,7 +41,7 @@ def test_every_kind_of_head_has_words_of_its_own(kind):
 
 
 def test_every_block_has_a_name_for_readers():
-    assert set(INPUTS) >= {*(it.name for it in ENCODERS), CLOSER, CLOSER_LAYOUT, MEASURES, CLINICAL, *JOINED}
+    assert set(INPUTS) >= {*(it.name for it in ENCODERS), CLOSER, CLOSER_LAYOUT, MEASURES, CLINICAL}
 
 
 @pytest.mark.parametrize(

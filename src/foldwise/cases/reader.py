@@ -1,7 +1,7 @@
 """Which blocks a case has, and how each is made. It is stored with the model."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,6 @@ from foldwise.embeddings.contract import Backbone
 from foldwise.words import counted, later, listed
 
 MEASURES, CLINICAL = later("measures of the region"), later("clinical columns")
-MEASURES_WITH_CLINICAL, IMAGE_WITH_CLINICAL = "measures with clinical columns", "image with clinical columns"
-LAYOUT_WITH_CLINICAL = "layout with clinical columns"
-# Each of these is a block's values, of which every so many are taken, and then the clinical columns.
-JOINED = {MEASURES_WITH_CLINICAL: (MEASURES, 1), IMAGE_WITH_CLINICAL: (MAIN, 1), LAYOUT_WITH_CLINICAL: (LAYOUT, 3)}
-OF_CLINICAL = (CLINICAL, *JOINED)
 
 
 @dataclass(frozen=True)
@@ -37,15 +32,13 @@ class CaseReader:
     measures: tuple[str, ...] = ()
     columns: tuple[Column, ...] = ()
     crop_backbone: Backbone | None = None
+    joined: Mapping[str, tuple[str, int]] = field(default_factory=dict)  # of a stored model: see `retired.JOINED`
 
     @property
     def tables(self) -> dict[str, tuple[str, ...]]:
         """The blocks that are columns of numbers, with the columns' names."""
         both = {MEASURES: self.measures, CLINICAL: tuple(name for it in self.columns for name in it.features)}
         return {name: it for name, it in both.items() if it}
-
-    def joined(self, blocks: Collection[str]) -> dict[str, tuple[str, int]]:
-        return {name: it for name, it in JOINED.items() if self.columns and it[0] in blocks}
 
     def inputs(self, seen: Seen) -> dict[str, Array]:
         """A row for each case. MAIN is always there, for the audit and for rarity."""
@@ -60,7 +53,7 @@ class CaseReader:
     def blocks(self, images: Items, crops: Items, tables: dict[str, Array]) -> dict[str, Array]:
         blocks, views = ({} if self.layout.has_cases else _as_they_are(images)) | tables, len(self.layout.views)
         blocks |= {it.name: it.of(images if it.look == "image" else crops, images, views) for it in self.pools}
-        for name, (block, step) in self.joined(blocks).items():
+        for name, (block, step) in self.joined.items():
             blocks[name] = np.hstack([blocks[block].reshape(images.count, -1)[:, ::step], blocks[CLINICAL]])
         return blocks
 
@@ -110,6 +103,7 @@ class CaseReader:
             tuple(stored["measures"]),
             tuple(map(Column.from_json, stored["columns"])),
             crop_backbone,
+            stored.get("joined", {}),
         )
 
 

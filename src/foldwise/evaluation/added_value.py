@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from foldwise.cases.reader import CLINICAL, MEASURES, OF_CLINICAL
+from foldwise.cases.reader import CLINICAL, MEASURES
 from foldwise.data.layout import Layout
 from foldwise.evaluation.cross_validation import Task, cross_validate
 from foldwise.evaluation.scoring import Judge
@@ -29,7 +29,7 @@ def added_value(
         return judge.estimate(tested, less)[task.target.main]
 
     clinical = alone("columns alone", lambda it: it == CLINICAL)
-    images = alone("images alone", lambda it: it not in (*OF_CLINICAL, MEASURES) and drawn.isdisjoint(_start(it)))
+    images = alone("images alone", lambda it: it not in (CLINICAL, MEASURES) and drawn.isdisjoint(_start(it)))
     added = {
         "clinical": score(clinical),
         "images": score(images),
@@ -38,7 +38,7 @@ def added_value(
         "both_minus_images": score(both.counted, images),
     }
     if layout.has_regions:
-        added["images_with_regions"] = score(alone("images with their regions", lambda it: it not in OF_CLINICAL))
+        added["images_with_regions"] = score(alone("images with their regions", lambda it: it != CLINICAL))
     return added
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from foldwise.jobs.files import checksum
 from foldwise.jobs.formats import FORMAT
+from foldwise.jobs.retired import JOINED
 from foldwise.jobs.stored import State
 
 
@@ -40,11 +41,19 @@ def _with_column_kinds(state: State) -> State:
     return settings | {"cases": cases | {"columns": columns}}, tensors
 
 
+def _with_joined_blocks(state: State) -> State:
+    """Before format 4, heads read the clinical columns together with other blocks."""
+    settings, tensors = state
+    joined = {name: it for name, it in JOINED.items() if name in settings["predictor"]["blend"]["heads"]}
+    return (settings | {"cases": settings["cases"] | {"joined": joined}} if joined else settings), tensors
+
+
 # For each format, the steps that bring a model's settings and tensors to it from the format before.
 MODEL_STEPS: dict[int, list[Callable[[State], State]]] = {
     3: [_as_blend],
     4: [
         _with_column_kinds,
+        _with_joined_blocks,
     ],
 }
 

@@ -11,10 +11,19 @@ from foldwise.arrays import Array, Floats, Nodes
 from foldwise.stats.kernels import distances, rbf
 from foldwise.stats.projection import blocks
 from foldwise.stats.quadratic import CLIP, standardised
+from foldwise.stats.table_ridge import Scaling
+from foldwise.words import tr
 
 LEVELS = np.sinh(np.linspace(-1.9, 1.9, 16)).astype(np.float32) * np.float32(1.15)
 PAIRS = np.stack(np.meshgrid(LEVELS, LEVELS, indexing="ij"), axis=-1).reshape(-1, 2)  # the two values in each byte
 WAVES = 2048
+MEASURES_WITH_CLINICAL = "measures with clinical columns"
+# Each of these heads read every so many values of a block, and then the clinical columns.
+JOINED = {
+    MEASURES_WITH_CLINICAL: ("measures of the region", 1),
+    "image with clinical columns": ("backbone", 1),
+    "layout with clinical columns": ("layout", 3),
+}
 
 
 @dataclass(frozen=True)
@@ -64,10 +73,48 @@ class KernelRidge:
             terms = op("Concat", op("Mul", scaled, op("Exp", op("Mul", squares, -self.gamma / width))), waves, axis=1)
         return op("MatMul", terms, self.weights)
 
+    def describe(self, inputs: str) -> str:
+        if self.support is None:
+            return tr("RBF kernel ridge regression on {inputs}, approximated by random features", inputs=inputs)
+        return tr("RBF kernel ridge regression on {inputs}", inputs=inputs)
+
     def _unpacked(self, rows: Array) -> Floats:
         if rows.dtype != np.uint8:
             return rows
         return PAIRS.take(rows, axis=0).reshape(len(rows), -1)[:, : len(self.mean)]
+
+
+@dataclass(frozen=True)
+class JointHead:
+    """Each clinical column changes what the image means. Its block is the image's features, and then the columns."""
+
+    image: KernelRidge  # for each output: a score, and how each column changes it
+    scaling: Scaling
+    lines: Floats  # (columns, outputs)
+
+    def scores(self, block: Array) -> Floats:
+        standard = self.scaling(block[:, len(self.image.mean) :])
+        each = self.image.scores(block).reshape(len(block), -1, self.lines.shape[1])
+        return each[:, 0] + np.einsum("sc,sco->so", standard, each[:, 1:]) + standard @ self.lines
+
+    def drops(self, look: Any, block: str) -> Floats:
+        """Heat maps are left to the heads that read the image alone."""
+        return np.zeros(self.lines.shape[1])
+
+    def add_to_graph(self, graph: Nodes, block: str) -> str:
+        op, width, (columns, outputs) = graph.op, len(self.image.mean), self.lines.shape
+        standard = self.scaling.add_to_graph(graph, op("Slice", block, [width], [width + columns], [1]))
+        each = op("Reshape", self.image.add_to_graph(graph, block), [-1, 1 + columns, outputs])
+        factors = op("Unsqueeze", op("Pad", standard, [0, 1, 0, 0], 1.0), [1])
+        return op("Add", op("Flatten", op("MatMul", factors, each)), op("MatMul", standard, self.lines))
+
+    def describe(self, inputs: str) -> str:
+        return tr("{method}, and interactions with the clinical variables", method=self.image.describe(inputs))
+
+
+def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> JointHead:
+    scaling, lines = Scaling(tensors.pop("centre"), tensors.pop("inverse")), tensors.pop("lines")
+    return JointHead(KernelRidge.from_state(settings["image"], tensors), scaling, lines)
 
 
 @cache

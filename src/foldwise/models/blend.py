@@ -18,8 +18,8 @@ from foldwise.models.ruler import RULER, Ruler, find_ruler
 # Each kind's module has a `load_head`, and is imported only when a model needs it.
 HEADS = {
     it: f"models.{it}"
-    for it in ("ridge", "layout", "tally", "attention", "tuned", "network", "table", "joint", "instances", "gaps")
-}
+    for it in ("ridge", "layout", "tally", "attention", "tuned", "network", "table", "instances", "gaps")
+} | {"joint": "jobs.retired"}
 
 
 @dataclass(frozen=True)

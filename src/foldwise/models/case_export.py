@@ -41,7 +41,7 @@ def add_case(graph: Graph, reader: CaseReader, backbone: Backbone) -> dict[str, 
             images if pool.look == "image" else crops, images, len(reader.layout.views)
         )
     blocks |= {name: graph.input(TABLES[name], [1, len(it)]) for name, it in reader.tables.items()}
-    for name, (block, step) in reader.joined(blocks).items():
+    for name, (block, step) in reader.joined.items():
         some = graph.op("Slice", graph.op("Flatten", blocks[block]), [0], [2**31], [1], [step])
         blocks[name] = graph.op("Concat", some, blocks[CLINICAL], axis=1)
     return blocks

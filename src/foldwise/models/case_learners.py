@@ -3,19 +3,11 @@
 from collections.abc import Mapping
 
 from foldwise.cases.pooling import Pool
-from foldwise.cases.reader import (
-    CLINICAL,
-    IMAGE_WITH_CLINICAL,
-    LAYOUT_WITH_CLINICAL,
-    MEASURES,
-    MEASURES_WITH_CLINICAL,
-    CaseReader,
-)
-from foldwise.embeddings.blocks import LAYOUT, MAIN
+from foldwise.cases.reader import CaseReader
+from foldwise.embeddings.blocks import MAIN
 from foldwise.models.contract import Learner
 from foldwise.models.gaps import GapLearner
 from foldwise.models.instances import InstanceLearner
-from foldwise.models.joint import JointLearner
 from foldwise.models.ridge import RidgeLearner
 from foldwise.models.table import TableLearner
 
@@ -38,12 +30,4 @@ def case_learners(
     learners = {} if reader.layout.has_cases else dict(of_images)
     known = (it for it in reader.pools if it.block in (of_images if it.look == "image" else of_crops))
     learners |= {it.name: learner(it) for it in known if it.name != MAIN or len(reader.layout.views) < 2}
-    if reader.measures:
-        learners[MEASURES] = TableLearner(seed)
-    if reader.columns:
-        learners[CLINICAL] = TableLearner(seed)
-        joint = JointLearner(len(reader.tables[CLINICAL]), seed)
-        learners |= {IMAGE_WITH_CLINICAL: joint} | ({LAYOUT_WITH_CLINICAL: joint} if LAYOUT in learners else {})
-    if reader.measures and reader.columns:
-        learners[MEASURES_WITH_CLINICAL] = TableLearner(seed)
-    return learners
+    return learners | dict.fromkeys(reader.tables, TableLearner(seed))

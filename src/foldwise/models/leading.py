@@ -8,8 +8,9 @@ import numpy as np
 
 from foldwise.arrays import Array, Flags, Ints
 from foldwise.cases.pooling import ANY, Pool
-from foldwise.cases.reader import CLINICAL, MEASURES, MEASURES_WITH_CLINICAL, OF_CLINICAL
+from foldwise.cases.reader import CLINICAL, MEASURES
 from foldwise.embeddings.blocks import MAIN, block_read_by
+from foldwise.jobs.retired import JOINED, MEASURES_WITH_CLINICAL
 from foldwise.models.blend import Blend
 from foldwise.models.contract import Head, Inputs
 from foldwise.models.gaps import OWN
@@ -70,7 +71,7 @@ def for_one(blend: Blend, pools: Sequence[Pool], look: str, view: int) -> Blend:
     # Of two for one block, the later stays: the one that was trained on single items.
     for name in sorted(blend.heads, key=lambda it: it in by_name and by_name[it].how == "each"):
         pool, head = by_name.get(name), blend.heads[name]
-        if pool is None and look == "image" and name not in (MEASURES, *OF_CLINICAL):
+        if pool is None and look == "image" and name not in (MEASURES, CLINICAL, *JOINED):
             heads[name], weights[name] = head, blend.weights[name]
         elif pool and pool.look == look and pool.view in (view, ANY) and pool.how != "changes":
             heads[pool.block], weights[pool.block] = _inner(head, pool), blend.weights[name]

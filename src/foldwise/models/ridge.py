@@ -34,13 +34,11 @@ class RidgeHead:
         return self.ridge.add_to_graph(graph, block)
 
     def describe(self, inputs: str) -> str:
-        if isinstance(self.ridge, QuadraticRidge):
-            return tr(
-                "ridge regression on {inputs}, with quadratic terms in the leading principal components", inputs=inputs
-            )
-        if self.ridge.support is None:
-            return tr("RBF kernel ridge regression on {inputs}, approximated by random features", inputs=inputs)
-        return tr("RBF kernel ridge regression on {inputs}", inputs=inputs)
+        if isinstance(self.ridge, KernelRidge):
+            return self.ridge.describe(inputs)
+        return tr(
+            "ridge regression on {inputs}, with quadratic terms in the leading principal components", inputs=inputs
+        )
 
     def state(self) -> State:
         assert isinstance(self.ridge, QuadraticRidge)

@@ -34,8 +34,8 @@ def fine_tune(pixels: Array, part: TrainingPart, learner: TunedLearner) -> Fit |
 
     It learns from mirror images too. If the side is the label it therefore fails, and the frozen heads answer.
     """
-    rival, target = part.rival, part.target
-    assert rival is not None
+    assert part.rival is not None
+    rival, target = part.rival(), part.target
     share = min(HELD_OUT_SHARE * len(part.rows), MOST_HELD_OUT) / max(len(rival.held_out), 1)
     if share > 0.9 or share * len(rival.held_out) < FEWEST_HELD_OUT:
         return None

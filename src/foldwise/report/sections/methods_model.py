@@ -6,14 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from foldwise.cases.pooling import ANY
-from foldwise.cases.reader import (
-    CLINICAL,
-    IMAGE_WITH_CLINICAL,
-    LAYOUT_WITH_CLINICAL,
-    MEASURES,
-    MEASURES_WITH_CLINICAL,
-    CaseReader,
-)
+from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import (
     CHANNELS,
@@ -29,6 +22,7 @@ from foldwise.embeddings.blocks import (
     block_read_by,
 )
 from foldwise.evaluation.scorecard import Scorecard
+from foldwise.jobs.retired import JOINED, MEASURES_WITH_CLINICAL
 from foldwise.models.blend import Blend
 from foldwise.models.gaps import STAND_IN, GapHead
 from foldwise.report.account import Account
@@ -65,8 +59,6 @@ INPUTS = {
     MEASURES: later("the region measurements"),
     CLINICAL: later("the clinical variables"),
     MEASURES_WITH_CLINICAL: later("the region measurements together with the clinical variables"),
-    IMAGE_WITH_CLINICAL: later("the pooled features"),
-    LAYOUT_WITH_CLINICAL: later("a third of the patch features of a middle layer"),
 }
 WITHIN = {
     ("image", "each"): later("{inputs} of each image"),
@@ -152,8 +144,9 @@ def _read_by(head: str, reader: CaseReader | None, backbone: dict[str, Any]) -> 
     """What a head reads, and in which view if in only one."""
     pool = next((it for it in reader.pools if it.name == head), None) if reader else None
     block = pool.block if pool else block_read_by(head)
+    block = block if block in INPUTS else JOINED[block][0]
     inputs = tr(INPUTS[block], name=(backbone["second"] or {}).get("name"))
-    if backbone["sha256"] is None and block in (MAIN, IMAGE_WITH_CLINICAL):
+    if backbone["sha256"] is None and block == MAIN:
         inputs = tr("the pixel values")
     if not (reader and pool):
         return inputs, []
