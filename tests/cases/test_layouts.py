@@ -72,6 +72,8 @@ def assert_masks_fit(dataset, count=COUNT):
         ("JPEGImages/k{}.png", "SegmentationClass/k{}.png"),
         ("k{}/ct.png", "k{}/segmentations/liver.png"),
         ("k{}/image.png", "k{}/GTV-1.png"),
+        ("k{}/study/ct.png", "k{}/tumor.png"),
+        ("k{}/ct.png", "k{}/structures/liver.png"),
         ("scans/k{}/t2.png", "masks/k{}.png"),
     ],
 )

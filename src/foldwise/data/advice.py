@@ -191,7 +191,7 @@ class Adviser:
         ]
         # labelsTr goes with imagesTr, and train_masks never with test_images.
         near = [it for it in near if _parts(it.name) in (set(), _parts(self.path.name)) or not _parts(self.path.name)]
-        for place in (AUTO, *sorted(near, key=lambda it: -len(own & set(words(it.name))))):
+        for place in (Path(AUTO), *sorted(near, key=lambda it: -len(own & set(words(it.name))))):
             try:
                 marks = [
                     mark for it in annotated(reading, annotation_files(reading, place)).values() for mark in it.marks
@@ -199,9 +199,9 @@ class Adviser:
             except FoldwiseError:
                 continue
             if marks and not any(it.polygons or it.bitmap for it in marks):
-                yield {"boxes": Path(place)}
-            elif marks or (isinstance(place, Path) and place.is_dir() and has_hint(place.name)):
-                yield {"masks": Path(place).as_posix()}
+                yield {"boxes": place}
+            elif marks or (place.is_dir() and has_hint(place.name)):
+                yield {"masks": place.as_posix()}
         tables = [*reading.tables, *(it for it in self._beside() if it.name.lower().endswith(TABLE_FILES))]
         yield from (
             {"boxes": it} for it in tables if "box" in it.name.lower() and it not in (attempt.options.labels or ())

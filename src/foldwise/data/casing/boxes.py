@@ -154,7 +154,7 @@ class _Spans:
             frame = frame if (frame > 0).all() else own
             span = span * frame[:, None] / self.whole if self.whole else span
             if self.degrees[row]:
-                corners = np.array(turned(*span[:, 0], *np.diff(span).ravel(), self.degrees[row]))
+                corners = np.array(turned(span[:, 0], np.diff(span).ravel(), self.degrees[row]))
                 span = np.column_stack([corners.min(axis=0), corners.max(axis=0)])
             # Sets are shared shrunk, and even squeezed square. Swapped sides mean that the picture was turned.
             if own[0] != own[1] and (frame == own[::-1]).all():

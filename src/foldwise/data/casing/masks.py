@@ -78,10 +78,10 @@ def pair_masks(reading: Reading, joined: Joined, asked: Any, stored: Layout | No
             pairs = [[("", reading.masks[0])]]
         # A folder of annotations often holds copies of the pictures too.
         first = next((own[0][1] for own in pairs if own), None)
-        files = annotation_files(reading, asked)
-        may_be_drawn = files and (first is None or (not first.patient and looks_like_mask(first) is False))
-        if may_be_drawn and ((is_path(asked) and not reading.masks) or annotated(reading, files)):
-            give_drawings(reading, asked)
+        saved = annotation_files(reading, os.fspath(asked))
+        may_be_drawn = saved and (first is None or (not first.patient and looks_like_mask(first) is False))
+        if may_be_drawn and ((is_path(asked) and not reading.masks) or annotated(reading, saved)):
+            give_drawings(reading, os.fspath(asked))
             return ()
     else:
         pairs = _in_order(reading, asked)
@@ -265,7 +265,7 @@ def _by_name(images: list[Sample], masks: list[Sample], top: str, naming: Callab
         yield of_image.nearest(name, image)
         yield from (of_case.nearest(start, image) for start, _ in _starts(name))
         yield from (of_case.nearest(it, image) for it in map(folded, reversed(image.folders)) if it not in names)
-        yield of_folder.masks[""].get(place(image), []) if place(image) or len(images) == 1 else []
+        yield [it for it in of_folder.nearest("", image) if (place(it[1]) and place(image)) or len(images) == 1]
         yield of_case.nearest("", image)
 
     pairs = [next(filter(None, options(it)), []) for it in images]

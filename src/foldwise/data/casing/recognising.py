@@ -143,6 +143,7 @@ def _holding_masks(files: list[Sample], named: set[str]) -> list[Sample]:
         hinted = [it for family in suspects for it in family if it.id in named or has_hint(name_of(it))]
         return hinted if len(hinted) < sum(map(len, families)) else []
     folders, names = {folder_of(it) for it in scans}, {name_of(it) for it in scans}
+    above_scans = {folder for it in scans for folder in _above(it)}
     # k1_ct and k1_tumor are of one case.
     names |= {match[1] for it in names if (match := re.fullmatch(r"(.*\d.*?)[-_ .]+[^-_ .]+", it))}
 
@@ -153,11 +154,18 @@ def _holding_masks(files: list[Sample], named: set[str]) -> list[Sample]:
     def belong_to_scans(family: list[Sample]) -> bool:
         """A folder of plain drawings with names of their own is a class, and one or two among scans are oddities."""
         is_many = len(family) >= ENOUGH_OF_A_FAMILY
+        if len({max(above_scans.intersection(_above(it)), key=len, default=()) for it in family}) >= ENOUGH_OF_A_FAMILY:
+            return True  # each lies in its patient's folder
         return 2 * sum(is_named_so(it) or (is_many and folder_of(it) in folders) for it in family) > len(family)
 
     kept = list(filter(belong_to_scans, suspects))
     kept += [own for own in blank if all(map(is_named_so, own))]
     return [it for family in kept for it in family]
+
+
+def _above(sample: Sample) -> list[tuple[str, ...]]:
+    folders = sample.folders
+    return [tuple(folders[:depth]) for depth in range(len(folders) + 1)]
 
 
 def _families(files: list[Sample], named: set[str]) -> list[list[Sample]]:
@@ -167,10 +175,12 @@ def _families(files: list[Sample], named: set[str]) -> list[list[Sample]]:
     letters = {word: re.sub(r"[\d()]+", "", word) for word in counts}
     of_letters = Counter(word for path in paths for word in {letters[it] for it in path})
 
+    fewest = max(2, len(files) / 50) if len(files) > TRIED_OF_A_FAMILY else 1
+
     def kept(word: str) -> str:
         if word != letters[word] and counts[word] >= max(3, 0.15 * len(files)):
             return word
-        return letters[word] if letters[word] in HINTS or of_letters[letters[word]] >= max(2, len(files) / 50) else ""
+        return letters[word] if letters[word] in HINTS or of_letters[letters[word]] >= fewest else ""
 
     pattern = {word: kept(word) for word in counts}
     families: dict[Hashable, list[Sample]] = defaultdict(list)

@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from foldwise.arrays import Array
+from foldwise.arrays import Array, Floats
 from foldwise.data.limits import MAX_TABLE_BYTES, check_shape, check_unpacked
 from foldwise.data.names import tidy
 from foldwise.data.sample import decoding
@@ -67,8 +67,9 @@ def rectangle(left: float, top: float, right: float, bottom: float) -> Polygon:
     return (left, top), (right, top), (right, bottom), (left, bottom)
 
 
-def turned(left: float, top: float, width: float, height: float, degrees: float) -> Polygon:
-    """Clockwise about its top left corner."""
+def turned(corner: Floats, sides: Floats, degrees: float) -> Polygon:
+    """A box, turned clockwise about its top left corner."""
+    (left, top), (width, height) = corner.tolist(), sides.tolist()
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     return tuple((left + x * cos - y * sin, top + x * sin + y * cos) for x, y in rectangle(0, 0, width, height))
 
@@ -126,9 +127,10 @@ def _patch(png: str, left: int, top: int, size: tuple[int, ...]) -> Array:
 
 def _coco(path: Path, content: dict[str, Any]) -> Iterator[Annotation]:
     names = {it["id"]: tidy(str(it["name"])) for it in content.get("categories") or ()}
-    marks = defaultdict(list)
+    marks: dict[str, list[Mark]] = defaultdict(list)
     for item in content["annotations"]:
-        outline, bitmap, polygons = item.get("segmentation") or [], None, ()
+        outline, bitmap = item.get("segmentation") or [], None
+        polygons: tuple[Polygon, ...] = ()
         if isinstance(outline, dict):
             bitmap = partial(_run_lengths, outline["counts"], tuple(outline["size"]))
         else:
@@ -179,8 +181,8 @@ def _label_studio(path: Path, task: dict[str, Any]) -> Annotation:
         if result["type"].startswith("polygon"):
             marks.append(Mark(name, points := _points(value["points"] * scale), (points,)))
         elif result["type"].startswith("rectangle"):
-            corner, sides = [value["x"], value["y"]] * scale, [value["width"], value["height"]] * scale
-            marks.append(Mark(name, turned(*corner, *sides, value.get("rotation") or 0)))
+            corner, sides = scale * [value["x"], value["y"]], scale * [value["width"], value["height"]]
+            marks.append(Mark(name, turned(corner, sides, value.get("rotation") or 0)))
         elif result["type"].startswith(("brush", "ellipse")):
             problem = "Label Studio's brush strokes and ellipses are not read; export them as PNG or COCO"
     return Annotation("Label Studio", path, names, tuple(marks), size, problem=problem)
