@@ -132,3 +132,12 @@ def test_a_planar_scan_from_two_detectors_is_two_pictures(tmp_path):
     assert dataset.ids == ("a#detector-1", "a#detector-2")
     assert np.array_equal([source.load().values[..., 0] for source in dataset.sources], VOLUME[:2])
     assert len({source.digest() for source in dataset.sources}) == 2
+
+
+def test_an_archives_plans_doses_and_reports_are_no_loss_to_a_class(tmp_path):
+    for name in ("a/1", "b/2"):
+        series(tmp_path / name, VOLUME, **CT, PatientID=name)
+        for kind in ("RTDOSE", "RTPLAN", "SR", "PR"):
+            dicom(tmp_path / name / kind, noise(8, 8), Modality=kind, PatientID=name)
+    dataset = read(tmp_path)
+    assert (dataset.ids, [it.label for it in dataset.excluded]) == (("a/1", "b/2"), [""] * 8)

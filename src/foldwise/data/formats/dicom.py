@@ -13,12 +13,14 @@ from foldwise.data.formats.dicom_outlines import masks_in
 from foldwise.data.formats.dicom_tags import FrameTags, Numbers, read_tags, without_header_text
 from foldwise.data.formats.dicom_values import needs_correction
 from foldwise.data.formats.dicom_variants import Variant, variant_of
+from foldwise.data.formats.settling import RECORD
 from foldwise.data.limits import MAX_FRAMES, check_shape, check_unpacked
 from foldwise.data.sample import Sample
 from foldwise.errors import UnreadableSample
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 MODALITIES = {"CT", "MR", "PT", "NM", "US", "CR", "DX", "MG", "XA", "RF", "ES", "OP", "OPT", "XC", "SM", "PX", "IO"}
+RECORDS = ("RTDOSE", "RTPLAN", "RTRECORD", "SR", "PR", "KO", "REG", "RWV", "DOC")
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 # Nuclear medicine's image types whose frames follow each other in time or in angle.
 NUCLEAR_CLIPS = {"DYNAMIC", "GATED", "TOMO", "GATED TOMO"}
@@ -91,10 +93,10 @@ def read_file(path: Path) -> DicomFile | list[Sample]:
 
 
 def _check_image(dataset: Any) -> None:
+    if dataset.get("Modality") in RECORDS:
+        raise UnreadableSample(RECORD)
     if "Rows" not in dataset or not any(tag in dataset for tag in PIXEL_TAGS):
         raise UnreadableSample("this DICOM file has no pixels, or is cut short")
-    if dataset.get("Modality") == "RTDOSE":
-        raise UnreadableSample("this DICOM file is a dose map, not an image")
     if "MOSAIC" in FrameTags(dataset).image_type:
         raise UnreadableSample(
             "it is a Siemens MOSAIC, a volume's slices tiled in one picture; convert it with dcm2niix"

@@ -7,7 +7,8 @@ from foldwise.words import counted, later
 
 SCOUT = "it is a scout (LOCALIZER), taken only to plan a scan"
 CAPTURE = "it is a secondary capture, such as a screenshot, in a study that has a volume"
-NOT_SAMPLES = (SCOUT, CAPTURE)
+RECORD = "this DICOM file is a dose map, a plan or a report, not an image"
+NOT_SAMPLES = (SCOUT, CAPTURE, RECORD)
 
 
 def settle(reading: Reading, kind: Kind | None) -> None:
