@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.arrays import Floats
-from foldwise.data.casing.recognising import name_of
+from foldwise.data.casing.recognising import name_of, refuse_shared
 from foldwise.data.formats.annotations import ANNOTATION_FILES, TOOLS, Annotation, Polygon, read_annotations, rectangle
 from foldwise.data.layout import AUTO
 from foldwise.data.mask_files import Drawing, Masks, Shape
@@ -94,10 +94,7 @@ def _one_each(reading: Reading, paired: dict[int, list[Annotation]]) -> dict[int
                 f"{listed((it.file.as_posix() for it in own), 3)} each annotate {quoted(reading.samples[at].id)}, and "
                 "differ. Name the one file or folder to use."
             )
-    if shared := next((it for it in takers.values() if len(it) > 1), None):
-        raise FoldwiseError(
-            f"One annotation fits {listed(shared, 3)}. Keep the annotations in folders like those of the pictures."
-        )
+    refuse_shared(takers.values(), "annotation")
     return {at: own[0] for at, own in paired.items()}
 
 

@@ -21,6 +21,7 @@ from foldwise.data.casing.recognising import (
     looks_like_mask,
     masks_among,
     name_of,
+    refuse_shared,
 )
 from foldwise.data.formats.objects import unpack
 from foldwise.data.layout import AUTO, Layout
@@ -313,11 +314,7 @@ def _refuse_namesakes(images: list[Sample], pairs: Pairs, naming: Callable[[Samp
                 f"{listed((it.id for _, it in own), 3)} could each be the mask of {quoted(image.id)}. "
                 "Give --masks one folder, or a column that names each mask."
             )
-    if shared := next((it for it in takers.values() if len(it) > 1), None):
-        raise FoldwiseError(
-            f"One mask fits {listed(shared, 3)}. Keep the masks in folders like those of the images, or give --masks "
-            "a column that names each."
-        )
+    refuse_shared(takers.values(), "mask", ", or give --masks a column that names each")
 
 
 def _in_order(reading: Reading, given: Any) -> Pairs:

@@ -3,16 +3,16 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from itertools import islice
 
 import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data.intensity import thinned
-from foldwise.data.names import folded, stem, words
+from foldwise.data.names import folded, listed, stem, words
 from foldwise.data.sample import Sample
-from foldwise.errors import UnreadableSample
+from foldwise.errors import FoldwiseError, UnreadableSample
 
 _WORD = "masks?|d?seg|probseg|segmentation|superpixels|gt|label"
 MASK_NAME = re.compile(rf"(?:^|(?P<image>.*?)[-_ .]+)(?P<word>{_WORD})[-_ ]*\d*")
@@ -66,6 +66,14 @@ def looks_like_mask(sample: Sample) -> bool | None:
     # An atlas has many values, each over a whole region. A scan that was cut to its lesion has texture there.
     marked = values[..., 1:] != levels[counts.argmax()]
     return bool(len(levels) < 200 and np.mean((values[..., 1:] == values[..., :-1])[marked]) > 0.85)
+
+
+def refuse_shared(takers: Iterable[list[str]], noun: str, other_remedy: str = "") -> None:
+    """`takers` are, for each mask, the images of one name that it fits."""
+    if shared := next((it for it in takers if len(it) > 1), None):
+        raise FoldwiseError(
+            f"One {noun} fits {listed(shared, 3)}. Keep the {noun}s in folders like those of the images{other_remedy}."
+        )
 
 
 def _values(sample: Sample) -> Array | None:
