@@ -44,7 +44,7 @@ DROP = """files => {
   document.querySelector(".zone").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
 NOT_SICK = "<img src=x onerror=alert(1)>"
-PATIENCE = 120_000
+PATIENCE = 30_000
 expect.set_options(timeout=PATIENCE)
 
 # Neither browser can look up a name, so it reaches only the app.
@@ -184,7 +184,8 @@ def visit(window, serve):
     page.evaluate("sessionStorage.clear()")
     page.goto(urljoin(page.url, "static/app.css"))  # on a blank page, Firefox gives the keys to its address bar
     page.context.clear_cookies()
-    assert faults == []
+    # Firefox counts a request that is cut off by leaving the page as an error.
+    assert [it for it in faults if "The app is not answering" not in str(it)] == []
 
 
 def queue_of(app):
@@ -501,7 +502,10 @@ def test_exploring(app, visit, planted):
     page.wait_for_selector("[data-question]")
     (number,) = page.locator("[name=question]").select_option(label="恶性")
     page.wait_for_selector(f"[data-question='{number}']")
-    page.fill("[name=threshold]", "0.8")
+    page.click("[name=threshold]")
+    page.keyboard.press("ControlOrMeta+a")
+    page.keyboard.type("0.8")
+    expect(page.locator("[name=threshold]")).to_have_value("0.8")
     called = answers["p_恶性"] >= 0.8
     expect(page.locator(".rates strong")).to_have_text(
         [f"{100 * it:.1f} %" for it in (called[sick].mean(), 1 - called[~sick].mean())]
