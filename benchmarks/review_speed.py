@@ -45,6 +45,7 @@ def use(page, pictures, waits):
     for _ in range(DECISIONS):
         rows = page.wait_for_selector(".floor[data-rows]").get_attribute("data-rows")
         page.wait_for_timeout(GLANCE_MS)
+        page.wait_for_selector("[data-gate=open]")
         waits["next picture"].append(timed(page, f".floor:not([data-rows='{rows}'])", page.keyboard.press, "u"))
 
     page.click("[href='#explore']")

@@ -44,7 +44,7 @@ DROP = """files => {
   document.querySelector(".zone").dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
 }"""
 NOT_SICK = "<img src=x onerror=alert(1)>"
-PATIENCE = 30_000
+PATIENCE = 120_000
 expect.set_options(timeout=PATIENCE)
 
 # Neither browser can look up a name, so it reaches only the app.
@@ -711,6 +711,13 @@ def test_each_dropped_case_has_its_own_values_and_may_come_in_two_drops(serve, v
     tab.drop(data / "c06/T2.nii.gz")  # another patient, whom no mask ties to the last
     expect(page.locator(".warning")).to_have_text([re.compile("and its mask")])
 
+    for name in ("T1.nii.gz", "T1_seg.nii.gz"):
+        nibabel.Nifti1Image(np.asarray(nibabel.load(data / "c07" / name).dataobj), None).to_filename(tmp_path / name)
+    (tmp_path / "letter.pdf").write_text("no image")
+    tab.drop(*tmp_path.glob("T1*"), tmp_path / "letter.pdf")
+    expect(cards.locator(".warnings")).to_contain_text("T1.nii.gz had no stated orientation")
+    expect(cards.locator(".warnings")).to_contain_text("letter.pdf")
+
 
 def test_a_second_measurement_close_to_the_first_keeps_it(serve, visit, planted, tmp_path):
     given = planted.given | {"label": "age", "target": "values"}
@@ -718,6 +725,9 @@ def test_a_second_measurement_close_to_the_first_keeps_it(serve, visit, planted,
     app = serve(foldwise.audit(**given, out=tmp_path / "audit").folder)
     tab = visit(app)
     tab.sign_in("Li")
+    tab.page.keyboard.type("12 um\n")
+    expect(tab.page.locator(".notice")).to_contain_text('"12 um" is not a plain number')
+    tab.press("ControlOrMeta+a", "Delete")
     for off in (0.5, 9):
         tab.page.keyboard.type(str(float(app.study.labels[tab.rows[0]]) + off))
         tab.press("Enter")

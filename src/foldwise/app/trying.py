@@ -4,7 +4,7 @@ import base64
 import json
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -26,7 +26,7 @@ from foldwise.data.names import printable
 from foldwise.data.schema import Column
 from foldwise.data.typing_columns import as_trained
 from foldwise.embeddings.blocks import MAIN
-from foldwise.errors import FoldwiseError
+from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import features_kept_in
 from foldwise.models.model import inputs_of
 from foldwise.report.case_answers import Leads, leads_of, to_explain
@@ -68,7 +68,7 @@ class Trial:
                 tr("This model looks at boxes, which come in a table. Use the command foldwise predict.")
             )
         with self._scratch.folder() as folder:
-            root = folder / "dropped"
+            root = folder / "scan"  # the name of a series whose slices were dropped loose
             inside = root / dropped.ONE_CASE if dropped.is_one_case(model.layout) else root
             asked = dropped.receive(body, boundary, inside)
             images = self._read(root, asked)
@@ -76,7 +76,9 @@ class Trial:
                 answered = self._answers(images, root)
             yield answered.said
             for row in range(len(answered.cases)):
-                with self._one_at_a_time, features_kept_in(folder):
+                maps = []
+                # The files are gone if the app is stopping.
+                with self._one_at_a_time, suppress(UnreadableSample), features_kept_in(folder):
                     maps = list(self._heat_maps(answered, row))
                 yield {"row": row, "heat_maps": maps}
 

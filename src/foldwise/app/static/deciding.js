@@ -46,8 +46,9 @@ export function decider({ rows, known, gate, stage, saved }) {
       throw new Error(t("The picture cannot be shown, so you can only exclude it or be unsure."));
     });
 
+  // It opens even before the gate does, or else the reason's letters would be taken for keys.
   const exclude = () =>
-    gate.decide(async () => {
+    gate.change(async () => {
       const reason = await askReason();
       if (reason) await save("exclude", { reason });
     });
@@ -60,7 +61,7 @@ export function decider({ rows, known, gate, stage, saved }) {
   const unsure = offer("U", t("Unsure"), () => send("unsure"));
   const entry = { label: (label) => judge("label", { label }), offer, keys, own, first: known?.label };
   const pair = () => [
-    el("h2", t("Are these one picture, or of one patient?")),
+    el("h2.pair", t("Are these one picture, or of one patient?")),
     el(
       "div.choices",
       offer("S", t("Same"), () => judge("same")),
@@ -86,6 +87,7 @@ export function decider({ rows, known, gate, stage, saved }) {
     action({ key, target, repeat, timeStamp }) {
       if (key === "Enter" && target.matches("button, a, summary")) return undefined;
       if (key.toLowerCase() === "n") return () => note.focus();
+      if (key.toLowerCase() === "x" && !repeat) return keys.get("x");
       if (repeat || !gate.isOpen) return keys.has(key.toLowerCase()) ? () => {} : undefined;
       const before = timeStamp - typed.time < SECOND_DIGIT_MS ? typed.digits : "";
       const digits = /^\d$/.test(key) ? before + key : "";

@@ -113,12 +113,12 @@ export function onDrag(node, { start, move, end }) {
   });
 }
 
-/** Whether the key belongs to the control that has the focus. A field for numbers leaves letters alone. */
+/** Whether the key belongs to the control that has the focus. An empty field for numbers leaves letters alone. */
 function isTyping(event) {
   const { target, key } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return true;
   if (target.matches("[inputmode=decimal]"))
-    return !/^([a-z?]|Arrow(Up|Down))$/i.test(key) && !(/^Arrow/.test(key) && !target.value);
+    return !(target.value ? /^Arrow(Up|Down)$/ : /^([a-z?]|Arrow.+)$/i).test(key);
   if (target.matches("[type=range]")) return /^(Arrow|Page|Home|End)/.test(key);
   return target.matches("textarea, select, input:not([type=checkbox])");
 }
