@@ -20,12 +20,12 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
 from foldwise.embeddings.blocks import MAIN
 from foldwise.evaluation.cross_validation import cross_validate
-from foldwise.evaluation.dealing import make_folds
-from foldwise.models.ridge import RidgeLearner
+from foldwise.evaluation.splitting import make_folds
+from foldwise.evaluation.survey import embed_dataset
+from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.options.data import DataOptions
 from foldwise.options.split import SplitOptions
 
@@ -68,7 +68,7 @@ def variants(task, records, mirrored):
     if task.looks:
         yield "closer look", replace(task, looks={}), nullcontext()
     if any("ruler" in it.chosen for it in records):
-        yield "ruler", task, patch("foldwise.models.blend.find_ruler", return_value=None)
+        yield "ruler", task, patch("foldwise.models.blend.find_scale_covariate", return_value=None)
     if mirrored:
         plain = {MAIN: task.inputs[MAIN][:, : task.inputs[MAIN].shape[1] // 2]}
         learners = {**task.learners, MAIN: RidgeLearner()}
@@ -98,7 +98,7 @@ def plain_answers(features, task, folds, tested):
 
 def ablate(question, root, effort, is_locked):
     request = replace(question.request(root), effort=effort)
-    found = survey(read_dataset(request.data, request[DataOptions]), request)
+    found = embed_dataset(read_dataset(request.data, request[DataOptions]), request)
     whole = replace(default_task(found), variant_for=None, pools=None)
     whole, metric, scores = (
         whole.only(lambda it: it != "fine-tuned network"),
@@ -118,7 +118,7 @@ def ablate(question, root, effort, is_locked):
         note("whole", tested)
         if is_locked:
             note("plain", plain_answers(found.embedding.features, task, folds, tested))
-        for name, without, patched in variants(task, records, found.backbone.pin.mirrored):
+        for name, without, patched in variants(task, records, found.backbone.config.mirrored):
             with patched:
                 note(name, cross_validate(without, folds).predictions)
     means = {name: np.mean(it + scores["whole"][len(it) :]) for name, it in scores.items()}

@@ -20,8 +20,8 @@ from measuring import Cost, measure
 from questions import QUESTIONS, score
 from real_data import DATA_HELP
 
+from foldwise.display.charts import GREY, colour, new_chart, to_svg
 from foldwise.jobs.files import write_text
-from foldwise.report.style import GREY, colour, new_chart, to_svg
 
 DEALT, ONE_FOLD, PEER = "folds", "high-one-fold", "peer"
 MODELS = ("fast", "normal", "high", ONE_FOLD, PEER)

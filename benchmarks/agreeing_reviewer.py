@@ -15,11 +15,10 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter
 
 import foldwise
-from foldwise.app.desk import Desk
-from foldwise.app.queues import label_queue
-from foldwise.app.study import Study
+from foldwise.app.review_state import ReviewState, label_queue
+from foldwise.app.study import OpenedRun
+from foldwise.corrections.quality import Stratum, label_error
 from foldwise.options.verbs import Review
-from foldwise.stats.label_error import Stratum, label_error
 
 SAMPLES, FLIPPED, QUEUES = 400, 0.1, 250
 NAMES = np.array(["healthy", "sick"])
@@ -42,7 +41,7 @@ def draw(random):
 
 
 def review(study, truth, looks, decide):
-    desk = Desk(study)
+    desk = ReviewState(study)
     if looks:
         desk.record("simulated", [], "reveal", {})
     for (row,) in desk.queues()["labels"]:
@@ -73,7 +72,7 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             first = foldwise.run(pictures, **given, out=Path(scratch, "first"))
             for number, (name, reviewer) in enumerate(REVIEWERS.items()):
-                study = Study(Review(first.folder, data=pictures, corrections=first.folder / f"{number}.csv"))
+                study = OpenedRun(Review(first.folder, data=pictures, corrections=first.folder / f"{number}.csv"))
                 review(study, truth, *reviewer)
                 new = foldwise.run(pictures, **given, corrections=study.corrections, out=Path(scratch, str(number)))
                 told = new.summary["review"]

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from cleanvision import Imagelab
 from PIL import Image, ImageEnhance
-from real_data import DATA_HELP, SETS, surveyed
+from real_data import DATA_HELP, SETS, embedded
 
 from foldwise.checks.duplicates import find_duplicates, merge_units
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
 from foldwise.embeddings.extraction import extract
+from foldwise.evaluation.survey import embed_dataset
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.options.data import DataOptions
 from foldwise.options.verbs import Embed
@@ -44,7 +44,7 @@ EDITS = {
 
 
 def lesions_withheld(root):
-    found = surveyed(root, "ham10000")
+    found = embedded(root, "ham10000")
     pairs, lesions = find_duplicates(found.embedding, None), np.array(found.dataset.groups)
     same = lesions[pairs.a] == lesions[pairs.b]
     largest = np.bincount(merge_units(len(lesions), None, pairs)).max()
@@ -56,7 +56,7 @@ def lesions_withheld(root):
 
 def other_knees(root):
     options = DataOptions(labels=root / "knee/labels.csv", label="grade", group="patient")
-    found = survey(read_dataset(root / "knee/images", options), Embed(None))
+    found = embed_dataset(read_dataset(root / "knee/images", options), Embed(None))
     pairs, first = found.duplicates, ~pd.Series(found.dataset.groups).duplicated().to_numpy()
     trained, others = (found.embedding.take(np.flatnonzero(rows)) for rows in (first, ~first))
     kinds = Counter(kind for _, kind in Fingerprints.of(trained).find_copies(others))
@@ -68,12 +68,12 @@ def other_knees(root):
 
 def small_tumours(root):
     options = DataOptions(labels=root / "head-neck/labels.csv", label="died", group="none")
-    found = survey(read_dataset(root / "head-neck/images", options), Embed(None))
+    found = embed_dataset(read_dataset(root / "head-neck/images", options), Embed(None))
     print(f"Head and neck: {len(found.units)} patients' tumours make {len(set(found.units))} units.")
 
 
 def planted(root, name, folder):
-    found = surveyed(root, name)
+    found = embedded(root, name)
     ids = found.dataset.ids
     kinds = np.repeat(list(EDITS), COPIES_OF_EACH_KIND)
     originals = np.random.default_rng(1).permutation(len(ids))[: len(kinds)]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from cleanlab.rank import get_label_quality_scores
-from real_data import DATA_HELP, shuffled_between_groups, surveyed
+from real_data import DATA_HELP, embedded, shuffled_between_groups
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
@@ -18,9 +18,8 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.preprocessing import scale
 
 from foldwise.checks.shortcuts import find_shortcuts
-from foldwise.evaluation.auditing import quick_validation
-from foldwise.evaluation.quick import quick_task
-from foldwise.jobs.stored import Stages
+from foldwise.evaluation.auditing import quick_task, quick_validation
+from foldwise.jobs.tensors import Stages
 
 FLIPPED, DRAWS, SHUFFLES = 0.05, 5, 20
 LOGISTIC_STRENGTHS = (0.001, 0.01)
@@ -52,7 +51,7 @@ def flipped_labels(found):
 
 def shortcuts(found):
     def search(labels):
-        return find_shortcuts(found.dataset, found.embedding.glances, labels, found.units).found
+        return find_shortcuts(found.dataset, found.embedding.previews, labels, found.units).found
 
     alarms = sum(bool(search(shuffled_between_groups(found.labels, found.units, it))) for it in range(SHUFFLES))
     named = ", ".join(f"{it.name} {it.auc:.2f}" for it in search(found.labels)) or "none"
@@ -65,7 +64,7 @@ def main():
     parser.add_argument("names", nargs="*", default=["melanoma", "malaria", "lidc"])
     given = parser.parse_args()
     for name in given.names:
-        found = surveyed(given.data, name)
+        found = embedded(given.data, name)
         print(f"\n{name}", shortcuts(found), flipped_labels(found) if name != "lidc" else "", sep="\n", flush=True)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from real_data import DATA_HELP, default_task, surveyed
+from real_data import DATA_HELP, default_task, embedded
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupShuffleSplit
 
@@ -89,13 +89,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help=DATA_HELP)
     root = parser.parse_args().data
-    sets = {name: surveyed(root, name) for name in ("melanoma", "malaria", "lidc")}
+    sets = {name: embedded(root, name) for name in ("melanoma", "malaria", "lidc")}
     for name, found in sets.items():
         others = {} if name == "lidc" else {other: it for other, it in sets.items() if other != name}
         print(f"\n{name}: share flagged as unfamiliar\n{flags(found, others)}", flush=True)
         share = {"melanoma": 0.25, "malaria": 0.2, "lidc": 0.5}[name]
         print(f"{name}: coverage of each class, trained on {share:.0%} of the groups\n{promises(found, share)}")
-    ham = surveyed(root, "ham10000")
+    ham = embedded(root, "ham10000")
     print(f"\nham10000: coverage, trained on 8% of the groups\n{promises(ham, 0.08)}")
     print(f"ham10000: each class left out of training\n{unseen_classes(ham)}")
 

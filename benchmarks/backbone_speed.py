@@ -10,14 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from real_data import DATA_HELP, SETS, surveyed
+from real_data import DATA_HELP, SETS, embedded
 from sklearn.model_selection import StratifiedGroupKFold
 
 from foldwise.data import prepare
 from foldwise.embeddings.backbones import reopen_backbone
 from foldwise.embeddings.extraction import extract
 from foldwise.models.contract import TrainingPart
-from foldwise.models.ridge import RidgeLearner
+from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.stats.metrics import macro_auc
 
 TIMED, ROUNDS = 96, 3
@@ -28,10 +28,10 @@ def main():
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("name", choices=SETS)
     given = parser.parse_args()
-    found = surveyed(given.data, given.name)
-    pin, preprocessing = found.backbone.pin, found.backbone.preprocessing
+    found = embedded(given.data, given.name)
+    config, preprocessing = found.backbone.config, found.backbone.preprocessing
     backbones = {
-        it: reopen_backbone(replace(pin, precision=it), preprocessing, None, "cpu") for it in ("float32", "int8")
+        it: reopen_backbone(replace(config, precision=it), preprocessing, None, "cpu") for it in ("float32", "int8")
     }
     pixels = np.stack([prepare(it.load(), preprocessing) for it in found.dataset.sources[:TIMED]])
     rates = {name: [] for name in backbones}

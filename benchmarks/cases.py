@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
 from foldwise.evaluation.cross_validation import cross_validate
-from foldwise.evaluation.dealing import make_folds
+from foldwise.evaluation.splitting import make_folds
+from foldwise.evaluation.survey import embed_dataset
 from foldwise.evaluation.tasks import task_of
 from foldwise.models.learners import ModelChoice
 from foldwise.options.data import DataOptions
@@ -76,26 +76,26 @@ def with_noise_view(table, flags, folder):
     return table, flags | {"case": "case", "view": "view"}
 
 
-def shuffled(surveyed, seed):
+def shuffled(embedded, seed):
     """Whole groups trade labels with groups of their size."""
-    labels, random = np.array(surveyed.dataset.labels), np.random.default_rng(seed)
-    order, sizes = np.argsort(surveyed.units, kind="stable"), np.bincount(surveyed.units)
+    labels, random = np.array(embedded.dataset.labels), np.random.default_rng(seed)
+    order, sizes = np.argsort(embedded.units, kind="stable"), np.bincount(embedded.units)
     for size in np.unique(sizes[sizes > 0]):
-        rows = order[sizes[surveyed.units[order]] == size].reshape(-1, size)
+        rows = order[sizes[embedded.units[order]] == size].reshape(-1, size)
         labels[rows] = labels[random.permutation(rows)]
-    dataset = replace(surveyed.dataset, labels=tuple(labels.tolist()))
-    return replace(surveyed, dataset=dataset, labels=dataset.codes())
+    dataset = replace(embedded.dataset, labels=tuple(labels.tolist()))
+    return replace(embedded, dataset=dataset, labels=dataset.codes())
 
 
-def score(surveyed, metric, seed, folder):
-    task = task_of(ModelChoice("probe", TrainingOptions(), seed=seed), surveyed, folder)
-    tested = cross_validate(task, make_folds(surveyed, SplitOptions(), seed, "cpu", folder)).predictions
+def score(embedded, metric, seed, folder):
+    task = task_of(ModelChoice("probe", TrainingOptions(), seed=seed), embedded, folder)
+    tested = cross_validate(task, make_folds(embedded, SplitOptions(), seed, "cpu", folder)).predictions
     return task.target.measure(tested, np.ones((1, len(tested))))[metric or task.target.main][0]
 
 
 def looked_at(table, flags):
     request = Run(table.reset_index(drop=True), id="file", label="label", group="patient", out="unused", **flags)
-    return survey(read_dataset(request.data, request[DataOptions]), request)
+    return embed_dataset(read_dataset(request.data, request[DataOptions]), request)
 
 
 def main():

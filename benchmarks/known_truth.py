@@ -17,26 +17,24 @@ import pandas as pd
 import statsmodels.api as sm
 from sklearn.metrics import average_precision_score, f1_score, roc_curve
 
+from foldwise.data.columns.inference import with_schema
 from foldwise.data.dataset import Dataset
-from foldwise.data.typing_columns import with_schema
 from foldwise.evaluation.appraisal import appraise
+from foldwise.evaluation.auditing import leakage_cost
 from foldwise.evaluation.cross_validation import Task, cross_validate, fit_once
-from foldwise.evaluation.enough import groups_needed, growth
-from foldwise.evaluation.gaps import contrasts
-from foldwise.evaluation.readers import against_reader
-from foldwise.evaluation.readings import readings_of
-from foldwise.evaluation.scoring import Judge
-from foldwise.evaluation.side_checks import leakage_cost
-from foldwise.jobs.stored import Stages
-from foldwise.models.ridge import RidgeLearner
+from foldwise.evaluation.readers import against_reader, readings_of
+from foldwise.evaluation.sample_size import groups_needed, growth
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.subgroups import contrasts
+from foldwise.jobs.tensors import Stages
+from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.options.common import ScoreOptions
 from foldwise.options.split import SplitOptions
 from foldwise.splitters import deal
 from foldwise.splitters.folds import Round
-from foldwise.stats.draws import Draws
-from foldwise.stats.kernels import distances, rbf
+from foldwise.stats.intervals import Draws
 from foldwise.stats.metrics import auc_within, macro_auc
-from foldwise.stats.projection import Scaling
+from foldwise.stats.projection import Scaling, distances, rbf
 from foldwise.stats.reliability import log_odds
 from foldwise.targets import Classes, Findings, Grades, Values
 from foldwise.targets.policy import Policy
@@ -89,7 +87,7 @@ def study(population, patients, seed, policy=None):
     task = population.draw(patients, random, policy)
     folds = folds_of(task, seed)
     tested, kept = cross_validate(task, folds).predictions, fit_once(task, Stages())
-    card = Judge.of(task.target, folds, seed).scorecard(tested, Dataset((), ()), kept)
+    card = Scorer.of(task.target, folds, seed).scorecard(tested, Dataset((), ()), kept)
     return tested, card, truth_of(kept, replace(population, each=1).draw(6000, random))
 
 
@@ -114,7 +112,7 @@ def clinics(seed):
         task, new = pooled(60), pooled(1500)
         folds = folds_of(task, seed, clinic=np.repeat(list("ABCD"), 60))
         tested = cross_validate(task, folds).predictions
-        found = Judge.of(TWO, folds, seed).scores(tested).metrics["auc"]
+        found = Scorer.of(TWO, folds, seed).scores(tested).metrics["auc"]
         own = zip(folds.rounds(), np.arange(6000).reshape(4, -1), strict=True)
         truth = np.mean([truth_of(task.train(it.name, it.train), new, rows)["auc"] for it, rows in own])
         yield f"{title}: true AUC", truth
@@ -156,7 +154,7 @@ def few_patients(seed):
         task, new = population.draw(20, random), replace(population, each=1).draw(3000, random)
         folds = folds_of(task, seed)
         tested = cross_validate(task, folds).predictions
-        found = Judge.of(TWO, folds, seed).scores(tested).metrics["auc"]
+        found = Scorer.of(TWO, folds, seed).scores(tested).metrics["auc"]
         truth = np.mean([truth_of(task.train(it.name, it.train), new)["auc"] for it in folds.rounds()])
         yield f"{title}: bias", found.value - truth
         yield f"{title}: bias if the folds were pooled", macro_auc(tested.truth, tested.scores) - truth
@@ -166,7 +164,7 @@ def few_patients(seed):
 def small_subgroup(seed):
     """The AUC of 20 patients among 100, who are like the rest. Most draws have a fold in which they have one class."""
     tested, _, truth = study(Population(each=1), 100, seed)
-    found = Judge(TWO, True, seed).by_value(tested, tested.rows < 20)["True"].metrics["auc"]
+    found = Scorer(TWO, True, seed).by_value(tested, tested.rows < 20)["True"].metrics["auc"]
     yield "above the AUC of all", found.value - TWO.measure(tested, np.ones((1, 100)))["auc"][0]
     yield "covered", covers(found, truth["auc"])
 
@@ -254,8 +252,8 @@ def answers_of(kept, task):
     return task.test(kept, Round("", *[np.arange(len(task.truth))] * 2))
 
 
-def appraised(judge, tested, table, kept):
-    return appraise(judge.scorecard(tested, table, kept, ASKED.subgroups), judge, tested, table, kept.rule, ASKED)
+def appraised(scorer, tested, table, kept):
+    return appraise(scorer.scorecard(tested, table, kept, ASKED.subgroups), scorer, tested, table, kept.rule, ASKED)
 
 
 def true_use(question):
@@ -319,7 +317,7 @@ def measures(seed):
         random, population = np.random.default_rng(seed), Population(target)
         task, table = with_columns(population.draw(150, random, Policy(1) if target == TWO else None), random)
         folds, kept = folds_of(task, seed), fit_once(task, Stages())
-        card = appraised(Judge.of(target, folds, seed), cross_validate(task, folds).predictions, table, kept)
+        card = appraised(Scorer.of(target, folds, seed), cross_validate(task, folds).predictions, table, kept)
         for name, it in coverage(card, true_measures(kept, population, 6000, random)):
             yield f"{target.kind}: {name}", it
 
@@ -335,7 +333,7 @@ def outside_measures(seed):
     """The same for one stored model of two classes, as `evaluate` tests it."""
     (kept, true), random = stored_model(), np.random.default_rng(seed)
     task, table = with_columns(Population().draw(150, random), random)
-    yield from coverage(appraised(Judge(TWO, False, seed), answers_of(kept, task), table, kept), true)
+    yield from coverage(appraised(Scorer(TWO, False, seed), answers_of(kept, task), table, kept), true)
 
 
 def enough(seed):

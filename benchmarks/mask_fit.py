@@ -8,7 +8,7 @@ import numpy as np
 from real_data import DATA_HELP
 
 from foldwise.data import read_dataset
-from foldwise.data.mask_fit import MOST_IMAGES, fault_in, try_moves
+from foldwise.data.masks.fit import MOST_IMAGES, fault_in, try_moves
 from foldwise.data.regions import Outline, box_around, within
 from foldwise.options.data import DataOptions
 

@@ -16,13 +16,13 @@ from PIL import Image
 from questions import QUESTIONS
 from real_data import DATA_HELP, default_task
 
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
-from foldwise.evaluation.dealing import Dealer
+from foldwise.evaluation.splitting import FoldMaker
+from foldwise.evaluation.survey import embed_dataset
 from foldwise.models.model import Model
 from foldwise.options.data import DataOptions
 from foldwise.options.split import SplitOptions
-from foldwise.report.overlay import overlay
+from foldwise.report.heat_maps import overlay
 
 
 def tumours(root, dataset):
@@ -53,7 +53,7 @@ def peak(pixels, heat):
 
 def play(found, marks):
     task, target = default_task(found), found.dataset.target
-    for split in Dealer.of(found, SplitOptions(), "cpu").deal(0).rounds():
+    for split in FoldMaker.of(found, SplitOptions(), "cpu").deal(0).rounds():
         predictor = task.train(split.name, split.train)
         model = Model("probe", predictor, found.backbone, None, None, None)
         rows = np.intersect1d(split.test, list(marks))
@@ -74,7 +74,7 @@ def main():
     parser.add_argument("name", choices=MARKS)
     given = parser.parse_args()
     request = QUESTIONS[given.name].request(given.data)
-    found, marks = survey(read_dataset(request.data, request[DataOptions]), request), defaultdict(list)
+    found, marks = embed_dataset(read_dataset(request.data, request[DataOptions]), request), defaultdict(list)
     for row, *mark in MARKS[given.name](given.data, found.dataset):
         marks[row].append(mark)
     table = pd.DataFrame(play(found, marks))

@@ -14,7 +14,7 @@ import nibabel
 import numpy as np
 from PIL import Image
 
-from foldwise.data import glance, plan_preprocessing, prepare, read_dataset
+from foldwise.data import plan_preprocessing, prepare, preview, read_dataset
 from foldwise.data.preprocessing import InputNeeds
 from foldwise.options.data import DataOptions
 
@@ -46,7 +46,7 @@ def scan(folder: Path) -> None:
     dataset = read_dataset(folder / "scan.nii", DataOptions(), labelled=False)
     plan, _ = plan_preprocessing(dataset, InputNeeds(max_pixels=154**2, multiple=14, channels=3), (-1000, 400))
     decoded = dataset.sources[0].load()
-    glance(decoded, prepare(decoded, plan), plan)
+    preview(decoded, prepare(decoded, plan), plan)
 
 
 TASKS = {"write": write, "files": files, "rows": rows, "scan": scan}

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.arrays import Array, Ints
-from foldwise.checks.survey import Survey, survey
 from foldwise.data import read_dataset
 from foldwise.evaluation.cross_validation import Task
+from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
 from foldwise.evaluation.tasks import task_of
 from foldwise.models.learners import PROBE, ModelChoice
 from foldwise.options.data import DataOptions
@@ -28,15 +28,15 @@ TARGETS = {"knee": "grades", "fetal-head": "values"}
 DATA_HELP = "the folder that holds ham10000/, lidc/, malaria/ and the other sets"
 
 
-def surveyed(root: Path, name: str, backbone: str | None = None) -> Survey:
+def embedded(root: Path, name: str, backbone: str | None = None) -> EmbeddedDataset:
     folder, table, label, group = SETS[name]
     request = Embed(
         root / folder, labels=root / table, label=label, group=group, target=TARGETS.get(name), backbone=backbone
     )
-    return survey(read_dataset(request.data, request[DataOptions]), request)
+    return embed_dataset(read_dataset(request.data, request[DataOptions]), request)
 
 
-def default_task(found: Survey) -> Task:
+def default_task(found: EmbeddedDataset) -> Task:
     return task_of(ModelChoice(PROBE, TrainingOptions()), found, Path())
 
 

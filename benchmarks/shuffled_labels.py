@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from real_data import DATA_HELP, SETS, default_task, shuffled_between_groups, surveyed
+from real_data import DATA_HELP, SETS, default_task, embedded, shuffled_between_groups
 
 from foldwise.evaluation.cross_validation import cross_validate
 from foldwise.options.split import SplitOptions
@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("--shuffles", type=int, default=20)
     parser.add_argument("--leaky", action="store_true", help="also try a split that ignores groups")
     given = parser.parse_args()
-    found = surveyed(given.data, given.name)
+    found = embedded(given.data, given.name)
     task, target, features = default_task(found), found.dataset.target, found.embedding.for_splitting()
     arms = ("grouped", task.units, "balanced"), ("ungrouped", np.arange(len(task.units)), "random")
     for name, units, splitter in arms[: 1 + given.leaky]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from real_data import DATA_HELP, SETS, default_task, shuffled_between_groups, surveyed
+from real_data import DATA_HELP, SETS, default_task, embedded, shuffled_between_groups
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
@@ -21,18 +21,17 @@ from splitter_coverage import coverage
 
 from foldwise.arrays import Floats
 from foldwise.embeddings.metric import MetricNetwork
+from foldwise.evaluation.auditing import quick_task
 from foldwise.evaluation.cross_validation import Task
-from foldwise.evaluation.quick import quick_task
-from foldwise.evaluation.splitter_trials import Draw, make_draws, try_splitter
+from foldwise.evaluation.splitter_trials import Draw, by_draw, make_draws, split_errors, try_splitter
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.options.split import SplitOptions
 from foldwise.report.numbers import points
 from foldwise.splitters import deal
 from foldwise.splitters.folds import Folds
-from foldwise.splitters.references import REFERENCES, SCIKIT_LEARN, reference_folds
-from foldwise.splitters.table import outcomes_of
-from foldwise.stats.paired_draws import paired_difference, paired_ratio
-from foldwise.stats.split_errors import by_draw, split_errors
+from foldwise.splitters.registry import outcomes_of
+from foldwise.splitters.sampling import REFERENCES, SCIKIT_LEARN, reference_folds
+from foldwise.studies.dml_gmm_draws import paired_difference, paired_ratio
 from foldwise.targets.contract import Target
 
 FOLDS = 5
@@ -131,11 +130,11 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
 
-    found, others = surveyed(given.data, given.name), {}
+    found, others = embedded(given.data, given.name), {}
     if given.other_models:
         others["logistic on features"] = principal_components(found.embedding.features)
         others["logistic on pixels"] = principal_components(
-            surveyed(given.data, given.name, "pixels").embedding.features
+            embedded(given.data, given.name, "pixels").embedding.features
         )
     draws = make_draws(found.units, given.draws, given.size, FOLDS, given.seed)
     task = quick_task(found, given.seed) if given.quick else default_task(found)

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from real_data import DATA_HELP, SETS, surveyed
+from real_data import DATA_HELP, SETS, embedded
 
 import foldwise
 
@@ -30,7 +30,7 @@ def main():
     parser.add_argument("data", type=Path, help=DATA_HELP)
     root = parser.parse_args().data
     for name, table, kinds in tables(root):
-        surveyed(root, name)
+        embedded(root, name)
         folder, _, _, group = SETS[name]
         seconds = {}
         for kind, labels in kinds.items():

@@ -16,7 +16,7 @@ IN_A_TEMPLATE = re.compile(r"""\btr\(("(?:[^"\\]|\\.)*"|'[^']*')""")
 def wordings():
     """Each wording, with the first file that has it."""
     found = {}
-    for path in sorted([*SOURCE.rglob("*.py"), *SOURCE.glob("report/templates/*.html")]):
+    for path in sorted([*SOURCE.rglob("*.py"), *SOURCE.glob("display/templates/*.html")]):
         text = path.read_text(encoding="utf-8")
         own = _in_code(ast.parse(text)) if path.suffix == ".py" else map(ast.literal_eval, IN_A_TEMPLATE.findall(text))
         found = dict.fromkeys(own, path.relative_to(SOURCE).as_posix()) | found

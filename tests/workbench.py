@@ -8,8 +8,8 @@ import pandas as pd
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from foldwise.data.columns.inference import with_schema
 from foldwise.data.dataset import Dataset
-from foldwise.data.typing_columns import with_schema
 
 SIDE = 48
 PIXELS = {"backbone": "pixels"}

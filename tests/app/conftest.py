@@ -15,7 +15,7 @@ from workbench import PIXELS, write_patients
 
 import foldwise
 from foldwise.app.server import serving
-from foldwise.app.study import Study
+from foldwise.app.study import OpenedRun
 from foldwise.options.verbs import Review
 
 NAMES = {"healthy": "<img src=x onerror=alert(1)>", "sick": "恶性"}
@@ -87,7 +87,7 @@ def serve():
     with ExitStack() as servers:
 
         def serve(run, **given):
-            study = Study(Review(run, **given))
+            study = OpenedRun(Review(run, **given))
             return App(study, servers.enter_context(serving(study)))
 
         yield serve

@@ -10,8 +10,8 @@ import pytest
 
 import foldwise
 from foldwise import FoldwiseError
-from foldwise.app.queues import label_queue
-from foldwise.corrections.applying import Corrections
+from foldwise.app.review_state import label_queue
+from foldwise.corrections.settling import Corrections
 from foldwise.data import read_dataset
 from foldwise.options.data import DataOptions
 

@@ -14,7 +14,7 @@ import pytest
 
 from foldwise import FoldwiseError
 from foldwise.app import guards
-from foldwise.app.dropped import receive, without_flags
+from foldwise.app.prediction import receive, without_flags
 from foldwise.app.scratch import Scratch
 from foldwise.app.server import serving
 from foldwise.jobs.files import checksums
@@ -155,9 +155,9 @@ def test_dropped_files_do_not_outlive_the_app(app, run, tmp_path, monkeypatch, e
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     code = f"""
-import signal, threading, foldwise, foldwise.app.trying
+import signal, threading, foldwise, foldwise.app.prediction
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
-foldwise.app.trying.Trial._read = lambda *_: (print("received", flush=True), threading.Event().wait())
+foldwise.app.prediction.DroppedFiles._read = lambda *_: (print("received", flush=True), threading.Event().wait())
 foldwise.review({str(run)!r}, browser=False)
 """
     settings = {"stdout": subprocess.PIPE, "text": True, "env": os.environ | {"TMPDIR": str(scratch)}}

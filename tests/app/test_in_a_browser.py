@@ -19,7 +19,7 @@ from workbench import PIXELS
 
 import foldwise
 import foldwise.app
-from foldwise.corrections.applying import Corrections
+from foldwise.corrections.settling import Corrections
 from foldwise.data import read_dataset
 from foldwise.jobs.files import checksums
 from foldwise.options.data import DataOptions

@@ -6,10 +6,10 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import roc_auc_score
 
 from foldwise.models.contract import TrainingPart
-from foldwise.models.gaps import GapLearner
-from foldwise.models.instances import InstanceLearner
-from foldwise.models.ridge import RidgeLearner
-from foldwise.models.table import TableLearner
+from foldwise.models.heads.fallback import FallbackLearner
+from foldwise.models.heads.multiple_instance import InstanceLearner
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.heads.table import TableLearner
 from foldwise.targets import TARGETS
 
 TWO = TARGETS["classes"](("no", "yes"))
@@ -58,7 +58,7 @@ def test_one_odd_instance_in_twenty_is_found_where_the_mean_misses_it(odd_class)
 def test_a_missing_view_is_answered_from_the_others_though_training_never_lacked_it():
     random, truth = np.random.default_rng(0), np.arange(200) % 2
     block = (random.normal(size=(200, 8)) + truth[:, None]).astype(np.float32)
-    head = fitted(GapLearner(RidgeLearner(), RidgeLearner(), (4,)), block, truth, 100).head
+    head = fitted(FallbackLearner(RidgeLearner(), RidgeLearner(), (4,)), block, truth, 100).head
     block[100:, :4] = np.nan
     assert auc(head, block, truth, 100) > 0.85
     assert not head.scores(np.full((1, 8), np.nan, np.float32)).any()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK
 
-from foldwise.cases.measuring import measure, measures_table
+from foldwise.cases.measures import measure, measures_table
 from foldwise.data.regions import Outline, box_around, within
 
 

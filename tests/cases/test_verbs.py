@@ -12,8 +12,8 @@ from workbench import PIXELS, save, texture
 
 import foldwise
 from foldwise import FoldwiseError
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
+from foldwise.evaluation.survey import embed_dataset
 from foldwise.models.folder import load_model
 from foldwise.options.data import DataOptions
 from foldwise.options.verbs import Run
@@ -105,8 +105,8 @@ def test_the_export_takes_a_case(trained, tmp_path):
 
 def test_what_was_seen_can_go_to_a_cluster(trained):
     request = Run(trained[0] / "data", labels=trained[1], **GIVEN, **PIXELS, out="unused")
-    surveyed = survey(read_dataset(request.data, request[DataOptions]), request)
-    assert cloudpickle.loads(cloudpickle.dumps(surveyed)).dataset.ids == surveyed.dataset.ids
+    embedded = embed_dataset(read_dataset(request.data, request[DataOptions]), request)
+    assert cloudpickle.loads(cloudpickle.dumps(embedded)).dataset.ids == embedded.dataset.ids
 
 
 def test_the_model_names_no_case(trained):

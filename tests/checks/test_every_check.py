@@ -11,11 +11,11 @@ from workbench import PIXELS, save, texture, write_patients
 
 from foldwise.checks.audit import CHECKERS, findings, run_checks
 from foldwise.checks.contract import Subject
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
+from foldwise.evaluation.survey import embed_dataset
 from foldwise.options.data import DataOptions
 from foldwise.options.verbs import Embed
-from foldwise.report.sections.audit_all import audit_sections
+from foldwise.report.sections.audit import audit_sections
 
 every_check = pytest.mark.parametrize("name", [it.name for it in CHECKERS])
 
@@ -27,7 +27,7 @@ def sure_of_all_but_the_first(labels):
 
 def audited(folder, table):
     options = DataOptions(labels=table, label="label", group="patient")
-    found = survey(read_dataset(folder, options), Embed(None, **PIXELS))
+    found = embed_dataset(read_dataset(folder, options), Embed(None, **PIXELS))
     answers = sure_of_all_but_the_first(found.labels) if len(table) > 4 else "there are too few groups"
     subject = Subject(found.dataset, found.embedding, found.labels, found.units, found.duplicates, answers)
     return run_checks(subject), subject
@@ -74,7 +74,7 @@ def test_a_fault_is_flagged_and_told_without_naming_a_sample(audits, name):
 def test_a_check_that_could_not_run_says_so_everywhere(audits, name):
     audit, subject = audits["tiny"]
     dataset = subject.dataset
-    check, sections = audit.checks(dataset)[name], audit_sections(audit, dataset, subject.embedding.glances)
+    check, sections = audit.checks(dataset)[name], audit_sections(audit, dataset, subject.embedding.previews)
     (section,) = (it for it in sections if it.title.lower() == name)
     said = [
         any(f"{name} could not run" in it.text for it in findings(audit, dataset)),

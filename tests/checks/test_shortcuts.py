@@ -7,9 +7,9 @@ from workbench import PIXELS, save
 
 import foldwise
 from foldwise.checks.shortcuts import find_shortcuts
+from foldwise.data.columns.inference import with_schema
 from foldwise.data.dataset import Dataset, Header
-from foldwise.data.glancing import Glance
-from foldwise.data.typing_columns import with_schema
+from foldwise.data.thumbnails import Preview
 
 
 class Source:
@@ -20,7 +20,7 @@ def search(labels, ids=None, **columns):
     n = len(labels)
     ids, table = tuple(ids or map(str, range(n))), pd.DataFrame(columns).astype(str)
     dataset = with_schema(Dataset(ids, (Source(),) * n, tuple(map(str, labels)), columns=table))
-    return find_shortcuts(dataset, [Glance("", b"", 0, 0, 0, 0, (0, 0, 0))] * n, dataset.codes(), np.arange(n))
+    return find_shortcuts(dataset, [Preview("", b"", 0, 0, 0, 0, (0, 0, 0))] * n, dataset.codes(), np.arange(n))
 
 
 def eyes(name, classes=("glaucoma", "healthy")):

@@ -11,7 +11,7 @@ import pandas as pd
 
 import foldwise
 from foldwise.cli import main
-from foldwise.cli.parsing import build_parser
+from foldwise.cli.parser import build_parser
 from foldwise.cli.reference import reference
 
 ROOT = Path(__file__).parents[2]

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from foldwise import FoldwiseError
-from foldwise.corrections.applying import Corrections
 from foldwise.corrections.decisions import Decision
+from foldwise.corrections.settling import Corrections
 from foldwise.data.dataset import Dataset
 
 # As Excel writes each, after opening the CSV file.

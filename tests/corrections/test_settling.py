@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from foldwise import FoldwiseError
-from foldwise.corrections.applying import Corrections
 from foldwise.corrections.quality import estimate_label_error
+from foldwise.corrections.settling import Corrections
 from foldwise.data.dataset import Dataset
 
 NAMES = {"classes": ("a", "b", "c"), "grades": ("a", "b", "c"), "findings": ("A", "B", "C"), "values": ("mm",)}

@@ -8,7 +8,7 @@ from data.writers import as_format_2_saw, find, inputs, load, noise, reasons
 from PIL import Image
 
 import foldwise
-from foldwise.data import glance, prepare
+from foldwise.data import prepare, preview
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.errors import FoldwiseError, UnreadableSample
 
@@ -49,7 +49,7 @@ def test_a_volume_keeps_its_channels(tmp_path, count):
     for needs in (InputNeeds(max_pixels=24**2), InputNeeds(max_pixels=16**3, spatial_dims=3, channels=1)):
         plan, prepared = inputs(dataset, needs)
         assert prepared.shape == (3, plan.views, *plan.size, plan.channels)
-        assert glance(dataset.sources[0].load(), prepared[0], plan).planes == 3
+        assert preview(dataset.sources[0].load(), prepared[0], plan).planes == 3
 
 
 @pytest.mark.parametrize("shape", [(18, 18, 2), (18, 18, 4), (18, 18, 5), (8, 18, 18, 4)])

@@ -6,7 +6,7 @@ import SimpleITK
 from data.writers import as_format_2_saw, dicom, find, item, load, noise, read, reasons, series
 from pydicom import uid
 
-from foldwise.data.formats.settling import CAPTURE, SCOUT
+from foldwise.data.formats.arrays import CAPTURE, SCOUT
 from foldwise.errors import FoldwiseError
 
 VOLUME = noise(3, 8, 10, high=2000, dtype=np.uint16)

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from data.writers import dicom, pictures, read, reasons
 
-from foldwise.checks.kinship import with_confirmed_groups
+from foldwise.checks.patients import with_confirmed_groups
 from foldwise.data.description import exclusion_kind, grouping_warning
+from foldwise.data.exclusions import require_learnable
 from foldwise.data.linking import patient_key
-from foldwise.data.losses import require_learnable
 from foldwise.errors import FoldwiseError
 
 NAMES = ["ann", "bob", "cai", "dov", "eve", "fay", "gus", "hal", "ida", "jon", "kim", "lea"]

@@ -19,8 +19,8 @@ from foldwise import FoldwiseError
 from foldwise.data import read_dataset
 from foldwise.data.formats import tiff
 from foldwise.data.layout import Layout
-from foldwise.data.mask_files import Drawing, Masks, Shape
-from foldwise.data.mask_fit import misfit
+from foldwise.data.masks.files import Drawing, Masks, Shape
+from foldwise.data.masks.fit import misfit
 from foldwise.data.scan import Header
 from foldwise.errors import UnreadableSample
 from foldwise.options.data import DataOptions

@@ -7,7 +7,7 @@ import pytest
 from data.writers import NEEDS, dicom, find, inputs, load, nifti, noise
 from PIL import Image
 
-from foldwise.data import conversion_notes, glance, plan_preprocessing, prepare
+from foldwise.data import conversion_notes, plan_preprocessing, prepare, preview
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.errors import FoldwiseError, UnreadableSample
 
@@ -109,7 +109,7 @@ def test_a_given_window(dtype):
 def test_constant_samples(shape, value):
     dataset = find(np.full((2, *shape), value, np.float32))
     plan, prepared = inputs(dataset)
-    assert glance(dataset.sources[0].load(), prepared[0], plan).deviation == 0
+    assert preview(dataset.sources[0].load(), prepared[0], plan).deviation == 0
 
 
 def body(*layers, seed=0):
@@ -196,7 +196,7 @@ def test_pictures_and_volumes_do_not_mix():
 
 def glance_at(scan):
     plan = Preprocessing(scan.header.kind, (112, 112), 3)
-    return glance(scan, prepare(scan, plan), plan)
+    return preview(scan, prepare(scan, plan), plan)
 
 
 def test_the_pixel_hash_ignores_the_format_but_no_pixel(tmp_path):

@@ -8,10 +8,10 @@ import pytest
 
 from foldwise import FoldwiseError
 from foldwise.cases.clinical import model_columns
+from foldwise.data.columns.inference import as_trained, code_warnings, with_schema
+from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import Layout
-from foldwise.data.schema import Column
-from foldwise.data.typing_columns import as_trained, code_warnings, with_schema
 from foldwise.jobs.migrations import MODEL_STEPS
 
 NAN = np.nan

@@ -13,15 +13,15 @@ from workbench import texture
 import foldwise
 from foldwise.data import read_dataset
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.architectures import ARCHITECTURES, SECOND_BACKBONE
 from foldwise.embeddings.backbones import choose_backbone, reopen_backbone
 from foldwise.embeddings.blocks import MAIN, PATCHES
-from foldwise.embeddings.contract import Pin
-from foldwise.embeddings.onnx_graph import Graph
+from foldwise.embeddings.config import ARCHITECTURES, SECOND_BACKBONE
+from foldwise.embeddings.contract import BackboneConfig
 from foldwise.embeddings.pooling import pool
-from foldwise.embeddings.resizing import resize_positions
+from foldwise.embeddings.torch_engine import TorchEngine
+from foldwise.embeddings.transformer import resize_positions
 from foldwise.embeddings.weights import find_weights
-from foldwise.networks.frozen import TorchEngine
+from foldwise.graphs import Graph
 from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
 from foldwise.options.data import DataOptions
 
@@ -42,8 +42,8 @@ def scaled(pictures):
 
 
 def opened(name, precision, folder=None, **settings):
-    pin = replace(find_weights(folder or name).pin(precision), **settings)
-    return reopen_backbone(pin, Preprocessing("image", SIZE, 3), folder, "cpu")
+    config = replace(find_weights(folder or name).config(precision), **settings)
+    return reopen_backbone(config, Preprocessing("image", SIZE, 3), folder, "cpu")
 
 
 @torch.no_grad()
@@ -86,7 +86,7 @@ def test_the_first_blocks_alone_give_timms_features_in_both_engines(pictures):
     network = timm.create_model(DEFAULT_BACKBONE, pretrained=True, img_size=SIZE)
     expected, early = expected_blocks(network, pictures, 8)[MAIN], opened(DEFAULT_BACKBONE, "float32", blocks=8)
     np.testing.assert_allclose(early.features(pictures)[MAIN], expected, atol=1e-3)
-    engine = TorchEngine(find_weights(DEFAULT_BACKBONE), SIZE, early.pin, "cpu")
+    engine = TorchEngine(find_weights(DEFAULT_BACKBONE), SIZE, early.config, "cpu")
     ((with_torch,),) = engine.run(pictures[:, 0], lambda op, taps: [pool(op, taps)])
     np.testing.assert_allclose(with_torch[:, 0], expected, atol=1e-3)
 
@@ -138,9 +138,11 @@ def test_model_args_are_honoured_but_not_for_a_model_that_was_trained_without_th
         last[activation] = twin(scaled(pictures)).numpy()
     assert np.abs(last["relu"] - last["gelu"]).max() > 0.01
     new = opened(name, "float32", folder)
-    stored = {"relu": json.loads(json.dumps(new.pin.to_json())), "gelu": {"name": name, "sha256": new.pin.sha256}}
-    for activation, pin in stored.items():
-        features = reopen_backbone(Pin.from_json(pin), new.preprocessing, None, "cpu").features(pictures)[MAIN]
+    stored = {"relu": json.loads(json.dumps(new.config.to_json())), "gelu": {"name": name, "sha256": new.config.sha256}}
+    for activation, config in stored.items():
+        features = reopen_backbone(BackboneConfig.from_json(config), new.preprocessing, None, "cpu").features(pictures)[
+            MAIN
+        ]
         np.testing.assert_allclose(features[:, -48:], last[activation], atol=1e-3)
 
 

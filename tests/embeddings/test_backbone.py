@@ -15,11 +15,11 @@ from foldwise import FoldwiseError
 from foldwise.data import read_dataset
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.synthetic import write_synthetic
-from foldwise.embeddings.architectures import SECOND_BACKBONE
 from foldwise.embeddings.backbones import choose_backbone, reopen_backbone
 from foldwise.embeddings.blocks import MAIN
-from foldwise.embeddings.covering import windows
-from foldwise.embeddings.pooled import PooledFeatures
+from foldwise.embeddings.config import SECOND_BACKBONE
+from foldwise.embeddings.encoders.pooled import PooledFeatures
+from foldwise.embeddings.occlusion import windows
 from foldwise.embeddings.pooling import Tap, compute, pool, pool_covered
 from foldwise.embeddings.weights import find_weights
 from foldwise.models.folder import load_model
@@ -28,8 +28,8 @@ from foldwise.options.data import DataOptions
 
 
 def backbone(size=(84, 112), **settings):
-    pin = replace(find_weights(DEFAULT_BACKBONE).pin("int8"), **settings)
-    return reopen_backbone(pin, Preprocessing("image", size, 3), None, "cpu")
+    config = replace(find_weights(DEFAULT_BACKBONE).config("int8"), **settings)
+    return reopen_backbone(config, Preprocessing("image", size, 3), None, "cpu")
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def three_are_many(monkeypatch):
 
 
 def pin_for(data, **options):
-    return choose_backbone(read_dataset(data, DataOptions(), labelled=False), FeatureOptions(**options), ())[0].pin
+    return choose_backbone(read_dataset(data, DataOptions(), labelled=False), FeatureOptions(**options), ())[0].config
 
 
 @pytest.mark.parametrize("saved_as", ["L.png", "RGB.png", "RGBA.png", "P.png", "RGB.jpg"])
@@ -75,7 +75,7 @@ def test_every_block_runs_for_colour_few_pictures_high_effort_another_backbone_a
 
 def test_a_very_large_set_goes_without_mirror_images(pictures, monkeypatch):
     assert pin_for(pictures[:, 0], effort="high").mirrored
-    monkeypatch.setattr("foldwise.embeddings.pooled.MOST_PIXELS_MIRRORED", 2 * 140**2)
+    monkeypatch.setattr("foldwise.embeddings.encoders.pooled.MOST_PIXELS_MIRRORED", 2 * 140**2)
     assert not pin_for(pictures[:, 0], effort="high").mirrored
 
 
@@ -99,7 +99,9 @@ def test_crops_with_mirror_images_still_tell_left_from_right_and_export(tmp_path
     crops[:, 5:11, 8:16, 8:16] += 500
     crops[:, 4:12, 2:22, 2:6] += 900
     crops[1::2] = crops[1::2, ..., ::-1]
-    monkeypatch.setattr(PooledFeatures, "choose", lambda pin, _: replace(pin, mirrored=True))  # --effort high is slow
+    monkeypatch.setattr(
+        PooledFeatures, "choose", lambda config, _: replace(config, mirrored=True)
+    )  # --effort high is slow
     result = foldwise.run(list(crops.astype(np.int16)), labels=["left", "right"] * 15, out=tmp_path / "run")
     assert result.plan["backbone"]["mirrored"]
     assert result.metrics["auc"].value > 0.95

@@ -8,8 +8,8 @@ from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.backbones import reopen_backbone
 from foldwise.embeddings.blocks import MAIN, PATCHES, RADIAL
 from foldwise.embeddings.contract import Backbone
+from foldwise.embeddings.engines import MOST_KEPT, kept_graph
 from foldwise.embeddings.extraction import extract
-from foldwise.embeddings.kept_graphs import MOST_KEPT, kept_graph
 from foldwise.embeddings.weights import find_weights
 from foldwise.options.common import DEFAULT_BACKBONE
 from foldwise.options.data import DataOptions
@@ -17,7 +17,7 @@ from foldwise.options.data import DataOptions
 
 def test_only_the_blocks_that_a_sample_lacks_are_computed(monkeypatch):
     pictures = np.random.default_rng(41).integers(256, size=(4, 42, 56, 3), dtype=np.uint8)
-    plain, computed, features = find_weights(DEFAULT_BACKBONE).pin("int8"), [], Backbone.features
+    plain, computed, features = find_weights(DEFAULT_BACKBONE).config("int8"), [], Backbone.features
 
     def watched(self, pixels, only):
         computed.append((len(pixels), set(only)))

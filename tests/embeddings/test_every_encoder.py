@@ -8,14 +8,13 @@ import pytest
 from workbench import texture
 
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.architectures import SECOND_BACKBONE
 from foldwise.embeddings.backbones import ENCODERS, reopen_backbone
-from foldwise.embeddings.contract import Pin
-from foldwise.embeddings.covering import WINDOWS_A_SIDE
+from foldwise.embeddings.config import SECOND_BACKBONE
+from foldwise.embeddings.contract import BackboneConfig
 from foldwise.embeddings.engines import GraphEngine
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.embeddings.onnx_runtime import open_session
+from foldwise.embeddings.occlusion import WINDOWS_A_SIDE
 from foldwise.embeddings.weights import find_weights
+from foldwise.graphs import Graph, open_session
 from foldwise.options.common import DEFAULT_BACKBONE
 
 PREPROCESSING = Preprocessing("volume", (42, 56), 3, views=2, separate_channels=1)
@@ -23,10 +22,10 @@ PREPROCESSING = Preprocessing("volume", (42, 56), 3, views=2, separate_channels=
 
 @pytest.fixture(scope="module")
 def backbones():
-    second = replace(find_weights(SECOND_BACKBONE).pin("int8"), patch_side=14)
-    full = replace(find_weights(DEFAULT_BACKBONE).pin("int8"), mirrored=True, patch_grid=(3, 3), radial=True)
+    second = replace(find_weights(SECOND_BACKBONE).config("int8"), patch_side=14)
+    full = replace(find_weights(DEFAULT_BACKBONE).config("int8"), mirrored=True, patch_grid=(3, 3), radial=True)
     full = replace(full, layout_grid=(2, 3), spots=True, tuned_size=(30, 41), second=second)
-    return [reopen_backbone(it, PREPROCESSING, None, "cpu") for it in (Pin("pixels"), full)]
+    return [reopen_backbone(it, PREPROCESSING, None, "cpu") for it in (BackboneConfig("pixels"), full)]
 
 
 @pytest.fixture(scope="module", params=ENCODERS, ids=lambda kind: kind.__name__)

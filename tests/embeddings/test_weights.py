@@ -12,7 +12,7 @@ import pytest
 from safetensors.numpy import save
 
 from foldwise import FoldwiseError
-from foldwise.embeddings.architectures import REVISIONS
+from foldwise.embeddings.config import REVISIONS
 from foldwise.embeddings.hub import repository_of
 from foldwise.embeddings.weights import find_pinned_weights, find_weights
 from foldwise.jobs.cache import cache_folder
@@ -127,10 +127,10 @@ def test_a_mistyped_folder_is_not_sent_to_the_hub():
 def test_damaged_kept_weights_are_copied_again(tmp_path, damaged):
     for name, content in FILES.items():
         (tmp_path / name).write_bytes(content)
-    pin = find_weights(str(tmp_path)).pin("float32")
-    (cache_folder("weights") / pin.sha256 / damaged).write_bytes(b"damaged")
+    config = find_weights(str(tmp_path)).config("float32")
+    (cache_folder("weights") / config.sha256 / damaged).write_bytes(b"damaged")
     find_weights(str(tmp_path))
-    assert find_pinned_weights(pin, None).pin("float32") == pin
+    assert find_pinned_weights(config, None).config("float32") == config
 
 
 def test_damaged_kept_weights_give_way_to_the_hubs(tmp_path, monkeypatch):
@@ -139,4 +139,4 @@ def test_damaged_kept_weights_give_way_to_the_hubs(tmp_path, monkeypatch):
     (kept := cache_folder("weights") / published.sha256).mkdir()
     for name, content in FILES.items():
         (kept / name).write_bytes(content)
-    assert find_pinned_weights(published.pin("int8"), None).folder == published.folder
+    assert find_pinned_weights(published.config("int8"), None).folder == published.folder

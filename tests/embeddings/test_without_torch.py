@@ -52,5 +52,5 @@ def test_the_metric_network_asks_for_torch_when_it_is_fitted(no_torch):
 def test_torch_with_a_gpu_does_not_change_the_default_features(dataset, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
-    assert choose_backbone(dataset, FeatureOptions(), ())[0].pin.precision == "int8"
-    assert choose_backbone(dataset, FeatureOptions(device="cuda"), ())[0].pin.precision == "float32"
+    assert choose_backbone(dataset, FeatureOptions(), ())[0].config.precision == "int8"
+    assert choose_backbone(dataset, FeatureOptions(device="cuda"), ())[0].config.precision == "float32"

@@ -15,18 +15,13 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 from workbench import table_of
 
 from foldwise.evaluation.clinical_use import use_of
-from foldwise.evaluation.enough import groups_needed, growth
-from foldwise.evaluation.gaps import contrasts
-from foldwise.evaluation.readers import against_reader
-from foldwise.evaluation.readings import readings_of
+from foldwise.evaluation.readers import against_reader, readings_of
+from foldwise.evaluation.sample_size import groups_needed, growth
+from foldwise.evaluation.subgroups import contrasts
 from foldwise.splitters.folds import Round
-from foldwise.stats.curves import THRESHOLDS, benefit_of_treating_all
-from foldwise.stats.draws import Draws
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.metrics import mean
-from foldwise.stats.ratios import likelihood_ratios
+from foldwise.stats.intervals import Draws, Estimate, Share, likelihood_ratios
+from foldwise.stats.metrics import THRESHOLDS, benefit_of_treating_all, mean
 from foldwise.stats.reliability import chance_error, of_probabilities, of_values
-from foldwise.stats.scales import Share
 from foldwise.targets import Classes, Findings, Grades
 from foldwise.targets.predictions import Predictions
 

@@ -10,14 +10,13 @@ from foldwise.data import read_dataset
 from foldwise.embeddings import backbones
 from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, MAIN, WINDOW
 from foldwise.embeddings.resampling import Resampling
-from foldwise.evaluation.closer_look import Looker
 from foldwise.evaluation.cross_validation import Task, cross_validate
+from foldwise.evaluation.zoom import Zoom, telling_window
 from foldwise.models.folder import load_model
-from foldwise.models.layout import LayoutLearner
-from foldwise.models.ridge import RidgeLearner
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.heads.spatial import SpatialLearner
 from foldwise.options.data import DataOptions
 from foldwise.splitters.folds import Folds
-from foldwise.stats.windows import telling_window
 from foldwise.targets import Classes
 
 
@@ -43,9 +42,9 @@ def test_a_test_fold_has_no_say_in_its_window(monkeypatch):
     cells[np.arange(240), 0, 5 * half, 5 * half] += 2 * labels[:, None]
     inputs = {MAIN: cells.mean(axis=(1, 2, 3), dtype=np.float32), LAYOUT: cells}
     seen = {CLOSER: labels[:, None].astype(np.float32), CLOSER_LAYOUT: cells}
-    monkeypatch.setattr(Looker, "_embedded", lambda self, window: seen)
-    learners = {MAIN: RidgeLearner(), LAYOUT: LayoutLearner()}
-    task = Task(learners, inputs, Classes(("a", "b")), labels, np.arange(240), looker=Looker(None, None, 0, 0.3))
+    monkeypatch.setattr(Zoom, "_embedded", lambda self, window: seen)
+    learners = {MAIN: RidgeLearner(), LAYOUT: SpatialLearner()}
+    task = Task(learners, inputs, Classes(("a", "b")), labels, np.arange(240), zoom=Zoom(None, None, 0, 0.3))
     first, second = cross_validate(task, Folds(half.astype(str).astype(object), "given")).records
     assert min(first.chosen[WINDOW]) >= 0.5 >= max(second.chosen[WINDOW])
 

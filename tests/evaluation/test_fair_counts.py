@@ -10,14 +10,14 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 from stats.answers import TWO, answered
 
-from foldwise.corrections.applying import Corrections
 from foldwise.corrections.quality import estimate_label_error
+from foldwise.corrections.settling import Corrections
 from foldwise.data.dataset import Dataset
-from foldwise.evaluation.gaps import contrasts
-from foldwise.evaluation.scoring import Judge
-from foldwise.evaluation.side_checks import within_sources
+from foldwise.evaluation.auditing import within_sources
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.subgroups import contrasts
 from foldwise.report.sections.subgroups import subgroups_line
-from foldwise.stats.draws import Draws
+from foldwise.stats.intervals import Draws
 from foldwise.targets import Findings, Values
 from foldwise.targets.predictions import Predictions
 
@@ -36,12 +36,12 @@ def test_a_subgroups_auc_counts_the_folds_in_which_it_has_one_class(signal):
     scores = signal * labels + random.normal(size=len(rows))
     shifted = np.outer(scores + 50 * folds % 100, [-1, 1])
     tested, members = answered(labels, expit(shifted), scores=shifted, folds=folds), labels == folds % 2
-    judge, truth = Judge(TWO, True, 0), pytest.approx(roc_auc_score(labels[members], scores[members]), abs=0.025)
-    assert judge.by_value(tested, members)["True"].metrics["auc"].value == truth
+    scorer, truth = Scorer(TWO, True, 0), pytest.approx(roc_auc_score(labels[members], scores[members]), abs=0.025)
+    assert scorer.by_value(tested, members)["True"].metrics["auc"].value == truth
     draws = Draws.of(rows, cross_validated=True)
     assert contrasts(TWO, tested, [], draws, members, apart=False)["auc"].own.value == truth
-    assert within_sources(tested, members, judge).value == pytest.approx(roc_auc_score(labels, scores), abs=0.025)
-    assert Judge(TWO, True, 0, tuple("abcde")).by_value(tested, members)["True"].metrics["auc"].value is None
+    assert within_sources(tested, members, scorer).value == pytest.approx(roc_auc_score(labels, scores), abs=0.025)
+    assert Scorer(TWO, True, 0, tuple("abcde")).by_value(tested, members)["True"].metrics["auc"].value is None
 
 
 @pytest.mark.parametrize(("bias", "said"), [(12, "is F, the model answers too low"), (0, "No subgroup is clearly")])

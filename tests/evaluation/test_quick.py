@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from foldwise.evaluation.auditing import SHARED_SAMPLES, on_one_kernel, quick_task, some_units
 from foldwise.evaluation.cross_validation import cross_validate
-from foldwise.evaluation.quick import SHARED_SAMPLES, on_one_kernel, quick_task, some_units
 from foldwise.splitters.folds import Folds
 from foldwise.targets import Classes
 
@@ -15,8 +15,8 @@ def test_one_kernel_scores_as_a_ridge_for_each_fold_does():
     truth, rows = np.arange(400) % 2, np.arange(400)
     features = np.random.default_rng(0).normal(0.3 * truth[:, None], 1, (400, 30)).astype(np.float32)
     dataset = SimpleNamespace(target=Classes(("a", "b")), truth=truth)
-    surveyed = SimpleNamespace(dataset=dataset, embedding=SimpleNamespace(features=features), units=rows)
-    folds, tasks = Folds((rows // 80).astype(str), "given"), (quick_task(surveyed, 0), on_one_kernel(surveyed, rows))
+    embedded = SimpleNamespace(dataset=dataset, embedding=SimpleNamespace(features=features), units=rows)
+    folds, tasks = Folds((rows // 80).astype(str), "given"), (quick_task(embedded, 0), on_one_kernel(embedded, rows))
     np.testing.assert_allclose(*(cross_validate(it, folds).predictions.probabilities for it in tasks), atol=0.06)
 
 

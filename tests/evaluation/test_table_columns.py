@@ -5,7 +5,7 @@ import pytest
 from workbench import table_of
 
 from foldwise import FoldwiseError
-from foldwise.evaluation.readings import readings_of
+from foldwise.evaluation.readers import readings_of
 from foldwise.evaluation.subgroups import subgroup_table
 from foldwise.options.common import ScoreOptions
 from foldwise.targets import Classes, Findings, Grades, Values

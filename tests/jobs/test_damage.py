@@ -12,7 +12,7 @@ import pytest
 import foldwise
 from foldwise import FoldwiseError
 from foldwise.jobs.cache import cache_folder, open_cache
-from foldwise.jobs.stored import Stages
+from foldwise.jobs.tensors import Stages
 from foldwise.models import folder as model_folder
 
 

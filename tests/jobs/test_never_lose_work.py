@@ -12,7 +12,7 @@ from foldwise import FoldwiseError
 from foldwise.embeddings.blocks import MAIN
 from foldwise.evaluation.cross_validation import Task
 from foldwise.jobs.job import open_job
-from foldwise.models.ridge import RidgeLearner
+from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.options.verbs import Audit
 
 BY_PATIENT = {"group_pattern": r"^p\d+", **PIXELS}

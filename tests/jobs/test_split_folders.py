@@ -11,7 +11,7 @@ from PIL import Image
 from foldwise.data import read_dataset
 from foldwise.data.dataset import Dataset, Header, Scan
 from foldwise.options.data import DataOptions
-from foldwise.report.split_folders import write_folders
+from foldwise.report.split import write_folders
 from foldwise.splitters.folds import Folds
 
 

@@ -8,17 +8,14 @@ import torch
 
 from foldwise.cases.reader import CLINICAL
 from foldwise.embeddings.blocks import LAYOUT, MAIN, TALLY
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.embeddings.onnx_runtime import open_session
+from foldwise.graphs import Graph, open_session
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
+from foldwise.models.heads.counting import ROOM, CountingLearner
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.heads.table import TableLearner
 from foldwise.models.predictor import train_predictor
-from foldwise.models.ridge import RidgeLearner
-from foldwise.models.ruler import find_ruler
-from foldwise.models.table import TableLearner
-from foldwise.models.tally import TallyLearner
-from foldwise.stats import tally_training
-from foldwise.stats.tally import ROOM
+from foldwise.models.scale_covariate import find_scale_covariate
 from foldwise.targets import TARGETS
 from foldwise.targets.policy import Policy
 
@@ -58,14 +55,14 @@ def test_the_gradients_are_those_of_torch():
     reading, bias, counting, last = own = [torch.tensor(it, requires_grad=True) for it in weights]
     tallies = ROOM * torch.sigmoid((torch.tensor(cells) @ reading + bias).relu() @ counting + last[0]).mean(dim=1)
     scores = last[2].exp() * (tallies ** last[1].exp() - 1) + last[3]
-    torch.nn.functional.smooth_l1_loss(scores, torch.tensor(wanted), beta=tally_training.NEAR_MISS).backward()
-    for ours, theirs in zip(tally_training.gradients(weights, cells, wanted), own, strict=True):
+    torch.nn.functional.smooth_l1_loss(scores, torch.tensor(wanted), beta=counting.NEAR_MISS).backward()
+    for ours, theirs in zip(counting.gradients(weights, cells, wanted), own, strict=True):
         np.testing.assert_allclose(ours, theirs.grad, atol=1e-5)
 
 
 def test_a_tally_counts_spots_and_its_map_shows_them():
     inputs, counts = spotted()
-    blend = fit_blend({MAIN: RidgeLearner(), TALLY: TallyLearner()}, inputs, part_of(counts))[0]
+    blend = fit_blend({MAIN: RidgeLearner(), TALLY: CountingLearner()}, inputs, part_of(counts))[0]
     stored = Blend.from_state(*blend.state(), "cpu")
     assert error(stored, inputs, counts).mean() < 0.5
     np.testing.assert_allclose(exported(stored, inputs), blend.scores(inputs), atol=1e-3)
@@ -77,7 +74,7 @@ def test_a_tally_counts_spots_and_its_map_shows_them():
 def test_a_tally_is_left_out_where_it_adds_nothing():
     inputs, _ = spotted()
     inputs[MAIN] = np.random.default_rng(1).normal(size=(400, 3)).astype(np.float32)
-    fit = fit_blend({MAIN: RidgeLearner(), TALLY: TallyLearner()}, inputs, part_of(inputs[MAIN][:, 0] + 9.0))[1]
+    fit = fit_blend({MAIN: RidgeLearner(), TALLY: CountingLearner()}, inputs, part_of(inputs[MAIN][:, 0] + 9.0))[1]
     assert TALLY not in fit.chosen
 
 
@@ -92,14 +89,14 @@ def zoomed(label):
 @pytest.mark.parametrize("power", [1, 2, 3, -1])
 def test_the_column_that_sets_the_scale_is_found_with_its_power(power):
     inputs, truth = zoomed(lambda pixels, zoom: pixels * zoom**power)
-    ruler = find_ruler(inputs, part_of(truth))
+    ruler = find_scale_covariate(inputs, part_of(truth))
     assert (ruler.column, ruler.power) == (1, power)
 
 
 @pytest.mark.parametrize("label", [lambda pixels, zoom: pixels, lambda pixels, zoom: pixels + 5 * zoom])
 def test_a_column_that_only_adds_is_no_ruler(label):
     inputs, truth = zoomed(label)
-    assert find_ruler(inputs, part_of(truth)) is None
+    assert find_scale_covariate(inputs, part_of(truth)) is None
 
 
 def test_a_ruler_holds_beyond_its_training_range_and_a_blank_one_is_answered_from_the_image():
@@ -127,7 +124,7 @@ def test_the_interval_holds_where_the_ruler_is_blank_too():
 def test_a_column_with_zeros_is_no_ruler():
     inputs, truth = zoomed(lambda pixels, zoom: pixels * zoom)
     inputs[CLINICAL][:30, 1] = truth[:30] = 0
-    assert find_ruler(inputs, part_of(truth)) is None
+    assert find_scale_covariate(inputs, part_of(truth)) is None
 
 
 def test_none_of_many_columns_of_noise_is_a_ruler():
@@ -135,4 +132,4 @@ def test_none_of_many_columns_of_noise_is_a_ruler():
         random = np.random.default_rng(seed)
         inputs, truth = zoomed(lambda pixels, zoom: pixels)
         inputs[CLINICAL] = random.lognormal(0, 0.3, (400, 35)).astype(np.float32)
-        assert find_ruler(inputs, part_of(truth + random.uniform(0, 5, 400)).take(np.arange(45))) is None
+        assert find_scale_covariate(inputs, part_of(truth + random.uniform(0, 5, 400)).take(np.arange(45))) is None

@@ -14,14 +14,14 @@ import foldwise
 from foldwise.data import read_dataset
 from foldwise.embeddings.backbones import choose_backbone
 from foldwise.embeddings.blocks import MAIN, PATCHES, RADIAL, SECOND, as_records
-from foldwise.embeddings.radial import LEVELS, RADII, RadialProfile
+from foldwise.embeddings.encoders.radial import LEVELS, RADII, RadialProfile
 from foldwise.embeddings.weights import SECOND_BACKBONE, find_weights
-from foldwise.models.attention import AttentionLearner
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
 from foldwise.models.folder import load_model
-from foldwise.models.ridge import RidgeLearner
-from foldwise.networks.attention_training import as_head, fit_attention, train_network
+from foldwise.models.heads.attention import AttentionLearner
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.neural.attention import as_head, fit_attention, train_network
 from foldwise.networks.training.loop import Examples
 from foldwise.networks.training.recipe import Recipe
 from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
@@ -177,7 +177,7 @@ def test_a_folder_of_weights_brings_its_own_second_backbone_or_has_none(tmp_path
     dataset = read_dataset(np.zeros((4, 64, 64, 3), np.uint8), DataOptions(), labelled=False)
 
     def second():
-        return choose_backbone(dataset, FeatureOptions(backbone=str(tmp_path), effort="high"), ())[0].pin.second
+        return choose_backbone(dataset, FeatureOptions(backbone=str(tmp_path), effort="high"), ())[0].config.second
 
     find_weights(DEFAULT_BACKBONE).copy_to(tmp_path)
     assert second() is None

@@ -11,11 +11,12 @@ from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
 from foldwise.data.layout import PLAIN
 from foldwise.embeddings.backbones import ENCODERS
 from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, MAIN
-from foldwise.models.blend import HEADS, Blend
+from foldwise.models.blend import Blend
 from foldwise.models.contract import TrainingPart
 from foldwise.models.folder import load_model
-from foldwise.models.ridge import RidgeLearner
-from foldwise.models.table import TableLearner
+from foldwise.models.heads import HEADS
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.heads.table import TableLearner
 from foldwise.report.sections.methods_model import INPUTS, blend_sentences
 from foldwise.targets import Classes
 
@@ -30,12 +31,12 @@ def fitted(learner, rule=lambda it: it[:, 0]):
 
 def described(folder):
     model = load_model(STORED / folder)
-    return " ".join(blend_sentences(model.predictor.blend, model.reader, model.backbone.pin.to_json()))
+    return " ".join(blend_sentences(model.predictor.blend, model.reader, model.backbone.config.to_json()))
 
 
 @pytest.mark.parametrize("kind", HEADS)
 def test_every_kind_of_head_has_words_of_its_own(kind):
-    module = import_module(f"foldwise.{HEADS[kind]}")
+    module = import_module(HEADS[kind], "foldwise.models.heads")
     (head,) = (it for name, it in vars(module).items() if name.endswith("Head") and it.__module__ == module.__name__)
     assert "describe" in vars(head)
 

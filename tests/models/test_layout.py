@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 from foldwise.embeddings.blocks import LAYOUT, MAIN
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.embeddings.onnx_runtime import open_session
+from foldwise.graphs import Graph, open_session
 from foldwise.models.blend import fit_blend
 from foldwise.models.contract import TrainingPart
-from foldwise.models.layout import LayoutLearner, load_head
-from foldwise.models.ridge import RidgeLearner
-from foldwise.stats import places
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.heads.spatial import SpatialLearner, load_head
+from foldwise.stats import spatial
 from foldwise.stats.metrics import macro_auc
 from foldwise.targets import Classes, Findings
 
@@ -20,7 +19,7 @@ from foldwise.targets import Classes, Findings
 def fitted(cells, labels, units=None, target=None):
     rows = np.arange(len(labels))
     part = TrainingPart("0", rows, labels, rows if units is None else units, target or Classes(("a", "b")))
-    return LayoutLearner().fit(cells, part)
+    return SpatialLearner().fit(cells, part)
 
 
 def signed(samples, seed):
@@ -34,7 +33,7 @@ def signed(samples, seed):
 
 @pytest.mark.parametrize("most", [60, 4000])
 def test_it_finds_the_place_and_reads_only_its_part(monkeypatch, most):
-    monkeypatch.setattr(places, "MOST_SAMPLES", most)
+    monkeypatch.setattr(spatial, "MOST_SAMPLES", most)
     (cells, labels), (new, truth) = signed(200, 0), signed(200, 1)
     fit = fitted(np.concatenate([cells, np.full_like(cells, np.nan)]), labels)
     assert macro_auc(truth, fit.head.scores(new)) > 0.99
@@ -47,7 +46,7 @@ def test_it_finds_the_place_and_reads_only_its_part(monkeypatch, most):
 @pytest.mark.parametrize("most", [60, 4000])
 def test_held_out_scores_of_noise_are_at_chance(monkeypatch, most):
     """With many places and few channels, weightings that had seen a unit would fit its label."""
-    monkeypatch.setattr(places, "MOST_SAMPLES", most)
+    monkeypatch.setattr(spatial, "MOST_SAMPLES", most)
     random, units, scores = np.random.default_rng(0), np.arange(120) // 2, []
     for _ in range(12):
         cells = random.normal(size=(60, 2, 7, 7, 4))[units] + random.normal(0, 0.3, (120, 2, 7, 7, 4))
@@ -82,5 +81,5 @@ def test_in_a_large_part_it_stops_early_unless_the_places_add_to_the_main_head(p
         LAYOUT: cells if places_tell else cells[random.permutation(700)],
     }
     part = TrainingPart("0", rows, labels, rows, Classes(("a", "b")))
-    blend, fit = fit_blend({MAIN: RidgeLearner(), LAYOUT: LayoutLearner()}, inputs, part)
+    blend, fit = fit_blend({MAIN: RidgeLearner(), LAYOUT: SpatialLearner()}, inputs, part)
     assert (LAYOUT in fit.chosen) == (LAYOUT in blend.heads) == places_tell

@@ -13,10 +13,10 @@ from workbench import PIXELS, save, texture, write_patients
 
 import foldwise
 from foldwise.models.contract import TrainingPart
-from foldwise.models.gaps import GapLearner
+from foldwise.models.heads.fallback import FallbackLearner
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.heads.table import TableLearner
 from foldwise.models.predictor import TOO_FEW_TO_SHARE, train_predictor
-from foldwise.models.ridge import RidgeLearner
-from foldwise.models.table import TableLearner
 from foldwise.stats.aggregates import microaggregates, shared_directions
 from foldwise.stats.density import Density
 from foldwise.targets import Classes
@@ -106,7 +106,7 @@ def test_a_column_or_a_view_of_a_few_patients_leaves_no_trace():
     assert (ridge.scaling.mean.tolist(), ridge.lines.any(axis=1).tolist()) == ([0, 0, 0.5], [False, False, True])
     block = random.normal(size=(200, 8)).astype(np.float32)
     block[~few, :4] = np.nan
-    assert GapLearner(RidgeLearner(), RidgeLearner(), (4,)).fit(block, part) is None
+    assert FallbackLearner(RidgeLearner(), RidgeLearner(), (4,)).fit(block, part) is None
 
 
 @pytest.mark.parametrize(("patients", "warned"), [(9, True), (10, False)])

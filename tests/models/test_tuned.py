@@ -8,14 +8,13 @@ from PIL import Image
 from torch import nn
 
 from foldwise.embeddings.blocks import MAIN, TUNED
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.embeddings.resampling import Resampling
+from foldwise.graphs import Graph, open_session
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
-from foldwise.models.ridge import RidgeLearner
-from foldwise.models.tuned import TunedLearner
-from foldwise.networks import fine_tuning
+from foldwise.models.heads.fine_tuned import TunedLearner
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.neural import fine_tuning
 from foldwise.networks.contract import Network
 from foldwise.stats.metrics import macro_auc
 from foldwise.targets import Classes

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from foldwise.models.contract import TrainingPart
-from foldwise.networks.learner import NetworkLearner
+from foldwise.models.neural.end_to_end import NetworkLearner
 from foldwise.options.training import TrainingOptions
 from foldwise.targets import Classes
 

@@ -9,7 +9,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.networks.catalogue import NETWORKS, build_network
 from foldwise.networks.contract import Blueprint
 from foldwise.networks.layers import measure_layers
-from foldwise.networks.prototypes import prototypes
+from foldwise.networks.lenet5 import prototypes
 from foldwise.networks.training.classifier import Classifier
 
 DIGITS = tuple("0123456789")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from foldwise.models.contract import TrainingPart
-from foldwise.networks.attention_training import fit_attention
+from foldwise.models.neural.attention import fit_attention
 from foldwise.targets import Findings
 
 

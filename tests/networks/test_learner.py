@@ -9,8 +9,8 @@ from networks.planted import fitted, part, planted, sign
 from torch import nn
 
 from foldwise.errors import FoldwiseError
-from foldwise.models.network import load_head
-from foldwise.networks.learner import network_settings
+from foldwise.models.heads.network import load_head
+from foldwise.models.neural.end_to_end import network_settings
 from foldwise.options.training import TrainingOptions
 from foldwise.targets import Classes, Findings, Grades, Values
 

@@ -10,12 +10,11 @@ from torch import nn
 
 from foldwise.errors import FoldwiseError
 from foldwise.networks.contract import Network
-from foldwise.networks.dense import dense_network
-from foldwise.networks.training import checkpoints
+from foldwise.networks.small import dense_network
+from foldwise.networks.training import loop
 from foldwise.networks.training.devices import pick_device
 from foldwise.networks.training.loop import Examples, batch_sizes, train
-from foldwise.networks.training.optimisers import SCHEDULES
-from foldwise.networks.training.recipe import Recipe
+from foldwise.networks.training.recipe import SCHEDULES, Recipe
 
 PIXELS, LABELS = planted(49, (8, 8), channels=3)
 TRAINING, VALIDATION = Examples(np.arange(33), LABELS[:33]), Examples(np.arange(33, 49), LABELS[33:])
@@ -47,13 +46,13 @@ def test_a_run_killed_after_every_epoch_ends_as_an_unbroken_one(optimiser, misle
     validation = Examples(VALIDATION.rows, 1 - VALIDATION.labels) if misleading else VALIDATION
     unbroken = train(small, PIXELS, TRAINING, recipe, validation=validation)
     assert (unbroken.kept_epoch < 3) is misleading
-    save = checkpoints.save_checkpoint
+    save = loop.save_checkpoint
 
     def save_and_die(*arguments, **parts):
         save(*arguments, **parts)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(checkpoints, "save_checkpoint", save_and_die)
+    monkeypatch.setattr(loop, "save_checkpoint", save_and_die)
     for _ in range(recipe.epochs):
         with pytest.raises(KeyboardInterrupt):
             train(small, PIXELS, TRAINING, recipe, validation=validation, checkpoint=tmp_path / "state")

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from foldwise.networks.dense import dense_network
+from foldwise.networks.small import dense_network
 from foldwise.networks.training.loop import Examples, train
 from foldwise.networks.training.losses import LOSSES
 from foldwise.networks.training.recipe import Recipe

@@ -1,8 +1,8 @@
 import pytest
 
 from foldwise.errors import FoldwiseError
-from foldwise.networks.learner import input_needs
-from foldwise.networks.training.settings import resolve
+from foldwise.models.neural.end_to_end import input_needs
+from foldwise.networks.training.presets import resolve
 from foldwise.options.training import TrainingOptions
 
 

@@ -7,7 +7,7 @@ from networks.planted import fitted
 
 from foldwise.networks.catalogue import NETWORKS
 from foldwise.networks.training.augmentation import augment
-from foldwise.networks.training.settings import resolve
+from foldwise.networks.training.presets import resolve
 from foldwise.options.training import TrainingOptions
 
 DEFAULTS = [

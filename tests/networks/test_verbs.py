@@ -11,8 +11,8 @@ from torch import nn
 
 import foldwise
 from foldwise.cli import main
-from foldwise.evaluation.learning_curve import with_training_size
-from foldwise.networks.training import checkpoints
+from foldwise.evaluation.sample_size import with_training_size
+from foldwise.networks.training import loop
 from foldwise.splitters.folds import Folds
 
 QUICK = {"backbone": "pixels", "group_pattern": r"^p\d+", "folds": 2}
@@ -67,7 +67,7 @@ def test_an_edited_recipe_file_is_another_request(pictures, tmp_path):
 def test_an_interrupted_comparison_resumes_to_the_same_result(pictures, tmp_path, monkeypatch, capsys):
     request = {"models": "cancer-cnn,lenet", "epochs": 3, **QUICK}
     unbroken = foldwise.compare(pictures, out=tmp_path / "unbroken", **request)
-    save, saves = checkpoints.save_checkpoint, iter(range(8))
+    save, saves = loop.save_checkpoint, iter(range(8))
 
     def save_seven_times(*arguments, **parts):
         if next(saves) == 7:
@@ -75,7 +75,7 @@ def test_an_interrupted_comparison_resumes_to_the_same_result(pictures, tmp_path
         save(*arguments, **parts)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(checkpoints, "save_checkpoint", save_seven_times)
+        patch.setattr(loop, "save_checkpoint", save_seven_times)
         foldwise.compare(pictures, out=tmp_path / "broken", **request)
     resumed = foldwise.compare(pictures, out=tmp_path / "broken", **request)
     assert "lenet (fold 0): resuming after epoch 1" in capsys.readouterr().err

@@ -15,8 +15,8 @@ from wordings import missing
 from workbench import PIXELS, write_patients
 
 import foldwise
-from foldwise.report.fonts import EAST_ASIAN, font_file
-from foldwise.report.style import new_chart, to_png, to_svg
+from foldwise.display.charts import new_chart, to_png, to_svg
+from foldwise.display.fonts import EAST_ASIAN, font_file
 from foldwise.words import LOCALES, catalogue, counted, language, later, speaking, tr
 
 LABELS = {

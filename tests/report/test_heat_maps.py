@@ -2,7 +2,7 @@ import numpy as np
 from PIL import Image
 
 import foldwise
-from foldwise.embeddings.covering import WINDOWS_A_SIDE, as_heat, windows
+from foldwise.embeddings.occlusion import WINDOWS_A_SIDE, as_heat, windows
 
 
 def test_what_covering_any_place_costs_is_not_drawn():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldwise.report.lines import Line, Rank, fold
-from foldwise.report.sections.effort import effort_line
+from foldwise.report.verdict import effort_line
 
 
 @given(st.lists(st.sampled_from(list(Rank)[1:]), max_size=20))
@@ -40,8 +40,8 @@ def test_groups_of_one_label_are_also_scored_as_patients(study):
 def test_high_effort_is_suggested_where_places_matter_and_a_network_can_be_tuned(
     samples, weights, effort, is_suggested
 ):
-    account = MagicMock(verb="run")
-    account.kept.chosen, account.plan.options = {"weights": weights}, {"effort": effort}
-    account.plan.preprocessing.views, account.dataset.are_cases = 1, False
-    account.dataset.__len__.return_value = samples
-    assert bool(list(effort_line(account, None))) == is_suggested
+    result = MagicMock(verb="run")
+    result.kept.chosen, result.plan.options = {"weights": weights}, {"effort": effort}
+    result.plan.preprocessing.views, result.dataset.are_cases = 1, False
+    result.dataset.__len__.return_value = samples
+    assert bool(list(effort_line(result, None))) == is_suggested

@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from foldwise.errors import FoldwiseError
 from foldwise.options.split import SplitOptions
-from foldwise.splitters import DmlGmmKFold, RandomKFold, deal, likelihood
+from foldwise.splitters import DmlGmmKFold, RandomKFold, deal, dml_gmm
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -30,7 +30,7 @@ def test_a_labels_likelihood_follows_from_bayes_rule():
     variance = np.square(places - centres[labels]).sum() / (60 * 2)  # the places lie in a plane
     densities = np.column_stack([multivariate_normal(it, variance).pdf(places) for it in centres])
     expected = densities[np.arange(60), labels] / densities.sum(axis=1)
-    assert np.exp(likelihood.class_likelihood(places, labels)) == pytest.approx(expected)
+    assert np.exp(dml_gmm.class_likelihood(places, labels)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -77,7 +77,7 @@ def test_outcomes_that_do_not_fit_are_refused(outcomes, message):
 
 
 def test_the_published_method_uses_no_held_out_scores(monkeypatch):
-    monkeypatch.delattr(likelihood, "pilot_scores")
+    monkeypatch.delattr(dml_gmm, "pilot_scores")
     X, values = noisy(0, 1)
     assert set(DmlGmmKFold(embedder=FunctionTransformer()).assign(X, values[:, 0] > 0)) == set(range(5))
     assert SplitOptions(splitter="dml-gmm", dml_loss="centre").learns_metric

@@ -16,12 +16,11 @@ from sklearn.preprocessing import OneHotEncoder
 
 from foldwise import splitters
 from foldwise.errors import FoldwiseError
-from foldwise.splitters import pilot
-from foldwise.splitters.clusters import FUZZIFIER, fuzzy_memberships
+from foldwise.splitters import balanced
+from foldwise.splitters.clusters import FUZZIFIER, fuzzy_memberships, neyman_quotas
 from foldwise.splitters.dml_gmm import mixture_strata
 from foldwise.splitters.duplex import farthest_pairs
 from foldwise.splitters.problem import Problem
-from foldwise.splitters.sbss import neyman_quotas
 
 
 def spread(folds, values):
@@ -108,19 +107,19 @@ def test_mixture_strata_are_shells_of_a_component():
 
 @pytest.mark.parametrize("most_rows", [3000, 40])
 def test_the_pilot_never_sees_a_rows_own_group(most_rows, monkeypatch):
-    monkeypatch.setattr(pilot, "MOST_TRAINING_ROWS", most_rows)
-    monkeypatch.setattr(pilot, "LEAST_EVIDENCE", -np.inf)
+    monkeypatch.setattr(balanced, "MOST_TRAINING_ROWS", most_rows)
+    monkeypatch.setattr(balanced, "LEAST_EVIDENCE", -np.inf)
     monkeypatch.setattr("foldwise.splitters.problem.ROWS_AT_ONCE", 25)
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(15), 4)
     problem = Problem(random.normal(size=(60, 5)), groups % 2, groups, np.ones(2) / 2, random, None)
-    sample = pilot._training_rows(problem)
-    monkeypatch.setattr(pilot, "_training_rows", lambda _: sample)
-    X, y, scores = problem.features(np.arange(60)), problem.labels, pilot.pilot_scores(problem)
+    sample = balanced._training_rows(problem)
+    monkeypatch.setattr(balanced, "_training_rows", lambda _: sample)
+    X, y, scores = problem.features(np.arange(60)), problem.labels, balanced.pilot_scores(problem)
     weights = len(sample) / (2 * np.bincount(y[sample]))
     for group in range(15):
         rows = sample[groups[sample] != group]
-        model = KernelRidge(alpha=pilot.PENALTY, kernel="rbf", gamma=pilot.GAMMA / 5)
+        model = KernelRidge(alpha=balanced.PENALTY, kernel="rbf", gamma=balanced.GAMMA / 5)
         model.fit(X[rows], np.eye(2)[y[rows]] - 0.5, sample_weight=weights[y[rows]])
         assert scores[groups == group] == pytest.approx(model.predict(X[groups == group]), abs=1e-4)
 
@@ -133,7 +132,7 @@ def test_only_a_pilot_that_has_learnt_something_steers_the_deal(splitter, monkey
 
     y = np.arange(100) % 2
     on_noise, on_signal = deals(0), deals(0.6)
-    monkeypatch.setattr(pilot, "LEAST_EVIDENCE", np.inf)
+    monkeypatch.setattr(balanced, "LEAST_EVIDENCE", np.inf)
     assert (on_noise == deals(0)).all(axis=1).sum() >= 9
     assert not (on_signal == deals(0.6)).all(axis=1).any()
 

@@ -14,7 +14,7 @@ import foldwise
 from foldwise.cli import main
 from foldwise.data import read_dataset
 from foldwise.options.data import DataOptions
-from foldwise.report.split_folders import safe_names, write_folders
+from foldwise.report.split import safe_names, write_folders
 from foldwise.splitters.folds import Folds
 
 CLASSES = ("../<b>mel</b>", "nevus")

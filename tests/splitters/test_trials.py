@@ -9,10 +9,9 @@ from stats.answers import TWO
 
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.cross_validation import Task
-from foldwise.evaluation.splitter_trials import make_draws, try_splitter
-from foldwise.models.ridge import RidgeLearner
-from foldwise.splitters.references import REFERENCES, reference_folds
-from foldwise.stats.split_errors import split_errors
+from foldwise.evaluation.splitter_trials import make_draws, split_errors, try_splitter
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.splitters.sampling import REFERENCES, reference_folds
 from foldwise.targets.findings import Findings
 
 

@@ -5,8 +5,7 @@ from scipy.special import expit
 from stats.answers import TWO, answered, measured
 
 from foldwise.stats import intervals
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.intervals import estimate_statistic
+from foldwise.stats.intervals import Estimate, estimate_statistic
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -3,8 +3,7 @@ import pytest
 from scipy.stats import pearsonr
 from sklearn.metrics import cohen_kappa_score
 
-from foldwise.stats.agreement import agreement
-from foldwise.stats.label_error import Stratum, label_error
+from foldwise.corrections.quality import Stratum, agreement, label_error
 
 
 def test_each_stratum_counts_by_its_size():

@@ -4,8 +4,8 @@ from scipy.special import softmax
 from sklearn import metrics
 from stats.answers import TWO, answered, measured
 
-from foldwise.evaluation.scoring import Judge
-from foldwise.evaluation.side_checks import within_sources
+from foldwise.evaluation.auditing import within_sources
+from foldwise.evaluation.scoring import Scorer
 from foldwise.stats.calibration import fit_calibration, restate
 from foldwise.stats.metrics import auc, average_precision
 
@@ -29,8 +29,8 @@ def test_a_score_that_only_knows_the_source_is_at_chance_within_sources_and_with
     sources, labels = np.repeat([0, 1], 50), np.repeat([0, 1, 0, 1], [45, 5, 5, 45])
     given = answered(labels, np.eye(2)[sources])
     assert measured(given)["auc"] == pytest.approx(0.9)
-    assert within_sources(given, sources, Judge(TWO, False, 0)).value == pytest.approx(0.5)
-    held_out = Judge(TWO, True, 0, ("north", "south")).scores(answered(labels, np.eye(2)[sources], folds=sources))
+    assert within_sources(given, sources, Scorer(TWO, False, 0)).value == pytest.approx(0.5)
+    held_out = Scorer(TWO, True, 0, ("north", "south")).scores(answered(labels, np.eye(2)[sources], folds=sources))
     assert held_out.metrics["auc"].value == held_out.metrics["balanced_accuracy"].value == pytest.approx(0.5)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from foldwise.stats.paired_draws import paired_difference, paired_ratio
+from foldwise.studies.dml_gmm_draws import paired_difference, paired_ratio
 
 
 def test_one_sets_difference_is_the_paired_t_interval():

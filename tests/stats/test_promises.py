@@ -13,8 +13,7 @@ from stats.answers import answered
 
 from foldwise.checks.rarity import score_rarity
 from foldwise.models.familiarity import Familiarity, drift
-from foldwise.stats.conformal import candidates, conformal_thresholds
-from foldwise.stats.threshold import sensitivity_threshold
+from foldwise.stats.thresholds import candidates, conformal_thresholds, sensitivity_threshold
 
 
 def test_candidates_are_mapies_for_each_class():

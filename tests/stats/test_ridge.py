@@ -5,7 +5,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 from foldwise.stats import quadratic, ridge
-from foldwise.stats.inner import inner_split
+from foldwise.stats.inner_folds import inner_split
 from foldwise.stats.metrics import macro_auc
 from foldwise.targets import Classes
 

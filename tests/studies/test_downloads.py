@@ -10,8 +10,7 @@ import pytest
 from studies.classic import write_cifar, write_idx
 
 import foldwise
-from foldwise.studies.downloads import HOMES, Home, download
-from foldwise.studies.locating import locate, recognise
+from foldwise.studies.datasets import HOMES, Home, download, locate, recognise
 
 
 @pytest.fixture

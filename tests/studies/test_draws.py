@@ -12,16 +12,16 @@ from sklearn.preprocessing import scale
 import foldwise
 from foldwise.evaluation.splitter_trials import TRIAL_COLUMNS, make_draws
 from foldwise.splitters import RandomKFold
-from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import Estimate
 from foldwise.studies import dml_gmm_draws
-from foldwise.studies.quick_draws import GAMMA, PENALTIES, Pool, try_arms
+from foldwise.studies.dml_gmm_draws import GAMMA, PENALTIES, SamplePool, try_arms
 
 
 def test_a_draw_is_scored_as_scikit_learn_would():
     y, units = np.arange(200) % 2 == 1, np.arange(200)
     X = scale(np.random.default_rng(0).normal(size=(200, 6)) + 0.7 * y[:, None])
     (draw,) = make_draws(units, 1, 100, 5, seed=0)
-    table = try_arms(Pool.of(X, y, units, ("random",), 1), draw).set_index(["fold", "metric"])
+    table = try_arms(SamplePool.of(X, y, units, ("random",), 1), draw).set_index(["fold", "metric"])
     folds = RandomKFold(random_state=draw.seed).assign(X[draw.rows], y[draw.rows], draw.rows)
     for fold in range(5):
         test, validation = draw.rows[folds == fold], draw.rows[folds == (fold + 1) % 5]
@@ -53,10 +53,10 @@ def test_a_planted_claim_holds_and_the_others_do_not():
 
 
 def test_a_wide_interval_settles_nothing():
-    judge = partial(dml_gmm_draws.settle, neutral=1, worthwhile=0.8)
+    scorer = partial(dml_gmm_draws.settle, neutral=1, worthwhile=0.8)
     intervals = [(0.7, 0.99), (0.7, 1.1), (0.85, 1.1), (1.2, 1.5), (None, None)]
     outcomes = ["held", "within noise", "did not hold", "did not hold", "within noise"]
-    assert [judge(Estimate(1, *it)) for it in intervals] == outcomes
+    assert [scorer(Estimate(1, *it)) for it in intervals] == outcomes
 
 
 def test_the_study_goes_on_after_an_interruption(real_data, tmp_path, monkeypatch):

@@ -10,14 +10,14 @@ from studies.classic import digits, write_cifar, write_idx
 
 import foldwise
 from foldwise.cli import main
-from foldwise.networks.learner import NetworkLearner
+from foldwise.models.neural.end_to_end import NetworkLearner
 from foldwise.options.common import JobOptions
-from foldwise.options.study import StudyOptions
-from foldwise.stats.estimate import Estimate
+from foldwise.options.verbs import StudyOptions
+from foldwise.stats.intervals import Estimate
 from foldwise.stats.mixture import fit_mixture
 from foldwise.studies.bench import Bench
-from foldwise.studies.collection import Collection
-from foldwise.studies.findings import reaches, sign_of
+from foldwise.studies.datasets import Collection
+from foldwise.studies.results import reaches, sign_of
 
 
 @pytest.fixture(scope="module")

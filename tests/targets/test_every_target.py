@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.evaluation.cross_validation import Task, cross_validate
+from foldwise.graphs import Graph, open_session
+from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.models.predictor import Predictor
-from foldwise.models.ridge import RidgeLearner
 from foldwise.splitters.folds import Folds, Round
 from foldwise.targets import TARGETS
 

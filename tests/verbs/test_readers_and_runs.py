@@ -8,7 +8,7 @@ from workbench import PIXELS, table_of, write_patients
 
 import foldwise
 from foldwise.cli import main
-from foldwise.evaluation.readings import readings_of
+from foldwise.evaluation.readers import readings_of
 from foldwise.targets import Classes
 
 

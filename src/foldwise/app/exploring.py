@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from foldwise.app.once import once
-from foldwise.app.study import Study
+from foldwise.app.study import OpenedRun
 from foldwise.arrays import Array, Flags, Floats
+from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import NO_FINDING
-from foldwise.data.schema import Column
 from foldwise.errors import FoldwiseError
 from foldwise.report.trail import Sketch
 from foldwise.stats.projection import unit_length
@@ -23,7 +23,7 @@ MOST_CHANCES = 5
 
 
 @dataclass(frozen=True)
-class Question:
+class PageQuestion:
     """Yes or no, with a score to set a threshold on. Both are NaN where they are not known."""
 
     title: str
@@ -33,7 +33,7 @@ class Question:
 
 
 class Explorer:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: OpenedRun) -> None:
         self._study = study
         self.sketch = once(lambda: study.trail.sketch if study.trail else _sketch_anew(study))
         self._directions = once(lambda: unit_length(self.sketch().places))
@@ -174,7 +174,7 @@ class Explorer:
         return {"names": names, "truth": codes.tolist(), "answer": answers, "tops": tops}
 
     @cached_property
-    def _questions(self) -> list[Question]:
+    def _questions(self) -> list[PageQuestion]:
         study, bands = self._study, self._bands
         answers, names = study.answers, study.target.names
         if "predicted" not in answers:
@@ -182,19 +182,21 @@ class Explorer:
         said = study.target.encode([study.form.as_label(it) for it in study.predicted if it is not None])
         if bands and "tops" in bands:
             values, scores = study.target.encode(study.labels), answers["predicted"].to_numpy()
-            return [Question(f"> {figure(it)}", values > it, scores, said > it) for it in bands["tops"]]
+            return [PageQuestion(f"> {figure(it)}", values > it, scores, said > it) for it in bands["tops"]]
         chances = answers[[f"p_{it}" for it in names]].to_numpy()
         if bands is None:
             truth = study.target.encode(list(map(study.form.as_label, study.labels)))
             for row, unknown in answers.get("unknown", pd.Series()).dropna().items():
                 truth[row, np.isin(names, unknown.split("|"))] = np.nan
-            return [Question(name, truth[:, at], chances[:, at], said[:, at]) for at, name in enumerate(names)]
+            return [PageQuestion(name, truth[:, at], chances[:, at], said[:, at]) for at, name in enumerate(names)]
         codes = np.array(bands["truth"])
         if study.target.kind == "grades":
             above = chances[:, ::-1].cumsum(axis=1)[:, ::-1]
-            return [Question(f"≥ {names[at]}", codes >= at, above[:, at], said >= at) for at in range(1, len(names))]
+            return [
+                PageQuestion(f"≥ {names[at]}", codes >= at, above[:, at], said >= at) for at in range(1, len(names))
+            ]
         order = sorted(range(len(names)), key=lambda at: names[at] != study.result.summary.get("positive"))
-        return [Question(names[at], codes == at, chances[:, at], said == at) for at in order]
+        return [PageQuestion(names[at], codes == at, chances[:, at], said == at) for at in order]
 
 
 def _answer_details(answer: pd.Series, names: tuple[str, ...]) -> dict[str, Any]:
@@ -220,7 +222,7 @@ def listed(values: Any, decimals: int = 3) -> list[float | None]:
     return [it if math.isfinite(it) else None for it in numbers.tolist()]
 
 
-def _sketch_anew(study: Study) -> Sketch:
+def _sketch_anew(study: OpenedRun) -> Sketch:
     """For a run that left none. The model's fingerprints then tell which samples have changed since."""
     from foldwise.embeddings.extraction import extract
 

@@ -11,8 +11,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from foldwise.app.origin import present
-from foldwise.app.study import Study
+from foldwise.app.originals import present
+from foldwise.app.study import OpenedRun
 from foldwise.corrections.decisions import Decision, digest_of_review
 from foldwise.data.names import typed
 from foldwise.errors import FoldwiseError
@@ -28,7 +28,7 @@ NOT_REPEATED = (*NOT_OF_THE_RESULT, "corrections")
 
 
 class Rerun:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: OpenedRun) -> None:
         self._study = study
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None

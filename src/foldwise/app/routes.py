@@ -8,30 +8,29 @@ from typing import TYPE_CHECKING, Any, get_args
 from flask import Blueprint, Flask, Response, abort, g, request
 from werkzeug.exceptions import HTTPException
 
-from foldwise.app.desk import Desk
 from foldwise.app.exploring import Explorer
 from foldwise.app.guards import MOST_UPLOAD_BYTES, MOST_UPLOAD_FILES, REPORT_POLICY, guard
 from foldwise.app.once import once
 from foldwise.app.rerun import Rerun
+from foldwise.app.review_state import ReviewState
 from foldwise.app.scratch import Scratch
-from foldwise.app.study import Study
-from foldwise.app.thumbnails import Thumbnails
-from foldwise.app.viewing import Viewer
+from foldwise.app.study import OpenedRun
+from foldwise.app.viewing import Thumbnails, Viewer
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.words import Language, language, later, speaking, tr, translated
 
 if TYPE_CHECKING:
-    from foldwise.app.trying import Trial
+    from foldwise.app.prediction import DroppedFiles
 
 mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and a module then does not load
 
 
-def build_app(study: Study, explorer: Explorer, rerun: Rerun, scratch: Scratch, token: str) -> Flask:
+def build_app(study: OpenedRun, explorer: Explorer, rerun: Rerun, scratch: Scratch, token: str) -> Flask:
     app, api = Flask(__name__, static_url_path=f"/{token}/static"), Blueprint("api", __name__)
     app.json.sort_keys = False  # type: ignore[attr-defined]
     _speak_as_asked(app)
     guard(app, token)
-    _reviewing(api, study, Desk(study), rerun)
+    _reviewing(api, study, ReviewState(study), rerun)
     _viewing(api, Viewer(study), Thumbnails(study))
     _exploring(api, explorer)
     _trying(api, study, explorer, scratch)
@@ -54,7 +53,7 @@ def _speak_as_asked(app: Flask) -> None:
             speech.__exit__(None, None, None)
 
 
-def _reviewing(api: Blueprint, study: Study, desk: Desk, rerun: Rerun) -> None:
+def _reviewing(api: Blueprint, study: OpenedRun, desk: ReviewState, rerun: Rerun) -> None:
     @api.get("/study")
     def about_study() -> dict[str, Any]:
         return {
@@ -130,12 +129,12 @@ def _exploring(api: Blueprint, explorer: Explorer) -> None:
     api.add_url_rule("/columns", "columns", explorer.columns)
 
 
-def _trying(api: Blueprint, study: Study, explorer: Explorer, scratch: Scratch) -> None:
+def _trying(api: Blueprint, study: OpenedRun, explorer: Explorer, scratch: Scratch) -> None:
     @once
-    def trial() -> "Trial":
-        from foldwise.app.trying import Trial  # a model's libraries take a second to load
+    def trial() -> "DroppedFiles":
+        from foldwise.app.prediction import DroppedFiles  # a model's libraries take a second to load
 
-        return Trial(study, explorer, scratch)
+        return DroppedFiles(study, explorer, scratch)
 
     @api.get("/model")
     def model() -> dict[str, Any]:

@@ -18,13 +18,14 @@ from foldwise.app.guards import LOOPBACK, MOST_UPLOAD_BYTES
 from foldwise.app.rerun import Rerun
 from foldwise.app.routes import build_app
 from foldwise.app.scratch import Scratch
-from foldwise.app.study import Study
+from foldwise.app.study import OpenedRun
 from foldwise.errors import FoldwiseError
 from foldwise.options.request import verb
 from foldwise.options.verbs import Review
 
 THREADS = 8
 SECONDS_BEFORE_THE_SWEEP = 1.5  # in which the page opens
+
 
 logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a grid of pictures always queues
 
@@ -35,7 +36,7 @@ def review(request: Review) -> str:
 
     The keywords are the flags of `foldwise review`.
     """
-    study = Study(request)
+    study = OpenedRun(request)
     with _ending_tidily(), serving(study, request.port) as address, suppress(KeyboardInterrupt):
         print(f"The app is at {address}\nDecisions are saved in {study.corrections}. Ctrl+C stops the app.", flush=True)
         if request.browser:
@@ -46,7 +47,7 @@ def review(request: Review) -> str:
 
 
 @contextmanager
-def serving(study: Study, port: int = 0) -> Iterator[str]:
+def serving(study: OpenedRun, port: int = 0) -> Iterator[str]:
     """Yields the address."""
     token, stop = secrets.token_urlsafe(24), threading.Event()
     explorer, rerun, scratch = Explorer(study), Rerun(study), Scratch()

@@ -9,16 +9,15 @@ import numpy as np
 import pandas as pd
 
 from foldwise.app.once import once
-from foldwise.app.origin import find_origin
-from foldwise.app.originals import Originals
+from foldwise.app.originals import Originals, find_origin
 from foldwise.arrays import Flags
 from foldwise.corrections.decisions import FILE_NAME
 from foldwise.corrections.forms import FORMS
+from foldwise.data.columns.schema import Column
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.data.schema import Column
 from foldwise.errors import FoldwiseError
+from foldwise.jobs.files import read_csv
 from foldwise.jobs.result import open_result
-from foldwise.jobs.tables import read_csv
 from foldwise.options.verbs import Review
 from foldwise.report.trail import find_trail
 from foldwise.targets import TARGETS
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     from foldwise.models.model import Model
 
 
-class Study:
+class OpenedRun:
     def __init__(self, request: Review) -> None:
         self.result = result = open_result(Path(request.run).expanduser().absolute())
         if result.summary["verb"] not in ("run", "audit"):

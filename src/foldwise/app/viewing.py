@@ -1,24 +1,33 @@
-"""Samples for the page's viewer: one plane at a time, at full size and depth. The page applies the window."""
+"""Samples for the page: thumbnails for the grid, and one plane at a time for the viewer."""
 
+import io
+import math
 import threading
 from collections import OrderedDict
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
-from foldwise.app.study import Study
+from foldwise.app.study import OpenedRun
 from foldwise.arrays import Array, Pixels
-from foldwise.data.channels import separate_channels
 from foldwise.data.dataset import Member, Scan, Source
 from foldwise.data.formats.gridded import UNORIENTED
-from foldwise.data.intensity import own_range
 from foldwise.data.preprocessing import Preprocessing, Window
+from foldwise.data.transforms import as_picture, own_range, separate_channels, windowed
 from foldwise.data.windows import BONE, BRAIN, LUNG, SOFT_TISSUE
+from foldwise.jobs.cache import open_cache
+from foldwise.report.heat_maps import jpeg
 
 ON_A_PAGE = {"image": 12, "volume": 2}
 KEPT_BYTES = 2**30
 CT_WINDOWS = {"Lung": LUNG, "Soft tissue": SOFT_TISSUE, "Brain": BRAIN, "Bone": BONE}
+
+SIDE = 224
+LARGE = 4_000_000  # values, from which decoding takes too long for a grid
+KEPT = 5000
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Shown:
     centre: tuple[int, ...]  # of the mask, or else of the image
 
     @classmethod
-    def of(cls, member: Member, study: Study) -> "Shown":
+    def of(cls, member: Member, study: OpenedRun) -> "Shown":
         scan, plan = member.source.load(), study.preprocessing
         outline = member.region.outline() if member.region and study.shows_masks else None
         shape = (1, *scan.header.shape)[-3:]
@@ -69,7 +78,7 @@ class Shown:
 
 
 class Viewer:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: OpenedRun) -> None:
         self._study = study
         self._kept: OrderedDict[tuple[int, int], Shown] = OrderedDict()
         self._lock = threading.Lock()
@@ -145,3 +154,59 @@ def _window(values: Array, layer: int, scan: Scan, plan: Preprocessing) -> Windo
     own = scan.header.display
     low, high = ((own or shared) if plan.intensity == "viewer" else (shared or own)) or own_range(values)
     return float(low), float(high if high > low else low + 1)
+
+
+class Thumbnails:
+    def __init__(self, study: OpenedRun) -> None:
+        self._study = study
+        self._one_large = threading.Lock()  # a whole scan can take gigabytes
+        self.of_row = lru_cache(KEPT)(self._of_row)
+
+    def _of_row(self, row: int) -> bytes:
+        """Of a case, up to four of its pictures."""
+        members = self._study.originals.members(row)
+        pictures = list(map(self._of_member, members[: 4 if members[0].source.header.kind == "image" else 1]))
+        if len(pictures) == 1:
+            return jpeg(pictures[0])
+        half = SIDE // 2
+        sheet = Image.new("RGB", (SIDE, half * ((len(pictures) + 1) // 2)))
+        for at, picture in enumerate(pictures):
+            picture.thumbnail((half, half))
+            down, across = divmod(at, 2)
+            sheet.paste(
+                picture, (across * half + (half - picture.width) // 2, down * half + (half - picture.height) // 2)
+            )
+        return jpeg(sheet)
+
+    def _of_member(self, member: Member) -> Image.Image:
+        if math.prod(member.source.header.shape) < LARGE:
+            return small_picture(member, self._study)
+        if cached := self._from_the_cache(member):
+            return cached
+        with self._one_large:
+            return small_picture(member, self._study)
+
+    def _from_the_cache(self, member: Member) -> Image.Image | None:
+        """The audit's own thumbnail, which is smaller. Of a volume, its first plane."""
+        from foldwise.embeddings.cache import FeatureCache
+        from foldwise.embeddings.contract import Backbone, BackboneConfig
+
+        backbone = Backbone(
+            BackboneConfig.from_json(self._study.result.plan["backbone"]), self._study.preprocessing, ()
+        )
+        with open_cache() as cache:
+            preview = FeatureCache(cache, backbone).preview(member.source.digest())
+        if preview is None:
+            return None
+        picture = Image.open(io.BytesIO(preview.thumbnail))
+        return picture.crop((0, 0, picture.width // preview.planes, picture.height))
+
+
+def small_picture(member: Member, study: OpenedRun) -> Image.Image:
+    """The middle plane, in true proportions."""
+    shown = Shown.of(member, study)
+    values = shown.plane(0, shown.axis, shown.centre[shown.axis])[0]
+    sides = np.array(values.shape[:2]) * np.delete(shown.spacing or (1, 1, 1), shown.axis)
+    height, width = np.maximum(1, np.rint(sides * SIDE / sides.max())).astype(int)
+    pixels = values if values.dtype == np.uint8 else windowed(values, shown.windows[0])
+    return as_picture(pixels).resize((width, height), reducing_gap=2)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
+from foldwise.data.columns.inference import code_warnings
+from foldwise.data.columns.schema import FEWEST_PATIENTS, Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.linking import group_codes
 from foldwise.data.names import listed, quoted
-from foldwise.data.schema import FEWEST_PATIENTS, Column
-from foldwise.data.typing_columns import code_warnings
 from foldwise.errors import FoldwiseError
 from foldwise.words import later
 

@@ -8,7 +8,7 @@ import scipy  # its parts load on first use, which `predict` on a plain picture 
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.embeddings.blocks import MAIN
-from foldwise.embeddings.onnx_graph import Graph
+from foldwise.graphs import Graph
 from foldwise.stats.projection import blocks
 
 Look = Literal["image", "region", "tile"]
@@ -43,7 +43,7 @@ class Items:
 
 
 @dataclass(frozen=True)
-class Nodes:
+class ItemNodes:
     """The same in a graph, for one case. An item whose view is negative only fills the place of none."""
 
     graph: Graph
@@ -92,7 +92,7 @@ class Pool:
         others = images.views != self.view if self.look == "image" else images.of_view(ANY)
         return np.hstack([own, images.mean(MAIN, others, self.stand_in)])
 
-    def add_to_graph(self, items: Nodes, images: Nodes, views: int) -> str:
+    def add_to_graph(self, items: ItemNodes, images: ItemNodes, views: int) -> str:
         op = items.graph.op
         if self.how == "each":
             return op("Compress", items.blocks[self.block], items.of_view(ANY), axis=0)

@@ -8,9 +8,9 @@ import scipy  # its parts load on first use, which `predict` on a plain picture 
 from PIL import Image
 
 from foldwise.arrays import Pixels
-from foldwise.data.mask_schema import MaskSchema
-from foldwise.data.preparing import as_picture
+from foldwise.data.masks.schema import MaskSchema
 from foldwise.data.regions import Outline, within
+from foldwise.data.transforms import as_picture
 from foldwise.words import later
 
 SIDE = 128

@@ -9,14 +9,14 @@ import pandas as pd
 
 from foldwise.arrays import Array, Floats
 from foldwise.cases import clinical
-from foldwise.cases.measuring import measures_table
+from foldwise.cases.embedded import EmbeddedImages
+from foldwise.cases.measures import measures_table
 from foldwise.cases.pooling import ANY, Items, Look, Pool
-from foldwise.cases.seeing import Seen
+from foldwise.data.columns.inference import code_warnings
+from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import Layout
 from foldwise.data.names import quoted
-from foldwise.data.schema import Column
-from foldwise.data.typing_columns import code_warnings
 from foldwise.embeddings.blocks import LAYOUT, MAIN, PATCHES, SPOTS, TUNED, block_names
 from foldwise.embeddings.contract import Backbone
 from foldwise.words import counted, later, listed
@@ -40,7 +40,7 @@ class CaseReader:
         both = {MEASURES: self.measures, CLINICAL: tuple(name for it in self.columns for name in it.features)}
         return {name: it for name, it in both.items() if it}
 
-    def inputs(self, seen: Seen) -> dict[str, Array]:
+    def inputs(self, seen: EmbeddedImages) -> dict[str, Array]:
         """A row for each case. MAIN is always there, for the audit and for rarity."""
         (images, crops), tables = seen.items(self.layout.views), {}
         if self.measures:
@@ -57,7 +57,7 @@ class CaseReader:
             blocks[name] = np.hstack([blocks[block].reshape(images.count, -1)[:, ::step], blocks[CLINICAL]])
         return blocks
 
-    def missing(self, seen: Seen) -> list[str]:
+    def missing(self, seen: EmbeddedImages) -> list[str]:
         """For each case, what the model would have used and did not get."""
         members = seen.members
         lacks = {f"view {view}": ~seen.in_any_image([it.view == view for it in members]) for view in self.layout.views}
@@ -75,7 +75,7 @@ class CaseReader:
         cases = range(seen.images.case_of.max() + 1)
         return ["|".join(name for name, it in lacks.items() if it[case]) for case in cases]
 
-    def _encoded(self, seen: Seen) -> list[Floats]:
+    def _encoded(self, seen: EmbeddedImages) -> list[Floats]:
         return clinical.encode(self.columns, seen.images.by_case())
 
     def doubts(self, cases: Dataset) -> list[list[str]]:
@@ -91,7 +91,7 @@ class CaseReader:
             "structures": self.structures,
             "measures": self.measures,
             "columns": [it.to_json() for it in self.columns],
-            "crops": crops and {"backbone": crops.pin.to_json(), "preprocessing": crops.preprocessing.to_json()},
+            "crops": crops and {"backbone": crops.config.to_json(), "preprocessing": crops.preprocessing.to_json()},
         }
 
     @classmethod
@@ -124,7 +124,7 @@ def unusual_notes(reader: CaseReader, cases: Dataset) -> list[str]:
     return [*code_warnings(cases), *notes]
 
 
-def region_table(seen: Seen, structures: tuple[str, ...]) -> pd.DataFrame:
+def region_table(seen: EmbeddedImages, structures: tuple[str, ...]) -> pd.DataFrame:
     rows, members = [row for row, it in enumerate(seen.closer) if it.measures], seen.members
     if not rows:
         return pd.DataFrame()
@@ -132,7 +132,7 @@ def region_table(seen: Seen, structures: tuple[str, ...]) -> pd.DataFrame:
     return measures_table([seen.closer[row].measures for row in rows], cases, views, structures)
 
 
-def plan_pools(seen: Seen) -> tuple[Pool, ...]:
+def plan_pools(seen: EmbeddedImages) -> tuple[Pool, ...]:
     """From what the cases hold, and never from their labels."""
     layout = seen.images.layout
     images, crops = seen.items(layout.views)

@@ -8,15 +8,15 @@ import numpy as np
 
 from foldwise.arrays import Ints
 from foldwise.cases import clinical, leaks
-from foldwise.cases.measuring import WHOLE
+from foldwise.cases.embedded import EmbeddedImages, embed_images, look_at_regions, with_crops
+from foldwise.cases.leaks import Leak, drawn_label_caution, find_leaks
+from foldwise.cases.measures import WHOLE
 from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_table, unusual_notes
-from foldwise.cases.screening import Leak, drawn_label_caution, find_leaks
-from foldwise.cases.seeing import Seen, embedded, look_at_regions, with_crops
+from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN
 from foldwise.data.names import quoted
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.data.schema import Column
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import FoldwiseError
 from foldwise.words import counted, later
@@ -25,23 +25,23 @@ USUAL = 0.5  # the share of the marked cases that must have a structure or a mea
 
 
 @dataclass(frozen=True)
-class Sighting:
-    seen: Seen
+class TrainingInputs:
+    seen: EmbeddedImages
     reader: CaseReader | None  # None for one plain image a case
     cautions: tuple[str, ...] = ()
 
-    def of_patients(self, seen: Seen, units: Ints) -> "Sighting":
+    def of_patients(self, seen: EmbeddedImages, units: Ints) -> "TrainingInputs":
         """The pictures may have shown that a category's cases are fewer patients than the table said."""
         assert self.reader
         columns = clinical.model_columns(seen.images.by_case(), units)
         return replace(self, seen=seen, reader=replace(self.reader, columns=columns))
 
 
-def see_training_data(
+def embed_training_data(
     images: Dataset, backbone: Backbone, network: Preprocessing | None, backbone_for: Callable[[Dataset], Backbone]
-) -> Sighting:
+) -> TrainingInputs:
     if images.layout == PLAIN:
-        return Sighting(embedded(images, backbone, network), None)
+        return TrainingInputs(embed_images(images, backbone, network), None)
     if network:
         raise FoldwiseError(
             "A network that --model names reads one whole image at a time. Cases, views, regions, tiles and clinical "
@@ -53,23 +53,23 @@ def see_training_data(
     if images.labels is not None:
         cautions += tuple(leaks.check_clinical(columns, clinical.encode(columns, cases), cases))
     seen = _see(images, backbone, backbone_for)
-    return Sighting(seen, _reader(seen, columns), cautions)
+    return TrainingInputs(seen, _reader(seen, columns), cautions)
 
 
 class Screen:
     """The data without what gives its label away. Each training part finds that from its own labels."""
 
-    def __init__(self, whole: Sighting, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> None:
+    def __init__(self, whole: TrainingInputs, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> None:
         self._whole, self._backbones = whole, (backbone, backbone_for)
         self._leaks: dict[bytes, tuple[Leak, ...]] = {}
-        self._sightings: dict[tuple[Leak, ...], Sighting] = {}
+        self._sightings: dict[tuple[Leak, ...], TrainingInputs] = {}
 
     def leaks(self, rows: Ints) -> tuple[Leak, ...]:
         if (key := rows.tobytes()) not in self._leaks:
             self._leaks[key] = find_leaks(self._whole.seen, rows)
         return self._leaks[key]
 
-    def without(self, found: tuple[Leak, ...]) -> Sighting:
+    def without(self, found: tuple[Leak, ...]) -> TrainingInputs:
         """The cases, and their order, stay the same."""
         if found not in self._sightings:
             seen, columns = self._whole.seen, self._whole.reader.columns if self._whole.reader else ()
@@ -81,11 +81,11 @@ class Screen:
                 )
                 seen = replace(seen, images=replace(seen.images, notes=(*seen.images.notes, note)))
             cautions = *self._whole.cautions, *leaks.telling_counts(images.by_case()), *drawn_label_caution(seen)
-            self._sightings[found] = Sighting(seen, _reader(seen, columns, found), cautions)
+            self._sightings[found] = TrainingInputs(seen, _reader(seen, columns, found), cautions)
         return self._sightings[found]
 
 
-def input_warnings(reader: CaseReader | None, seen: Seen) -> list[str]:
+def input_warnings(reader: CaseReader | None, seen: EmbeddedImages) -> list[str]:
     """For a test on outside data. A stored model cannot do without a region that gives the label away."""
     if reader is None:
         return []
@@ -102,14 +102,14 @@ def input_warnings(reader: CaseReader | None, seen: Seen) -> list[str]:
     return [*missing_note(missing), *unusual_notes(reader, cases), *leaks.telling_counts(cases)]
 
 
-def _see(images: Dataset, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> Seen:
+def _see(images: Dataset, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> EmbeddedImages:
     images, cropper, closer = look_at_regions(images, backbone)
     if images.layout.has_regions and not any(it.is_marked for it in closer.values()):
         raise FoldwiseError("Every mask is empty, or no box fits an image. Check --masks or --boxes.")
-    return with_crops(embedded(images, backbone), cropper, closer, backbone_for)
+    return with_crops(embed_images(images, backbone), cropper, closer, backbone_for)
 
 
-def _reader(seen: Seen, columns: tuple[Column, ...], found: tuple[Leak, ...] = ()) -> CaseReader | None:
+def _reader(seen: EmbeddedImages, columns: tuple[Column, ...], found: tuple[Leak, ...] = ()) -> CaseReader | None:
     if seen.images.layout == PLAIN:
         return None
     structures = tuple(it for it in _structures(seen) if Leak("structure", it) not in found)
@@ -136,7 +136,7 @@ def _without(images: Dataset, found: tuple[Leak, ...]) -> Dataset:
     return images
 
 
-def _structures(seen: Seen) -> tuple[str, ...]:
+def _structures(seen: EmbeddedImages) -> tuple[str, ...]:
     """Masks of one structure may each give it another value."""
     marked = [it.measures for it in seen.closer if it.measures]
     counts = Counter(name for it in marked for name in it if name != WHOLE)

@@ -5,12 +5,10 @@ from typing import Any
 import pandas as pd
 
 from foldwise.checks.contract import Check, Checker, Finding, Subject
-from foldwise.checks.copies import DUPLICATES
-from foldwise.checks.duplicates import Duplicates
+from foldwise.checks.duplicates import DUPLICATES, Duplicates
 from foldwise.checks.exposure import EXPOSURE
 from foldwise.checks.labels import LABELS
-from foldwise.checks.rare import RARE
-from foldwise.checks.rarity import Rarity
+from foldwise.checks.rarity import RARE, Rarity
 from foldwise.checks.shortcuts import SHORTCUTS, Shortcuts
 from foldwise.data.dataset import Dataset
 from foldwise.words import paragraph, tr
@@ -19,7 +17,7 @@ CHECKERS: tuple[Checker[Any], ...] = (DUPLICATES, LABELS, RARE, SHORTCUTS, EXPOS
 UNCHECKED = 0.7  # the gravity of a check that could not run: its silence must not read as a clean result
 
 
-class Audit:
+class AuditResult:
     def __init__(self, *evidence: Any) -> None:
         """What each of CHECKERS found, in their order."""
         self.evidence = dict(zip(CHECKERS, evidence, strict=True))
@@ -41,11 +39,11 @@ class Audit:
         return {key: None if check.not_run else value for check in checks for key, value in check.summary.items()}
 
 
-def run_checks(subject: Subject) -> Audit:
-    return Audit(*(checker.examine(subject) for checker in CHECKERS))
+def run_checks(subject: Subject) -> AuditResult:
+    return AuditResult(*(checker.examine(subject) for checker in CHECKERS))
 
 
-def findings(audit: Audit, dataset: Dataset) -> list[Finding]:
+def findings(audit: AuditResult, dataset: Dataset) -> list[Finding]:
     """The things to fix, and any check that could not run, worst first."""
     checks = audit.checks(dataset)
     found = [it for check in checks.values() for it in check.findings]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.data.dataset import Dataset
-from foldwise.embeddings.embedding import Embedding
+from foldwise.embeddings.contract import Embedding
 from foldwise.targets.predictions import Predictions
 from foldwise.words import paragraph, tr_n
 

@@ -1,19 +1,24 @@
-"""Copies of one picture, pictures so alike that they stay together, and the units that keep both in one fold."""
+"""Copies, pictures so alike that they stay together, the units that they form, and the check that reports them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.checks.alignment import detailed_share
+from foldwise.checks.alignment import ENOUGH_DETAIL, EVEN_THROUGHOUT, LEAST_EVEN, detailed_share
 from foldwise.checks.chains import ALWAYS_JOINED, apart, chains, stars
+from foldwise.checks.contract import Check, Checker, Finding
 from foldwise.checks.exposure import blank
-from foldwise.checks.judging import ENOUGH_DETAIL, EVEN_THROUGHOUT, LEAST_EVEN
 from foldwise.checks.similar import similar_pairs
 from foldwise.checks.texture import grey_squares
-from foldwise.embeddings.embedding import Embedding
+from foldwise.data.dataset import Dataset
+from foldwise.data.description import sample_noun
+from foldwise.data.linking import group_codes
+from foldwise.embeddings.contract import Embedding
+from foldwise.words import counted, later, paragraph, tr
 
 KINDS = ("exact", "near", "alike", "possible")
 NEARLY_ALL = 0.9
@@ -67,10 +72,10 @@ class Duplicates:
 
 def find_duplicates(embedding: Embedding, groups: Sequence[str] | None, named: Flags | None = None) -> Duplicates:
     """Labels play no part. `named` are the rows whose patient is named: only a copy unites two such patients."""
-    n = len(embedding.glances)
-    first = _first_alike([glance.pixel_hash for glance in embedding.glances])
+    n = len(embedding.previews)
+    first = _first_alike([preview.pixel_hash for preview in embedding.previews])
     own = np.arange(n) if groups is None else _first_alike(groups)
-    informative = ~blank(embedding.glances) & ~_placeholders(embedding, first, own)
+    informative = ~blank(embedding.previews) & ~_placeholders(embedding, first, own)
     repeats = np.flatnonzero((first != np.arange(n)) & informative)
     exact = Duplicates(first[repeats], repeats, np.ones(len(repeats)), np.full(len(repeats), "exact"))
     distinct = np.flatnonzero((first == np.arange(n)) & informative)
@@ -114,7 +119,7 @@ def _placeholders(embedding: Embedding, first: Ints, groups: Ints) -> Flags:
     """A bland picture that many groups hold is a title page or an empty slice. Like a blank one, it shows nobody."""
     holders = np.bincount(np.unique(np.stack([first, groups]), axis=1)[0])
     shared = np.flatnonzero(holders > ALWAYS_JOINED)
-    shares = detailed_share(grey_squares([embedding.glances[row] for row in shared]))
+    shares = detailed_share(grey_squares([embedding.previews[row] for row in shared]))
     return np.isin(first, shared[shares < ENOUGH_DETAIL])
 
 
@@ -151,3 +156,115 @@ def _first_alike(names: Sequence[str]) -> Ints:
     """For each row, the first row with the same name."""
     _, first, which = np.unique(pd.factorize(np.array(names, dtype=object))[0], return_index=True, return_inverse=True)
     return first[which]
+
+
+class Conflict(NamedTuple):
+    pairs: Flags
+    gravity: float
+    what: str
+    advice: str
+
+
+def conflicts(duplicates: Duplicates, dataset: Dataset) -> Iterator[Conflict]:
+    """Pictures that are only alike, such as a patient's two knees, may rightly differ in label, but not in part."""
+    copies, alike = duplicates.copies, duplicates.confident & ~duplicates.copies
+    merged = tr("They count as one group here; correct the ids at their source.")
+    for among, values, gravity, what, advice in (
+        (
+            copies,
+            dataset.parts,
+            1.0,
+            tr("Your own split has copies on both sides"),
+            tr("Keep each picture in one part."),
+        ),
+        (
+            alike,
+            dataset.parts,
+            0.9,
+            tr("Your own split divides very alike pictures"),
+            tr("Keep each patient in one part."),
+        ),
+        (copies, dataset.labels, 0.6, tr("Copies of one picture have different labels"), tr("Decide which is right.")),
+        (copies, dataset.patients, 0.3, tr("Copies of one picture are filed under different groups"), merged),
+    ):
+        if values and (pairs := among & duplicates.differing(values)).any():
+            yield Conflict(pairs, gravity, _with_count(what, pairs), advice)
+
+
+class Joining(NamedTuple):
+    """What the search did to the count of units. The verdict, the methods and a split's page all quote it."""
+
+    lost: float  # the share of the groups that were merged away
+    sentence: str
+
+    @classmethod
+    def of(cls, dataset: Dataset, duplicates: Duplicates, units: Ints) -> "Joining":
+        groups = group_codes(dataset)
+        before, after = int(groups.max()) + 1, len(np.unique(units))
+        apart = counted(before, "group" if before < len(dataset) or dataset.patients else sample_noun(dataset))
+        if after == before:
+            return cls(0.0, tr("A search for copies and very alike pictures joined none of the {apart}.", apart=apart))
+        sentence = tr(
+            "Copies or very alike pictures ({pairs}) joined the {apart} into {units}.",
+            pairs=counted(int((duplicates.confident & duplicates.differing(groups)).sum()), "pair"),
+            apart=apart,
+            units=counted(after, "unit"),
+        )
+        return cls(1 - after / before, sentence)
+
+
+def _with_count(what: str, pairs: Flags) -> str:
+    return tr("{what} ({pairs})", what=what, pairs=counted(int(pairs.sum()), "pair"))
+
+
+def _findings(duplicates: Duplicates, dataset: Dataset) -> Iterator[Finding]:
+    yield from (
+        Finding(it.gravity, tr("{what}. {advice}", what=it.what, advice=it.advice))
+        for it in conflicts(duplicates, dataset)
+    )
+    if duplicates.held_back:
+        advice = (
+            tr("Give the patient of each sample with --group.") if dataset.patients is None else tr("Check the groups.")
+        )
+        yield Finding(
+            min(0.3 + 5 * duplicates.held_back / len(dataset), 0.95),
+            paragraph(
+                [
+                    tr(
+                        "Lest a chain of resemblances join strangers, {pairs} of very alike pictures may lie in "
+                        "different folds. If they show the same patients, the score is too high.",
+                        pairs=counted(duplicates.held_back, "pair"),
+                    ),
+                    advice,
+                ]
+            ),
+        )
+    if dataset.patients is None:
+        together = tr("They count as one group here; keep them together in any split of your own.")
+        for pairs, what in (
+            (duplicates.copies, tr("The data holds exact or near copies")),
+            (
+                duplicates.confident & ~duplicates.copies,
+                tr("Some pictures are so alike that they may show one patient"),
+            ),
+        ):
+            if pairs.any():
+                yield Finding(0.3, tr("{what}. {advice}", what=_with_count(what, pairs), advice=together))
+
+
+def _answer(duplicates: Duplicates, dataset: Dataset) -> Check:
+    score, reason = np.zeros(len(dataset)), np.full(len(dataset), "", dtype=object)
+    for ends in (duplicates.a, duplicates.b):
+        np.maximum.at(score, ends, duplicates.score)
+    for kind, words in (
+        ("alike", tr("very like another picture")),
+        ("near", tr("a near copy")),
+        ("exact", tr("an exact copy")),
+    ):
+        pairs = duplicates.kind == kind
+        reason[duplicates.a[pairs]] = reason[duplicates.b[pairs]] = words
+    counts = {kind: int((duplicates.kind == kind).sum()) for kind in KINDS}
+    return Check(score, reason != "", reason, {"duplicate_pairs": counts}, list(_findings(duplicates, dataset)))
+
+
+DUPLICATES = Checker(later("duplicates"), lambda subject: subject.duplicates, _answer)

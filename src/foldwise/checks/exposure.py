@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.checks.contract import Check, Checker, about_samples
 from foldwise.data.dataset import Dataset
-from foldwise.data.glancing import Glance
+from foldwise.data.thumbnails import Preview
 from foldwise.words import later, tr
 
 BLANK_DEVIATION = 1.0  # grey levels
@@ -25,27 +25,27 @@ class Exposure:
         return self.fault != ""
 
 
-def blank(glances: Sequence[Glance]) -> Flags:
-    return np.array([glance.deviation < BLANK_DEVIATION for glance in glances], dtype=bool)
+def blank(previews: Sequence[Preview]) -> Flags:
+    return np.array([preview.deviation < BLANK_DEVIATION for preview in previews], dtype=bool)
 
 
-def check_exposure(glances: Sequence[Glance]) -> Exposure:
+def check_exposure(previews: Sequence[Preview]) -> Exposure:
     """A fault is bad in itself and unusual in this data set: angiograms are dark, and slides are pale, by nature."""
-    mean, deviation, burnt = np.array([(it.mean, it.deviation, it.bright_share) for it in glances]).T
+    mean, deviation, burnt = np.array([(it.mean, it.deviation, it.bright_share) for it in previews]).T
     highlights, shadows = mean + 2 * deviation, (255 - mean) + 2 * deviation
 
     def shortfall(values: Floats, limit: float, share_of_usual: float) -> Floats:
         return min(limit, share_of_usual * float(np.median(values))) / np.maximum(values, 0.5)
 
     # A small crop of lung is dark and flat in its field of view, and nothing is wrong with it.
-    pictures = np.array([it.planes == 1 for it in glances])
+    pictures = np.array([it.planes == 1 for it in previews])
     scores = {
         "too dark": shortfall(highlights, 64, 0.3) * pictures,
         "too bright": np.maximum(shortfall(shadows, 48, 0.3), burnt / (0.5 + 2 * np.median(burnt))),
         "low contrast": shortfall(deviation, 5, 0.2) * pictures,
     }
     score = np.max(list(scores.values()), axis=0)
-    empty = blank(glances)
+    empty = blank(previews)
     fault = np.select([empty, *(values >= 1 for values in scores.values())], ["blank", *scores], "")
     return Exposure(np.where(empty, max(score.max(), 1) + 1, score), fault)
 
@@ -63,4 +63,4 @@ def _answer(found: Exposure, dataset: Dataset) -> Check:
     return Check(found.score, found.flagged, reasons, summary, findings, {"exposure": found.fault})
 
 
-EXPOSURE = Checker(later("exposure"), lambda subject: check_exposure(subject.embedding.glances), _answer)
+EXPOSURE = Checker(later("exposure"), lambda subject: check_exposure(subject.embedding.previews), _answer)

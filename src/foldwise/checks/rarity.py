@@ -1,4 +1,4 @@
-"""How unlike the rest of the data each sample is."""
+"""How unlike the rest of the data each sample is, and the check that reports the rarest."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,10 +6,12 @@ from functools import partial
 import numpy as np
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.jobs.remembering import remembered
+from foldwise.checks.contract import Check, Checker, Subject, about_samples, flag_column
+from foldwise.data.dataset import Dataset
+from foldwise.jobs.cache import remembered
 from foldwise.stats.density import Density
 from foldwise.stats.projection import FITTING_ROWS, Scaling, blocks, main_directions, some_rows
-from foldwise.words import later
+from foldwise.words import later, tr
 
 FOLDS = 4
 FEWEST_SAMPLES = 8
@@ -60,3 +62,28 @@ def _places(features: Floats, seed: int) -> Floats:
 def robust_spread(values: Floats) -> float:
     """A normal's deviation, from its quartiles."""
     return max(float(np.ptp(np.quantile(values, [0.25, 0.75]))) / 1.349, 1e-6)
+
+
+def _examine(subject: Subject) -> Rarity:
+    return score_rarity(subject.embedding.features, subject.labels, subject.units, subject.seed)
+
+
+def _answer(found: Rarity, dataset: Dataset) -> Check:
+    return Check(
+        found.rarity,
+        found.rare,
+        np.where(found.rare, [tr("rarity {score:.1f}", score=it) for it in found.rarity], ""),
+        {"rare_samples": int(found.rare.sum())},
+        about_samples(
+            found.rare,
+            0.1,
+            later("{number:,} sample is unlike the rest."),
+            later("{number:,} samples are unlike the rest."),
+            later("Check for files that do not belong."),
+        ),
+        {"rarity": found.rarity, "rare": flag_column(found.rare, found.rarity)},
+        found.not_run,
+    )
+
+
+RARE = Checker(later("rare samples"), _examine, _answer)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from foldwise.cli.flags import Flag, flags_of
+from foldwise.cli.parser import Flag, flags_of
 from foldwise.options.verbs import COMMANDS
 
 

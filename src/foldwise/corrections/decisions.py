@@ -8,10 +8,10 @@ from pathlib import Path
 from foldwise.corrections.respelling import IDS, PLAIN_NUMBER, Namesakes, restored, rounds_to, spelling_of
 from foldwise.data.labels import plain
 from foldwise.data.names import folded, listed, printable, quoted
-from foldwise.data.tables.cells import Clues, Table, read_tables
+from foldwise.data.tables.cells import Clues, TextTable, read_tables
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
-from foldwise.jobs.tables import from_text
+from foldwise.jobs.files import from_text
 
 FILE_NAME = "corrections.csv"
 ON_A_SAMPLE = ("keep", "relabel", "exclude", "unsure")
@@ -53,7 +53,7 @@ class Decision:
 COLUMNS = (*(it.name for it in fields(Decision) if it.compare), SPELLING)
 
 
-def read_rows(path: Path, encoding: str | None = None) -> Table:
+def read_rows(path: Path, encoding: str | None = None) -> TextTable:
     """Also as a spreadsheet saves it again, or as a person types it with only an id and a label."""
     if not path.is_file():
         raise FoldwiseError(
@@ -72,10 +72,10 @@ def read_rows(path: Path, encoding: str | None = None) -> Table:
             f'{table.name}: a corrections file has the column "id", and "action" or "label". This one has '
             f"{listed(table.columns)}. Give the file that `foldwise review` wrote."
         )
-    return Table(table.name, {name: list(map(from_text, it)) for name, it in columns.items()}, table.lines)
+    return TextTable(table.name, {name: list(map(from_text, it)) for name, it in columns.items()}, table.lines)
 
 
-def decisions_in(table: Table, labels: Mapping[str, str]) -> list[Decision]:
+def decisions_in(table: TextTable, labels: Mapping[str, str]) -> list[Decision]:
     """`labels` are the first ones, by id."""
     rows = [{name: it[at] for name, it in table.columns.items() if name in COLUMNS} for at in range(len(table))]
     known, namesakes = {*labels, *labels.values()}, Namesakes(labels)

@@ -70,7 +70,7 @@ class Form:
 
 
 @dataclass(frozen=True)
-class Findings(Form):
+class FindingsForm(Form):
     entry = "some"
 
     def parse(self, text: str) -> str:
@@ -123,4 +123,4 @@ class Measurement(Form):
         return []
 
 
-FORMS: dict[str, type[Form]] = {"classes": Form, "grades": Form, "findings": Findings, "values": Measurement}
+FORMS: dict[str, type[Form]] = {"classes": Form, "grades": Form, "findings": FindingsForm, "values": Measurement}

@@ -1,18 +1,60 @@
 """What a review says of the labels as a whole, and of the reviewers."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from foldwise.corrections.applying import Corrections
+from foldwise.arrays import Floats, Ints
 from foldwise.corrections.decisions import FLAGGED, RANDOM, Decision, Item
-from foldwise.corrections.settling import Outcome
-from foldwise.stats.agreement import agreement
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.label_error import Stratum, label_error
+from foldwise.corrections.settling import Corrections, Outcome
+from foldwise.stats.intervals import Correlation, Estimate, effective_units, estimate
+from foldwise.stats.metrics import mean, ratio
 from foldwise.targets.contract import Target
+
+FEWEST_CHECKED = 5  # of a stratum
+
+
+class Stratum(NamedTuple):
+    size: int
+    checked: int
+    wrong: int
+
+
+def label_error(strata: Sequence[Stratum]) -> Estimate:
+    """The limits come from the count among the unchecked, which is beta-binomial under Jeffreys' prior."""
+    from scipy.stats import betabinom
+
+    strata = [it for it in strata if it.size]
+    if not strata or any(it.checked < min(it.size, FEWEST_CHECKED) for it in strata):
+        return Estimate(None, None, None)
+    total, found = sum(it.size for it in strata), sum(it.wrong for it in strata)
+    value = sum(it.size * it.wrong / it.checked for it in strata) / total
+    hidden = (
+        betabinom.pmf(np.arange(size - checked + 1), size - checked, wrong + 0.5, checked - wrong + 0.5)
+        for size, checked, wrong in strata
+    )
+    low, high = (found + np.searchsorted(reduce(np.convolve, hidden).cumsum(), [0.025, 0.975])) / total
+    return Estimate(value, min(float(low), value), max(float(high), value))
+
+
+def agreement(one: Floats, other: Floats, units: Ints, seed: int = 0) -> Estimate:
+    """One less the squared distance between two readings of a sample, over that between readings of any two.
+
+    For one-hot rows this is Cohen's kappa, for ranks the quadratic kappa, and for measurements Lin's concordance.
+    """
+    apart, lengths = np.square(one - other).sum(axis=1), (np.square(one) + np.square(other)).sum(axis=1)
+
+    def measure(weights: Floats) -> dict[str, Floats]:
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        by_chance = mean(lengths, weights) - 2 * ((shares @ one) * (shares @ other)).sum(axis=1)
+        return {"": 1 - ratio(mean(apart, weights), by_chance * (by_chance > 1e-9))}
+
+    scale = Correlation(1 / effective_units(units))
+    return estimate(measure, lambda _: scale, units, cross_validated=False, seed=seed)[""]
 
 
 @dataclass(frozen=True)

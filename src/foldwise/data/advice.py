@@ -11,12 +11,12 @@ from statistics import median
 from typing import Any
 
 from foldwise.data import finding
-from foldwise.data.casing.annotations import annotated, annotation_files
-from foldwise.data.casing.recognising import has_hint
 from foldwise.data.dataset import Dataset
+from foldwise.data.exclusions import require_learnable
 from foldwise.data.labels import spelling_key
 from foldwise.data.layout import AUTO, FOLDER
-from foldwise.data.losses import require_learnable
+from foldwise.data.masks.annotations import annotated, annotation_files
+from foldwise.data.masks.recognition import has_hint
 from foldwise.data.names import EXTENSION, found_in, listed, part_named, quoted, stem, words
 from foldwise.data.reading import find_samples, label_samples
 from foldwise.data.sample import Reading, Undecided

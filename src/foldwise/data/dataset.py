@@ -1,4 +1,4 @@
-"""Samples, with their labels and groups."""
+"""Samples, with their labels and groups, and how a study's files and columns make up its cases."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -13,11 +13,14 @@ from foldwise.arrays import Array, Ints
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.regions import Region
 from foldwise.data.scan import Header, Kind, Scan, Source
+from foldwise.errors import UnreadableSample
+from foldwise.jobs.cache import key_of
 from foldwise.targets import TARGETS
 from foldwise.targets.contract import Target
 
 if TYPE_CHECKING:
-    from foldwise.data.schema import Column
+    from foldwise.data.columns.schema import Column
+
 
 __all__ = ["NO_FINDING", "Clue", "Dataset", "Exclusion", "Header", "Kind", "Member", "Scan", "Source"]
 
@@ -184,3 +187,17 @@ def one_cell(cells: Iterable[str]) -> str:
     """The schema tells what several cells come to. Repeats are kept for the sake of a mean."""
     given = sorted(filter(None, cells))
     return ROWS.join(given if len(set(given)) > 1 else given[:1])
+
+
+def dataset_key(dataset: Dataset) -> str:
+    """Changes whenever a sample, a label or anything else that was read does."""
+
+    def digest(source: Source | Region) -> str:
+        try:
+            return source.digest()
+        except UnreadableSample as error:
+            return str(error)
+
+    read = dataset.ids, dataset.labels, dataset.groups, dataset.parts, dataset.excluded, dataset.columns.to_csv()
+    members = [(it.case, it.view, it.region and digest(it.region)) for own in dataset.held or () for it in own]
+    return key_of(read, list(map(digest, dataset.sources)), *members)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from foldwise.data.casing.recognising import IMAGE_FOLDERS
 from foldwise.data.labels import CLASS_WORDS
 from foldwise.data.linking import FEWEST_GROUPS
+from foldwise.data.masks.recognition import IMAGE_FOLDERS
 from foldwise.data.names import flag, folded, listed, part_named, words
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables.headings import LABEL_WORDS, LESSER_LABEL_WORDS, SEXES_SIDES_AND_VIEWS, has_word

@@ -10,8 +10,7 @@ from itertools import permutations
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.limits import check_shape
-from foldwise.data.scan import Header, Place
+from foldwise.data.scan import Header, Place, check_shape
 from foldwise.errors import UnreadableSample
 from foldwise.words import and_joined, later
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from foldwise.data.mask_schema import MaskSchema
+from foldwise.data.masks.schema import MaskSchema
 from foldwise.options.data import DataOptions
 
 AUTO, FOLDER = "auto", "folder"
@@ -54,7 +54,8 @@ class Layout:
     def from_json(cls, stored: dict[str, Any]) -> "Layout":
         lists: dict[str, Any] = {name: tuple(it) for name, it in stored.items() if isinstance(it, list)}
         schema = stored.get("mask_schema")
-        return cls(**stored | lists | {"mask_schema": schema and MaskSchema.from_json(schema)})
+        lists["mask_schema"] = schema and MaskSchema.from_json(schema)
+        return cls(**stored | lists)
 
 
 PLAIN = Layout()  # one image a case, and nothing beside it

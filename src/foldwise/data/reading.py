@@ -9,26 +9,34 @@ from typing import Any
 import pandas as pd
 
 from foldwise.data import finding, folders, groups
-from foldwise.data.assembling import assemble, merge_repeats, require_usable
-from foldwise.data.casing.arranging import arrange, check_request
-from foldwise.data.casing.conventions import follow_conventions
-from foldwise.data.casing.masks import gather_masks
+from foldwise.data.cases import arrange, check_request
+from foldwise.data.columns.inference import with_schema
+from foldwise.data.conventions import follow_conventions
 from foldwise.data.dataset import Dataset, Kind, one_cell
+from foldwise.data.exclusions import require_same_question
+from foldwise.data.formats.arrays import settle
 from foldwise.data.formats.objects import unpack
-from foldwise.data.formats.settling import settle
-from foldwise.data.labelling import give_labels, is_each_box, join_tables, kind_asked_for, one_for_each, settle_labels
-from foldwise.data.labels import texts_from_values
+from foldwise.data.labelling import (
+    assemble,
+    give_labels,
+    is_each_box,
+    join_tables,
+    kind_asked_for,
+    merge_repeats,
+    one_for_each,
+    require_usable,
+    settle_labels,
+)
+from foldwise.data.labels import aligned, texts_from_values
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.linking import with_groups
-from foldwise.data.losses import require_same_question
+from foldwise.data.masks.pairing import gather_masks
 from foldwise.data.names import listed
 from foldwise.data.sample import Reading
-from foldwise.data.sequences import aligned
 from foldwise.data.tables import columns as choose
-from foldwise.data.tables.cells import Table, table_from_frame
-from foldwise.data.tables.gathering import in_order, tables_in
+from foldwise.data.tables.cells import TextTable, table_from_frame
 from foldwise.data.tables.joining import Joined, join
-from foldwise.data.typing_columns import with_schema
+from foldwise.data.tables.merging import in_order, tables_in
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
@@ -101,7 +109,7 @@ def find_samples(
 def _unlabelled(reading: Reading, options: DataOptions, stored: Layout | None) -> Dataset:
     joined = join_tables(reading, options, tables_in(options.labels), []) or Joined({})
     if reading.path_column and not joined.table and stored not in (None, PLAIN):
-        table = Table("The DataFrame", reading.columns, list(range(len(reading.samples))))
+        table = TextTable("The DataFrame", reading.columns, list(range(len(reading.samples))))
         joined = join(reading, in_order(table, reading.path_column), replace(options, ignore_split=True), [])
     require_usable(reading)
     layout, joined = arrange(reading, joined, options, stored)
@@ -181,7 +189,7 @@ def _find(data: Any, kind: Kind | None) -> Reading:
     return finding.find_in_arrays(data, kind)
 
 
-def _path_column(table: Table, given: str | None) -> str:
+def _path_column(table: TextTable, given: str | None) -> str:
     if given:
         return choose.find_column(table, given, "id")
     found = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Pixels
-from foldwise.data.mask_schema import Mark, MaskSchema
+from foldwise.data.masks.schema import Mark, MaskSchema
 from foldwise.data.scan import Header, Scan, Source
 from foldwise.jobs.cache import key_of
 

@@ -11,8 +11,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from foldwise.arrays import Floats, Pixels
-from foldwise.jobs.files import atomic
-from foldwise.jobs.tables import write_csv
+from foldwise.jobs.files import atomic, write_csv
 
 # From how ragged and how mottled a lesion is meant to be, each from 0 to 1, to its label.
 LABELS: dict[str, Callable[[float, float], str]] = {

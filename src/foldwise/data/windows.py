@@ -1,17 +1,21 @@
-"""Choose the intensity rule from a few samples, without their labels."""
+"""Choose the intensity rule from a look at a few samples, without their labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from foldwise.arrays import Array, Floats
 from foldwise.data.dataset import Header, Source
-from foldwise.data.inspecting import decode_some, middle
-from foldwise.data.intensity import USUAL_WHITES, plain_white, thinned
 from foldwise.data.preprocessing import Preprocessing, Window
-from foldwise.errors import FoldwiseError
+from foldwise.data.transforms import USUAL_WHITES, as_planned, plain_white, thinned
+from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.words import later, tr
+
+FEWEST_SAMPLES, MOST_SAMPLES = 5, 64
+VALUES_TO_DECODE = 400_000_000
+SAMPLES_FOR_COLOUR = 8
+MOST_TINT = 0.05  # of a picture's contrast, so that a few coloured marks leave it grey
 
 LUNG, SOFT_TISSUE, BRAIN, BONE = (-1000.0, 400.0), (-160.0, 240.0), (-20.0, 100.0), (-450.0, 1050.0)
 WINDOW_NAMES = {LUNG: later("lung"), SOFT_TISSUE: later("soft-tissue"), BRAIN: later("brain"), BONE: later("bone")}
@@ -19,15 +23,44 @@ WINDOW_NAMES = {LUNG: later("lung"), SOFT_TISSUE: later("soft-tissue"), BRAIN: l
 TOMOGRAPHS = ("CT", "MR", "PT", "NM")
 
 
+def decode_some(sources: Sequence[Source], plan: Preprocessing | None = None) -> Iterator[Array]:
+    """Samples evenly spread through the set, one at a time."""
+    typical = float(np.median([np.prod(source.header.shape, dtype=float) for source in sources]))
+    count = min(len(sources), int(np.clip(VALUES_TO_DECODE / typical, FEWEST_SAMPLES, MOST_SAMPLES)))
+    for at in np.linspace(0, len(sources) - 1, count).round().astype(int):
+        try:
+            scan = sources[at].load()
+            yield (as_planned(scan, plan) if plan else scan).values
+        except UnreadableSample:
+            continue  # It is listed when all samples are decoded.
+
+
+def are_grey(sources: Sequence[Source]) -> bool:
+    """By their values, since grey pictures are often saved as colour."""
+    some = [it for it in sources[:: 1 + len(sources) // SAMPLES_FOR_COLOUR] if it.header.channels > 1]
+    return not some or all(_is_grey(it.reshape(-1, it.shape[-1])) for it in decode_some(some))
+
+
+def _is_grey(pixels: Array) -> bool:
+    some = pixels[:: 1 + len(pixels) // 10_000].astype(np.float64)
+    return bool(np.ptp(some, axis=1).mean() <= MOST_TINT * some.std())
+
+
+def middle(values: Array, share: float) -> Array:
+    """The central box that spans about this share of each side."""
+    margins = [int(side * (1 - share) / 2) for side in values.shape]
+    return values[tuple(slice(margin, side - margin) for margin, side in zip(margins, values.shape, strict=True))]
+
+
 @dataclass(frozen=True)
-class Values:
+class SampledValues:
     """Some of one sample's values: from all of it, and from its middle."""
 
     whole: Floats
     middle: Floats
 
     @classmethod
-    def of(cls, values: Array) -> "Values":
+    def of(cls, values: Array) -> "SampledValues":
         return cls(*(thinned(it, 50_000).astype(np.float32).ravel() for it in (values, middle(values, 1 / 2))))
 
 
@@ -93,7 +126,7 @@ def _smallest_white(ends: list[Window]) -> float | None:
 
 
 def _by_channel(deep: list[Source], plan: Preprocessing) -> tuple[Preprocessing, str]:
-    inspected = [list(map(Values.of, np.moveaxis(values, -1, 0))) for values in decode_some(deep, plan)]
+    inspected = [list(map(SampledValues.of, np.moveaxis(values, -1, 0))) for values in decode_some(deep, plan)]
     headers = [source.header for source in deep]
     windows = tuple(_rule(headers, [it[at] for it in inspected])[0] for at in range(plan.separate_channels))
     each = tr("; ").join(tr(_span(window) if window else "its own percentiles") for window in windows)
@@ -114,10 +147,10 @@ def _as_viewed(deep: list[Source], plan: Preprocessing) -> tuple[Preprocessing, 
 
 
 def _shared_rule(deep: list[Source], plan: Preprocessing) -> tuple[Window | None, str]:
-    return _rule([source.header for source in deep], list(map(Values.of, decode_some(deep, plan))))
+    return _rule([source.header for source in deep], list(map(SampledValues.of, decode_some(deep, plan))))
 
 
-def _rule(headers: list[Header], inspected: list[Values]) -> tuple[Window | None, str]:
+def _rule(headers: list[Header], inspected: list[SampledValues]) -> tuple[Window | None, str]:
     """One window for all, or None for each sample's own percentiles."""
     modality = _usual_modality(headers)
     if inspected and modality in ("CT", None) and _in_hounsfield_units(inspected, tagged=modality == "CT"):
@@ -155,7 +188,7 @@ def _share(values: Floats, low: float, high: float) -> float:
     return float(((values >= low) & (values < high)).mean())
 
 
-def _in_hounsfield_units(inspected: list[Values], tagged: bool) -> bool:
+def _in_hounsfield_units(inspected: list[SampledValues], tagged: bool) -> bool:
     """CT has air near -1000, or else fat below zero and soft tissue above. MRI and PET have no such negatives."""
 
     def with_air(values: Floats) -> bool:
@@ -173,7 +206,7 @@ def _in_hounsfield_units(inspected: list[Values], tagged: bool) -> bool:
     return bool(np.mean([with_air(it.whole) or tissue_only(it.whole) for it in inspected]) >= 0.5)
 
 
-def _ct_window(inspected: list[Values]) -> tuple[float, float]:
+def _ct_window(inspected: list[SampledValues]) -> tuple[float, float]:
     """By the tissues in the middle of the scans, away from the air around the patient."""
 
     def amount(low: float, high: float) -> float:
@@ -190,7 +223,7 @@ def _ct_window(inspected: list[Values]) -> tuple[float, float]:
     return BRAIN if skull and amount(0, 60) > 0.6 * body and fat < 0.08 * body else SOFT_TISSUE
 
 
-def _shared_window(inspected: list[Values]) -> tuple[float, float]:
+def _shared_window(inspected: list[SampledValues]) -> tuple[float, float]:
     """Wide enough for nearly every picture, whatever a few hot pixels or one odd file hold."""
     ranges = np.array([np.percentile(it.whole, [0.1, 99.9]) for it in inspected])
     low, high = np.percentile(ranges[:, 0], 2, method="nearest"), np.percentile(ranges[:, 1], 98, method="nearest")

@@ -5,22 +5,17 @@ from pathlib import Path
 
 from foldwise.data import plan_preprocessing
 from foldwise.data.dataset import Dataset
-from foldwise.data.inspecting import are_grey
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
-from foldwise.embeddings.channels import ChannelFeatures
-from foldwise.embeddings.closer import closer_encoders, with_detail
-from foldwise.embeddings.contract import Backbone, Pin
-from foldwise.embeddings.encoder import Encoder, Occasion, Opening
+from foldwise.data.windows import are_grey
+from foldwise.embeddings.contract import Backbone, BackboneConfig, Encoder, Occasion, Opening
+from foldwise.embeddings.encoders.pixels import PIXEL_NEEDS, PIXELS, PixelFeatures, TuningPixels
+from foldwise.embeddings.encoders.pooled import ChannelFeatures, PooledFeatures, SecondFeatures
+from foldwise.embeddings.encoders.radial import RadialProfile
+from foldwise.embeddings.encoders.spots import Spots
+from foldwise.embeddings.encoders.tokens import Patches, SpatialGrid
+from foldwise.embeddings.encoders.zoom import closer_encoders, with_detail
 from foldwise.embeddings.frozen import FrozenNetwork, finds_gpu
-from foldwise.embeddings.layout import Layout
-from foldwise.embeddings.patches import Patches
-from foldwise.embeddings.pixels import PIXEL_NEEDS, PIXELS, PixelFeatures
-from foldwise.embeddings.pooled import PooledFeatures
-from foldwise.embeddings.radial import RadialProfile
 from foldwise.embeddings.resampling import Window
-from foldwise.embeddings.second import SecondFeatures
-from foldwise.embeddings.spots import Spots
-from foldwise.embeddings.tuning import TuningPixels
 from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
@@ -31,7 +26,7 @@ ENCODERS: tuple[type[Encoder], ...] = (
     PixelFeatures,
     PooledFeatures,
     ChannelFeatures,
-    Layout,
+    SpatialGrid,
     Patches,
     SecondFeatures,
     RadialProfile,
@@ -58,21 +53,21 @@ def choose_backbone(
     if options.backbone == PIXELS:
         preprocessing, reasons = plan_preprocessing(dataset, PIXEL_NEEDS, window)
         reasons["backbone"] = later("The shrunken pixels serve as features.")
-        return reopen_backbone(Pin(PIXELS), preprocessing, None, options.device), reasons
+        return reopen_backbone(BackboneConfig(PIXELS), preprocessing, None, options.device), reasons
     if options.effort == "high":
         require_torch("--effort high")
     named = str(options.backbone or DEFAULT_BACKBONE)
     weights = find_weights(named)
-    pin = weights.pin(_precision(weights, options))
+    config = weights.config(_precision(weights, options))
     preprocessing, reasons = plan_preprocessing(dataset, _needs(weights, options), window)
     is_worth_it = options.effort != "high" and len(dataset) * preprocessing.views >= MANY_PICTURES
-    if may_stop_early and is_worth_it and pin.name == DEFAULT_BACKBONE and are_grey(dataset.sources):
-        pin = replace(pin, blocks=GREY_BLOCKS)
+    if may_stop_early and is_worth_it and config.name == DEFAULT_BACKBONE and are_grey(dataset.sources):
+        config = replace(config, blocks=GREY_BLOCKS)
     are_tiles = dataset.are_crops and dataset.layout.tile is not None
     for kind in ENCODERS:
-        pin = kind.choose(pin, Occasion(options, preprocessing, len(dataset), weights, are_tiles))
-    pin, detailed = (
-        with_detail(pin, preprocessing, dataset, options.effort) if may_look_closer else (pin, preprocessing)
+        config = kind.choose(config, Occasion(options, preprocessing, len(dataset), weights, are_tiles))
+    config, detailed = (
+        with_detail(config, preprocessing, dataset, options.effort) if may_look_closer else (config, preprocessing)
     )
     if detailed != preprocessing:
         more = later(
@@ -80,22 +75,24 @@ def choose_backbone(
             reason=reasons["size"],
         )
         reasons["size"] = more
-    backbone = _open(pin, detailed, weights, named, options.device)
+    backbone = _open(config, detailed, weights, named, options.device)
     return backbone, reasons | _reasons(backbone, options)
 
 
-def reopen_backbone(pin: Pin, preprocessing: Preprocessing, folder: str | None, device: str) -> Backbone:
-    if pin.sha256 is None:
-        return _open(pin, preprocessing, None, folder, device)
+def reopen_backbone(config: BackboneConfig, preprocessing: Preprocessing, folder: str | None, device: str) -> Backbone:
+    if config.sha256 is None:
+        return _open(config, preprocessing, None, folder, device)
     if device not in ("auto", "cpu"):
         require_torch(f"--device {device}")
-    return _open(pin, preprocessing, find_pinned_weights(pin, folder), folder, device)
+    return _open(config, preprocessing, find_pinned_weights(config, folder), folder, device)
 
 
 def looking_closer(backbone: Backbone, window: Window) -> Backbone:
-    pin, main = replace(backbone.pin, closer=window), backbone.encoders[0]
+    config, main = replace(backbone.config, closer=window), backbone.encoders[0]
     assert isinstance(main, PooledFeatures)
-    return replace(backbone, pin=pin, encoders=backbone.encoders + closer_encoders(replace(main.network, pin=pin)))
+    return replace(
+        backbone, config=config, encoders=backbone.encoders + closer_encoders(replace(main.network, config=config))
+    )
 
 
 def bundle_weights(backbone: Backbone, folder: Path) -> None:
@@ -103,24 +100,26 @@ def bundle_weights(backbone: Backbone, folder: Path) -> None:
         encoder.bundle(folder)
 
 
-def _open(pin: Pin, preprocessing: Preprocessing, weights: Weights | None, folder: str | None, device: str) -> Backbone:
-    seen = replace(preprocessing, size=pin.look_size or preprocessing.size)
-    opening = Opening(pin, seen, FrozenNetwork(pin, seen, weights, device) if weights else None, folder)
-    backbone = Backbone(pin, preprocessing, tuple(it for kind in ENCODERS if (it := kind.open(opening))))
-    return looking_closer(backbone, pin.closer) if pin.closer else backbone
+def _open(
+    config: BackboneConfig, preprocessing: Preprocessing, weights: Weights | None, folder: str | None, device: str
+) -> Backbone:
+    seen = replace(preprocessing, size=config.look_size or preprocessing.size)
+    opening = Opening(config, seen, FrozenNetwork(config, seen, weights, device) if weights else None, folder)
+    backbone = Backbone(config, preprocessing, tuple(it for kind in ENCODERS if (it := kind.open(opening))))
+    return looking_closer(backbone, config.closer) if config.closer else backbone
 
 
 def _reasons(backbone: Backbone, options: FeatureOptions) -> dict[str, str]:
-    pin, by_default = backbone.pin, later("DINOv2's features carry over well to medical images.")
+    config, by_default = backbone.config, later("DINOv2's features carry over well to medical images.")
     reasons = {
         "backbone": later("It was named with --backbone.") if options.backbone else by_default,
         "precision": later("int8 is faster on a processor.")
-        if pin.precision == "int8"
+        if config.precision == "int8"
         else later("The weights are used unrounded."),
     }
-    if pin.blocks:
+    if config.blocks:
         reasons["blocks"] = later("Its later blocks add little for grey pictures, so they are left out to save time.")
-    if pin.mirrored:
+    if config.mirrored:
         reasons["mirror images"] = later(
             "Features are averaged over them where held-out training groups show that it helps."
         )
@@ -128,9 +127,9 @@ def _reasons(backbone: Backbone, options: FeatureOptions) -> dict[str, str]:
 
 
 def _needs(weights: Weights, options: FeatureOptions) -> InputNeeds:
-    config, patch_side = weights.config, weights.architecture.patch_side
-    if config.get("fixed_input_size") and not patch_side:
-        return InputNeeds(size=tuple(config["input_size"][1:]), channels=3)
+    timm_config, patch_side = weights.timm_config, weights.architecture.patch_side
+    if timm_config.get("fixed_input_size") and not patch_side:
+        return InputNeeds(size=tuple(timm_config["input_size"][1:]), channels=3)
     smallest, largest = SIDES[options.effort]
     return InputNeeds(
         max_pixels=largest**2,

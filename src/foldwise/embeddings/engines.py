@@ -1,8 +1,10 @@
-"""What runs a frozen network. ONNX Runtime is here; torch is in `networks.frozen`."""
+"""What runs a frozen network. ONNX Runtime is here, and torch in `torch_engine`."""
 
+import hashlib
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -11,18 +13,35 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from foldwise.arrays import Floats, Pixels
-from foldwise.embeddings.kept_graphs import kept_graph
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.embeddings.onnx_runtime import open_session
-from foldwise.embeddings.pin import Pin
+from foldwise.embeddings.config import BackboneConfig
 from foldwise.embeddings.pooling import Op, Tap, compute
 from foldwise.embeddings.weights import Weights
-from foldwise.jobs.cache import key_of
+from foldwise.graphs import Graph, open_session
+from foldwise.jobs.cache import CHECKSUM_BYTES, cache_folder, key_of
+from foldwise.jobs.files import atomic
 from foldwise.jobs.formats import VERSION
+
+MOST_KEPT = 8  # there is one for each size of input, of 24 MB in int8
 
 GRAPH_VERSION = 1  # raise it when a graph is written otherwise, so that kept ones are built again
 
 Summaries = Callable[[Op, Sequence[Tap]], list[Any]]  # each has three axes, of which the first is the images
+
+
+def kept_graph(key: str, build: Callable[[], bytes]) -> bytes:
+    """A damaged file is built again."""
+    path = cache_folder("graphs") / f"{key}.graph"
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        checksum, graph = file.read(CHECKSUM_BYTES), file.read()
+        if checksum == hashlib.sha256(graph).digest():
+            return graph
+    graph = build()
+    with suppress(OSError):  # another run may be using or tidying the same files
+        with atomic(path, private=True) as scratch, scratch.open("wb") as new:
+            new.writelines([hashlib.sha256(graph).digest(), graph])
+        for old in sorted(path.parent.glob("[!.]*.graph"), key=lambda it: it.stat().st_mtime)[:-MOST_KEPT]:
+            old.unlink()
+    return graph
 
 
 class Engine(Protocol):
@@ -38,7 +57,7 @@ class GraphEngine:
 
     weights: Weights
     size: tuple[int, ...]
-    pin: Pin
+    config: BackboneConfig
     patch_side: int
 
     def run(self, images: Pixels, summarise: Summaries) -> list[list[Floats]]:
@@ -55,7 +74,7 @@ class GraphEngine:
             return list(threads.map(one, images))
 
     def add_to_graph(self, graph: Graph, images: str, summarise: Summaries) -> list[str]:
-        if self.pin.precision != "int8":
+        if self.config.precision != "int8":
             return summarise(graph.op, self._taps(graph, images))
         body = Graph("backbone")
         summaries = summarise(body.op, self._taps(body, body.input("image", [1, *self.size, 3])))
@@ -72,7 +91,7 @@ class GraphEngine:
             add_transformer,  # SciPy is slow to load, and a kept graph needs none
         )
 
-        return add_transformer(graph, images, self.weights, self.pin, self._grid, self.patch_side)
+        return add_transformer(graph, images, self.weights, self.config, self._grid, self.patch_side)
 
     @cached_property
     def _session(self) -> Any:
@@ -83,6 +102,6 @@ class GraphEngine:
             outputs = {f"tap {at}": (it, [1, None, None]) for at, it in enumerate(values)}
             return bytes(graph.model(outputs).SerializeToString())
 
-        settings = self.size, self.pin.precision, self.patch_side, self.pin.blocks
-        key = key_of(VERSION, GRAPH_VERSION, self.weights.sha256, self.weights.config, settings)
+        settings = self.size, self.config.precision, self.patch_side, self.config.blocks
+        key = key_of(VERSION, GRAPH_VERSION, self.weights.sha256, self.weights.timm_config, settings)
         return open_session(kept_graph(key, build), threads=1)

@@ -10,13 +10,23 @@ import numpy as np
 
 from foldwise.arrays import Floats, Pixels
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.embeddings.config import BackboneConfig
 from foldwise.embeddings.engines import Engine, GraphEngine, Summaries
-from foldwise.embeddings.mirroring import PLAIN, Mirror, mirrors
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.embeddings.pin import Pin
-from foldwise.embeddings.pooling import LAYOUT_TAPS, UNPOOLED_TAPS, Op, Tap, coarsen, pool, pool_covered
+from foldwise.embeddings.pooling import (
+    LAYOUT_TAPS,
+    PLAIN,
+    UNPOOLED_TAPS,
+    Mirror,
+    Op,
+    Tap,
+    coarsen,
+    mirrors,
+    pool,
+    pool_covered,
+)
 from foldwise.embeddings.weights import Weights, find_pinned_weights
 from foldwise.extras import has_torch, require_torch
+from foldwise.graphs import Graph
 
 
 def finds_gpu(device: str) -> bool:
@@ -32,23 +42,29 @@ def finds_gpu(device: str) -> bool:
 class FrozenNetwork:
     """It is built on first use, which never comes when every feature is in the cache."""
 
-    pin: Pin
+    config: BackboneConfig
     preprocessing: Preprocessing
     weights: Weights
     device: str
 
     @property
     def key(self) -> tuple[Any, ...]:
-        return self.pin.sha256, self.weights.config, self.pin.precision, self.pin.patch_side, self.pin.blocks
+        return (
+            self.config.sha256,
+            self.weights.timm_config,
+            self.config.precision,
+            self.config.patch_side,
+            self.config.blocks,
+        )
 
     @property
     def can_use_gpu(self) -> bool:
         """An int8 model runs on the processor everywhere, so that it sees the features it was trained on."""
-        return self.pin.precision != "int8" and self.device != "cpu"
+        return self.config.precision != "int8" and self.device != "cpu"
 
     @property
     def mirrors(self) -> tuple[Mirror, ...]:
-        return mirrors(self.preprocessing.size, self.pin.mirrored)
+        return mirrors(self.preprocessing.size, self.config.mirrored)
 
     def run(self, pixels: Pixels, mirror: Mirror) -> list[Floats]:
         """Pooled features, then any layout, and then any patches, each as (samples, views, values)."""
@@ -74,7 +90,7 @@ class FrozenNetwork:
         return [by_mirror(it) for it in self._engine.add_to_graph(graph, images, self._summaries)]
 
     def _summaries(self, op: Op, taps: Sequence[Tap], with_patches: bool = True) -> list[Any]:
-        grids = (LAYOUT_TAPS, self.pin.layout_grid), (UNPOOLED_TAPS, self.pin.patch_grid)
+        grids = (LAYOUT_TAPS, self.config.layout_grid), (UNPOOLED_TAPS, self.config.patch_grid)
         return [pool(op, taps), *(coarsen(op, taps[kept], grid) for kept, grid in grids if grid and with_patches)]
 
     def _run(self, images: Pixels, summarise: Summaries) -> list[Floats]:
@@ -84,15 +100,17 @@ class FrozenNetwork:
     def _engine(self) -> Engine:
         size, architecture = self.preprocessing.size, self.weights.architecture
         if architecture.heads and architecture.patch_side and not (self.can_use_gpu and finds_gpu(self.device)):
-            return GraphEngine(self.weights, size, self.pin, self.pin.patch_side or architecture.patch_side)
-        from foldwise.networks.frozen import TorchEngine  # the architecture or the GPU has passed the gate
+            return GraphEngine(self.weights, size, self.config, self.config.patch_side or architecture.patch_side)
+        from foldwise.embeddings.torch_engine import TorchEngine  # the architecture or the GPU has passed the gate
 
-        return TorchEngine(self.weights, size, self.pin, self.device)
+        return TorchEngine(self.weights, size, self.config, self.device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster's node is sent the weights' name and hash, and finds them for itself."""
-        return _on_this_node, (self.pin, self.preprocessing, self.weights.folder.resolve(), self.device)
+        return _on_this_node, (self.config, self.preprocessing, self.weights.folder.resolve(), self.device)
 
 
-def _on_this_node(pin: Pin, preprocessing: Preprocessing, folder: Path, device: str) -> FrozenNetwork:
-    return FrozenNetwork(pin, preprocessing, find_pinned_weights(pin, str(folder) if folder.is_dir() else None), device)
+def _on_this_node(config: BackboneConfig, preprocessing: Preprocessing, folder: Path, device: str) -> FrozenNetwork:
+    return FrozenNetwork(
+        config, preprocessing, find_pinned_weights(config, str(folder) if folder.is_dir() else None), device
+    )

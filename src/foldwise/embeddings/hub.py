@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from foldwise.embeddings.architectures import REVISIONS, SECOND_BACKBONE
+from foldwise.embeddings.config import REVISIONS, SECOND_BACKBONE
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
 from foldwise.jobs.progress import say

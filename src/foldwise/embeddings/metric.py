@@ -55,11 +55,11 @@ class MetricNetwork(TransformerMixin, BaseEstimator):
         require_torch("The metric network of the --dml options")
         from foldwise.networks.catalogue import build_network
         from foldwise.networks.contract import Blueprint, Network
-        from foldwise.networks.dense import dense_network
+        from foldwise.networks.small import dense_network
         from foldwise.networks.training.devices import pick_device
         from foldwise.networks.training.loop import Examples, train
+        from foldwise.networks.training.presets import resolve
         from foldwise.networks.training.recipe import Recipe
-        from foldwise.networks.training.settings import resolve
 
         inputs = self._inputs(X)
         self.classes_, labels = np.unique(y, return_inverse=True)

@@ -1,7 +1,4 @@
-"""From a network's maps at several depths to features.
-
-Each formula is written once, in ONNX's operators: `Graph.op` adds them to a graph, and `compute` works them out.
-"""
+"""From a network's maps at several depths, and from mirror images, to features."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Floats
-from foldwise.embeddings.covering import windows
+from foldwise.arrays import Array, Floats
+from foldwise.embeddings.occlusion import windows
+from foldwise.graphs import Graph
 
 TAPPED_BLOCKS = 6  # of a transformer: early blocks hold the texture that later ones abstract away
 TAPPED_STAGES = 3  # of any other network
@@ -31,6 +29,13 @@ IN_NUMPY: dict[str, Op] = {
     "Relu": lambda values: np.maximum(values, 0),
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
 }
+
+ROWS, COLUMNS = -3, -2  # of pixels with their channels last
+
+
+# From a network's maps at several depths to features.
+#
+# Each formula is written once, in ONNX's operators: `Graph.op` adds them to a graph, and `compute` works them out.
 
 
 @dataclass(frozen=True)
@@ -113,3 +118,36 @@ def _area_means(grid: tuple[int, ...], coarse: tuple[int, ...]) -> Floats:
         return np.diff(edges.clip(0, 1), axis=0) * fewer / side
 
     return np.kron(*map(along, grid, coarse)).astype(np.float32)
+
+
+# Mirror images as further views.
+#
+# Their mean is steadier than one view's features, but blind to left and right. So it stands beside the plain features,
+# and the probe chooses between them inside each training part.
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """Each is its own inverse."""
+
+    flipped: tuple[int, ...] = ()
+    transposed: bool = False
+
+    def __call__(self, pixels: Array) -> Array:
+        return pixels.swapaxes(ROWS, COLUMNS) if self.transposed else np.flip(pixels, self.flipped)
+
+    def add_to_graph(self, graph: Graph, images: str, size: tuple[int, ...]) -> str:
+        """The graph fetches each pixel from where this mirror takes it."""
+        if self == PLAIN:
+            return images
+        origins = self(np.arange(np.prod(size), dtype=np.int32).reshape(*size, 1))[..., 0]
+        return graph.op("Gather", graph.op("Reshape", images, [0, -1, 3]), origins, axis=1)
+
+
+PLAIN = Mirror()
+
+
+def mirrors(size: tuple[int, ...], mirrored: bool) -> tuple[Mirror, ...]:
+    if not mirrored:
+        return (PLAIN,)
+    return PLAIN, Mirror((ROWS, COLUMNS)), Mirror(transposed=True) if size[0] == size[1] else Mirror((COLUMNS,))

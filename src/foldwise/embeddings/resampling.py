@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from foldwise.arrays import Floats, Pixels
-from foldwise.embeddings.onnx_graph import Graph
+from foldwise.graphs import Graph
 
 STEPS = 64  # weights are whole numbers, so that every sum is exact
 

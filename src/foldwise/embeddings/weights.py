@@ -11,9 +11,8 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from foldwise.embeddings.architectures import ARCHITECTURES, SECOND_BACKBONE, Architecture
+from foldwise.embeddings.config import ARCHITECTURES, SECOND_BACKBONE, Architecture, BackboneConfig
 from foldwise.embeddings.hub import FILES, download, repository_of
-from foldwise.embeddings.pin import Pin
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
 from foldwise.jobs.cache import cache_folder
@@ -35,31 +34,31 @@ class Weights:
     settings: dict[str, Any] | None = None  # a stored model's, which hold in place of the folder's
 
     @cached_property
-    def config(self) -> dict[str, Any]:
+    def timm_config(self) -> dict[str, Any]:
         try:
             stored = json.loads((self.folder / "config.json").read_text(encoding="utf-8"))
-            config = {"architecture": stored["architecture"], **stored["pretrained_cfg"]}
-            config |= {"model_args": dict(stored.get("model_args") or {})}
-            settings = {name: config[name] for name in PINNED_SETTINGS}
+            timm_config = {"architecture": stored["architecture"], **stored["pretrained_cfg"]}
+            timm_config |= {"model_args": dict(stored.get("model_args") or {})}
+            settings = {name: timm_config[name] for name in PINNED_SETTINGS}
         except (ValueError, KeyError, TypeError) as error:
             raise FoldwiseError(
                 f"{self.folder / 'config.json'}: this is not a timm model's configuration. "
                 "Use the files of a model under https://huggingface.co/timm."
             ) from error
         # A model that records no model_args was trained without them.
-        return config | (settings if self.settings is None else {"model_args": {}} | self.settings)
+        return timm_config | (settings if self.settings is None else {"model_args": {}} | self.settings)
 
     @property
     def name(self) -> str:
-        return ".".join(filter(None, (self.config["architecture"], self.config.get("tag"))))
+        return ".".join(filter(None, (self.timm_config["architecture"], self.timm_config.get("tag"))))
 
     @cached_property
     def architecture(self) -> Architecture:
-        name = self.config["architecture"]
-        if name in ARCHITECTURES and self.config["model_args"].keys() <= IDLE_ARGUMENTS:
+        name = self.timm_config["architecture"]
+        if name in ARCHITECTURES and self.timm_config["model_args"].keys() <= IDLE_ARGUMENTS:
             return ARCHITECTURES[name]
         require_torch(f"The backbone {self.name}")
-        from foldwise.networks.frozen import describe_architecture
+        from foldwise.embeddings.torch_engine import describe_architecture
 
         return describe_architecture(self)
 
@@ -67,9 +66,9 @@ class Weights:
     def sha256(self) -> str:
         return checksum(self.folder / "model.safetensors") or ""
 
-    def pin(self, precision: str) -> Pin:
-        settings = {name: self.config[name] for name in PINNED_SETTINGS}
-        return Pin(self.name, self.sha256, precision, repository=self.repository, settings=settings)
+    def config(self, precision: str) -> BackboneConfig:
+        settings = {name: self.timm_config[name] for name in PINNED_SETTINGS}
+        return BackboneConfig(self.name, self.sha256, precision, repository=self.repository, settings=settings)
 
     @contextmanager
     def tensors(self) -> Iterator[Any]:
@@ -104,21 +103,21 @@ def find_weights(name_or_folder: str, settings: dict[str, Any] | None = None) ->
     return weights
 
 
-def find_pinned_weights(pin: Pin, folder: str | None) -> Weights:
+def find_pinned_weights(config: BackboneConfig, folder: str | None) -> Weights:
     """The very weights that a model was trained on."""
-    sha256 = str(pin.sha256)
-    kept = Weights(_kept(sha256), settings=pin.settings)
+    sha256 = str(config.sha256)
+    kept = Weights(_kept(sha256), settings=config.settings)
     if folder:
-        weights = find_weights(folder, pin.settings)
+        weights = find_weights(folder, config.settings)
     elif _is_whole(kept.folder) and kept.sha256 == sha256:
         weights = kept
-    elif pin.repository:
-        weights = Weights(download(pin.repository), pin.repository, pin.settings)
+    elif config.repository:
+        weights = Weights(download(config.repository), config.repository, config.settings)
     else:
-        weights = _from_hub(pin.name, pin.settings)
+        weights = _from_hub(config.name, config.settings)
     if weights.sha256 != sha256:
         raise FoldwiseError(
-            f"{weights.folder}: these are not the weights of {pin.name} that the model was trained on "
+            f"{weights.folder}: these are not the weights of {config.name} that the model was trained on "
             f"(SHA-256 {sha256[:12]}…). Give the folder that holds them with --backbone."
         )
     return weights

@@ -6,15 +6,15 @@ from collections.abc import Callable
 from foldwise.cases.reader import CLINICAL, MEASURES
 from foldwise.data.layout import Layout
 from foldwise.evaluation.cross_validation import Task, cross_validate
-from foldwise.evaluation.scoring import Judge
-from foldwise.jobs.stored import Stages
+from foldwise.evaluation.scoring import Scorer
+from foldwise.jobs.tensors import Stages
 from foldwise.splitters.folds import Folds
-from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import Estimate
 from foldwise.targets.predictions import Predictions
 
 
 def added_value(
-    task: Task, layout: Layout, folds: Folds, both: Predictions, judge: Judge, stages: Stages
+    task: Task, layout: Layout, folds: Folds, both: Predictions, scorer: Scorer, stages: Stages
 ) -> dict[str, Estimate] | None:
     """In the target's main metric. `both` is the cross-validation of `task`."""
     if CLINICAL not in task.learners:
@@ -26,7 +26,7 @@ def added_value(
         return cross_validate(task.only(wanted), folds, stages.within(name), f"Scoring the {name}").predictions.counted
 
     def score(tested: Predictions, less: Predictions | None = None) -> Estimate:
-        return judge.estimate(tested, less)[task.target.main]
+        return scorer.estimate(tested, less)[task.target.main]
 
     clinical = alone("columns alone", lambda it: it == CLINICAL)
     images = alone("images alone", lambda it: it not in (CLINICAL, MEASURES) and drawn.isdisjoint(_start(it)))

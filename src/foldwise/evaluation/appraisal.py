@@ -6,22 +6,18 @@ from functools import partial
 import numpy as np
 
 from foldwise.arrays import Floats, Ints
-from foldwise.checks.survey import Survey
 from foldwise.data.dataset import Dataset
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.clinical_use import Use, decision_rates, kept_thresholds, over_sources, questions_of, use_of
-from foldwise.evaluation.enough import WIDTHS, Needed, groups_needed, growth
-from foldwise.evaluation.gaps import RATES, Contrast, contrasts
-from foldwise.evaluation.readers import ReaderScores, against_reader
-from foldwise.evaluation.readings import readings_of
+from foldwise.evaluation.readers import ReaderScores, against_reader, readings_of
+from foldwise.evaluation.sample_size import WIDTHS, Needed, groups_needed, growth
 from foldwise.evaluation.scorecard import Scorecard, Scores
-from foldwise.evaluation.scoring import Judge
-from foldwise.evaluation.subgroups import subgroup_table
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.subgroups import RATES, Contrast, contrasts, subgroup_table
+from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.options.common import ScoreOptions
 from foldwise.splitters.folds import Folds
-from foldwise.stats.draws import Draws
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.ratios import difference
+from foldwise.stats.intervals import Draws, Estimate, difference
 from foldwise.stats.reliability import chance_error, of_values
 from foldwise.targets.contract import Rule
 from foldwise.targets.predictions import Predictions
@@ -43,11 +39,11 @@ def check_scoring(dataset: Dataset, options: ScoreOptions) -> None:
         raise FoldwiseError(f"--interval-width {options.interval_width:g} is no width. Give one such as 0.08.")
 
 
-def without_readers(surveyed: Survey, options: ScoreOptions) -> Survey:
+def without_readers(embedded: EmbeddedDataset, options: ScoreOptions) -> EmbeddedDataset:
     """For the audit: a reader's answer is meant to predict the label, and is no shortcut."""
-    dataset = surveyed.dataset
+    dataset = embedded.dataset
     named = [it.name for it in readings_of(dataset, options.readers, dataset.target)]
-    return replace(surveyed, dataset=replace(dataset, columns=dataset.columns.drop(columns=named)))
+    return replace(embedded, dataset=replace(dataset, columns=dataset.columns.drop(columns=named)))
 
 
 @dataclass(frozen=True)
@@ -61,15 +57,15 @@ class Lessons:
 
 def appraise(
     card: Scorecard,
-    judge: Judge,
+    scorer: Scorer,
     tested: Predictions,
     dataset: Dataset,
     rule: Rule,
     options: ScoreOptions,
     lessons: Lessons | None = None,
 ) -> Scorecard:
-    target, tested, apart = judge.target, tested.counted, bool(judge.sources)
-    draws = Draws.of(tested.units, cross_validated=judge.cross_validated, seed=judge.seed)
+    target, tested, apart = scorer.target, tested.counted, bool(scorer.sources)
+    draws = Draws.of(tested.units, cross_validated=scorer.cross_validated, seed=scorer.seed)
     ask = partial(questions_of, target, positive=rule.policy.positive)
     questions, thresholds = ask(tested), kept_thresholds(target, rule, tested)
     uses = {
@@ -98,7 +94,7 @@ def appraise(
             for column, values in card.subgroups.items()
         },
     )
-    card = replace(card, groups_needed=_needed(judge, card, tested, questions, draws, options.interval_width))
+    card = replace(card, groups_needed=_needed(scorer, card, tested, questions, draws, options.interval_width))
     if "calibration_error" in target.metrics:
         card = replace(card, perfect_calibration_error=chance_error(tested.probabilities, tested.truth, tested.units))
     if target.kind == "values":
@@ -107,7 +103,7 @@ def appraise(
     if lessons is None:
         return card
     rounds = lessons.folds.rounds()
-    curve = growth(target, lessons.features, tested, dataset.truth, lessons.units, rounds, draws, judge.seed)
+    curve = growth(target, lessons.features, tested, dataset.truth, lessons.units, rounds, draws, scorer.seed)
     return replace(card, learning_curve=curve)
 
 
@@ -140,9 +136,9 @@ def _as_elsewhere(reader: ReaderScores, scores: Scores, uses: dict[str, Use]) ->
 
 
 def _needed(
-    judge: Judge, card: Scorecard, tested: Predictions, questions: list[Question], draws: Draws, asked: float | None
+    scorer: Scorer, card: Scorecard, tested: Predictions, questions: list[Question], draws: Draws, asked: float | None
 ) -> dict[str, Needed]:
-    target, apart = judge.target, bool(judge.sources)
+    target, apart = scorer.target, bool(scorer.sources)
     first, found = target.headline[0], {}
     if (headline := card.scores.metrics[first]).value is None:
         return {}

@@ -7,14 +7,22 @@ from functools import partial
 import numpy as np
 
 from foldwise.arrays import Floats
-from foldwise.stats import curves
 from foldwise.stats.calibration import logistic
-from foldwise.stats.draws import Curve, Draws
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.metrics import average_precision, calibration_gaps, mean_of_defined, rates
-from foldwise.stats.ratios import likelihood_ratios
+from foldwise.stats.intervals import Curve, Draws, Estimate, Signed, likelihood_ratios
+from foldwise.stats.metrics import (
+    FALSE_RATES,
+    RECALLS,
+    THRESHOLDS,
+    average_precision,
+    calibration_gaps,
+    clinical_rates,
+    mean_of_defined,
+    net_benefit,
+    precision_at_recalls,
+    rates,
+    roc_within,
+)
 from foldwise.stats.reliability import ChanceError, Reliability, chance_error, log_odds, of_probabilities
-from foldwise.stats.scales import Signed
 from foldwise.targets.contract import Rule, Target
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
@@ -65,16 +73,16 @@ def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apar
     draws, present, called, stated = draws.take(question.at), question.present, question.called, question.probabilities
 
     def measure(own: Question, weights: Floats) -> dict[str, Floats]:
-        found = decision_rates(own, weights) | curves.clinical_rates(own.present, own.called, weights)
+        found = decision_rates(own, weights) | clinical_rates(own.present, own.called, weights)
         if "average_precision" not in known:
             found["average_precision"] = average_precision(own.present, own.probabilities, weights)
         return found if "auc" in known else found | {"auc": own.auc(weights)}
 
     measured = over_sources(measure, question, draws.weights, apart=apart)
     metrics = {name: draws.estimate(it, partial(question.scale, name)) for name, it in measured.items()} | known
-    roc = curves.roc_within(question.folds, present, question.scores, draws.weights)
-    benefit = curves.net_benefit(present, stated, draws.weights)
-    everyone = curves.net_benefit(present, np.ones(len(present)), draws.weights)
+    roc = roc_within(question.folds, present, question.scores, draws.weights)
+    benefit = net_benefit(present, stated, draws.weights)
+    everyone = net_benefit(present, np.ones(len(present)), draws.weights)
     step = question.scale("sensitivity").per_unit / len(present)  # one more patient who has it
     both, labels = np.column_stack([1 - stated, stated]), present.astype(np.int64)
     cells = {"true_positives": present & called, "false_positives": ~present & called}
@@ -84,10 +92,10 @@ def use_of(question: Question, draws: Draws, known: dict[str, Estimate], *, apar
         float(present.mean()),
         None,
         metrics | likelihood_ratios(metrics["sensitivity"], metrics["specificity"]),
-        draws.curve(curves.FALSE_RATES, roc, question.scale("sensitivity")),
-        {"recall": curves.RECALLS.tolist(), "precision": curves.precision_at_recalls(present, stated).tolist()},
-        draws.curve(curves.THRESHOLDS, benefit, Signed(step, most=1)),
-        draws.curve(curves.THRESHOLDS, benefit - everyone * (everyone[0] > 0), Signed(step, most=1)),
+        draws.curve(FALSE_RATES, roc, question.scale("sensitivity")),
+        {"recall": RECALLS.tolist(), "precision": precision_at_recalls(present, stated).tolist()},
+        draws.curve(THRESHOLDS, benefit, Signed(step, most=1)),
+        draws.curve(THRESHOLDS, benefit - everyone * (everyone[0] > 0), Signed(step, most=1)),
         of_probabilities(present, stated, draws),
         float(stated.max()),
         np.histogram(stated, SPREAD_BINS, (0, stated.max() or 1))[0].tolist(),

@@ -10,17 +10,17 @@ import pandas as pd
 
 from foldwise.arrays import Array, Flags
 from foldwise.checks.duplicates import Duplicates, merge_units
-from foldwise.checks.survey import Survey
-from foldwise.corrections.applying import Corrections
 from foldwise.corrections.quality import Agreement, LabelError, agreements, estimate_label_error, reviewers_of
+from foldwise.corrections.settling import Corrections
 from foldwise.data.dataset import Dataset
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.earlier_folds import Places, reuse_folds
-from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.jobs.result import open_result
 from foldwise.options.split import SplitOptions
 from foldwise.splitters.folds import Folds
-from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import Estimate
 from foldwise.targets.predictions import Predictions
 
 Metrics = dict[str, Estimate]
@@ -34,7 +34,7 @@ class FirstPass:
     dataset: Dataset
     folds: Folds
     tested: Predictions
-    judge: Judge
+    scorer: Scorer
     units: dict[str, int]
 
 
@@ -58,7 +58,7 @@ class Reviewed:
 
 
 @dataclass(frozen=True)
-class Review:
+class ReviewComparison:
     summary: Reviewed
     names: tuple[str, ...]  # of the reviewers
     changes: pd.DataFrame
@@ -76,15 +76,15 @@ def split_of_reviewed_run(file: Path, asked: SplitOptions) -> SplitOptions:
     return asked
 
 
-def with_judged_pairs(surveyed: Survey, corrections: Corrections) -> Survey:
-    dataset, found = surveyed.dataset, surveyed.duplicates
+def with_judged_pairs(embedded: EmbeddedDataset, corrections: Corrections) -> EmbeddedDataset:
+    dataset, found = embedded.dataset, embedded.duplicates
     row = {name: at for at, name in enumerate(dataset.ids)}
     judged = corrections.having("same", "different").items()
     is_same = {
         tuple(sorted(map(row.__getitem__, item))): it.result == "same" for item, it in judged if set(item) <= row.keys()
     }
     if not is_same:
-        return surveyed
+        return embedded
     pairs: dict[tuple[int, ...], tuple[float, str]] = {
         (a, b): (score, kind) for a, b, score, kind in zip(found.a, found.b, found.score, found.kind, strict=True)
     }
@@ -97,25 +97,27 @@ def with_judged_pairs(surveyed: Survey, corrections: Corrections) -> Survey:
     ends, told = np.array(list(pairs), dtype=np.int64).reshape(-1, 2), list(pairs.values())
     scores, kinds = np.array([it for it, _ in told]), np.array([it for _, it in told], dtype=str)
     duplicates = Duplicates(ends[:, 0], ends[:, 1], scores, kinds, found.held_back)
-    return replace(surveyed, duplicates=duplicates, units=merge_units(len(dataset), dataset.groups, duplicates))
+    return replace(embedded, duplicates=duplicates, units=merge_units(len(dataset), dataset.groups, duplicates))
 
 
-def same_folds(first: FirstPass, surveyed: Survey) -> Folds:
+def same_folds(first: FirstPass, embedded: EmbeddedDataset) -> Folds:
     """Only what now has a copy in another fold moves."""
-    rows = _first_rows(first, surveyed.dataset)
+    rows = _first_rows(first, embedded.dataset)
     known = np.flatnonzero(rows >= 0)
     places = Places(known, first.folds.names[rows[known]].astype(str), known)
-    return replace(first.folds, names=reuse_folds(places, surveyed.labels, surveyed.units).names)
+    return replace(first.folds, names=reuse_folds(places, embedded.labels, embedded.units).names)
 
 
-def compare_with_first(first: FirstPass, dataset: Dataset, folds: Folds, tested: Predictions, judge: Judge) -> Review:
+def compare_with_first(
+    first: FirstPass, dataset: Dataset, folds: Folds, tested: Predictions, scorer: Scorer
+) -> ReviewComparison:
     corrections, old, rows = first.corrections, first.dataset, _first_rows(first, dataset)
     new_truth = old.target.encode(list(map(corrections.label_of, old.ids, old.labels or ())))
     before = first.tested.counted
     after, is_kept = replace(before, truth=new_truth[before.rows]), np.isin(before.rows, rows)
     reverted = None
     if dataset.target == old.target and (rows >= 0).all():
-        reverted = judge.scores(replace(tested, truth=old.truth[rows[tested.rows]]).counted).metrics
+        reverted = scorer.scores(replace(tested, truth=old.truth[rows[tested.rows]]).counted).metrics
     of_samples = [it for item, it in corrections.outcomes.items() if len(item) == 1]
     names = tuple(reviewers_of(corrections))
     summary = Reviewed(
@@ -126,14 +128,14 @@ def compare_with_first(first: FirstPass, dataset: Dataset, folds: Folds, tested:
         sum(not it.is_blind for it in corrections.having("relabelled", "excluded").values()),
         int(np.where(is_kept, _is_nearer(old, before, after.truth), old.target.errors(before) > 0).sum()),
         int((folds.names != first.folds.names[rows])[rows >= 0].sum()) * (not folds.titles),
-        first.judge.scores(before).metrics,
-        first.judge.scores(after.take(is_kept)).metrics,
+        first.scorer.scores(before).metrics,
+        first.scorer.scores(after.take(is_kept)).metrics,
         reverted,
         estimate_label_error(corrections, len(old)),
-        tuple(agreements(corrections, old.target, first.units, judge.seed)),
+        tuple(agreements(corrections, old.target, first.units, scorer.seed)),
         corrections.digest,
     )
-    return Review(summary, names, _changes_table(corrections, old))
+    return ReviewComparison(summary, names, _changes_table(corrections, old))
 
 
 def _first_rows(first: FirstPass, dataset: Dataset) -> Array:

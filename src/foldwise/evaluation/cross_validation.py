@@ -10,12 +10,12 @@ from foldwise.arrays import Array, Ints
 from foldwise.cases.pooling import Pool
 from foldwise.embeddings.blocks import LAYOUT, WINDOW
 from foldwise.errors import FoldwiseError
-from foldwise.evaluation.closer_look import CloserLook, Looker
+from foldwise.evaluation.zoom import Zoom, ZoomedBlocks
 from foldwise.jobs.progress import progress
-from foldwise.jobs.stored import Stages, State
+from foldwise.jobs.tensors import Stages, State
 from foldwise.jobs.workers import spread
+from foldwise.models.attribution import with_leaders
 from foldwise.models.contract import Inputs, Learner, TrainingPart
-from foldwise.models.leading import with_leaders
 from foldwise.models.predictor import FINAL, Predictor, Record, train_predictor
 from foldwise.splitters.folds import Folds, Round
 from foldwise.targets.contract import Target
@@ -34,8 +34,8 @@ class Task:
     units: Ints
     policy: Policy = field(default_factory=Policy)
     pools: tuple[Pool, ...] | None = None  # of the blocks of cases
-    looker: Looker | None = None
-    looks: Mapping[bytes, CloserLook] = field(default_factory=dict)  # by the training rows that chose each
+    zoom: Zoom | None = None
+    looks: Mapping[bytes, ZoomedBlocks] = field(default_factory=dict)  # by the training rows that chose each
     # Training rows whose own labels leave out other views or regions have another task.
     variant_for: "Callable[[Ints], Task | None] | None" = None
     variants: "Mapping[bytes, Task]" = field(default_factory=dict)
@@ -66,11 +66,11 @@ class Task:
             others = [(it, self.variant_for(it.train)) for it in splits]
             variants = {it.train.tobytes(): other.ready_for([it]) for it, other in others if other}
             return replace(self, variant_for=None, variants=variants).ready_for(it for it, other in others if not other)
-        if not self.looker or LAYOUT not in self.learners:
-            return replace(self, looker=None)
+        if not self.zoom or LAYOUT not in self.learners:
+            return replace(self, zoom=None)
         parts = (self._part(it.name, it.train) for it in splits if self.can_learn(it.train))
-        looks = {it.rows.tobytes(): look for it in parts if (look := self.looker.look(self.inputs[LAYOUT], it))}
-        return replace(self, looker=None, looks=looks)
+        looks = {it.rows.tobytes(): look for it in parts if (look := self.zoom.look(self.inputs[LAYOUT], it))}
+        return replace(self, zoom=None, looks=looks)
 
     def train(self, name: str, rows: Ints, validation: Ints | None = None) -> Predictor:
         if not self.can_learn(rows):

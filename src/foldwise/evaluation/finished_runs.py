@@ -12,9 +12,9 @@ from foldwise.arrays import Array, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.comparison import Arm, Comparison, Difference, headline_scores
 from foldwise.evaluation.earlier_folds import joined_units, match_ids
-from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.scoring import Scorer
 from foldwise.jobs.result import Result, open_result
-from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import Estimate
 from foldwise.targets import TARGETS
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
@@ -159,8 +159,8 @@ def _relabelled(first: Finished, other: Finished) -> int:
 def _compare(runs: Sequence[Finished], truth: Array, seed: int) -> Comparison:
     first = runs[0]
     sources = tuple(map(str, range(first.tested.folds.max() + 1))) if first.holds_out_sources else ()
-    judge = Judge(first.target, any(it.tested.folds.any() for it in runs), seed, sources)
+    scorer = Scorer(first.target, any(it.tested.folds.any() for it in runs), seed, sources)
     each = {it.title: replace(it.tested, truth=truth) for it in runs}
-    arms = [Arm(title, None, headline_scores(judge, it), {}, it, {}) for title, it in each.items()]
-    pairs = [Difference(a, b, headline_scores(judge, a.predictions, b.predictions)) for a, b in combinations(arms, 2)]
+    arms = [Arm(title, None, headline_scores(scorer, it), {}, it, {}) for title, it in each.items()]
+    pairs = [Difference(a, b, headline_scores(scorer, a.predictions, b.predictions)) for a, b in combinations(arms, 2)]
     return Comparison(first.target, arms, pairs)

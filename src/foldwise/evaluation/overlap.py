@@ -11,12 +11,12 @@ import numpy as np
 from foldwise.arrays import Ints
 from foldwise.data.dataset import Clue, Dataset
 from foldwise.data.linking import patient_key
-from foldwise.embeddings.embedding import Embedding
+from foldwise.embeddings.contract import Embedding
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
+from foldwise.jobs.files import write_json
 from foldwise.jobs.formats import FORMAT, read_versioned
 from foldwise.jobs.result import open_result
-from foldwise.jobs.tables import write_json
 from foldwise.models.fingerprints import FOUND_AS
 from foldwise.models.model import Model
 from foldwise.splitters.folds import Folds

@@ -1,28 +1,113 @@
-"""The model against readers, on the samples that both answered."""
+"""The model against readers, whose answers are a table's columns."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Array, Flags, Floats
+from foldwise.data.columns.schema import Column
+from foldwise.data.dataset import ROWS, Dataset
 from foldwise.data.labels import spelling_key
+from foldwise.data.names import listed
+from foldwise.data.scales import usual_ranks
+from foldwise.errors import FoldwiseError
 from foldwise.evaluation.clinical_use import decision_rates, over_sources
-from foldwise.evaluation.gaps import RATES, mean_scale, subset
-from foldwise.evaluation.readings import Reading
-from foldwise.stats.draws import Draws
-from foldwise.stats.estimate import Estimate
+from foldwise.evaluation.subgroups import RATES, mean_scale, subset
+from foldwise.splitters.columns import find_column
+from foldwise.stats.intervals import Draws, Estimate, Scale, Signed
 from foldwise.stats.metrics import auc, mean_of_defined
-from foldwise.stats.scales import Scale, Signed
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
+
+REVERSED = "reversed"
+NO_FINDING = {"no finding", "no findings", "none", "normal"}
 
 OF_CALLS = ("kappa", "balanced_accuracy", "mae", "rmse", "r2", "accuracy", "within_one")  # the first that applies leads
 MOST_LEVELS = 12
 
 Measured = dict[str, tuple[Floats, Callable[[], Scale]]]
+
+
+@dataclass(frozen=True)
+class ReaderAnswers:
+    """Every array covers the data set. One of `calls` and `ratings` is given."""
+
+    name: str
+    known: Flags
+    calls: Array | None = None  # in the form of the truth
+    ratings: Floats | None = None
+    order: tuple[str, ...] = ()  # the ratings' words, lowest first
+
+
+def readings_of(dataset: Dataset, asked: Sequence[str], target: Target) -> list[ReaderAnswers]:
+    """Each of `asked` is a column, "column:lowest/…/highest" or "column:reversed"."""
+    headings, found = {str(it).strip().casefold() for it in dataset.columns}, []
+    for it in asked:
+        name, _, order = (it, "", "") if it.casefold() in headings or ":" not in it else it.rpartition(":")
+        cells = find_column(dataset.columns, name, "--readers")
+        found.append(_reading(dataset.schema[str(cells.name)], cells, order.strip(), target))
+    return found
+
+
+def _reading(column: Column, text: pd.Series, order: str, target: Target) -> ReaderAnswers:
+    name, keys, named = str(text.name), text.map(spelling_key), {spelling_key(it): it for it in target.names}
+    given = [spelling_key(it) for it in order.split("/")] if order not in ("", REVERSED) else []
+    if not given:
+        column.check(text)
+    # A label may be spelt like a gap, and "none" is an answer only where it is a label or a grade.
+    is_none = (keys == "none") & (column.kind == "category" and target.kind != "findings" and "mild" not in set(keys))
+    known = (keys.isin(given) if given else (column.values(text).notna() & ~is_none) | keys.isin(named)).to_numpy()
+    if not known.any():
+        raise FoldwiseError(f'--readers: "{name}" has no answer{" on that scale" * bool(given)}. Give another column.')
+    numbers = (replace(column, kind="amount") if column.kind == "category" else column).numbers(text)
+    if target.kind == "values":
+        if (odd := known & (np.isnan(numbers) | bool(column.scale))).any():
+            raise _unreadable(name, text[odd], "Give numbers, and leave the rest blank.")
+        return ReaderAnswers(name, known, calls=numbers)
+    is_own_scale = order == REVERSED or (target.kind == "grades" and given and set(given) != set(named))
+    if not is_own_scale and (calls := _calls(text, known, named, target)) is not None:
+        return ReaderAnswers(name, known, calls=calls)
+    if not given and np.isfinite(numbers[known]).all():
+        ratings, shown = numbers, column.values(text).to_numpy()
+        firsts = shown[known][np.unique(numbers[known], return_index=True)[1]]
+        words = [it if isinstance(it, str) else f"{it:g}" for it in firsts]
+    else:
+        # The images of one case may have been rated apart. The highest rating stands for the case.
+        each = text[known].str.split(ROWS).explode()
+        ranks = {it: rank for rank, it in enumerate(given)} or usual_ranks(set(each.map(spelling_key)))
+        if ranks is None:
+            remedy = f'Use the labels\' words, or give the order, lowest first, as in --readers "{name}:low/mid/high".'
+            odd = known & (np.isnan(numbers) & ~keys.isin(named)).to_numpy()
+            raise _unreadable(
+                name, text[odd if odd.any() else known], f"{remedy} Cells that it does not name are left out."
+            )
+        placed = each.map(spelling_key).map(ranks).astype(float)
+        ratings = placed.groupby(level=0).max().reindex(text.index).to_numpy()
+        words = [each[placed.to_numpy() == it].iloc[0] for it in np.unique(ratings[known])]
+    sign = -1 if order == REVERSED else 1
+    return ReaderAnswers(name, known, ratings=sign * ratings, order=tuple(words[::sign]))
+
+
+def _calls(text: pd.Series, known: Flags, named: dict[str, str], target: Target) -> Array | None:
+    several, labels = target.kind == "findings", []
+    for cell in text.where(known, target.names[0]):
+        is_whole = not several or spelling_key(cell) in named
+        said = [spelling_key(it) for it in ([cell] if is_whole else re.split(r"[|;,]", cell))]
+        said = [it for it in said if it in named or not (several and it in NO_FINDING)]
+        if not named.keys() >= set(said):
+            return None
+        labels.append("|".join(named[it] for it in said))
+    return target.encode(labels)
+
+
+def _unreadable(name: str, cells: pd.Series, remedy: str) -> FoldwiseError:
+    shown = listed(sorted(set(cells)), 8)
+    return FoldwiseError(f'--readers: "{name}" holds {shown}, which cannot be set against the labels. {remedy}')
 
 
 @dataclass(frozen=True)
@@ -50,7 +135,7 @@ class ReaderScores:
 
 
 def against_reader(
-    reading: Reading,
+    reading: ReaderAnswers,
     target: Target,
     tested: Predictions,
     ask: Callable[[Predictions], list[Question]],
@@ -82,12 +167,12 @@ def against_reader(
     )
 
 
-def _is_short(reading: Reading) -> bool:
+def _is_short(reading: ReaderAnswers) -> bool:
     return len(reading.order) <= MOST_LEVELS
 
 
 def _rated(
-    reading: Reading, ratings: Floats, questions: list[Question], target: Target, apart: bool
+    reading: ReaderAnswers, ratings: Floats, questions: list[Question], target: Target, apart: bool
 ) -> tuple[list[Question], list[Question]]:
     """The questions that one scale speaks to, as the model and the reader answer them.
 
@@ -139,7 +224,7 @@ def _paired(name: str, reader: Measured, model: Measured, draws: Draws) -> Paire
     return Paired(alone, draws.estimate(ours, our_scale), difference)
 
 
-def _points(question: Question, reading: Reading) -> list[Point]:
+def _points(question: Question, reading: ReaderAnswers) -> list[Point]:
     def point(level: str, called: np.ndarray) -> Point:
         return Point(level, float(called[question.present].mean()), float(1 - called[~question.present].mean()))
 

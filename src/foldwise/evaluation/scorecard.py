@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from foldwise.evaluation.clinical_use import Use
-from foldwise.evaluation.enough import Growth, Needed
-from foldwise.evaluation.gaps import Contrast
 from foldwise.evaluation.readers import ReaderScores
-from foldwise.stats.estimate import Estimate
+from foldwise.evaluation.sample_size import Growth, Needed
+from foldwise.evaluation.subgroups import Contrast
+from foldwise.stats.intervals import Estimate
 from foldwise.stats.reliability import ChanceError, Reliability
 
 

@@ -9,19 +9,17 @@ import pandas as pd
 
 from foldwise.arrays import Array, Floats
 from foldwise.data.dataset import Dataset
-from foldwise.evaluation.gaps import subset
 from foldwise.evaluation.scorecard import Candidates, Clinic, Scorecard, Scores
-from foldwise.evaluation.subgroups import subgroup_table
+from foldwise.evaluation.subgroups import subgroup_table, subset
 from foldwise.models.predictor import Predictor
 from foldwise.splitters.folds import Folds
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.intervals import effective_units
+from foldwise.stats.intervals import Estimate, effective_units
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 
 
 @dataclass(frozen=True)
-class Judge:
+class Scorer:
     """Scores any part of one evaluation in the same way."""
 
     target: Target
@@ -30,7 +28,7 @@ class Judge:
     sources: tuple[str, ...] = ()  # where each fold is one, every metric is a mean over the folds
 
     @classmethod
-    def of(cls, target: Target, folds: Folds, seed: int) -> "Judge":
+    def of(cls, target: Target, folds: Folds, seed: int) -> "Scorer":
         return cls(target, not folds.is_holdout, seed, tuple(folds.titles.values()))
 
     def estimate(self, tested: Predictions, less: Predictions | None = None) -> dict[str, Estimate]:

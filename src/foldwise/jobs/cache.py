@@ -4,17 +4,22 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from platformdirs import user_cache_path
+from safetensors.numpy import load, save
 
+from foldwise.arrays import Array
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import OWNER_ONLY
+from foldwise.jobs.formats import VERSION
 from foldwise.jobs.progress import say
+from foldwise.stats.projection import blocks
 
 SECONDS_TO_WAIT_FOR_ANOTHER_RUN = 120
 CHECKED = "checked:"  # keeps these entries apart from those of versions that store no checksum
@@ -24,6 +29,8 @@ DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 Answer = TypeVar("Answer")
 _features_folder: ContextVar[Path | None] = ContextVar("features_folder", default=None)
+
+CACHE_VERSION = 1  # raise it when any remembered work gives another answer
 
 
 def cache_folder(part: str = "") -> Path:
@@ -116,3 +123,18 @@ def open_cache() -> Iterator[Cache]:
             f"{path}: the feature cache cannot be used ({error}). Free some space, delete the file, or move the "
             "cache with FOLDWISE_CACHE; then run the same command again."
         ) from error
+
+
+def remembered(name: str, inputs: Iterable[Array], work: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
+    """`inputs` are all that decides the work's answer."""
+    digest = hashlib.sha256()
+    for values in inputs:
+        digest.update(f"{values.dtype} {values.shape}".encode())
+        for some in blocks(len(values)):
+            digest.update(np.ascontiguousarray(values[some]).data)
+    key = key_of(name, VERSION, CACHE_VERSION, digest.hexdigest())
+    with open_cache() as cache:
+        if (entry := cache.get(key)) is None:
+            entry = save({name: np.ascontiguousarray(it) for name, it in work().items()})
+            cache.put([(key, entry)])
+    return load(entry)

@@ -1,13 +1,21 @@
-"""Writing a file whole or not at all, and telling whether it has changed."""
+"""Writing files, tables and summaries whole or not at all, and telling whether a file has changed."""
 
 import hashlib
+import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 OWNER_ONLY = 0o600
+
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
+NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 @contextmanager
@@ -43,3 +51,38 @@ def checksums(folder: Path) -> dict[str, str]:
     """Of every file under `folder`, by its relative path."""
     found = {path.relative_to(folder).as_posix(): checksum(path) for path in sorted(folder.rglob("*"))}
     return {name: it for name, it in found.items() if it}
+
+
+def as_text(cell: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if FORMULA.match(cell) and not NUMBER.fullmatch(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def csv_text(table: pd.DataFrame, *, header: bool = True) -> str:
+    safe = table.rename(columns=as_text)
+    for name, column in safe.items():
+        if pd.api.types.is_bool_dtype(column):
+            safe[name] = column.map({True: "true", False: "false"})
+        elif not pd.api.types.is_numeric_dtype(column):
+            safe[name] = column.map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
+    return safe.to_csv(index=False, header=header, lineterminator="\n")
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    text = csv_text(table)
+    with atomic(path) as scratch:
+        # Excel needs a byte-order mark to read UTF-8; plain ASCII is kinder to other readers without one.
+        scratch.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """A table that `write_csv` wrote, as text."""
+    return pd.read_csv(path, dtype=str, keep_default_na=False, encoding="utf-8-sig").map(from_text)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")

@@ -20,7 +20,7 @@ from foldwise.jobs.ledger import Ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.ray_cluster import cluster
 from foldwise.jobs.result import Result, open_result
-from foldwise.jobs.stored import Stages
+from foldwise.jobs.tensors import Stages
 from foldwise.options.verbs import JobRequest
 from foldwise.words import counted
 

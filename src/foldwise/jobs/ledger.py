@@ -25,7 +25,7 @@ SET_ASIDE = "earlier-result"
 
 
 @dataclass(frozen=True)
-class Record:
+class LedgerRecord:
     key: str = ""  # of the request whose result this is
     files: dict[str, str] = field(default_factory=dict)  # each file's checksum
     folders: list[str] = field(default_factory=list)
@@ -39,9 +39,9 @@ class Ledger:
     def __init__(self, folder: Path, path: Path, inputs: Inputs) -> None:
         self.folder, self._path, self._inputs = folder, path, inputs
         try:
-            self.record = Record(**upgrade_record(json.loads(path.read_text(encoding="utf-8")), folder, path))
+            self.record = LedgerRecord(**upgrade_record(json.loads(path.read_text(encoding="utf-8")), folder, path))
         except (FileNotFoundError, ValueError, KeyError, TypeError):
-            self.record = Record()  # with no readable record, nothing is ours
+            self.record = LedgerRecord()  # with no readable record, nothing is ours
 
     @classmethod
     def beside(cls, path: Path, inputs: Inputs) -> "Ledger":
@@ -92,7 +92,7 @@ class Ledger:
         folders = [it.relative_to(staging).as_posix() for it in staging.rglob("*") if it.is_dir()]
         self.require_room(new, {*leaving, *(new.keys() - self.differing(new))})
         self._clear(sorted(self.record.files, key=lambda name: name != last), folders)
-        self.record = Record(key, new, folders)
+        self.record = LedgerRecord(key, new, folders)
         write_text(self._path, json.dumps(asdict(self.record)))
         for name in folders:
             (self.folder / name).mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,7 @@ from typing import Any
 from foldwise.jobs.files import checksum
 from foldwise.jobs.formats import FORMAT
 from foldwise.jobs.retired import JOINED
-from foldwise.jobs.stored import State
+from foldwise.jobs.tensors import State
 
 
 def _as_blend(state: State) -> State:

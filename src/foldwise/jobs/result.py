@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from foldwise.errors import FoldwiseError
+from foldwise.jobs.files import read_csv
 from foldwise.jobs.formats import read_versioned
-from foldwise.jobs.tables import read_csv
-from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import Estimate
 
 NUMBERS = ("label_doubt", "rarity", "score", "truth", "value", "low", "high", "epoch")
 MEASURED = ("label", "predicted", "guess", "suggested")  # numbers only where the target is a measurement

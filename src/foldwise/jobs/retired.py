@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Nodes
-from foldwise.stats.kernels import distances, rbf
-from foldwise.stats.projection import blocks
+from foldwise.stats.projection import blocks, distances, rbf
 from foldwise.stats.quadratic import CLIP, standardised
-from foldwise.stats.table_ridge import Scaling
+from foldwise.stats.table_ridge import ColumnScaling
 from foldwise.words import tr
 
 LEVELS = np.sinh(np.linspace(-1.9, 1.9, 16)).astype(np.float32) * np.float32(1.15)
@@ -89,7 +88,7 @@ class JointHead:
     """Each clinical column changes what the image means. Its block is the image's features, and then the columns."""
 
     image: KernelRidge  # for each output: a score, and how each column changes it
-    scaling: Scaling
+    scaling: ColumnScaling
     lines: Floats  # (columns, outputs)
 
     def scores(self, block: Array) -> Floats:
@@ -113,7 +112,7 @@ class JointHead:
 
 
 def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> JointHead:
-    scaling, lines = Scaling(tensors.pop("centre"), tensors.pop("inverse")), tensors.pop("lines")
+    scaling, lines = ColumnScaling(tensors.pop("centre"), tensors.pop("inverse")), tensors.pop("lines")
     return JointHead(KernelRidge.from_state(settings["image"], tensors), scaling, lines)
 
 

@@ -3,30 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.embeddings.blocks import block_read_by
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.jobs.stored import State, prefixed, under
+from foldwise.graphs import Graph
+from foldwise.jobs.tensors import State, prefixed, under
 from foldwise.models.contract import Fit, Head, Inputs, Learner, TrainingPart
-from foldwise.models.ruler import RULER, Ruler, find_ruler
-
-# Each kind's module has a `load_head`, and is imported only when a model needs it.
-HEADS = {
-    it: f"models.{it}"
-    for it in ("ridge", "layout", "tally", "attention", "tuned", "network", "table", "instances", "gaps")
-} | {"joint": "jobs.retired"}
+from foldwise.models.heads import load_head
+from foldwise.models.scale_covariate import RULER, ScaleCovariate, find_scale_covariate
 
 
 @dataclass(frozen=True)
 class Blend:
     heads: dict[str, Head]  # by the block that each reads
     weights: dict[str, float]
-    ruler: Ruler | None = None
+    ruler: ScaleCovariate | None = None
 
     def scores(self, inputs: Inputs, rows: Ints | slice = slice(None)) -> Floats:
         each = [self.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in self.heads.items()]
@@ -49,18 +43,15 @@ class Blend:
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array], device: str) -> "Blend":
-        heads = {
-            name: import_module(f"foldwise.{HEADS[it['kind']]}").load_head(it, under(name, tensors), device)
-            for name, it in settings["heads"].items()
-        }
-        ruler = Ruler.from_state(settings[RULER], under(RULER, tensors)) if RULER in settings else None
+        heads = {name: load_head(it, under(name, tensors), device) for name, it in settings["heads"].items()}
+        ruler = ScaleCovariate.from_state(settings[RULER], under(RULER, tensors)) if RULER in settings else None
         return cls(heads, settings["weights"], ruler)
 
 
 def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
     """The blend, and the first head's fit with the blend's held-out scores and choices in place of its own."""
     inputs = {it: inputs[it] for it in map(block_read_by, learners)}
-    if not (ruler := find_ruler(inputs, part)):
+    if not (ruler := find_scale_covariate(inputs, part)):
         return _fit_heads(learners, inputs, part)
     blend, fit = _fit_heads(learners, inputs, ruler.ratios(inputs, part)[1])
     ruler, fit = ruler.fitted(fit, inputs, part)

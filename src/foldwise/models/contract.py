@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints, Pixels
-from foldwise.embeddings.onnx_graph import Graph
-from foldwise.jobs.stored import State
+from foldwise.graphs import Graph
+from foldwise.jobs.tensors import State
 from foldwise.stats.aggregates import FEWEST_PATIENTS, rests_on_few
 from foldwise.targets.contract import Target
 

@@ -8,7 +8,7 @@ import numpy as np
 from foldwise.arrays import Array, Floats, Ints, Nodes
 from foldwise.checks.rarity import Rarity, robust_spread
 from foldwise.stats.density import Density
-from foldwise.stats.threshold import sensitivity_threshold
+from foldwise.stats.thresholds import sensitivity_threshold
 from foldwise.targets.predictions import Predictions
 from foldwise.words import listed, paragraph, tr
 

@@ -11,14 +11,13 @@ from safetensors import SafetensorError
 from foldwise.cases.reader import CaseReader
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.backbones import bundle_weights, reopen_backbone
-from foldwise.embeddings.contract import Pin
+from foldwise.embeddings.contract import BackboneConfig
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
-from foldwise.jobs.files import checksum, checksums
+from foldwise.jobs.files import checksum, checksums, write_json
 from foldwise.jobs.formats import FORMAT, read_versioned, versions
 from foldwise.jobs.migrations import has_checksums, upgrade_model
-from foldwise.jobs.stored import prefixed, read_tensors, under, write_tensors
-from foldwise.jobs.tables import write_json
+from foldwise.jobs.tensors import prefixed, read_tensors, under, write_tensors
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.model import Model
@@ -40,7 +39,7 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
     settings = {
         "format": FORMAT,
         "name": model.name,
-        "backbone": model.backbone.pin.to_json(),
+        "backbone": model.backbone.config.to_json(),
         "preprocessing": model.backbone.preprocessing.to_json(),
         "network_preprocessing": network.to_json() if network else None,
         "predictor": predictor,
@@ -123,7 +122,7 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
     reader = None
     if cases := settings.get("cases"):
         crops = cases["crops"] and (
-            Pin.from_json(cases["crops"]["backbone"]),
+            BackboneConfig.from_json(cases["crops"]["backbone"]),
             Preprocessing.from_json(cases["crops"]["preprocessing"]),
         )
         reader = CaseReader.from_json(cases, crops and reopen_backbone(crops[0], crops[1], backbone, device))
@@ -131,7 +130,7 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
     return Model(
         settings["name"],
         Predictor.from_state(settings["predictor"], under("heads", tensors), device),
-        reopen_backbone(Pin.from_json(settings["backbone"]), preprocessing, backbone, device),
+        reopen_backbone(BackboneConfig.from_json(settings["backbone"]), preprocessing, backbone, device),
         Preprocessing.from_json(network) if network else None,
         Familiarity.from_tensors(under("familiarity", tensors)),
         Fingerprints.from_tensors(held) if held else _find_fingerprints(folder, settings),

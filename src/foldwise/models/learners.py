@@ -5,18 +5,23 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from foldwise.checks.survey import Survey
+from foldwise.cases.pooling import Pool
+from foldwise.cases.reader import CaseReader
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
 from foldwise.embeddings.blocks import CHANNELS, LAYOUT, MAIN, PATCHES, TALLY, TUNED
+from foldwise.embeddings.contract import Backbone, Embedding
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
-from foldwise.models.attention import AttentionLearner
 from foldwise.models.contract import NETWORK, Learner
-from foldwise.models.layout import LayoutLearner
-from foldwise.models.ridge import RidgeLearner
-from foldwise.models.tally import TallyLearner
-from foldwise.models.tuned import TunedLearner
+from foldwise.models.heads.attention import AttentionLearner
+from foldwise.models.heads.counting import CountingLearner
+from foldwise.models.heads.fallback import FallbackLearner
+from foldwise.models.heads.fine_tuned import TunedLearner
+from foldwise.models.heads.multiple_instance import InstanceLearner
+from foldwise.models.heads.ridge import RidgeLearner
+from foldwise.models.heads.spatial import SpatialLearner
+from foldwise.models.heads.table import TableLearner
 from foldwise.options.training import TrainingOptions
 from foldwise.targets.contract import Target
 
@@ -55,28 +60,51 @@ class ModelChoice:
             )
         return None
 
-    def learners(self, surveyed: Survey, checkpoints: Path) -> dict[str, Learner]:
+    def learners(
+        self, backbone: Backbone, embedding: Embedding, target: Target, checkpoints: Path
+    ) -> dict[str, Learner]:
         if not self.is_probe:
             return {
                 NETWORK: self._networks().NetworkLearner(self.model, self.training, self.seed, self.device, checkpoints)
             }
         special: dict[str, Learner] = {
-            MAIN: RidgeLearner(self.seed, surveyed.embedding.versions),
-            CHANNELS: RidgeLearner(self.seed, surveyed.backbone.preprocessing.separate_channels, of_channels=True),
-            LAYOUT: LayoutLearner(self.seed),
+            MAIN: RidgeLearner(self.seed, embedding.versions),
+            CHANNELS: RidgeLearner(self.seed, backbone.preprocessing.separate_channels, of_channels=True),
+            LAYOUT: SpatialLearner(self.seed),
             PATCHES: AttentionLearner(self.seed),
             TUNED: TunedLearner(self.seed, self.device, checkpoints),
         }
-        learners = {it.name: special.get(it.name, RidgeLearner(self.seed)) for it in surveyed.backbone.encoders}
-        can_tally = LAYOUT in learners and surveyed.dataset.target.is_amount
-        return learners | {TALLY: TallyLearner(self.seed)} if can_tally else learners
+        learners = {it.name: special.get(it.name, RidgeLearner(self.seed)) for it in backbone.encoders}
+        can_tally = LAYOUT in learners and target.is_amount
+        return learners | {TALLY: CountingLearner(self.seed)} if can_tally else learners
 
     def _networks(self) -> Any:
         require_torch(f"--model {self.name}")
-        from foldwise.networks import learner
+        from foldwise.models.neural import end_to_end
 
-        return learner
+        return end_to_end
 
 
 def costly_last(learners: Mapping[str, Learner]) -> list[tuple[str, Learner]]:
     return sorted(learners.items(), key=lambda it: [it[0] == name for name in reversed(COSTLY)])
+
+
+def case_learners(
+    reader: CaseReader, of_images: Mapping[str, Learner], of_crops: Mapping[str, Learner], seed: int
+) -> dict[str, Learner]:
+    """`of_images` and `of_crops` are the learners that a single image or crop would get."""
+
+    def learner(pool: Pool) -> Learner:
+        if pool.how == "each":
+            return InstanceLearner(seed)
+        own = (of_images if pool.look == "image" else of_crops)[pool.block]
+        own, shape = (
+            (own, pool.shape) if pool.how == "mean" else (plain, (pool.width * (1 + len(reader.layout.views)),))
+        )
+        return FallbackLearner(own, RidgeLearner(seed, quick=True), shape) if pool.stand_in else own
+
+    plain = RidgeLearner(seed)
+    learners = {} if reader.layout.has_cases else dict(of_images)
+    known = (it for it in reader.pools if it.block in (of_images if it.look == "image" else of_crops))
+    learners |= {it.name: learner(it) for it in known if it.name != MAIN or len(reader.layout.views) < 2}
+    return learners | dict.fromkeys(reader.tables, TableLearner(seed))

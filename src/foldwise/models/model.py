@@ -6,19 +6,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Pixels
+from foldwise.cases.embedded import EmbeddedImages, embed_images, look_at_regions, with_crops
 from foldwise.cases.reader import CaseReader
-from foldwise.cases.seeing import Seen, embedded, look_at_regions, with_crops
 from foldwise.data import prepare
 from foldwise.data.dataset import Dataset, Source
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import MAIN, Blocks, block_names
 from foldwise.embeddings.contract import Backbone
+from foldwise.models.attribution import drops, shows_what_adds, with_leaders
 from foldwise.models.contract import NETWORK, Inputs
-from foldwise.models.explaining import drops, shows_what_adds
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
-from foldwise.models.leading import with_leaders
 from foldwise.models.predictor import Predictor
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
@@ -54,10 +53,10 @@ class Model:
     def layout(self) -> Layout:
         return self.reader.layout if self.reader else PLAIN
 
-    def see(self, images: Dataset) -> Seen:
+    def see(self, images: Dataset) -> EmbeddedImages:
         """Without the images that cannot be read."""
         images, cropper, closer = look_at_regions(images, self.backbone)
-        seen = embedded(images, self.backbone, self.network_preprocessing)
+        seen = embed_images(images, self.backbone, self.network_preprocessing)
         return with_crops(seen, cropper, closer, lambda _: self.reader.crop_backbone if self.reader else None)
 
     def answer(self, inputs: Inputs) -> Predictions:
@@ -90,7 +89,7 @@ class _Look:
 
     @property
     def window(self) -> tuple[float, ...]:
-        return self.backbone.pin.closer
+        return self.backbone.config.closer
 
     def pixels(self) -> Pixels:
         return self.views

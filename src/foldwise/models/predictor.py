@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Ints
-from foldwise.jobs.stored import State
+from foldwise.jobs.tensors import State
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import Inputs, Learner, TrainingPart
 from foldwise.stats.aggregates import FEWEST_PATIENTS, rests_on_few

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from foldwise.errors import FoldwiseError
-from foldwise.options.values import Listed
+from foldwise.options.request import Listed
 from foldwise.words import Language
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"

@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from foldwise.options.values import File, Listed, Tables
+from foldwise.options.request import File, Listed, Tables
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,6 @@
 from dataclasses import dataclass
 
-from foldwise.options.values import File, Listed
+from foldwise.options.request import File, Listed
 
 
 @dataclass(kw_only=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import (
@@ -16,13 +16,72 @@ from foldwise.options.common import (
     ScoreOptions,
     StoredModelOptions,
 )
-from foldwise.options.compare import CompareOptions
 from foldwise.options.data import CaseOptions, DataOptions, TableOptions
-from foldwise.options.request import Request
-from foldwise.options.review import CorrectionOptions, ReviewOptions
+from foldwise.options.request import File, Listed, Request, Tables
 from foldwise.options.split import FolderOptions, SplitOptions, TrialOptions
-from foldwise.options.study import StudyOptions
 from foldwise.options.training import DescribeOptions, TrainingOptions
+
+
+@dataclass(kw_only=True)
+class CompareOptions:
+    """What is compared."""
+
+    models: tuple[str, ...] | Any = ()
+    """Models to score on identical folds, such as probe,cancer-cnn."""
+    runs: Listed[Path] = Listed()
+    """Finished run folders to compare, paired on the cases that all of them tested."""
+    sizes: Listed[int] = Listed()
+    """Numbers of training samples for a learning curve, such as 100,200,400."""
+    model: str | Any = None
+    """The one model for --sizes or --splitters. The default is probe."""
+
+
+@dataclass(kw_only=True)
+class CorrectionOptions:
+    """A review's decisions."""
+
+    corrections: File = File()
+    """The file that `foldwise review` wrote. The report gives the score on the first labels beside the new one."""
+
+
+@dataclass(kw_only=True)
+class ReviewOptions:
+    """The app."""
+
+    port: int = 0
+    """The port on this machine. With 0, any free one is taken."""
+    browser: bool = True
+    """Open the app in your browser."""
+    data: Path | str | Any = None
+    """Where the images are now, if they have moved or an earlier foldwise made the run."""
+    labels: Tables = Tables()
+    """Where the table of labels is now, if it is not found."""
+    corrections: File = File()
+    """The file that keeps the decisions. The default is corrections.csv in the run's folder."""
+    encoding: str | None = None
+    """That file's text encoding, if a spreadsheet has saved it in another than UTF-8."""
+    backbone: str | Path | None = None
+    """The folder that holds the backbone's weights, on a machine with no network."""
+
+
+@dataclass(kw_only=True)
+class StudyOptions:
+    """The study's data and size. Its report states every reduction from the published protocol."""
+
+    data: File = File()
+    """One data set, or a folder of them. Without it, MNIST, Fashion-MNIST and CIFAR-10 are downloaded."""
+    sets: Listed[str] = Listed()
+    """Which of the study's data sets to use: mnist, fashion-mnist, cifar10, ham10000, malaria or lidc."""
+    scale: Literal["laptop", "full"] = "laptop"
+    """full is the published protocol. laptop cuts it to minutes."""
+    samples: int | None = None
+    """Use at most this many samples of each data set."""
+    epochs: int | None = None
+    """Train every network for this many epochs."""
+    draws: int | None = None
+    """The number of draws from each data set in dml-gmm-draws: 300 unless given."""
+    device: str = "auto"
+    """auto, cpu, cuda, cuda:N or mps."""
 
 
 @dataclass

@@ -6,40 +6,40 @@ from typing import Any
 
 from foldwise.data.names import folded
 from foldwise.evaluation.scorecard import Scorecard, Sources
-from foldwise.report.account import Account
+from foldwise.report.result import RunResult
 from foldwise.words import tr
 
 FEWEST_PATIENTS = 5
 OPTIONS_WITH_COLUMNS = ("subgroups", "balance")
 
 
-def named_columns(account: Account) -> set[str]:
+def named_columns(result: RunResult) -> set[str]:
     """Their folded headings. A subgroup may carry its bands, as in age:40,65."""
-    options = account.plan.options
+    options = result.plan.options
     named = [it for name in OPTIONS_WITH_COLUMNS for it in options.get(name) or ()]
     named += [
-        *(name for name, it in account.dataset.schema.items() if it.named),
+        *(name for name, it in result.dataset.schema.items() if it.named),
         *(it.partition(":")[0] for it in named),
     ]
     return set(map(folded, named))
 
 
-def publishable(account: Account) -> Account:
+def publishable(result: RunResult) -> RunResult:
     """`account` itself, where it has nothing to hide."""
-    card, folds = account.card, account.folds
+    card, folds = result.card, result.folds
     assert card is not None
     shown = _without_rare_subgroups(card)
     if card.sources:
-        shown = replace(shown, sources=_sources(card.sources, folded(card.sources.column) in named_columns(account)))
+        shown = replace(shown, sources=_sources(card.sources, folded(card.sources.column) in named_columns(result)))
     if folds and folds.titles:
-        rare = [it for it in folds.titles if len(set(account.units[folds.names == it])) < FEWEST_PATIENTS]
+        rare = [it for it in folds.titles if len(set(result.units[folds.names == it])) < FEWEST_PATIENTS]
         # Each counts in the mean, so it keeps its row, under a number.
         numbered = {folds.titles[it]: tr("source {number}", number=int(it) + 1) for it in rare}
         shown = replace(shown, held_out=_renamed(card.held_out, numbered))
         folds = replace(folds, titles={it: numbered.get(name, name) for it, name in folds.titles.items()})
-    if shown == card and (not folds or not account.folds or folds.titles == account.folds.titles):
-        return account
-    return replace(account, card=shown, folds=folds)
+    if shown == card and (not folds or not result.folds or folds.titles == result.folds.titles):
+        return result
+    return replace(result, card=shown, folds=folds)
 
 
 def _without_rare_subgroups(card: Scorecard) -> Scorecard:

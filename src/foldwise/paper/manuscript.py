@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from foldwise.display.blocks import Bullets, Chart, Page, Section, Table, Text
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.paper.checklists import CLAIM, TRIPOD, checklist
-from foldwise.paper.flow import flow_chart, kept_and_lost
 from foldwise.paper.model_card import limits
-from foldwise.paper.participants import characteristics, participant_tables
+from foldwise.paper.participants import characteristics, flow_chart, kept_and_lost, participant_tables
 from foldwise.paper.parts import Draft, Exhibit, Heading, Part, for_readers
-from foldwise.report.account import Account
-from foldwise.report.blocks import Bullets, Chart, Page, Section, Table, Text
 from foldwise.report.lines import Rank
 from foldwise.report.references import Cited, cite
+from foldwise.report.result import RunResult
 from foldwise.report.sections.methods import CHECKS, DATA, MODEL, PARTITIONS, STATISTICS, main_result, methods
 from foldwise.report.verdict import ON_THE_SCORE
 from foldwise.words import counted, language, later, paragraph, tr, translated
@@ -51,23 +50,23 @@ class Numbering:
         return f"{sentence[:-1]}{' ' * (language() == 'en')}[{','.join(map(str, numbers))}]{sentence[-1]}"
 
 
-def manuscript(account: Account, page: Page, model_card: list[Part], reproduction: list[Part]) -> list[Part]:
-    card, numbering = account.card, Numbering()
+def manuscript(result: RunResult, page: Page, model_card: list[Part], reproduction: list[Part]) -> list[Part]:
+    card, numbering = result.card, Numbering()
     assert card is not None
-    parts = [*_opening(), *_methods(account, card, numbering)]
-    flow = numbering.exhibit(flow_chart(account))
-    people = [numbering.exhibit(it) for it in participant_tables(account)]
-    parts += [Heading(RESULTS), Heading(tr("Participants"), 2), _participants(account, flow, people), flow, *people]
+    parts = [*_opening(), *_methods(result, card, numbering)]
+    flow = numbering.exhibit(flow_chart(result))
+    people = [numbering.exhibit(it) for it in participant_tables(result)]
+    parts += [Heading(RESULTS), Heading(tr("Participants"), 2), _participants(result, flow, people), flow, *people]
     first, *others = (it for it in page.sections if it.in_paper == "results")
-    parts += _section(first, numbering, "", [*main_result(account, card), *_answers(account)])
+    parts += _section(first, numbering, "", [*main_result(result, card), *_answers(result)])
     parts += [part for it in others for part in _section(it, numbering, "")]
     parts += [Heading(LIMITS), Draft(tr("The analysis itself showed these. [Add those of the study's design.]"))]
-    parts += [Bullets(limits(account)), Heading(tr("References")), Bullets(list(numbering.works), numbered=True)]
+    parts += [Bullets(limits(result)), Heading(tr("References")), Bullets(list(numbering.works), numbered=True)]
 
     parts.append(Heading(tr("Supplement"), new_page=True))
     parts += [part for it in page.sections if it.in_paper == "supplement" for part in _section(it, numbering, "S")]
     parts += [Heading(REPRODUCTION, 2), *reproduction, Heading(CARD), *model_card]
-    places = _places(account, card, flow, people)
+    places = _places(result, card, flow, people)
     parts += [Heading(tr("Reporting checklists")), Text(_on_checklists(), "aside")]
     lists = checklist(CLAIM, tr("CLAIM 2024 items."), places), checklist(TRIPOD, tr("TRIPOD+AI items."), places)
     return parts + [numbering.exhibit(it, series="S") for it in lists]
@@ -85,22 +84,22 @@ def _opening() -> list[Part]:
     return [Heading(tr("Methods and results"), 0), Text(paragraph(note), "aside")]
 
 
-def _methods(account: Account, card: Scorecard, numbering: Numbering) -> Iterator[Part]:
+def _methods(result: RunResult, card: Scorecard, numbering: Numbering) -> Iterator[Part]:
     yield Heading(tr("Methods"))
     design = [
         tr("This [prospective or retrospective] study developed a prediction model and tested it internally.")
-        if account.folds
+        if result.folds
         else tr("This [prospective or retrospective] study tested an existing prediction model on other data."),
         tr("[Ethical approval, consent and de-identification.]"),
         cite(tr("The supplement lists the items of CLAIM 2024 and TRIPOD+AI."), "claim", "tripod"),
     ]
-    for title, sentences in {tr("Study design"): design, **methods(account, card)}.items():
+    for title, sentences in {tr("Study design"): design, **methods(result, card)}.items():
         if sentences:
             yield from (Heading(title, 2), Draft(paragraph(map(numbering.cited, sentences))))
 
 
-def _participants(account: Account, flow: Exhibit, people: list[Exhibit]) -> Text:
-    kept, lost = kept_and_lost(account.dataset)
+def _participants(result: RunResult, flow: Exhibit, people: list[Exhibit]) -> Text:
+    kept, lost = kept_and_lost(result.dataset)
     counts = tr(
         "Of {found:,} files and table rows found, {lost:,} were excluded and {kept:,} were analysed ({figure}).",
         found=kept + lost,
@@ -110,14 +109,14 @@ def _participants(account: Account, flow: Exhibit, people: list[Exhibit]) -> Tex
     )
     if not lost:
         counts = tr("All {kept:,} files found were analysed ({figure}).", kept=kept, figure=flow.label)
-    if account.dataset.are_cases:
-        counts = paragraph([counts, tr("They formed {cases}.", cases=counted(len(account.dataset), "case"))])
+    if result.dataset.are_cases:
+        counts = paragraph([counts, tr("They formed {cases}.", cases=counted(len(result.dataset), "case"))])
     return Text(paragraph([counts, tr("They are described in {tables}.", tables=_named(people))]))
 
 
-def _answers(account: Account) -> list[str]:
+def _answers(result: RunResult) -> list[str]:
     """What the verdict sets beside the headline. Its warnings are among the limitations."""
-    lines = (it for topic in ON_THE_SCORE for it in topic(account, account.card)) if account.card else ()
+    lines = (it for topic in ON_THE_SCORE for it in topic(result, result.card)) if result.card else ()
     return [
         it
         for line in lines
@@ -156,36 +155,36 @@ def _on_checklists() -> str:
     )
 
 
-def _places(account: Account, card: Scorecard, flow: Exhibit, people: list[Exhibit]) -> dict[str, str]:
+def _places(result: RunResult, card: Scorecard, flow: Exhibit, people: list[Exhibit]) -> dict[str, str]:
     def method(title: str) -> str:
         return tr("Methods: {title}", title=title)
 
-    dataset, is_internal = account.dataset, account.folds is not None
+    dataset, is_internal = result.dataset, result.folds is not None
     tables, results = _named(people), tr(RESULTS)
     places = {
         "data": method(DATA),
-        "checks": account.audit and method(CHECKS),
+        "checks": result.audit and method(CHECKS),
         "partitions": method(PARTITIONS),
         "grouped": is_internal and (dataset.patients or dataset.independent) and method(PARTITIONS),
         "internal": is_internal and method(PARTITIONS),
         "external": not is_internal and method(PARTITIONS),
-        "fixed": not account.review and tr("No model was updated"),
-        "updating": account.review and method(CHECKS),
-        "updated": account.review and results,
+        "fixed": not result.review and tr("No model was updated"),
+        "updating": result.review and method(CHECKS),
+        "updated": result.review and results,
         "model": method(MODEL),
         "training": is_internal and method(MODEL),
         "statistics": method(STATISTICS),
         "flow": flow.label,
         "participants": people[0].label,
         "by-part": is_internal and people[0].label,
-        "characteristics": characteristics(account) and tables,
+        "characteristics": characteristics(result) and tables,
         "results": results,
         "diagnosis": card.scores.per_class and results,
         "size": card.groups_needed and results,
         "mistakes": results,
         "subgroups": card.subgroups and results,
         "sources": card.held_out and results,
-        "heat-maps": account.heat_maps and "report.html",
+        "heat-maps": result.heat_maps and "report.html",
         "limits": tr(LIMITS),
         "plan": tr("Supplement"),
         "reproduction": tr(REPRODUCTION),

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from foldwise.checks.audit import Audit
+from foldwise.checks.audit import AuditResult
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
+from foldwise.display.blocks import Bullets, Table, Text
 from foldwise.paper.parts import Draft, Heading, Part, for_readers
-from foldwise.report.account import Account
-from foldwise.report.blocks import Bullets, Table, Text
 from foldwise.report.numbers import with_interval
+from foldwise.report.result import RunResult
 from foldwise.report.sections.methods import named_shortcuts
 from foldwise.report.sections.methods_model import model_sentences
 from foldwise.report.verdict import verdict
@@ -23,8 +23,8 @@ ANSWERS = {
 }
 
 
-def model_card(account: Account) -> list[Part]:
-    dataset, card, target = account.dataset, account.card, account.dataset.target
+def model_card(result: RunResult) -> list[Part]:
+    dataset, card, target = result.dataset, result.card, result.dataset.target
     assert card is not None
     use = [
         tr(ANSWERS[target.kind], sample=tr(sample_noun(dataset)), names=listed(target.names)),
@@ -36,30 +36,30 @@ def model_card(account: Account) -> list[Part]:
         Heading(tr("Intended use"), 2),
         Draft(paragraph(use)),
         Heading(tr("Model"), 2),
-        Text(paragraph(model_sentences(account, card))),
-        Heading(tr("Development data") if account.folds else tr("Outside test data"), 2),
-        *_data(account),
+        Text(paragraph(model_sentences(result, card))),
+        Heading(tr("Development data") if result.folds else tr("Outside test data"), 2),
+        *_data(result),
         Heading(tr("Scores"), 2),
-        Text(tr("{measured}:", measured=verdict(account).measured)),
+        Text(tr("{measured}:", measured=verdict(result).measured)),
         Table([tr("Metric"), tr("Value (95 % interval)")], scores),
         Heading(tr("Limits"), 2),
-        Bullets([*limits(_without_sources(account)), *_in_use()]),
+        Bullets([*limits(_without_sources(result)), *_in_use()]),
     ]
 
 
-def limits(account: Account) -> list[str]:
+def limits(result: RunResult) -> list[str]:
     """What this run itself showed to be weak."""
-    said, card = verdict(replace(account, audit=None)), account.card
+    said, card = verdict(replace(result, audit=None)), result.card
     warned = (paragraph(for_readers(it.text)) for it in (*said.shown, *said.folded) if it.warns)
-    found = [*filter(None, warned), *(_audited(account.audit, account.dataset) if account.audit else ())]
-    if account.folds and not account.folds.titles:
+    found = [*filter(None, warned), *(_audited(result.audit, result.dataset) if result.audit else ())]
+    if result.folds and not result.folds.titles:
         found.append(tr("Testing was internal. The scores may not hold at another clinic, or with another device."))
     if card and not card.subgroups:
         found.append(tr("Performance was not measured within subgroups, such as by age or sex."))
     return found
 
 
-def _audited(audit: Audit, dataset: Dataset) -> Iterator[str]:
+def _audited(audit: AuditResult, dataset: Dataset) -> Iterator[str]:
     if found := named_shortcuts(audit.shortcuts.found):
         yield tr(
             "The model may have learnt these in place of the disease, since each predicted the label alone: {found}.",
@@ -69,15 +69,15 @@ def _audited(audit: Audit, dataset: Dataset) -> Iterator[str]:
         yield tr("Some labels may be wrong: cross-validation clearly disagreed with {count:,}.", count=doubted)
 
 
-def _without_sources(account: Account) -> Account:
+def _without_sources(result: RunResult) -> RunResult:
     """A held-out source is named by a cell of the user's table, which could be anything."""
-    if not account.folds or not account.folds.titles:
-        return account
-    return replace(account, folds=replace(account.folds, titles={it: it for it in account.folds.titles}, notes=()))
+    if not result.folds or not result.folds.titles:
+        return result
+    return replace(result, folds=replace(result.folds, titles={it: it for it in result.folds.titles}, notes=()))
 
 
-def _data(account: Account) -> list[Part]:
-    dataset = account.dataset
+def _data(result: RunResult) -> list[Part]:
+    dataset = result.dataset
     size = counted(len(dataset), sample_noun(dataset))
     line = tr("{samples}, from [source and dates], labelled by [reference standard].", samples=size)
     if dataset.patients:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from foldwise.report.blocks import Bullets, Chart, Table, Text
+from foldwise.display.blocks import Bullets, Chart, Table, Text
 from foldwise.words import paragraph, tr, translated
 
 END_OF_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z\"]|\w+\.(?:csv|json))|(?<=。)")

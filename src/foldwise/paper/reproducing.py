@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.data.names import flag, typed
+from foldwise.display.blocks import Text
 from foldwise.jobs.formats import versions
 from foldwise.options.request import NOT_OF_THE_RESULT, Request
 from foldwise.paper.parts import Code, Part
-from foldwise.report.account import Account
-from foldwise.report.blocks import Text
+from foldwise.report.result import RunResult
 from foldwise.words import tr
 
 # These may name a file or a folder in plain text.
@@ -24,10 +24,10 @@ class Origin:
     fingerprint: str  # of the data as it was read
 
 
-def reproduction(account: Account, origin: Origin, *, paths: bool) -> list[Part]:
+def reproduction(result: RunResult, origin: Origin, *, paths: bool) -> list[Part]:
     """Without `paths`, a word in capitals stands for each file and folder."""
     installed = versions() | {name: version(name) for name in LIBRARIES_THAT_READ}
-    backbone = account.plan.backbone
+    backbone = result.plan.backbone
     facts = [f"data: {origin.fingerprint}"] + [f"backbone: {backbone['sha256']}"] * bool(backbone["sha256"])
     return [
         Text(tr("This command repeats the analysis. A word in capitals stands for a file or a folder of your own.")),

@@ -4,13 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from foldwise.cases.embedded import EmbeddedImages
 from foldwise.cases.pooling import ANY
 from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
-from foldwise.cases.seeing import Seen
 from foldwise.data.dataset import Dataset, Source
-from foldwise.data.glancing import Glance
 from foldwise.data.regions import Cropped
-from foldwise.models.leading import NOTHING, THE_COLUMNS, THE_MEASURES, for_one
+from foldwise.data.thumbnails import Preview
+from foldwise.models.attribution import NOTHING, THE_COLUMNS, THE_MEASURES, for_one
 from foldwise.models.model import Model
 from foldwise.targets.predictions import Predictions
 from foldwise.words import later
@@ -30,7 +30,7 @@ class Item:
 class Leads:
     """`Predictions.leaders`, by each case's id."""
 
-    def __init__(self, reader: CaseReader, seen: Seen, answers: Predictions) -> None:
+    def __init__(self, reader: CaseReader, seen: EmbeddedImages, answers: Predictions) -> None:
         self._reader, self._seen, members, ids = reader, seen, seen.members, seen.images.by_case().ids
         answered = [ids[row] for row in answers.rows] if len(answers.rows) else ids
         self._leaders = dict(zip(answered, answers.leaders.tolist(), strict=True))
@@ -49,8 +49,8 @@ class Leads:
             )
 
     @cached_property
-    def glances(self) -> tuple[Glance, ...]:
-        return self._seen.case_glances()
+    def previews(self) -> tuple[Preview, ...]:
+        return self._seen.case_previews()
 
     @cached_property
     def missing(self) -> list[str]:
@@ -88,7 +88,7 @@ class Leads:
         return own[place : place + 1] if place != ANY else own or images
 
 
-def leads_of(model: Model, seen: Seen, answers: Predictions) -> Leads | None:
+def leads_of(model: Model, seen: EmbeddedImages, answers: Predictions) -> Leads | None:
     return Leads(model.reader, seen, answers) if model.reader else None
 
 

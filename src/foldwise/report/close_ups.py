@@ -6,15 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from foldwise.cases.portraits import MOST_SHOWN, outlined, side_by_side
-from foldwise.data.channels import as_planned
 from foldwise.data.dataset import Dataset, Member
-from foldwise.data.glancing import Glance, three_planes
-from foldwise.data.intensity import levels
-from foldwise.data.preparing import as_picture
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.thumbnails import Preview, three_planes
+from foldwise.data.transforms import as_picture, as_planned, levels
+from foldwise.display.blocks import Card, Gallery, Page
 from foldwise.errors import UnreadableSample
-from foldwise.report.blocks import Card, Gallery, Page
-from foldwise.report.overlay import jpeg
+from foldwise.report.heat_maps import jpeg
 
 SIDE, PLANE_SIDE = 720, 384
 # Each is decoded again. Of very large scans, only as many are as make up this many values, or a quarter of the data.
@@ -24,7 +22,7 @@ MOST_VALUES = 3e8
 @dataclass
 class CloseUps:
     dataset: Dataset
-    glances: Sequence[Glance]
+    previews: Sequence[Preview]
     preprocessing: Preprocessing
     drawn: dict[int, bytes] = field(default_factory=dict)
 
@@ -47,7 +45,7 @@ class CloseUps:
 
     def _in_card(self, card: Card) -> Card:
         rows = [self._rows.get(it) for it in card.ids]
-        if [row is not None and self.glances[row].thumbnail for row in rows] != list(card.pictures):
+        if [row is not None and self.previews[row].thumbnail for row in rows] != list(card.pictures):
             return card
         return replace(card, pictures=[self.of(row) for row in rows if row is not None])
 
@@ -58,8 +56,8 @@ class CloseUps:
             try:
                 self.drawn[row] = side_by_side([self._draw(it, SIDE // min(len(members), 2)) for it in members])
             except UnreadableSample:  # moved or changed since it was read; that must not cost a finished run
-                return self.glances[row].thumbnail
-        return self.drawn.get(row, self.glances[row].thumbnail)
+                return self.previews[row].thumbnail
+        return self.drawn.get(row, self.previews[row].thumbnail)
 
     def _values(self, row: int) -> int:
         return sum(int(np.prod(it.source.header.shape)) for it in self.dataset.members(row)[:MOST_SHOWN])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from foldwise.report.blocks import Block, Bullets, Text
+from foldwise.display.blocks import Block, Bullets, Text
 from foldwise.words import listed, paragraph, tr, tr_n
 
 MOST_LINES = 5

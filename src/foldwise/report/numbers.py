@@ -1,6 +1,6 @@
 """Numbers in words, the same on screen and on the page."""
 
-from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import Estimate
 from foldwise.targets.contract import Metric, Target
 from foldwise.words import figure, later, listed, tr
 

@@ -11,44 +11,44 @@ import pandas as pd
 from foldwise.arrays import Ints
 from foldwise.checks.duplicates import Duplicates
 from foldwise.data.dataset import Dataset
+from foldwise.display.blocks import Page
+from foldwise.display.page import write_page
+from foldwise.jobs.files import write_csv, write_json
 from foldwise.jobs.formats import FORMAT
-from foldwise.jobs.tables import write_csv, write_json
-from foldwise.report.account import Account
 from foldwise.report.answer_tables import excluded_table, predictions_table
-from foldwise.report.blocks import Page
-from foldwise.report.page import write_page
 from foldwise.report.report import report_page
+from foldwise.report.result import RunResult
 from foldwise.report.verdict import verdict
 from foldwise.splitters.folds import Folds
 from foldwise.words import Language, speaking
 
 
-def write_outputs(account: Account, folder: Path, *, pictures: bool) -> Page:
+def write_outputs(result: RunResult, folder: Path, *, pictures: bool) -> Page:
     """Returns the report's page, which the paper draws on."""
-    dataset, said = account.dataset, verdict(account)
-    write_json(folder / "plan.json", account.plan.to_json())
+    dataset, said = result.dataset, verdict(result)
+    write_json(folder / "plan.json", result.plan.to_json())
     write_csv(folder / "excluded.csv", excluded_table(dataset))
-    if account.folds and account.verb == "run":
-        write_csv(folder / "folds.csv", folds_table(dataset, account.folds, account.units))
-    if account.tested and account.verb != "audit":
-        folds = account.folds.names[account.tested.rows] if account.folds else "test"
-        table = predictions_table(dataset, account.tested, folds)
-        table = table.assign(driven_by=table["id"].map(account.leads.name)) if account.leads else table
-        if account.verb == "evaluate" and account.leads and dataset.layout.clinical:
-            table["unusual"] = table["id"].map(account.leads.unusual)
+    if result.folds and result.verb == "run":
+        write_csv(folder / "folds.csv", folds_table(dataset, result.folds, result.units))
+    if result.tested and result.verb != "audit":
+        folds = result.folds.names[result.tested.rows] if result.folds else "test"
+        table = predictions_table(dataset, result.tested, folds)
+        table = table.assign(driven_by=table["id"].map(result.leads.name)) if result.leads else table
+        if result.verb == "evaluate" and result.leads and dataset.layout.clinical:
+            table["unusual"] = table["id"].map(result.leads.unusual)
         write_csv(folder / "predictions.csv", table)
-    if any(account.curves.values()):
-        write_csv(folder / "curves.csv", curves_table(account.curves))
-    if account.audit:
-        write_csv(folder / "audit.csv", account.audit.table(dataset))
-    if account.duplicates is not None:
-        write_csv(folder / "duplicates.csv", duplicates_table(dataset, account.duplicates))
-    if account.review:
-        write_csv(folder / "changes.csv", account.review.changes)
-    write_page(page := report_page(account, said), folder, pictures=pictures)
-    summary = data_summary(account.verb, dataset, account.units, said.lines())
+    if any(result.curves.values()):
+        write_csv(folder / "curves.csv", curves_table(result.curves))
+    if result.audit:
+        write_csv(folder / "audit.csv", result.audit.table(dataset))
+    if result.duplicates is not None:
+        write_csv(folder / "duplicates.csv", duplicates_table(dataset, result.duplicates))
+    if result.review:
+        write_csv(folder / "changes.csv", result.review.changes)
+    write_page(page := report_page(result, said), folder, pictures=pictures)
+    summary = data_summary(result.verb, dataset, result.units, said.lines())
     summary |= {"data": said.data, "details": said.details()}
-    write_json(folder / "summary.json", summary | _findings_summary(account))
+    write_json(folder / "summary.json", summary | _findings_summary(result))
     return page
 
 
@@ -100,23 +100,23 @@ def curves_table(curves: dict[str, dict[str, list[float]]]) -> pd.DataFrame:
     return pd.concat(folds, names=["fold", "epoch"]).reset_index()
 
 
-def _in_each_language(account: Account) -> Iterator[tuple[str, list[str]]]:
+def _in_each_language(result: RunResult) -> Iterator[tuple[str, list[str]]]:
     """The app shows a corrected run's verdict in the reader's language."""
     for it in get_args(Language):
         with speaking(it):
-            lines = verdict(account).lines()
+            lines = verdict(result).lines()
         yield it, lines
 
 
-def _findings_summary(account: Account) -> dict[str, Any]:
+def _findings_summary(result: RunResult) -> dict[str, Any]:
     summary: dict[str, Any] = {}
-    if account.card:
-        card = asdict(account.card)
+    if result.card:
+        card = asdict(result.card)
         if card["sources"]:
-            card["sources"][f"within_{account.dataset.target.main}"] = card["sources"].pop("within_score")
+            card["sources"][f"within_{result.dataset.target.main}"] = card["sources"].pop("within_score")
         scores = card.pop("scores")
         summary |= {"metrics": scores["metrics"], "per_class": scores["per_class"], "tested": scores["class_counts"]}
         summary |= card
-    if account.review:
-        summary["review"] = asdict(account.review.summary) | {"verdicts": dict(_in_each_language(account))}
-    return summary | ({"audit": account.audit.summary(account.dataset)} if account.audit else {})
+    if result.review:
+        summary["review"] = asdict(result.review.summary) | {"verdicts": dict(_in_each_language(result))}
+    return summary | ({"audit": result.audit.summary(result.dataset)} if result.audit else {})

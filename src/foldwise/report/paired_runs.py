@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from foldwise.display.blocks import Page, Section
+from foldwise.display.page import write_page
 from foldwise.evaluation.finished_runs import PairedRuns
+from foldwise.jobs.files import write_csv, write_json
 from foldwise.jobs.formats import FORMAT, versions
-from foldwise.jobs.tables import write_csv, write_json
-from foldwise.report.blocks import Page, Section
-from foldwise.report.comparison_outputs import comparison_summary, write_scores
+from foldwise.report.comparison import comparison_lines, comparison_sections, comparison_summary, finding, write_scores
 from foldwise.report.lines import Line, Rank, fold, verdict_blocks
 from foldwise.report.numbers import headline, value
-from foldwise.report.page import write_page
-from foldwise.report.sections.comparison import comparison_lines, comparison_sections, finding
 from foldwise.words import counted, listed, paragraph, tr
 
 

@@ -26,7 +26,7 @@ class Bar:
 
 
 @dataclass(frozen=True)
-class Reading:
+class WordedAnswer:
     answer: str
     certainty: str
     outputs: dict[int, str]  # those worth a heat map, with its caption
@@ -35,7 +35,7 @@ class Reading:
     doubts: list[str] = field(default_factory=list)
 
 
-def readings(predictor: Predictor, answers: Predictions) -> list[Reading]:
+def readings(predictor: Predictor, answers: Predictions) -> list[WordedAnswer]:
     return list(READERS[predictor.target.kind](predictor, answers))
 
 
@@ -56,7 +56,7 @@ def _class_cuts(predictor: Predictor) -> Floats:
     return np.exp(log_softmax(np.where(zero.margins < -UNREACHABLE, -np.inf, logits)))[0]
 
 
-def _classes(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
+def _classes(predictor: Predictor, answers: Predictions) -> Iterator[WordedAnswer]:
     names, cuts = predictor.target.names, _class_cuts(predictor)
     for code, stated, candidates in zip(
         answers.predicted, _stated(predictor, answers), answers.candidates, strict=True
@@ -64,7 +64,7 @@ def _classes(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
         shown = dict.fromkeys([code, *np.argsort(-stated, kind="stable")])
         bars = [Bar(names[it], stated[it], it == code, cuts[it] if len(names) == 2 else None) for it in shown]
         others = [name for at, name in enumerate(names) if candidates[at] and at != code]
-        yield Reading(
+        yield WordedAnswer(
             names[code],
             tr("probability {probability}", probability=percent(stated[code])),
             {int(code): tr('Evidence for "{name}"', name=names[code])},
@@ -103,7 +103,7 @@ def _why_not_the_likeliest(predictor: Predictor, code: int, stated: Floats, cuts
     )
 
 
-def _findings(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
+def _findings(predictor: Predictor, answers: Predictions) -> Iterator[WordedAnswer]:
     names, rule = predictor.target.names, cast(FindingsRule, predictor.rule)
     cuts, learnt = logistic(rule.slopes * rule.thresholds + rule.offsets), np.abs(rule.thresholds) < UNREACHABLE
     for called, stated in zip(answers.predicted, _stated(predictor, answers), strict=True):
@@ -115,7 +115,7 @@ def _findings(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
             "rare ones are not missed: {cuts}. A flag is a reason to look closer.",
             cuts=listed(low),
         )
-        yield Reading(
+        yield WordedAnswer(
             tr("Flagged: {names}", names=listed(names[it] for it in flagged))
             if called.any()
             else tr("No finding was flagged"),
@@ -126,7 +126,7 @@ def _findings(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
         )
 
 
-def _grades(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
+def _grades(predictor: Predictor, answers: Predictions) -> Iterator[WordedAnswer]:
     names = predictor.target.names
     for code, stated, candidates in zip(
         answers.predicted, _stated(predictor, answers), answers.candidates, strict=True
@@ -138,7 +138,7 @@ def _grades(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
             likeliest=names[stated.argmax()],
         )
         low, high = (names[it] for it in np.flatnonzero(candidates)[[0, -1]])
-        yield Reading(
+        yield WordedAnswer(
             tr("Grade {name}", name=names[code]),
             tr("probability {probability}", probability=percent(stated[code])),
             {0: tr("Evidence for a higher grade") if code else tr("Evidence for the lowest grade")},
@@ -148,16 +148,16 @@ def _grades(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
         )
 
 
-def _values(predictor: Predictor, answers: Predictions) -> Iterator[Reading]:
+def _values(predictor: Predictor, answers: Predictions) -> Iterator[WordedAnswer]:
     for value, (low, high), margin in zip(answers.predicted, answers.candidates, answers.margins[:, 0], strict=True):
-        yield Reading(
+        yield WordedAnswer(
             f"{predictor.target.names[0]} {figure(value)}",
             tr("90 % prediction interval {low} to {high}", low=figure(low), high=figure(high)),
             {0: tr("Evidence for a high value") if margin > 0 else tr("Evidence for a low value")},
         )
 
 
-READERS: dict[str, Callable[[Predictor, Predictions], Iterator[Reading]]] = {
+READERS: dict[str, Callable[[Predictor, Predictions], Iterator[WordedAnswer]]] = {
     "classes": _classes,
     "findings": _findings,
     "grades": _grades,

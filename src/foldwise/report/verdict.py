@@ -5,22 +5,41 @@ from dataclasses import dataclass
 
 from foldwise.checks.audit import findings
 from foldwise.data.description import data_line, grouping_warning, sample_noun
+from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, TALLY
+from foldwise.embeddings.encoders.pixels import FEWEST_SAMPLES
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.account import Account
 from foldwise.report.lines import Line, Rank, fold, some
 from foldwise.report.numbers import headline, value, with_interval
-from foldwise.report.sections.effort import effort_line
-from foldwise.report.sections.enough import enough_lines
+from foldwise.report.result import RunResult
 from foldwise.report.sections.folds import missing_classes
 from foldwise.report.sections.readers import readers_line
 from foldwise.report.sections.review import review_lines
+from foldwise.report.sections.sample_size import enough_lines
 from foldwise.report.sections.subgroups import subgroups_line
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
 from foldwise.words import capitalised, counted, figure, later, listed, paragraph, tr, translated
 
+OF_PLACES, MOSTLY = (LAYOUT, TALLY, CLOSER, CLOSER_LAYOUT), 0.6
+
 # The gravity from which a finding of the audit has each rank.
 UNDOES_THE_SCORE, WORTH_A_LINE = 0.7, 0.4
 MANY_JOINED = 0.1  # of the groups: the data line's count would then mislead
+
+
+def effort_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    """Frozen features fall behind fine-tuning where the label lies in the detail of one place."""
+    plan, weights = result.plan, result.kept.chosen.get("weights", {}) if result.kept else {}
+    can_tune = plan.preprocessing.views == 1 and len(result.dataset) >= FEWEST_SAMPLES and not result.dataset.are_cases
+    if result.verb != "run" or plan.options["effort"] == "high" or not can_tune:
+        return
+    if sum(weights.get(it, 0) for it in OF_PLACES) > MOSTLY * sum(weights.values()):
+        yield Line(
+            Rank.NEWS,
+            tr(
+                "The label rests on particular places in the pictures, and there are enough to fine-tune a network on, "
+                "so --effort high is likely to score higher. It can take an hour or more."
+            ),
+        )
 
 
 @dataclass(frozen=True)
@@ -37,29 +56,29 @@ class Verdict:
         return [it.text for it in self.folded]
 
 
-def verdict(account: Account) -> Verdict:
-    card = account.card
-    lines = [it for topic in ON_THE_SCORE for it in topic(account, card)] if card else []
-    lines = [*_on_the_data(account), *lines, *_to_check(account)]
-    return Verdict(data_line(account.dataset), _how_measured(account, card) if card else None, *fold(lines))
+def verdict(result: RunResult) -> Verdict:
+    card = result.card
+    lines = [it for topic in ON_THE_SCORE for it in topic(result, card)] if card else []
+    lines = [*_on_the_data(result), *lines, *_to_check(result)]
+    return Verdict(data_line(result.dataset), _how_measured(result, card) if card else None, *fold(lines))
 
 
-def _on_the_data(account: Account) -> Iterator[Line]:
-    for it in filter(None, (grouping_warning(account.dataset), *account.warnings)):
+def _on_the_data(result: RunResult) -> Iterator[Line]:
+    for it in filter(None, (grouping_warning(result.dataset), *result.warnings)):
         yield Line(Rank.CAVEAT, translated(it), warns=True)
-    if (joining := account.joining) and joining.lost:
+    if (joining := result.joining) and joining.lost:
         yield Line(Rank.CAVEAT if joining.lost >= MANY_JOINED else Rank.DETAIL, joining.sentence)
-    notes = [*account.kept.warnings] if account.kept else []
-    if account.folds:
-        notes += [*account.folds.notes, *missing_classes(account.dataset, account.folds)[:3]]
+    notes = [*result.kept.warnings] if result.kept else []
+    if result.folds:
+        notes += [*result.folds.notes, *missing_classes(result.dataset, result.folds)[:3]]
     for number, it in enumerate(notes):
         yield Line(Rank.NEWS if number < 2 else Rank.DETAIL, translated(it), warns=True)
 
 
-def _to_check(account: Account) -> Iterator[Line]:
-    if not account.audit:
+def _to_check(result: RunResult) -> Iterator[Line]:
+    if not result.audit:
         return
-    found, is_asked = findings(account.audit, account.dataset), account.verb == "audit"
+    found, is_asked = findings(result.audit, result.dataset), result.verb == "audit"
     for it in found:
         major, minor = (Rank.ANSWER, Rank.NEWS) if is_asked else (Rank.NEWS, Rank.DETAIL)
         rank = major if it.gravity >= WORTH_A_LINE else minor
@@ -69,8 +88,8 @@ def _to_check(account: Account) -> Iterator[Line]:
         yield Line(Rank.ANSWER if is_asked else Rank.DETAIL, tr("The checks found nothing to fix."))
 
 
-def _how_measured(account: Account, card: Scorecard) -> str:
-    folds, noun = account.folds, sample_noun(account.dataset)
+def _how_measured(result: RunResult, card: Scorecard) -> str:
+    folds, noun = result.folds, sample_noun(result.dataset)
     samples = counted(card.scores.samples, noun)
     if folds is None:
         return tr("On {samples} from outside, with 95 % intervals", samples=samples)
@@ -82,21 +101,21 @@ def _how_measured(account: Account, card: Scorecard) -> str:
     count = len(folds.order)
     if card.held_out:
         return tr("The mean within {count} sources, each held out in turn (95 % intervals)", count=count)
-    unseen = tr("groups" if account.dataset.patients is not None else f"{noun}s")
-    if account.verb == "audit":
+    unseen = tr("groups" if result.dataset.patients is not None else f"{noun}s")
+    if result.verb == "audit":
         return tr("A quick model, on unseen {unseen} ({count} folds, 95 % intervals)", unseen=unseen, count=count)
     return tr("On unseen {unseen} ({count} folds, 95 % intervals)", unseen=unseen, count=count)
 
 
-def _score(account: Account, card: Scorecard) -> Iterator[Line]:
-    target, metrics = account.dataset.target, card.scores.metrics
-    said = tr("{measured}: {scores}.", measured=_how_measured(account, card), scores=headline(target, metrics))
+def _score(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    target, metrics = result.dataset.target, card.scores.metrics
+    said = tr("{measured}: {scores}.", measured=_how_measured(result, card), scores=headline(target, metrics))
     yield Line(Rank.HEADLINE, said)
     if guesses := [f"{tr(target.metrics[it].title)} {value(metrics[guess])}" for it, guess in target.baselines.items()]:
         yield Line(Rank.CAVEAT, tr("Always guessing the mean gives {scores}.", scores=listed(guesses)))
 
 
-def _crossing(account: Account, card: Scorecard) -> Iterator[Line]:
+def _crossing(result: RunResult, card: Scorecard) -> Iterator[Line]:
     if not card.with_crossing:
         return
     if card.with_crossing.samples == card.scores.samples:
@@ -105,14 +124,14 @@ def _crossing(account: Account, card: Scorecard) -> Iterator[Line]:
         said = tr(
             "Left out of that score: {samples} with a patient or a copy in the training data. "
             "Counting them gives {scores}.",
-            samples=counted(card.crossing, sample_noun(account.dataset)),
-            scores=headline(account.dataset.target, card.with_crossing.metrics),
+            samples=counted(card.crossing, sample_noun(result.dataset)),
+            scores=headline(result.dataset.target, card.with_crossing.metrics),
         )
     yield Line(Rank.CAVEAT, said, warns=True)
 
 
-def _cautions(account: Account, card: Scorecard) -> Iterator[Line]:
-    target, scores, said = account.dataset.target, card.scores, []
+def _cautions(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    target, scores, said = result.dataset.target, card.scores, []
     main = target.metrics[target.main]
     if (low := scores.metrics[target.main].low) is not None and low <= (main.chance or 0):
         said.append(
@@ -138,7 +157,7 @@ def _cautions(account: Account, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.CAVEAT, paragraph(said), warns=True)
 
 
-def _unmeasured(account: Account, card: Scorecard) -> Iterator[Line]:
+def _unmeasured(result: RunResult, card: Scorecard) -> Iterator[Line]:
     unmeasured = [name for name, it in card.scores.per_class.items() if it["sensitivity"].value is None]
     if unmeasured and "auc" in card.scores.metrics:
         said = tr(
@@ -153,8 +172,8 @@ def _unmeasured(account: Account, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.CAVEAT, said, warns=True)
 
 
-def _sources(account: Account, card: Scorecard) -> Iterator[Line]:
-    target = account.dataset.target
+def _sources(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    target = result.dataset.target
     metric = tr(target.metrics[target.main].title)
     if card.held_out:
         each = some([f"{name} {with_interval(it.metrics[target.main])}" for name, it in card.held_out.items()])
@@ -176,8 +195,8 @@ def _sources(account: Account, card: Scorecard) -> Iterator[Line]:
     yield Line(Rank.CAVEAT, paragraph(said), warns=True)
 
 
-def _leakage(account: Account, card: Scorecard) -> Iterator[Line]:
-    target = account.dataset.target
+def _leakage(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    target = result.dataset.target
     if card.leakage and (card.leakage.gain.low or 0) > 0:
         said = tr(
             "With a quick model on {count:,} samples, a plain random split, which leaks, would have claimed {metric} "
@@ -190,10 +209,10 @@ def _leakage(account: Account, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.NEWS, said)
 
 
-def _added_value(account: Account, card: Scorecard) -> Iterator[Line]:
+def _added_value(result: RunResult, card: Scorecard) -> Iterator[Line]:
     if not (added := card.added_value):
         return
-    main, gain = account.dataset.target.metrics[account.dataset.target.main], added["both_minus_clinical"]
+    main, gain = result.dataset.target.metrics[result.dataset.target.main], added["both_minus_clinical"]
     each = {name: with_interval(it) for name, it in added.items()}
     if "images_with_regions" in added:
         what, scores = (
@@ -204,11 +223,11 @@ def _added_value(account: Account, card: Scorecard) -> Iterator[Line]:
             ),
         )
     else:
-        what = later("The marked boxes") if account.dataset.layout.each_box else later("The images")
+        what = later("The marked boxes") if result.dataset.layout.each_box else later("The images")
         scores = later(
             "{metric} from the clinical columns alone is {clinical}, from the marked boxes alone {images}, and from "
             "both {both}."
-            if account.dataset.layout.each_box
+            if result.dataset.layout.each_box
             else "{metric} from the clinical columns alone is {clinical}, from the images alone {images}, and from "
             "both {both}."
         )
@@ -219,19 +238,19 @@ def _added_value(account: Account, card: Scorecard) -> Iterator[Line]:
     yield Line(Rank.ANSWER, paragraph([tr(scores, metric=capitalised(tr(main.title)), **each), said]))
 
 
-def _per_patient(account: Account, card: Scorecard) -> Iterator[Line]:
-    if card.per_group and account.verb != "audit" and not account.dataset.are_cases:
+def _per_patient(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    if card.per_group and result.verb != "audit" and not result.dataset.are_cases:
         said = tr(
             "Each group has one label, but the score above counts every {noun}. With one answer for each of the "
             "{groups}: {scores}. To train and predict that way, name the cases with --case.",
-            noun=tr(sample_noun(account.dataset)),
+            noun=tr(sample_noun(result.dataset)),
             groups=counted(card.per_group.samples, "group"),
-            scores=headline(account.dataset.target, card.per_group.metrics),
+            scores=headline(result.dataset.target, card.per_group.metrics),
         )
         yield Line(Rank.CAVEAT, said)
 
 
-def _decisions(account: Account, card: Scorecard) -> Iterator[Line]:
+def _decisions(result: RunResult, card: Scorecard) -> Iterator[Line]:
     if card.wanted_sensitivity and card.positive:
         measured = card.scores.per_class[card.positive]
         said = [
@@ -278,7 +297,7 @@ def _decisions(account: Account, card: Scorecard) -> Iterator[Line]:
 
 
 # Within a rank, lines keep this order. Another topic is one function, and its name here.
-ON_THE_SCORE: tuple[Callable[[Account, Scorecard], Iterator[Line]], ...] = (
+ON_THE_SCORE: tuple[Callable[[RunResult, Scorecard], Iterator[Line]], ...] = (
     _score,
     review_lines,
     _crossing,

@@ -2,13 +2,11 @@
 
 from foldwise.splitters.balanced import BalancedKFold
 from foldwise.splitters.base import GroupSplitter
-from foldwise.splitters.clusters import FuzzyCMeansKFold, KMeansKFold
+from foldwise.splitters.clusters import FuzzyCMeansKFold, KMeansKFold, SbssKFold
 from foldwise.splitters.dml_gmm import DmlGmmKFold
 from foldwise.splitters.duplex import DuplexKFold
-from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold
-from foldwise.splitters.sbss import SbssKFold
-from foldwise.splitters.table import SPLITTERS, check_options, deal
-from foldwise.splitters.trial_and_error import TrialAndErrorKFold
+from foldwise.splitters.registry import SPLITTERS, check_options, deal
+from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold, TrialAndErrorKFold
 
 __all__ = [
     "SPLITTERS",

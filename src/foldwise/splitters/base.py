@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from foldwise.arrays import Floats, Ints
 from foldwise.errors import FoldwiseError
-from foldwise.splitters.coverage import fill_empty_parts
+from foldwise.splitters.assignment import fill_empty_parts
 from foldwise.splitters.problem import Problem
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Floats
+from foldwise.data.columns.inference import typed
 from foldwise.data.dataset import Dataset
 from foldwise.data.labels import as_text
-from foldwise.data.typing_columns import typed
 from foldwise.errors import FoldwiseError
 
 EMPTY = "(empty)"

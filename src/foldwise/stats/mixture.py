@@ -8,7 +8,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.utils.extmath import randomized_svd
 
 from foldwise.arrays import Floats
-from foldwise.stats.gaussians import Mixture, project
+from foldwise.stats.density import Mixture, project
 
 MOST_POINTS_FITTED = 5000
 POINTS_PER_AXIS = 10

@@ -48,3 +48,19 @@ def main_directions(centred: Floats, count: int, seed: int = 0, passes: int = 1)
 
     count = min(count, *centred.shape)
     return np.ascontiguousarray(randomized_svd(centred, count, n_iter=passes, random_state=seed)[2].T)
+
+
+def distances(left: Floats, right: Floats) -> Floats:
+    """The mean squared difference of each pair of rows."""
+    apart = left @ right.T
+    apart *= -2
+    apart += np.einsum("ij,ij->i", left, left)[:, None]
+    apart += np.einsum("ij,ij->i", right, right)[None, :]
+    apart /= left.shape[1]
+    return np.maximum(apart, 0, out=apart)
+
+
+def rbf(apart: Floats, gamma: float) -> Floats:
+    """Overwrites `apart`."""
+    apart *= -gamma
+    return np.exp(apart, out=apart)

@@ -6,8 +6,7 @@ import numpy as np
 
 from foldwise.arrays import Flags, Floats, Ints
 from foldwise.stats.calibration import logistic
-from foldwise.stats.draws import Curve, Draws
-from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import Curve, Draws, Estimate
 from foldwise.stats.metrics import CALIBRATION_BINS, reliability
 
 FEWEST_UNITS = 5  # with each answer

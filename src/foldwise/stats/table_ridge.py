@@ -16,14 +16,14 @@ AVERAGED = 2  # for each sharpness
 
 
 @dataclass(frozen=True)
-class Scaling:
+class ColumnScaling:
     """A missing cell takes the column's mean, and a column that was constant counts for nothing."""
 
     mean: Floats
     inverse: Floats
 
     @classmethod
-    def of(cls, table: Floats) -> "Scaling":
+    def of(cls, table: Floats) -> "ColumnScaling":
         known = np.isfinite(table)
         count = np.maximum(known.sum(axis=0), 1)
         mean = np.where(known, table, 0).sum(axis=0, dtype=np.float64) / count
@@ -43,7 +43,7 @@ class Scaling:
 
 @dataclass(frozen=True)
 class TableRidge:
-    scaling: Scaling
+    scaling: ColumnScaling
     lines: Floats  # (columns, outputs)
     directions: Floats  # (columns, waves)
     waves: Floats  # (2 × waves, outputs): for the cosines, and then the sines
@@ -72,7 +72,7 @@ def fit_table(
     targets, weights = design(truth)
     directions = np.random.default_rng(seed).normal(size=(table.shape[1], WAVES))
     # A single column has no others to be weighed against.
-    sharpnesses = SHARPNESS if np.count_nonzero(Scaling.of(table).inverse) > 1 else SHARPNESS[:1]
+    sharpnesses = SHARPNESS if np.count_nonzero(ColumnScaling.of(table).inverse) > 1 else SHARPNESS[:1]
     everything = list(_candidates(table, targets, weights, directions, sharpnesses))
     held_out = np.zeros((len(everything), *targets.shape))
     for test in (folds == it for it in np.unique(folds)):
@@ -106,7 +106,7 @@ def _waves(phases: Floats) -> Floats:
 def _candidates(
     table: Floats, targets: Floats, weights: Floats, directions: Floats, sharpnesses: tuple[float, ...]
 ) -> Iterator[TableRidge]:
-    scaling = Scaling.of(table)
+    scaling = ColumnScaling.of(table)
     standard = scaling(table).astype(np.float64)
     relevance = _relevance(standard, targets)
     for sharpness in sharpnesses:
@@ -131,7 +131,7 @@ def _relevance(standard: Floats, targets: Floats) -> Floats:
 
 def _ridges(terms: Floats, targets: Floats, weights: Floats) -> Iterator[tuple[Floats, Floats]]:
     """For each penalty, the terms' weights and the offset. A target of NaN takes no part in its own column."""
-    from foldwise.stats.leaving_out import known_patterns  # SciPy is not needed to predict
+    from foldwise.stats.ridge import known_patterns  # SciPy is not needed to predict
 
     solved = np.zeros((len(PENALTIES), terms.shape[1], targets.shape[1]))
     offsets = np.zeros((len(PENALTIES), targets.shape[1]))

@@ -10,10 +10,10 @@ from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.job import SUMMARY, job_ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
-from foldwise.jobs.stored import Stages
+from foldwise.jobs.tensors import Stages
 from foldwise.options.common import JobOptions
-from foldwise.options.study import StudyOptions
-from foldwise.studies.collection import Collection
+from foldwise.options.verbs import StudyOptions
+from foldwise.studies.datasets import Collection
 
 Setting = TypeVar("Setting")
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.report.blocks import Block, Chart, Section, Table
+from foldwise.display.blocks import Block, Chart, Section, Table
+from foldwise.display.charts import GREY, colour, new_chart
 from foldwise.report.numbers import percent, with_interval
-from foldwise.report.style import GREY, colour, new_chart
 from foldwise.studies.bench import Bench
-from foldwise.studies.findings import Arm, Findings, beats, error_of
+from foldwise.studies.results import StudyArm, StudyResults, beats, error_of
 from foldwise.verbs.compare import compare
 from foldwise.verbs.compare_splitters import largest_draw
 
@@ -48,8 +48,8 @@ CHOICES = (
 )
 
 
-def study(bench: Bench) -> Findings:
-    findings = Findings(choices=CHOICES)
+def study(bench: Bench) -> StudyResults:
+    findings = StudyResults(choices=CHOICES)
     for name in bench.sets:
         networks, sizes = SETS[name]
         samples = bench.samples(name, *sizes).without("split")
@@ -69,7 +69,7 @@ def study(bench: Bench) -> Findings:
             validation_fold=True,
         )
         tested = result.predictions.groupby("splitter")
-        arms = {it: Arm(f"{samples.title}, {title}", tested.get_group(it)) for it, title in SPLITTERS.items()}
+        arms = {it: StudyArm(f"{samples.title}, {title}", tested.get_group(it)) for it, title in SPLITTERS.items()}
         findings.arms += arms.values()
         findings.claims += [beats(f"{samples.title}: {it}", arms[a], arms[b]) for it, (a, b) in CLAIMS.items()]
         caption = f"{network} on {result.summary['draw_size']:,} samples."
@@ -78,7 +78,7 @@ def study(bench: Bench) -> Findings:
     return findings
 
 
-def _table(arms: dict[str, Arm], against_truth: dict[str, Any], caption: str) -> Table:
+def _table(arms: dict[str, StudyArm], against_truth: dict[str, Any], caption: str) -> Table:
     rows = []
     for name, arm in arms.items():
         found = {figure: it["value"] for figure, it in against_truth[name]["accuracy"].items()}

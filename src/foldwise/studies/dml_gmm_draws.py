@@ -1,24 +1,37 @@
 """The claims of the DML-GMM study, over enough draws to settle them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
+from scipy import linalg, stats
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.random_projection import GaussianRandomProjection
 
-from foldwise.evaluation.splitter_trials import make_draws
+from foldwise.arrays import Flags, Floats, Ints
+from foldwise.display.blocks import Section, Table
+from foldwise.embeddings.metric import MetricNetwork
+from foldwise.evaluation.splitter_trials import POOLED, TRIAL_COLUMNS, Draw, by_draw, make_draws, split_errors
 from foldwise.jobs.progress import progress
 from foldwise.jobs.workers import spread
-from foldwise.report.blocks import Section, Table
 from foldwise.report.numbers import points
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.paired_draws import paired_difference, paired_ratio
-from foldwise.stats.split_errors import by_draw, split_errors
+from foldwise.splitters import SPLITTERS as ALL_SPLITTERS
+from foldwise.stats.intervals import Estimate
+from foldwise.stats.metrics import auc
+from foldwise.stats.projection import distances, rbf
 from foldwise.studies.bench import Bench
-from foldwise.studies.collection import Collection
+from foldwise.studies.datasets import Collection
 from foldwise.studies.dml_gmm import CLAIMS, SPLITTERS
-from foldwise.studies.findings import FAILED, HELD, NOISE, Claim, Findings
-from foldwise.studies.quick_draws import COLUMNS, FOLDS, MOST_SET_ASIDE, Pool, try_arms
+from foldwise.studies.results import FAILED, HELD, NOISE, Claim, StudyResults
 from foldwise.verbs.embed import embed
 from foldwise.words import counted
+
+FOLDS = 5
+COLUMNS = 512  # more than a draw has samples, so the metric network can still memorise them
+GAMMA = 0.5
+PENALTIES = (1.0, 0.3, 0.1, 0.03)
+MOST_SET_ASIDE = 1000
 
 SETS = ("ham10000", "malaria", "lidc")
 ARMS = SPLITTERS | {"dml-gmm": "everyday dml-gmm (ours)", "stratified": "equal class counts alone"}
@@ -46,14 +59,104 @@ CHOICES = (
 )
 
 
-def study(bench: Bench) -> Findings:
+@dataclass(frozen=True)
+class SamplePool:
+    """A data set of two classes, with all that its draws can share worked out once."""
+
+    projected: Floats  # what the splitters see
+    kernel: Floats  # what the model under test sees
+    positive: Flags
+    units: Ints
+    arms: tuple[str, ...]  # as --splitters names them
+    epochs: int
+
+    @classmethod
+    def of(cls, features: Floats, positive: Flags, units: Ints, arms: tuple[str, ...], epochs: int) -> "SamplePool":
+        projected = standard = StandardScaler().fit_transform(features).astype(np.float32)
+        if standard.shape[1] > COLUMNS:
+            projected = GaussianRandomProjection(COLUMNS, random_state=0).fit_transform(standard)
+        return cls(projected, rbf(distances(standard, standard), GAMMA), positive, units, arms, epochs)
+
+
+def try_arms(pool: SamplePool, draw: Draw) -> pd.DataFrame:
+    """Rows as in trials.csv. Here the pooled score is the mean of the folds'."""
+    aside = np.random.default_rng(draw.seed).permutation(draw.aside)[:MOST_SET_ASIDE]
+    rows = np.concatenate([draw.rows, aside])
+    kernel, positive = pool.kernel[draw.rows][:, rows], pool.positive[rows]
+    records = []
+    for arm, folds in _dealt(pool, draw):
+        found = np.array([_test_fold(kernel, positive, folds, it) for it in range(FOLDS)])
+        for fold, each in [*enumerate(found), (POOLED, found.mean(axis=0))]:
+            records += [(draw.number, arm, str(fold), *it) for it in zip(("auc", "accuracy"), *each, strict=True)]
+    return pd.DataFrame(records, columns=TRIAL_COLUMNS)
+
+
+def _dealt(pool: SamplePool, draw: Draw) -> Iterator[tuple[str, Ints]]:
+    """Arms with the same loss share one network, so that they differ in the splitter alone."""
+    labels, seen = pool.positive[draw.rows], {"": pool.projected[draw.rows]}
+    for arm in pool.arms:
+        name, _, loss = arm.partition(":")
+        if loss not in seen:
+            network = MetricNetwork(loss=loss, epochs=pool.epochs, device="cpu", random_state=draw.seed)
+            seen[loss] = network.fit_transform(seen[""], labels)
+        splitter = ALL_SPLITTERS[name](FOLDS, random_state=draw.seed, embedder=FunctionTransformer() if loss else None)
+        yield arm, splitter.assign(seen[loss], labels, pool.units[draw.rows])
+
+
+def _test_fold(kernel: Floats, positive: Flags, folds: Ints, fold: int) -> list[tuple[float, float]]:
+    """The AUC and accuracy of a fold's model, on its fold and on the samples set aside, which follow the draw's.
+
+    Three folds train a kernel ridge, and the next one picks its penalty, as it would a network's stopping epoch.
+    """
+    test, validation = (np.flatnonzero(folds == it % FOLDS) for it in (fold, fold + 1))
+    train = np.setdiff1d(np.arange(len(folds)), [*test, *validation])
+    near, signs = kernel[train], np.where(positive, 1, -1).astype(np.float32)
+    own, identity = near[:, train], np.eye(len(train), dtype=np.float32)
+    duals = [linalg.cho_solve(linalg.cho_factor(own + it * identity), signs[train]) for it in PENALTIES]
+    scores = min(np.array(duals) @ near, key=lambda it: np.square(it - signs)[validation].sum())
+    return [
+        (auc(positive[it], scores[it])[0], np.mean((scores[it] > 0) == positive[it]))
+        for it in (test, slice(len(folds), None))
+    ]
+
+
+def paired_difference(ours: Sequence[Floats], theirs: Sequence[Floats], level: float = 0.95) -> Estimate:
+    """The mean over the data sets of the difference between the methods' means."""
+    return _mean_of_means([it[0] - it[1] for it in _pairs(ours, theirs)], level)
+
+
+def paired_ratio(ours: Sequence[Floats], theirs: Sequence[Floats], level: float = 0.95) -> Estimate:
+    """The geometric mean over the data sets of the ratio between the methods' means, by the delta method."""
+    pairs = _pairs(ours, theirs)
+    if not all(len(a) and a.mean() > 0 and b.mean() > 0 for a, b in pairs):
+        return Estimate(None, None, None)
+    logs = _mean_of_means([np.log(a.mean() / b.mean()) + a / a.mean() - b / b.mean() for a, b in pairs], level)
+    return Estimate(*(None if it is None else float(np.exp(it)) for it in (logs.value, logs.low, logs.high)))
+
+
+def _pairs(ours: Sequence[Floats], theirs: Sequence[Floats]) -> list[Floats]:
+    """Without the draws in which either figure is undefined."""
+    return [it[:, np.isfinite(it).all(axis=0)] for it in map(np.array, zip(ours, theirs, strict=True))]
+
+
+def _mean_of_means(sets: list[Floats], level: float) -> Estimate:
+    fewest = min(map(len, sets))
+    value = float(np.mean([it.mean() for it in sets])) if fewest else None
+    if value is None or fewest < 2:
+        return Estimate(value, None, None)
+    error = np.sqrt(sum(it.var(ddof=1) / len(it) for it in sets)) / len(sets)
+    half = float(stats.t.ppf((1 + level) / 2, fewest - 1) * error)
+    return Estimate(value, value - half, value + half)
+
+
+def study(bench: Bench) -> StudyResults:
     bench.reductions += [
         "The model under test: kernel ridge on frozen features in place of a deep network.",
         "The metric network: two layers on frozen features in place of a deep network.",
     ]
     sets = [bench.samples(name, min(len(it), MOST_SAMPLES)) for name, it in bench.sets.items()]
     trials = {it.title: _trials(bench, it) for it in sets}
-    return Findings(
+    return StudyResults(
         claims=claims(trials),
         sections=[Section(title, [_table(it)]) for title, it in trials.items()],
         choices=CHOICES,
@@ -68,7 +171,7 @@ def _trials(bench: Bench, samples: Collection) -> pd.DataFrame:
     size, epochs = min(DRAW_SIZE, len(found.labels) // 2), bench.epochs("The metric network", 50)
     count = bench.options.draws or DRAWS
     bench.reductions.append(f"{samples.title}: {counted(count, 'draw')} of {size} samples in place of the whole set.")
-    pool = Pool.of(found.features, found.labels == max(found.labels), found.groups, tuple(ARMS), epochs)
+    pool = SamplePool.of(found.features, found.labels == max(found.labels), found.groups, tuple(ARMS), epochs)
     draws = list(make_draws(pool.units, count, size, FOLDS, bench.seed))
     pending = [it for it in draws if not stages.has(str(it.number))]
     with progress(f"Drawing from {samples.title}", len(pending)) as advance:

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 
 import foldwise
+from foldwise.display.blocks import Block, Section, Table
 from foldwise.jobs.result import Result
-from foldwise.report.blocks import Block, Section, Table
 from foldwise.report.numbers import percent, with_interval
 from foldwise.splitters import ClassStratifiedKFold
 from foldwise.studies.bench import Bench
-from foldwise.studies.charts import curves_chart, layer_table
-from foldwise.studies.collection import Collection
-from foldwise.studies.findings import Arm, Findings, beats, reaches
+from foldwise.studies.datasets import Collection
+from foldwise.studies.results import StudyArm, StudyResults, beats, curves_chart, layer_table, reaches
 from foldwise.verbs.compare import compare
 
 DNN, CNN, PROBE = MODELS = ("cancer-dnn", "cancer-cnn", "probe")
@@ -31,8 +30,8 @@ CHOICES = (
 )
 
 
-def study(bench: Bench) -> Findings:
-    findings = Findings(choices=CHOICES)
+def study(bench: Bench) -> StudyResults:
+    findings = StudyResults(choices=CHOICES)
     if "ham10000" in bench.sets:
         lesions = bench.samples("ham10000", 2000, equal_classes=True)
         grouped = _compare(bench, "ham10000-grouped", lesions, splitter="stratified", ratios="9:1")
@@ -66,18 +65,20 @@ def _compare(bench: Bench, name: str, samples: Collection, **split: object) -> R
 
 
 def _record(
-    findings: Findings,
+    findings: StudyResults,
     title: str,
     result: Result,
     published: dict[str, tuple[float, float]],
     *,
     leaky: bool,
     size: int | None = None,
-) -> dict[str, Arm]:
+) -> dict[str, StudyArm]:
     def rows(table: pd.DataFrame, model: str) -> pd.DataFrame:
         return table[(table["model"] == model) & (table["size"] == str(size or ""))]
 
-    arms = {it: Arm(f"{it}, {title}", rows(result.predictions, it), leaky, calibrated=it == PROBE) for it in MODELS}
+    arms = {
+        it: StudyArm(f"{it}, {title}", rows(result.predictions, it), leaky, calibrated=it == PROBE) for it in MODELS
+    }
     findings.arms += arms.values()
     for model, (accuracy, _) in published.items():
         findings.claims.append(reaches(f"{title}: accuracy of {model}", accuracy, arms[model].metrics["accuracy"]))

@@ -6,16 +6,15 @@ from sklearn.decomposition import PCA
 
 import foldwise
 from foldwise.arrays import Array, Flags, Floats
-from foldwise.report.blocks import Block, Chart, Section
+from foldwise.display.blocks import Block, Chart, Section
+from foldwise.display.charts import DASHES, colour, new_chart
 from foldwise.report.numbers import with_interval
-from foldwise.report.style import DASHES, colour, new_chart
 from foldwise.stats.intervals import estimate_statistic
 from foldwise.stats.metrics import auc
 from foldwise.stats.mixture import fit_mixture
 from foldwise.studies.bench import Bench
-from foldwise.studies.charts import tiles_chart
-from foldwise.studies.collection import rows_of
-from foldwise.studies.findings import Arm, Claim, Findings, sign_of
+from foldwise.studies.datasets import rows_of
+from foldwise.studies.results import Claim, StudyArm, StudyResults, sign_of, tiles_chart
 from foldwise.verbs.run import run
 
 SHOWN = 8
@@ -27,11 +26,11 @@ CHOICES = (
 )
 
 
-def study(bench: Bench) -> Findings:
+def study(bench: Bench) -> StudyResults:
     digits, epochs = bench.samples("mnist", 70_000, 15_000).without("split"), bench.epochs("conv6", 50, 10)
     recipe = {"loss": "centre", "embedding_size": 16, "epochs": epochs, "validation_share": 0}
     result = bench.call(run, "conv6", digits, model="conv6", splitter="random", ratios="8:2", **recipe)
-    arm = Arm("conv6", result.predictions)
+    arm = StudyArm("conv6", result.predictions)
 
     assert digits.pictures is not None
     embeddings = foldwise.open_network(result.model, device=bench.options.device).embeddings(digits.pictures)
@@ -57,7 +56,7 @@ def study(bench: Bench) -> Findings:
         ),
         _densities(likelihood, wrong),
     ]
-    return Findings([arm], [claim], [Section("The test images' likelihood", charts)], CHOICES, result.model)
+    return StudyResults([arm], [claim], [Section("The test images' likelihood", charts)], CHOICES, result.model)
 
 
 def _extremes(pictures: Array, labels: Array, likelihood: Floats) -> list[Chart]:

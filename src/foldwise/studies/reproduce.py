@@ -1,36 +1,99 @@
 """`foldwise reproduce`. A new study is one script, and its line in STUDIES."""
 
+import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
 
+from foldwise.display.blocks import Block, Bullets, Page, Section, Table, Text
+from foldwise.display.page import write_page
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
+from foldwise.jobs.files import write_csv, write_json
+from foldwise.jobs.formats import FORMAT, versions
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.options.common import JobOptions
 from foldwise.options.request import verb
-from foldwise.options.study import StudyOptions
-from foldwise.options.verbs import Reproduce
-from foldwise.studies import dml_gmm, dml_gmm_draws, dnn_vs_cnn, lenet5, lenet_cifar, rare_samples
+from foldwise.options.verbs import Reproduce, StudyOptions
+from foldwise.report.numbers import percent, with_interval
+from foldwise.studies import dml_gmm, dml_gmm_draws, dnn_vs_cnn, lenet, rare_samples
 from foldwise.studies.bench import Bench
-from foldwise.studies.collection import TITLES, read_collection
-from foldwise.studies.findings import Findings
-from foldwise.studies.locating import locate
-from foldwise.studies.outputs import write_study
+from foldwise.studies.datasets import TITLES, locate, read_collection
+from foldwise.studies.results import StudyArm, StudyResults
+from foldwise.targets import Classes
 
 FEWEST = {"samples": 60, "epochs": 1, "draws": 2}
+
+
+def write_study(name: str, title: str, findings: StudyResults, bench: Bench, folder: Path) -> None:
+    scale = "Reduced from the published protocol." if bench.reductions else "At the published size."
+    claims = Table(
+        ["Claim", "Published", "Ours", "Outcome"],
+        [list(asdict(it).values()) for it in findings.claims],
+        findings.judged,
+    )
+    scores = [
+        [it.title, f"{len(it.table):,}", percent(it.metrics["accuracy"], ".2f"), with_interval(it.metrics["auc"])]
+        for it in findings.arms
+    ]
+    table = Table(["StudyArm", "Tested", "Accuracy", "AUC"], scores, "Each run's own files are in runs/.")
+    reduced: list[Block] = [Text("This run is reduced, so it cannot confirm or refute the full study:", "warning")]
+    sections = [
+        Section("Verdict", [claims, *([*reduced, Bullets(bench.reductions)] if bench.reductions else [])]),
+        *[Section("Scores", [table])] * bool(scores),
+        *findings.sections,
+        Section("Where the source is silent, or we depart from it", [Bullets(findings.choices)]),
+    ]
+    write_page(Page(title, scale, sections), folder, pictures=bench.job.pictures)
+
+    for stem, rows in findings.tables.items():
+        write_csv(folder / f"{stem}.csv", rows)
+    if bench.folder.exists():
+        # Copied, not moved, so that a job stopped here still has its finished runs.
+        shutil.copytree(bench.folder, folder / "runs", ignore=shutil.ignore_patterns("*.foldwise", "*.partial"))
+    if findings.model:
+        shutil.copytree(findings.model, folder / "model")
+    verdict = [
+        f"{title}. {scale}",
+        *bench.reductions,
+        *(f"{it.title}: accuracy {percent(it.metrics['accuracy'], '.2f')}." for it in findings.arms[:1]),
+        *(f"{it.statement}: {it.ours}; published: {it.published}; {it.outcome}." for it in findings.claims),
+    ]
+    shared = {"format": FORMAT, "study": name, "scale": bench.options.scale, "reductions": bench.reductions}
+    write_json(folder / "plan.json", shared | {"seed": bench.seed, "choices": findings.choices, "versions": versions()})
+    summary = {
+        "verb": "reproduce",
+        "verdict": verdict,
+        **_headline(findings, bench),
+        "arms": [{"title": it.title, "leaky": it.leaky, "metrics": _metrics(it)} for it in findings.arms],
+        "claims": list(map(asdict, findings.claims)),
+    }
+    write_json(folder / "summary.json", shared | summary)
+
+
+def _headline(findings: StudyResults, bench: Bench) -> dict[str, Any]:
+    if not findings.arms:
+        return {"samples": sum(map(len, bench.sets.values())), "classes": []}
+    first = findings.arms[0]
+    return {"samples": len(first.table), "classes": first.classes, "metrics": _metrics(first)}
+
+
+def _metrics(arm: StudyArm) -> dict[str, dict[str, float | None]]:
+    return {name: asdict(arm.metrics[name]) for name in Classes.metrics}
 
 
 @dataclass(frozen=True)
 class Study:
     title: str
-    script: Callable[[Bench], Findings]
+    script: Callable[[Bench], StudyResults]
     sets: tuple[str, ...]
 
 
 STUDIES = {
-    "lenet5": Study("LeNet-5 on MNIST", lenet5.study, ("mnist",)),
-    "lenet-cifar": Study("LeNet on CIFAR-10", lenet_cifar.study, ("cifar10",)),
+    "lenet5": Study("LeNet-5 on MNIST", lenet.on_mnist, ("mnist",)),
+    "lenet-cifar": Study("LeNet on CIFAR-10", lenet.on_cifar, ("cifar10",)),
     "dnn-vs-cnn": Study("A dense network against a CNN", dnn_vs_cnn.study, ("ham10000", "malaria")),
     "dml-gmm": Study("Data splitting by DML-GMM", dml_gmm.study, tuple(dml_gmm.SETS)),
     "dml-gmm-draws": Study("The claims of DML-GMM, over many draws", dml_gmm_draws.study, dml_gmm_draws.SETS),

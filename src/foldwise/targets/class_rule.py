@@ -8,8 +8,7 @@ import numpy as np
 from foldwise.arrays import Array, Floats, Nodes
 from foldwise.errors import FoldwiseError
 from foldwise.stats.calibration import Calibration, fit_calibration, restate
-from foldwise.stats.conformal import candidates, conformal_thresholds
-from foldwise.stats.threshold import CONFIDENCE, sensitivity_threshold
+from foldwise.stats.thresholds import CONFIDENCE, candidates, conformal_thresholds, sensitivity_threshold
 from foldwise.targets.contract import Decisions, HeldOut
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions

@@ -10,9 +10,8 @@ from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
 from foldwise.stats.calibration import fit_calibration
-from foldwise.stats.intervals import chance_gap
+from foldwise.stats.intervals import Gap, Loss, Scale, Share, chance_gap
 from foldwise.stats.metrics import auc_within, calibration_gaps, mean, mean_of_defined, rates, ratio
-from foldwise.stats.scales import Gap, Loss, Scale, Share
 from foldwise.targets.class_rule import ClassRule, fit_class_rule
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
 from foldwise.targets.named import OneOf

@@ -10,10 +10,8 @@ import numpy as np
 from foldwise.arrays import Array, Flags, Floats, Ints, Nodes
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
-from foldwise.stats.estimate import Estimate
-from foldwise.stats.intervals import estimate
+from foldwise.stats.intervals import Estimate, Scale, Signed, estimate
 from foldwise.stats.metrics import mean_of_defined
-from foldwise.stats.scales import Scale, Signed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question

@@ -10,10 +10,10 @@ from foldwise.arrays import Array, Flags, Floats, Ints, Nodes
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
 from foldwise.stats.calibration import logistic
+from foldwise.stats.intervals import Scale, Share
 from foldwise.stats.metrics import auc, auc_within, average_precision, mean_of_defined, rates
-from foldwise.stats.scales import Scale, Share
 from foldwise.stats.sharing import fit_sharing
-from foldwise.stats.threshold import FEWEST_POSITIVES
+from foldwise.stats.thresholds import FEWEST_POSITIVES
 from foldwise.targets.class_rule import ClassRule, fit_class_rule
 from foldwise.targets.classes import Classes, rate_scale
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, joined_names, surest

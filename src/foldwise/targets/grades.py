@@ -7,10 +7,9 @@ import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints, Nodes
 from foldwise.stats.calibration import fit_cumulative, logistic
-from foldwise.stats.conformal import candidates, conformal_thresholds
-from foldwise.stats.intervals import effective_units
+from foldwise.stats.intervals import Correlation, Loss, Scale, Share, effective_units
 from foldwise.stats.metrics import auc_within, mean, quadratic_kappa, rates
-from foldwise.stats.scales import Correlation, Loss, Scale, Share
+from foldwise.stats.thresholds import candidates, conformal_thresholds
 from foldwise.targets.class_rule import UNCALIBRATED
 from foldwise.targets.classes import ACCURACY, rate_scale
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest

@@ -29,7 +29,9 @@ class Predictions:
     folds: Ints = field(default_factory=_unknown)  # which model answered
     learnt: Flags = field(default_factory=_unknown)  # that model had seen such a label
     crossing: Flags = field(default_factory=_unknown)  # it had seen the sample's patient or a copy
-    leaders: Ints = field(default_factory=_unknown)  # with cases: what drove each answer, as `models.leading` has it
+    leaders: Ints = field(
+        default_factory=_unknown
+    )  # with cases: what drove each answer, as `models.attribution` has it
 
     # On outside data:
     rarity: Floats = field(default_factory=_unknown)

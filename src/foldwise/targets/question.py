@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.stats.intervals import Share
 from foldwise.stats.metrics import auc_within
-from foldwise.stats.scales import Share
 from foldwise.targets.predictions import Predictions
 
 AT_LEAST = "≥ "

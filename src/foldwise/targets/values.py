@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints, Nodes
-from foldwise.stats.conformal import conformal_floor
+from foldwise.stats.intervals import Explained, Loss, Scale, Share, Signed
 from foldwise.stats.metrics import mean, ratio
-from foldwise.stats.scales import Explained, Loss, Scale, Share, Signed
+from foldwise.stats.thresholds import conformal_floor
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, surest
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions

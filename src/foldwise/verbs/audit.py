@@ -1,17 +1,16 @@
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
-from foldwise.data.identity import dataset_key
+from foldwise.data.dataset import dataset_key
 from foldwise.evaluation.auditing import assess
-from foldwise.evaluation.dealing import leaks_in_given_split
-from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.splitting import leaks_in_given_split
+from foldwise.evaluation.survey import embed_dataset
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Audit
-from foldwise.report.account import Account
 from foldwise.report.outputs import write_outputs
-from foldwise.report.plan import Plan
+from foldwise.report.result import Plan, RunResult
 from foldwise.report.trail import leave_trail
 
 
@@ -25,23 +24,23 @@ def audit(request: Audit) -> Result:
         read = dataset = read_dataset(request.data, request[DataOptions])
         if finished := job.begin("audit", request.to_json(), dataset_key(dataset)):
             return finished
-        surveyed = survey(dataset, request)
-        dataset, assessed = surveyed.dataset, assess(surveyed, None, job.stages, request.seed)
-        judge, tested = Judge(dataset.target, True, request.seed), assessed.tested
-        account = Account(
+        embedded = embed_dataset(dataset, request)
+        dataset, assessed = embedded.dataset, assess(embedded, None, job.stages, request.seed)
+        scorer, tested = Scorer(dataset.target, True, request.seed), assessed.tested
+        result = RunResult(
             "audit",
             dataset,
-            surveyed.embedding,
-            surveyed.units,
-            Plan.of(surveyed, request),
+            embedded.embedding,
+            embedded.units,
+            Plan.of(embedded, request),
             assessed.folds,
             tested,
-            assessed.added_to(judge.scorecard(tested, dataset), tested, judge, with_cells=request.pictures)
+            assessed.added_to(scorer.scorecard(tested, dataset), tested, scorer, with_cells=request.pictures)
             if tested
             else None,
             assessed.audit,
-            warnings=(*surveyed.cautions, *leaks_in_given_split(surveyed)),
+            warnings=(*embedded.cautions, *leaks_in_given_split(embedded)),
         )
-        write_outputs(account, job.staging, pictures=request.pictures)
-        leave_trail(job, request, request.data, read, dataset, surveyed.embedding.features)
+        write_outputs(result, job.staging, pictures=request.pictures)
+        leave_trail(job, request, request.data, read, dataset, embedded.embedding.features)
         return job.publish()

@@ -1,35 +1,65 @@
-"""`foldwise compare`: models on identical folds, and learning curves."""
+"""`foldwise compare`: models on identical folds, learning curves, and finished runs."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
-from foldwise.checks.survey import Survey, survey
 from foldwise.data import plan_preprocessing, read_dataset
-from foldwise.data.dataset import Dataset
-from foldwise.data.identity import dataset_key
-from foldwise.data.losses import require_learnable
+from foldwise.data.dataset import Dataset, dataset_key
+from foldwise.data.exclusions import require_learnable
 from foldwise.data.preprocessing import InputNeeds
 from foldwise.embeddings.extraction import extract
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.comparison import ArmName, compare_validations
 from foldwise.evaluation.cross_validation import Validation, cross_validate
-from foldwise.evaluation.dealing import check_split, make_folds, split_key
-from foldwise.evaluation.learning_curve import settle_sizes, with_training_size
-from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.finished_runs import open_run, pair_runs
+from foldwise.evaluation.sample_size import settle_sizes, with_training_size
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.splitting import check_split, make_folds, split_key
+from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
 from foldwise.evaluation.tasks import task_of
+from foldwise.jobs.files import checksum
 from foldwise.jobs.job import Job, open_job
 from foldwise.jobs.result import Result
 from foldwise.models.learners import PROBE, ModelChoice
+from foldwise.options.common import JobOptions
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.split import SplitOptions, TrialOptions
 from foldwise.options.training import TrainingOptions
 from foldwise.options.verbs import Compare
-from foldwise.report.comparison_outputs import write_comparison
-from foldwise.report.plan import Plan
-from foldwise.verbs.compare_runs import compare_runs
+from foldwise.report.comparison import write_comparison
+from foldwise.report.paired_runs import write_paired_runs
+from foldwise.report.result import Plan
 from foldwise.verbs.compare_splitters import compare_splitters
+from foldwise.words import tr
+
+TAKEN = {"runs", "out", "language", *(it.name for it in fields(JobOptions))}
+
+
+def compare_runs(request: Compare) -> Result:
+    folders, plain = [it.expanduser() for it in request.runs], Compare(out=request.out).to_json()
+    if unused := [name for name, it in request.to_json().items() if name not in TAKEN and it != plain[name]]:
+        raise FoldwiseError(f"--runs compares finished runs as they are. Drop --{unused[0].replace('_', '-')}.")
+    if len({it.resolve() for it in folders}) < max(len(folders), 2):
+        raise FoldwiseError("--runs takes two or more different run folders, as in --runs whole,region.")
+    titles = _titles(folders) if request.pictures else [tr("run {number}", number=it + 1) for it in range(len(folders))]
+    runs = [open_run(*it) for it in zip(folders, titles, strict=True)]
+    with open_job(request) as job:
+        options = request.to_json() | {"runs": titles}
+        if finished := job.begin("runs", options, [checksum(it / "predictions.csv") for it in folders]):
+            return finished
+        write_paired_runs(pair_runs(runs, request.seed), options, job.staging)
+        return job.publish()
+
+
+def _titles(folders: list[Path]) -> list[str]:
+    """As little of each path as tells them apart."""
+    parts, depth = [it.resolve().parts for it in folders], 1
+    while len({it[-depth:] for it in parts}) < len(parts):
+        depth += 1
+    return ["/".join(it[-depth:]) for it in parts]
 
 
 @verb(Compare)
@@ -96,17 +126,17 @@ def _compare_models(job: Job, dataset: Dataset, choices: dict[str, ModelChoice],
         return finished
 
     # The probe needs the backbone that it would have in a run of its own.
-    surveyed = survey(dataset, request, None if None in needs.values() else next(iter(needs.values())))
-    dataset, units = surveyed.dataset, surveyed.units
+    embedded = embed_dataset(dataset, request, None if None in needs.values() else next(iter(needs.values())))
+    dataset, units = embedded.dataset, embedded.units
     require_learnable(dataset)
-    folds = make_folds(surveyed, request[SplitOptions], request.seed, request.device, job.work / "folds")
+    folds = make_folds(embedded, request[SplitOptions], request.seed, request.device, job.work / "folds")
     sizes = settle_sizes(request.sizes, folds, len(dataset.classes))
-    cuts = {size: with_training_size(folds, size, surveyed.labels, units, request.seed) for size in sizes}
+    cuts = {size: with_training_size(folds, size, embedded.labels, units, request.seed) for size in sizes}
 
     found: dict[ArmName, Validation] = {}
     plans = []
     for number, (name, choice) in enumerate(choices.items()):
-        own = _for_network(surveyed, needs[name], request.window)
+        own = _for_network(embedded, needs[name], request.window)
         preprocessing = own.network_preprocessing and own.network_preprocessing.to_json()
         for size, cut in cuts.items() or [(None, folds)]:
             arm, title = f"model-{number}-size-{size}", name + f" on {size} samples" * bool(size)
@@ -117,19 +147,19 @@ def _compare_models(job: Job, dataset: Dataset, choices: dict[str, ModelChoice],
                 {"model": name, "size": size, "network_preprocessing": preprocessing}
                 | {"recipe": recipes[name], "chosen": chosen}
             )
-    comparison = compare_validations(found, folds, units, Judge.of(dataset.target, folds, request.seed))
-    write_comparison(comparison, dataset, folds, units, Plan.of(surveyed, request, folds), plans, job.staging)
+    comparison = compare_validations(found, folds, units, Scorer.of(dataset.target, folds, request.seed))
+    write_comparison(comparison, dataset, folds, units, Plan.of(embedded, request, folds), plans, job.staging)
     return job.publish()
 
 
-def _for_network(surveyed: Survey, needs: InputNeeds | None, window: tuple[float, ...]) -> Survey:
+def _for_network(embedded: EmbeddedDataset, needs: InputNeeds | None, window: tuple[float, ...]) -> EmbeddedDataset:
     if needs is None:
-        return surveyed
-    preprocessing, _ = plan_preprocessing(surveyed.dataset, needs, window)
-    if preprocessing == surveyed.network_preprocessing:
-        return surveyed
-    again = extract(surveyed.dataset, surveyed.backbone, preprocessing)
-    if len(again.dataset) < len(surveyed.dataset):
+        return embedded
+    preprocessing, _ = plan_preprocessing(embedded.dataset, needs, window)
+    if preprocessing == embedded.network_preprocessing:
+        return embedded
+    again = extract(embedded.dataset, embedded.backbone, preprocessing)
+    if len(again.dataset) < len(embedded.dataset):
         lost = again.dataset.excluded[-1]
         raise FoldwiseError(f"{lost.id}: only some of the models could read it ({lost.reason}). Mend or remove it.")
-    return replace(surveyed, network_preprocessing=preprocessing, network_inputs=again.network_inputs)
+    return replace(embedded, network_preprocessing=preprocessing, network_inputs=again.network_inputs)

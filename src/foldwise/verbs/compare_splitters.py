@@ -7,11 +7,8 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from foldwise.checks.survey import Survey, survey
-from foldwise.data.dataset import Dataset
-from foldwise.data.identity import dataset_key
+from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.errors import FoldwiseError
-from foldwise.evaluation.dealing import Dealer, check_split
 from foldwise.evaluation.splitter_trials import (
     MOST_SET_ASIDE,
     Draw,
@@ -20,19 +17,21 @@ from foldwise.evaluation.splitter_trials import (
     make_draws,
     try_splitter,
 )
+from foldwise.evaluation.splitting import FoldMaker, check_split
+from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
 from foldwise.evaluation.tasks import task_of
 from foldwise.jobs.job import Job
 from foldwise.jobs.progress import progress
 from foldwise.jobs.result import Result
-from foldwise.jobs.stored import Stages
+from foldwise.jobs.tensors import Stages
 from foldwise.jobs.workers import spread
 from foldwise.models.learners import ModelChoice
 from foldwise.options.split import SplitOptions, TrialOptions
 from foldwise.options.verbs import Compare
-from foldwise.report.plan import Plan
-from foldwise.report.splitter_outputs import write_trials
+from foldwise.report.result import Plan
+from foldwise.report.splitter_trials import write_trials
 from foldwise.splitters import SPLITTERS
-from foldwise.splitters.references import REFERENCES, reference_folds
+from foldwise.splitters.sampling import REFERENCES, reference_folds
 
 USUAL_DRAW_SIZE = 500
 
@@ -44,12 +43,12 @@ def compare_splitters(job: Job, dataset: Dataset, choice: ModelChoice, request: 
     needs = choice.input_needs(dataset.sources[0].header.kind)
     if finished := job.begin("splitters", request.to_json(), choice.recipe(dataset.target), dataset_key(dataset)):
         return finished
-    surveyed = survey(dataset, request, needs)
-    draws = list(make_draws(surveyed.units, request.draws, size, request.folds, request.seed))
-    splitters = {name: _splitter(name, arm, surveyed, choice.device) for name, arm in arms.items()}
-    bench = _Bench(surveyed, choice, splitters, request.validation_fold, job.work / "networks")
+    embedded = embed_dataset(dataset, request, needs)
+    draws = list(make_draws(embedded.units, request.draws, size, request.folds, request.seed))
+    splitters = {name: _splitter(name, arm, embedded, choice.device) for name, arm in arms.items()}
+    bench = _Bench(embedded, choice, splitters, request.validation_fold, job.work / "networks")
     trials = _run_trials(bench, draws, job.stages)
-    write_trials(trials, draws, surveyed, Plan.of(surveyed, request, choice=choice), job.staging)
+    write_trials(trials, draws, embedded, Plan.of(embedded, request, choice=choice), job.staging)
     return job.publish()
 
 
@@ -101,17 +100,17 @@ def _draw_size(trial: TrialOptions, samples: int, folds: int) -> int:
     return size
 
 
-def _splitter(name: str, options: SplitOptions, surveyed: Survey, device: str) -> Split:
+def _splitter(name: str, options: SplitOptions, embedded: EmbeddedDataset, device: str) -> Split:
     if name in REFERENCES:
-        return partial(reference_folds, name, surveyed.labels, surveyed.units, options.folds)
-    return Dealer.of(surveyed, options, device).deal
+        return partial(reference_folds, name, embedded.labels, embedded.units, options.folds)
+    return FoldMaker.of(embedded, options, device).deal
 
 
 @dataclass(frozen=True)
 class _Bench:
     """All that a draw needs, wherever it runs."""
 
-    surveyed: Survey
+    embedded: EmbeddedDataset
     choice: ModelChoice
     splitters: Mapping[str, Split]
     validation_fold: bool
@@ -120,7 +119,7 @@ class _Bench:
 
 def _try(bench: _Bench, piece: tuple[Draw, str]) -> Trial:
     (draw, name), checkpoints = piece, bench.checkpoints / _stage(piece)
-    task = task_of(bench.choice, bench.surveyed, checkpoints)
+    task = task_of(bench.choice, bench.embedded, checkpoints)
     trial = try_splitter(draw, name, bench.splitters[name], task, validation_fold=bench.validation_fold)
     shutil.rmtree(checkpoints, ignore_errors=True)
     return trial

@@ -1,12 +1,12 @@
 """The part of `run --corrections` that comes before the run proper."""
 
-from foldwise.checks.survey import Survey, survey
-from foldwise.corrections.applying import Corrections
+from foldwise.corrections.settling import Corrections
 from foldwise.data.dataset import Dataset
 from foldwise.evaluation.correcting import FirstPass, same_folds, with_judged_pairs
 from foldwise.evaluation.cross_validation import cross_validate
-from foldwise.evaluation.dealing import make_folds
-from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.splitting import make_folds
+from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
 from foldwise.evaluation.tasks import task_of
 from foldwise.jobs.job import Job
 from foldwise.jobs.progress import say
@@ -18,24 +18,29 @@ from foldwise.splitters.folds import Folds
 
 def survey_corrected(
     job: Job, dataset: Dataset, corrections: Corrections, request: Training, choice: ModelChoice, split: SplitOptions
-) -> tuple[Survey, Folds, FirstPass]:
+) -> tuple[EmbeddedDataset, Folds, FirstPass]:
     """The first labels are scored here, and not looked up, so that nothing else can differ between the two scores."""
     needs = choice.input_needs(dataset.sources[0].header.kind)
-    first = _first_pass(job, survey(dataset, request, needs), corrections, request, choice, split)
+    first = _first_pass(job, embed_dataset(dataset, request, needs), corrections, request, choice, split)
     say("Applying the corrections.")
-    surveyed = with_judged_pairs(survey(corrections.applied_to(dataset), request, needs), corrections)
+    embedded = with_judged_pairs(embed_dataset(corrections.applied_to(dataset), request, needs), corrections)
     if first.folds.titles or first.folds.method == "given":  # the data itself says where each sample belongs
-        return surveyed, make_folds(surveyed, split, request.seed, request.device, job.work / "folds"), first
-    return surveyed, same_folds(first, surveyed), first
+        return embedded, make_folds(embedded, split, request.seed, request.device, job.work / "folds"), first
+    return embedded, same_folds(first, embedded), first
 
 
 def _first_pass(
-    job: Job, surveyed: Survey, corrections: Corrections, request: Training, choice: ModelChoice, split: SplitOptions
+    job: Job,
+    embedded: EmbeddedDataset,
+    corrections: Corrections,
+    request: Training,
+    choice: ModelChoice,
+    split: SplitOptions,
 ) -> FirstPass:
-    dataset = surveyed.dataset
-    folds = make_folds(surveyed, split, request.seed, request.device, job.work / "folds")
-    task = task_of(choice, surveyed, job.work / "first networks", dataset.target.policy(request, dataset.truth))
+    dataset = embedded.dataset
+    folds = make_folds(embedded, split, request.seed, request.device, job.work / "folds")
+    task = task_of(choice, embedded, job.work / "first networks", dataset.target.policy(request, dataset.truth))
     say("Scoring the first labels.")
     tested = cross_validate(task, folds, job.stages.within("first labels")).predictions
-    units = dict(zip(dataset.ids, surveyed.units.tolist(), strict=True))
-    return FirstPass(corrections, dataset, folds, tested, Judge.of(dataset.target, folds, request.seed), units)
+    units = dict(zip(dataset.ids, embedded.units.tolist(), strict=True))
+    return FirstPass(corrections, dataset, folds, tested, Scorer.of(dataset.target, folds, request.seed), units)

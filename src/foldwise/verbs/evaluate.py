@@ -4,16 +4,15 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.cases.surveying import input_warnings
-from foldwise.checks.survey import announce, survey_of
 from foldwise.data import conversion_notes, read_dataset
-from foldwise.data.dataset import Dataset
-from foldwise.data.identity import dataset_key
+from foldwise.data.columns.inference import as_trained
+from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.data.labels import in_known_classes
-from foldwise.data.typing_columns import as_trained
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.appraisal import appraise, check_scoring
 from foldwise.evaluation.overlap import find_overlap
-from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.survey import announce, with_units
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.models.familiarity import drift
@@ -24,11 +23,10 @@ from foldwise.options.request import verb
 from foldwise.options.verbs import Evaluate
 from foldwise.paper.folder import write_paper
 from foldwise.paper.reproducing import Origin
-from foldwise.report.account import Account
 from foldwise.report.case_answers import leads_of
 from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
-from foldwise.report.plan import Plan
+from foldwise.report.result import Plan, RunResult
 from foldwise.words import later
 
 
@@ -60,34 +58,34 @@ def evaluate(request: Evaluate) -> Result:
         if finished := job.begin("evaluate", request.to_json(), model_key(folder), fingerprint := dataset_key(dataset)):
             return finished
         announce(dataset)
-        account = _test(model, folder.parent, dataset, request)
-        account = replace(account, warnings=(*conversions, *account.warnings))
-        page = write_outputs(account, job.staging, pictures=request.pictures)
-        write_paper(account, page, Origin(request, fingerprint), job.staging)
+        result = _test(model, folder.parent, dataset, request)
+        result = replace(result, warnings=(*conversions, *result.warnings))
+        page = write_outputs(result, job.staging, pictures=request.pictures)
+        write_paper(result, page, Origin(request, fingerprint), job.staging)
         return job.publish()
 
 
-def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -> Account:
-    surveyed = survey_of(model.see(dataset), model.backbone, model.reader)
-    seen, dataset, embedding, units = surveyed.seen, surveyed.dataset, surveyed.embedding, surveyed.units
+def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -> RunResult:
+    embedded = with_units(model.see(dataset), model.backbone, model.reader)
+    seen, dataset, embedding, units = embedded.seen, embedded.dataset, embedded.embedding, embedded.units
     cases, others = seen.images.case_of, request.other_patients
     overlap = find_overlap(model, run_folder, seen.images, seen.embedding, units[cases], other_patients=others)
     met = {int(cases[row]): reason for row, reason in overlap.seen.items()}
-    inputs = surveyed.case_inputs or inputs_of(embedding.records, surveyed.network_inputs)
+    inputs = embedded.case_inputs or inputs_of(embedding.records, embedded.network_inputs)
     tested = model.answer(inputs).tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
     leads, warnings = leads_of(model, seen, tested), input_warnings(model.reader, seen)
-    judge = Judge(model.target, False, request.seed)
-    card = judge.scorecard(tested, dataset, model.predictor, request.subgroups)
-    card = appraise(card, judge, tested, dataset, model.predictor.rule, request)
+    scorer = Scorer(model.target, False, request.seed)
+    card = scorer.scorecard(tested, dataset, model.predictor, request.subgroups)
+    card = appraise(card, scorer, tested, dataset, model.predictor.rule, request)
 
     tested, dataset = tested.counted, dataset.exclude(met)
-    duplicates = surveyed.duplicates.among(tested.rows)
+    duplicates = embedded.duplicates.among(tested.rows)
     embedding, tested = embedding.take(tested.rows), replace(tested, rows=np.arange(len(tested)))
     drifted = drift(model.familiarity, tested)
     record = model.predictor.record
     plan = Plan(
         model.name,
-        model.backbone.pin.to_json(),
+        model.backbone.config.to_json(),
         model.backbone.preprocessing,
         request.seed,
         network_preprocessing=model.network_preprocessing,
@@ -95,7 +93,7 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
         reasons={"model": later("Every choice is the stored model's.")},
         options=request.to_json(),
     )
-    return Account(
+    return RunResult(
         "evaluate",
         dataset,
         embedding,

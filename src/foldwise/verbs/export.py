@@ -8,13 +8,12 @@ from scipy.ndimage import gaussian_filter
 from foldwise.arrays import Pixels
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.blocks import as_records
-from foldwise.embeddings.onnx_runtime import open_session
 from foldwise.errors import FoldwiseError
+from foldwise.graphs import open_session
 from foldwise.jobs.files import atomic
 from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.ledger import Ledger
-from foldwise.models.case_export import CROP_PIXELS, input_shape, trial_case
-from foldwise.models.export import export_model, graph_inputs, graph_outputs
+from foldwise.models.export import CROP_PIXELS, export_model, graph_inputs, graph_outputs, input_shape, trial_case
 from foldwise.models.folder import open_model
 from foldwise.models.model import Model, inputs_of
 from foldwise.models.predictor import TOO_FEW_TO_SHARE

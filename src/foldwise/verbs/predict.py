@@ -7,16 +7,15 @@ import pandas as pd
 
 from foldwise.cases.reader import missing_note, unusual_notes
 from foldwise.data import conversion_notes, read_dataset
+from foldwise.data.columns.inference import as_trained
 from foldwise.data.dataset import Dataset, Exclusion
-from foldwise.data.losses import require_samples
-from foldwise.data.typing_columns import as_trained
+from foldwise.data.exclusions import require_samples
 from foldwise.embeddings.extraction import extract_batches
 from foldwise.errors import FoldwiseError
-from foldwise.jobs.files import atomic
+from foldwise.jobs.files import atomic, csv_text, write_csv
 from foldwise.jobs.inputs import Inputs, find_inputs
 from foldwise.jobs.ledger import Ledger
 from foldwise.jobs.result import read_table
-from foldwise.jobs.tables import csv_text, write_csv
 from foldwise.models.familiarity import drift
 from foldwise.models.folder import open_model
 from foldwise.models.model import Model, inputs_of
@@ -81,7 +80,7 @@ def predict(request: Predict) -> Prediction:
         if dataset.excluded:
             write_csv(staging / excluded.name, excluded_table(dataset))
         if request.report:
-            from foldwise.report.case_page import write_case_page  # templates are slow to load
+            from foldwise.report.clinician_page import write_case_page  # templates are slow to load
 
             write_case_page(staging / page.name, stored, dataset, answers, conversions, leads)
         ledger.publish(staging, last=path.name)
@@ -141,7 +140,7 @@ def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | 
     """Returns the samples that could be read, and their answers."""
     failures: dict[int, str] = {}
     answered: list[Predictions] = []
-    keep = not model.backbone.pin.patch_grid  # at up to a megabyte a picture, an archive would fill the disk
+    keep = not model.backbone.config.patch_grid  # at up to a megabyte a picture, an archive would fill the disk
     for batch in extract_batches(dataset, model.backbone, model.network_preprocessing, keep=keep):
         failures |= {it.row: it.failure for it in batch if it.failure is not None}
         if readable := [it for it in batch if it.failure is None]:

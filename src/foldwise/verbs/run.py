@@ -4,12 +4,10 @@ from typing import Any
 import numpy as np
 
 from foldwise.checks.rarity import Rarity, score_rarity
-from foldwise.checks.survey import Survey, survey
-from foldwise.corrections.applying import Corrections
+from foldwise.corrections.settling import Corrections
 from foldwise.data import read_dataset
-from foldwise.data.dataset import Dataset
-from foldwise.data.identity import dataset_key
-from foldwise.data.losses import require_learnable
+from foldwise.data.dataset import Dataset, dataset_key
+from foldwise.data.exclusions import require_learnable
 from foldwise.embeddings.backbones import looking_closer
 from foldwise.embeddings.blocks import WINDOW
 from foldwise.evaluation.added_value import added_value
@@ -17,9 +15,10 @@ from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, with
 from foldwise.evaluation.auditing import assess
 from foldwise.evaluation.correcting import compare_with_first, split_of_reviewed_run
 from foldwise.evaluation.cross_validation import cross_validate, fit_once
-from foldwise.evaluation.dealing import check_split, make_folds, split_key
 from foldwise.evaluation.overlap import write_patients
-from foldwise.evaluation.scoring import Judge
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.splitting import check_split, make_folds, split_key
+from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
 from foldwise.evaluation.tasks import task_of
 from foldwise.jobs.job import Job, open_job
 from foldwise.jobs.progress import say
@@ -37,14 +36,13 @@ from foldwise.options.training import TrainingOptions
 from foldwise.options.verbs import Run, Training
 from foldwise.paper.folder import write_paper
 from foldwise.paper.reproducing import Origin
-from foldwise.report.account import Account
 from foldwise.report.case_answers import leads_of
 from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
-from foldwise.report.plan import Plan
+from foldwise.report.result import Plan, RunResult
 from foldwise.report.trail import leave_trail
 from foldwise.splitters.folds import Folds
-from foldwise.splitters.table import balanced_columns
+from foldwise.splitters.registry import balanced_columns
 from foldwise.targets.policy import Policy
 from foldwise.verbs.corrected import survey_corrected
 
@@ -74,40 +72,40 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
         return finished
 
     if corrections:
-        surveyed, folds, first = survey_corrected(job, read, corrections, request, choice, split)
+        embedded, folds, first = survey_corrected(job, read, corrections, request, choice, split)
     else:
-        surveyed = survey(read, request, needs)
-        _check_request(surveyed.dataset, request)  # decoding may have dropped a class
-        folds = make_folds(surveyed, split, request.seed, request.device, job.work / "folds")
-    surveyed = surveyed.for_folds([it.train for it in folds.rounds()], keeps_first=folds.is_holdout)
-    dataset = surveyed.dataset
-    task = task_of(choice, surveyed, job.work / "networks", _check_request(dataset, request))
+        embedded = embed_dataset(read, request, needs)
+        _check_request(embedded.dataset, request)  # decoding may have dropped a class
+        folds = make_folds(embedded, split, request.seed, request.device, job.work / "folds")
+    embedded = embedded.for_folds([it.train for it in folds.rounds()], keeps_first=folds.is_holdout)
+    dataset = embedded.dataset
+    task = task_of(choice, embedded, job.work / "networks", _check_request(dataset, request))
     tested, records, predictor = cross_validate(task, folds, job.stages)
     say("Auditing the data and fitting the final model.")
     predictor = predictor or fit_once(task, job.stages)
-    judge = Judge.of(dataset.target, folds, request.seed)
-    card = judge.scorecard(tested, dataset, predictor, request.subgroups)
-    lessons = Lessons(surveyed.embedding.features, surveyed.units, folds)
-    card = appraise(card, judge, tested, dataset, predictor.rule, request, lessons)
-    card = replace(card, added_value=added_value(task, dataset.layout, folds, tested, judge, job.stages))
+    scorer = Scorer.of(dataset.target, folds, request.seed)
+    card = scorer.scorecard(tested, dataset, predictor, request.subgroups)
+    lessons = Lessons(embedded.embedding.features, embedded.units, folds)
+    card = appraise(card, scorer, tested, dataset, predictor.rule, request, lessons)
+    card = replace(card, added_value=added_value(task, dataset.layout, folds, tested, scorer, job.stages))
     own = tested if choice.is_probe and not folds.is_holdout and not folds.titles else None
-    assessed = assess(without_readers(surveyed, request), own, job.stages, request.seed)
-    model = _finish_model(choice, predictor, surveyed, folds, assessed.audit.rarity)
+    assessed = assess(without_readers(embedded, request), own, job.stages, request.seed)
+    model = _finish_model(choice, predictor, embedded, folds, assessed.audit.rarity)
     save_model(model, job.staging / "model", bundle=request.bundle)
     save_fingerprints(model, job.staging / "model")
     write_patients(dataset, folds, job.staging, job.key)
 
-    leads = leads_of(model, surveyed.seen, tested)
+    leads = leads_of(model, embedded.seen, tested)
     chosen = {record.name: record.chosen for record in (*records, predictor.record)}
-    account = Account(
+    result = RunResult(
         "run",
         dataset,
-        surveyed.embedding,
-        surveyed.units,
-        replace(Plan.of(surveyed, request, folds, choice), recipe=recipe, chosen=chosen),
+        embedded.embedding,
+        embedded.units,
+        replace(Plan.of(embedded, request, folds, choice), recipe=recipe, chosen=chosen),
         folds,
         tested,
-        assessed.added_to(card, tested, judge, with_cells=request.pictures),
+        assessed.added_to(card, tested, scorer, with_cells=request.pictures),
         assessed.audit,
         records,
         predictor.record,
@@ -116,12 +114,12 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
         reader=model.reader,
         blend=predictor.blend,
         heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
-        warnings=surveyed.cautions,
-        review=compare_with_first(first, dataset, folds, tested, judge) if first else None,
+        warnings=embedded.cautions,
+        review=compare_with_first(first, dataset, folds, tested, scorer) if first else None,
     )
-    page = write_outputs(account, job.staging, pictures=request.pictures)
-    write_paper(account, page, Origin(request, fingerprint), job.staging)
-    leave_trail(job, request, data, read, dataset, surveyed.embedding.features)
+    page = write_outputs(result, job.staging, pictures=request.pictures)
+    write_paper(result, page, Origin(request, fingerprint), job.staging)
+    leave_trail(job, request, data, read, dataset, embedded.embedding.features)
     return job.publish()
 
 
@@ -132,21 +130,23 @@ def _check_request(dataset: Dataset, request: Training) -> Policy:
     return dataset.target.policy(request, dataset.truth)
 
 
-def _finish_model(choice: ModelChoice, predictor: Predictor, surveyed: Survey, folds: Folds, rarity: Rarity) -> Model:
-    images, units = surveyed.seen.embedding, surveyed.units
+def _finish_model(
+    choice: ModelChoice, predictor: Predictor, embedded: EmbeddedDataset, folds: Folds, rarity: Rarity
+) -> Model:
+    images, units = embedded.seen.embedding, embedded.units
     if folds.is_holdout:
         rows = folds.rounds()[0].train
-        images, units = images.take(np.flatnonzero(np.isin(surveyed.seen.images.case_of, rows))), units[rows]
-        strata = predictor.target.strata(surveyed.dataset.truth[rows])[0]
-        rarity = score_rarity(surveyed.embedding.features[rows], strata, units, choice.seed)
+        images, units = images.take(np.flatnonzero(np.isin(embedded.seen.images.case_of, rows))), units[rows]
+        strata = predictor.target.strata(embedded.dataset.truth[rows])[0]
+        rarity = score_rarity(embedded.embedding.features[rows], strata, units, choice.seed)
     familiarity, fingerprints = Familiarity.of(rarity, units), Fingerprints.of(images)
     window = predictor.record.chosen.get(WINDOW)
     return Model(
         choice.name,
         predictor,
-        looking_closer(surveyed.backbone, tuple(window)) if window else surveyed.backbone,
-        surveyed.network_preprocessing,
+        looking_closer(embedded.backbone, tuple(window)) if window else embedded.backbone,
+        embedded.network_preprocessing,
         familiarity,
         fingerprints,
-        surveyed.reader,
+        embedded.reader,
     )

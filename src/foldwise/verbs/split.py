@@ -1,15 +1,15 @@
-from foldwise.checks.survey import survey
 from foldwise.data import read_dataset
-from foldwise.data.identity import dataset_key
-from foldwise.data.losses import require_samples
-from foldwise.evaluation.dealing import check_split, make_folds, split_key
+from foldwise.data.dataset import dataset_key
+from foldwise.data.exclusions import require_samples
+from foldwise.evaluation.splitting import check_split, make_folds, split_key
+from foldwise.evaluation.survey import embed_dataset
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.split import SplitOptions
 from foldwise.options.verbs import Split
-from foldwise.report.split_outputs import write_split
+from foldwise.report.split import write_split
 
 
 @verb(Split)
@@ -24,7 +24,7 @@ def split(request: Split) -> Result:
         check_split(request[SplitOptions], dataset)
         if finished := job.begin("split", request.to_json(), dataset_key(dataset), split_key(request)):
             return finished
-        surveyed = survey(dataset, request)
-        folds = make_folds(surveyed, request[SplitOptions], request.seed, request.device, job.work / "folds")
-        write_split(surveyed, folds, request, job.staging)
+        embedded = embed_dataset(dataset, request)
+        folds = make_folds(embedded, request[SplitOptions], request.seed, request.device, job.work / "folds")
+        write_split(embedded, folds, request, job.staging)
         return job.publish()

@@ -10,7 +10,7 @@ from foldwise.arrays import Array, Floats
 from foldwise.data import prepare, read_dataset
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.errors import FoldwiseError, UnreadableSample
-from foldwise.jobs.rows import Rows
+from foldwise.jobs.tensors import Rows
 from foldwise.models.contract import NETWORK
 from foldwise.models.folder import load_model
 

@@ -16,9 +16,9 @@ from xml.etree import ElementTree
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.limits import MAX_TABLE_BYTES, check_shape, check_unpacked
 from foldwise.data.names import tidy
 from foldwise.data.sample import decoding
+from foldwise.data.scan import MAX_TABLE_BYTES, check_shape, check_unpacked
 from foldwise.errors import UnreadableSample
 
 ANNOTATION_FILES = (".json", ".xml", ".txt")

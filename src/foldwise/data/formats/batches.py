@@ -22,8 +22,8 @@ from foldwise.data.formats.arrays import (
     npy_array,
     npz_arrays,
 )
-from foldwise.data.limits import check_unpacked
 from foldwise.data.names import PART_WORDS, listed, part_named, words
+from foldwise.data.scan import check_unpacked
 from foldwise.errors import UnreadableSample
 
 IDX_IMAGES = re.compile(r"images[-.]idx[34]-ubyte(\.gz)?$")

@@ -12,17 +12,16 @@ import numpy as np
 from pydicom.pixels import iter_pixels
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.formats.dicom_codecs import plugin_for
 from foldwise.data.formats.dicom_tags import FrameTags, read_tags, without_header_text
+from foldwise.data.formats.dicom_values import plugin_for
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import plane_at
-from foldwise.data.limits import MAX_FRAMES, check_shape
-from foldwise.data.mask_grids import polygon
-from foldwise.data.mask_schema import Mark
-from foldwise.data.mask_values import outline_of
+from foldwise.data.masks.grids import polygon
+from foldwise.data.masks.schema import Mark
+from foldwise.data.masks.values import outline_of
 from foldwise.data.regions import Outline, Segments, within
 from foldwise.data.sample import Sample
-from foldwise.data.scan import Header
+from foldwise.data.scan import MAX_FRAMES, Header, check_shape
 from foldwise.errors import UnreadableSample
 
 DAMAGED = "its outlines are damaged or cut short"

@@ -12,10 +12,10 @@ import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.data.dataset import Header
+from foldwise.data.formats.arrays import SCOUT
 from foldwise.data.formats.dicom import AXIAL, DicomFile, Frame, read_file
 from foldwise.data.formats.dicom_values import as_viewed, decode_frames
 from foldwise.data.formats.dicom_variants import divide
-from foldwise.data.formats.settling import SCOUT
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import Geometry, from_slices, plane_at
 from foldwise.data.sample import Sample

@@ -13,7 +13,7 @@ import pydicom
 from pydicom import uid
 from pydicom.multival import MultiValue
 
-from foldwise.data.limits import MAX_DEFLATED_BYTES, check_unpacked
+from foldwise.data.scan import MAX_DEFLATED_BYTES, check_unpacked
 from foldwise.errors import UnreadableSample
 
 FRAME_GROUPS = (

@@ -11,7 +11,7 @@ import numpy as np
 from foldwise.arrays import Array
 from foldwise.data.formats.gridded import companion, gridded_file
 from foldwise.data.formats.stored import StoredFile
-from foldwise.data.limits import check_unpacked
+from foldwise.data.scan import check_unpacked
 from foldwise.errors import UnreadableSample
 
 ELEMENT_TYPES = {

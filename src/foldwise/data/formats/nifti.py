@@ -14,7 +14,7 @@ from foldwise.arrays import Array
 from foldwise.data.formats.gridded import gridded_file
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import FROM_RAS
-from foldwise.data.limits import check_unpacked
+from foldwise.data.scan import check_unpacked
 
 MILLIMETRES = {1: 1000.0, 3: 0.001}  # by the header's code for metres and microns
 MOST_CHANNELS = 8  # more volumes in one file are a series in time

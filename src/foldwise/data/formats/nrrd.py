@@ -17,12 +17,11 @@ import numpy as np
 from foldwise.arrays import Array, Floats
 from foldwise.data.formats.gridded import companion, gridded_file
 from foldwise.data.formats.stored import StoredFile
-from foldwise.data.limits import check_unpacked
-from foldwise.data.mask_schema import Mark
-from foldwise.data.mask_values import outline_of
+from foldwise.data.masks.schema import Mark
+from foldwise.data.masks.values import outline_of
 from foldwise.data.regions import Outline, Segments
 from foldwise.data.sample import decoding
-from foldwise.data.scan import Header
+from foldwise.data.scan import Header, check_unpacked
 from foldwise.errors import UnreadableSample
 
 EIGHT_BIT = ("uchar", "unsigned char", "uint8", "uint8_t")

@@ -18,7 +18,7 @@ from foldwise.data.dataset import Header
 from foldwise.data.formats import pictures
 from foldwise.data.formats.arrays import has_channels_last
 from foldwise.data.formats.stored import StoredFile, channels_of, is_eight_bit, kept_channels
-from foldwise.data.limits import MAX_PIXELS, PYRAMID, check_shape, check_unpacked
+from foldwise.data.scan import MAX_PIXELS, PYRAMID, check_shape, check_unpacked
 from foldwise.errors import UnreadableSample
 from foldwise.words import later
 
@@ -31,7 +31,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
-class Layout:
+class PageLayout:
     series: tuple[int, ...]  # which of the file's series hold the image
     axes: str  # of each, in tifffile's letters, with S for every axis of channels
     separate: bool  # the channels are not grey or colour with alpha
@@ -55,7 +55,7 @@ def _sides(series: Any) -> tuple[int, int]:
     return series.keyframe.imagelength, series.keyframe.imagewidth
 
 
-def _smaller_level(path: Path, tiff: Any, layout: Layout, full: tuple[int, int]) -> StoredFile:
+def _smaller_level(path: Path, tiff: Any, layout: PageLayout, full: tuple[int, int]) -> StoredFile:
     """The finest level of a pyramid that is within the limit. A slide's label and overview have other proportions."""
     levels = {
         (full[1] / sides[1], at, level)
@@ -80,7 +80,7 @@ def _smaller_level(path: Path, tiff: Any, layout: Layout, full: tuple[int, int])
     return replace(stored, header=replace(stored.header, file_type=PYRAMID, spacing=spacing), remark=remark)
 
 
-def _stored(path: Path, tiff: Any, layout: Layout) -> StoredFile:
+def _stored(path: Path, tiff: Any, layout: PageLayout) -> StoredFile:
     first = tiff.series[layout.series[0]].levels[layout.level]
     page, sizes = first.keyframe, list(zip(layout.axes, first.shape, strict=True))
     stacked = [side for side in (len(layout.series), *(side for axis, side in sizes if axis not in "YXS")) if side > 1]
@@ -106,7 +106,7 @@ def _stored(path: Path, tiff: Any, layout: Layout) -> StoredFile:
     return StoredFile(header, path, partial(_decode, layout=layout, volume=volume))
 
 
-def _layout(tiff: Any) -> Layout:
+def _layout(tiff: Any) -> PageLayout:
     """The largest image: a file may also hold a thumbnail, before or after it."""
     areas = [math.prod(_sides(series)) for series in tiff.series]
     at = areas.index(max(areas))
@@ -120,7 +120,7 @@ def _layout(tiff: Any) -> Layout:
     # Pages that were appended one by one are each a series.
     alike = [at for at, it in enumerate(tiff.series) if (it.shape, it.dtype) == (first.shape, first.dtype)]
     separate = axes != first.axes or ("S" in axes and not _is_for_display(first))
-    return Layout((at,) if set(first.axes) - set("YXS") else tuple(alike), axes, separate)
+    return PageLayout((at,) if set(first.axes) - set("YXS") else tuple(alike), axes, separate)
 
 
 def _is_for_display(series: Any) -> bool:
@@ -133,17 +133,17 @@ def _is_for_display(series: Any) -> bool:
     return len(page.extrasamples) == 1 and page.extrasamples[0] != EXTRASAMPLE.UNSPECIFIED and not scientific
 
 
-def _earlier_layout(tiff: Any, layout: Layout) -> Layout | None:
+def _earlier_layout(tiff: Any, layout: PageLayout) -> PageLayout | None:
     """Channels were slices unless there were three, and an extra sample of no stated meaning was dropped."""
     first = tiff.series[layout.series[0]]
     page = first.keyframe
     if "S" not in first.axes:
-        return None if first.sizes.get("channel") == 3 else Layout(layout.series, first.axes, False)
+        return None if first.sizes.get("channel") == 3 else PageLayout(layout.series, first.axes, False)
     dropped = page.extrasamples[-1:] == (EXTRASAMPLE.UNSPECIFIED,) and page.samplesperpixel in (2, 4)
-    return Layout(layout.series, first.axes, False, page.samplesperpixel - 1) if dropped else None
+    return PageLayout(layout.series, first.axes, False, page.samplesperpixel - 1) if dropped else None
 
 
-def _decode(path: Path, layout: Layout, volume: bool) -> Array:
+def _decode(path: Path, layout: PageLayout, volume: bool) -> Array:
     with TiffFile(path) as tiff:
         series: list[Any] = [tiff.series[at].levels[layout.level] for at in layout.series]
         if any(frame is None for each in series for frame in each.pages):

@@ -13,9 +13,9 @@ from pathlib import Path
 import pandas as pd
 
 from foldwise.data.labels import as_text
-from foldwise.data.limits import MAX_TABLE_BYTES, check_unpacked
 from foldwise.data.names import listed, printable, quoted, tidy
 from foldwise.data.sample import decoding
+from foldwise.data.scan import MAX_TABLE_BYTES, check_unpacked
 from foldwise.errors import FoldwiseError, UnreadableSample
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -40,7 +40,7 @@ NumberedRows = list[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     name: str  # for messages
     columns: dict[str, list[str]]
     lines: list[int]  # each row's number, as its author would count
@@ -59,14 +59,14 @@ class Clues:
     names_sample: Callable[[str], bool]
 
 
-def table_from_frame(frame: pd.DataFrame) -> Table:
+def table_from_frame(frame: pd.DataFrame) -> TextTable:
     if any(frame.index.names) or not pd.api.types.is_numeric_dtype(frame.index):
         frame = frame.reset_index(allow_duplicates=True)
     cells = [[as_text(value) for value in frame.iloc[:, at]] for at in range(frame.shape[1])]
-    return Table("The DataFrame", _named(map(str, frame.columns), cells), list(range(len(frame))))
+    return TextTable("The DataFrame", _named(map(str, frame.columns), cells), list(range(len(frame))))
 
 
-def read_tables(path: Path, clues: Clues, encoding: str | None, sheet: str | None) -> list[Table]:
+def read_tables(path: Path, clues: Clues, encoding: str | None, sheet: str | None) -> list[TextTable]:
     """The file's table or, for a workbook, one for each sheet."""
     name = printable(path)
     if not path.is_file():
@@ -143,10 +143,10 @@ def _sheets(content: bytes) -> dict[str, NumberedRows]:
     return sheets
 
 
-def _table(name: str, rows: NumberedRows, clues: Clues, sheet: str | None = None) -> Table:
+def _table(name: str, rows: NumberedRows, clues: Clues, sheet: str | None = None) -> TextTable:
     rows = [(line, row) for line, row in rows if any(row)]
     if not rows:
-        return Table(name, {}, [], sheet)
+        return TextTable(name, {}, [], sheet)
     at = _header_position([row for _, row in rows[:ROWS_TO_INSPECT]], clues)
     header = [] if at is None else rows[at][1]
     body = [(line, row) for line, row in rows[0 if at is None else at + 1 :] if row != header]
@@ -161,7 +161,7 @@ def _table(name: str, rows: NumberedRows, clues: Clues, sheet: str | None = None
             )
     cells = [[row[column] if column < len(row) else "" for _, row in body] for column in range(usual_width)]
     headings = header + [""] * (usual_width - len(header))
-    return Table(name, _named(headings, cells), [line for line, _ in body], sheet)
+    return TextTable(name, _named(headings, cells), [line for line, _ in body], sheet)
 
 
 def _header_position(rows: list[list[str]], clues: Clues) -> int | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from foldwise.data.labels import MISSING, in_natural_order, spelling_key, usual_spellings
 from foldwise.data.names import listed, quoted
-from foldwise.data.tables.cells import Table
+from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.headings import heading_key
 from foldwise.data.tables.kinds import joining_signs, pieces
 from foldwise.errors import FoldwiseError
@@ -23,7 +23,7 @@ Row = dict[str, bool | None]  # present, absent or unknown
 
 
 @dataclass(frozen=True)
-class Findings:
+class FindingColumns:
     names: tuple[str, ...]
     rows: list[Row | None]  # for each row of the table, unless it says nothing
     unmentioned: bool | None  # a list leaves out what is absent, but a missing column says nothing
@@ -57,7 +57,7 @@ def _names(found: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     return {text: as_known.get(heading_key(text), it.replace("|", "/").lstrip("?") or it) for text, it in usual.items()}
 
 
-def from_lists(cells: list[str], rules: Mapping[str, str], known: Iterable[str]) -> Findings:
+def from_lists(cells: list[str], rules: Mapping[str, str], known: Iterable[str]) -> FindingColumns:
     signs = joining_signs(cell for cell in set(cells) if not is_nothing(cell))
     split = {cell: [cell] if is_nothing(cell) or not cell else pieces(cell, signs) for cell in set(cells)}
     split = {cell: [rules.get(spelling_key(it), it) for it in each] for cell, each in split.items()}
@@ -70,10 +70,10 @@ def from_lists(cells: list[str], rules: Mapping[str, str], known: Iterable[str])
     }
     names = _names((name for cell in cells for name in found.get(cell, ())), known)
     rows: list[Row | None] = [{names[it]: True for it in found[cell]} if cell in found else None for cell in cells]
-    return Findings(in_natural_order(names.values()), rows, unmentioned=False)
+    return FindingColumns(in_natural_order(names.values()), rows, unmentioned=False)
 
 
-def from_columns(table: Table, used: list[int], rules: Mapping[str, str], known: Iterable[str]) -> Findings:
+def from_columns(table: TextTable, used: list[int], rules: Mapping[str, str], known: Iterable[str]) -> FindingColumns:
     """`table` has only the findings' columns, and `used` are the rows that name a sample."""
     keys = {
         name: [spelling_key(rules.get(spelling_key(it), it)) for it in cells] for name, cells in table.columns.items()
@@ -88,10 +88,10 @@ def from_columns(table: Table, used: list[int], rules: Mapping[str, str], known:
     rows: list[Row | None] = [
         {names[it]: MARKS.get(cells[row]) for it, cells in keys.items()} for row in range(len(table))
     ]
-    return Findings(in_natural_order(names.values()), rows, unmentioned=None)
+    return FindingColumns(in_natural_order(names.values()), rows, unmentioned=None)
 
 
-def _require_plain_marks(table: Table, columns: dict[str, list[str]], rules: Mapping[str, str]) -> None:
+def _require_plain_marks(table: TextTable, columns: dict[str, list[str]], rules: Mapping[str, str]) -> None:
     cells = [cell for each in columns.values() for cell in each]
     blanks, unsure = cells.count(""), cells.count("-1")
     never_absent = all(MARKS.get(cell) is not False for cell in set(cells))

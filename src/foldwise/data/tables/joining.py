@@ -7,11 +7,11 @@ from foldwise.data.labels import MISSING, agreed
 from foldwise.data.names import flag, folded, listed, part_named, quoted
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables import columns as choose
-from foldwise.data.tables.cells import Table
+from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.headings import heading_key
-from foldwise.data.tables.labelling import label_columns
-from foldwise.data.tables.melting import ROW, VIEW
-from foldwise.data.tables.naming import Named
+from foldwise.data.tables.label_column import label_columns
+from foldwise.data.tables.matching import Named
+from foldwise.data.tables.merging import ROW, VIEW
 from foldwise.data.tables.targets import assign_labels
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
@@ -25,7 +25,7 @@ class Joined:
     other_columns: dict[str, list[str]]
     group_column: str | None = None
     case_column: str | None = None  # the id column, if its rows name whole folders
-    table: Table | None = None
+    table: TextTable | None = None
     view_columns: tuple[str, ...] = ()  # each named one view's file, and they were put one below another
 
     @property
@@ -117,7 +117,7 @@ def _spoken_for(options: DataOptions) -> set[str]:
     return names - {heading_key(it) for it in (options.label or "").split(",")}
 
 
-def _without_footer(named: Named) -> Table:
+def _without_footer(named: Named) -> TextTable:
     """A row of totals names no sample, and says nothing of what a column holds."""
     table, last = named.table, len(named.table) - 1
     if last not in named.lost or last < FEWEST_ROWS_ABOVE_TOTALS:
@@ -127,7 +127,7 @@ def _without_footer(named: Named) -> Table:
     )
 
 
-def _label_columns(reading: Reading, table: Table, given: str | None, taken: set[str]) -> list[str]:
+def _label_columns(reading: Reading, table: TextTable, given: str | None, taken: set[str]) -> list[str]:
     try:
         columns = label_columns(table, given, taken, reading)
     except NoLabels:
@@ -144,7 +144,7 @@ def _label_columns(reading: Reading, table: Table, given: str | None, taken: set
     return columns
 
 
-def _parts(table: Table, column: str) -> list[str]:
+def _parts(table: TextTable, column: str) -> list[str]:
     cells = table.columns[column]
     parts = {cell: part_named(cell) or "" for cell in set(cells)}
     if unknown := sorted(cell for cell, part in parts.items() if cell and not part):

@@ -1,16 +1,34 @@
-"""Which samples a cell names."""
+"""Which samples each cell and each row of a table names."""
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from pathlib import Path
 from urllib.parse import unquote
 
-from foldwise.data.labels import plain
-from foldwise.data.names import folded, printable, stem
-from foldwise.data.sample import Sample
+from foldwise.data.dataset import Exclusion
+from foldwise.data.exclusions import NO_FILE
+from foldwise.data.labels import plain, spelling_key
+from foldwise.data.names import PART_WORDS, flag, folded, listed, printable, quoted, stem, typed
+from foldwise.data.sample import Reading, Sample, Undecided
+from foldwise.data.tables.cells import TextTable
+from foldwise.data.tables.columns import ambiguity, column_flag, find_column, headed_by
+from foldwise.data.tables.headings import (
+    ATTRIBUTE_WORDS,
+    FILE_WORDS,
+    ID_WORDS,
+    LABEL_WORDS,
+    MASK_WORDS,
+    has_word,
+    heading_key,
+    names_group,
+)
+from foldwise.errors import FoldwiseError
+from foldwise.options.data import DataOptions
+from foldwise.words import counted, later
 
 DATE = re.compile(r"\d{4}/\d\d?/\d\d?|\d\d?/\d\d?/\d{2,4}")  # not the file 31.png in the folder 2024/01
 
@@ -214,3 +232,168 @@ class Matcher:
             for name in {folded(name) for name in sample.header_ids} - {""}:
                 index[name].append(at)
         return index
+
+
+class NoRowFits(FoldwiseError):
+    """No row of a table names any sample."""
+
+
+@dataclass(frozen=True)
+class Named:
+    """A table, with each sample's rows in it."""
+
+    table: TextTable
+    id_column: str | None
+    rows: dict[int, list[int]]  # by the sample's position
+    lost: dict[int, Exclusion] = field(default_factory=dict)  # the rows that name no sample
+    case_column: str | None = None  # the id column, if one of its cells names several samples
+    covered: dict[str, set[int]] = field(
+        default_factory=dict
+    )  # of joined tables: the samples that each column is about
+
+
+def naming_sheet(
+    reading: Reading, sheets: list[TextTable], matchers: list[Matcher], given: str | None
+) -> tuple[TextTable, str] | FoldwiseError:
+    """The one sheet that names the samples, with its id column, or else what to say if no other table helps."""
+    found, errors = [], []
+    for table in sheets:
+        try:
+            named = [it for each in matchers if (it := find_id_column(table, each, given))]
+        except FoldwiseError as error:
+            errors.append(error)
+            continue
+        if named:
+            found.append((table, max(named, key=lambda it: len(it[1]))[0]))
+    # A summary sheet's counts can pass for a few numbered files.
+    found = [it for it in found if 10 * len(it[0]) >= max(len(table) for table, _ in found)]
+    if len(found) > 1:
+        titles = [table.sheet or "" for table, _ in found]
+        raise FoldwiseError(
+            f"{sheets[0].name}: the sheets {listed(titles)} name samples. Choose one with {flag('sheet', titles[0])}."
+        )
+    if found or errors:
+        return found[0] if found else errors[0]
+    table = sheets[0]
+    start = f"{table.name}: no row names a sample of {reading.name}, such as {quoted(reading.samples[0].id)}"
+    if not given:
+        return NoRowFits(
+            f"{start} (it has {listed(table.columns)}). "
+            "Check that the table is for this data, and name its column of file names with --id."
+        )
+    column = find_column(table, given, "id")
+    return NoRowFits(
+        f"{start} ({quoted(column)} holds {listed(table.columns[column][:2])}). Check that the table is for this data."
+    )
+
+
+def name_rows(
+    reading: Reading, table: TextTable, column: str, matches: dict[str, Match], part: str | None, options: DataOptions
+) -> Named:
+    """`part` is that of the split which the table's own name gives."""
+    cells = table.columns[column]
+    is_group = heading_key(column) in (heading_key(it or "") for it in (options.group_column, options.case))
+    is_group |= bool(options.view or options.view_pattern or options.case_pattern)
+    found = {
+        row: _settled(reading, table, row, column, matches[cell], part, is_group)
+        for row, cell in enumerate(cells)
+        if cell in matches
+    }
+    _require_few_namesakes(reading, table, column, found)
+    closest: dict[int, tuple[int, int]] = {}
+    for match in found.values():
+        for at in () if match.ambiguous else match.samples:
+            closest[at] = max(closest.get(at, match.closeness), match.closeness)
+    rows: dict[int, list[int]] = defaultdict(list)
+    lost = {}
+    for row, cell in enumerate(cells):
+        name, own = printable(cell) or f"line {table.lines[row]}", found.get(row)
+        if own and own.ambiguous:
+            choices = listed((reading.samples[at].id for at in own.samples), 2)
+            lost[row] = Exclusion(name, f"its row could mean several files: {choices}")
+        elif won := [at for at in own.samples if closest[at] == own.closeness] if own else []:
+            for at in won:
+                rows[at].append(row)
+        else:
+            lost[row] = Exclusion(name, NO_FILE if cell else "its row has no id")
+    if padded := sum(match.likeness == Likeness.NUMBER for match in matches.values()):
+        reading.notes.append(later("{ids} matched a file by number, as 7 matches 007.png.", ids=counted(padded, "id")))
+    several = any(len(match.samples) > 1 and not match.ambiguous for match in found.values())
+    return Named(table, column, rows, lost, column if several else None)
+
+
+def _settled(
+    reading: Reading, table: TextTable, row: int, column: str, match: Match, part: str | None, is_group: bool
+) -> Match:
+    """Of files that share a name, the one in the table's part of the split, or in a folder that the row names."""
+    if not match.ambiguous:
+        return match
+    samples = [at for at in match.samples if part and reading.samples[at].part == part] or list(match.samples)
+    if match.likeness > Likeness.CASE:
+        for name in (folded(cells[row]) for heading, cells in table.columns.items() if heading != column):
+            samples = [at for at in samples if name in map(folded, reading.samples[at].folders)] or samples
+    # With the id as the group or the case, the user says that namesakes are of one patient.
+    return Match(samples, match.likeness, match.depth, len(samples) > 1 and not is_group, match.moved)
+
+
+def _require_few_namesakes(reading: Reading, table: TextTable, column: str, found: dict[int, Match]) -> None:
+    ambiguous = [match for match in found.values() if match.ambiguous]
+    if 2 * len(ambiguous) <= len(found):
+        return
+    samples = [reading.samples[at] for at in ambiguous[0].samples]
+    folders = samples[0].folders[: ambiguous[0].depth // 2 - 1] if not ambiguous[0].likeness else samples[0].folders
+    one_folder = f"To use one folder, give {typed(Path(reading.name, *folders).as_posix())} as the data. "
+    raise Undecided(
+        f"{table.name}: {len(ambiguous):,} of its ids name a file in each of several places, such as "
+        f"{listed((it.id for it in samples), 3)}. If these are views of one case, add "
+        f"{column_flag('case', column)} --view folder. "
+        f"{one_folder * bool(folders)}Otherwise put the paths in the table.",
+        "a guess that the files of one name are views of one case",
+        case=column,
+        view="folder",
+    )
+
+
+def find_id_column(table: TextTable, matcher: Matcher, given: str | None) -> tuple[str, dict[str, Match]] | None:
+    """The column that names the most samples, with its matches. None if no column names any."""
+    columns = [find_column(table, given, "id")] if given else list(table.columns)
+    matches = {column: matcher.match_column(table.columns[column]) for column in columns}
+    columns = [column for column in columns if given or _may_be_id(table, column, matches[column])]
+    columns = [it for it in columns if matches[it] and not has_word(it, MASK_WORDS)] or columns
+    reach = {column: len(matches[column]) for column in columns}
+    if not any(reach.values()):
+        return None
+    rivals = sorted((it for it in columns if 2 * reach[it] > max(reach.values())), key=lambda it: -reach[it])
+
+    def disagree(first: str, second: str) -> bool:
+        pairs = zip(table.columns[first], table.columns[second], strict=True)
+        return any(
+            set(matches[first][a].samples).isdisjoint(matches[second][b].samples)
+            for a, b in pairs
+            if a in matches[first] and b in matches[second]
+        )
+
+    if any(disagree(rivals[0], other) for other in rivals[1:]):
+        rivals = headed_by(rivals, FILE_WORDS) or headed_by(rivals, ID_WORDS) or rivals
+        if len(rivals) > 1:
+            raise ambiguity(table, rivals, "file name", "id")
+    return rivals[0], matches[rivals[0]]
+
+
+def _may_be_id(table: TextTable, column: str, matches: dict[str, Match]) -> bool:
+    """A label or a split can pass for a folder's name, and an age or a row number for that of 17.png."""
+    if all(match.likeness == Likeness.CASE for match in matches.values()) and (
+        headed_by([column], LABEL_WORDS | {"view", "plane", "side"})
+        or all(spelling_key(cell) in PART_WORDS for cell in matches)
+    ):
+        return False
+    if not all(spelling_key(cell).isdecimal() for cell in matches):
+        return True
+    if headed_by([column], FILE_WORDS):
+        return True
+    if headed_by(table.columns, FILE_WORDS) and not names_group(column):
+        return False
+    headed = [it for it in table.columns if has_word(it, ID_WORDS) or names_group(it)]
+    return column in (headed or list(table.columns)[:1]) and (
+        names_group(column) or not has_word(column, ATTRIBUTE_WORDS)
+    )

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from foldwise.data.dataset import NO_FINDING
-from foldwise.data.labels import MISSING, agreed, chosen_names, relabelling, spelling_key
+from foldwise.data.labels import MISSING, ONE_COLUMN, agreed, chosen_names, relabelling, spelling_key
 from foldwise.data.names import listed, quoted
 from foldwise.data.sample import Reading
 from foldwise.data.scales import measurements
-from foldwise.data.sequences import ONE_COLUMN
 from foldwise.data.tables import findings
-from foldwise.data.tables.cells import Table
+from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.headings import BOX_WORDS, has_word, heading_key
 from foldwise.data.tables.kinds import LabelKind, kind_of_label
 from foldwise.errors import FoldwiseError
@@ -21,7 +20,9 @@ Rows = Mapping[int, list[int]]  # by the sample's position
 EMPTY = "its label is empty"
 
 
-def assign_labels(reading: Reading, table: Table, columns: list[str], rows: Rows, options: DataOptions) -> list[str]:
+def assign_labels(
+    reading: Reading, table: TextTable, columns: list[str], rows: Rows, options: DataOptions
+) -> list[str]:
     """Label the samples. Returns each row's own label, for the rows that turn out to have no file."""
     subject, rules = f"{table.name}: {listed(columns, 4)}", relabelling(options.relabel)
     speaks_of_findings = sum(has_word(name, BOX_WORDS) for name in table.columns) > 1 or has_word(
@@ -104,7 +105,9 @@ def _settle_kind(reading: Reading, apparent: LabelKind, subject: str) -> None:
             )
 
 
-def _assign_findings(reading: Reading, table: Table, rows: Rows, options: DataOptions, as_columns: bool) -> list[str]:
+def _assign_findings(
+    reading: Reading, table: TextTable, rows: Rows, options: DataOptions, as_columns: bool
+) -> list[str]:
     rules, known = relabelling(options.relabel), reading.known_names
     if as_columns:
         found = findings.from_columns(table, [row for own in rows.values() for row in own], rules, known)

@@ -1,32 +1,99 @@
-"""The one training loop."""
+"""The one training loop, with its seeds and checkpoints."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from foldwise.arrays import Array, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import progress, say
-from foldwise.jobs.stored import has_work
+from foldwise.jobs.tensors import has_work, read_work, write_work
 from foldwise.models.contract import TrainingPart
 from foldwise.networks.contract import Network
-from foldwise.networks.training import checkpoints
-from foldwise.networks.training.checkpoints import History
 from foldwise.networks.training.classifier import Classifier
 from foldwise.networks.training.losses import LINK_LOSSES, LOSSES
-from foldwise.networks.training.optimisers import SCHEDULES, make_optimiser
-from foldwise.networks.training.recipe import Recipe
-from foldwise.networks.training.seeding import seeded
+from foldwise.networks.training.recipe import SCHEDULES, Recipe, make_optimiser
 
 CPU = torch.device("cpu")
 # Several batches are read, scaled and augmented together, up to this many values: few calls, and still in the cache.
 VALUES_PER_BLOCK = 1_000_000
 DIVERGED = 100  # times the loss before any step
+
+
+@dataclass
+class History:
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    epochs_run: int = 0
+    kept_epoch: int = 0  # counted from 1
+    first_loss: float | None = None  # before any step: the yardstick of divergence
+    finished: bool = False
+    loss_scaler: dict[str, Any] = field(default_factory=dict)
+
+
+def snapshot(module: nn.Module) -> dict[str, Tensor]:
+    return {name: _stored(it) for name, it in module.state_dict().items()}
+
+
+def optimiser_tensors(optimiser: torch.optim.Optimizer) -> dict[str, Tensor]:
+    states = optimiser.state_dict()["state"]
+    return {
+        f"{index}/{name}": _stored(it)
+        for index, state in states.items()
+        for name, it in state.items()
+        if it is not None
+    }
+
+
+def restore_optimiser(optimiser: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
+    parameters = [it for group in optimiser.param_groups for it in group["params"]]
+    states: dict[int, dict[str, Tensor]] = {}
+    for key, value in tensors.items():
+        index, name = key.split("/")
+        # Fused optimisers walk memory in order, so a moment must be laid out as its parameter is.
+        laid_out = value if name == "step" else torch.empty_like(parameters[int(index)]).copy_(value)
+        states.setdefault(int(index), {})[name] = laid_out
+    optimiser.load_state_dict({"state": states, "param_groups": optimiser.state_dict()["param_groups"]})
+
+
+def save_checkpoint(path: Path, history: History, **parts: dict[str, Tensor]) -> None:
+    tensors = {f"{part}/{name}": it.numpy() for part, named in parts.items() for name, it in named.items()}
+    write_work(path, (asdict(history), tensors))
+
+
+def load_checkpoint(path: Path) -> tuple[History, dict[str, dict[str, Tensor]]]:
+    parts: dict[str, dict[str, Tensor]] = {}
+    history, tensors = read_work(path)
+    for key, values in tensors.items():
+        part, _, name = key.partition("/")
+        parts.setdefault(part, {})[name] = torch.tensor(values)
+    return History(**history), parts
+
+
+def _stored(tensor: Tensor) -> Tensor:
+    return tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
+
+
+@contextmanager
+def seeded(device: torch.device, *key: int) -> Iterator[None]:
+    """Seed torch from `key`, and give the caller's random state back afterwards."""
+    seed = int(np.random.SeedSequence([it % 2**64 for it in key]).generate_state(1)[0])
+    gpus = list(range(torch.cuda.device_count())) if device.type == "cuda" else []
+    cudnn = torch.backends.cudnn
+    before = cudnn.deterministic, cudnn.benchmark
+    with torch.random.fork_rng(devices=gpus, device_type="cuda"):
+        torch.manual_seed(seed)
+        cudnn.deterministic, cudnn.benchmark = True, False
+        try:
+            yield
+        finally:
+            cudnn.deterministic, cudnn.benchmark = before
 
 
 @dataclass(frozen=True)
@@ -173,7 +240,7 @@ class _Trainer:
                 keys.append(np.negative(history.curves["val_accuracy"]))
             history.kept_epoch = int(np.lexsort(keys)[0]) + 1
         if history.kept_epoch == history.epochs_run:
-            self.kept = checkpoints.snapshot(self.classifier)
+            self.kept = snapshot(self.classifier)
         waited = history.epochs_run - history.kept_epoch
         history.finished = history.epochs_run == recipe.epochs or waited == recipe.patience
 
@@ -219,19 +286,19 @@ class _Trainer:
         history.loss_scaler = self.scaler.state_dict()
         parts = {"kept": self.kept}
         if not history.finished:
-            parts["optimiser"] = checkpoints.optimiser_tensors(self.optimiser)
-            parts["loss"] = checkpoints.snapshot(self.loss)
+            parts["optimiser"] = optimiser_tensors(self.optimiser)
+            parts["loss"] = snapshot(self.loss)
             if history.kept_epoch != history.epochs_run:
-                parts["latest"] = checkpoints.snapshot(self.classifier)
-        checkpoints.save_checkpoint(path, history, **parts)
+                parts["latest"] = snapshot(self.classifier)
+        save_checkpoint(path, history, **parts)
 
     def resume(self, path: Path) -> None:
-        self.history, parts = checkpoints.load_checkpoint(path)
+        self.history, parts = load_checkpoint(path)
         self.kept = parts["kept"]
         if not self.history.finished:
             say(f"{self.title}: resuming after epoch {self.history.epochs_run}.")
             self.classifier.load_state_dict(parts.get("latest", self.kept))
             self.loss.load_state_dict(parts.get("loss", {}))
-            checkpoints.restore_optimiser(self.optimiser, parts.get("optimiser", {}))
+            restore_optimiser(self.optimiser, parts.get("optimiser", {}))
             if self.history.loss_scaler:
                 self.scaler.load_state_dict(self.history.loss_scaler)

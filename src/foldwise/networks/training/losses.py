@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-class Loss(nn.Module):
+class TrainingLoss(nn.Module):
     """Cross-entropy, which the other losses extend or replace."""
 
     usual_metric_weight = 0.0
@@ -18,7 +18,7 @@ class Loss(nn.Module):
         return functional.cross_entropy(logits, labels, reduction="none")
 
 
-class BinaryLoss(Loss):
+class BinaryLoss(TrainingLoss):
     """Binary cross-entropy on the log-odds of two classes, or on each of more classes against the rest."""
 
     def forward(self, logits: Tensor, embedding: Tensor, labels: Tensor) -> Tensor:
@@ -28,7 +28,7 @@ class BinaryLoss(Loss):
         return functional.binary_cross_entropy_with_logits(logits, truth, reduction="none").sum(dim=1)
 
 
-class LeNetLoss(Loss):
+class LeNetLoss(TrainingLoss):
     """y_correct + log(e^−j + Σ e^−y), where the distances y are minus the logits."""
 
     j = 1.0
@@ -38,7 +38,7 @@ class LeNetLoss(Loss):
         return super().forward(functional.pad(logits, (0, 1), value=-self.j), embedding, labels)
 
 
-class CentreLoss(Loss):
+class CentreLoss(TrainingLoss):
     """Cross-entropy plus λ times the squared distance from the embedding to its class's learnt centre."""
 
     usual_metric_weight = 0.01
@@ -58,7 +58,7 @@ class CentreLoss(Loss):
         return super().forward(logits, embedding, labels) + self.metric_weight * offsets.square().sum(dim=1)
 
 
-class TripletLoss(Loss):
+class TripletLoss(TrainingLoss):
     """Cross-entropy plus λ times the triplet hinge, on squared distances between unit-length embeddings."""
 
     usual_metric_weight = 1.0
@@ -79,7 +79,7 @@ class TripletLoss(Loss):
         return super().forward(logits, embedding, labels) + self.metric_weight * triplet
 
 
-class FindingsLoss(Loss):
+class FindingsLoss(TrainingLoss):
     """Binary cross-entropy on each finding that is known. The labels are `Target.design`: 0 or 1, less the share."""
 
     def forward(self, logits: Tensor, embedding: Tensor, labels: Tensor) -> Tensor:
@@ -92,15 +92,15 @@ class FindingsLoss(Loss):
         return (losses * (centred != 0)).sum(dim=1)
 
 
-class SquaredLoss(Loss):
+class SquaredLoss(TrainingLoss):
     def forward(self, logits: Tensor, embedding: Tensor, labels: Tensor) -> Tensor:
         return (logits - labels).square().sum(dim=1)
 
 
 # For targets other than classes, by their link: the loss's name in the plan, and the loss.
 LINK_LOSSES = {"sigmoid": ("binary cross-entropy", FindingsLoss), "identity": ("squared error", SquaredLoss)}
-LOSSES: dict[str, type[Loss]] = {
-    "cross-entropy": Loss,
+LOSSES: dict[str, type[TrainingLoss]] = {
+    "cross-entropy": TrainingLoss,
     "binary": BinaryLoss,
     "centre": CentreLoss,
     "triplet": TripletLoss,

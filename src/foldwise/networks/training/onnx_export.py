@@ -5,8 +5,8 @@ import onnx
 import torch
 from torch import nn
 
-from foldwise.embeddings.onnx_graph import OPSET
 from foldwise.errors import FoldwiseError
+from foldwise.graphs import OPSET
 
 
 def export_module(module: nn.Module, sample_shape: tuple[int, ...], output: str = "features") -> onnx.ModelProto:

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from foldwise.display.blocks import Block, Section, Table, Text
 from foldwise.evaluation.scorecard import Scorecard, Scores, Sources
-from foldwise.report.blocks import Block, Section, Table, Text
 from foldwise.report.numbers import with_interval
 from foldwise.targets.contract import Target
 from foldwise.words import capitalised, later, paragraph, tr

@@ -4,14 +4,14 @@ from collections import Counter
 
 import numpy as np
 
+from foldwise.data.columns.inference import described
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, sample_noun
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.data.typing_columns import described
+from foldwise.display.blocks import Block, Bullets, Private, Section, Table, Text
 from foldwise.embeddings.blocks import LAYOUT, PATCHES, RADIAL, SECOND, TUNED
-from foldwise.report.blocks import Block, Bullets, Private, Section, Table, Text
 from foldwise.report.causes import plain_cause
-from foldwise.report.plan import Plan
+from foldwise.report.result import Plan
 from foldwise.words import capitalised, later, listed, tr, translated
 
 

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.data.dataset import Dataset
-from foldwise.report.blocks import Block, Chart, Section, Table, Text
-from foldwise.report.style import COLOURS, colour, literal, new_chart
+from foldwise.display.blocks import Block, Chart, Section, Table, Text
+from foldwise.display.charts import COLOURS, colour, literal, new_chart
 from foldwise.splitters.columns import categories, named_values, numbers
 from foldwise.splitters.folds import Folds
 from foldwise.stats.projection import Scaling, main_directions, some_rows

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from foldwise.display.blocks import Block, Chart
+from foldwise.display.charts import GREY, Panel, Panels, colour, literal, new_chart
 from foldwise.evaluation.clinical_use import MOST_QUESTIONS, Use
 from foldwise.evaluation.readers import Point
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.blocks import Block, Chart
 from foldwise.report.numbers import value, with_interval
-from foldwise.report.panels import Panel, Panels
-from foldwise.report.style import GREY, colour, literal, new_chart
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import AT_LEAST

@@ -6,23 +6,22 @@ from typing import Any
 from foldwise.checks.shortcuts import Shortcut
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import grouping_warning, sample_noun
+from foldwise.display.blocks import Section, Text
 from foldwise.evaluation.earlier_folds import REUSED
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.jobs.formats import VERSION
 from foldwise.models.predictor import Record
-from foldwise.report.account import Account
-from foldwise.report.blocks import Section, Text
 from foldwise.report.lines import some
 from foldwise.report.numbers import headline
 from foldwise.report.references import cite
+from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
-from foldwise.report.sections.methods_measures import measure_sentences
 from foldwise.report.sections.methods_model import model_sentences
 from foldwise.report.sections.review import review_methods
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.folds import Folds
-from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, RESAMPLES
-from foldwise.words import counted, later, paragraph, tr, translated
+from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, FEWEST_RESAMPLES, RESAMPLES
+from foldwise.words import counted, later, listed, paragraph, tr, translated
 
 DATA, CHECKS, PARTITIONS = later("Data"), later("Data checks"), later("Partitions")
 MODEL, STATISTICS = later("Model"), later("Statistical analysis")
@@ -34,19 +33,56 @@ SPLITTER_SAW = {
 }
 
 
-def methods(account: Account, card: Scorecard) -> dict[str, list[str]]:
+def measure_sentences(card: Scorecard) -> Iterator[str]:
+    uses = card.clinical_use.values()
+    if any(it.calibration.curve for it in uses):
+        said = tr(
+            "Calibration was assessed by its slope and intercept, and by a logistic regression on a restricted cubic "
+            "spline of the log-odds. The calibration error was set beside that of labels drawn from the model's own "
+            "probabilities."
+        )
+        yield cite(said, "calibration")
+    if card.calibration and card.calibration.curve:
+        yield cite(tr("Measured values were regressed on predicted ones, by a line and by a spline."), "calibration")
+    if any(it.net_benefit for it in uses):
+        yield cite(tr("Net benefit was compared with treating all and treating none."), "decision-curve")
+        yield tr(
+            "The limits of likelihood ratios were recovered from those of sensitivity and specificity. The bands of "
+            "curves are pointwise; they and the other secondary intervals use at least {count} resamples.",
+            count=FEWEST_RESAMPLES,
+        )
+    if card.readers:
+        yield tr(
+            "The model was compared with {readers} on the samples that each had answered, resampling the same units "
+            "for both. [Say who the readers were, and what they could see.]",
+            readers=listed(f'"{it}"' for it in card.readers),
+        )
+    if card.subgroup_gaps:
+        yield tr(
+            "Each subgroup of {columns} was compared with all other samples by Newcombe's interval for a difference, "
+            "with no correction for multiple comparisons.",
+            columns=listed(f'"{it}"' for it in card.subgroup_gaps),
+        )
+    if card.groups_needed:
+        yield tr(
+            "The number of patients needed for a narrower interval assumes that the standard error falls with the "
+            "square root of that number."
+        )
+
+
+def methods(result: RunResult, card: Scorecard) -> dict[str, list[str]]:
     """The sentences under each heading."""
     return {
-        DATA: list(_data(account)),
-        CHECKS: list(_checks(account)),
-        PARTITIONS: list(_partitions(account)),
-        MODEL: list(model_sentences(account, card)),
-        STATISTICS: list(_statistics(account, card)),
+        DATA: list(_data(result)),
+        CHECKS: list(_checks(result)),
+        PARTITIONS: list(_partitions(result)),
+        MODEL: list(model_sentences(result, card)),
+        STATISTICS: list(_statistics(result, card)),
     }
 
 
-def methods_section(account: Account, card: Scorecard) -> Section:
-    sentences = [*(it for part in methods(account, card).values() for it in part), *main_result(account, card)]
+def methods_section(result: RunResult, card: Scorecard) -> Section:
+    sentences = [*(it for part in methods(result, card).values() for it in part), *main_result(result, card)]
     to_add = tr(
         "Fill in the brackets. The paper folder holds these methods as a Word document, with the results, the figures, "
         "and the CLAIM and TRIPOD+AI items that only you can answer."
@@ -56,11 +92,11 @@ def methods_section(account: Account, card: Scorecard) -> Section:
     )
 
 
-def main_result(account: Account, card: Scorecard) -> Iterator[str]:
+def main_result(result: RunResult, card: Scorecard) -> Iterator[str]:
     yield tr(
         "Over {samples}, the model reached {scores}.",
         samples=counted(card.scores.samples, "tested sample"),
-        scores=headline(account.dataset.target, card.scores.metrics),
+        scores=headline(result.dataset.target, card.scores.metrics),
     )
     if card.with_crossing and card.with_crossing.samples == card.scores.samples:
         yield tr("{count:,} test samples shared a patient or a copy with the training data.", count=card.crossing)
@@ -89,8 +125,8 @@ def _tally(counts: list[tuple[str, int]]) -> str:
     return tr("; ").join(tr("{name}, {count:,}", name=translated(name), count=count) for name, count in counts)
 
 
-def _data(account: Account) -> Iterator[str]:
-    dataset = account.dataset
+def _data(result: RunResult) -> Iterator[str]:
+    dataset = result.dataset
     samples = counted(len(dataset), sample_noun(dataset))
     labels = (
         _tally(label_counts(dataset)) if dataset.target.kind != "values" else dataset.target.describe(dataset.truth)
@@ -120,19 +156,19 @@ def _data(account: Account) -> Iterator[str]:
         yield tr("None was excluded.")
     if dataset.independent:
         yield tr("Each sample came from a different patient.")
-    if grouping_warning(dataset) and account.folds:
+    if grouping_warning(dataset) and result.folds:
         yield tr("Patient identifiers were not used, so samples of one patient may lie on both sides of a split.")
 
 
-def _checks(account: Account) -> Iterator[str]:
-    if joining := account.joining:
+def _checks(result: RunResult) -> Iterator[str]:
+    if joining := result.joining:
         yield from (joining.sentence, tr("These were taken to be independent."))
-    if account.audit is None:
+    if result.audit is None:
         return
-    yield from review_methods(account)
-    if account.audit.shortcuts.not_run:
+    yield from review_methods(result)
+    if result.audit.shortcuts.not_run:
         yield tr("The test for shortcuts could not be run.")
-    elif found := named_shortcuts(account.audit.shortcuts.found):
+    elif found := named_shortcuts(result.audit.shortcuts.found):
         yield tr(
             "Of the file properties, file names and sources that were tested as shortcuts, these predicted the label "
             "alone: {found}.",
@@ -144,18 +180,18 @@ def _checks(account: Account) -> Iterator[str]:
         )
 
 
-def _partitions(account: Account) -> Iterator[str]:
-    folds = account.folds
+def _partitions(result: RunResult) -> Iterator[str]:
+    folds = result.folds
     if folds is None:
         yield tr("The model was fixed beforehand, and copies of its training samples were kept out of the score.")
-        yield from filter(None, [account.overlap])
+        yield from filter(None, [result.overlap])
         return
     if folds.titles:
         yield tr("Performance was estimated by holding out each source in turn.")
     elif folds.is_holdout:
         sizes = _tally([(PART_NAMES[name], int((folds.names == name).sum())) for name in folds.order])
         yield tr("The data were divided once ({sizes}).", sizes=sizes)
-        yield from _dealt(folds, account.plan.options)
+        yield from _dealt(folds, result.plan.options)
         yield tr(
             "The {part} part was scored once, by a model that had not seen it; this is internal, not external, "
             "validation.",
@@ -163,8 +199,8 @@ def _partitions(account: Account) -> Iterator[str]:
         )
     else:
         yield tr("Performance was estimated by {count}-fold cross-validation.", count=len(folds.order))
-        yield from _dealt(folds, account.plan.options)
-    yield from _trained(account, folds)
+        yield from _dealt(folds, result.plan.options)
+    yield from _trained(result, folds)
 
 
 def _dealt(folds: Folds, options: dict[str, Any]) -> Iterator[str]:
@@ -185,21 +221,21 @@ def _dealt(folds: Folds, options: dict[str, Any]) -> Iterator[str]:
         yield saw
 
 
-def _trained(account: Account, folds: Folds) -> Iterator[str]:
+def _trained(result: RunResult, folds: Folds) -> Iterator[str]:
     """A network keeps some of each training part back, to stop and calibrate on."""
 
     def fitted(record: Record, offered: int) -> int:
         return int(record.chosen.get("training_samples", offered))
 
-    rounds, kept = folds.rounds(), account.kept
+    rounds, kept = folds.rounds(), result.kept
     assert kept is not None
-    offered = len(rounds[0].train) if folds.is_holdout else len(account.dataset)
+    offered = len(rounds[0].train) if folds.is_holdout else len(result.dataset)
     if folds.is_holdout:
         yield tr("The model was fitted on {count:,} samples.", count=fitted(kept, offered))
         if rounds[0].validation is not None and fitted(kept, offered) == offered:
             yield tr("These include the validation part, since tuning used inner splits.")
     else:
-        sizes = sorted(fitted(record, len(it.train)) for record, it in zip(account.records, rounds, strict=True))
+        sizes = sorted(fitted(record, len(it.train)) for record, it in zip(result.records, rounds, strict=True))
         span = tr("{low} to {high}", low=f"{sizes[0]:,}", high=f"{sizes[-1]:,}")
         yield tr(
             "Each tested model was fitted on {span} samples, and the final model was fitted on {count:,} samples.",
@@ -210,8 +246,8 @@ def _trained(account: Account, folds: Folds) -> Iterator[str]:
         yield tr("Another {count:,} were kept back for its validation.", count=spare)
 
 
-def _statistics(account: Account, card: Scorecard) -> Iterator[str]:
-    cross_validated = account.folds is not None and not account.folds.is_holdout
+def _statistics(result: RunResult, card: Scorecard) -> Iterator[str]:
+    cross_validated = result.folds is not None and not result.folds.is_holdout
     if card.held_out:
         yield tr("Each metric was computed within each source, and averaged with equal weights.")
     elif cross_validated and any(name.startswith("auc") for it in card.scores.per_class.values() for name in it):
@@ -229,7 +265,7 @@ def _statistics(account: Account, card: Scorecard) -> Iterator[str]:
     yield cite(intervals, "bootstrap", "wilson")
     if cross_validated:
         yield tr("They were widened by a factor of {factor} for cross-validation.", factor=CROSS_VALIDATION_STRETCH)
-    if account.dataset.target.kind == "values":
+    if result.dataset.target.kind == "values":
         yield cite(tr("Agreement with the measured values was shown in a Bland–Altman plot."), "bland-altman")
     if card.added_value:
         yield tr(
@@ -237,4 +273,4 @@ def _statistics(account: Account, card: Scorecard) -> Iterator[str]:
             "differences from the whole model were paired."
         )
     yield from measure_sentences(card)
-    yield tr("We used foldwise {version} with seed {seed}.", version=VERSION, seed=account.plan.seed)
+    yield tr("We used foldwise {version} with seed {seed}.", version=VERSION, seed=result.plan.seed)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from foldwise.cases.crops import MARGIN
 from foldwise.cases.pooling import ANY
 from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
 from foldwise.data.preprocessing import Preprocessing
@@ -24,12 +25,10 @@ from foldwise.embeddings.blocks import (
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.jobs.retired import JOINED, MEASURES_WITH_CLINICAL
 from foldwise.models.blend import Blend
-from foldwise.models.gaps import STAND_IN, GapHead
-from foldwise.report.account import Account
-from foldwise.report.plan import Plan
+from foldwise.models.heads.fallback import STAND_IN, FallbackHead
 from foldwise.report.references import cite, works_on
+from foldwise.report.result import Plan, RunResult
 from foldwise.report.sections.data import input_size
-from foldwise.report.sections.methods_cases import case_sentences
 from foldwise.words import and_joined, later, listed, tr, translated
 
 INTENSITIES = {
@@ -75,17 +74,51 @@ WORKS_BY_BLOCK = {PATCHES: "attention", TUNED: "resnet"}
 WORKS_BY_TARGET = {"grades": ("ordinal", "kappa"), "values": ("conformal",)}
 
 
-def model_sentences(account: Account, card: Scorecard) -> Iterator[str]:
-    plan, target = account.plan, account.dataset.target
+def case_sentences(reader: CaseReader) -> Iterator[str]:
+    layout = reader.layout
+    if layout.has_cases:
+        yield tr("The images of a case shared one label, and got one prediction.")
+        yield (
+            tr("Features were averaged over the images of each view.")
+            if len(layout.views) > 1
+            else tr("Their features were averaged.")
+        )
+    yield from _crops(reader)
+    if reader.columns:
+        yield tr(
+            "The clinical variables were {names}. Categories became indicators. A missing value took the training "
+            "mean, and had an indicator of its own.",
+            names=listed(it.name for it in reader.columns),
+        )
+
+
+def _crops(reader: CaseReader) -> Iterator[str]:
+    if reader.layout.tile:
+        yield tr("Images were also cut into tiles of {side} pixels.", side=reader.layout.tile)
+    elif reader.layout.has_regions:
+        yield tr(
+            "Each marked region [drawn by whom, and whether blind to the label] was cropped with a margin of "
+            "{margin:.0%} on each side, and its features were computed as for the whole image.",
+            margin=MARGIN,
+        )
+    if reader.measures:
+        yield tr(
+            "The regions' size, shape and intensity gave {count:,} measurements.",
+            count=len(reader.measures),
+        )
+
+
+def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
+    plan, target = result.plan, result.dataset.target
     yield from _inputs(plan.network_preprocessing or plan.preprocessing)
     if plan.network_preprocessing:
         yield from _network(plan)
     else:
-        assert account.blend
-        yield from _backbone(plan, (account.kept.chosen if account.kept else next(iter(plan.chosen.values()))))
-        yield from case_sentences(account.reader) if account.reader else ()
-        yield from blend_sentences(account.blend, account.reader, plan.backbone)
-        if len(account.records) > 1:
+        assert result.blend
+        yield from _backbone(plan, (result.kept.chosen if result.kept else next(iter(plan.chosen.values()))))
+        yield from case_sentences(result.reader) if result.reader else ()
+        yield from blend_sentences(result.blend, result.reader, plan.backbone)
+        if len(result.records) > 1:
             yield tr("The same procedure was repeated in every fold, where it could keep other components.")
     yield tr("Scaling, tuning and calibration used training data only, split by unit.")
     yield cite(target.method, *WORKS_BY_TARGET.get(target.kind, ()))
@@ -127,7 +160,9 @@ def blend_sentences(blend: Blend, reader: CaseReader | None, backbone: dict[str,
         )
     yield cite(said, "ridge", *works)
     available = tr("the pooled features of the available images")
-    stand_ins = [it.heads[STAND_IN] for it in blend.heads.values() if isinstance(it, GapHead) and STAND_IN in it.heads]
+    stand_ins = [
+        it.heads[STAND_IN] for it in blend.heads.values() if isinstance(it, FallbackHead) and STAND_IN in it.heads
+    ]
     if stand_ins:
         yield tr("A missing view or region was replaced by {method}.", method=stand_ins[0].describe(available))
     if blend.ruler and blend.ruler.stand_in and reader:

@@ -3,16 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from foldwise.report.account import Account
-from foldwise.report.blocks import Block, Card, Gallery, Section, Text
+from foldwise.display.blocks import Block, Card, Gallery, Section, Text
+from foldwise.report.result import RunResult
 from foldwise.targets.predictions import Predictions
 from foldwise.words import tr
 
 MISTAKES_SHOWN = 16
 
 
-def mistakes_section(account: Account, tested: Predictions) -> Section:
-    target, tested = account.dataset.target, tested.counted
+def mistakes_section(result: RunResult, tested: Predictions) -> Section:
+    target, tested = result.dataset.target, tested.counted
     errors = target.errors(tested)
     wrong = np.argsort(-errors, kind="stable")[: np.count_nonzero(errors)]
     # The worst of each label in turn, so that the commonest does not fill the gallery.
@@ -20,9 +20,9 @@ def mistakes_section(account: Account, tested: Predictions) -> Section:
     worst = tested.take(wrong[np.argsort(turn, kind="stable")[:MISTAKES_SHOWN]])
     cards = [
         Card(
-            [account.embedding.glances[row].thumbnail],
+            [result.embedding.previews[row].thumbnail],
             tr("{label}, called {answer}", label=label, answer=answer),
-            [account.dataset.ids[row]],
+            [result.dataset.ids[row]],
         )
         for row, label, answer in zip(worst.rows, target.say(worst.truth), target.say(worst.predicted), strict=True)
     ]
@@ -36,6 +36,6 @@ def mistakes_section(account: Account, tested: Predictions) -> Section:
             )
         ),
         Gallery(tr("The worst mistakes of each {noun}", noun=target.noun), cards),
-        Gallery(tr("What the model looks at: orange marks the evidence for the answer named"), account.heat_maps),
+        Gallery(tr("What the model looks at: orange marks the evidence for the answer named"), result.heat_maps),
     ]
     return Section(tr("Mistakes and evidence"), blocks)

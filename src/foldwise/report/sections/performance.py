@@ -1,7 +1,7 @@
 """How well the model does: the tables, and each kind of label's charts."""
 
+from foldwise.display.blocks import Block, Section, Table, Text
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.blocks import Block, Section, Table, Text
 from foldwise.report.numbers import interval, value, with_interval
 from foldwise.report.sections.label_charts import class_charts, finding_charts, grade_charts
 from foldwise.report.sections.value_charts import value_charts

@@ -4,19 +4,19 @@ from collections import Counter
 from collections.abc import Iterator
 from enum import Enum
 
+from foldwise.display.blocks import Block, Section, Table, Text
 from foldwise.evaluation.readers import Paired, ReaderScores
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.account import Account
-from foldwise.report.blocks import Block, Section, Table, Text
 from foldwise.report.lines import Line, Rank
 from foldwise.report.numbers import metric_of, value, with_interval
+from foldwise.report.result import RunResult
 from foldwise.targets.contract import Target
 from foldwise.words import capitalised, counted, later, listed, paragraph, tr
 
 MOST_IN_THE_VERDICT = 2
 
 
-class Outcome(Enum):
+class ReaderOutcome(Enum):
     """What is said of one reader, and how a panel's readers of that kind are counted."""
 
     WORSE = later('The model beats "{reader}": {figures}.'), later("the model beats {count}")
@@ -42,11 +42,11 @@ class Outcome(Enum):
     )
 
 
-def readers_line(account: Account, card: Scorecard) -> Iterator[Line]:
-    each = [_outcome(account.dataset.target, *it) for it in card.readers.items()]
+def readers_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    each = [_outcome(result.dataset.target, *it) for it in card.readers.items()]
     if len(each) > MOST_IN_THE_VERDICT:
         counts = Counter(outcome for outcome, _ in each)
-        tally = listed(tr(it.value[1], count=counts[it]) for it in Outcome if counts[it])
+        tally = listed(tr(it.value[1], count=counts[it]) for it in ReaderOutcome if counts[it])
         yield Line(
             Rank.ANSWER, tr("Of {count} readers, each compared on their own, {tally}.", count=len(each), tally=tally)
         )
@@ -55,10 +55,10 @@ def readers_line(account: Account, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.ANSWER, paragraph(said for _, said in each))
 
 
-def _outcome(target: Target, reader: str, scores: ReaderScores) -> tuple[Outcome, str]:
+def _outcome(target: Target, reader: str, scores: ReaderScores) -> tuple[ReaderOutcome, str]:
     name, first = next(iter(scores.metrics.items()), ("", None))
     if first is None or first.model_minus_reader.value is None:
-        return Outcome.FEW, tr(Outcome.FEW.value[0], reader=reader)
+        return ReaderOutcome.FEW, tr(ReaderOutcome.FEW.value[0], reader=reader)
     metric, difference = metric_of(target, name, len(scores.points)), first.model_minus_reader
     title = tr(metric.title)
     if len(scores.points) == 1 and len(target.names) > 2:
@@ -73,13 +73,13 @@ def _outcome(target: Target, reader: str, scores: ReaderScores) -> tuple[Outcome
     )
     above, below = (difference.low or 0) > 0, (difference.high or 0) < 0
     if name in ("auc", "balanced_accuracy") and (first.reader.high or 1) < 0.5 and len(scores.points) < 2:
-        outcome = Outcome.REVERSED
+        outcome = ReaderOutcome.REVERSED
     elif scores.is_input:
-        outcome = Outcome.INPUT
+        outcome = ReaderOutcome.INPUT
     elif above or below:
-        outcome = Outcome.WORSE if above == metric.is_score else Outcome.BETTER
+        outcome = ReaderOutcome.WORSE if above == metric.is_score else ReaderOutcome.BETTER
     else:
-        outcome = Outcome.LEVEL
+        outcome = ReaderOutcome.LEVEL
     return outcome, tr(outcome.value[0], reader=reader, figures=figures, metric=title, score=value(first.reader))
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from foldwise.cases.portraits import COLOURS
 from foldwise.data.dataset import Dataset
-from foldwise.data.mask_fit import FEWEST_IMAGES
+from foldwise.data.masks.fit import FEWEST_IMAGES
+from foldwise.display.blocks import Block, Bullets, Card, Gallery, Section, Text
 from foldwise.errors import UnreadableSample
-from foldwise.report.account import Account
-from foldwise.report.blocks import Block, Bullets, Card, Gallery, Section, Text
+from foldwise.report.result import RunResult
 from foldwise.words import later, listed, tr
 
 SHOWN = 16
@@ -17,8 +17,8 @@ NOT_CHECKED = later("Whether the masks would fit the images better flipped or sh
 CHECKED = later("No flip or shift of all the masks fits the images clearly better. A single wrong mask would pass.")
 
 
-def regions_section(account: Account) -> list[Section]:
-    dataset, schema = account.dataset, account.dataset.layout.mask_schema
+def regions_section(result: RunResult) -> list[Section]:
+    dataset, schema = result.dataset, result.dataset.layout.mask_schema
     if not dataset.layout.has_regions:
         return []
     codes, labels = dataset.codes(), dataset.target.say(dataset.truth)
@@ -27,7 +27,7 @@ def regions_section(account: Account) -> list[Section]:
     order = (int(row) for start in range(stride) for row in by_label[start::stride])
     marked = dict(islice(((row, count) for row in order if (count := _marked_images(dataset, row))), SHOWN))
     rows = sorted(marked, key=lambda row: codes[row])
-    cards = [Card([account.embedding.glances[row].thumbnail], labels[row], [dataset.ids[row]]) for row in rows]
+    cards = [Card([result.embedding.previews[row].thumbnail], labels[row], [dataset.ids[row]]) for row in rows]
     title = tr("Check that each outline lies on what it should")
     if schema and len(schema.structures) > 1:
         pairs = zip(schema.structures, cycle(COLOURS))

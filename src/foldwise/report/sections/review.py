@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from foldwise.corrections.quality import Agreement, LabelError
 from foldwise.data.description import sample_noun
+from foldwise.display.blocks import Block, Private, Section, Table, Text
 from foldwise.evaluation.correcting import Metrics, Reviewed
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.account import Account
-from foldwise.report.blocks import Block, Private, Section, Table, Text
 from foldwise.report.lines import Line, Rank
 from foldwise.report.numbers import headline, percent, value, with_interval
+from foldwise.report.result import RunResult
 from foldwise.targets.contract import Target
 from foldwise.words import capitalised, counted, later, listed, paragraph, tr
 
@@ -28,14 +28,14 @@ OUTCOMES = {
 }
 
 
-def review_lines(account: Account, card: Scorecard) -> Iterator[Line]:
-    if account.review is None:
+def review_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    if result.review is None:
         return
-    found, target = account.review.summary, account.dataset.target
+    found, target = result.review.summary, result.dataset.target
     said = tr(
         "That is after a review, which changed {labels} and excluded {samples}. On the first labels: {scores}.",
         labels=counted(found.samples.get("relabelled", 0), "label"),
-        samples=counted(found.samples.get("excluded", 0), sample_noun(account.dataset)),
+        samples=counted(found.samples.get("excluded", 0), sample_noun(result.dataset)),
         scores=headline(target, found.first_labels),
     )
     flattery = list(_flattery(found, target))
@@ -43,10 +43,10 @@ def review_lines(account: Account, card: Scorecard) -> Iterator[Line]:
     yield Line(Rank.ANSWER, paragraph([_label_error(found.label_error), *_agreement(found, target)]))
 
 
-def review_section(account: Account, card: Scorecard) -> Section:
-    if account.review is None:
+def review_section(result: RunResult, card: Scorecard) -> Section:
+    if result.review is None:
         return Section("", [])
-    found, target = account.review.summary, account.dataset.target
+    found, target = result.review.summary, result.dataset.target
     outcomes = [[tr(title), f"{found.samples.get(name, 0):,}"] for name, title in OUTCOMES.items()]
     blocks: list[Block] = [
         _scores_table(found, target, card.scores.metrics),
@@ -65,17 +65,17 @@ def review_section(account: Account, card: Scorecard) -> Section:
             "Agreement between reviewers. Doubtful samples are over-represented, and they are the harder ones."
         )
         blocks.append(Table(header, list(map(_agreement_row, found.agreement)), caption))
-    if any(account.review.names):
-        names = listed(f"{number}: {it}" for number, it in enumerate(account.review.names, 1))
+    if any(result.review.names):
+        names = listed(f"{number}: {it}" for number, it in enumerate(result.review.names, 1))
         blocks.append(Private(Text(tr("The reviewers are {names}.", names=names), "aside")))
     return Section(tr("Review of the labels"), blocks)
 
 
-def review_methods(account: Account) -> Iterator[str]:
-    if account.review is None:
+def review_methods(result: RunResult) -> Iterator[str]:
+    if result.review is None:
         yield tr("No label was changed or dropped for being doubtful.")
         return
-    found, noun = account.review.summary, sample_noun(account.dataset)
+    found, noun = result.review.summary, sample_noun(result.dataset)
     yield tr(
         "After a first analysis, {reviewers} [their training] reviewed {samples}, {blind:,} of them blind to the first "
         "label and to the model's answer.",
@@ -91,13 +91,13 @@ def review_methods(account: Account) -> Iterator[str]:
     )
     if found.reviewers > 1:
         yield tr("Where reviewers differed, the majority decided, and without one the first label stayed.")
-    yield from _agreement(found, account.dataset.target)
+    yield from _agreement(found, result.dataset.target)
     yield from _pairs(found)
     if found.label_error.share.value is not None:
         yield _label_error(found.label_error)
     yield tr(
         "The analysis was then repeated on the same partition. On the first labels, the model reached {scores}.",
-        scores=headline(account.dataset.target, found.first_labels),
+        scores=headline(result.dataset.target, found.first_labels),
     )
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from foldwise.display.blocks import Block, Chart, Section, Table
+from foldwise.display.charts import GREY, colour, literal, new_chart
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.account import Account
-from foldwise.report.blocks import Block, Chart, Section, Table
 from foldwise.report.lines import Line, Rank
 from foldwise.report.numbers import metric_of, with_interval
+from foldwise.report.result import RunResult
 from foldwise.report.sections.breakdown import ONE_CLASS, over_other_findings
-from foldwise.report.style import GREY, colour, literal, new_chart
-from foldwise.stats.estimate import Estimate
+from foldwise.stats.intervals import Estimate
 from foldwise.targets.contract import Metric, Target
 from foldwise.words import capitalised, listed, paragraph, tr
 
@@ -19,8 +19,8 @@ MOST_IN_THE_VERDICT = 2
 BIAS = "bias"
 
 
-def subgroups_line(account: Account, card: Scorecard) -> Iterator[Line]:
-    metrics = _metrics(account.dataset.target, card)
+def subgroups_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    metrics = _metrics(result.dataset.target, card)
     gaps = [
         (column, name, metric, it.minus_others)
         for column, values in card.subgroup_gaps.items()

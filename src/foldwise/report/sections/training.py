@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from foldwise.report.blocks import Chart, Section
-from foldwise.report.style import colour, new_chart
+from foldwise.display.blocks import Chart, Section
+from foldwise.display.charts import colour, new_chart
 from foldwise.words import capitalised, later, tr
 
 

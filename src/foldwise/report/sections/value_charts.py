@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from foldwise.display.blocks import Block, Chart
+from foldwise.display.charts import GREY, colour, literal, new_chart
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.blocks import Block, Chart
 from foldwise.report.numbers import with_interval
-from foldwise.report.style import GREY, colour, literal, new_chart
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 from foldwise.words import figure, paragraph, tr

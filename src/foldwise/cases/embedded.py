@@ -1,0 +1,105 @@
+"""An embedded data set: all that was computed from the images of some cases."""
+
+from base64 import b64decode
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.cases.crops import Closer, Cropper
+from foldwise.cases.pooling import Items
+from foldwise.cases.portraits import side_by_side
+from foldwise.data.dataset import Dataset, Member
+from foldwise.data.exclusions import require_samples
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.regions import Box
+from foldwise.data.thumbnails import Preview
+from foldwise.embeddings.contract import Backbone, Embedding
+from foldwise.embeddings.extraction import extract
+from foldwise.errors import FoldwiseError
+
+
+@dataclass(frozen=True)
+class EmbeddedImages:
+    """Everything but the crops has a row for each image."""
+
+    images: Dataset
+    embedding: Embedding
+    network_inputs: Array | None = None
+    closer: tuple[Closer, ...] = ()
+    crop_backbone: Backbone | None = None
+    crops: Embedding | None = None
+    crop_rows: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # each crop's image
+
+    @property
+    def members(self) -> list[Member]:
+        return [self.images.members(row)[0] for row in range(len(self.images))]
+
+    @property
+    def crop_boxes(self) -> list[Box]:
+        return [box for it in self.closer for box in it.boxes]
+
+    def items(self, views: tuple[str, ...]) -> tuple[Items, Items]:
+        """The images and the crops, each with its place in `views`."""
+        cases, rows = self.images.case_of, self.crop_rows
+        codes = pd.Index(views or ("",)).get_indexer([it.view for it in self.members])
+        count, crops = int(cases.max()) + 1, self.crops.records if self.crops else None
+        return Items(self.embedding.records, cases, codes, count), Items(crops, cases[rows], codes[rows], count)
+
+    def by_case(self, features: Floats) -> Embedding:
+        records = None if self.images.layout.has_cases else self.embedding.records
+        return Embedding(features, self.case_previews(), self.embedding.versions, records)
+
+    def case_previews(self) -> tuple[Preview, ...]:
+        """A case's glance is its first image's, with a thumbnail of them all."""
+        previews, order = (
+            self.embedding.previews,
+            np.lexsort((np.array([it.view for it in self.members]), self.images.case_of)),
+        )
+        shown = [it.thumbnail for it in previews]
+        shown = [b64decode(it.portrait) or plain for it, plain in zip(self.closer, shown, strict=False)] or shown
+        rows = np.split(order, np.flatnonzero(np.diff(self.images.case_of[order])) + 1)
+        return tuple(replace(previews[it[0]], thumbnail=side_by_side([shown[row] for row in it])) for it in rows)
+
+    def in_any_image(self, flags: Flags | list[bool]) -> Flags:
+        """For each case."""
+        return np.bincount(self.images.case_of, flags) > 0
+
+
+def embed_images(images: Dataset, backbone: Backbone, network: Preprocessing | None = None) -> EmbeddedImages:
+    extraction = extract(images, backbone, network)
+    require_samples(extraction.dataset)
+    return EmbeddedImages(extraction.dataset, extraction.embedding, extraction.network_inputs)
+
+
+def look_at_regions(images: Dataset, backbone: Backbone) -> tuple[Dataset, Cropper | None, dict[str, Closer]]:
+    """Without the images whose masks cannot be used."""
+    if not (images.layout.has_regions or images.layout.tile):
+        return images, None, {}
+    cropper = Cropper(images, backbone.preprocessing)
+    closer, failures = cropper.look()
+    images = images.exclude({row: failures[it] for row, it in enumerate(images.ids) if it in failures})
+    require_samples(images)
+    return images, cropper, closer
+
+
+def with_crops(
+    seen: EmbeddedImages,
+    cropper: Cropper | None,
+    closer: dict[str, Closer],
+    backbone_for: Callable[[Dataset], Backbone | None],
+) -> EmbeddedImages:
+    if cropper is None:
+        return seen
+    own = tuple(closer[it] for it in seen.images.ids)
+    boxes = [(name, box) for name, it in zip(seen.images.ids, own, strict=True) for box in it.boxes]
+    crops = cropper.crops(boxes)
+    if not boxes or (backbone := backbone_for(crops)) is None:
+        return EmbeddedImages(seen.images, seen.embedding, closer=own)
+    extraction = extract(crops, backbone)
+    for lost in extraction.dataset.excluded:
+        raise FoldwiseError(f"{lost.id}: its region cannot be used: {lost.reason}.")
+    rows = np.repeat(np.arange(len(own)), [len(it.boxes) for it in own])
+    return EmbeddedImages(seen.images, seen.embedding, None, own, backbone, extraction.embedding, rows)

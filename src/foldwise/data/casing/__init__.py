@@ -1,1 +1,0 @@
-"""Which case and view each sample is of, and where its region lies."""

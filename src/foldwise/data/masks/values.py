@@ -1,0 +1,232 @@
+"""From a mask's stored values to the values of its structures."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from foldwise.arrays import Array, Flags
+from foldwise.data.masks.schema import COLOUR, MOST_STRUCTURES, MaskSchema
+from foldwise.data.regions import Outline, box_around, grown, within
+from foldwise.data.scan import Header, Scan
+from foldwise.errors import UnreadableSample
+
+WHITE = 255
+THICKEST_LINE = 3.5  # pixels, or a hundredth of the picture
+ENCLOSED = 3  # a line has at least this many times its own area inside it
+
+
+@dataclass(frozen=True)
+class Census:
+    """What one file holds, before anything is known of the others."""
+
+    values: tuple[int, ...]  # none if they are soft, or run into hundreds
+    edge: int | None  # the value that runs along nearly all of its border, if it has another too
+    cut: float | None = None  # where soft or countless values are best divided
+    form: str = "solid"  # or "line"; "ring" for one too thick to be a line; "small" for one that may be either
+
+
+def census(scan: Scan) -> Census:
+    values = _whole_numbers(scan, 0)
+    border = np.concatenate([np.take(values, [0, -1], axis).ravel() for axis in _plane_axes(scan.header)])
+    if _is_lossy(scan.header) or len(np.unique(border)) > 2:  # the noise of compression
+        border = np.where((border > WHITE - 10) & (border < WHITE), WHITE, np.where(border < 10, 0, border))
+    found, counts = np.unique(border, return_counts=True)
+    ground = int(found[counts.argmax()])
+    if (box := box_around(values != ground)) is None:
+        return Census((ground,), None)
+    edge, inside = ground if counts.max() > 0.9 * border.size else None, values[within(box)]
+    present = np.union1d(inside, ground)
+    cut = _cut(inside, present, WHITE if edge == WHITE else 0, scan.header)
+    form = "solid"
+    if edge is not None:
+        plane = max(_planes(inside, scan.header), key=lambda it: (it != edge).sum()).astype(np.int64)
+        marked = abs(plane - edge) > (cut or 0)
+        parts = [marked] if cut is not None else [plane == it for it in present if it != edge]
+        forms = {_form(it, ~marked, values.shape) for it in parts if it.any()}
+        form = next((it for it in ("ring", "line", "small") if it in forms), form)
+    return Census(tuple(present.tolist()) if not cut and len(present) <= 256 else (), edge, cut, form)
+
+
+def structures(scan: Scan, schema: MaskSchema) -> list[tuple[int, Outline]]:
+    """Each value that marks something, with its pixels."""
+    values = _whole_numbers(scan, schema.background)
+    if (box := box_around(values != schema.background)) is None:
+        return []
+    box = grown(box, np.ones(len(box)), values.shape)
+    inside = values[within(box)]
+    present = np.unique(inside)
+    marks = [int(it) for it in present if it != schema.background]
+    cut = schema.cut if schema.cut is not None and len(marks) > 1 and marks[-1] < COLOUR else None
+    own = _cut(inside, present, schema.background, scan.header) if cut is None else None
+    if own or (own == 0 and not schema.chosen):
+        cut = own
+    if cut is not None and schema.cut is None and not schema.lone:
+        raise UnreadableSample(
+            "its mask has soft edges or countless values, and the others have a value for each structure. Save it "
+            "without smoothing or lossy compression"
+        )
+    if cut is None:
+        known = [it.value for it in schema.structures]
+        parts = [
+            (it, inside == it) for it in marks if not schema.chosen or len(marks) <= MOST_STRUCTURES or it in known
+        ]
+    else:
+        value = schema.structures[0].value if schema.structures else WHITE
+        parts = [(value, abs(inside.astype(np.float32) - schema.background) > cut)]
+    if schema.filled:
+        for plane in (plane for _, part in parts for plane in _planes(part, scan.header)):
+            plane[...] = _filled(plane, values.shape)
+    return [(value, found) for value, part in parts if (found := outline_of(part, [it[0] for it in box]))]
+
+
+def outline_of(marked: Flags, corner: list[int] | None = None) -> Outline | None:
+    if (box := box_around(marked)) is None:
+        return None
+    moved = tuple((start + it, stop + it) for (start, stop), it in zip(box, corner or [0] * len(box), strict=True))
+    return Outline(moved, marked[within(box)].astype(np.uint8), ("",))
+
+
+def _is_lossy(header: Header) -> bool:
+    return header.file_type == "JPEG"
+
+
+def _whole_numbers(scan: Scan, background: int) -> Array:
+    """One for each pixel."""
+    values = scan.values
+    if values.dtype.kind == "f":
+        # Labels that were scaled or interpolated are nearly whole, and a probability rounds at a half.
+        top = values.max()
+        is_binary = 0 < top <= 0.5 and bool(((values == top) | (values == 0)).all())
+        values = np.rint(values / top if is_binary else values).astype(np.int32)
+    if values.dtype.kind == "i":
+        values = np.maximum(values, 0)
+    if values.ndim > len(scan.header.shape):
+        if (values == values[..., :1]).all():
+            values = values[..., 0]
+        elif values.shape[-1] == 3 and scan.header.kind == "image" and values.max() > 1:
+            values = _colours(values, _is_lossy(scan.header))
+        else:
+            values = _channels(values)
+    if scan.cover is not None and scan.cover.min() < scan.cover.max():
+        shown = np.where(values == background, WHITE - background, values)
+        values = np.where(scan.cover[..., 0] > scan.cover.max() / 2, shown, background)
+    return values
+
+
+def _colours(values: Array, is_lossy: bool) -> Array:
+    def packed(colours: Array) -> Array:
+        is_grey = (colours == colours[..., :1]).all(axis=-1)
+        return np.where(is_grey, colours[..., 0], COLOUR + colours @ np.array([65536, 256, 1], np.int32))
+
+    if not is_lossy and values.max() <= WHITE and len(np.unique(exact := packed(values))) <= MOST_STRUCTURES + 1:
+        return exact
+    return packed(WHITE * (values > values.max() / 2))
+
+
+def _channels(values: Array) -> Array:
+    """A channel for each structure, counted from 1, or from 0 if the first is the background."""
+    marked = values > values.max() / 2
+    first = int(not (marked.sum(axis=-1) == 1).all())
+    labels = np.zeros(values.shape[:-1], np.uint8)
+    for at in np.argsort(-marked.reshape(-1, marked.shape[-1]).sum(axis=0), kind="stable"):
+        labels[marked[..., at]] = at + first
+    return labels
+
+
+def _cut(values: Array, present: Array, ground: int, header: Header) -> float | None:
+    """Compression, smoothing and a network's probabilities all leave in-between values around a structure."""
+    if len(present) <= 2:
+        return None
+    if present[-1] >= COLOUR:
+        return None if len(present) <= MOST_STRUCTURES + 1 else 0.0
+    distances = abs(present.astype(np.int64) - ground)
+    if not (_is_lossy(header) or WHITE - 5 <= distances.max() <= WHITE):
+        return 0.0 if len(present) > MOST_STRUCTURES + 1 else None
+    flat = np.ones(values.shape, bool)
+    for axis in _plane_axes(header):
+        flat &= (values == np.roll(values, 1, axis)) & (values == np.roll(values, -1, axis))
+    levels, counts = np.unique(abs(values[flat].astype(np.int64) - ground), return_counts=True)
+    in_between = np.setdiff1d(distances, [0, distances.max(), *levels])
+    if not _is_lossy(header) and len(present) <= MOST_STRUCTURES + 1 and len(in_between) < 2:
+        return None
+    # Half of the faintest structure that has an even inside, so that none is lost.
+    high = levels > distances.max() / 5
+    return float(min(levels[high & (counts >= 0.1 * counts[high].sum())], default=distances.max())) / 2
+
+
+def _plane_axes(header: Header) -> list[int]:
+    """Those of the planes in which it was drawn."""
+    across = header.place.file_axes.index(2) if header.place else 0
+    return [0, 1] if header.kind == "image" else [it for it in range(3) if it != across]
+
+
+def _planes(values: Array, header: Header) -> Array:
+    return values[None] if header.kind == "image" else np.moveaxis(values, _plane_axes(header), [1, 2])
+
+
+def _is_thin(marked: Flags, shape: tuple[int, ...]) -> bool:
+    padded = np.pad(marked, 1)
+    length = sum(np.diff(padded, axis=axis).sum() for axis in (0, 1)) * np.pi / 8  # half of both sides, as of a curve
+    return bool(marked.sum() <= length * max(THICKEST_LINE, max(shape) / 100))
+
+
+def _form(marked: Flags, empty: Flags, shape: tuple[int, ...]) -> str:
+    from scipy import ndimage
+
+    whole = ndimage.binary_fill_holes(marked)
+    hollow = (whole & empty).sum()
+    if hollow < marked.sum() / 2:
+        return "solid"
+    # A net of vessels encloses much too, but most of it does not run around what it encloses.
+    depth = int(max(THICKEST_LINE, max(shape) / 100)) + 2
+    rim = whole & ~ndimage.binary_erosion(whole, iterations=depth)
+    rim &= ndimage.binary_dilation(whole & ~marked, iterations=depth)
+    if (marked & rim).sum() <= 0.9 * marked.sum() or not _is_thin(marked, shape):
+        return "ring"
+    return "line" if hollow >= (ENCLOSED - 1) * marked.sum() else "small"
+
+
+def _filled(line: Flags, shape: tuple[int, ...]) -> Flags:
+    """A line with a gap, or one that leaves the picture, is closed by the shortest way."""
+    from scipy import ndimage, spatial
+
+    whole = ndimage.binary_fill_holes(line)
+    if not line.any() or not _is_thin(whole, shape):
+        return whole
+    corners = np.concatenate([np.argwhere(line)[:, ::-1] + it for it in ((0, 0), (0.1, 0), (0, 0.1))])
+    picture = Image.fromarray(whole)
+    ImageDraw.Draw(picture).polygon(corners[spatial.ConvexHull(corners).vertices].ravel().tolist(), fill=1)
+    return np.array(picture)
+
+
+def guessed_structures(scan: Scan) -> Outline | None:
+    """For models of formats 1 to 3, which hold no schema, and so judge each file by itself."""
+    values, rank = scan.values, len(scan.header.shape)
+    if scan.cover is not None and scan.cover.min() < scan.cover.max():
+        values = np.maximum(values, 1) * (scan.cover > scan.cover.max() / 2)
+    is_colour = values.ndim > rank and values.shape[-1] > 1 and bool((values != values[..., :1]).any())
+    if rank == 2 and scan.header.eight_bit and (values < 128).any():
+        edge = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+        if (edge > 245).mean() > 0.9:
+            values = np.where((values > 245).all(axis=-1, keepdims=True), 0, values) if is_colour else 255 - values
+    if is_colour:
+        codes = (values > values.max() / 2) @ 2 ** np.arange(values.shape[-1], dtype=np.int32)
+        is_exact = scan.header.eight_bit and values.shape[-1] == 3 and not _is_lossy(scan.header)
+        packed = values @ np.array([65536, 256, 1], np.int32) if is_exact else codes
+        values = packed if len(np.unique(packed)) <= MOST_STRUCTURES else codes
+    elif values.ndim > rank:
+        values = values[..., 0]
+    if (box := box_around(values > 0)) is None:
+        return None
+    inside = values[within(box)]
+    present = np.unique(inside[inside > 0])
+    is_soft = (present != present.round()).any() or (len(present) > MOST_STRUCTURES and present[-1] == 255)
+    if is_soft or (_is_lossy(scan.header) and not is_colour):
+        return guessed_structures(Scan((values > present[-1] / 2).view(np.uint8), replace(scan.header, file_type="")))
+    if len(present) > MOST_STRUCTURES:
+        return Outline(box, (inside > 0).astype(np.uint8), ("1",))
+    labels = (np.searchsorted(present, inside) + 1) * (inside > 0)
+    return Outline(
+        box, labels.astype(np.uint8), tuple(f"#{int(it):06x}" if is_colour else str(int(it)) for it in present)
+    )

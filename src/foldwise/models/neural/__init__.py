@@ -1,0 +1,1 @@
+"""The learners that need torch. Each is loaded only when it is asked for."""

@@ -1,0 +1,107 @@
+"""All that a job found and planned. Its files, its verdict and its report are each drawn from this."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from foldwise.arrays import Ints
+from foldwise.cases.reader import CaseReader
+from foldwise.checks.audit import AuditResult
+from foldwise.checks.duplicates import Duplicates, Joining
+from foldwise.data.dataset import Dataset
+from foldwise.data.preprocessing import Preprocessing
+from foldwise.display.blocks import Card
+from foldwise.embeddings.contract import Embedding
+from foldwise.evaluation.correcting import ReviewComparison
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.evaluation.survey import EmbeddedDataset
+from foldwise.jobs.formats import FORMAT, versions
+from foldwise.models.blend import Blend
+from foldwise.models.learners import ModelChoice
+from foldwise.models.predictor import Record
+from foldwise.options.verbs import JobRequest
+from foldwise.report.case_answers import Leads
+from foldwise.splitters.folds import Folds
+from foldwise.splitters.registry import reason_for
+from foldwise.targets.predictions import Predictions
+from foldwise.words import later
+
+WHY_THE_PROBE = later("Ridge regression on frozen features needs little data, and tunes itself inside each fold.")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every choice that a job made, and why."""
+
+    model: str | None
+    backbone: dict[str, Any]
+    preprocessing: Preprocessing
+    seed: int
+    splitter: str | None = None
+    network_preprocessing: Preprocessing | None = None
+    recipe: dict[str, Any] | None = None
+    chosen: dict[str, dict[str, Any]] = field(default_factory=dict)  # inside each training part
+    reasons: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        embedded: EmbeddedDataset,
+        request: JobRequest,
+        folds: Folds | None = None,
+        choice: ModelChoice | None = None,
+    ) -> "Plan":
+        reasons = embedded.reasons | ({"splitter": reason_for(folds)} if folds else {})
+        if choice:
+            reasons["model"] = WHY_THE_PROBE if choice.is_probe else later("It was named with --model.")
+        return cls(
+            choice.name if choice else None,
+            embedded.backbone.config.to_json(),
+            embedded.backbone.preprocessing,
+            request.seed,
+            folds.method if folds else None,
+            embedded.network_preprocessing if choice else None,
+            reasons={name: it for name, it in reasons.items() if choice or not name.startswith("network")},
+            options=request.to_json(),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **asdict(self), "versions": versions()}
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """All that a job found. Its files, its verdict and its report are each drawn from this."""
+
+    verb: Literal["run", "audit", "evaluate"]
+    dataset: Dataset
+    embedding: Embedding
+    units: Ints
+    plan: Plan
+    folds: Folds | None = None
+    tested: Predictions | None = None
+    card: Scorecard | None = None  # of `tested`
+    audit: AuditResult | None = None
+    records: tuple[Record, ...] = ()  # of the tested models
+    kept: Record | None = None
+    balanced: tuple[str, ...] = ()  # the columns that the folds equalise
+    leads: Leads | None = None  # what drove each case's answer
+    reader: CaseReader | None = None
+    heat_maps: tuple[Card, ...] = ()
+    warnings: tuple[str, ...] = ()
+    overlap: str | None = None  # on outside data: what the comparison with the training patients found
+    blend: Blend | None = None  # of the kept model, or the tested one
+    review: ReviewComparison | None = None  # with --corrections
+    unaudited_duplicates: Duplicates | None = None  # outside data has no audit, but its copies are joined too
+
+    @property
+    def duplicates(self) -> Duplicates | None:
+        return self.audit.duplicates if self.audit else self.unaudited_duplicates
+
+    @property
+    def joining(self) -> Joining | None:
+        return None if self.duplicates is None else Joining.of(self.dataset, self.duplicates, self.units)
+
+    @property
+    def curves(self) -> dict[str, dict[str, list[float]]]:
+        return {it.name: it.curves for it in self.records}
