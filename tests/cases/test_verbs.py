@@ -173,7 +173,7 @@ def test_one_telling_channel_among_channels_of_noise_is_picked(tmp_path):
         picture[10:30, 10:30, 2] = 128
     given = {"labels": ["flat", "rough"] * 12, "group": "none", "effort": "fast", "folds": 2, "pictures": False}
     result = foldwise.run([it.clip(0, 255).astype(np.uint8) for it in pictures], **given, out=tmp_path)
-    head = load_model(result.model).predictor.blend.heads["channels"].ridge
+    head = load_model(result.model).predictor.blend.heads["channels"].ridge.terms
     assert (head.first_column // len(head.mean), result.metrics["auc"].value) == (2, pytest.approx(1, abs=0.05))
 
 

@@ -139,4 +139,4 @@ def checklist(items: tuple[ChecklistItem, ...], title: str, places: Mapping[str,
         )
         return [item.number, item.asks, who, tr("; ").join(where)]
 
-    return Table([tr("ChecklistItem"), tr("What is asked"), tr("State"), tr("Where")], list(map(row, items)), title)
+    return Table([tr("Item"), tr("What is asked"), tr("State"), tr("Where")], list(map(row, items)), title)

@@ -38,7 +38,7 @@ def write_study(name: str, title: str, findings: StudyResults, bench: Bench, fol
         [it.title, f"{len(it.table):,}", percent(it.metrics["accuracy"], ".2f"), with_interval(it.metrics["auc"])]
         for it in findings.arms
     ]
-    table = Table(["StudyArm", "Tested", "Accuracy", "AUC"], scores, "Each run's own files are in runs/.")
+    table = Table(["Arm", "Tested", "Accuracy", "AUC"], scores, "Each run's own files are in runs/.")
     reduced: list[Block] = [Text("This run is reduced, so it cannot confirm or refute the full study:", "warning")]
     sections = [
         Section("Verdict", [claims, *([*reduced, Bullets(bench.reductions)] if bench.reductions else [])]),
