@@ -1,4 +1,3 @@
-import io
 import re
 import shlex
 import shutil
@@ -8,7 +7,6 @@ import docx
 import numpy as np
 import openpyxl
 import pytest
-from fontTools.ttLib import TTFont
 from PIL import Image
 from workbench import PIXELS, write_patients
 
@@ -85,7 +83,7 @@ def test_participants_and_flow_agree_with_the_table_and_the_folds(clinic):
         assert found["Images"][column] == len(part)
         assert found["Patients or lesions"][column] == part.patient.nunique()
         assert found[MARKUP][column] == f"{sick.sum()} ({100 * sick.mean():.1f})"
-        stated = [float(it) for it in re.findall(r"[\d.]+", found["Age, median (IQR)"][column])]
+        stated = [float(it) for it in re.findall(r"[\d.]+", found["Age (years), median (IQR)"][column])]
         assert stated == pytest.approx(np.quantile(ages, [0.5, 0.25, 0.75]), abs=0.051)
     assert found["Missing"][0] == "4 (6.9)"
     flow = (result.folder / "paper/figures/figure-1-flow.svg").read_text(encoding="utf-8").replace("\u00a0", " ")
@@ -102,17 +100,6 @@ def test_users_text_stays_text(clinic):
     assert any(MARKUP in it for it in prose(folder))
     card = (folder / "model" / "model-card.md").read_text(encoding="utf-8")
     assert r"\<b\>恶性\</b\> \& [x]\(y)" in card
-
-
-def test_the_document_carries_the_font_for_its_chinese(clinic):
-    with zipfile.ZipFile(clinic[1].folder / "paper" / "paper.docx") as archive:
-        key = bytes.fromhex(
-            re.search(r'fontKey="{(.*?)}', archive.read("word/fontTable.xml").decode())[1].replace("-", "")
-        )
-        font = bytearray(archive.read("word/fonts/font1.odttf"))
-    for at in range(32):
-        font[at] ^= key[-1 - at % 16]
-    assert set(map(chr, TTFont(io.BytesIO(font)).getBestCmap())) == set("恶性")
 
 
 def test_without_pictures_nothing_names_a_file_or_a_person(clinic):

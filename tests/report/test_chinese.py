@@ -9,14 +9,13 @@ import docx
 import numpy as np
 import openpyxl
 import pytest
-from fontTools.ttLib import TTFont
 from PIL import Image
 from wordings import missing
 from workbench import PIXELS, write_patients
 
 import foldwise
-from foldwise.display.charts import new_chart, to_png, to_svg
-from foldwise.display.fonts import EAST_ASIAN, font_file
+from foldwise.display import fonts
+from foldwise.display.charts import new_chart, to_png
 from foldwise.words import LOCALES, catalogue, counted, language, later, speaking, tr
 
 LABELS = {
@@ -41,11 +40,6 @@ def test_every_wording_has_chinese_with_the_same_places():
     assert [it for it, chinese in catalogue("zh").items() if not chinese or places(it) != places(chinese)] == []
     files = [tomllib.loads(it.read_text(encoding="utf-8")) for it in (LOCALES / "zh").glob("*.toml")]
     assert sum(map(len, files)) == len(catalogue("zh")), "a wording is translated twice"
-
-
-def test_the_font_has_every_character():
-    known = TTFont(font_file(), fontNumber=0).getBestCmap()
-    assert {it for it in EAST_ASIAN.findall("".join(catalogue("zh").values())) if ord(it) not in known} == set()
 
 
 def test_the_language_stays_within_its_job_and_falls_back_to_english():
@@ -75,6 +69,15 @@ def test_a_png_draws_each_character_and_no_box():
     assert 0 < 4 * ink("一") < ink("髓")
 
 
+def test_a_machine_without_the_font_is_told_what_to_install(monkeypatch, capsys):
+    latin = [it for it in fonts._installed() if it.name == "DejaVu Sans"]
+    monkeypatch.setattr(fonts, "_installed", lambda: latin)
+    monkeypatch.setattr(fonts, "_family_with", fonts._family_with.__wrapped__)
+    fonts._say_what_to_install.cache_clear()
+    assert fonts.families_for("骨髓") == ["sans-serif"]
+    assert "fonts-wqy-microhei" in capsys.readouterr().err
+
+
 def texts(folder):
     for path in [*folder.rglob("*.html"), *folder.rglob("*.svg")]:
         markup = re.sub(r"<style.*?</style>|<metadata.*?</metadata>", "", path.read_text(encoding="utf-8"), flags=re.S)
@@ -102,19 +105,3 @@ def test_nothing_in_a_chinese_run_is_an_english_sentence(target, tmp_path):
     said = {it.strip() for it in (*texts(tmp_path), *result.summary["verdict"]) if not CITED_OR_TYPED.search(it)}
     assert len(said) > 300
     assert [it for it in said if ENGLISH.search(COMMAND_OR_NAME.sub("…", it))] == []
-
-
-def test_a_browser_needs_no_font_of_its_own(browser, study, tmp_path):
-    foldwise.predict(study[1].folder, next(study[0].rglob("*.png")), out=tmp_path / "p.csv", report=True, language="zh")
-    figure, axes = new_chart()
-    axes.set_xticks([0], ["骨髓"])
-    (tmp_path / "chart.svg").write_text(to_svg(figure), encoding="utf-8")
-    for name, selector in (("p-report.html", "h1"), ("chart.svg", "text")):
-        page = browser.new_page()
-        page.goto((tmp_path / name).as_uri())
-        page.evaluate("document.fonts.ready")
-        ask = page.context.new_cdp_session(page).send
-        ask("DOM.enable"), ask("CSS.enable")
-        node = ask("DOM.querySelector", {"nodeId": ask("DOM.getDocument")["root"]["nodeId"], "selector": selector})
-        fonts = ask("CSS.getPlatformFontsForNode", node)["fonts"]
-        assert [(it["isCustomFont"], it["glyphCount"]) for it in fonts] == [(True, len(page.text_content(selector)))]

@@ -3,18 +3,16 @@
 import io
 import warnings
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.font_manager import fontManager
 from matplotlib.patches import Polygon, Rectangle
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, BboxTransform, Transform
 
-from foldwise.display.fonts import EAST_ASIAN, FAMILY, font_face, font_file
+from foldwise.display.fonts import EAST_ASIAN, families_for
 from foldwise.stats.intervals import Curve
 from foldwise.words import translated
 
@@ -56,10 +54,8 @@ def new_chart(width: float = 4.6, height: float = 3.8, columns: int = 1, rows: i
 
 
 def to_svg(figure: Figure) -> str:
-    """Text stays text, so the reader's own fonts draw any script. Chinese brings its font along."""
-    svg = _saved(figure, "svg", dpi=150, metadata={"Date": None, "Creator": None}).decode()
-    face = font_face(svg, '"DejaVu Sans", Arial')
-    return svg.replace('<style type="text/css">', f'<style type="text/css">{face}', 1)
+    """Text stays text, so the reader's own fonts draw any script."""
+    return _saved(figure, "svg", dpi=150, metadata={"Date": None, "Creator": None}).decode()
 
 
 def to_png(figure: Figure) -> bytes:
@@ -70,18 +66,12 @@ def to_png(figure: Figure) -> bytes:
 def _saved(figure: Figure, kind: str, **settings: Any) -> bytes:
     for text in figure.findobj(Text):
         if EAST_ASIAN.search(text.get_text()):
-            text.set_fontfamily(_with_chinese())
+            text.set_fontfamily(families_for(text.get_text()))
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "foldwise"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
         figure.savefig(content := io.BytesIO(), format=kind, **settings)
     figure.set_layout_engine(None)  # laying out takes longer than drawing, and once is enough
     return content.getvalue()
-
-
-@cache
-def _with_chinese() -> list[str]:
-    fontManager.addfont(font_file())
-    return ["sans-serif", FAMILY]
 
 
 @dataclass(frozen=True)

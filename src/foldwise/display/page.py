@@ -1,4 +1,4 @@
-"""From blocks, through an escaping template, to one HTML file that needs no network, not even for a font."""
+"""From blocks, through an escaping template, to one HTML file that needs no network."""
 
 import base64
 from dataclasses import replace
@@ -9,7 +9,6 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from foldwise.display.blocks import Block, Chart, Gallery, Page, Private
-from foldwise.display.fonts import font_face
 from foldwise.jobs.files import write_text
 from foldwise.words import language, tr, translated
 
@@ -26,8 +25,7 @@ def render(template: str, **content: Any) -> str:
     )
     templates.filters["base64"] = lambda content: base64.b64encode(content).decode()
     templates.filters["runs"] = lambda blocks: groupby(blocks, key=lambda block: type(block).__name__)
-    html = templates.get_template(template).render(tr=tr, language=LANGUAGE_TAGS[language()], **content)
-    return html.replace("<style>", f"<style>{font_face(html)}", 1)
+    return templates.get_template(template).render(tr=tr, language=LANGUAGE_TAGS[language()], **content)
 
 
 def visible(page: Page, *, pictures: bool) -> Page:

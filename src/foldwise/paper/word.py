@@ -2,7 +2,6 @@
 
 import io
 import re
-import uuid
 import zipfile
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -12,9 +11,6 @@ import numpy as np
 from docx.document import Document
 from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
-from docx.opc.constants import RELATIONSHIP_TYPE
-from docx.opc.packuri import PackURI
-from docx.opc.part import Part as PackagePart
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls, qn
 from docx.shared import Inches, Length, Mm, Pt, RGBColor
@@ -24,13 +20,11 @@ from jinja2 import Environment, PackageLoader, Template
 from foldwise.arrays import Floats
 from foldwise.data.names import printable
 from foldwise.display.blocks import Bullets, Chart, Table, Text
-from foldwise.display.fonts import CARRIED, EAST_ASIAN, font_for
 from foldwise.paper.parts import Code, Draft, Exhibit, Heading, Part, breadth
 from foldwise.words import language, paragraph, tr, translated
 
 TEXT_WIDTH = Mm(166)
 SERIF, CHINESE = "Times New Roman", "SimSun"
-FONT_KEY = uuid.UUID("5f0c1d7e-3b52-4c8a-9e61-7a24d0b3c9f5")
 # Points of size, space before and space after; and whether it is bold.
 STYLES = {
     "Normal": (11, 0, 8, False),
@@ -62,7 +56,7 @@ def new_document(title: str) -> Document:
         style.element.get_or_add_rPr().clear()  # the theme's fonts and colours would win over ours
         style.font.name = "Courier New" if name == "Code" else SERIF
         style.font.size, style.font.bold, style.font.color.rgb = Pt(size), bold, RGBColor(0, 0, 0)
-        style.element.rPr.rFonts.set(qn("w:eastAsia"), CARRIED)
+        style.element.rPr.rFonts.set(qn("w:eastAsia"), CHINESE)
         style.element.rPr.append(parse_xml(f'<w:lang {nsdecls("w")} w:val="en-GB" w:eastAsia="zh-CN"/>'))
         spacing = style.paragraph_format
         spacing.space_before, spacing.space_after = Pt(before), Pt(after)
@@ -75,25 +69,11 @@ def new_document(title: str) -> Document:
 
 def to_bytes(document: Document) -> bytes:
     """Without the time of writing, so that the same run gives the same file."""
-    if EAST_ASIAN.search(text := "".join(document.element.itertext())):
-        _carry_font(document, font_for(text))
     document.save(dated := io.BytesIO())
     with zipfile.ZipFile(dated) as old, zipfile.ZipFile(undated := io.BytesIO(), "w") as new:
         for name in old.namelist():
             new.writestr(zipfile.ZipInfo(name), old.read(name), zipfile.ZIP_DEFLATED, compresslevel=1)
     return undated.getvalue()
-
-
-def _carry_font(document: Document, font: bytes) -> None:
-    """For a machine with no Chinese font. ECMA-376 has an embedded font's first 32 bytes masked by its key."""
-    masked = bytes(a ^ b for a, b in zip(font, FONT_KEY.bytes[::-1] * 2, strict=False)) + font[32:]
-    kind = "application/vnd.openxmlformats-officedocument.obfuscatedFont"
-    package, old = document.part.package, document.part.part_related_by(RELATIONSHIP_TYPE.FONT_TABLE)
-    link = old.relate_to(PackagePart(PackURI("/word/fonts/font1.odttf"), kind, masked, package), RELATIONSHIP_TYPE.FONT)
-    old._blob = (
-        f'<w:fonts {nsdecls("w", "r")}><w:font w:name="{CARRIED}"><w:altName w:val="{CHINESE}"/><w:charset w:val="86"/>'
-        f'<w:embedRegular r:id="{link}" w:fontKey="{{{str(FONT_KEY).upper()}}}" w:subsetted="1"/></w:font></w:fonts>'
-    ).encode()
 
 
 def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes:
