@@ -70,7 +70,7 @@ def test_preparing_a_png_loads_no_heavy_library(tmp_path):
         "import sys; from foldwise.options.data import DataOptions; from foldwise import data;"
         "from foldwise.data.preprocessing import Preprocessing; plan = Preprocessing('image', (8, 8), 3, revision=2);"
         "dataset = data.read_dataset(sys.argv[1], DataOptions(), labelled=False, kind='image');"
-        "scan = dataset.sources[0].load(); data.glance(scan, data.prepare(scan, plan), plan);"
+        "scan = dataset.sources[0].load(); data.preview(scan, data.prepare(scan, plan), plan);"
         "print(sorted({'scipy', 'sklearn', 'pydicom', 'nibabel', 'tifffile', 'torch'} & set(sys.modules)))"
     )
     arguments = [sys.executable, "-c", script, pictures(tmp_path, "a.png") / "a.png"]
