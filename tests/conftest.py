@@ -1,13 +1,20 @@
 import os
+import re
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
 from workbench import PIXELS, write_patients
 
 import foldwise
+from foldwise.extras import TORCH_EXTRA
+
+# How the lack of each optional package shows: at an import, or as foldwise's own refusal.
+LACKS = {it: f"No module named '{it}'" for it in (*TORCH_EXTRA, "ray", "playwright")}
+LACKS["torch"] += r"|foldwise\[torch\], which is not installed"
+ABSENT = {name: re.compile(f"^E .*({sign})", re.M) for name, sign in LACKS.items() if not find_spec(name)}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -44,10 +51,28 @@ def browser():
     )
     if not found:
         pytest.skip("no Chromium on PATH, and FOLDWISE_TEST_BROWSER is not set")
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=found, args=["--disable-background-networking", "--disable-quic"]
         )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return skipped_for_a_lack((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return skipped_for_a_lack((yield))
+
+
+def skipped_for_a_lack(report):
+    """A test that asks for torch, Ray or Playwright where it is not installed needs no mark to be skipped."""
+    for name, sign in ABSENT.items():
+        if report.failed and sign.search(report.longreprtext):
+            report.outcome, report.longrepr = "skipped", (report.fspath, 0, f"Skipped: {name} is not installed")
+    return report
 
 
 def pytest_sessionfinish(session):

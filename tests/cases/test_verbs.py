@@ -7,7 +7,6 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from ray import cloudpickle
 from workbench import PIXELS, save, texture
 
 import foldwise
@@ -104,6 +103,8 @@ def test_the_export_takes_a_case(trained, tmp_path):
 
 
 def test_what_was_seen_can_go_to_a_cluster(trained):
+    from ray import cloudpickle
+
     request = Run(trained[0] / "data", labels=trained[1], **GIVEN, **PIXELS, out="unused")
     embedded = embed_dataset(read_dataset(request.data, request[DataOptions]), request)
     assert cloudpickle.loads(cloudpickle.dumps(embedded)).dataset.ids == embedded.dataset.ids

@@ -1,6 +1,4 @@
 import os
-import resource
-import signal
 import subprocess
 import sys
 
@@ -19,15 +17,15 @@ BY_PATIENT = {"group_pattern": r"^p\d+", **PIXELS}
 FLAGS = ("--group-pattern", r"^p\d+", "--backbone", "pixels")
 
 KILLED_RUN = """
-import os, pathlib, signal, sys
+import os, pathlib, sys
 import foldwise
 
 data, out, fatal = sys.argv[1:]
 replace = pathlib.Path.replace
 
 def die_before(self, target):
-    if str(target).endswith(fatal):
-        os.kill(os.getpid(), signal.SIGKILL)
+    if pathlib.Path(target).as_posix().endswith(fatal):
+        os._exit(9)  # as abrupt as a kill, on every system
     return replace(self, target)
 
 pathlib.Path.replace = die_before
@@ -48,7 +46,7 @@ def results(folder):
 def test_a_killed_run_goes_on_to_the_same_result(study, tmp_path, monkeypatch, fatal, folds_left):
     data, clean = study
     killed = subprocess.run([sys.executable, "-c", KILLED_RUN, data, tmp_path / "run", fatal], capture_output=True)
-    assert killed.returncode == -signal.SIGKILL
+    assert killed.returncode == 9
     assert not (tmp_path / "run" / "summary.json").exists()
 
     trained, train = [], Task.train
@@ -64,6 +62,7 @@ def test_a_killed_run_goes_on_to_the_same_result(study, tmp_path, monkeypatch, f
 
 @pytest.mark.parametrize("cold_cache", [True, False])
 def test_a_full_disk_is_a_message_and_the_same_command_then_finishes(study, tmp_path, cold_cache):
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of a file")
     data, clean = study
     environment = os.environ | ({"FOLDWISE_CACHE": str(tmp_path / "cache")} if cold_cache else {})
     words = ("run", data, "--out", tmp_path / "run", *FLAGS)

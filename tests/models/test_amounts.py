@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 
 from foldwise.cases.reader import CLINICAL
 from foldwise.embeddings.blocks import LAYOUT, MAIN, TALLY
@@ -49,6 +48,8 @@ def spotted():
 
 
 def test_the_gradients_are_those_of_torch():
+    import torch
+
     random = np.random.default_rng(0)
     weights = [random.normal(0, 0.3, it) for it in ((5, 4), 4, 4, 4)]
     cells, wanted = random.normal(size=(30, 7, 5)), random.normal(0.5, 0.3, 30)

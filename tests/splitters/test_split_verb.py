@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from torchvision.datasets import ImageFolder
 
 import foldwise
 from foldwise.cli import main
@@ -64,6 +63,8 @@ def test_the_order_of_the_table_changes_nothing(study, tmp_path):
 
 
 def test_folders_are_ready_for_another_trainer(study, tmp_path):
+    from torchvision.datasets import ImageFolder
+
     folds = call(foldwise.split, study, tmp_path, ratios="8:1:1", folders=True).folds
     parts = {part: ImageFolder(tmp_path / "folders" / part) for part in ("train", "val", "test")}
     assert {part: np.bincount(it.targets).tolist() for part, it in parts.items()} == {
