@@ -198,6 +198,7 @@ def dataset_key(dataset: Dataset) -> str:
         except UnreadableSample as error:
             return str(error)
 
-    read = dataset.ids, dataset.labels, dataset.groups, dataset.parts, dataset.excluded, dataset.columns.to_csv()
+    columns = dataset.columns.to_csv(lineterminator="\n")
+    read = dataset.ids, dataset.labels, dataset.groups, dataset.parts, dataset.excluded, columns
     members = [(it.case, it.view, it.region and digest(it.region)) for own in dataset.held or () for it in own]
     return key_of(read, list(map(digest, dataset.sources)), *members)

@@ -9,7 +9,7 @@ from pathlib import Path
 from foldwise.data.dataset import Exclusion, Source
 from foldwise.data.names import printable
 from foldwise.data.regions import Region
-from foldwise.errors import FoldwiseError, UnreadableSample
+from foldwise.errors import FoldwiseError, OutOfReach, UnreadableSample, out_of_reach
 
 
 class NoLabels(FoldwiseError):
@@ -104,12 +104,13 @@ def decoding(file_type: str) -> Iterator[None]:
     """Decoders raise every kind of exception at a damaged file, and none should end the run."""
     try:
         yield
-    except (UnreadableSample, MemoryError):
+    except (UnreadableSample, OutOfReach, MemoryError):
         raise
     except FileNotFoundError as error:
-        raise UnreadableSample("there is no such file") from error
+        raise out_of_reach(error) or UnreadableSample("there is no such file") from error
     except OSError as error:
-        raise UnreadableSample(f"not a readable {file_type} file: {error.strerror or _cause(error)}") from error
+        cause = error.strerror or _cause(error)
+        raise out_of_reach(error) or UnreadableSample(f"not a readable {file_type} file: {cause}") from error
     except Exception as error:
         raise UnreadableSample(f"not a readable {file_type} file: {_cause(error)}") from error
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from foldwise.data.names import printable
-from foldwise.errors import FoldwiseError
+from foldwise.errors import FoldwiseError, out_of_reach
 
 JUNK = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin", "system volume information"}
 TABLE_FILES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
@@ -20,7 +20,8 @@ def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[lis
         with os.scandir(folder) as listing:
             entries = [it for it in listing if not it.name.startswith((".", "~$")) and it.name.lower() not in JUNK]
     except OSError as error:
-        raise FoldwiseError(f"{printable(folder)}: {error.strerror}. Make the folder readable, or move it.") from error
+        unreadable = FoldwiseError(f"{printable(folder)}: {error.strerror}. Make the folder readable, or move it.")
+        raise out_of_reach(error) or unreadable from error
     entries.sort(key=lambda entry: entry.name)
     # A link to nothing is kept, to be listed as broken.
     yield [folder / it.name for it in entries if it.is_file() or (it.is_symlink() and not Path(it).exists())]

@@ -4,15 +4,19 @@ import hashlib
 import json
 import os
 import re
-import uuid
+import secrets
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from foldwise.errors import WINDOWS
+
 OWNER_ONLY = 0o600
+SECONDS_BETWEEN_TRIES = (0.05, 0.1, 0.25, 0.6)
 
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -22,21 +26,42 @@ NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 def atomic(path: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only once it is whole and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    scratch = path.with_name(scratch_name() + path.suffix)
     try:
         if private:
             scratch.touch(OWNER_ONLY)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
-        scratch.replace(path)
+        move(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
+def scratch_name() -> str:
+    """Short, since it counts towards Windows' limit on a path."""
+    return f".{secrets.token_hex(5)}.partial"
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows refuses while any program has either file open, as a virus scanner has every new one for a moment."""
+    for seconds in SECONDS_BETWEEN_TRIES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    source.replace(target)
+
+
+def require_closed(path: Path) -> None:
+    """Raises what replacing or deleting the file would, if another program has it open."""
+    if WINDOWS:
+        move(path, path)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", newline="")
 
 
 def checksum(path: Path) -> str | None:

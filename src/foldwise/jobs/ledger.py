@@ -7,7 +7,6 @@ that checksum, and is no input of the job.
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -15,7 +14,7 @@ from itertools import count
 from pathlib import Path
 
 from foldwise.errors import FoldwiseError
-from foldwise.jobs.files import checksum, checksums, write_text
+from foldwise.jobs.files import checksum, checksums, move, require_closed, scratch_name, write_text
 from foldwise.jobs.formats import FORMAT
 from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.migrations import upgrade_record
@@ -65,9 +64,14 @@ class Ledger:
             if blocking := next((it for it in path.parents if it.is_file()), None):
                 raise _in_the_way(blocking, "this file has the name of a folder that is needed")
         # Left among the new files, one of these would pass for a part of the new result.
-        for name in self.changed():
+        changed = self.changed()
+        for name in changed:
             if name not in leaving and not self._inputs.hold(self.folder / name):
                 raise _in_the_way(self.folder / name, "this file has changed since foldwise wrote it")
+        # One that cannot be deleted would leave half of the old result.
+        for name in sorted(self.record.files.keys() - {*changed, *self.missing()}):
+            if not self._inputs.hold(self.folder / name):
+                require_closed(self.folder / name)
 
     def differing(self, new: dict[str, str]) -> set[str]:
         """Those of the `new` checksums' files that the folder does not hold already."""
@@ -76,7 +80,7 @@ class Ledger:
     @contextmanager
     def staging(self) -> Iterator[Path]:
         """A scratch folder to publish from."""
-        folder = self._path.with_name(f".{uuid.uuid4().hex}.partial")
+        folder = self._path.with_name(scratch_name())
         folder.mkdir(parents=True)
         try:
             yield folder
@@ -97,7 +101,7 @@ class Ledger:
         for name in folders:
             (self.folder / name).mkdir(parents=True, exist_ok=True)
         for name in sorted(self.differing(new).difference(leaving), key=lambda name: (name == last, name)):
-            (staging / name).replace(self.folder / name)
+            move(staging / name, self.folder / name)
 
     def _clear(self, names: list[str], needed_folders: list[str]) -> None:
         ours = [name for name in names if self._is_ours(name) and not self._inputs.hold(self.folder / name)]

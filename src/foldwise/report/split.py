@@ -1,6 +1,5 @@
 """The files of a split's output folder, and the split as folders/PART/CLASS/FILE."""
 
-import os
 import shutil
 from collections import Counter
 from dataclasses import replace
@@ -18,7 +17,7 @@ from foldwise.data.formats.stored import StoredFile
 from foldwise.data.names import EXTENSION, safe_names, stem
 from foldwise.display.blocks import Block, Page, Section, Text
 from foldwise.display.page import write_page
-from foldwise.errors import FoldwiseError
+from foldwise.errors import LONGEST_PATH, WINDOWS, FoldwiseError
 from foldwise.evaluation.splitting import leaks_in_given_split
 from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.jobs.files import write_csv, write_json
@@ -33,7 +32,6 @@ from foldwise.splitters.folds import Folds
 from foldwise.splitters.registry import balanced_columns
 from foldwise.words import listed, paragraph, tr, translated
 
-LONGEST_PATH = 259  # Windows allows 260 characters, with the null that ends them
 LONGEST_CLASS_AND_NAME = 150  # so that the folders can still be copied to a deeper place, or from Linux to Windows
 SHORTEST_CLASS_AND_NAME = 16
 ENDING = len("-99999.ome.tif")  # the most that follows a shortened name
@@ -68,7 +66,7 @@ def _room(part: Path) -> int:
     """The characters that a class's name and a file's name may take between them, inside the folder `part`."""
     used = len(str(part.absolute()).encode("utf-16-le", errors="replace")) // 2
     room = LONGEST_PATH - used - len("//_") - ENDING
-    if room < SHORTEST_CLASS_AND_NAME and os.name == "nt":
+    if room < SHORTEST_CLASS_AND_NAME and WINDOWS:
         raise FoldwiseError("--out lies too deep for Windows' limit of 260 characters a path. Choose a shorter one.")
     return min(max(room, SHORTEST_CLASS_AND_NAME), LONGEST_CLASS_AND_NAME)
 
