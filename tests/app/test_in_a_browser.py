@@ -118,18 +118,15 @@ class Tab:
         """No driver can drag from the desktop, so this one event is made up."""
         self.page.evaluate(DROP, [(it, list((folder / it).read_bytes())) for it in names])
 
-    def tab_to(self, selector):
-        target = self.page.locator(selector).first
-        target.wait_for()
-        for _ in range(60):
-            if target.evaluate("it => it === document.activeElement"):
-                return
-            self.page.keyboard.press("Tab")
-        raise AssertionError(f"Tab never reaches {selector}")
-
     def go(self, tab):
-        self.tab_to(f"nav [href='#{tab}']")
-        self.press("Enter")
+        """Backwards to the links, since Tab past the page's end would leave it for Firefox's toolbar."""
+        link = self.page.locator(f"nav [href='#{tab}']")
+        self.page.focus("main")
+        for _ in range(8):
+            self.page.keyboard.press("Shift+Tab")
+            if link.evaluate("it => it === document.activeElement"):
+                return self.press("Enter")
+        raise AssertionError(f"The keyboard never reaches {tab}")
 
     @property
     def rows(self):
