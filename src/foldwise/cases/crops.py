@@ -123,7 +123,7 @@ class Cropper:
         if self._tile:
             boxes = _tiles(shown, self._tile, outline)
         else:
-            boxes = _around_pieces(outline, header.shape, spacing) if outline else ()
+            boxes = around_pieces(outline, header.shape, spacing) if outline else ()
             for box in boxes if header.kind == "volume" else ():
                 self.load(member.id, self._cropped(member.id, box))
         if outline is None:
@@ -149,7 +149,7 @@ class _Crop:
         return self.cropper.load(self.name, self.crop)
 
 
-def _around_pieces(outline: Outline, shape: tuple[int, ...], spacing: tuple[float, ...] | None) -> tuple[Box, ...]:
+def around_pieces(outline: Outline, shape: tuple[int, ...], spacing: tuple[float, ...] | None) -> tuple[Box, ...]:
     """A box for each lesion, since one around two that lie far apart would show neither in detail."""
     voxel = np.array(spacing or (1.0,) * len(shape))
     step = 1 + int((outline.labels.size / 20e6) ** (1 / len(shape)))

@@ -21,6 +21,7 @@ from foldwise.jobs.tensors import prefixed, read_tensors, under, write_tensors
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.model import Model
+from foldwise.models.outlining.outliner import Outliner
 from foldwise.models.predictor import Predictor
 from foldwise.options.common import DecisionOptions, StoredModelOptions
 
@@ -32,7 +33,8 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
     predictor, heads = model.predictor.state()
     tensors = prefixed("heads", heads)
     tensors |= prefixed("familiarity", model.familiarity.tensors())
-    write_tensors(folder / TENSORS, tensors)
+    outliner, decoders = model.outliner.state() if model.outliner else (None, {})
+    write_tensors(folder / TENSORS, tensors | prefixed("outliner", decoders))
     if bundle:
         bundle_weights(model.backbone, folder / BUNDLE)
     network = model.network_preprocessing
@@ -44,6 +46,7 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
         "network_preprocessing": network.to_json() if network else None,
         "predictor": predictor,
         "cases": model.reader.to_json() if model.reader else None,
+        "outliner": outliner,
         "versions": versions(),
         "files": {name: it for name, it in checksums(folder).items() if name.split("/")[0] in (TENSORS, BUNDLE)},
     }
@@ -127,13 +130,16 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
         )
         reader = CaseReader.from_json(cases, crops and reopen_backbone(crops[0], crops[1], backbone, device))
     held = under("fingerprints", tensors)  # by every model of formats 1 to 3
+    main = reopen_backbone(BackboneConfig.from_json(settings["backbone"]), preprocessing, backbone, device)
+    outliner = settings.get("outliner")
     return Model(
         settings["name"],
         Predictor.from_state(settings["predictor"], under("heads", tensors), device),
-        reopen_backbone(BackboneConfig.from_json(settings["backbone"]), preprocessing, backbone, device),
+        main,
         Preprocessing.from_json(network) if network else None,
         Familiarity.from_tensors(under("familiarity", tensors)),
         Fingerprints.from_tensors(held) if held else _find_fingerprints(folder, settings),
         reader,
         holds_patients=bool(held),
+        outliner=Outliner.from_state(outliner, under("outliner", tensors), main) if outliner else None,
     )

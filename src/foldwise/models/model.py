@@ -18,6 +18,7 @@ from foldwise.models.attribution import drops, shows_what_adds, with_leaders
 from foldwise.models.contract import NETWORK, Inputs
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
+from foldwise.models.outlining.outliner import Outliner
 from foldwise.models.predictor import Predictor
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
@@ -39,6 +40,7 @@ class Model:
     fingerprints: Fingerprints | None  # of the training images. They are the run folder's, and do not travel with it
     reader: CaseReader | None = None  # unless a case is one plain image
     holds_patients: bool = False  # as earlier formats did
+    outliner: Outliner | None = None  # if it learnt from masks to draw its own
 
     @property
     def target(self) -> Target:

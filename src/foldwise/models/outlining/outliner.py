@@ -1,0 +1,196 @@
+"""A trained outliner: any image's structures on its own grid, with ONNX Runtime alone."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import scipy  # its parts load on first use
+
+from foldwise.arrays import Floats, Pixels
+from foldwise.data.masks.learnt import LearntMask
+from foldwise.data.masks.schema import MaskSchema
+from foldwise.data.regions import box_around, within
+from foldwise.data.scan import Source
+from foldwise.embeddings.contract import Backbone
+from foldwise.errors import UnreadableSample
+from foldwise.graphs import Graph, open_session
+from foldwise.jobs.tensors import State, prefixed, under
+from foldwise.models.outlining.decoder import TOKENS, Weights, add_decoders
+from foldwise.models.outlining.plan import Pass
+from foldwise.models.outlining.planes import PLANES_AT_ONCE, Cut, Opened, PlaneReader, Planes, depths, neighbours
+from foldwise.words import and_joined, later
+
+SPECK = 16  # cells. Less than this of a structure, however unsure, is no cause for doubt
+
+
+def doubt_of(sums: Floats) -> float:
+    """The share of each structure that its own probabilities expect to be wrong, averaged over the structures."""
+    return float(np.mean(sums[0] / (sums[1] + SPECK)))
+
+
+@dataclass(frozen=True)
+class Decoders:
+    """The networks of one pass, whose probabilities are averaged."""
+
+    reader: PlaneReader
+    members: tuple[Weights, ...]
+
+    def answer(self, planes: Planes) -> tuple[Floats, Floats]:
+        """(planes, classes, *cells), and each structure's expected errors and size."""
+        count, step = len(planes.pixels), max(1, PLANES_AT_ONCE // self.reader.plan.tiles**2)
+        near, found = neighbours(count, self.reader.preprocessing.kind), []
+        for some in (slice(start, start + step) for start in range(0, count, step)):
+            feed = {"pixels": planes.pixels[near[some]], "depths": depths(count)[some]}
+            feed |= {TOKENS: planes.tokens[some]} if self.reader.patches else {}
+            found.append(self._session.run(None, {name: it.astype(np.float32) for name, it in feed.items()}))
+        probabilities, sums = map(np.concatenate, zip(*found, strict=True))
+        return probabilities, sums.sum(axis=0)
+
+    @cached_property
+    def _session(self) -> Any:
+        graph, plan = Graph("decoders"), self.reader.plan
+        context = neighbours(1, self.reader.preprocessing.kind).size
+        pixels = graph.input("pixels", [None, context, *plan.cells, self.reader.channels])
+        tokens = graph.input(TOKENS, [None, *plan.grid, None]) if self.reader.patches else None
+        probabilities, sums = add_decoders(
+            graph, self.members, plan.grid, pixels, graph.input("depths", [None]), tokens
+        )
+        model = graph.model({"probabilities": (probabilities, [None] * 4), "sums": (sums, [None] * 3)})
+        return open_session(model.SerializeToString(), threads=1)
+
+
+@dataclass(frozen=True)
+class Outliner:
+    schema: MaskSchema
+    passes: tuple[Decoders, ...]  # over the whole image, and then perhaps close to what that found
+    largest_only: tuple[str, ...] = ()  # the structures of which only the largest piece is kept
+
+    @property
+    def plan(self) -> tuple[Pass, ...]:
+        return tuple(it.reader.plan for it in self.passes)
+
+    @classmethod
+    def together(cls, outliners: Sequence["Outliner"]) -> "Outliner":
+        """The networks of all that share the commonest plan, with the clean-up that most of them chose."""
+        plan = Counter(it.plan for it in outliners).most_common(1)[0][0]
+        alike = [it for it in outliners if it.plan == plan]
+        passes = tuple(
+            Decoders(each[0].reader, tuple(member for it in each for member in it.members))
+            for each in zip(*(it.passes for it in alike), strict=True)
+        )
+        votes = Counter(name for it in alike for name in it.largest_only)
+        return cls(alike[0].schema, passes, tuple(name for name, it in votes.items() if 2 * it > len(alike)))
+
+    def outline(self, source: Source) -> LearntMask:
+        if isinstance(found := next(self.outline_each([source])), UnreadableSample):
+            raise found
+        return found
+
+    def outline_each(self, sources: Iterable[Source], *, keep: bool = False) -> Iterator[LearntMask | UnreadableSample]:
+        """With `keep`, new tokens go into the cache."""
+        each, reader = iter(sources), self.passes[0].reader
+        at_once = 1 if reader.preprocessing.kind == "volume" else max(1, PLANES_AT_ONCE // reader.plan.tiles**2)
+        while lot := list(islice(each, at_once)):
+            try:
+                yield from self._outline([Opened(it, reader.preprocessing) for it in lot], keep)
+            except UnreadableSample as error:
+                yield from [error] if len(lot) == 1 else (next(self.outline_each([it], keep=keep)) for it in lot)
+
+    def cleaned(self, mask: LearntMask) -> LearntMask:
+        return LearntMask.of(self._clean(mask.labels()), mask.image, self.schema, mask.doubt)
+
+    def _outline(self, images: list[Opened], keep: bool) -> list[LearntMask]:
+        whole, found = self.passes[0], []
+        each = list(whole.reader.read([Cut(it, it.box) for it in images], keep=keep))
+        for image, planes in zip(images, each, strict=True):
+            header = image.source.header
+            labels, (probabilities, sums) = np.zeros(header.shape, np.uint8), whole.answer(planes)
+            whole.reader.paste(probabilities, image.box, labels)
+            for close in self.passes[1:]:
+                if cuts := [Cut(image, it) for it in close.reader.plan.windows(labels, header)]:
+                    labels[:], sums = 0, np.zeros_like(sums)
+                for cut, near in zip(cuts, close.reader.read(cuts, keep=False), strict=True):
+                    probabilities, own = close.answer(near)
+                    close.reader.paste(probabilities, cut.box, labels)
+                    sums += own
+            found.append(LearntMask.of(self._clean(labels), header, self.schema, doubt_of(sums)))
+        return found
+
+    def _clean(self, labels: Pixels) -> Pixels:
+        for code, structure in enumerate(self.schema.structures, 1):
+            if structure.name in self.largest_only and (box := box_around(labels == code)):
+                near = labels[within(box)]
+                pieces, _ = scipy.ndimage.label(near == code, np.ones((3,) * near.ndim))
+                near[(pieces > 0) & (pieces != np.bincount(pieces[pieces > 0]).argmax())] = 0
+        return labels
+
+    def reasons(self) -> dict[str, str]:
+        """How it configured itself, each in a sentence."""
+        reader, plan = self.passes[0].reader, self.plan[0]
+        size = " × ".join(map(str, reader.size))
+        said = {"outlines: size": later("Each picture was resized to {size} pixels for outlining.", size=size)}
+        if reader.preprocessing.kind == "volume":
+            said["outlines: size"] = later(
+                "Volumes were outlined in up to {planes} slices of {size} pixels, each with two neighbours on either "
+                "side, and any slices between were interpolated.",
+                planes=plan.planes,
+                size=size,
+            )
+        if plan.tiles > 1:
+            tiles = "Since the structures are thin, the resolution was raised, and features came from {count} tiles."
+            said["outlines: tiles"] = later(tiles, count=plan.tiles**2)
+        for close in self.plan[1:]:
+            said["outlines: close pass"] = later(
+                "Since the structures are small, a second network outlined them again in a window of at least "
+                "1/{parts} of each side, around each piece that the first had found.",
+                parts=round(1 / close.window),
+            )
+        if self.largest_only:
+            said["outlines: clean-up"] = later(
+                "Only the largest connected component of {names} was kept, which raised the Dice score on validation "
+                "patients from the training data.",
+                names=and_joined(f'"{it}"' for it in self.largest_only),
+            )
+        return said
+
+    def describe(self) -> list[str]:
+        """The method, in sentences for a paper."""
+        first = self.passes[0]
+        network = later(
+            "Outlines were predicted by a U-Net decoder of {weights:,} weights on the image and the frozen backbone's "
+            "patch features, trained with Dice and cross-entropy loss."
+            if first.reader.patches
+            else "Outlines were predicted by a U-Net of {weights:,} weights, trained with Dice and cross-entropy loss.",
+            weights=sum(it.size for it in first.members[0].values()),
+        )
+        together = later(
+            "The final model averages the probabilities of {count} such networks.", count=len(first.members)
+        )
+        return [network, *self.reasons().values(), *[together] * (len(first.members) > 1)]
+
+    def state(self) -> State:
+        settings = {
+            "schema": asdict(self.schema),
+            "passes": [{"plan": asdict(it.reader.plan), "members": len(it.members)} for it in self.passes],
+            "largest_only": self.largest_only,
+        }
+        each = ((f"{at}.{number}", it) for at, own in enumerate(self.passes) for number, it in enumerate(own.members))
+        return settings, {name: it for prefix, member in each for name, it in prefixed(prefix, member).items()}
+
+    @classmethod
+    def from_state(cls, settings: dict[str, Any], tensors: Weights, backbone: Backbone) -> "Outliner":
+        passes = tuple(
+            Decoders(
+                PlaneReader.of(Pass.from_json(it["plan"]), backbone),
+                tuple(under(f"{at}.{number}", tensors) for number in range(it["members"])),
+            )
+            for at, it in enumerate(settings["passes"])
+        )
+        return cls(MaskSchema.from_json(settings["schema"]), passes, tuple(settings["largest_only"]))
+
+    def keeping_largest(self, names: Iterable[str]) -> "Outliner":
+        return replace(self, largest_only=tuple(names))
