@@ -154,7 +154,7 @@ def test_what_training_never_had_is_flagged_on_its_own_row():
         return [bool(it) for it in stored(trained).doubts(cells(new))]
 
     assert flagged([*range(18, 88), 670], [67, 6.7, 17, 92, 140, "", "sixty"]) == [0, 1, 0, 0, 1, 0, 1]
-    assert flagged(["M", "F"] * 10, ["m", "Male", "unknown"]) == [0, 1, 0]
+    assert flagged(["M", "F"] * 10, ["m", "X", "unknown"]) == [0, 1, 0]
     assert flagged([2, 5, 6] * 10, [5, 3, 7]) == [0, 1, 1]
 
 
@@ -178,3 +178,48 @@ def test_only_a_hospital_a_device_or_a_batch_is_a_source(heading, values, is_sou
     dataset = Dataset((), (), columns=pd.DataFrame({heading: list(values), "ward": ["1", "2"]}))
     assert (with_schema(dataset).schema[heading].role == "source") == is_source
     assert [it.name for it in with_schema(dataset, sources=["ward"]).schema.values() if it.role == "source"] == ["ward"]
+
+
+@pytest.mark.parametrize("values", [[95, 96, 97, 98, 99], [92, 93, 94, 95, 96, 97, 98, 99, 99, 99], [6, 7, 9]])
+def test_nines_that_go_on_from_the_other_numbers_are_no_codes(values):
+    assert list(map(int, table(values * 12).values("x"))) == values * 12
+
+
+@pytest.mark.parametrize(
+    ("learnt", "new", "meant"),
+    [
+        (["F", "M"], ["Male", "female", "男", "1"], [1, 0, 1, 2]),
+        (["No", "Yes"], ["Y", "FALSE", "是"], [1, 0, 1]),
+        (["Negative", "Positive"], ["+", "-", "pos"], [1, 0, 1]),
+        (["B", "M"], ["male"], [2]),
+        (["F", "F", "female", "M", "M", "Male"], ["Female", "male"], [0, 1]),
+    ],
+)
+def test_other_words_for_the_same_answer_are_understood(learnt, new, meant):
+    column = stored(learnt * 12)
+    assert column.encode(cells(new)).argmax(axis=1).tolist() == meant
+    assert list(map(bool, column.doubts(cells(new)))) == [it == 2 for it in meant]
+
+
+@pytest.mark.parametrize(
+    ("learnt", "new", "factor"),
+    [
+        ("CA125 (U/mL)", "CA125 (U/L)", 0.001),
+        ("TSH (mIU/L)", "TSH (µIU/mL)", 1),
+        ("PSA ng/mL", "PSA ug/L", 1),
+        ("volume_mL", "volume_mm3", 0.001),
+        ("T (℃)", "T (°F)", None),
+        ("WBC (10^9/L)", "WBC (/uL)", None),
+    ],
+)
+def test_a_laboratorys_unit_in_a_heading_is_converted_or_refused(learnt, new, factor):
+    column = stored(SIZES, learnt)
+    if factor:
+        np.testing.assert_allclose(column.encode(cells([20], new))[0, 0], 20 * factor, rtol=1e-6)
+    else:
+        with pytest.raises(FoldwiseError, match="cannot be converted"):
+            column.encode(cells([20], new))
+
+
+def test_a_number_is_marked_where_the_model_learnt_words():
+    assert all(stored(["mild", "moderate", "severe"] * 12).doubts(cells([2])))

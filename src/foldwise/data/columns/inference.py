@@ -150,6 +150,10 @@ def _codes(numbers: Floats, factor: float) -> tuple[float, ...]:
     rest = np.setdiff1d(distinct, [it for it in suspects if it != 9 or it == distinct[-1]])
     if len(rest) < 2:
         return ()
+    # A saturation of 99 beside 96, 97 and 98 goes on where the others stop.
+    for it in distinct[distinct > rest[-1]]:
+        if it - rest[-1] <= 2 * np.median(np.diff(rest)):
+            rest = np.append(rest, it)
     low, high, span = rest[0], rest[-1], np.ptp(rest)
     near_the_top = ((numbers > high - span / 10) & (numbers <= high)).sum()
 

@@ -1,6 +1,7 @@
 """One cell of a table: a gap, a number with its unit, or a grade."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from foldwise.data.labels import MISSING
@@ -25,6 +26,13 @@ RESULTS = re.compile(
     r"(not )?detected|below .*|above .*|阴性|阳性|正常|异常|[偏升][高低]|未检出|未见"
 )
 SIGNS = {"-": 0, "neg": 0, "negative": 0, "阴性": 0, "±": 0.5, "+/-": 0.5, "+-": 0.5, "trace": 0.5}
+# The answers to one question, each in its usual spellings.
+SYNONYMS = (
+    ("m male man 男 男性", "f female woman 女 女性"),
+    ("yes y true 是 有", "no n false 否 无"),
+    ("positive pos + (+) 阳性", "negative neg - (-) 阴性"),
+    ("left l lt 左 左侧", "right r rt 右 右侧", "bilateral both 双侧"),
+)
 GRADE = re.compile(
     r"(?:(?P<scale>y?[cp]?[tnm]|[gf]|kl|[tl]r|grade|stage|class|ecog|nyha|asa|who|(?:[bptl]i|o|lung)-? ?rads)[- ]?)?"
     r"(?P<number>10|\d|vi{1,3}|i[vx]|v|i{1,3}) ?(?P<letter>[a-d]?)\+?[类级期度]?"
@@ -59,6 +67,9 @@ UNITS: dict[str, dict[float, str]] = {
         365.25: "years year y yr yrs yo 岁 周岁 年",
     },
     "substance": {1e-9: "pmol", 1e-6: "nmol", 1e-3: "μmol umol", 1: "mmol"},
+    "activity": {1e-6: "μu uu μiu uiu", 1e-3: "mu miu", 1: "u iu", 1e3: "ku kiu"},
+    "Celsius": {1: "°c"},  # no factor converts one to the other
+    "Fahrenheit": {1: "°f"},
     "pressure": {1: "mmhg", 7.50062: "kpa"},
     "share": {1: "% percent pct", 100: FRACTION},
 }
@@ -69,7 +80,8 @@ _KNOWN = {
     for spelling in spellings.split()
 }
 # At the end of a heading, these are as likely to be something else: "birth_year", "ejection fraction", "vitamin D".
-NO_UNIT_IN_A_HEADING = {"in", "cc", "day", "week", "month", "year", "hour", "hr", FRACTION, *"dghlmwy日月年周"}
+NO_UNIT_IN_A_HEADING = {"in", "cc", "day", "week", "month", "year", "hour", "hr", "mu", FRACTION, *"dghlmuwy日月年周"}
+CAPITAL_IN_A_UNIT = re.compile(r"(?<![a-z])(?:[mdµμu]L|[mkµμu]I?U|mmHg|kPa)(?![a-z])")  # starts no new word
 AGE = re.compile(r"\bage\b|年龄")
 
 
@@ -81,6 +93,14 @@ class Quantity(NamedTuple):
 
 def is_gap(cell: str) -> bool:
     return (key := folded(cell)) in MISSING or bool(GAP.fullmatch(key.strip("[]() ")))
+
+
+def synonyms(keys: Collection[str]) -> dict[str, str]:
+    """If these all answer one question, each other spelling of them. So "M" beside "B" is not "male"."""
+    for answers in ([it.split() for it in question] for question in SYNONYMS):
+        if set(keys) <= {it for answer in answers for it in answer}:
+            return {it: key for key in reversed(list(keys)) for answer in answers if key in answer for it in answer}
+    return {}
 
 
 def quantity(cell: str, heading: str) -> Quantity | None:
@@ -99,7 +119,7 @@ def is_age(heading: str) -> bool:
 
 
 def usual_unit(unit: str) -> str:
-    return "/".join(_KNOWN[it][2] if it in _KNOWN else it for it in unit.replace("^", "").split("/"))
+    return "/".join(_KNOWN[key][2] if (key := it.replace("^", "")) in _KNOWN else it for it in unit.split("/"))
 
 
 def unit_in_heading(heading: str) -> str:
@@ -107,9 +127,11 @@ def unit_in_heading(heading: str) -> str:
     if "%" in folded(heading):
         return "%"
     for remark in re.findall(r"[(\[](?:in |单位:?)?([^()\[\]]+)[)\]]", folded(heading)):
-        if all(it in _KNOWN for it in remark.replace("^", "").split("/")):
+        kinds = [_KNOWN.get(it, ("",))[0] for it in remark.replace("^", "").split("/")]
+        if all(kinds) or kinds[1:] == ["volume"]:  # whatever is counted, as in 10^9/L
             return usual_unit(remark)
-    *before, last = ["", *re.findall(r"[a-zμ]+[23]?|[^\W\da-z_]+", " ".join(words(heading)))] + [""] * (not heading)
+    spaced = " ".join(words(CAPITAL_IN_A_UNIT.sub(lambda it: it[0].lower(), heading)))
+    *before, last = ["", *re.findall(r"[a-zμ]+[23]?|[^\W\da-z_]+", spaced)] + [""] * (not heading)
     if last in _KNOWN and before and before[-1] in _KNOWN and before[-1] != "in":
         return usual_unit(f"{before[-1]}/{last}")
     return usual_unit(last) if last in _KNOWN and last not in NO_UNIT_IN_A_HEADING else ""

@@ -127,7 +127,7 @@ class Column:
         levels, found = self._levels(), []
         for cell, number in zip(cells, self.numbers(cells), strict=True):
             if np.isnan(number):
-                is_word = not self._is_gap(cell) and not quantities.quantity(cell, self.name)
+                is_word = not self._is_gap(cell) and bool(self.scale or not quantities.quantity(cell, self.name))
                 found.append(self._unknown([spelt(cell)] * is_word))
             elif self.kind == "ordered" and number not in levels and (self._is_far(number) or not self.has_others):
                 found.append(self._unknown([spelt(cell)]))
@@ -177,12 +177,16 @@ class Column:
         return quantities.is_gap(cell) or any(spelling_key(cell) == f"{it:.10g}" for it in self.codes)
 
     def _spellings(self, texts: Iterable[str]) -> dict[str, str]:
-        known, usual = {spelling_key(it): it for it in self.categories}, usual_spellings(texts)
+        counts = Counter(texts)
+        known, usual = {spelling_key(it): it for it in self.categories}, usual_spellings(counts.elements())
         # Beside "+", a dash is an answer.
         answers = {"-", "(-)"} if any(re.fullmatch(r"\(?\d?\++\)?", it) for it in (*known, *usual.values())) else set()
-        return {
-            text: known.get(key := spelling_key(text), "" if self._is_gap(text) and key not in answers else it)
-            for text, it in usual.items()
+        keys = {text: spelling_key(text) for text in sorted(counts, key=lambda it: (-counts[it], it))}
+        given = {text: key for text, key in keys.items() if key in known or key in answers or not self._is_gap(text)}
+        names = {key: usual[text] for text, key in given.items()} | known
+        same = {} if self.role == "source" else quantities.synonyms(known or names)
+        return dict.fromkeys(counts, "") | {
+            text: known.get(key) or names[same.get(key, key)] for text, key in given.items()
         }
 
     def _places(self, cells: Iterable[str]) -> dict[str, float]:
