@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from foldwise import FoldwiseError
+from foldwise.app.originals import DataLocation, Originals
 from foldwise.jobs.files import checksums
 
 
@@ -76,3 +77,13 @@ def test_a_run_of_the_first_format_opens_and_is_left_as_it_is(serve, tmp_path):
     assert len(app.get("near/0")) == 8
     assert app.drop({"x.png": path.read_bytes()})[0]["answers"][0]["answer"] in ("healthy", "sick")
     assert checksums(run) == checksums(stored / "run")
+
+
+def test_an_earlier_runs_masks_are_shown_as_that_run_read_them(tmp_path):
+    marked = np.pad(np.ones((8, 8), np.uint8), 12)
+    for name, mask in {"a": marked, "b": marked, "c": 1 - marked}.items():
+        Image.fromarray(np.random.default_rng(0).integers(0, 255, mask.shape, np.uint8)).save(tmp_path / f"{name}.png")
+        Image.fromarray(255 * mask).save(tmp_path / f"{name}_mask.png")
+    for settings, size in (({}, 64), ({"slice_order": None}, 32 * 32 - 64)):
+        origin = DataLocation(tmp_path, {"masks": "auto"} | settings, ("labels",), False)
+        assert Originals(["c.png"], origin, {}).members(0)[0].region.mask().sum() == size

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -148,8 +148,10 @@ class Originals:
         origin = self._origin
         known = {it.name: origin.settings[it.name] for it in fields(DataOptions) if it.name in origin.settings}
         labelled = False if "labels" in origin.lacks else None
+        # A run from before masks had a schema counted slices by position, and judged each file by itself.
+        options = DataOptions(**{"slice_order": "positions"} | known)
         try:
-            return read_dataset(origin.data, DataOptions(**known), labelled=labelled).by_case()
+            dataset = read_dataset(origin.data, options, labelled=labelled)
         except FoldwiseError as error:
             raise FoldwiseError(
                 tr(
@@ -157,3 +159,10 @@ class Originals:
                     cause=error,
                 )
             ) from error
+        if "slice_order" not in known and dataset.held:
+            held = (
+                tuple(replace(it, region=it.region and replace(it.region, schema=None)) for it in own)
+                for own in dataset.held
+            )
+            dataset = replace(dataset, held=tuple(held))
+        return dataset.by_case()
