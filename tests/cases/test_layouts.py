@@ -108,12 +108,13 @@ def test_masks_that_are_white_on_clear_or_empty_are_no_lost_data(tmp_path):
         assert (dataset.labels, dataset.excluded) == (("sick",) * COUNT + ("well",) * COUNT, ())
 
 
-def test_scans_cut_to_their_lesion_and_a_class_of_drawings_are_samples(tmp_path):
+def test_cut_scans_and_empty_fields_are_samples_and_a_folder_of_drawings_is_not(tmp_path):
     for n in range(COUNT):
         write(tmp_path / f"cut/k{n}.png", scan(n, (200, 200)) * lesion(n, (200, 200)))
         write(tmp_path / f"whole/k{n}.png", scan(n))
         write(tmp_path / f"drawn/d{n}.png", 255 * lesion(n))
-    assert len(read(tmp_path)) == 3 * COUNT
+        write(tmp_path / f"empty/e{n}.png", scan(n) % 4)
+    assert read(tmp_path, True).labels == ("cut",) * COUNT + ("empty",) * COUNT + ("whole",) * COUNT
 
 
 @pytest.mark.parametrize("inside", ["Dataset1", "Dataset1/imagesTr"])
@@ -206,3 +207,52 @@ def test_a_new_case_may_have_one_of_the_files_that_the_model_tells_apart(tmp_pat
     (tmp_path / "k1_liver.png").unlink()
     new = read_dataset(tmp_path / "k1_ct.png", DataOptions(), labelled=False, layout=trained)
     assert new.held[0][0].region.outline().names == ("tumor",)
+
+
+def sizes(dataset, row):
+    outline = dataset.held[row][0].region.outline()
+    return {name: (outline.labels == code).sum() for code, name in enumerate(outline.names, 1)}
+
+
+def organ(n, values=(1, 2), shape=(24, 32)):
+    marked = values[0] * lesion(n, shape)
+    marked[5:7, 8:12] = values[1]
+    return marked
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "names"),
+    [
+        ("liver/k{}.png", "tumor/k{}.png", ("liver", "tumor")),
+        ("masks/liverMask/k{}_mask.png", "masks/tumorMask/k{}_mask.png", ("liver", "tumor")),
+        ("truth/1.Exudates/k{}_EX.png", "truth/2.Bleeds/k{}_HE.png", ("ex", "he")),
+        ("masks/k{}_L1.png", "masks/k{}_L2.png", ("l1", "l2")),
+    ],
+)
+def test_each_structure_has_a_folder_or_an_ending_and_some_cases_lack_one(outer, inner, names, tmp_path):
+    lay_out(tmp_path / "a", "original/k{}.png", outer)
+    for n in range(COUNT - 2):
+        write(tmp_path / "a" / inner.format(n), 255 * organ(n, (0, 1)))
+    trained = read(tmp_path / "a", masks="auto")
+    assert [sizes(trained, it) for it in (0, 5)] == [dict(zip(names, (62, 8), strict=True)), {names[0]: 140}]
+    lay_out(tmp_path / "b", "original/k{}.png", inner)
+    new = read_dataset(tmp_path / "b", DataOptions(), labelled=False, layout=trained.layout)
+    assert sizes(new, 0) == {names[1]: 70}
+
+
+def test_values_go_by_the_names_beside_them_in_training_and_later(tmp_path):
+    shape, liver_first = (24, 32, 4), {"liver": 248, "tumor": 32}
+    for n in range(COUNT):
+        values, start = (1, 2) if n % 2 else (2, 1), f"sub-0{n}/anat/sub-0{n}"
+        write(tmp_path / f"bids/{start}_T1w.nii.gz", scan(n, shape))
+        write(tmp_path / f"bids/derivatives/manual/{start}_dseg.nii.gz", organ(0, values, shape))
+        text = "index\tname\n{}\tliver\n{}\ttumor\n".format(*values)
+        (tmp_path / f"bids/derivatives/manual/{start}_dseg.tsv").write_text(text)
+    bids = read(tmp_path / "bids", masks="auto")
+    assert [sizes(bids, it) for it in range(COUNT)] == [liver_first] * COUNT
+    for name, (liver, tumor) in {"a": (1, 2), "b": (2, 1)}.items():
+        write(tmp_path / name / "imagesTr/k_0000.nii.gz", scan(0, shape))
+        write(tmp_path / name / "labelsTr/k.nii.gz", organ(0, (liver, tumor), shape))
+        (tmp_path / name / "dataset.json").write_text(json.dumps({"labels": {"liver": liver, "tumor": tumor}}))
+    for layout in (bids.layout, read(tmp_path / "a", masks="auto").layout):
+        assert sizes(read_dataset(tmp_path / "b", DataOptions(), labelled=False, layout=layout), 0) == liver_first

@@ -438,3 +438,27 @@ def test_a_channel_for_each_structure_with_or_without_one_for_the_background(fir
     channels = np.stack([labels == it for it in range(first, 3)], axis=-1)
     nibabel.save(nibabel.Nifti1Image(np.uint8(channels), np.eye(4)), tmp_path / "x_seg.nii")
     assert_marks_its_own_values(read(tmp_path), "12")
+
+
+@pytest.mark.parametrize("is_white", [True, False])
+def test_a_new_mask_of_the_other_polarity_is_not_turned_inside_out(is_white, tmp_path):
+    disc = ball((48, 48), (24, 20), 9)
+    layout = read(pictures(tmp_path / "a", [np.uint8(255 * (disc == is_white))])).layout
+    new = pictures(tmp_path / "b", [np.uint8(255 * (disc != is_white))])
+    with pytest.raises(UnreadableSample, match=f"background of {255 * is_white}, and the model's"):
+        sizes(read(new, layout))
+    assert list(sizes(read(new, layout, trust_masks=True)).values()) == [(~disc).sum()]
+
+
+def test_a_line_is_filled_among_solid_masks_and_open_lines_are_named(tmp_path):
+    disc = ball((96, 96), (48, 44), 30)
+    solid, line = np.uint8(255 * disc), np.uint8(255 * (disc & ~ball((96, 96), (48, 44), 28)))
+    mixed = read(pictures(tmp_path / "mixed", [line] + [solid] * 11))
+    new = read(pictures(tmp_path / "new", [line]), read(pictures(tmp_path / "solid", [solid])).layout)
+    assert sizes(mixed) == sizes(new) == {"255": disc.sum()}
+    arc, speck = line * (np.indices(line.shape)[0] < 48), np.uint8(255 * ball((96, 96), (9, 9), 2))
+    said = [
+        read(pictures(tmp_path / f"o{n}", [it])).layout.mask_schema.describe()
+        for n, it in enumerate((arc, speck, solid))
+    ]
+    assert ["open lines" in " ".join(it) for it in said] == [True, False, False]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.data.masks.recognition import name_of
-from foldwise.data.names import found_in, listed, tidy
+from foldwise.data.names import folded, found_in, listed, tidy
 from foldwise.data.sample import Reading, Sample
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
@@ -32,7 +32,7 @@ def follow_conventions(reading: Reading, options: DataOptions, *, is_stored: boo
     _exclude_time_series(reading)
     _set_aside_bids_extras(reading)
     description = _description(reading.root, options.masks, reading.other_files)
-    reading.structure_names = _nnunet_names(description) or _bids_names(reading.other_files)
+    reading.structure_names = _nnunet_names(description)
     if is_stored or options.view or options.view_pattern or "," in (options.id or ""):
         return options
     samples = reading.usable
@@ -106,14 +106,15 @@ def _nnunet_names(description: dict[str, Any]) -> dict[int, str]:
     return {value: f"{name} {value}" if shared[name] > 1 else name for value, name in sorted(names.items()) if value}
 
 
-def _bids_names(files: list[Path]) -> dict[int, str]:
-    """From the tables beside discrete segmentations, if they all agree."""
-    pairs: set[tuple[int, str]] = set()
+def bids_names(files: list[Path]) -> dict[str, dict[int, str]]:
+    """A table is of the segmentation of its own name. Tables that agree are of all the others too, as ""."""
+    pairs: dict[str, set[tuple[int, str]]] = defaultdict(set)
     for path in (it for it in files if it.name.endswith("dseg.tsv")):
         with suppress(OSError, ValueError, KeyError, TypeError, csv.Error):
             rows = csv.DictReader(path.read_text("utf-8-sig").splitlines(), delimiter="\t")
-            pairs |= {(int(it["index"]), tidy(it["name"])) for it in rows}
-    return {value: name for value, name in sorted(pairs) if value} if len(dict(pairs)) == len(pairs) else {}
+            pairs[folded(path.stem)] |= {(int(it["index"]), tidy(it["name"])) for it in rows if int(it["index"])}
+    pairs[""] = set().union(*pairs.values())
+    return {name: dict(sorted(own)) for name, own in pairs.items() if len(dict(own)) == len(own)}
 
 
 def is_bids(samples: list[Sample]) -> bool:

@@ -1,4 +1,4 @@
-"""From whatever the user has to a Dataset. Only headers are read."""
+"""From whatever the user has to a Dataset. Of the scans, little but the headers is read."""
 
 import os
 from collections import Counter

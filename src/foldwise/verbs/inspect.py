@@ -38,7 +38,7 @@ class Inspection:
 
 @verb(Inspect)
 def inspect(request: Inspect) -> Inspection:
-    """Tell what `run` would read, and which flags the data calls for. It loads no model and writes nothing.
+    """Tell what `run` would read, and which flags the data calls for. It loads no model and leaves no result.
 
     `data` is a path, an array or a DataFrame. The keywords are the flags of `foldwise inspect`.
     """

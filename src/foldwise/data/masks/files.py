@@ -57,9 +57,16 @@ class Drawing:
 @dataclass(frozen=True)
 class Masks(Region):
     files: tuple[tuple[str, Source | Drawing], ...]  # each with the name that tells it from the image's other masks
+    legend: tuple[tuple[int, str], ...] = ()  # the values' names, from a file such as dataset.json
 
     def digest(self) -> str:
-        return key_of([(name, it.digest(), it.header.place) for name, it in self.files], self.image.place)
+        files = [(name, it.digest(), it.header.place) for name, it in self.files]
+        return key_of(files, self.image.place, *(self.legend if self.schema else ()))
+
+    def marks(self, values: list[int], file: str) -> list[Mark]:
+        """A model that learnt bare values has no use for their names."""
+        names = {} if file or (self.schema and not self.schema.has_names) else dict(self.legend)
+        return [Mark(it, names.get(it, ""), file) for it in values]
 
     def pieces(self) -> list[Outline]:
         found: list[Outline] = []
@@ -86,8 +93,10 @@ class Masks(Region):
                 if part:
                     yield replace(part, names=(named[at] or "",)), grid
         elif self.schema and not isinstance(source, Drawing):
-            parts = structures(scan := source.load(), self.schema)
-            for name, (_, part) in zip(self._named([Mark(it, file=file) for it, _ in parts]), parts, strict=True):
+            legend = self.marks([it for it, _ in self.legend], file)
+            named = [it.value for it in legend if it.value and self.schema.find(it)]
+            parts = structures(scan := source.load(), self.schema, named)
+            for name, (_, part) in zip(self._named(self.marks([it for it, _ in parts], file)), parts, strict=True):
                 if name:
                     yield replace(part, names=(name,)), scan.header
 

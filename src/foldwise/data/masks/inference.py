@@ -26,7 +26,7 @@ from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
 from foldwise.options.data import DataOptions
 
-CACHE_VERSION = 3  # raise it when a file's census would differ
+CACHE_VERSION = 4  # raise it when a file's census would differ
 FEWEST_FOR_RARE = 5  # patients. Among fewer, no name is unusual
 CLEARLY = 0.03  # the gain in fit by which the images decide between two orders
 
@@ -46,7 +46,7 @@ def settle_masks(reading: Reading, options: DataOptions, stored: Layout | None) 
     if stored and (schema := stored.mask_schema):
         schema = replace(schema, chosen=schema.chosen or bool(options.structures))
     elif marked and not stored:
-        schema = _meaning(marked, reading.structure_names, options.structures)
+        schema = _meaning(marked, options.structures)
     else:
         return None
     schema = _with_order(replace(schema, slice_order=options.slice_order or schema.slice_order), marked)
@@ -82,7 +82,7 @@ def _counted(marked: Marked) -> dict[int, Census]:
     return found
 
 
-def _meaning(marked: Marked, names: dict[int, str], chosen: Sequence[str]) -> MaskSchema:
+def _meaning(marked: Marked, chosen: Sequence[str]) -> MaskSchema:
     counted = _counted(marked)
     if chosen:  # so that a few can be picked from a map of a hundred organs
         counted = {name: replace(it, cut=None) if it.values else it for name, it in counted.items()}
@@ -95,7 +95,7 @@ def _meaning(marked: Marked, names: dict[int, str], chosen: Sequence[str]) -> Ma
     usual = 0 if background == WHITE else 1 if cut == 0 else WHITE
     usual = max(values, key=values.__getitem__, default=usual) if is_binary else usual
 
-    def marks_in(file: str, source: Source | Drawing) -> list[Mark]:
+    def marks_in(region: Region, file: str, source: Source | Drawing) -> list[Mark]:
         if segments := segments_of(source):
             return [it._replace(file=file) for it in segments.marks]
         own = counted.get(id(source), Census((), None))
@@ -104,9 +104,9 @@ def _meaning(marked: Marked, names: dict[int, str], chosen: Sequence[str]) -> Ma
             found = [usual] * (cut is not None)
         elif found and (is_binary or (cut is not None and len(found) > 1)):
             found = [usual]
-        return [Mark(it, "" if file else names.get(it, ""), file) for it in found]
+        return region.marks(found, file) if isinstance(region, Masks) else []
 
-    marks = [(sample, [it for file in _files(region) for it in marks_in(*file)]) for sample, region in marked]
+    marks = [(sample, [it for file in _files(region) for it in marks_in(region, *file)]) for sample, region in marked]
     forms = Counter(it.form for it in files)
     schema = MaskSchema(
         _structures(_gathered(marks), chosen),
@@ -115,7 +115,9 @@ def _meaning(marked: Marked, names: dict[int, str], chosen: Sequence[str]) -> Ma
         chosen=bool(chosen),
         millimetres=2 * sum(region.image.spacing is not None for _, region in marked) >= len(marked),
         filled=forms["line"] > max(4 * forms["ring"], len(files) / 10),
-        hollow=2 * forms["solid"] < len(files),
+        hollow=2 * (forms["solid"] + forms["open"]) < len(files),
+        open=2 * forms["open"] > len(files),
+        framed=any(it.edge not in (None, background) or (it.values == (0,) and background != 0) for it in files),
     )
     return replace(schema, lone=all(len({schema.find(it) for it in own} - {None}) <= 1 for _, own in marks))
 

@@ -3,13 +3,13 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from foldwise.data import finding
-from foldwise.data.conventions import BIDS_NAME, bids_pairs
+from foldwise.data.conventions import BIDS_NAME, bids_names, bids_pairs
 from foldwise.data.formats.objects import unpack
 from foldwise.data.layout import AUTO, Layout
 from foldwise.data.masks.annotations import annotated, annotation_files, give_drawings
@@ -19,6 +19,7 @@ from foldwise.data.masks.recognition import (
     MASK_NAME,
     MASK_PREFIX,
     SEPARATOR,
+    are_alike,
     folder_of,
     has_hint,
     looks_like_mask,
@@ -26,7 +27,7 @@ from foldwise.data.masks.recognition import (
     name_of,
     refuse_shared,
 )
-from foldwise.data.names import folded, listed, quoted, words
+from foldwise.data.names import folded, listed, part_named, quoted, words
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.joining import Joined
@@ -69,12 +70,13 @@ def gather_masks(reading: Reading, asked: Any) -> None:
 def pair_masks(reading: Reading, joined: Joined, asked: Any, stored: Layout | None) -> tuple[str, ...]:
     """Give the samples their regions. Returns the columns or the arrays that were named, if any were."""
     samples, is_stored = reading.usable, stored is not None
+    known = stored.mask_schema.structures if stored and stored.mask_schema else ()
     arrays = _named_arrays(reading, asked)
     columns = () if arrays else _columns(joined, asked, is_stored)
     if columns:
         pairs = _from_columns(reading, joined, columns)
     elif isinstance(asked, str | os.PathLike):
-        pairs = _found(reading, arrays)
+        pairs = _found(reading, arrays, [it.name for it in known if not it.by_value])
         if len(samples) == len(reading.masks) == 1 and is_path(asked) and not any(pairs):
             pairs = [[("", reading.masks[0])]]
         # A folder of annotations often holds copies of the pictures too.
@@ -94,14 +96,15 @@ def pair_masks(reading: Reading, joined: Joined, asked: Any, stored: Layout | No
         )
     has_several = any(len({name for name, _ in own}) > 1 for own in pairs)
     # New cases may each have only one of the files that the model tells apart.
-    known = [f"{it.name} " for it in stored.mask_schema.structures] if stored and stored.mask_schema else []
-    has_several |= any(it.startswith(f"{name} ") for own in pairs for name, _ in own for it in known)
+    has_several |= any(f"{it.name} ".startswith(f"{name} ") for own in pairs for name, _ in own for it in known)
+    legends = bids_names(reading.other_files)
     for sample, own in zip(samples, pairs, strict=True):
         if problem := next((it.problem for _, it in own if not it.source), None):
             sample.exclude(f"its mask cannot be used: {problem}")
         elif own and sample.source:
             files = tuple((name * has_several, _like(it.source, sample)) for name, it in own if it.source)
-            sample.region = Masks(sample.source.header, files)
+            legend = reading.structure_names or legends.get(name_of(own[0][1])) or legends.get("", {})
+            sample.region = Masks(sample.source.header, files, tuple(legend.items()))
     used = {id(it) for own in pairs for _, it in own}
     reading.masks = [it for it in reading.masks if id(it) not in used]
     reading.samples = [it for it in reading.samples if id(it) not in used]
@@ -129,8 +132,8 @@ def _starts(name: str) -> Iterator[tuple[str, str]]:
 
 
 def _structure(suffix: str) -> str:
-    """`mask` and `mask_1` are two lesions of one kind."""
-    return re.sub(r"[-_ .\d]+$", "", suffix)
+    """`mask` and `mask_1` are two lesions of one kind, but `L1` and `L2` are two vertebrae."""
+    return suffix if re.search(r"(^|[-_ .])[ctls]\d\d?$", suffix) else re.sub(r"[-_ .\d]+$", "", suffix)
 
 
 def _array_name(mask: Sample) -> str | None:
@@ -143,7 +146,7 @@ def _named_arrays(reading: Reading, asked: Any) -> tuple[str, ...]:
     return names if set(names) <= set(map(_array_name, reading.masks)) else ()
 
 
-def _found(reading: Reading, arrays: tuple[str, ...]) -> Pairs:
+def _found(reading: Reading, arrays: tuple[str, ...], known: Collection[str]) -> Pairs:
     """The first kind of mask that each image has: in its own file, named in a DICOM header, or named like it."""
     images, files = reading.usable, [it for it in reading.masks if _array_name(it) is None]
     ways = [_in_own_file(images, [it for it in reading.masks if _array_name(it)], arrays)]
@@ -155,7 +158,7 @@ def _found(reading: Reading, arrays: tuple[str, ...]) -> Pairs:
         ways.append([[("", mask) for mask in _of_one_kind(own)] for own in outlines])
         files = [it for it in files if it.patient is None] if any(outlines) else files
     if files and not arrays:
-        ways.append(_by_any_name(images, files, reading.folder_name))
+        ways.append(_by_any_name(images, files, reading.folder_name, known))
     return [next(filter(None, own), []) for own in zip(*ways, strict=True)]
 
 
@@ -219,21 +222,23 @@ def _of_one_kind(masks: list[Sample]) -> list[Sample]:
     return [it for it in masks if it.source] or masks
 
 
-def _by_any_name(images: list[Sample], masks: list[Sample], top: str) -> Pairs:
+def _by_any_name(images: list[Sample], masks: list[Sample], top: str, known: Collection[str]) -> Pairs:
     if all(BIDS_NAME.fullmatch(name_of(it)) for it in images) and any(pairs := bids_pairs(images, masks)):
         return pairs
-    if any(pairs := _by_name(images, masks, top, name_of)):
+    if any(pairs := _by_name(images, masks, top, name_of, known)):
         return pairs
     # As volume-7 and segmentation-7, or img0007 and label0007.
     images_numbered = all(map(_numbers, images))
-    return _by_name(images, list(filter(_numbers, masks)), top, _numbers) if images_numbered else pairs
+    return _by_name(images, list(filter(_numbers, masks)), top, _numbers, known) if images_numbered else pairs
 
 
 def _numbers(sample: Sample) -> str:
     return "_".join(it.lstrip("0") or "0" for it in re.findall(r"\d+", name_of(sample)))
 
 
-def _by_name(images: list[Sample], masks: list[Sample], top: str, naming: Callable[[Sample], str]) -> Pairs:
+def _by_name(
+    images: list[Sample], masks: list[Sample], top: str, naming: Callable[[Sample], str], known: Collection[str]
+) -> Pairs:
     """A mask is named like its image, its case or its folder, or else lies in that folder."""
     place, names = _places(images, masks), set(map(naming, images))
     words_of_images = {word for it in names for word in SEPARATOR.split(it)}
@@ -269,9 +274,37 @@ def _by_name(images: list[Sample], masks: list[Sample], top: str, naming: Callab
         yield [it for it in of_folder.nearest("", image) if (place(it[1]) and place(image)) or len(images) == 1]
         yield of_case.nearest("", image)
 
-    pairs = [next(filter(None, options(it)), []) for it in images]
+    pairs = _named_by_folder(images, [next(filter(None, options(it)), []) for it in images], known)
     _refuse_namesakes(images, pairs, naming)
     return pairs
+
+
+def _named_by_folder(images: list[Sample], pairs: Pairs, known: Collection[str]) -> Pairs:
+    """Masks of one image in liver/ and in tumor/ are its structures, unless they are two drawings of one thing."""
+    titles = {it: _title(it) for it in {folder for own in pairs for _, mask in own for folder in mask.folders}}
+    titles |= {folder: "" for it in images for folder in it.folders}  # a class may be "tumor" too
+    telling = {folder for folder, it in titles.items() if it and any(f"{name} ".startswith(f"{it} ") for name in known)}
+    doubtful = [own for own in pairs if _are_namesakes(own)]
+    if telling or sum(are_alike([mask for _, mask in own]) for own in doubtful[:5]) <= len(doubtful[:5]) / 2:
+        for own in doubtful:
+            folders = [set(mask.folders) for _, mask in own]
+            telling |= set.union(*folders) - set.intersection(*folders)
+
+    def named(name: str, mask: Sample) -> str:
+        title = next((titles[it] for it in mask.folders if it in telling and titles[it]), "")
+        return f"{title} {_title(name)}".strip() if title else name
+
+    return [[(named(name, mask), mask) for name, mask in own] for own in pairs]
+
+
+def _title(folder: str) -> str:
+    """Nothing for train/, reader2/ and masks/."""
+    kept = [it for it in words(folder) if not (re.search(r"\d", it) or has_hint(it))]
+    return "" if part_named(folder) else " ".join(kept)
+
+
+def _are_namesakes(masks: list[tuple[str, Sample]]) -> bool:
+    return len({folder_of(mask) for _, mask in masks}) > len({name for name, _ in masks})
 
 
 def _places(images: list[Sample], masks: list[Sample]) -> Callable[[Sample], frozenset[str]]:
@@ -282,6 +315,8 @@ def _places(images: list[Sample], masks: list[Sample]) -> Callable[[Sample], fro
     if len(numbered := {it for it in generic if re.search(r"\d", it)}) > MOST_NUMBERED_KINDS:
         generic -= numbered  # image_001 is a case
     generic |= {name for name, count in of_masks.items() if name not in of_images and 2 * count > len(masks) + 1}
+    everywhere = set.intersection(*(set(it.folders) for it in images)) if len(images) > 1 else set()
+    generic |= {it for it in everywhere if it not in of_masks and not re.search(r"\d", it)}
     return lambda sample: frozenset(folded(it) for it in sample.folders if it not in generic)
 
 
@@ -309,7 +344,7 @@ def _refuse_namesakes(images: list[Sample], pairs: Pairs, naming: Callable[[Samp
     for image, own in zip(images, pairs, strict=True):
         for _, mask in own:
             takers[id(mask), naming(image)].append(image.id)
-        if len({folder_of(mask) for _, mask in own}) > len({name for name, _ in own}) > 0:
+        if _are_namesakes(own):
             raise FoldwiseError(
                 f"{listed((it.id for _, it in own), 3)} could each be the mask of {quoted(image.id)}. "
                 "Give --masks one folder, or a column that names each mask."

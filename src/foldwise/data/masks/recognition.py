@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from itertools import islice
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -64,8 +64,24 @@ def looks_like_mask(sample: Sample) -> bool | None:
     ):
         return True
     # An atlas has many values, each over a whole region. A scan that was cut to its lesion has texture there.
-    marked = values[..., 1:] != levels[counts.argmax()]
-    return bool(len(levels) < 200 and np.mean((values[..., 1:] == values[..., :-1])[marked]) > 0.85)
+    return len(levels) < 200 and _has_flat_regions(values, levels[counts.argmax()])
+
+
+def _has_flat_regions(values: Array, ground: float) -> bool:
+    marked = values[..., 1:] != ground
+    return bool((values[..., 1:] == values[..., :-1])[marked].sum() > 0.85 * marked.sum())
+
+
+def _is_drawn(sample: Sample) -> bool:
+    """Flat regions on black. A dim or empty field of view has few values too, but as noise."""
+    return (values := _values(sample)) is not None and values.min() == 0 and _has_flat_regions(values, 0)
+
+
+def are_alike(masks: list[Sample]) -> bool:
+    """Whether two of them mark much the same pixels, as two readers would."""
+    marked = [it != it.flat[0] for it in map(_values, masks) if it is not None]
+    pairs = (it for it in combinations(marked, 2) if it[0].shape == it[1].shape)
+    return any((one & other).sum() > 0.7 * (one | other).sum() for one, other in pairs)
 
 
 def refuse_shared(takers: Iterable[list[str]], noun: str, other_remedy: str = "") -> None:
@@ -160,8 +176,10 @@ def _holding_masks(files: list[Sample], named: set[str]) -> list[Sample]:
         return has_hint(sample.id) or not names.isdisjoint(starts)
 
     def belong_to_scans(family: list[Sample]) -> bool:
-        """A folder of plain drawings with names of their own is a class, and one or two among scans are oddities."""
+        """One or two among scans are oddities. Files with a folder and names of their own must leave no doubt."""
         is_many = len(family) >= ENOUGH_OF_A_FAMILY
+        if is_many and 2 * sum(map(_is_drawn, tried := family[:TRIED_OF_A_FAMILY])) > len(tried):
+            return True
         if len({max(above_scans.intersection(_above(it)), key=len, default=()) for it in family}) >= ENOUGH_OF_A_FAMILY:
             return True  # each lies in its patient's folder
         return 2 * sum(is_named_so(it) or (is_many and folder_of(it) in folders) for it in family) > len(family)

@@ -46,6 +46,8 @@ class MaskSchema:
     chosen: bool = False  # the user named the structures, and all others are background
     filled: bool = False  # the masks are lines around the structures
     hollow: bool = False  # most enclose some background
+    open: bool = False  # most are lines that enclose nothing
+    framed: bool = True  # in some, a structure runs all around the picture
     millimetres: bool = False  # pictures are measured by their stated pixel size
     grid: str = "same"  # as their images have; or some are "resampled", or "drawn" from contours or frames
     trusted: bool = False  # the user wants no check that they fit
@@ -79,6 +81,10 @@ class MaskSchema:
         is_plain = not (mark.name or mark.file)
         return next((it.name for it in self.structures if is_plain and it.by_value and it.value == mark.value), None)
 
+    @property
+    def has_names(self) -> bool:
+        return any(it.name != value_name(it.value) for it in self.structures)
+
     def describe(self) -> list[str]:
         """Whole sentences, which name no file."""
         lines = []
@@ -105,6 +111,10 @@ class MaskSchema:
             elif self.hollow:
                 lines.append(
                     later("Most masks are hollow, and are measured so. If they are outlines, fill them first.")
+                )
+            elif self.open:
+                lines.append(
+                    later("Most masks are open lines, and are measured so. If they are outlines, close them first.")
                 )
             lines.append(GRIDS[self.grid])
         if self.axes:

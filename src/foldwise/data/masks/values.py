@@ -1,12 +1,13 @@
 """From a mask's stored values to the values of its structures."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from foldwise.arrays import Array, Flags
-from foldwise.data.masks.schema import COLOUR, MOST_STRUCTURES, MaskSchema
+from foldwise.data.masks.schema import COLOUR, MOST_STRUCTURES, MaskSchema, value_name
 from foldwise.data.regions import Outline, box_around, grown, within
 from foldwise.data.scan import Header, Scan
 from foldwise.errors import UnreadableSample
@@ -23,19 +24,16 @@ class Census:
     values: tuple[int, ...]  # none if they are soft, or run into hundreds
     edge: int | None  # the value that runs along nearly all of its border, if it has another too
     cut: float | None = None  # where soft or countless values are best divided
-    form: str = "solid"  # or "line"; "ring" for one too thick to be a line; "small" for one that may be either
+    # Or "line"; "ring" for one too thick to be a line; "small" for one that may be either; "open" for a mere stroke.
+    form: str = "solid"
 
 
 def census(scan: Scan) -> Census:
     values = _whole_numbers(scan, 0)
-    border = np.concatenate([np.take(values, [0, -1], axis).ravel() for axis in _plane_axes(scan.header)])
-    if _is_lossy(scan.header) or len(np.unique(border)) > 2:  # the noise of compression
-        border = np.where((border > WHITE - 10) & (border < WHITE), WHITE, np.where(border < 10, 0, border))
-    found, counts = np.unique(border, return_counts=True)
-    ground = int(found[counts.argmax()])
+    ground, edge = _border(values, scan.header)
     if (box := box_around(values != ground)) is None:
         return Census((ground,), None)
-    edge, inside = ground if counts.max() > 0.9 * border.size else None, values[within(box)]
+    inside = values[within(box)]
     present = np.union1d(inside, ground)
     cut = _cut(inside, present, WHITE if edge == WHITE else 0, scan.header)
     form = "solid"
@@ -44,13 +42,37 @@ def census(scan: Scan) -> Census:
         marked = abs(plane - edge) > (cut or 0)
         parts = [marked] if cut is not None else [plane == it for it in present if it != edge]
         forms = {_form(it, ~marked, values.shape) for it in parts if it.any()}
-        form = next((it for it in ("ring", "line", "small") if it in forms), form)
+        form = next((it for it in ("ring", "line", "small", "open") if it in forms), form)
     return Census(tuple(present.tolist()) if not cut and len(present) <= 256 else (), edge, cut, form)
 
 
-def structures(scan: Scan, schema: MaskSchema) -> list[tuple[int, Outline]]:
-    """Each value that marks something, with its pixels."""
+def _border(values: Array, header: Header) -> tuple[int, int | None]:
+    """Its commonest value, and that again if it runs along nearly all of it."""
+    border = np.concatenate([np.take(values, [0, -1], axis).ravel() for axis in _plane_axes(header)])
+    if _is_lossy(header) or len(np.unique(border)) > 2:  # the noise of compression
+        border = np.where((border > WHITE - 10) & (border < WHITE), WHITE, np.where(border < 10, 0, border))
+    found, counts = np.unique(border, return_counts=True)
+    ground = int(found[counts.argmax()])
+    return ground, ground if counts.max() > 0.9 * border.size else None
+
+
+def _refuse_inverted(values: Array, header: Header, schema: MaskSchema) -> None:
+    """An inverted mask has the right border, so the check of fit cannot find it."""
+    if schema.framed or schema.trusted or header.kind != "image":
+        return
+    edge = _border(values, header)[1]
+    if edge not in (None, schema.background) and (edge == 0 or values.min() < values.max()):
+        raise UnreadableSample(
+            f"its mask has a background of {value_name(edge or 0)}, and the model's masks had one of "
+            f"{value_name(schema.background)}. Save it like those or, if its structure does run all around the "
+            "picture, give --trust-masks"
+        )
+
+
+def structures(scan: Scan, schema: MaskSchema, named: Collection[int] = ()) -> list[tuple[int, Outline]]:
+    """Each value that marks something, with its pixels. `named` are values that go by a name and not by themselves."""
     values = _whole_numbers(scan, schema.background)
+    _refuse_inverted(values, scan.header, schema)
     if (box := box_around(values != schema.background)) is None:
         return []
     box = grown(box, np.ones(len(box)), values.shape)
@@ -67,16 +89,20 @@ def structures(scan: Scan, schema: MaskSchema) -> list[tuple[int, Outline]]:
             "without smoothing or lossy compression"
         )
     if cut is None:
-        known = [it.value for it in schema.structures]
+        known = named or [it.value for it in schema.structures]
         parts = [
             (it, inside == it) for it in marks if not schema.chosen or len(marks) <= MOST_STRUCTURES or it in known
         ]
     else:
         value = schema.structures[0].value if schema.structures else WHITE
         parts = [(value, abs(inside.astype(np.float32) - schema.background) > cut)]
-    if schema.filled:
-        for plane in (plane for _, part in parts for plane in _planes(part, scan.header)):
-            plane[...] = _filled(plane, values.shape)
+    empty = _planes(inside == schema.background if cut is None else ~parts[0][1], scan.header)
+    for planes in (_planes(part, scan.header) for _, part in parts):
+        fullest = planes.sum(axis=(1, 2)).argmax()
+        # A line among solid masks is an outline too.
+        if schema.filled or (not schema.hollow and _form(planes[fullest], empty[fullest], values.shape) == "line"):
+            for plane in planes:
+                plane[...] = _filled(plane, values.shape)
     return [(value, found) for value, part in parts if (found := outline_of(part, [it[0] for it in box]))]
 
 
@@ -171,13 +197,21 @@ def _is_thin(marked: Flags, shape: tuple[int, ...]) -> bool:
     return bool(marked.sum() <= length * max(THICKEST_LINE, max(shape) / 100))
 
 
+def _is_long(marked: Flags, shape: tuple[int, ...]) -> bool:
+    """Specks are thin too."""
+    from scipy import ndimage
+
+    boxes = ndimage.find_objects(ndimage.label(marked, np.ones((3, 3)))[0])
+    return any(it.stop - it.start > 5 * max(THICKEST_LINE, max(shape) / 100) for box in boxes for it in box)
+
+
 def _form(marked: Flags, empty: Flags, shape: tuple[int, ...]) -> str:
     from scipy import ndimage
 
     whole = ndimage.binary_fill_holes(marked)
     hollow = (whole & empty).sum()
     if hollow < marked.sum() / 2:
-        return "solid"
+        return "open" if _is_thin(whole, shape) and _is_long(marked, shape) else "solid"
     # A net of vessels encloses much too, but most of it does not run around what it encloses.
     depth = int(max(THICKEST_LINE, max(shape) / 100)) + 2
     rim = whole & ~ndimage.binary_erosion(whole, iterations=depth)
