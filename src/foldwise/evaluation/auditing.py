@@ -45,8 +45,7 @@ def quick_task(embedded: EmbeddedDataset, seed: int) -> Task:
 def on_one_kernel(embedded: EmbeddedDataset, rows: Ints) -> Task:
     """The same for `rows` alone, and quicker. It scales them all together, which would hide a shift between sources."""
     dataset, features = embedded.dataset, embedded.embedding.features
-    terms = Terms.of(features, rows, embedded.units[rows], 0)(features[rows])
-    kernel = terms @ terms.T
+    kernel = Terms.of(features, rows, embedded.units[rows], 0).expand(features[rows]).kernel()
     return Task({MAIN: _OnKernel()}, {MAIN: kernel}, dataset.target, dataset.truth[rows], embedded.units[rows])
 
 

@@ -31,7 +31,7 @@ class ModelOptions:
     """The model."""
 
     model: str | Any = "probe"
-    """probe (kernel ridge on frozen features), or a network to train end to end."""
+    """probe (ridge regression on frozen features), or a network to train end to end."""
     bundle: bool = False
     """Copy the backbone's weights into the model folder, for a machine with no network."""
 

@@ -36,17 +36,18 @@ class Terms:
         return standardised(features[:, self.first_column : self.first_column + len(self.mean)], self.mean, self.scale)
 
     def __call__(self, features: Array) -> Floats:
-        standard, (left, right, factors) = self.standardise(features), self._pairs
-        width = standard.shape[1]
-        terms = np.empty((len(standard), 1 + width + len(left)), dtype=np.float32)
+        rows, (left, right, factors) = self.expand(features), pairs(self.directions.shape[1])
+        products = rows.along.take(left, axis=1) * rows.along.take(right, axis=1) * factors
+        return np.hstack([np.ones((len(products), 1), dtype=np.float32), rows.linear, products])
+
+    def expand(self, features: Array) -> "Expansion":
+        linear = self.standardise(features)
         # A usual sample gets a length of 1 and none more than √2, so that the products of a strange one stay small.
-        lengths = np.sqrt((np.einsum("ij,ij->i", standard, standard) + width) / 2)
-        along = np.divide(standard, lengths[:, None], out=terms[:, 1 : 1 + width]) @ self.directions
-        terms[:, 0], terms[:, 1 + width :] = 1, along[:, left] * along[:, right] * factors
-        return terms
+        linear /= np.sqrt((np.einsum("ij,ij->i", linear, linear) + linear.shape[1]) / 2)[:, None]
+        return Expansion(linear, linear @ self.directions)
 
     def add_to_graph(self, graph: Nodes, features: str) -> str:
-        op, width, (left, right, factors) = graph.op, len(self.mean), self._pairs
+        op, width, (left, right, factors) = graph.op, len(self.mean), pairs(self.directions.shape[1])
         own = op("Slice", features, [self.first_column], [self.first_column + width], [1])
         standard = op("Clip", op("Div", op("Sub", own, self.mean), self.scale), -CLIP, CLIP)
         lengths = op("Sqrt", op("Div", op("Add", op("ReduceSumSquare", standard, [-1]), float(width)), 2.0))
@@ -54,11 +55,26 @@ class Terms:
         products = op("Mul", op("Mul", op("Gather", along, left, axis=1), op("Gather", along, right, axis=1)), factors)
         return op("Pad", op("Concat", short, products, axis=1), [0, 1, 0, 0], 1.0)
 
-    @property
-    def _pairs(self) -> tuple[Ints, Ints, Floats]:
-        """Each pair stands once, and so counts for both of its orders."""
-        left, right = np.triu_indices(self.directions.shape[1])
-        return left, right, np.sqrt(CURVATURE * (1 + (left != right)), dtype=np.float32)
+
+@dataclass(frozen=True)
+class Expansion:
+    """Some samples' terms, with the products not yet multiplied out, which a fit never needs."""
+
+    linear: Floats
+    along: Floats  # the principal components
+
+    def kernel(self) -> Floats:
+        """The terms times their transpose."""
+        kernel = self.linear @ self.linear.T
+        for some in blocks(len(kernel), 256):
+            kernel[some] += 1 + np.float32(CURVATURE) * np.square(self.along[some] @ self.along.T)
+        return kernel
+
+    def weights(self, dual: Floats) -> Floats:
+        """The terms' transpose times `dual`."""
+        left, right, factors = pairs(self.along.shape[1])
+        products = [((self.along.T * it) @ self.along)[left, right] * factors for it in dual.T]
+        return np.vstack([dual.sum(axis=0), (dual.T @ self.linear).T, np.transpose(products)])
 
 
 @dataclass(frozen=True)
@@ -71,6 +87,12 @@ class QuadraticRidge:
 
     def add_to_graph(self, graph: Nodes, features: str) -> str:
         return graph.op("MatMul", self.terms.add_to_graph(graph, features), self.weights)
+
+
+def pairs(components: int) -> tuple[Ints, Ints, Floats]:
+    """Each pair stands once, with a factor that makes it count for both of its orders."""
+    left, right = np.triu_indices(components)
+    return left, right, np.sqrt(CURVATURE * (1 + (left != right)), dtype=np.float32)
 
 
 def moments(features: Array, rows: Ints) -> tuple[Floats, Floats]:

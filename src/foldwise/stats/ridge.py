@@ -107,12 +107,12 @@ def _best_fit(offered: list[Terms], features: Array, lesson: Lesson, penalties: 
     targets, weights = lesson.design(lesson.truth)
 
     def fits(terms: Terms) -> Iterator[RidgeFit]:
-        table = terms(features[lesson.rows])
-        products = table @ table.T
+        rows = terms.expand(features[lesson.rows])
+        kernel = rows.kernel()
         for penalty in penalties:
-            own = products.copy() if len(penalties) > 1 else products
+            own = kernel.copy() if len(penalties) > 1 else kernel
             dual, held_out = solve_known(own, targets, penalty / weights, lesson.units)
-            yield RidgeFit(QuadraticRidge(terms, (dual.T @ table).T), np.arange(len(table)), held_out, penalty)
+            yield RidgeFit(QuadraticRidge(terms, rows.weights(dual)), np.arange(len(dual)), held_out, penalty)
 
     first, *others = (fit for it in offered for fit in fits(it))
     return min(first, *others, key=lambda it: lesson.loss(it.held_out_scores, lesson.truth)) if others else first
