@@ -462,3 +462,11 @@ def test_a_line_is_filled_among_solid_masks_and_open_lines_are_named(tmp_path):
         for n, it in enumerate((arc, speck, solid))
     ]
     assert ["open lines" in " ".join(it) for it in said] == [True, False, False]
+
+
+@pytest.mark.parametrize(("opacity", "inner"), [(1, -1), (0.4, -1), (1, 18)])
+def test_colour_that_was_painted_on_the_scan_is_the_mask(opacity, inner, tmp_path):
+    disc, bone = ball((96, 96), (40, 50), 20), ball((96, 96), (80, 20), 12)
+    paint = opacity * (disc & ~(ball((96, 96), (40, 50), inner) & (inner > 0)))[..., None]
+    copy = np.uint8(grey(disc | bone)[..., None] * (1 - paint) + paint * [255, 0, 0])
+    assert sizes(read(pictures(tmp_path, [copy], [disc | bone]))) == {"#ff0000": disc.sum()}

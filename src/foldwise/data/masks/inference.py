@@ -26,7 +26,7 @@ from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
 from foldwise.options.data import DataOptions
 
-CACHE_VERSION = 4  # raise it when a file's census would differ
+CACHE_VERSION = 5  # raise it when a file's census would differ
 FEWEST_FOR_RARE = 5  # patients. Among fewer, no name is unusual
 CLEARLY = 0.03  # the gain in fit by which the images decide between two orders
 

@@ -14,6 +14,7 @@ from foldwise.errors import UnreadableSample
 
 WHITE = 255
 THICKEST_LINE = 3.5  # pixels, or a hundredth of the picture
+TINTED = 50  # a pixel whose channels differ by less is grey
 ENCLOSED = 3  # a line has at least this many times its own area inside it
 
 
@@ -147,6 +148,12 @@ def _colours(values: Array, is_lossy: bool) -> Array:
 
     if not is_lossy and values.max() <= WHITE and len(np.unique(exact := packed(values))) <= MOST_STRUCTURES + 1:
         return exact
+    low, high = values.min(axis=-1, keepdims=True), values.max(axis=-1, keepdims=True)
+    spread = high - low
+    greys = np.unique(high[spread < TINTED], return_counts=True)[1]
+    # Colour that was painted on a copy of the scan. The scan's own bright parts mark nothing.
+    if (greys > greys.sum() / 500).sum() > 2 * MOST_STRUCTURES and (spread >= TINTED).any():
+        return packed(WHITE * ((values - low > spread / 2) & (spread >= TINTED)))
     return packed(WHITE * (values > values.max() / 2))
 
 
