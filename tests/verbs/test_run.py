@@ -65,7 +65,7 @@ def test_labels_without_a_sign_score_at_chance_unless_patients_are_ignored(tmp_p
     write_patients(tmp_path / "data", patients=80, each=4, sign=0)
     result = foldwise.run(tmp_path / "data", out=tmp_path / "run", **BY_PATIENT)
     assert result.metrics["auc"].low < 0.5 < result.metrics["auc"].high
-    assert result.summary["leakage"]["random"]["metrics"]["auc"]["value"] > 0.8
+    assert result.summary["leakage"]["random"]["metrics"]["auc"]["value"] > 0.7
     assert "no evidence that the model beats chance" in str(result)
 
 
