@@ -36,9 +36,10 @@ def study(folder, marked, brighter=0, **columns):
     [
         (np.where(np.arange(COUNT)[:, None] % 4, (0, 0, 1, 1), (0, 0, SIDE, SIDE)), "placeholders"),
         (np.where(np.arange(COUNT)[:, None] % 4, (14, 14, 33, 33), boxes(12, 26, seed=2)), "placeholders"),
+        (np.where(np.arange(COUNT)[:, None] % 8, boxes(3, 4, seed=2), boxes(12, 26, seed=2)), "placeholders"),
         (boxes(3, 7, seed=2), "restate the label"),
     ],
-    ids=["a speck or the frame", "a default box for half", "small and anywhere"],
+    ids=["a speck or the frame", "a default box for half", "one stamp anywhere", "small and anywhere"],
 )
 def test_regions_that_are_drawn_otherwise_for_the_well_are_not_used(of_the_well, said, tmp_path):
     given = study(tmp_path, np.where(SICK[:, None], boxes(12, 26), of_the_well))
@@ -46,6 +47,22 @@ def test_regions_that_are_drawn_otherwise_for_the_well_are_not_used(of_the_well,
     assert said in str(result) and "none was used" in str(result)
     assert "driven_by" not in result.predictions
     assert result.metrics["auc"].low < 0.5
+
+
+def test_a_frame_that_leaves_a_margin_is_a_placeholder_in_pictures_of_any_size(tmp_path):
+    sizes, is_frame = np.random.default_rng(3).integers(44, 80, (COUNT, 2)), ~SICK & (np.arange(COUNT) % 8 > 0)
+    given = study(tmp_path, np.where(is_frame[:, None], np.c_[0 * sizes + 2, sizes - 2], boxes(12, 26)))
+    for seed, (name, size) in enumerate(zip(given["labels"].file, sizes, strict=True)):
+        save(given["data"] / name, np.random.default_rng(seed).normal(120, 30, size[::-1]))
+    assert "placeholders" in str(foldwise.audit(**given, **QUICK, out=tmp_path / "audit"))
+
+
+@pytest.mark.parametrize(("of_the_well", "brighter"), [(boxes(4, 18, seed=2), 0), (boxes(5, 6, seed=2), 60)])
+def test_telling_outlines_are_named_and_real_lesions_of_one_size_are_kept(of_the_well, brighter, tmp_path):
+    given = study(tmp_path, np.where(SICK[:, None], boxes(12, 26), of_the_well), brighter)
+    said = str(foldwise.audit(**given, **QUICK, out=tmp_path / "audit"))
+    assert "none was used" not in said
+    assert ("The outlines restate a label" if brighter else "outlined in the same way") in said
 
 
 @pytest.fixture(scope="module")

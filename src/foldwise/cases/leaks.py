@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import scipy  # its parts load on first use
 from scipy import stats
 
 from foldwise.arrays import Array, Flags, Floats, Ints
+from foldwise.cases.crops import Closer
 from foldwise.cases.embedded import EmbeddedImages
 from foldwise.cases.measures import SIZE, WHOLE
 from foldwise.cases.reader import region_table
@@ -18,6 +19,7 @@ from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.linking import group_codes
 from foldwise.data.names import folded, quoted
+from foldwise.data.scan import Header
 from foldwise.errors import FoldwiseError
 from foldwise.stats.inner_folds import inner_folds
 from foldwise.stats.metrics import auc
@@ -36,6 +38,8 @@ AFTER_THE_DIAGNOSIS = re.compile(
 OF_THE_PIXELS = re.compile(": .*(level|contrast)")  # the other measures follow from the outline alone
 SPECK, WHOLE_FRAME = 4.5, 0.98  # pixels, and a share of the image
 FEWEST_ALIKE = 5  # patients with the very same region, for it to be a default
+STAMPED = 0.1  # the share of the patients with one shape anywhere, or one margin to the frame, for the same
+TELLING_OUTLINES = 0.7  # an AUC
 LEAST_CONTRAST = 2  # in levels of 255
 
 NOT_USED = {
@@ -167,16 +171,41 @@ def find_leaks(seen: EmbeddedImages, rows: Ints) -> tuple[Leak, ...]:
 
 def real_regions(seen: EmbeddedImages) -> Flags:
     """For each image, whether it has a region that is no placeholder."""
-    real, shapes = np.zeros(len(seen.closer), dtype=bool), {}
-    for row, (member, closer) in enumerate(zip(seen.members, seen.closer, strict=True)):
-        if closer.is_marked:
-            header, size = member.source.header, next(it for k, it in closer.measures[WHOLE].items() if SIZE in k)
-            pixels = np.exp(size) / np.prod(header.spacing or 1)
-            real[row], shapes[row] = SPECK < pixels < WHOLE_FRAME * np.prod(header.shape), (closer.boxes, round(pixels))
-    rows, alike = list(shapes), pd.factorize(pd.Series(list(shapes.values()), dtype=object))[0]
-    patients = pd.Series(group_codes(seen.images.by_case())[seen.images.case_of[rows]])
-    real[rows] &= patients.groupby(alike).transform("nunique").to_numpy() < FEWEST_ALIKE
+    real, members = np.array([it.is_marked for it in seen.closer], dtype=bool), seen.members
+    if not len(rows := np.flatnonzero(real)):
+        return real
+    regions = pd.DataFrame([_geometry(members[row].source.header, seen.closer[row]) for row in rows])
+    regions["patient"] = group_codes(seen.images.by_case())[seen.images.case_of[rows]]
+    many = max(FEWEST_ALIKE, STAMPED * regions.patient.nunique())
+
+    def patients(key: str) -> pd.Series:
+        return regions.patient.groupby(pd.factorize(regions[key])[0]).transform("nunique")
+
+    # Small lesions may all be given one size of box, but then something lies under it.
+    is_stamp = patients("shape") >= many
+    is_stamp &= not is_stamp.any() or not _is_steady(regions.contrast[is_stamp].to_numpy())
+    is_frame = (regions.share >= WHOLE_FRAME) | ((regions.share > 0.5) & (patients("inset") >= many))
+    real[rows] = (regions.pixels > SPECK) & (patients("place") < FEWEST_ALIKE) & ~is_stamp & ~is_frame
     return real
+
+
+def _geometry(header: Header, closer: Closer) -> dict[str, Any]:
+    """In pixels. A placeholder repeats its place, or only its shape, or what it leaves of the frame."""
+    own = closer.measures[WHOLE]
+    name, size = next((name, it) for name, it in own.items() if name.startswith(SIZE))
+    spacing = header.spacing if header.spacing and "mm" in name else (1.0,) * len(header.shape)
+    pixels, aspect = np.exp(size) / np.prod(spacing), np.exp(own["height to width"]) * spacing[-1] / spacing[-2]
+    # For a volume, as if the region went through every slice.
+    width = np.sqrt(pixels / own["share of its box"] / np.prod(header.shape[:-2]) / aspect)
+    sides = round(width * aspect), round(width)
+    return {
+        "pixels": pixels,
+        "share": pixels / np.prod(header.shape),
+        "contrast": own["contrast"],
+        "place": (closer.boxes, round(pixels)),
+        "shape": (round(pixels), round(aspect, 3), round(own["share of its box"], 3)),
+        "inset": tuple(np.subtract(header.shape[-2:], sides)),
+    }
 
 
 def leak_cautions(kept: Sequence[Leak], tested: Sequence[Sequence[Leak]] = ()) -> Iterator[str]:
@@ -198,23 +227,40 @@ def leak_cautions(kept: Sequence[Leak], tested: Sequence[Sequence[Leak]] = ()) -
 
 def drawn_label_caution(seen: EmbeddedImages) -> Iterator[str]:
     """For regions that are used. Some labels are defined by a size, so this is no reason to drop them."""
-    if seen.images.layout.has_regions and (measure := _restating_measure(seen, np.arange(len(seen.images.by_case())))):
+    if not seen.images.layout.has_regions:
+        return
+    cases = seen.images.by_case()
+    if measure := _restating_measure(seen, rows := np.arange(len(cases))):
         yield later(
             'The outlines restate a label by "{measure}" alone, so the score owes much to whoever drew them. Check '
             "that they were drawn blind to the label.",
             measure=measure,
         )
+    elif not _lie_on_something(seen, rows):
+        each = {name: gives_away(it, cases.take(known)) or 0 for name, known, it in _outline_measures(seen, rows)}
+        if each and each[measure := max(each, key=each.__getitem__)] >= TELLING_OUTLINES:
+            yield later(
+                'The outlines predict the label by "{measure}" alone (AUC {auc:.2f}), though they are not steadily '
+                "brighter or darker than their surroundings. Check that every class was outlined in the same way.",
+                measure=measure,
+                auc=each[measure],
+            )
+
+
+def _outline_measures(seen: EmbeddedImages, rows: Ints) -> Iterator[tuple[str, Ints, Floats]]:
+    """Each that needs no pixel: its name, the positions in `rows` that have it, and its values there."""
+    structures = tuple(sorted({name for it in seen.closer for name in it.measures}, key=lambda it: (it != WHOLE, it)))
+    for name, values in region_table(seen, structures).reindex(rows).items():
+        if not OF_THE_PIXELS.search(str(name)) and (known := values.notna().to_numpy()).mean() > 0.5:
+            yield str(name), np.flatnonzero(known), values.to_numpy()[known]
 
 
 def _restating_measure(seen: EmbeddedImages, rows: Ints) -> str | None:
-    structures = tuple(sorted({name for it in seen.closer for name in it.measures}, key=lambda it: (it != WHOLE, it)))
-    table, cases = region_table(seen, structures).reindex(rows), seen.images.by_case().take(rows)
+    cases = seen.images.by_case().take(rows)
     wanted = cases.target.design(cases.truth)[0]
-    for name, values in table.items():
-        if not OF_THE_PIXELS.search(name) and (known := values.notna().to_numpy()).mean() > 0.5:
-            own = values.to_numpy()[known]
-            if any(restated_by(sign * own, it, ranked=True) for it in wanted[known].T for sign in (1, -1)):
-                return str(name)
+    for name, known, values in _outline_measures(seen, rows):
+        if any(restated_by(sign * values, it, ranked=True) for it in wanted[known].T for sign in (1, -1)):
+            return name
     return None
 
 
@@ -223,9 +269,9 @@ def _lie_on_something(seen: EmbeddedImages, rows: Ints) -> bool:
     cases = seen.images.by_case().take(rows)
     contrast = region_table(seen, (WHOLE,)).reindex(rows).filter(like="contrast").iloc[:, 0].to_numpy()
     each = [contrast[it & np.isfinite(contrast)] for it in cases.target.members(cases.truth).values()]
+    return all(_is_steady(it) for it in each if 0.5 ** (len(it) - 1) < CHANCE)
 
-    def is_steady(own: Floats) -> bool:
-        steady = scipy.stats.binomtest(int((own > 0).sum()), len(own)).pvalue < CHANCE
-        return bool(steady and abs(np.median(own)) >= LEAST_CONTRAST)
 
-    return all(is_steady(it) for it in each if 0.5 ** (len(it) - 1) < CHANCE)
+def _is_steady(contrasts: Floats) -> bool:
+    steady = scipy.stats.binomtest(int((contrasts > 0).sum()), len(contrasts)).pvalue < CHANCE
+    return bool(steady and abs(np.median(contrasts)) >= LEAST_CONTRAST)
