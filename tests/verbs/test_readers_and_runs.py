@@ -93,7 +93,7 @@ def test_a_panel_of_readers_gets_one_short_line_and_those_that_the_model_reads_a
     readers = [f"reader {it}" for it in range(30)]
     for name in readers:
         table[name] = random.integers(1, 5, 100) + (table.label == "sick")
-    table["copy"], table["marker"] = table["reader 1"], random.normal(2 * (table.label == "sick")).round(2)
+    table["copy"], table["marker"] = 20 * table["reader 1"].clip(2), random.normal(2 * (table.label == "sick")).round(2)
     asked = {"labels": table, "label": "label", "group": "patient", "clinical": "reader 0,copy,marker"}
     found = foldwise.run(read[0], out=tmp_path / "run", readers=readers, **asked, **PIXELS).summary
     assert [name for name, it in found["readers"].items() if it["is_input"]] == readers[:2]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from foldwise.arrays import Floats, Ints
 from foldwise.data.dataset import Dataset
@@ -75,8 +76,9 @@ def appraise(
     readers = {}
     for reading in readings_of(dataset, options.readers, target):
         scores = _as_elsewhere(against_reader(reading, target, tested, ask, draws, apart=apart), card.scores, uses)
-        # Under its own heading or under another.
-        is_input = any(dataset.columns[it].equals(dataset.columns[reading.name]) for it in dataset.layout.clinical)
+        is_input = any(
+            _is_recoded(dataset.columns[reading.name], dataset.columns[it]) for it in dataset.layout.clinical
+        )
         readers[reading.name] = replace(scores, is_input=is_input)
 
     def gaps(members: np.ndarray, scores: Scores) -> dict[str, Contrast]:
@@ -105,6 +107,13 @@ def appraise(
     rounds = lessons.folds.rounds()
     curve = growth(target, lessons.features, tested, dataset.truth, lessons.units, rounds, draws, scorer.seed)
     return replace(card, learning_curve=curve)
+
+
+def _is_recoded(answers: pd.Series, column: pd.Series) -> bool:
+    """Whether `column` follows from the answers, as 4 or "suspicious" does from 4a."""
+    kinds = len(set(zip(answers, column, strict=True)))
+    # Anything follows from answers that seldom repeat.
+    return answers.equals(column) or (column.nunique() > 1 and kinds == answers.nunique() <= len(answers) / 4)
 
 
 def _known(scores: Scores, question: Question) -> dict[str, Estimate]:
