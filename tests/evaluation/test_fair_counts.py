@@ -44,15 +44,20 @@ def test_a_subgroups_auc_counts_the_folds_in_which_it_has_one_class(signal):
     assert Scorer(TWO, True, 0, tuple("abcde")).by_value(tested, members)["True"].metrics["auc"].value is None
 
 
-@pytest.mark.parametrize(("bias", "said"), [(12, "is F, the model answers too low"), (0, "No subgroup is clearly")])
-def test_opposite_biases_with_equal_errors_are_named(bias, said):
+@pytest.mark.parametrize(
+    ("bias", "women", "said"),
+    [(12, 80, "is F, the model answers too low"), (0, 80, "No subgroup is clearly"), (12, 4, "1 of the 2 gaps")],
+)
+def test_opposite_biases_with_equal_errors_are_named_unless_too_few_patients_show_them(bias, women, said):
     target, sex = Values(("size",)), pd.Series(["F", "M"] * 80)
     truth = np.random.default_rng(0).normal(100, 20, 160)
     predicted = truth + np.where(sex == "F", -bias, bias) + np.tile([3, 3, -3, -3], 40)
     answers = Predictions(predicted[:, None], predicted, truth[:, None], np.c_[truth, truth], predicted[:, None])
     tested, draws = answers.tested(truth, np.arange(160)), Draws.of(np.arange(160), cross_validated=True)
     gaps = {it: contrasts(target, tested, [], draws, (sex == it).to_numpy(), apart=False) for it in "FM"}
-    (line,) = subgroups_line(Table(dataset=Table(target=target)), Table(subgroup_gaps={"sex": gaps}, clinical_use={}))
+    sizes = {"sex": {"F": Table(groups=women), "M": Table(groups=80)}}
+    card = Table(subgroups=sizes, subgroup_gaps={"sex": gaps}, clinical_use={})
+    (line,) = subgroups_line(Table(dataset=Table(target=target)), card)
     assert said in line.text
 
 

@@ -1,10 +1,13 @@
 """The paper and the model card show values of named columns only, and count patients."""
 
 import re
+import shutil
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
+from openpyxl import load_workbook
 from workbench import PIXELS, write_patients
 
 import foldwise
@@ -15,7 +18,7 @@ PATIENT = np.repeat(np.arange(24), 5)
 def published(folder):
     """Every word of every file that is meant to be shared."""
     found = []
-    for path in [folder / "model" / "model-card.md", *(folder / "paper").rglob("*.*")]:
+    for path in [*folder.glob("model/model-card.md"), *(folder / "paper").rglob("*.*")]:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 found += [archive.read(it) for it in archive.namelist() if it.endswith(".xml")]
@@ -50,3 +53,34 @@ def test_a_held_out_source_of_one_patient_has_a_number(given, tmp_path):
     foldwise.run(**given, holdout_by="home", out=tmp_path)
     assert "Mainland" in published(tmp_path)
     assert "Islet" not in published(tmp_path)
+
+
+def test_a_rare_class_cannot_be_worked_out_from_the_others(given, tmp_path):
+    table = given["labels"].assign(label=lambda it: it.label.where(PATIENT < 22, "rare"))
+    foldwise.run(**given | {"labels": table}, subgroups="home", folds=2, out=tmp_path)
+    header, *rows = load_workbook(tmp_path / "paper" / "tables.xlsx")["Table 2"].iter_rows(3, values_only=True)
+    (mainland,) = (it for it in rows if "Mainland" in str(it[0]))
+    blank = [name for name, it in zip(header, mainland, strict=True) if it == "–"]
+    assert len(blank) == 2 and "rare" in blank
+
+
+def test_the_extremes_of_a_measurement_are_not_published(given, tmp_path):
+    sizes = np.where(given["labels"].label == "sick", 60, 40) + np.random.default_rng(0).normal(size=120).round(1)
+    sizes[[3, 55]] = 71.37, 28.35
+    result = foldwise.run(**given | {"labels": given["labels"].assign(label=sizes)}, folds=2, out=tmp_path)
+    assert result.summary["audit"]["doubtful_labels"]
+    for figure in (tmp_path / "paper" / "figures").iterdir():  # whose coordinates hold every number
+        figure.unlink()
+    assert not re.search(r"71\.37|28\.35", published(tmp_path))
+
+
+def test_a_paper_claims_no_check_that_could_not_run(given, tmp_path):
+    run = foldwise.run(**given, folds=2, pictures=False, out=tmp_path / "run")
+    alone = shutil.copytree(run.model, tmp_path / "sent")
+    shutil.copy(given["data"] / "sick/p001_0.png", given["data"] / "sick/copy.png")
+    table = pd.DataFrame([*given["labels"][["file", "label"]].to_numpy()[::5], ("sick/copy.png", "sick")])
+    asked = {"labels": table.set_axis(["file", "label"], axis=1), "label": "label", "accept_exclusions": True}
+    foldwise.evaluate(alone, given["data"], **asked, group="none", pictures=False, out=tmp_path / "test")
+    paper = published(tmp_path / "test")
+    assert "could not be checked" in paper and "joined the 25 images into" in paper
+    assert not re.search("kept out of the score|came from a different patient", paper)

@@ -7,9 +7,9 @@ from typing import Any
 from foldwise.data.names import folded
 from foldwise.evaluation.scorecard import Scorecard, Sources
 from foldwise.report.result import RunResult
+from foldwise.report.sections.subgroups import FEWEST_PATIENTS
 from foldwise.words import tr
 
-FEWEST_PATIENTS = 5
 OPTIONS_WITH_COLUMNS = ("subgroups", "balance")
 
 
@@ -25,7 +25,7 @@ def named_columns(result: RunResult) -> set[str]:
 
 
 def publishable(result: RunResult) -> RunResult:
-    """`account` itself, where it has nothing to hide."""
+    """`result` itself, where it has nothing to hide."""
     card, folds = result.card, result.folds
     assert card is not None
     shown = _without_rare_subgroups(card)

@@ -17,11 +17,12 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
 from foldwise.data.names import folded
 from foldwise.display.blocks import Chart, Table
-from foldwise.paper.disclosure import FEWEST_PATIENTS, named_columns
+from foldwise.paper.disclosure import named_columns
 from foldwise.paper.parts import breadth
 from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
 from foldwise.report.sections.methods import PART_NAMES, label_counts
+from foldwise.report.sections.subgroups import FEWEST_PATIENTS
 from foldwise.words import capitalised, counted, later, paragraph, tr, translated
 
 AGE = re.compile(r"(patient.?)?age(.?(approx|in.years|years?|y|\(\w+\)))?|年龄(\(岁\))?")
@@ -85,7 +86,8 @@ def _tables(
     dataset, named = result.dataset, [(tr("All"), np.ones(len(result.dataset), dtype=bool)), *sets.items()]
     noun, has_groups = tr(f"{sample_noun(dataset)}s"), 0 < len(set(dataset.patients or ())) < len(dataset)
     note = tr("Counts and percentages are of {samples}, not of patients.", samples=noun) if has_groups else ""
-    rare = [tr("What fewer than five patients share is not shown.")] * bool(columns)
+    rare = tr("A value of fewer than five patients is not named, and a column that would tell of so few is blank.")
+    described = [named[0][1], *_described(list(sets.values()), result.units)]
     for start in range(0, len(named), MOST_COLUMNS + 1):
         names, flags = zip(*named[start : start + MOST_COLUMNS + 1], strict=True)
         rows = [[capitalised(noun), *(f"{it.sum():,}" for it in flags)]]
@@ -95,8 +97,19 @@ def _tables(
         if labels:
             rows += _shares(capitalised(tr(dataset.target.noun)), labels, flags)
         for column, cells in columns:
-            rows += _characteristic(column, cells, flags, result.units)
-        yield Table([tr("Characteristic"), *names], rows, paragraph(filter(None, [title, note, *rare])))
+            rows += _characteristic(column, cells, tuple(described[start:][: len(flags)]), result.units)
+        yield Table(
+            [tr("Characteristic"), *names], rows, paragraph(filter(None, [title, note, *[rare] * bool(columns)]))
+        )
+
+
+def _described(sets: list[Flags], units: Ints) -> list[Flags]:
+    """The smallest sets are emptied until they hold five patients, or the total less the others would give theirs."""
+    hidden, shown = np.zeros(len(units), dtype=bool), list(sets)
+    for count, at in sorted((len(np.unique(units[it])), at) for at, it in enumerate(sets)):
+        if count < FEWEST_PATIENTS or 0 < len(np.unique(units[hidden])) < FEWEST_PATIENTS:
+            hidden, shown[at] = hidden | sets[at], np.zeros_like(hidden)
+    return shown
 
 
 def _shares(title: str, levels: Mapping[str, Flags], sets: tuple[Flags, ...]) -> list[list[str]]:

@@ -25,8 +25,8 @@ WORKS = {
     "doi:10.1111/j.2517-6161.1980.tb01109.x",
     "resnet": "He K, Zhang X, Ren S, Sun J. Deep residual learning for image recognition. Proceedings of the IEEE "
     "Conference on Computer Vision and Pattern Recognition 2016:770–778. doi:10.1109/CVPR.2016.90",
-    "ridge": "Saunders C, Gammerman A, Vovk V. Ridge regression learning algorithm in dual variables. Proceedings of "
-    "the 15th International Conference on Machine Learning 1998:515–521.",
+    "ridge": "Hoerl AE, Kennard RW. Ridge regression: biased estimation for nonorthogonal problems. Technometrics "
+    "1970;12(1):55–67. doi:10.1080/00401706.1970.10488634",
     "tripod": "Collins GS, Moons KGM, Dhiman P, et al. TRIPOD+AI statement: updated guidance for reporting clinical "
     "prediction models that use regression or machine learning methods. BMJ 2024;385:e078378. "
     "doi:10.1136/bmj-2023-078378",

@@ -88,11 +88,17 @@ class Values(Target):
         # Where most samples share the highest value, the rest still get a band.
         tops = np.minimum(tops, np.unique(truth)[-2:][0])
         codes = np.unique(np.searchsorted(tops, truth), return_inverse=True)[1]
-        ends = ((truth[codes == it].min(), truth[codes == it].max()) for it in range(codes.max() + 1))
-        return codes, tuple(
-            figure(low) if low == high else tr("{low} to {high}", low=figure(low), high=figure(high))
-            for low, high in ends
-        )
+
+        def name(code: int) -> str:
+            """Never by the lowest or the highest value of all, which is one patient's."""
+            low, high = map(figure, np.quantile(truth[codes == code], [0, 1]))
+            if low == high:
+                return low
+            if code in (0, codes.max()):
+                return f"≥{low}" if code else f"≤{high}"
+            return tr("{low} to {high}", low=low, high=high)
+
+        return codes, tuple(map(name, range(codes.max() + 1)))
 
     def describe(self, truth: Array) -> str:
         low, middle, high = map(figure, np.quantile(truth, [0, 0.5, 1]))

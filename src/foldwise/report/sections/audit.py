@@ -15,11 +15,13 @@ from foldwise.checks.labels import LABELS
 from foldwise.checks.rarity import RARE, Rarity
 from foldwise.checks.shortcuts import SHORTCUTS
 from foldwise.data.dataset import Dataset
+from foldwise.data.linking import group_codes
 from foldwise.data.thumbnails import Preview
 from foldwise.display import charts
-from foldwise.display.blocks import Block, Chart, Figures, Gallery, Section, Table, Text
+from foldwise.display.blocks import Block, Chart, Figures, Gallery, Private, Section, Table, Text
 from foldwise.report.sections.galleries import Album, highest
 from foldwise.report.sections.shortcuts import shortcuts_blocks
+from foldwise.report.sections.subgroups import FEWEST_PATIENTS
 from foldwise.stats.metrics import auc
 from foldwise.stats.projection import some_rows
 from foldwise.targets.contract import Doubts
@@ -63,13 +65,13 @@ def labels_blocks(doubts: Doubts, check: Check, album: Album) -> list[Block]:
     if len(rows):
         swaps = Counter((album.label(row), suggestions[row]) for row in rows.tolist()).most_common(MOST_ROWS)
         cells = [[given, suggested, f"{count:,}"] for (given, suggested), count in swaps]
-        blocks.append(
-            Table(
-                [tr("Labelled"), tr("Looks like"), tr("Samples")],
-                cells,
-                tr("The commonest doubts about labels. audit.csv scores every sample."),
-            )
+        caption = tr("The commonest doubts about labels. audit.csv scores every sample.")
+        table = Table([tr("Labelled"), tr("Looks like"), tr("Samples")], cells, caption)
+        # A measurement, or a rare set of findings, is one patient's.
+        holders = Counter(
+            it for it, _ in set(zip(dataset.target.say(dataset.truth), group_codes(dataset), strict=True))
         )
+        blocks.append(table if all(holders[it[0]] >= FEWEST_PATIENTS for it in cells) else Private(table))
     return [*blocks, album.worst(tr("The most doubtful"), check)]
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from foldwise.checks.shortcuts import Shortcut
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import grouping_warning, sample_noun
@@ -21,7 +23,7 @@ from foldwise.report.sections.review import review_methods
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.folds import Folds
 from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, FEWEST_RESAMPLES, RESAMPLES
-from foldwise.words import counted, later, listed, paragraph, tr, translated
+from foldwise.words import counted, figure, later, listed, paragraph, tr, translated
 
 DATA, CHECKS, PARTITIONS = later("Data"), later("Data checks"), later("Partitions")
 MODEL, STATISTICS = later("Model"), later("Statistical analysis")
@@ -59,8 +61,8 @@ def measure_sentences(card: Scorecard) -> Iterator[str]:
         )
     if card.subgroup_gaps:
         yield tr(
-            "Each subgroup of {columns} was compared with all other samples by Newcombe's interval for a difference, "
-            "with no correction for multiple comparisons.",
+            "Each subgroup of {columns} with five patients or more was compared with all other samples by Newcombe's "
+            "interval for a difference, with no correction for multiple comparisons.",
             columns=listed(f'"{it}"' for it in card.subgroup_gaps),
         )
     if card.groups_needed:
@@ -125,12 +127,17 @@ def _tally(counts: list[tuple[str, int]]) -> str:
     return tr("; ").join(tr("{name}, {count:,}", name=translated(name), count=count) for name, count in counts)
 
 
+def _quartiles(dataset: Dataset) -> str:
+    """The lowest and the highest value are each one patient's."""
+    low, middle, high = map(figure, np.quantile(dataset.truth, [0.25, 0.5, 0.75]))
+    said = later('median "{name}" {median}, IQR {low} to {high}')
+    return tr(said, name=dataset.target.names[0], median=middle, low=low, high=high)
+
+
 def _data(result: RunResult) -> Iterator[str]:
     dataset = result.dataset
     samples = counted(len(dataset), sample_noun(dataset))
-    labels = (
-        _tally(label_counts(dataset)) if dataset.target.kind != "values" else dataset.target.describe(dataset.truth)
-    )
+    labels = _tally(label_counts(dataset)) if dataset.target.kind != "values" else _quartiles(dataset)
     if dataset.patients is None:
         yield tr(
             "We analysed {samples} ({labels}) from [source and dates], labelled by [reference standard].",
@@ -154,7 +161,7 @@ def _data(result: RunResult) -> Iterator[str]:
         )
     else:
         yield tr("None was excluded.")
-    if dataset.independent:
+    if dataset.independent and not (result.joining and result.joining.lost):
         yield tr("Each sample came from a different patient.")
     if grouping_warning(dataset) and result.folds:
         yield tr("Patient identifiers were not used, so samples of one patient may lie on both sides of a split.")
@@ -183,7 +190,7 @@ def _checks(result: RunResult) -> Iterator[str]:
 def _partitions(result: RunResult) -> Iterator[str]:
     folds = result.folds
     if folds is None:
-        yield tr("The model was fixed beforehand, and copies of its training samples were kept out of the score.")
+        yield tr("The model was fixed beforehand.")
         yield from filter(None, [result.overlap])
         return
     if folds.titles:

@@ -86,8 +86,8 @@ def case_sentences(reader: CaseReader) -> Iterator[str]:
     yield from _crops(reader)
     if reader.columns:
         yield tr(
-            "The clinical variables were {names}. Categories became indicators. A missing value took the training "
-            "mean, and had an indicator of its own.",
+            "The clinical variables were {names}. Categories became indicators, and those of fewer than ten patients "
+            "shared one. A missing value took the training mean, and had an indicator of its own.",
             names=listed(it.name for it in reader.columns),
         )
 
@@ -164,7 +164,10 @@ def blend_sentences(blend: Blend, reader: CaseReader | None, backbone: dict[str,
         it.heads[STAND_IN] for it in blend.heads.values() if isinstance(it, FallbackHead) and STAND_IN in it.heads
     ]
     if stand_ins:
-        yield tr("A missing view or region was replaced by {method}.", method=stand_ins[0].describe(available))
+        yield tr(
+            "Should a view or region be missing, its place is taken by {method}.",
+            method=stand_ins[0].describe(available),
+        )
     if blend.ruler and blend.ruler.stand_in and reader:
         yield tr(
             'The label was modelled relative to "{name}" to the power of {power}. Where that value was missing, the '

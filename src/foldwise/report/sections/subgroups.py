@@ -16,6 +16,7 @@ from foldwise.targets.contract import Metric, Target
 from foldwise.words import capitalised, listed, paragraph, tr
 
 MOST_IN_THE_VERDICT = 2
+FEWEST_PATIENTS = 5  # for the verdict to judge a subgroup, and for a paper to show anything of them
 BIAS = "bias"
 
 
@@ -26,7 +27,7 @@ def subgroups_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
         for column, values in card.subgroup_gaps.items()
         for name, own in values.items()
         for metric, it in own.items()
-        if it.minus_others.low is not None
+        if it.minus_others.low is not None and card.subgroups[column][name].groups >= FEWEST_PATIENTS
     ]
     if not gaps:
         return
@@ -51,7 +52,7 @@ def subgroups_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
         )
         return
     among = tr(
-        "Of {count} gaps tested, {clear} are clearly for the worse; chance alone gives about {expected:.1f}.",
+        "Clearly for the worse: {clear} of the {count} gaps tested, where chance alone gives about {expected:.1f}.",
         expected=sum(0.05 if it[2] == BIAS else 0.025 for it in gaps),
         count=len(gaps),
         clear=len(said),
