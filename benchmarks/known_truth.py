@@ -302,8 +302,8 @@ def coverage(card, true):
         yield "ROC band", band_covers(use.roc, (5, 10, 20, 30), truth["ROC band"])
         yield "net benefit band", band_covers(use.net_benefit, (9, 19, 29, 39), truth["net benefit band"])
         yield "calibration band", band_covers(fitted.curve, (3, 10, 18), truth["calibration band"])
-    if card.calibration:
-        yield "slope", covers(card.calibration.slope, true.slope)
+    if fitted := card.particulars.get("calibration"):
+        yield "slope", covers(fitted.slope, true.slope)
     for name, it in card.subgroup_gaps["ward"]["east"].items():
         yield f"gap in {name}", covers(it.minus_others, true.gaps[name].minus_others.value)
     name, found = next(iter(card.readers["reader"].metrics.items()))

@@ -20,13 +20,13 @@ from sklearn.preprocessing import StandardScaler
 from splitter_coverage import coverage
 
 from foldwise.arrays import Floats
+from foldwise.display.numbers import points
 from foldwise.embeddings.metric import MetricNetwork
 from foldwise.evaluation.auditing import quick_task
 from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.splitter_trials import Draw, by_draw, make_draws, split_errors, try_splitter
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.options.split import SplitOptions
-from foldwise.report.numbers import points
 from foldwise.splitters import deal
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.registry import outcomes_of

@@ -23,7 +23,7 @@ from foldwise.corrections.settling import Corrections
 from foldwise.data import read_dataset
 from foldwise.jobs.files import checksums
 from foldwise.options.data import DataOptions
-from foldwise.report.readings import percent
+from foldwise.targets.wording import percent
 from foldwise.words import catalogue
 
 STATIC = Path(foldwise.app.__file__).with_name("static")

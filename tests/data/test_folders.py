@@ -2,8 +2,8 @@ import pytest
 from data.writers import labels_of, pictures, read, reasons
 
 from foldwise.data import read_dataset
-from foldwise.data.names import printable
 from foldwise.errors import FoldwiseError
+from foldwise.names import printable
 from foldwise.options.data import DataOptions
 
 

@@ -1,18 +1,16 @@
 import html
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from workbench import save, write_patients
 
 import foldwise
-from foldwise.models.predictor import Predictor
-from foldwise.report.readings import readings
 from foldwise.stats.calibration import Calibration
-from foldwise.targets.class_rule import ClassRule
 from foldwise.targets.classes import Classes
-from foldwise.targets.findings import Findings, FindingsRule
+from foldwise.targets.classes.rule import ClassRule
+from foldwise.targets.findings import Findings
+from foldwise.targets.findings.rule import FindingsRule
 from foldwise.targets.policy import Policy
 
 
@@ -21,8 +19,8 @@ def logit(share):
 
 
 def read(target, rule, scores):
-    predictor = Predictor(target, SimpleNamespace(), rule, SimpleNamespace())
-    return readings(predictor, rule.answer(np.array(scores)))
+
+    return list(target.worded(rule, rule.answer(np.array(scores))))
 
 
 def lesion(policy, threshold, probability):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from foldwise.report.lines import Line, Rank, fold
+from foldwise.display.lines import Line, Rank, fold
 from foldwise.report.verdict import effort_line
 
 

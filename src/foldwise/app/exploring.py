@@ -12,8 +12,8 @@ from foldwise.app.once import once
 from foldwise.app.study import OpenedRun
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.data.columns.schema import Column
-from foldwise.data.dataset import NO_FINDING
 from foldwise.errors import FoldwiseError
+from foldwise.names import NO_FINDING
 from foldwise.report.trail import Sketch
 from foldwise.stats.projection import unit_length
 from foldwise.words import figure, tr
@@ -108,7 +108,7 @@ class Explorer:
                 "confidence": np.fmax(chances, 1 - chances).min(1),
             }
         rows, truth, answer = np.arange(len(chances)), np.array(bands["truth"]), np.array(bands["answer"], dtype=float)
-        error = abs(answer - truth) if study.target.kind == "grades" else 1 - chances[rows, truth]
+        error = abs(answer - truth) if study.target.is_ordered else 1 - chances[rows, truth]
         return {"error": error, "confidence": chances[rows, np.nan_to_num(answer).astype(int)]}
 
     def _why_not_the_likeliest(self, row: int) -> str | None:
@@ -125,7 +125,7 @@ class Explorer:
             return why if any(chances.get(it, 1) < 0.5 for it in answer.split("|")) else None
         if not chances[answer] < chances[likeliest := max(chances, key=chances.__getitem__)]:
             return None
-        if study.target.kind == "grades":
+        if study.target.is_ordered:
             return tr(
                 "Why grade {name}, when {likeliest} is the likeliest? The model places each case on one scale of "
                 "severity, and cuts that scale so that each grade is given as often as it occurred in training.",
@@ -190,7 +190,7 @@ class Explorer:
                 truth[row, np.isin(names, unknown.split("|"))] = np.nan
             return [PageQuestion(name, truth[:, at], chances[:, at], said[:, at]) for at, name in enumerate(names)]
         codes = np.array(bands["truth"])
-        if study.target.kind == "grades":
+        if study.target.is_ordered:
             above = chances[:, ::-1].cumsum(axis=1)[:, ::-1]
             return [
                 PageQuestion(f"≥ {names[at]}", codes >= at, above[:, at], said >= at) for at in range(1, len(names))

@@ -12,11 +12,11 @@ from foldwise.app.once import once
 from foldwise.data import read_dataset
 from foldwise.data.dataset import Dataset, Member
 from foldwise.data.finding import find_in_path
-from foldwise.data.names import quoted
 from foldwise.data.tables.merging import tables_in
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import checksum
 from foldwise.jobs.result import Result
+from foldwise.names import quoted
 from foldwise.options.data import DataOptions
 from foldwise.options.verbs import Review
 from foldwise.report.trail import Trail, digest_of

@@ -28,20 +28,20 @@ from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset, Exclusion, Member
 from foldwise.data.exclusions import require_samples
 from foldwise.data.layout import AUTO, FOLDER, Layout
-from foldwise.data.names import printable, quoted
 from foldwise.data.reading import find_samples
 from foldwise.data.sample import decoding
 from foldwise.embeddings.blocks import MAIN
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import features_kept_in
 from foldwise.models.model import Model, inputs_of
+from foldwise.names import printable, quoted
 from foldwise.options.data import DataOptions
 from foldwise.report.case_answers import Leads, leads_of, to_explain
 from foldwise.report.causes import plain_cause
 from foldwise.report.clinician_page import guide_to, lacks, warnings_on
 from foldwise.report.heat_maps import jpeg, overlay
-from foldwise.report.readings import WordedAnswer, readings
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.wording import WordedAnswer
 from foldwise.words import language, tr, translated
 
 HEIGHT = 448
@@ -134,7 +134,10 @@ class DroppedFiles:
         inputs = model.reader.inputs(seen) if model.reader else inputs_of(seen.embedding.records, seen.network_inputs)
         cases, answers = seen.images.by_case(), model.answer(inputs)
         leads, places = leads_of(model, seen, answers), self._explorer.sketch().place(inputs[MAIN])
-        read, remarks = readings(model.predictor, answers), remarks_on(model, root) if images.notes else {}
+        read, remarks = (
+            model.target.worded(model.predictor.rule, answers),
+            remarks_on(model, root) if images.notes else {},
+        )
         columns = model.reader.columns if model.reader else ()
         shared = [*warnings_on(model, cases, answers), *_left_out(_strays(cases)), *_notes(cases)]
         each = [

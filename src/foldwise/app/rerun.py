@@ -14,10 +14,10 @@ from typing import Any
 from foldwise.app.originals import present
 from foldwise.app.study import OpenedRun
 from foldwise.corrections.decisions import Decision, digest_of_review
-from foldwise.data.names import typed
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.job import STATE, SUMMARY
 from foldwise.jobs.result import Result, open_result
+from foldwise.names import typed
 from foldwise.options.request import NOT_OF_THE_RESULT
 from foldwise.options.verbs import Run
 from foldwise.report.trail import find_trail

@@ -33,14 +33,14 @@ from foldwise.corrections.decisions import (
     read_rows,
     standing,
 )
-from foldwise.corrections.forms import Form
 from foldwise.corrections.settling import Outcome, settle
-from foldwise.data.names import folded, printable, tidy
 from foldwise.data.tables.cells import DELIMITERS
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
 from foldwise.jobs.files import as_text, atomic
 from foldwise.jobs.inputs import Inputs
+from foldwise.names import folded, printable, tidy
+from foldwise.targets.forms import Form
 from foldwise.words import capitalised, tr
 
 FEWEST_RANDOM = 40
@@ -214,13 +214,12 @@ class ReviewState:
         # The statistics are slow to load, and one reviewer needs none of them.
         from foldwise.corrections.quality import agreements, reviewers_of
         from foldwise.corrections.settling import Corrections
-        from foldwise.report.sections.review import COEFFICIENTS
 
         study, corrections = self._study, Corrections(outcomes, form)
         names, target = list(reviewers_of(corrections)), type(study.target)(form.names)
         found = agreements(corrections, target, study.units, study.origin.settings.get("seed", 0))
         return {
-            "coefficient": capitalised(COEFFICIENTS[target.kind]),
+            "coefficient": capitalised(target.coefficient),
             "rows": [asdict(it) | {"reviewers": [names[number - 1] for number in it.reviewers]} for it in found],
         }
 

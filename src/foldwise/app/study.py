@@ -12,7 +12,6 @@ from foldwise.app.once import once
 from foldwise.app.originals import Originals, find_origin
 from foldwise.arrays import Flags
 from foldwise.corrections.decisions import FILE_NAME
-from foldwise.corrections.forms import FORMS
 from foldwise.data.columns.schema import Column
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.errors import FoldwiseError
@@ -20,7 +19,7 @@ from foldwise.jobs.files import read_csv
 from foldwise.jobs.result import open_result
 from foldwise.options.verbs import Review
 from foldwise.report.trail import find_trail
-from foldwise.targets import TARGETS
+from foldwise.targets import target_of
 from foldwise.words import tr
 
 if TYPE_CHECKING:
@@ -39,9 +38,9 @@ class OpenedRun:
         self.rows = {name: row for row, name in enumerate(self.ids)}
         self.answers = self._by_row("predictions")
         self.preprocessing = Preprocessing.from_json(result.plan["preprocessing"])
-        self.target = TARGETS[result.summary.get("target", "classes")](result.classes)
+        self.target = target_of(result.summary)
         spelt = self.audit["label"].astype(str).tolist()
-        self.form = FORMS[self.target.kind](self.target.names, spelt)
+        self.form = self.target.form(self.target.names, spelt)
         self.labels = self.stated(spelt)
         self.originals = Originals(self.ids, self.origin, self.trail.digests if self.trail else {})
         self.originals.require_some()

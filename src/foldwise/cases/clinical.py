@@ -9,8 +9,8 @@ from foldwise.data.columns.inference import code_warnings
 from foldwise.data.columns.schema import FEWEST_PATIENTS, Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.linking import group_codes
-from foldwise.data.names import listed, quoted
 from foldwise.errors import FoldwiseError
+from foldwise.names import listed, quoted
 from foldwise.words import later
 
 MOST_CATEGORIES = 60

@@ -18,9 +18,9 @@ from foldwise.cases.reader import region_table
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.linking import group_codes
-from foldwise.data.names import folded, quoted
 from foldwise.data.scan import Header
 from foldwise.errors import FoldwiseError
+from foldwise.names import folded, quoted
 from foldwise.stats.inner_folds import inner_folds
 from foldwise.stats.metrics import auc
 from foldwise.stats.projection import some_rows

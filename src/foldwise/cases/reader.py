@@ -16,9 +16,9 @@ from foldwise.data.columns.inference import code_warnings
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import Layout
-from foldwise.data.names import quoted
 from foldwise.embeddings.blocks import LAYOUT, MAIN, PATCHES, SPOTS, TUNED, block_names
 from foldwise.embeddings.contract import Backbone
+from foldwise.names import quoted
 from foldwise.words import counted, later, listed
 
 MEASURES, CLINICAL = later("measures of the region"), later("clinical columns")

@@ -15,10 +15,10 @@ from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_t
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN
-from foldwise.data.names import quoted
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import FoldwiseError
+from foldwise.names import quoted
 from foldwise.words import counted, later
 
 USUAL = 0.5  # the share of the marked cases that must have a structure or a measure for it to be used

@@ -11,9 +11,9 @@ import pandas as pd
 
 from foldwise.arrays import Array, Ints
 from foldwise.data.dataset import Dataset, Header
-from foldwise.data.names import part_named, stem, words
 from foldwise.data.tables.headings import SOURCE_WORDS
 from foldwise.data.thumbnails import Preview
+from foldwise.names import part_named, stem, words
 from foldwise.words import later, tr
 
 Origin = Literal["header", "border", "name", "column"]

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
-from foldwise.corrections.respelling import IDS, PLAIN_NUMBER, Namesakes, restored, rounds_to, spelling_of
-from foldwise.data.labels import plain
-from foldwise.data.names import folded, listed, printable, quoted
 from foldwise.data.tables.cells import Clues, TextTable, read_tables
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
 from foldwise.jobs.files import from_text
+from foldwise.names import folded, listed, plain, printable, quoted
+from foldwise.targets.respelling import IDS, PLAIN_NUMBER, Namesakes, restored, rounds_to, spelling_of
 
 FILE_NAME = "corrections.csv"
 ON_A_SAMPLE = ("keep", "relabel", "exclude", "unsure")

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 from foldwise.corrections.decisions import Decision, Item, decisions_in, digest_of_review, read_rows, standing
-from foldwise.corrections.forms import FORMS, Form
 from foldwise.data.dataset import Dataset
-from foldwise.data.names import quoted
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
+from foldwise.names import quoted
+from foldwise.targets.forms import Form
 from foldwise.words import later
 
 EXCLUDED = later("a reviewer excluded it")
@@ -117,7 +117,7 @@ class Corrections:
         table, cases = read_rows(path.expanduser(), encoding), dataset.by_case()
         labels = dict(zip(cases.ids, cases.labels or (), strict=True))
         decisions = decisions_in(table, labels)
-        form = FORMS[cases.target.kind](cases.target.names, cases.labels or ())
+        form = cases.target.form(cases.target.names, cases.labels or ())
         known = {"", *labels, *(it.id for it in dataset.excluded)}
         try:
             for decision in decisions:

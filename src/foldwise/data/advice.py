@@ -13,17 +13,16 @@ from typing import Any
 from foldwise.data import finding
 from foldwise.data.dataset import Dataset
 from foldwise.data.exclusions import require_learnable
-from foldwise.data.labels import spelling_key
 from foldwise.data.layout import AUTO, FOLDER
 from foldwise.data.masks.annotations import annotated, annotation_files
 from foldwise.data.masks.recognition import has_hint
-from foldwise.data.names import EXTENSION, found_in, listed, part_named, quoted, stem, words
 from foldwise.data.reading import find_samples, label_samples
 from foldwise.data.sample import Reading, Undecided
 from foldwise.data.tables.headings import LABEL_WORDS, has_word, names_group
 from foldwise.data.tables.matching import Matcher
 from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
+from foldwise.names import EXTENSION, found_in, listed, part_named, quoted, spelling_key, stem, words
 from foldwise.options.data import DataOptions
 from foldwise.words import counted
 

@@ -5,17 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from foldwise.data.labels import spelling_key, usual_spellings
 from foldwise.data.layout import AUTO, FOLDER, Layout
 from foldwise.data.masks.annotations import as_table
 from foldwise.data.masks.boxes import give_boxes
 from foldwise.data.masks.inference import settle_masks
 from foldwise.data.masks.pairing import pair_masks
-from foldwise.data.names import compiled, flag, found_in, listed, quoted, stem, words
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables.joining import Joined
 from foldwise.data.tables.merging import gather
 from foldwise.errors import FoldwiseError
+from foldwise.names import compiled, flag, found_in, listed, quoted, spelling_key, stem, usual_spellings, words
 from foldwise.options.data import DataOptions
 
 MOST_VIEWS = 12

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.data.masks.recognition import name_of
-from foldwise.data.names import folded, found_in, listed, tidy
 from foldwise.data.sample import Reading, Sample
+from foldwise.names import folded, found_in, listed, tidy
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

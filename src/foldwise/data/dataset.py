@@ -15,6 +15,7 @@ from foldwise.data.regions import Region
 from foldwise.data.scan import Header, Kind, Scan, Source
 from foldwise.errors import UnreadableSample
 from foldwise.jobs.cache import key_of
+from foldwise.names import NO_FINDING
 from foldwise.targets import TARGETS
 from foldwise.targets.contract import Target
 
@@ -22,9 +23,8 @@ if TYPE_CHECKING:
     from foldwise.data.columns.schema import Column
 
 
-__all__ = ["NO_FINDING", "Clue", "Dataset", "Exclusion", "Header", "Kind", "Member", "Scan", "Source"]
+__all__ = ["Clue", "Dataset", "Exclusion", "Header", "Kind", "Member", "Scan", "Source"]
 
-NO_FINDING = "No Finding"
 ROWS = "|"  # joins the cells of a sample or a case whose rows differ
 
 

@@ -3,11 +3,10 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from foldwise.data.dataset import NO_FINDING, Dataset, Exclusion
+from foldwise.data.dataset import Dataset, Exclusion
 from foldwise.data.description import exclusion_kind
-from foldwise.data.labels import spelling_key
-from foldwise.data.names import flag, quoted
 from foldwise.errors import FoldwiseError
+from foldwise.names import NO_FINDING, flag, quoted, spelling_key
 
 NO_FILE, NO_GROUP = "its row has no file", "its group is"
 FEWEST_OF_A_WHOLE_CLASS, FEWEST_OF_MOST = 3, 5  # fewer are slips

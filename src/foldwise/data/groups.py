@@ -13,13 +13,12 @@ import numpy as np
 from foldwise.arrays import Ints
 from foldwise.data.dataset import Clue
 from foldwise.data.exclusions import NO_GROUP
-from foldwise.data.labels import MISSING
 from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS, codes_of, linked, may_join
-from foldwise.data.names import compiled, folded, found_in, quoted, stem
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import headings
 from foldwise.data.tables.joining import Joined
 from foldwise.errors import FoldwiseError
+from foldwise.names import MISSING, compiled, folded, found_in, quoted, stem
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.data import folders
-from foldwise.data.dataset import NO_FINDING, Dataset, Exclusion, Member
+from foldwise.data.dataset import Dataset, Exclusion, Member
 from foldwise.data.formats import is_paperwork
 from foldwise.data.formats.arrays import NOT_SAMPLES
-from foldwise.data.labels import ONE_COLUMN, agreed, is_matrix, label_cells, relabelling, settle_classes, spelling_key
+from foldwise.data.labels import ONE_COLUMN, agreed, is_matrix, label_cells, settle_classes
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.masks.annotations import as_table
 from foldwise.data.masks.boxes import box_columns, with_boxes_as_samples
-from foldwise.data.names import flag, listed, quoted
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.scales import grades_in_order
 from foldwise.data.tables.cells import TextTable
@@ -21,6 +20,7 @@ from foldwise.data.tables.joining import Joined, join
 from foldwise.data.tables.merging import Given, gather, in_order, tables_in, tables_of_parts
 from foldwise.data.tables.targets import EMPTY, assign_labels
 from foldwise.errors import FoldwiseError
+from foldwise.names import NO_FINDING, flag, listed, quoted, relabelling, spelling_key
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

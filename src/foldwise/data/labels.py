@@ -1,9 +1,7 @@
 """From labels as they were typed to classes."""
 
 import datetime
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,28 +9,21 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array
-from foldwise.data.dataset import NO_FINDING, Dataset
-from foldwise.data.names import folded, listed, printable, quoted, tidy
+from foldwise.data.dataset import Dataset
 from foldwise.data.sample import Reading, Sample
 from foldwise.errors import FoldwiseError
+from foldwise.names import (
+    NO_FINDING,
+    chosen_names,
+    listed,
+    plain,
+    quoted,
+    spelling_key,
+    usual_spellings,
+)
 from foldwise.words import counted, later
 
-WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?|(?:\.0+)?[eE]\+0+)")
 EXCEL_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NULL!", "#NUM!"}
-MISSING = {
-    "",
-    "na",
-    "n/a",
-    "nan",
-    "null",
-    "unknown",
-    "missing",
-    "-",
-    "?",
-    "/",
-    "未知",
-    "不详",
-}  # but a class may be "NA"
 CLASS_WORDS = {
     *("benign", "malignant", "normal", "abnormal", "healthy", "sick", "diseased", "positive", "negative", "pos", "neg"),
     *("tumor", "tumour", "cancer", "control", "infected", "uninfected", "良性", "恶性", "正常", "异常", "阳性", "阴性"),
@@ -69,33 +60,6 @@ def labels_from_values(values: Array) -> list[str]:
     return ["|".join(map(str, np.flatnonzero(row))) or NO_FINDING for row in values]
 
 
-def plain(text: str) -> str:
-    """Without stray spaces, or the `.0` that a column of numbers gains when it has a gap."""
-    text = tidy(text)
-    return match[1] if (match := WHOLE_NUMBER.fullmatch(text)) else text
-
-
-def spelling_key(text: str) -> str:
-    return folded(plain(text))
-
-
-def relabelling(rules: str | None) -> dict[str, str]:
-    """The new label for each spelling key. With `=0,-1=,4b=4`, a blank is 0, -1 is unknown, and 4b is 4."""
-    pairs = [rule.rsplit("=", 1) for rule in rules.split(",")] if isinstance(rules, str) else []
-    if any(len(pair) != 2 for pair in pairs) or (rules is not None and not pairs):
-        raise FoldwiseError(f'--relabel {quoted(rules)} is not a list of OLD=NEW. Write it as in --relabel "=0,4b=4".')
-    return {spelling_key(old): name.strip() for old, name in pairs}
-
-
-def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:
-    """As numbers, if they all are."""
-    ordered = sorted(set(names))
-    try:
-        return tuple(sorted(ordered, key=lambda name: float(name.replace(",", "."))))
-    except ValueError:
-        return tuple(ordered)
-
-
 def agreed(sample: Sample, values: list[str], role: str) -> str:
     """The one value that a sample's rows give it. A sample with two is excluded."""
     if len(values) == 1:
@@ -104,16 +68,6 @@ def agreed(sample: Sample, values: list[str], role: str) -> str:
     if len(distinct) > 1:
         sample.exclude(f"it has different {role}: {listed(distinct.values())}")
     return next(iter(distinct.values()), "")
-
-
-def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
-    """For each text, the commonest of those that differ from it only in spaces and letter case."""
-    counts = Counter(texts)
-    variants: dict[str, Counter[str]] = defaultdict(Counter)
-    for text, count in counts.items():
-        variants[spelling_key(text)][plain(text)] += count
-    usual = {key: max(it, key=lambda text: (it[text], text)) for key, it in variants.items()}
-    return {text: printable(usual[spelling_key(text)]) for text in counts}
 
 
 def settle_classes(reading: Reading, wanted: Sequence[str], known: Sequence[str]) -> None:
@@ -132,14 +86,6 @@ def settle_classes(reading: Reading, wanted: Sequence[str], known: Sequence[str]
             )
     if wanted:
         _keep_classes(reading, wanted, sorted(set(usual.values()) - {""}))
-
-
-def chosen_names(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
-    """What --classes names, as the data spells it."""
-    by_key = {spelling_key(name): name for name in present}
-    if unknown := [name for name in wanted if spelling_key(name) not in by_key]:
-        raise FoldwiseError(f"--classes: no sample has the class {listed(unknown)}. Choose from {listed(present, 30)}.")
-    return list(dict.fromkeys(by_key[spelling_key(name)] for name in wanted))
 
 
 def _keep_classes(reading: Reading, wanted: Sequence[str], present: list[str]) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from foldwise.arrays import Flags, Ints
 from foldwise.data.dataset import Clue, Dataset
-from foldwise.data.labels import spelling_key, usual_spellings
+from foldwise.names import spelling_key, usual_spellings
 from foldwise.words import and_joined
 
 FEWEST_GROUPS = 5  # fewer values than this are sides, views or magnifications

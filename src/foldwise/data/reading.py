@@ -31,13 +31,13 @@ from foldwise.data.labels import aligned, texts_from_values
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.linking import with_groups
 from foldwise.data.masks.pairing import gather_masks
-from foldwise.data.names import listed
 from foldwise.data.sample import Reading
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable, table_from_frame
 from foldwise.data.tables.joining import Joined, join
 from foldwise.data.tables.merging import in_order, tables_in
 from foldwise.errors import FoldwiseError
+from foldwise.names import listed
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from foldwise.data.dataset import Exclusion, Source
-from foldwise.data.names import printable
 from foldwise.data.regions import Region
 from foldwise.errors import FoldwiseError, OutOfReach, UnreadableSample, out_of_reach
+from foldwise.names import printable
 
 
 class NoLabels(FoldwiseError):

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from foldwise.data.labels import MISSING, in_natural_order, spelling_key
-from foldwise.data.names import flag, folded, listed, quoted
 from foldwise.errors import FoldwiseError
+from foldwise.names import MISSING, flag, folded, in_natural_order, listed, quoted, spelling_key
 
 NUMBER = re.compile(r"(?P<number>[-+]?[\d.,' ]*\d(?:e[-+]?\d+)?) ?(?P<unit>(?:[^\W\d_]|[%°])\S*)?")
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from foldwise.data.names import printable
 from foldwise.errors import FoldwiseError, out_of_reach
+from foldwise.names import printable
 
 JUNK = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin", "system volume information"}
 TABLE_FILES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")

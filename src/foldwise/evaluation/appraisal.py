@@ -18,8 +18,8 @@ from foldwise.evaluation.subgroups import RATES, Contrast, contrasts, subgroup_t
 from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.options.common import ScoreOptions
 from foldwise.splitters.folds import Folds
-from foldwise.stats.intervals import Draws, Estimate, difference
-from foldwise.stats.reliability import chance_error, of_values
+from foldwise.stats.intervals import Draws, Estimate
+from foldwise.stats.reliability import chance_error
 from foldwise.targets.contract import Rule
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
@@ -99,9 +99,7 @@ def appraise(
     card = replace(card, groups_needed=_needed(scorer, card, tested, questions, draws, options.interval_width))
     if "calibration_error" in target.metrics:
         card = replace(card, perfect_calibration_error=chance_error(tested.probabilities, tested.truth, tested.units))
-    if target.kind == "values":
-        fitted, exact = of_values(tested.truth, tested.predicted, draws), Estimate(0, 0, 0)
-        card = replace(card, calibration=replace(fitted, intercept=difference(exact, card.scores.metrics["bias"], 0)))
+    card = replace(card, particulars=target.appraise(tested, card.scores.metrics, draws))
     if lessons is None:
         return card
     rounds = lessons.folds.rounds()

@@ -15,7 +15,7 @@ from foldwise.evaluation.earlier_folds import joined_units, match_ids
 from foldwise.evaluation.scoring import Scorer
 from foldwise.jobs.result import Result, open_result
 from foldwise.stats.intervals import Estimate
-from foldwise.targets import TARGETS
+from foldwise.targets import target_of
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 
@@ -49,7 +49,7 @@ def open_run(folder: Path, title: str) -> Finished:
     result = open_result(folder)
     if result.summary.get("verb") not in ("run", "evaluate") or not (result.folder / "predictions.csv").is_file():
         raise FoldwiseError(f"--runs: {folder} holds no predictions of one model. Give folders of run or evaluate.")
-    target = TARGETS[result.summary.get("target", "classes")](result.classes)
+    target = target_of(result.summary)
     try:
         table = result.predictions
         tested = _tested(target, table)
@@ -70,21 +70,7 @@ def _is_grouped(result: Result) -> bool:
 
 
 def _tested(target: Target, table: pd.DataFrame) -> Predictions:
-    def columns(*names: str) -> Array:
-        return table[list(names)].to_numpy(dtype=np.float64)
-
-    truth, predicted = (target.encode(table[it].tolist()) for it in ("label", "predicted"))
-    if target.kind == "values":
-        scores = predicted[:, None]
-        answers = Predictions(scores, predicted, scores[:, :0], columns("low", "high"), scores - columns("guess"))
-    else:
-        scores = columns("score") if target.kind == "grades" else columns(*(f"score_{it}" for it in target.names))
-        stated = columns(*(f"p_{it}" for it in target.names))
-        answers = Predictions(
-            scores, predicted == 1 if target.kind == "findings" else predicted, stated, stated > 0, scores
-        )
-    if "unknown" in table:
-        truth[target.encode(table["unknown"].tolist()) == 1] = np.nan
+    answers, truth = target.read_columns(table)
     folds, learnt = pd.factorize(table["fold"], sort=True)[0], np.ones(len(table), dtype=bool)
     for fold in range(folds.max() + 1) if folds.any() else ():
         learnt[folds == fold] = target.learnt(truth[folds == fold], truth[folds != fold])
@@ -132,7 +118,7 @@ def _common_places(runs: Sequence[Finished]) -> list[Ints]:
     first = runs[0]
     for other in runs[1:]:
         both = f"--runs: {first.folder} and {other.folder}"
-        if first.target.kind != other.target.kind or (first.target != other.target and first.target.kind != "values"):
+        if not first.target.asks_the_same(other.target):
             asked = (f"{it.target.kind} {', '.join(it.target.names[:8])}" for it in (first, other))
             raise FoldwiseError(
                 f"{both} answer different questions ({'; '.join(asked)}). Give runs with the same labels."

@@ -11,18 +11,17 @@ import pandas as pd
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import ROWS, Dataset
-from foldwise.data.labels import spelling_key
-from foldwise.data.names import listed
 from foldwise.data.scales import usual_ranks
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.clinical_use import decision_rates, over_sources
-from foldwise.evaluation.subgroups import RATES, mean_scale, subset
+from foldwise.evaluation.subgroups import RATES, subset
+from foldwise.names import listed, spelling_key
 from foldwise.splitters.columns import find_column
 from foldwise.stats.intervals import Draws, Estimate, Scale, Signed
 from foldwise.stats.metrics import auc, mean_of_defined
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
-from foldwise.targets.question import Question
+from foldwise.targets.question import Question, mean_scale
 
 REVERSED = "reversed"
 NO_FINDING = {"no finding", "no findings", "none", "normal"}
@@ -46,6 +45,8 @@ class ReaderAnswers:
 
 def readings_of(dataset: Dataset, asked: Sequence[str], target: Target) -> list[ReaderAnswers]:
     """Each of `asked` is a column, "column:lowest/…/highest" or "column:reversed"."""
+    if asked and not target.has_readers:
+        raise FoldwiseError(f"--readers does not go with --target {target.kind}. Leave it out.")
     headings, found = {str(it).strip().casefold() for it in dataset.columns}, []
     for it in asked:
         name, _, order = (it, "", "") if it.casefold() in headings or ":" not in it else it.rpartition(":")
@@ -60,16 +61,16 @@ def _reading(column: Column, text: pd.Series, order: str, target: Target) -> Rea
     if not given:
         column.check(text)
     # A label may be spelt like a gap, and "none" is an answer only where it is a label or a grade.
-    is_none = (keys == "none") & (column.kind == "category" and target.kind != "findings" and "mild" not in set(keys))
+    is_none = (keys == "none") & (column.kind == "category" and not target.is_several and "mild" not in set(keys))
     known = (keys.isin(given) if given else (column.values(text).notna() & ~is_none) | keys.isin(named)).to_numpy()
     if not known.any():
         raise FoldwiseError(f'--readers: "{name}" has no answer{" on that scale" * bool(given)}. Give another column.')
     numbers = (replace(column, kind="amount") if column.kind == "category" else column).numbers(text)
-    if target.kind == "values":
+    if target.is_amount:
         if (odd := known & (np.isnan(numbers) | bool(column.scale))).any():
             raise _unreadable(name, text[odd], "Give numbers, and leave the rest blank.")
         return ReaderAnswers(name, known, calls=numbers)
-    is_own_scale = order == REVERSED or (target.kind == "grades" and given and set(given) != set(named))
+    is_own_scale = order == REVERSED or (target.is_ordered and given and set(given) != set(named))
     if not is_own_scale and (calls := _calls(text, known, named, target)) is not None:
         return ReaderAnswers(name, known, calls=calls)
     if not given and np.isfinite(numbers[known]).all():
@@ -94,7 +95,7 @@ def _reading(column: Column, text: pd.Series, order: str, target: Target) -> Rea
 
 
 def _calls(text: pd.Series, known: Flags, named: dict[str, str], target: Target) -> Array | None:
-    several, labels = target.kind == "findings", []
+    several, labels = target.is_several, []
     for cell in text.where(known, target.names[0]):
         is_whole = not several or spelling_key(cell) in named
         said = [spelling_key(it) for it in ([cell] if is_whole else re.split(r"[|;,]", cell))]
@@ -182,7 +183,7 @@ def _rated(
         replace(it, scores=ratings[it.at], called=ratings[it.at] == ratings.max(), folds=it.folds * apart)
         for it in questions
     ]
-    if target.kind == "grades" or len(questions) < 2:
+    if target.is_ordered or len(questions) < 2:
         return questions, answered
 
     def fit(at: int) -> tuple[int, float]:

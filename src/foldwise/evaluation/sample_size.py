@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import partial
 
@@ -11,19 +11,16 @@ from scipy import linalg
 
 from foldwise.arrays import Floats, Ints
 from foldwise.errors import FoldwiseError
-from foldwise.evaluation.subgroups import mean_scale
 from foldwise.splitters.folds import Folds, Round
 from foldwise.stats.intervals import (
     ROUGH_BELOW_UNITS,
     Draws,
     Estimate,
-    Explained,
     Scale,
     Signed,
     effective_units,
     reach_of,
 )
-from foldwise.stats.metrics import mean, mean_of_defined, ratio
 from foldwise.stats.projection import Scaling, distances, rbf, some_rows
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
@@ -96,7 +93,7 @@ class Needed:
 class Growth:
     """A quick kernel ridge on the pictures alone, trained on ever more of each fold's training part."""
 
-    metric: str  # "auc", "mean_auc", or "r2" as the squared correlation
+    metric: str  # one of the target's, or "auc" or "mean_auc"
     sizes: list[int]
     scores: list[Estimate]
     last_gain: Estimate  # from the size before the last, which is half of it
@@ -163,17 +160,10 @@ def growth(
 
 
 def _scored(target: Target, each: list[Predictions], draws: Draws, sizes: list[int], available: int) -> Growth | None:
-    """The scores were never calibrated, so only metrics that need no calibration will do."""
-    scale: Callable[[], Scale] = partial(Explained, 1)
-    if target.kind == "values":
-        metric, measured = "r2", [_explained(it, draws.weights) for it in each]
-    else:
-        positive = 1 if len(target.names) == 2 else None
-        asked = [[it for it in target.questions(own, positive) if it.has_both_answers] for own in each]
-        if not asked[0]:
-            return None
-        measured = [mean_of_defined([it.auc(draws.weights[:, it.at]) for it in own]) for own in asked]
-        metric, scale = "mean_auc" if len(asked[0]) > 1 else "auc", partial(mean_scale, asked[0], "auc")
+    ranked = [it for own in each if (it := target.ranking(own, draws.weights))]
+    if not ranked:
+        return None
+    (metric, (_, scale)), measured = ranked[0], [it for _, (it, _) in ranked]
     if np.isnan(measured[-1][0]):
         return None
     gain = draws.estimate(measured[-1] - measured[-2], lambda: Signed.difference(scale()))
@@ -190,15 +180,3 @@ def _nested_scores(train: Floats, test: Floats, targets: Floats, weights: Floats
     solve = partial(linalg.solve_triangular, factor, lower=True, check_finite=False)
     halfway, across = solve(np.nan_to_num(targets).astype(np.float32)), rbf(distances(test, train), GAMMA)
     return np.stack([across @ solve(halfway * (np.arange(len(train)) < it)[:, None], trans="T") for it in sizes])
-
-
-def _explained(tested: Predictions, weights: Floats) -> Floats:
-    """The mean of the folds' R², were each one's scores calibrated by a rising line."""
-
-    def in_fold(rows: Ints) -> Floats:
-        x, y, own = tested.scores[rows, 0].astype(np.float64), tested.truth[rows], weights[:, rows]
-        x, y = x - x.mean(), y - y.mean()
-        xy, xx, yy = (mean(a * b, own) - mean(a, own) * mean(b, own) for a, b in ((x, y), (x, x), (y, y)))
-        return ratio(np.maximum(xy, 0) ** 2, xx * yy * (yy > 1e-12 * y.var()))
-
-    return mean_of_defined([in_fold(np.flatnonzero(tested.folds == it)) for it in np.unique(tested.folds)])

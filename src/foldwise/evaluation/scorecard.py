@@ -8,7 +8,8 @@ from foldwise.evaluation.readers import ReaderScores
 from foldwise.evaluation.sample_size import Growth, Needed
 from foldwise.evaluation.subgroups import Contrast
 from foldwise.stats.intervals import Estimate
-from foldwise.stats.reliability import ChanceError, Reliability
+from foldwise.stats.reliability import ChanceError
+from foldwise.targets.contract import Particulars
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Scorecard:
     sources: Sources | None = None
     added_value: dict[str, Estimate] | None = None  # with clinical columns: the main metric of each kind of input
     clinical_use: dict[str, Use] = field(default_factory=dict)  # for each question of yes or no
-    calibration: Reliability | None = None  # of a measurement
+    particulars: Particulars = field(default_factory=dict)  # the target's own
     perfect_calibration_error: ChanceError | None = None  # to set beside the metric
     readers: dict[str, ReaderScores] = field(default_factory=dict)
     subgroup_gaps: dict[str, dict[str, dict[str, Contrast]]] = field(default_factory=dict)  # column, value, metric

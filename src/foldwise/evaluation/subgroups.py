@@ -11,15 +11,15 @@ import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.data.dataset import Dataset
-from foldwise.data.names import listed
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.clinical_use import decision_rates, over_sources
+from foldwise.names import listed
 from foldwise.splitters.columns import EMPTY, named_values
-from foldwise.stats.intervals import Draws, Estimate, Scale, Share, correlation, difference
+from foldwise.stats.intervals import Draws, Estimate, Scale, correlation, difference
 from foldwise.stats.metrics import mean_of_defined
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
-from foldwise.targets.question import Question
+from foldwise.targets.question import Question, mean_scale
 from foldwise.words import tr
 
 MOST_SUBGROUPS = 20
@@ -162,7 +162,7 @@ def _parts(
         return {}
     these, found = subset(target, tested, members, apart=apart), {}
     measured = target.measure_over(these, draws.weights[:, members], apart=apart)
-    for name in ("mae", "bias") if target.kind == "values" else (target.main,):
+    for name in target.contrasted or (target.main,):
         each = [it for key, it in measured.items() if key.startswith(f"{name}/")] or [measured[name]]
         found[name] = _Part(each, partial(target.scale, name, these))
     asked = [it.take(members[it.at]) for it in questions]
@@ -171,7 +171,3 @@ def _parts(
         defined = [it for it, own in zip(asked, rates, strict=True) if np.isfinite(own[name][0])]
         found[name] = _Part([it[name] for it in rates], partial(mean_scale, defined, name))
     return found
-
-
-def mean_scale(questions: list[Question], *metrics: str) -> Scale:
-    return Share.of_mean([it.scale(metric) for it in questions for metric in metrics])

@@ -92,3 +92,9 @@ def upgrade_record(record: dict[str, Any], folder: Path, path: Path) -> dict[str
         "folders": [name for name, it in named.items() if it.is_dir()],
         "presumed": True,
     }
+
+
+def number_columns(summary: dict[str, Any]) -> list[str]:
+    """Before format 4, a summary did not list those of its target."""
+    measured = ["label", "predicted", "guess", "suggested"] * (summary.get("target") == "values")
+    return list(summary.get("number_columns", measured))

@@ -1,5 +1,6 @@
 """A finished job, read from its folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
@@ -10,10 +11,10 @@ import pandas as pd
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import read_csv
 from foldwise.jobs.formats import read_versioned
+from foldwise.jobs.migrations import number_columns
 from foldwise.stats.intervals import Estimate
 
-NUMBERS = ("label_doubt", "rarity", "score", "truth", "value", "low", "high", "epoch")
-MEASURED = ("label", "predicted", "guess", "suggested")  # numbers only where the target is a measurement
+NUMBERS = ("label_doubt", "rarity", "score", "truth", "value", "low", "high", "epoch", "p_", "score_", "train_", "val_")
 FLAGS = ("doubtful", "rare", "unfamiliar", "crosses_split")
 
 
@@ -81,14 +82,14 @@ class Result:
         return self.table("excluded")
 
     def table(self, name: str) -> pd.DataFrame:
-        return read_table(self.folder / f"{name}.csv", self.summary.get("target"))
+        return read_table(self.folder / f"{name}.csv", number_columns(self.summary))
 
 
-def read_table(path: Path, target: str | None = None) -> pd.DataFrame:
+def read_table(path: Path, own_numbers: Sequence[str] = ()) -> pd.DataFrame:
     """Ids, labels and folds stay text, so that 001 is still 001."""
-    table, numbers = read_csv(path), NUMBERS + MEASURED * (target == "values")
+    table, numbers = read_csv(path), (*NUMBERS, *own_numbers)
     for name in table:
-        if name in numbers or name.startswith(("p_", "score_", "train_", "val_")):
+        if name in numbers or name.startswith(tuple(it for it in numbers if it.endswith("_"))):
             table[name] = table[name].replace("", "nan").astype(float)
         elif name in FLAGS:
             table[name] = table[name] == "true"

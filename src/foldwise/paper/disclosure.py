@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from foldwise.data.names import folded
 from foldwise.evaluation.scorecard import Scorecard, Sources
+from foldwise.names import folded
 from foldwise.report.result import RunResult
 from foldwise.report.sections.subgroups import FEWEST_PATIENTS
 from foldwise.words import tr

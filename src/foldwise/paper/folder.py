@@ -10,11 +10,11 @@ from pathlib import Path
 
 from xlsxwriter import Workbook
 
-from foldwise.data.names import printable
 from foldwise.display.blocks import Bullets, Chart, Page, Table, Text
 from foldwise.display.charts import to_png
 from foldwise.display.page import visible
 from foldwise.jobs.files import atomic, write_text
+from foldwise.names import printable
 from foldwise.paper.disclosure import publishable
 from foldwise.paper.manuscript import CARD, manuscript
 from foldwise.paper.model_card import model_card

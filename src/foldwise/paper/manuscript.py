@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from foldwise.display.blocks import Bullets, Chart, Page, Section, Table, Text
+from foldwise.display.lines import Rank
+from foldwise.display.references import Cited, cite
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.paper.checklists import CLAIM, TRIPOD, checklist
 from foldwise.paper.model_card import limits
 from foldwise.paper.participants import characteristics, flow_chart, kept_and_lost, participant_tables
 from foldwise.paper.parts import Draft, Exhibit, Heading, Part, for_readers
-from foldwise.report.lines import Rank
-from foldwise.report.references import Cited, cite
 from foldwise.report.result import RunResult
 from foldwise.report.sections.methods import CHECKS, DATA, MODEL, PARTITIONS, STATISTICS, main_result, methods
 from foldwise.report.verdict import ON_THE_SCORE

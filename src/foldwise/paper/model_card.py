@@ -7,27 +7,20 @@ from foldwise.checks.audit import AuditResult
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
 from foldwise.display.blocks import Bullets, Table, Text
+from foldwise.display.numbers import with_interval
 from foldwise.paper.parts import Draft, Heading, Part, for_readers
-from foldwise.report.numbers import with_interval
 from foldwise.report.result import RunResult
 from foldwise.report.sections.methods import named_shortcuts
 from foldwise.report.sections.methods_model import model_sentences
 from foldwise.report.verdict import verdict
-from foldwise.words import capitalised, counted, later, listed, paragraph, tr, translated
-
-ANSWERS = {
-    "classes": later("The model assigns each {sample} to one of these classes, with probabilities: {names}."),
-    "findings": later("For each {sample}, the model gives the probability of each of these findings: {names}."),
-    "grades": later("The model gives each {sample} one of these grades, with probabilities: {names}."),
-    "values": later("For each {sample}, the model estimates {names}, with a 90 % prediction interval."),
-}
+from foldwise.words import capitalised, counted, listed, paragraph, tr, translated
 
 
 def model_card(result: RunResult) -> list[Part]:
     dataset, card, target = result.dataset, result.card, result.dataset.target
     assert card is not None
     use = [
-        tr(ANSWERS[target.kind], sample=tr(sample_noun(dataset)), names=listed(target.names)),
+        tr(target.purpose, sample=tr(sample_noun(dataset)), names=listed(target.names)),
         tr("It is for research on patients and devices like those it was trained on: [population, setting, devices]."),
         tr("It is not a medical device, and must not decide a patient's care."),
     ]

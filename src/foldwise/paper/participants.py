@@ -15,9 +15,9 @@ from foldwise.data.columns.quantities import is_gap
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
-from foldwise.data.names import folded
 from foldwise.display.blocks import Chart, Table
-from foldwise.paper.disclosure import named_columns
+from foldwise.names import folded
+from foldwise.paper.disclosure import FEWEST_PATIENTS, named_columns
 from foldwise.paper.parts import breadth
 from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
@@ -187,7 +187,7 @@ def _analysed(result: RunResult) -> list[Step]:
         lines.append(_n(capitalised(tr(f"{dataset.sources[0].header.kind}s")), kept_and_lost(dataset)[0]))
     if dataset.patients and len(set(dataset.patients)) < len(dataset):
         lines.append(_n(tr("Patients or lesions"), len(set(dataset.patients))))
-    if len(counts := label_counts(dataset)) <= MOST_LABELS and dataset.target.kind != "values":
+    if len(counts := label_counts(dataset)) <= MOST_LABELS and dataset.target.is_named:
         lines += [_n(name, count) for name, count in counts]
     if folds is None:
         return [Step(lines), Step([_n(tr("Tested with the fixed model"), card.scores.samples)])]

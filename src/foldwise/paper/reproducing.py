@@ -5,9 +5,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from foldwise.data.names import flag, typed
 from foldwise.display.blocks import Text
 from foldwise.jobs.formats import versions
+from foldwise.names import flag, typed
 from foldwise.options.request import NOT_OF_THE_RESULT, Request
 from foldwise.paper.parts import Code, Part
 from foldwise.report.result import RunResult

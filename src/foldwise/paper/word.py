@@ -18,8 +18,8 @@ from docx.text.paragraph import Paragraph
 from jinja2 import Environment, PackageLoader, Template
 
 from foldwise.arrays import Floats
-from foldwise.data.names import printable
 from foldwise.display.blocks import Bullets, Chart, Table, Text
+from foldwise.names import printable
 from foldwise.paper.parts import Code, Draft, Exhibit, Heading, Part, breadth
 from foldwise.words import language, paragraph, tr, translated
 

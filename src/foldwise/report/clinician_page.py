@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from foldwise.data.dataset import Dataset
-from foldwise.data.names import printable
 from foldwise.display.page import render
 from foldwise.jobs.files import write_text
 from foldwise.jobs.progress import progress
 from foldwise.models.familiarity import drift
 from foldwise.models.model import Model
+from foldwise.names import printable
 from foldwise.report.case_answers import Item, Leads, to_explain
 from foldwise.report.causes import plain_cause
 from foldwise.report.close_ups import CloseUps
 from foldwise.report.heat_maps import jpeg, overlay
-from foldwise.report.readings import WordedAnswer, percent, readings
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.wording import WordedAnswer, percent
 from foldwise.words import capitalised, counted, language, listed, tr, translated
 
 MOST_WITH_PICTURES = 500  # beyond this, a browser struggles
@@ -45,7 +45,7 @@ def write_case_page(
     cases, evidence = [], model.target.evidence(answers)
     whole = CloseUps(dataset, leads.previews, model.backbone.preprocessing) if leads else None
     with progress("Drawing heat maps", min(len(dataset), MOST_WITH_PICTURES)) as advance:
-        for row, reading in enumerate(readings(model.predictor, answers)):
+        for row, reading in enumerate(model.target.worded(model.predictor.rule, answers)):
             pictures = []
             if row < MOST_WITH_PICTURES:
                 shown = to_explain(model, dataset, row, leads)
@@ -106,19 +106,6 @@ def warnings_on(model: Model, dataset: Dataset, answers: Predictions) -> Iterato
 
 
 def guide_to(model: Model) -> Iterator[str]:
-    policy = model.predictor.rule.policy
-    if model.target.kind == "values":
-        yield tr("The true value lies within the prediction interval in about 9 cases out of 10.")
-    elif policy.prevalence is not None and policy.positive is not None:
-        yield tr(
-            'Probabilities are restated for a clinic where {percent:g}% are "{positive}".',
-            percent=100 * policy.prevalence,
-            positive=model.target.names[policy.positive],
-        )
-    else:
-        yield tr(
-            "A probability holds for patients like those that the model learnt from. Where a condition is rarer than "
-            "it was among them, its true probability is lower."
-        )
+    yield model.target.guide(model.predictor.rule)
     yield tr("In a heat map, orange marks the places that the answer rests on most. It is not the outline of a lesion.")
     yield tr("The model knows only the labels that it was taught, and answers for any picture that it is given.")

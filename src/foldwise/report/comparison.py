@@ -14,12 +14,12 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, grouping_warning
 from foldwise.display.blocks import Block, Chart, Page, Section, Table, Text
 from foldwise.display.charts import line_style, literal, new_chart
+from foldwise.display.lines import Line, Rank, fold, verdict_blocks
 from foldwise.display.page import write_page
 from foldwise.evaluation.comparison import Arm, Comparison, Difference
 from foldwise.jobs.files import write_csv, write_json
 from foldwise.report import numbers
 from foldwise.report.answer_tables import excluded_table, predictions_table
-from foldwise.report.lines import Line, Rank, fold, verdict_blocks
 from foldwise.report.outputs import curves_table, data_summary, folds_table
 from foldwise.report.result import Plan
 from foldwise.report.sections.breakdown import held_out_table

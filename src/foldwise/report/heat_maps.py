@@ -9,11 +9,11 @@ from PIL import Image
 
 from foldwise.arrays import Floats, Pixels
 from foldwise.data.dataset import Dataset
-from foldwise.data.names import safe_names, stem
 from foldwise.display.blocks import Card
 from foldwise.jobs.files import atomic
 from foldwise.models.attribution import shows_what_adds
 from foldwise.models.model import Model
+from foldwise.names import safe_names, stem
 from foldwise.report.case_answers import Leads, to_explain
 from foldwise.targets.predictions import Predictions
 from foldwise.words import tr

@@ -20,6 +20,7 @@ from foldwise.report.report import report_page
 from foldwise.report.result import RunResult
 from foldwise.report.verdict import verdict
 from foldwise.splitters.folds import Folds
+from foldwise.targets import target_summary
 from foldwise.words import Language, speaking
 
 
@@ -60,8 +61,7 @@ def data_summary(verb: str, dataset: Dataset, units: Ints, lines: list[str]) -> 
         "verdict": lines,
         "samples": len(dataset),
         "images": sum(len(dataset.members(row)) for row in range(len(dataset))),
-        "target": dataset.target.kind,
-        "classes": dataset.target.names,
+        **target_summary(dataset.target),
         "groups": None if dataset.groups is None else len(set(dataset.groups)),
         "groups_are_pseudonyms": dataset.groups_are_pseudonyms,
         "units": len(np.unique(units)),
@@ -116,7 +116,7 @@ def _findings_summary(result: RunResult) -> dict[str, Any]:
             card["sources"][f"within_{result.dataset.target.main}"] = card["sources"].pop("within_score")
         scores = card.pop("scores")
         summary |= {"metrics": scores["metrics"], "per_class": scores["per_class"], "tested": scores["class_counts"]}
-        summary |= card
+        summary |= card.pop("particulars") | card
     if result.review:
         summary["review"] = asdict(result.review.summary) | {"verdicts": dict(_in_each_language(result))}
     return summary | ({"audit": result.audit.summary(result.dataset)} if result.audit else {})

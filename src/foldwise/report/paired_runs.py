@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from foldwise.display.blocks import Page, Section
+from foldwise.display.lines import Line, Rank, fold, verdict_blocks
+from foldwise.display.numbers import value
 from foldwise.display.page import write_page
 from foldwise.evaluation.finished_runs import PairedRuns
 from foldwise.jobs.files import write_csv, write_json
 from foldwise.jobs.formats import FORMAT, versions
 from foldwise.report.comparison import comparison_lines, comparison_sections, comparison_summary, finding, write_scores
-from foldwise.report.lines import Line, Rank, fold, verdict_blocks
-from foldwise.report.numbers import headline, value
+from foldwise.report.numbers import headline
+from foldwise.targets import target_summary
 from foldwise.words import counted, listed, paragraph, tr
 
 
@@ -37,8 +39,7 @@ def write_paired_runs(paired: PairedRuns, options: dict[str, Any], folder: Path)
         "verdict": [it.text for it in shown],
         "details": [it.text for it in folded],
         "samples": len(first.ids),
-        "target": target.kind,
-        "classes": target.names,
+        **target_summary(target),
         "units": units,
         "unpaired": paired.unpaired,
         "own_scores": {run.title: {it: asdict(run.metrics[it]) for it in target.headline} for run in paired.runs},

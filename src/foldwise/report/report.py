@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.display.blocks import Block, Figures, Page, Section, Text
+from foldwise.display.lines import Rank, verdict_blocks
+from foldwise.display.numbers import interval, value
 from foldwise.report.close_ups import CloseUps
-from foldwise.report.lines import Rank, verdict_blocks
-from foldwise.report.numbers import interval, value
 from foldwise.report.result import RunResult
 from foldwise.report.sections.audit import audit_sections
 from foldwise.report.sections.breakdown import breakdown_section

@@ -14,7 +14,6 @@ from foldwise.checks.duplicates import Joining
 from foldwise.data.dataset import Dataset, Scan, Source
 from foldwise.data.description import data_line, grouping_warning
 from foldwise.data.formats.stored import StoredFile
-from foldwise.data.names import EXTENSION, safe_names, stem
 from foldwise.display.blocks import Block, Page, Section, Text
 from foldwise.display.page import write_page
 from foldwise.errors import LONGEST_PATH, WINDOWS, FoldwiseError
@@ -22,6 +21,7 @@ from foldwise.evaluation.splitting import leaks_in_given_split
 from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.jobs.files import write_csv, write_json
 from foldwise.jobs.progress import progress
+from foldwise.names import EXTENSION, safe_names, stem
 from foldwise.options.verbs import Split
 from foldwise.report.answer_tables import excluded_table
 from foldwise.report.outputs import data_summary, duplicates_table, folds_table

@@ -10,12 +10,12 @@ import pandas as pd
 from foldwise.data.description import data_line, grouping_warning
 from foldwise.display.blocks import Block, Bullets, Chart, Page, Section, Table, Text
 from foldwise.display.charts import GREY, colour, new_chart
+from foldwise.display.numbers import points
 from foldwise.display.page import write_page
 from foldwise.evaluation.splitter_trials import Draw, SplitErrors, Trial, split_errors, trial_metrics
 from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.jobs.files import write_csv, write_json
 from foldwise.report.answer_tables import excluded_table, predictions_table
-from foldwise.report.numbers import points
 from foldwise.report.outputs import data_summary
 from foldwise.report.result import Plan
 from foldwise.report.sections.data import data_section, plan_section

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from foldwise.checks.audit import findings
 from foldwise.data.description import data_line, grouping_warning, sample_noun
+from foldwise.display.lines import Line, Rank, fold, some
+from foldwise.display.numbers import value, with_interval
 from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, TALLY
 from foldwise.embeddings.encoders.pixels import FEWEST_SAMPLES
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.lines import Line, Rank, fold, some
-from foldwise.report.numbers import headline, value, with_interval
+from foldwise.report.numbers import headline
 from foldwise.report.result import RunResult
 from foldwise.report.sections.folds import missing_classes
 from foldwise.report.sections.readers import readers_line
@@ -115,6 +116,11 @@ def _score(result: RunResult, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.CAVEAT, tr("Always guessing the mean gives {scores}.", scores=listed(guesses)))
 
 
+def _remarks(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    if result.tested and result.verb != "audit":
+        yield from result.dataset.target.remarks(result.tested.counted, card.particulars)
+
+
 def _crossing(result: RunResult, card: Scorecard) -> Iterator[Line]:
     if not card.with_crossing:
         return
@@ -158,7 +164,9 @@ def _cautions(result: RunResult, card: Scorecard) -> Iterator[Line]:
 
 
 def _unmeasured(result: RunResult, card: Scorecard) -> Iterator[Line]:
-    unmeasured = [name for name, it in card.scores.per_class.items() if it["sensitivity"].value is None]
+    unmeasured = [
+        name for name, it in card.scores.per_class.items() if "sensitivity" in it and it["sensitivity"].value is None
+    ]
     if unmeasured and "auc" in card.scores.metrics:
         said = tr(
             "Not measurable, as too few groups have or lack them, and left out of the means: {names}.",
@@ -302,6 +310,7 @@ ON_THE_SCORE: tuple[Callable[[RunResult, Scorecard], Iterator[Line]], ...] = (
     review_lines,
     _crossing,
     _cautions,
+    _remarks,
     _sources,
     _unmeasured,
     _added_value,

@@ -6,7 +6,7 @@ import numpy as np
 
 from foldwise.display.blocks import Block, Chart, Section, Table
 from foldwise.display.charts import GREY, colour, new_chart
-from foldwise.report.numbers import percent, with_interval
+from foldwise.display.numbers import percent, with_interval
 from foldwise.studies.bench import Bench
 from foldwise.studies.results import StudyArm, StudyResults, beats, error_of
 from foldwise.verbs.compare import compare

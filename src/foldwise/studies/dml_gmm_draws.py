@@ -11,11 +11,11 @@ from sklearn.random_projection import GaussianRandomProjection
 
 from foldwise.arrays import Flags, Floats, Ints
 from foldwise.display.blocks import Section, Table
+from foldwise.display.numbers import points
 from foldwise.embeddings.metric import MetricNetwork
 from foldwise.evaluation.splitter_trials import POOLED, TRIAL_COLUMNS, Draw, by_draw, make_draws, split_errors
 from foldwise.jobs.progress import progress
 from foldwise.jobs.workers import spread
-from foldwise.report.numbers import points
 from foldwise.splitters import SPLITTERS as ALL_SPLITTERS
 from foldwise.stats.intervals import Estimate
 from foldwise.stats.metrics import auc

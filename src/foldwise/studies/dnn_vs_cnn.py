@@ -7,8 +7,8 @@ import pandas as pd
 
 import foldwise
 from foldwise.display.blocks import Block, Section, Table
+from foldwise.display.numbers import percent, with_interval
 from foldwise.jobs.result import Result
-from foldwise.report.numbers import percent, with_interval
 from foldwise.splitters import ClassStratifiedKFold
 from foldwise.studies.bench import Bench
 from foldwise.studies.datasets import Collection

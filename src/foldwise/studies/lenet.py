@@ -5,8 +5,8 @@ from PIL import Image
 
 import foldwise
 from foldwise.display.blocks import Card, Gallery, Section, Table, Text
+from foldwise.display.numbers import percent
 from foldwise.report.heat_maps import jpeg
-from foldwise.report.numbers import percent
 from foldwise.studies.bench import Bench
 from foldwise.studies.results import (
     FAILED,

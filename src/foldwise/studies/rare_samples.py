@@ -8,7 +8,7 @@ import foldwise
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.display.blocks import Block, Chart, Section
 from foldwise.display.charts import DASHES, colour, new_chart
-from foldwise.report.numbers import with_interval
+from foldwise.display.numbers import with_interval
 from foldwise.stats.intervals import estimate_statistic
 from foldwise.stats.metrics import auc
 from foldwise.stats.mixture import fit_mixture

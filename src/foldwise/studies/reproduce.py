@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.display.blocks import Block, Bullets, Page, Section, Table, Text
+from foldwise.display.numbers import percent, with_interval
 from foldwise.display.page import write_page
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
@@ -17,7 +18,6 @@ from foldwise.jobs.result import Result
 from foldwise.options.common import JobOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Reproduce, StudyOptions
-from foldwise.report.numbers import percent, with_interval
 from foldwise.studies import dml_gmm, dml_gmm_draws, dnn_vs_cnn, lenet, rare_samples
 from foldwise.studies.bench import Bench
 from foldwise.studies.datasets import TITLES, locate, read_collection

@@ -14,7 +14,7 @@ from scipy.special import softmax
 from foldwise.arrays import Array
 from foldwise.display.blocks import Chart, Section, Table
 from foldwise.display.charts import colour, new_chart
-from foldwise.report.numbers import percent, points
+from foldwise.display.numbers import percent, points
 from foldwise.stats.intervals import Estimate
 from foldwise.targets import Classes
 from foldwise.targets.predictions import Predictions

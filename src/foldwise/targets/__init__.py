@@ -12,4 +12,17 @@ TARGETS: dict[str, type[Target]] = {it.kind: it for it in (Classes, Findings, Gr
 
 
 def load_target(stored: dict[str, Any]) -> Target:
-    return TARGETS[stored["kind"]](tuple(stored["names"]))
+    fields = {name: tuple(it) if isinstance(it, list) else it for name, it in stored.items()}
+    return TARGETS[fields.pop("kind")](**fields)
+
+
+def target_of(summary: dict[str, Any]) -> Target:
+    """Of a finished job."""
+    kind = summary.get("target", Classes.kind)
+    return load_target({"kind": kind, "names": summary["classes"], **summary.get("target_settings", {})})
+
+
+def target_summary(target: Target) -> dict[str, Any]:
+    settings = {name: it for name, it in vars(target).items() if name != "names"}
+    own = {"target": target.kind, "classes": target.names, "number_columns": target.number_columns}
+    return own | ({"target_settings": settings} if settings else {})

@@ -1,23 +1,32 @@
 """What the rest of foldwise asks of a kind of label."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
+import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints, Nodes
+from foldwise.display.blocks import Block
+from foldwise.display.lines import Line
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
-from foldwise.stats.intervals import Estimate, Scale, Signed, estimate
+from foldwise.stats.intervals import Draws, Estimate, Scale, Signed, estimate
 from foldwise.stats.metrics import mean_of_defined
+from foldwise.targets.forms import Form
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
-from foldwise.targets.question import Question
-from foldwise.words import counted, listed, tr
+from foldwise.targets.question import Question, mean_scale
+from foldwise.targets.wording import WordedAnswer
+from foldwise.words import counted, later, listed, tr
 
 MOST_IN_A_LINE = 10
+
+Particulars = dict[str, Any]  # what only one kind of label measures: dataclasses or JSON, each a key of summary.json
+Ranking = tuple[Floats, Callable[[], Scale]]  # a score for each row of weights
 
 
 @dataclass(frozen=True)
@@ -79,13 +88,24 @@ class Target(ABC):
     noun: ClassVar[str]  # for one of the names
     link: ClassVar[Literal["softmax", "sigmoid", "identity"]]  # what a network's outputs pass through
     is_amount: ClassVar[bool] = False  # it may add up over a picture, and have a scale
+    is_ordered: ClassVar[bool] = False  # the names are steps of one scale
+    is_several: ClassVar[bool] = False  # a sample may have any number of the names
+    is_named: ClassVar[bool] = False  # a label is made of the names, so counting the samples under each describes them
+    has_readers: ClassVar[bool] = False  # a column of people's answers can be set against it
     metrics: ClassVar[dict[str, Metric]]
     headline: ClassVar[tuple[str, ...]]
     main: ClassVar[str]  # the score that is set against chance
     baselines: ClassVar[dict[str, str]] = {}  # for a metric, the one that says what guessing would score
     leaks_into: ClassVar[str]  # the score in which leakage is told
+    contrasted: ClassVar[tuple[str, ...]] = ()  # between subgroups, in place of `main`
+    number_columns: ClassVar[tuple[str, ...]] = ()  # of the tables: these, or any that start with one that ends in "_"
+    form: ClassVar[type[Form]] = Form  # in which a reviewer states a label
+
+    purpose: ClassVar[str]  # for the model card, with a place for {sample} and for {names}
     mistake: ClassVar[str]  # what `errors` counts, as a heading
     method: ClassVar[str]  # for the methods paragraph: from scores to answers, and how these were measured
+    works: ClassVar[tuple[str, ...]] = ()  # that `method` cites
+    coefficient: ClassVar[str] = later("Lin's concordance")  # what two reviewers' agreement on `design` is called
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -93,7 +113,11 @@ class Target(ABC):
         return self.names
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, "names": self.names}
+        return {"kind": self.kind, **vars(self)}
+
+    def asks_the_same(self, other: "Target") -> bool:
+        """Whether the scores of the two can be paired."""
+        return self == other
 
     # Labels
 
@@ -188,6 +212,18 @@ class Target(ABC):
     @abstractmethod
     def scale(self, metric: str, tested: Predictions) -> Scale: ...
 
+    def appraise(self, tested: Predictions, metrics: dict[str, Estimate], draws: Draws) -> Particulars:
+        """Whatever else `figures`, `remarks` and `statistics` need."""
+        return {}
+
+    def ranking(self, tested: Predictions, weights: Floats) -> tuple[str, Ranking] | None:
+        """For the learning curve: a metric of the scores alone, which were never calibrated, and its name."""
+        asked = [it for it in self.questions(tested, 1 if len(self.names) == 2 else None) if it.has_both_answers]
+        if not asked:
+            return None
+        measured = mean_of_defined([it.auc(weights[:, it.at]) for it in asked])
+        return "mean_auc" if asked[1:] else "auc", (measured, partial(mean_scale, asked, "auc"))
+
     def questions(self, tested: Predictions, positive: int | None = None) -> list[Question]:
         """The labels as questions of yes or no. Of two classes, `positive` is the one that is asked about."""
         return []
@@ -247,6 +283,35 @@ class Target(ABC):
         return {f"score_{name}": it for name, it in zip(self.outputs, tested.scores.T, strict=True)}
 
     @abstractmethod
+    def read_columns(self, table: pd.DataFrame) -> tuple[Predictions, Array]:
+        """The answers and the truth again, from a table that `columns` and `score_columns` went into."""
+
+    # Figures and sentences. A module that draws is imported where it is used, since `predict` loads no Matplotlib.
+
+    def figures(self, tested: Predictions, particulars: Particulars) -> list[Block]:
+        """For the report and the paper. Each of the `questions` gets its curves without this."""
+        return []
+
+    def remarks(self, tested: Predictions, particulars: Particulars) -> Iterator[Line]:
+        """For the verdict."""
+        yield from ()
+
+    def statistics(self, particulars: Particulars) -> Iterator[str]:
+        """For the paper's statistical analysis."""
+        yield from ()
+
+    @abstractmethod
+    def worded(self, rule: Rule, answers: Predictions) -> Iterator[WordedAnswer]:
+        """Each answer, for a clinician."""
+
+    def guide(self, rule: Rule) -> str:
+        """How to read those."""
+        return tr(
+            "A probability holds for patients like those that the model learnt from. Where a condition is rarer than "
+            "it was among them, its true probability is lower."
+        )
+
+    @abstractmethod
     def evidence(self, answers: Predictions) -> list[dict[int, float]]:
         """For each sample, the outputs that its heat maps show, each with the sign of the evidence."""
 
@@ -257,6 +322,10 @@ class Target(ABC):
 
 def joined_names(names: Sequence[str], flags: Flags) -> Array:
     return np.array(["|".join(np.array(names, dtype=object)[row]) for row in flags], dtype=object)
+
+
+def numbers_in(table: pd.DataFrame, *names: str) -> Floats:
+    return table[list(names)].to_numpy(dtype=np.float64)
 
 
 def surest(right: Flags, scores: Floats) -> Ints:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.stats.intervals import Share
+from foldwise.stats.intervals import Scale, Share
 from foldwise.stats.metrics import auc_within
 from foldwise.targets.predictions import Predictions
 
@@ -51,3 +51,7 @@ class Question:
             "f1": self.present | self.called,
         }
         return Share.among(among.get(metric, self.present), self.units)
+
+
+def mean_scale(questions: list[Question], *metrics: str) -> Scale:
+    return Share.of_mean([it.scale(metric) for it in questions for metric in metrics])

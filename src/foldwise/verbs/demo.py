@@ -2,7 +2,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from foldwise.data import read_dataset
-from foldwise.data.names import typed
 from foldwise.data.synthetic import Planted, write_synthetic
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import checksums
@@ -11,6 +10,7 @@ from foldwise.jobs.job import STATE, Job, open_job
 from foldwise.jobs.ledger import Ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
+from foldwise.names import typed
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Demo

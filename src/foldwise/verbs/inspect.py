@@ -8,13 +8,13 @@ from typing import Any
 
 from foldwise.data.advice import Adviser
 from foldwise.data.columns.inference import code_warnings, described
-from foldwise.data.dataset import NO_FINDING, Dataset
+from foldwise.data.dataset import Dataset
 from foldwise.data.description import exclusion_kind, sample_noun
 from foldwise.data.linking import codes_of, group_codes, may_join
 from foldwise.data.masks.recognition import looks_like_mask
-from foldwise.data.names import flag, listed, printable, quoted, typed
 from foldwise.data.sample import Reading
 from foldwise.errors import FoldwiseError
+from foldwise.names import NO_FINDING, flag, listed, printable, quoted, typed
 from foldwise.options.common import DecisionOptions, ScoreOptions
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb

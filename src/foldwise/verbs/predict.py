@@ -40,14 +40,14 @@ class Prediction:
     excluded: tuple[Exclusion, ...]
     drifted: bool | None  # None when the batch was too small to tell
     lines: tuple[str, ...]
-    target: str
+    number_columns: tuple[str, ...]
 
     def __repr__(self) -> str:
         return "\n".join(self.lines)
 
     @property
     def table(self) -> pd.DataFrame:
-        return read_table(self.path, self.target)
+        return read_table(self.path, self.number_columns)
 
 
 @verb(Predict)
@@ -101,7 +101,9 @@ def predict(request: Predict) -> Prediction:
             f"Left out {len(dataset.excluded):,}, listed in {excluded}. The first is {first.id}: {first.reason}"
         )
     drifted = drift(stored.familiarity, answers, dataset.ids)
-    return Prediction(path, len(dataset), dataset.excluded, drifted.drifted, (*lines, drifted.line), stored.target.kind)
+    return Prediction(
+        path, len(dataset), dataset.excluded, drifted.drifted, (*lines, drifted.line), stored.target.number_columns
+    )
 
 
 def _claim(path: Path, heat_maps: str | None, given: list[Any]) -> Ledger:

@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from foldwise.data.labels import MISSING
-from foldwise.data.names import folded, words
 from foldwise.data.scales import NUMBER, ROMAN
+from foldwise.names import MISSING, folded, words
 
 GAP = re.compile(
     r"[-‐–—―.…_?/\\*]*|n[./ ]?[adkr]\.?|<na>|nat|unk|unkn|tbd|[cp]?[tnmg]x|#[a-z/0]+[!?]?|pending|awaited|refused|"

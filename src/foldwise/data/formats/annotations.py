@@ -16,10 +16,10 @@ from xml.etree import ElementTree
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.names import tidy
 from foldwise.data.sample import decoding
 from foldwise.data.scan import MAX_TABLE_BYTES, check_shape, check_unpacked
 from foldwise.errors import UnreadableSample
+from foldwise.names import tidy
 
 ANNOTATION_FILES = (".json", ".xml", ".txt")
 # Where one set was saved in several, the first tells most.

@@ -22,9 +22,9 @@ from foldwise.data.formats.arrays import (
     npy_array,
     npz_arrays,
 )
-from foldwise.data.names import PART_WORDS, listed, part_named, words
 from foldwise.data.scan import check_unpacked
 from foldwise.errors import UnreadableSample
+from foldwise.names import PART_WORDS, listed, part_named, words
 
 IDX_IMAGES = re.compile(r"images[-.]idx[34]-ubyte(\.gz)?$")
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

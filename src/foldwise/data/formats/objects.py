@@ -11,8 +11,8 @@ from PIL import Image
 from foldwise.data.formats.arrays import IMAGE_WORDS
 from foldwise.data.formats.batches import LABEL_WORDS
 from foldwise.data.formats.pictures import as_shown
-from foldwise.data.names import listed
 from foldwise.errors import FoldwiseError
+from foldwise.names import listed
 
 
 def unpack(data: Any) -> tuple[Any, Any]:

@@ -12,7 +12,6 @@ from foldwise.data.formats.annotations import ANNOTATION_FILES, TOOLS, Annotatio
 from foldwise.data.layout import AUTO
 from foldwise.data.masks.files import Drawing, Masks, Shape
 from foldwise.data.masks.recognition import name_of, refuse_shared
-from foldwise.data.names import folded, listed, part_named, printable, quoted, stem
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.matching import Likeness, Matcher
@@ -20,6 +19,7 @@ from foldwise.data.tables.merging import Given
 from foldwise.data.walking import walk
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
+from foldwise.names import folded, listed, part_named, printable, quoted, stem
 from foldwise.words import counted, later
 
 KNOWN = "labelme, COCO, Label Studio, Pascal VOC and YOLO"

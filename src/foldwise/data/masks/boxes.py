@@ -8,7 +8,6 @@ import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.data.formats.annotations import turned
-from foldwise.data.names import listed, quoted
 from foldwise.data.regions import Box, Boxes, Cropped, LastOpened, clipped, grown, sides
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.scales import measurements
@@ -17,6 +16,7 @@ from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.headings import heading_key
 from foldwise.data.tables.matching import Named
 from foldwise.errors import FoldwiseError
+from foldwise.names import listed, quoted
 
 STARTS = {
     "x": ("xmin", "minx", "x1", "x0", "left"),

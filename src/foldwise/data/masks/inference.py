@@ -17,13 +17,13 @@ from foldwise.data.masks.fit import Edges, cell_size, spread_out
 from foldwise.data.masks.grids import is_same_grid, to_mask
 from foldwise.data.masks.schema import MOST_STRUCTURES, OTHER, Mark, MaskSchema, Structure, name_key, value_name
 from foldwise.data.masks.values import WHITE, Census, census
-from foldwise.data.names import listed
 from foldwise.data.regions import Boxes, Cropped, Region
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.scan import PYRAMID, Header, Source
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
+from foldwise.names import listed
 from foldwise.options.data import DataOptions
 
 CACHE_VERSION = 5  # raise it when a file's census would differ

@@ -27,12 +27,12 @@ from foldwise.data.masks.recognition import (
     name_of,
     refuse_shared,
 )
-from foldwise.data.names import folded, listed, part_named, quoted, words
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.joining import Joined
 from foldwise.data.tables.matching import Likeness, Matcher
 from foldwise.errors import FoldwiseError
+from foldwise.names import folded, listed, part_named, quoted, words
 
 MOST_NUMBERED_KINDS = 8  # of folders, such as images_part_1 and masks_part_1
 

@@ -9,10 +9,10 @@ from itertools import combinations, islice
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.names import folded, listed, stem, words
 from foldwise.data.sample import Sample
 from foldwise.data.transforms import thinned
 from foldwise.errors import FoldwiseError, UnreadableSample
+from foldwise.names import folded, listed, stem, words
 
 _WORD = "masks?|d?seg|probseg|segmentation|superpixels|gt|label"
 MASK_NAME = re.compile(rf"(?:^|(?P<image>.*?)[-_ .]+)(?P<word>{_WORD})[-_ ]*\d*")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from foldwise.data.names import listed, tidy, words
 from foldwise.errors import UnreadableSample
+from foldwise.names import listed, tidy, words
 from foldwise.words import and_joined, later
 
 COLOUR = 1 << 24  # added to 0xRRGGBB, so that no colour is taken for a grey value

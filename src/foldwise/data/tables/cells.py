@@ -13,10 +13,10 @@ from pathlib import Path
 import pandas as pd
 
 from foldwise.data.labels import as_text
-from foldwise.data.names import listed, printable, quoted, tidy
 from foldwise.data.sample import decoding
 from foldwise.data.scan import MAX_TABLE_BYTES, check_unpacked
 from foldwise.errors import FoldwiseError, UnreadableSample
+from foldwise.names import listed, printable, quoted, tidy
 
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Files that hold a table in a form of their own, by how they start.

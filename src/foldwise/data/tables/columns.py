@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from foldwise.data.labels import spelling_key
-from foldwise.data.names import PART_WORDS, flag, listed, part_named, quoted, words
 from foldwise.data.sample import Undecided
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.headings import (
@@ -12,6 +10,7 @@ from foldwise.data.tables.headings import (
     heading_key,
 )
 from foldwise.errors import FoldwiseError
+from foldwise.names import PART_WORDS, flag, listed, part_named, quoted, spelling_key, words
 
 
 def find_column(table: TextTable, name: str, option: str) -> str:

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from foldwise.data.labels import MISSING, in_natural_order, spelling_key, usual_spellings
-from foldwise.data.names import listed, quoted
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.headings import heading_key
 from foldwise.data.tables.kinds import joining_signs, pieces
 from foldwise.errors import FoldwiseError
+from foldwise.names import MISSING, in_natural_order, listed, quoted, spelling_key, usual_spellings
 
 NOTHING = {"nofinding", "nofindings", "none", "normal", "healthy", "negative", "无", "正常", "未见异常"}
 MARKS: dict[str, bool | None] = {

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from foldwise.data.names import words
+from foldwise.names import words
 
 _NUMBER = r"(?:ids?|no|nr|num|number|code|key|uid|name|index|identifier|barcode|hash|编号|编码|序号|号码|号|姓名)"
 _PERSON = "patient|subject|participant|患者|病人|病患|受试者"

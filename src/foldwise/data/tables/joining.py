@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from foldwise.data.labels import MISSING, agreed
-from foldwise.data.names import flag, folded, listed, part_named, quoted
+from foldwise.data.labels import agreed
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable
@@ -14,6 +13,7 @@ from foldwise.data.tables.matching import Named
 from foldwise.data.tables.merging import ROW, VIEW
 from foldwise.data.tables.targets import assign_labels
 from foldwise.errors import FoldwiseError
+from foldwise.names import MISSING, flag, folded, listed, part_named, quoted
 from foldwise.options.data import DataOptions
 from foldwise.words import later
 

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from foldwise.data.labels import spelling_key
-from foldwise.data.names import listed, quoted
+from foldwise.names import listed, quoted, spelling_key
 from foldwise.words import later
 
 # A bar or a semicolon makes a list. The other signs also occur in a class's name, as in "3+4" or "benign, solid".

@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 
-from foldwise.data.labels import CLASS_WORDS, spelling_key
-from foldwise.data.names import listed, quoted
+from foldwise.data.labels import CLASS_WORDS
 from foldwise.data.sample import NoLabels, Reading
 from foldwise.data.tables import headings
 from foldwise.data.tables.cells import TextTable
@@ -13,6 +12,7 @@ from foldwise.data.tables.findings import BLANK_IS_ABSENT, MARKS, holds_marks, i
 from foldwise.data.tables.headings import LABEL_WORDS, has_word, heading_key
 from foldwise.data.tables.kinds import MEASUREMENT, MOST_NUMBERED_CLASSES, kind_of_label
 from foldwise.errors import FoldwiseError
+from foldwise.names import listed, quoted, spelling_key
 
 ZERO_AND_ONE = {"0", "1", "-1", "true", "false"}
 

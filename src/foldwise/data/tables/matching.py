@@ -11,8 +11,6 @@ from urllib.parse import unquote
 
 from foldwise.data.dataset import Exclusion
 from foldwise.data.exclusions import NO_FILE
-from foldwise.data.labels import plain, spelling_key
-from foldwise.data.names import PART_WORDS, flag, folded, listed, printable, quoted, stem, typed
 from foldwise.data.sample import Reading, Sample, Undecided
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.columns import ambiguity, column_flag, find_column, headed_by
@@ -27,6 +25,7 @@ from foldwise.data.tables.headings import (
     names_group,
 )
 from foldwise.errors import FoldwiseError
+from foldwise.names import PART_WORDS, flag, folded, listed, plain, printable, quoted, spelling_key, stem, typed
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

@@ -8,9 +8,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from foldwise.data.labels import is_matrix, spelling_key
+from foldwise.data.labels import is_matrix
 from foldwise.data.masks.recognition import name_of
-from foldwise.data.names import part_named, quoted, stem
 from foldwise.data.sample import Reading
 from foldwise.data.tables.cells import Clues, TextTable, read_tables, table_from_frame
 from foldwise.data.tables.columns import find_column
@@ -18,6 +17,7 @@ from foldwise.data.tables.headings import BOX_WORDS, ID_WORDS, has_word, heading
 from foldwise.data.tables.matching import Likeness, Matcher, Named, NoRowFits, find_id_column, name_rows, naming_sheet
 from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
+from foldwise.names import part_named, quoted, spelling_key, stem
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

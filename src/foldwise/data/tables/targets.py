@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from foldwise.data.dataset import NO_FINDING
-from foldwise.data.labels import MISSING, ONE_COLUMN, agreed, chosen_names, relabelling, spelling_key
-from foldwise.data.names import listed, quoted
+from foldwise.data.labels import ONE_COLUMN, agreed
 from foldwise.data.sample import Reading
 from foldwise.data.scales import measurements
 from foldwise.data.tables import findings
@@ -13,6 +11,7 @@ from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.headings import BOX_WORDS, has_word, heading_key
 from foldwise.data.tables.kinds import LabelKind, kind_of_label
 from foldwise.errors import FoldwiseError
+from foldwise.names import MISSING, NO_FINDING, chosen_names, listed, quoted, relabelling, spelling_key
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from foldwise.display.blocks import Block, Section, Table, Text
+from foldwise.display.numbers import with_interval
 from foldwise.evaluation.scorecard import Scorecard, Scores, Sources
-from foldwise.report.numbers import with_interval
 from foldwise.targets.contract import Target
 from foldwise.words import capitalised, later, paragraph, tr
 
@@ -44,7 +44,7 @@ def held_out_table(target: Target, first: str, rows: Mapping[str, Scores]) -> Ta
 
 def over_other_findings(target: Target) -> list[str]:
     said = tr("Each mean is over the findings that can be measured in that row, which may be fewer than in all.")
-    return [said] * (target.kind == "findings")
+    return [said] * target.is_several
 
 
 def _sources(target: Target, sources: Sources) -> list[Block]:

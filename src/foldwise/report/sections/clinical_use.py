@@ -4,9 +4,9 @@ import numpy as np
 
 from foldwise.display.blocks import Block, Chart, Section, Table, Text
 from foldwise.display.charts import GREY, Panels, colour, literal, round_limit
+from foldwise.display.numbers import interval, likelihood_ratio, value, with_interval
 from foldwise.evaluation.clinical_use import Use
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.numbers import interval, likelihood_ratio, value, with_interval
 from foldwise.report.sections.label_charts import chart_title
 from foldwise.stats.metrics import THRESHOLDS, benefit_of_treating_all
 from foldwise.targets.contract import Target

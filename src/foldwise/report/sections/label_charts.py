@@ -1,39 +1,25 @@
-"""ROC, precision–recall and confusion charts, for classes, grades and findings."""
+"""ROC and precision–recall charts, for any label that comes down to questions of yes or no."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from foldwise.display.blocks import Block, Chart
-from foldwise.display.charts import GREY, Panel, Panels, colour, literal, new_chart
+from foldwise.display.blocks import Chart
+from foldwise.display.charts import GREY, Panel, Panels, colour, literal
+from foldwise.display.numbers import value, with_interval
 from foldwise.evaluation.clinical_use import MOST_QUESTIONS, Use
 from foldwise.evaluation.readers import Point
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.numbers import value, with_interval
-from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import AT_LEAST
 from foldwise.words import paragraph, tr
 
-MOST_NUMBERED_CLASSES = 12
 MOST_NAMED_READERS = 3
 RARE_BELOW = 0.2
 MARKERS = "s^D"
 
 
-def class_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
-    return [*_roc(card, tested), _confusion(tested, target.names), *_precision_recall(card)]
-
-
-def grade_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
-    return [*_roc(card, tested), _confusion(tested, target.names), *_precision_recall(card)]
-
-
-def finding_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
-    return [*_roc(card, tested), *_precision_recall(card)]
-
-
-def _roc(card: Scorecard, tested: Predictions) -> list[Chart]:
+def roc_charts(card: Scorecard, tested: Predictions) -> list[Chart]:
     curves = {name: (it, it.roc) for name, it in card.clinical_use.items() if it.roc}
     if not curves:
         return []
@@ -104,7 +90,7 @@ def _unnamed_reader(panel: Panel, points: list[Point]) -> None:
         panel.line(x, y, marker="s", markersize=3, linestyle="", label=tr("A reader's calls"), **look)
 
 
-def _precision_recall(card: Scorecard) -> list[Chart]:
+def precision_recall_charts(card: Scorecard) -> list[Chart]:
     rare: dict[str, Use] = {name: it for name, it in card.clinical_use.items() if it.prevalence < RARE_BELOW}
     if not rare:
         return []
@@ -124,24 +110,3 @@ def _precision_recall(card: Scorecard) -> list[Chart]:
     )
     caption = paragraph([chart_title(tr("Precision–recall curve"), list(rare)), said])
     return [Chart("precision-recall", panels.finish("best"), caption)]
-
-
-def _confusion(predictions: Predictions, classes: tuple[str, ...]) -> Chart:
-    counts = np.zeros((len(classes), len(classes)), dtype=np.int64)
-    np.add.at(counts, (predictions.truth, predictions.predicted), 1)
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    figure, axes = new_chart(4.6, 4.3)
-    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, rasterized=len(classes) > MOST_NUMBERED_CLASSES)
-    axes.invert_yaxis()
-    if len(classes) <= MOST_NUMBERED_CLASSES:
-        names, middles = list(map(literal, classes)), np.arange(len(classes)) + 0.5
-        slant = {"rotation": 40, "ha": "right"} if sum(map(len, names)) > 32 else {}
-        axes.set_xticks(middles, names, **slant)
-        axes.set_yticks(middles, names)
-        for (row, column), count in np.ndenumerate(counts):
-            ink = "white" if shares[row, column] > 0.55 else "black"
-            size = 12 if len(classes) < 7 else 8
-            axes.text(column + 0.5, row + 0.5, f"{count:,}", ha="center", va="center", color=ink, fontsize=size)
-    axes.set(xlabel=tr("Predicted"), ylabel=tr("Label"))
-    axes.spines[:].set_visible(False)
-    return Chart("confusion", figure, tr("Confusion matrix. The shade is the share of the row."))

@@ -9,13 +9,13 @@ from foldwise.checks.shortcuts import Shortcut
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.display.blocks import Section, Text
+from foldwise.display.lines import some
+from foldwise.display.references import cite
 from foldwise.evaluation.earlier_folds import REUSED
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.jobs.formats import VERSION
 from foldwise.models.predictor import Record
-from foldwise.report.lines import some
 from foldwise.report.numbers import headline
-from foldwise.report.references import cite
 from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
 from foldwise.report.sections.methods_model import model_sentences
@@ -44,8 +44,6 @@ def measure_sentences(card: Scorecard) -> Iterator[str]:
             "probabilities."
         )
         yield cite(said, "calibration")
-    if card.calibration and card.calibration.curve:
-        yield cite(tr("Measured values were regressed on predicted ones, by a line and by a spline."), "calibration")
     if any(it.net_benefit for it in uses):
         yield cite(tr("Net benefit was compared with treating all and treating none."), "decision-curve")
         yield tr(
@@ -137,7 +135,7 @@ def _quartiles(dataset: Dataset) -> str:
 def _data(result: RunResult) -> Iterator[str]:
     dataset = result.dataset
     samples = counted(len(dataset), sample_noun(dataset))
-    labels = _tally(label_counts(dataset)) if dataset.target.kind != "values" else _quartiles(dataset)
+    labels = _tally(label_counts(dataset)) if dataset.target.is_named else _quartiles(dataset)
     if dataset.patients is None:
         yield tr(
             "We analysed {samples} ({labels}) from [source and dates], labelled by [reference standard].",
@@ -272,8 +270,7 @@ def _statistics(result: RunResult, card: Scorecard) -> Iterator[str]:
     yield cite(intervals, "bootstrap", "wilson")
     if cross_validated:
         yield tr("They were widened by a factor of {factor} for cross-validation.", factor=CROSS_VALIDATION_STRETCH)
-    if result.dataset.target.kind == "values":
-        yield cite(tr("Agreement with the measured values was shown in a Bland–Altman plot."), "bland-altman")
+    yield from result.dataset.target.statistics(card.particulars)
     if card.added_value:
         yield tr(
             "Models of the clinical variables alone, and of the images alone, were tested on the same partition. Their "

@@ -9,6 +9,7 @@ from foldwise.cases.crops import MARGIN
 from foldwise.cases.pooling import ANY
 from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.display.references import cite, works_on
 from foldwise.embeddings.blocks import (
     CHANNELS,
     CLOSER,
@@ -26,7 +27,6 @@ from foldwise.evaluation.scorecard import Scorecard
 from foldwise.jobs.retired import JOINED, MEASURES_WITH_CLINICAL
 from foldwise.models.blend import Blend
 from foldwise.models.heads.fallback import STAND_IN, FallbackHead
-from foldwise.report.references import cite, works_on
 from foldwise.report.result import Plan, RunResult
 from foldwise.report.sections.data import input_size
 from foldwise.words import and_joined, later, listed, tr, translated
@@ -71,7 +71,6 @@ WITHIN = {
 }
 INPUTS_GO_HERE = "\0"
 WORKS_BY_BLOCK = {PATCHES: "attention", TUNED: "resnet"}
-WORKS_BY_TARGET = {"grades": ("ordinal", "kappa"), "values": ("conformal",)}
 
 
 def case_sentences(reader: CaseReader) -> Iterator[str]:
@@ -121,7 +120,7 @@ def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
         if len(result.records) > 1:
             yield tr("The same procedure was repeated in every fold, where it could keep other components.")
     yield tr("Scaling, tuning and calibration used training data only, split by unit.")
-    yield cite(target.method, *WORKS_BY_TARGET.get(target.kind, ()))
+    yield cite(target.method, *target.works)
     if card.wanted_sensitivity:
         yield tr(
             "The threshold was a lower tolerance limit for a sensitivity of {share:g}, from held-out training scores.",

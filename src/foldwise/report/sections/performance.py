@@ -1,15 +1,13 @@
 """How well the model does: the tables, and each kind of label's charts."""
 
 from foldwise.display.blocks import Block, Section, Table, Text
+from foldwise.display.numbers import interval, value, with_interval
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.numbers import interval, value, with_interval
-from foldwise.report.sections.label_charts import class_charts, finding_charts, grade_charts
-from foldwise.report.sections.value_charts import value_charts
+from foldwise.report.sections.label_charts import precision_recall_charts, roc_charts
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 from foldwise.words import capitalised, later, paragraph, tr
 
-CHARTS = {"classes": class_charts, "findings": finding_charts, "grades": grade_charts, "values": value_charts}
 HEADINGS = {
     "auc": later("AUC"),
     "auc_at_least": later("AUC of this grade or more"),
@@ -21,7 +19,8 @@ HEADINGS = {
 
 
 def performance_section(target: Target, card: Scorecard, tested: Predictions) -> Section:
-    blocks: list[Block] = [*CHARTS[target.kind](target, card, tested), _overall(target, card)]
+    own = target.figures(tested, card.particulars)
+    blocks: list[Block] = [*roc_charts(card, tested), *own, *precision_recall_charts(card), _overall(target, card)]
     if card.scores.per_class:
         blocks.append(_each_name(target, card))
     if card.candidates:
@@ -53,7 +52,7 @@ def _overall(target: Target, card: Scorecard) -> Table:
 
 def _each_name(target: Target, card: Scorecard) -> Table:
     each, counts = card.scores.per_class, card.scores.class_counts
-    header = [tr(HEADINGS[it]) for it in next(iter(each.values()))]
+    header = [capitalised(HEADINGS.get(it) or target.metrics[it].title) for it in next(iter(each.values()))]
     rows = [[name, f"{counts[name]:,}", *map(with_interval, it.values())] for name, it in each.items()]
     caption = tr("Performance for each {noun} against the rest, with 95 % intervals.", noun=target.noun)
     return Table([capitalised(target.noun), tr("Tested"), *header], rows, caption)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from enum import Enum
 
 from foldwise.display.blocks import Block, Section, Table, Text
+from foldwise.display.lines import Line, Rank
+from foldwise.display.numbers import value, with_interval
 from foldwise.evaluation.readers import Paired, ReaderScores
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.lines import Line, Rank
-from foldwise.report.numbers import metric_of, value, with_interval
+from foldwise.report.numbers import metric_of
 from foldwise.report.result import RunResult
 from foldwise.targets.contract import Target
 from foldwise.words import capitalised, counted, later, listed, paragraph, tr

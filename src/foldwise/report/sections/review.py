@@ -5,20 +5,15 @@ from collections.abc import Iterator
 from foldwise.corrections.quality import Agreement, LabelError
 from foldwise.data.description import sample_noun
 from foldwise.display.blocks import Block, Private, Section, Table, Text
+from foldwise.display.lines import Line, Rank
+from foldwise.display.numbers import percent, value, with_interval
 from foldwise.evaluation.correcting import Metrics, Reviewed
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.lines import Line, Rank
-from foldwise.report.numbers import headline, percent, value, with_interval
+from foldwise.report.numbers import headline
 from foldwise.report.result import RunResult
 from foldwise.targets.contract import Target
 from foldwise.words import capitalised, counted, later, listed, paragraph, tr
 
-COEFFICIENTS = {
-    "classes": later("Cohen's kappa"),
-    "findings": later("pooled kappa"),
-    "grades": later("quadratic kappa"),
-    "values": later("Lin's concordance"),
-}
 OUTCOMES = {
     "kept": later("Label kept"),
     "relabelled": later("Relabelled"),
@@ -58,7 +53,7 @@ def review_section(result: RunResult, card: Scorecard) -> Section:
         header = [
             tr("Reviewers"),
             tr("Same label"),
-            capitalised(COEFFICIENTS[target.kind]),
+            capitalised(target.coefficient),
             tr("Same verdict on a pair"),
         ]
         caption = tr(
@@ -164,7 +159,7 @@ def _agreement(found: Reviewed, target: Target) -> Iterator[str]:
             other=most.reviewers[1],
             agreed=most.agreed,
             labels=counted(most.samples, "label"),
-            coefficient=COEFFICIENTS[target.kind],
+            coefficient=target.coefficient,
             kappa=with_interval(most.kappa),
         )
 

@@ -6,15 +6,16 @@ import numpy as np
 
 from foldwise.display.blocks import Block, Chart, Section, Table, Text
 from foldwise.display.charts import colour, new_chart
+from foldwise.display.lines import Line, Rank
+from foldwise.display.numbers import with_interval
 from foldwise.evaluation.sample_size import Growth
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.lines import Line, Rank
-from foldwise.report.numbers import metric_of, with_interval
+from foldwise.report.numbers import metric_of
 from foldwise.report.result import RunResult
-from foldwise.targets.contract import Target
+from foldwise.targets.contract import Metric, Target
 from foldwise.words import capitalised, counted, figure, later, paragraph, tr
 
-TITLES = {"auc": later("AUC"), "mean_auc": later("mean AUC"), "r2": later("R²")}
+OF_QUESTIONS = {"auc": Metric(later("AUC"), "", chance=0.5), "mean_auc": Metric(later("mean AUC"), "", chance=0.5)}
 NEGLIGIBLE_GAIN = 0.01
 
 
@@ -36,23 +37,27 @@ def enough_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.ANSWER, said)
     if growth := card.learning_curve:
         is_news = (growth.last_gain.low or 0) > 0 and growth.sizes[-1] == growth.available
-        yield Line(Rank.NEWS if is_news else Rank.DETAIL, _rise(growth))
+        yield Line(Rank.NEWS if is_news else Rank.DETAIL, _rise(growth, target))
 
 
-def _rise(growth: Growth) -> str:
-    gain = growth.last_gain
+def _metric(growth: Growth, target: Target) -> Metric:
+    return OF_QUESTIONS.get(growth.metric) or target.metrics[growth.metric]
+
+
+def _rise(growth: Growth, target: Target) -> str:
+    gain, metric = growth.last_gain, _metric(growth, target)
     found = tr(
         "From {half:,} to {all:,} training samples, a quick model's {metric} changed by {gain}.",
         half=growth.sizes[-2],
         all=growth.sizes[-1],
-        metric=TITLES[growth.metric],
+        metric=metric.title,
         gain=with_interval(gain),
     )
     if growth.sizes[-1] < growth.available:
         meaning = tr("The curve stops short of your {count:,}: compare --sizes draws the rest.", count=growth.available)
     elif (gain.low or 0) > 0:
         meaning = tr("It is still rising, so more data should help.")
-    elif (growth.scores[-1].low or 0) <= (0 if growth.metric == "r2" else 0.5):
+    elif (growth.scores[-1].low or 0) <= (metric.chance or 0):
         meaning = tr("It does not beat chance, so its curve says nothing about more data.")
     elif gain.high is not None and gain.high < NEGLIGIBLE_GAIN:
         meaning = tr("It has levelled off, so more of the same data will add little.")
@@ -80,16 +85,16 @@ def enough_section(target: Target, card: Scorecard) -> Section:
         )
         blocks.append(Table([tr("Metric"), tr("Width now"), *wanted], rows, caption))
     if growth := card.learning_curve:
-        blocks += [Text(_rise(growth)), _chart(growth)]
+        blocks += [Text(_rise(growth, target)), _chart(growth, target)]
     return Section(tr("Enough data?"), blocks, folded=True)
 
 
-def _chart(growth: Growth) -> Chart:
+def _chart(growth: Growth, target: Target) -> Chart:
     value, low, high = np.array([list(vars(it).values()) for it in growth.scores], dtype=float).T
     chart, axes = new_chart(4.6, 3.4)
     axes.fill_between(growth.sizes, low, high, color=colour(0), alpha=0.18, linewidth=0)
     axes.plot(growth.sizes, value, marker="o", color=colour(0), linewidth=1.7)
-    score = capitalised(TITLES[growth.metric])
+    score = capitalised(_metric(growth, target).title)
     axes.set(xlabel=tr("Training samples"), ylabel=score, xlim=(0, None))
     axes.locator_params(nbins=5)
     caption = tr(

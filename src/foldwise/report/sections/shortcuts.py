@@ -7,9 +7,9 @@ from matplotlib.ticker import PercentFormatter
 
 from foldwise.checks.contract import Check
 from foldwise.checks.shortcuts import ADVICE, LEAST_AUC, Shortcut, Shortcuts
-from foldwise.data.names import quoted
 from foldwise.display import charts
 from foldwise.display.blocks import Block, Bullets, Chart, Private, Table, Text
+from foldwise.names import quoted
 from foldwise.report.sections.galleries import Album
 from foldwise.words import capitalised, listed, tr
 

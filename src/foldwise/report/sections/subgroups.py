@@ -6,9 +6,10 @@ import numpy as np
 
 from foldwise.display.blocks import Block, Chart, Section, Table
 from foldwise.display.charts import GREY, colour, literal, new_chart
+from foldwise.display.lines import Line, Rank
+from foldwise.display.numbers import with_interval
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.lines import Line, Rank
-from foldwise.report.numbers import metric_of, with_interval
+from foldwise.report.numbers import metric_of
 from foldwise.report.result import RunResult
 from foldwise.report.sections.breakdown import ONE_CLASS, over_other_findings
 from foldwise.stats.intervals import Estimate

@@ -4,15 +4,14 @@ import numpy as np
 
 from foldwise.display.blocks import Block, Chart
 from foldwise.display.charts import GREY, colour, literal, new_chart
-from foldwise.evaluation.scorecard import Scorecard
-from foldwise.report.numbers import with_interval
-from foldwise.targets.contract import Target
+from foldwise.display.numbers import with_interval
+from foldwise.stats.reliability import Reliability
 from foldwise.targets.predictions import Predictions
 from foldwise.words import figure, paragraph, tr
 
 
-def value_charts(target: Target, card: Scorecard, tested: Predictions) -> list[Block]:
-    name, measured, predicted = literal(target.names[0]), tested.truth, tested.predicted
+def value_charts(name: str, tested: Predictions, fitted: Reliability | None) -> list[Block]:
+    name, measured, predicted = literal(name), tested.truth, tested.predicted
     dots = {"s": np.clip(6000 / len(tested), 4, 24), "color": colour(0), "alpha": 0.6, "linewidths": 0}
 
     scatter, axes = new_chart()
@@ -20,7 +19,7 @@ def value_charts(target: Target, card: Scorecard, tested: Predictions) -> list[B
     axes.axline((measured.mean(),) * 2, slope=1, color=GREY, linewidth=0.8, linestyle=":")
     axes.set(xlabel=tr("Predicted"), ylabel=tr("Measured {name}", name=name))
     caption = [tr("Measured against predicted values. On the dotted line a prediction is exact.")]
-    if (fitted := card.calibration) and (curve := fitted.curve):
+    if fitted and (curve := fitted.curve):
         axes.fill_between(curve.x, curve.low, curve.high, color=colour(1), alpha=0.25, linewidth=0)
         axes.plot(curve.x, curve.value, color=colour(1), linewidth=1.4)
         said = tr(

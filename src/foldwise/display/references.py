@@ -42,8 +42,9 @@ class Cited(str):
 
 
 def cite(sentence: str, *works: str) -> str:
+    """Each work is a key of `WORKS`, or a reference in full."""
     cited = Cited(translated(sentence))
-    cited.works = tuple(WORKS[it] for it in works)
+    cited.works = tuple(WORKS.get(it, it) for it in works)
     return cited
 
 

@@ -1,6 +1,7 @@
 """One class of several."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, cast
 
@@ -12,13 +13,15 @@ from foldwise.options.common import DecisionOptions
 from foldwise.stats.calibration import fit_calibration
 from foldwise.stats.intervals import Gap, Loss, Scale, Share, chance_gap
 from foldwise.stats.metrics import auc_within, calibration_gaps, mean, mean_of_defined, rates, ratio
-from foldwise.targets.class_rule import ClassRule, fit_class_rule
+from foldwise.targets.classes.rule import ClassRule, fit_class_rule
+from foldwise.targets.classes.sentences import worded
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
 from foldwise.targets.named import OneOf
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
-from foldwise.words import later
+from foldwise.targets.wording import WordedAnswer
+from foldwise.words import later, tr
 
 NEGATIVE_NAME = re.compile(
     r"no?|false|neg(ative)?|-|benign|normal|healthy|well|controls?|absent|uninfected|alive|low([ _-].*)?|no[nt]?[ _-].*"
@@ -57,6 +60,8 @@ class Classes(OneOf):
     headline = ("auc", "accuracy", "balanced_accuracy")
     main = "auc"
     leaks_into = "balanced_accuracy"
+    coefficient = later("Cohen's kappa")
+    purpose = later("The model assigns each {sample} to one of these classes, with probabilities: {names}.")
     mistake = later("Called wrongly")
     method = later(
         "Scores were calibrated to probabilities by one slope and an offset for each class, and decisions weighed the "
@@ -190,6 +195,18 @@ class Classes(OneOf):
         clear = tested.probabilities[each, rival] > needed_odds * tested.probabilities[each, labels]
         beaten = checked & (margin > 0)
         return Doubts(np.where(checked, margin, np.nan), beaten & clear, np.where(beaten, rival, labels))
+
+    def worded(self, rule: Rule, answers: Predictions) -> Iterator[WordedAnswer]:
+        return worded(self.names, rule, answers)
+
+    def guide(self, rule: Rule) -> str:
+        if rule.policy.prevalence is None or rule.policy.positive is None:
+            return super().guide(rule)
+        return tr(
+            'Probabilities are restated for a clinic where {percent:g}% are "{positive}".',
+            percent=100 * rule.policy.prevalence,
+            positive=self.names[rule.policy.positive],
+        )
 
     def evidence(self, answers: Predictions) -> list[dict[int, float]]:
         return [{int(code): 1.0} for code in answers.predicted]

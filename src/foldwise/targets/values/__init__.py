@@ -1,48 +1,42 @@
 """A measurement."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
-from foldwise.arrays import Array, Floats, Ints, Nodes
-from foldwise.stats.intervals import Explained, Loss, Scale, Share, Signed
-from foldwise.stats.metrics import mean, ratio
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.display.blocks import Block
+from foldwise.display.references import cite
+from foldwise.stats.intervals import Draws, Estimate, Explained, Loss, Scale, Share, Signed, difference
+from foldwise.stats.metrics import mean, mean_of_defined, ratio
+from foldwise.stats.reliability import of_values
 from foldwise.stats.thresholds import conformal_floor
-from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, surest
+from foldwise.targets.contract import (
+    Decisions,
+    Doubts,
+    HeldOut,
+    Metric,
+    Particulars,
+    Ranking,
+    Rule,
+    Target,
+    numbers_in,
+    surest,
+)
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.values.rule import ValueRule
+from foldwise.targets.values.sentences import Measurement, worded
+from foldwise.targets.wording import WordedAnswer
 from foldwise.words import figure, later, tr
 
 MOST_BANDS, SAMPLES_PER_BAND = 5, 10
 DEVIATIONS_TO_DOUBT = 4
 ROUGH = later("Too few groups could be held out of training to calibrate on, so the prediction intervals are rough.")
-
-
-@dataclass(frozen=True)
-class ValueRule:
-    slope: float
-    offset: float
-    half_width: float
-    usual: float  # the training part's mean
-    policy: ClassVar = Policy()
-
-    def answer(self, scores: Floats) -> Predictions:
-        values = self.slope * scores + self.offset
-        bounds = values + np.array([-self.half_width, self.half_width])
-        return Predictions(scores, values[:, 0], scores[:, :0], bounds, values - self.usual)
-
-    def outputs(self, answers: Predictions) -> dict[str, Array]:
-        return {"predicted": answers.predicted, "low": answers.candidates[:, 0], "high": answers.candidates[:, 1]}
-
-    def add_to_graph(self, graph: Nodes, scores: str) -> dict[str, str]:
-        sloped = graph.op("Reshape", graph.op("Mul", scores, self.slope), [-1])
-        shifts = {"predicted": 0.0, "low": -self.half_width, "high": self.half_width}
-        return {name: graph.op("Add", sloped, self.offset + it) for name, it in shifts.items()}
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
 
 @dataclass(frozen=True)
@@ -67,11 +61,21 @@ class Values(Target):
     headline = ("mae", "rmse", "r2")
     baselines: ClassVar = {"mae": "mae_guessing", "rmse": "rmse_guessing"}
     main = leaks_into = "r2"
+    works = ("conformal",)
+    contrasted = ("mae", "bias")
+    number_columns = ("label", "predicted", "guess", "suggested")
+    has_readers = True
+    form = Measurement
+    purpose = later("For each {sample}, the model estimates {names}, with a 90 % prediction interval.")
     mistake = later("Outside their 90 % prediction interval")
     method = later(
         "The standardised value was regressed, and calibrated by a straight line. Prediction intervals are 90 % "
         "conformal intervals from held-out errors. Mean error is the mean absolute error."
     )
+
+    def asks_the_same(self, other: Target) -> bool:
+        """Whatever its column was called."""
+        return isinstance(other, Values)
 
     def encode(self, labels: Sequence[str]) -> Floats:
         return np.array(labels, dtype=np.float64)
@@ -151,6 +155,13 @@ class Values(Target):
             return Explained()
         return Signed() if metric == "bias" else Loss()
 
+    def appraise(self, tested: Predictions, metrics: dict[str, Estimate], draws: Draws) -> Particulars:
+        fitted, exact = of_values(tested.truth, tested.predicted, draws), Estimate(0, 0, 0)
+        return {"calibration": replace(fitted, intercept=difference(exact, metrics["bias"], 0))}
+
+    def ranking(self, tested: Predictions, weights: Floats) -> tuple[str, Ranking]:
+        return "r2", (_explained(tested, weights), partial(Explained, 1))
+
     def vote(self, mean: Predictions, votes: Floats) -> Array:
         return votes
 
@@ -170,6 +181,28 @@ class Values(Target):
     def score_columns(self, tested: Predictions) -> dict[str, Array]:
         return {"guess": tested.predicted - tested.margins[:, 0]}
 
+    def read_columns(self, table: pd.DataFrame) -> tuple[Predictions, Array]:
+        scores, bounds = numbers_in(table, "predicted"), numbers_in(table, "low", "high")
+        answers = Predictions(scores, scores[:, 0], scores[:, :0], bounds, scores - numbers_in(table, "guess"))
+        return answers, self.encode(table["label"].tolist())
+
+    def figures(self, tested: Predictions, particulars: Particulars) -> list[Block]:
+        from foldwise.targets.values.figures import value_charts
+
+        return value_charts(self.names[0], tested, particulars.get("calibration"))
+
+    def statistics(self, particulars: Particulars) -> Iterator[str]:
+        yield cite(tr("Agreement with the measured values was shown in a Bland–Altman plot."), "bland-altman")
+        if (fitted := particulars.get("calibration")) and fitted.curve:
+            said = tr("Measured values were regressed on predicted ones, by a line and by a spline.")
+            yield cite(said, "calibration")
+
+    def guide(self, rule: Rule) -> str:
+        return tr("The true value lies within the prediction interval in about 9 cases out of 10.")
+
+    def worded(self, rule: Rule, answers: Predictions) -> Iterator[WordedAnswer]:
+        return worded(self.names, answers)
+
     def evidence(self, answers: Predictions) -> list[dict[int, float]]:
         return [{0: 1.0 if it >= 0 else -1.0} for it in answers.margins[:, 0]]
 
@@ -179,3 +212,15 @@ class Values(Target):
             (name, 0, it, surest(right & (it * above > 0), it * above))
             for name, it in ((tr("high"), 1), (tr("low"), -1))
         ]
+
+
+def _explained(tested: Predictions, weights: Floats) -> Floats:
+    """The mean of the folds' R², were each one's scores calibrated by a rising line."""
+
+    def in_fold(rows: Ints) -> Floats:
+        x, y, own = tested.scores[rows, 0].astype(np.float64), tested.truth[rows], weights[:, rows]
+        x, y = x - x.mean(), y - y.mean()
+        xy, xx, yy = (mean(a * b, own) - mean(a, own) * mean(b, own) for a, b in ((x, y), (x, x), (y, y)))
+        return ratio(np.maximum(xy, 0) ** 2, xx * yy * (yy > 1e-12 * y.var()))
+
+    return mean_of_defined([in_fold(np.flatnonzero(tested.folds == it)) for it in np.unique(tested.folds)])

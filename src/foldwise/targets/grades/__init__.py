@@ -1,59 +1,30 @@
 """One of several ordered grades. The model learns one score that rises with the grade."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats, Ints, Nodes
-from foldwise.stats.calibration import fit_cumulative, logistic
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.stats.calibration import fit_cumulative
 from foldwise.stats.intervals import Correlation, Loss, Scale, Share, effective_units
 from foldwise.stats.metrics import auc_within, mean, quadratic_kappa, rates
-from foldwise.stats.thresholds import candidates, conformal_thresholds
-from foldwise.targets.class_rule import UNCALIBRATED
+from foldwise.stats.thresholds import conformal_thresholds
 from foldwise.targets.classes import ACCURACY, rate_scale
+from foldwise.targets.classes.rule import UNCALIBRATED
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
+from foldwise.targets.grades.rule import GradeRule
+from foldwise.targets.grades.sentences import worded
 from foldwise.targets.named import OneOf
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import AT_LEAST, Question
+from foldwise.targets.wording import WordedAnswer
 from foldwise.words import later
 
 NEVER = 1e9  # a cut point that no score passes
 UNLIKELY = 0.02  # the chance of a grade as far out as the label, below which it is doubted
-
-
-@dataclass(frozen=True)
-class GradeRule:
-    slope: float
-    offsets: Floats  # the log-odds of a grade above each are slope × score + its offset, so they fall
-    cuts: Floats  # the scores at which the predicted grade steps up
-    candidate_thresholds: Floats
-    policy: ClassVar = Policy()
-
-    def probabilities(self, scores: Floats) -> Floats:
-        return -np.diff(logistic(self.slope * scores + self.offsets), axis=1, prepend=1, append=0) + 0
-
-    def answer(self, scores: Floats) -> Predictions:
-        probabilities, predicted = self.probabilities(scores), (scores > self.cuts).sum(axis=1)
-        sets = candidates(probabilities, self.candidate_thresholds, predicted)
-        run = (sets.cumsum(axis=1) > 0) & (sets[:, ::-1].cumsum(axis=1)[:, ::-1] > 0)
-        return Predictions(scores, predicted, probabilities, run, scores - self.cuts)
-
-    def outputs(self, answers: Predictions) -> dict[str, Array]:
-        return {"probabilities": answers.probabilities, "predicted": answers.predicted}
-
-    def add_to_graph(self, graph: Nodes, scores: str) -> dict[str, str]:
-        steps, count = len(self.cuts), len(self.cuts) + 1
-        above = graph.op("Sigmoid", graph.op("Add", graph.op("Mul", scores, self.slope), self.offsets))
-        passed = graph.op("Cast", graph.op("Greater", scores, self.cuts), to=7)  # to int64
-        return {
-            "probabilities": graph.op("Gemm", above, np.eye(steps, count, 1) - np.eye(steps, count), np.eye(count)[0]),
-            "predicted": graph.op("ReduceSum", passed, [1], keepdims=0),
-        }
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: np.asarray(it).tolist() for name, it in vars(self).items()}
 
 
 @dataclass(frozen=True)
@@ -71,6 +42,10 @@ class Grades(OneOf):
     }
     headline = ("kappa", "mae", "accuracy", "within_one")
     main = leaks_into = "kappa"
+    works = ("ordinal", "kappa")
+    is_ordered = True
+    coefficient = later("quadratic kappa")
+    purpose = later("The model gives each {sample} one of these grades, with probabilities: {names}.")
     mistake = later("Given another grade")
     method = later(
         "The grade's rank was regressed. Cut points on that score kept each grade's share, and a cumulative logit "
@@ -156,6 +131,9 @@ class Grades(OneOf):
         return {f"score_{name}": it for name, it in zip(self.names, inside.T, strict=True)} | {
             "score": tested.scores[:, 0]
         }
+
+    def worded(self, rule: Rule, answers: Predictions) -> Iterator[WordedAnswer]:
+        return worded(self.names, rule, answers)
 
     def evidence(self, answers: Predictions) -> list[dict[int, float]]:
         return [{0: 1.0 if grade else -1.0} for grade in answers.predicted]

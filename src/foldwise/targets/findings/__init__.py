@@ -5,21 +5,24 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, cast
 
 import numpy as np
+import pandas as pd
 
-from foldwise.arrays import Array, Flags, Floats, Ints, Nodes
+from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
-from foldwise.stats.calibration import logistic
 from foldwise.stats.intervals import Scale, Share
 from foldwise.stats.metrics import auc, auc_within, average_precision, mean_of_defined, rates
 from foldwise.stats.sharing import fit_sharing
 from foldwise.stats.thresholds import FEWEST_POSITIVES
-from foldwise.targets.class_rule import ClassRule, fit_class_rule
 from foldwise.targets.classes import Classes, rate_scale
-from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, joined_names, surest
+from foldwise.targets.classes.rule import ClassRule, fit_class_rule
+from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, joined_names, numbers_in, surest
+from foldwise.targets.findings.rule import FindingsRule
+from foldwise.targets.findings.sentences import FindingsForm, worded
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
+from foldwise.targets.wording import WordedAnswer
 from foldwise.words import later, tr
 
 NONE = later("no finding")
@@ -27,39 +30,6 @@ FEWEST_UNITS = 10  # with a finding, and without, to measure it
 FEWEST_UNITS_IN_A_SMALL_SET = 3  # where no finding has that many
 NEVER = 1e9
 PRESENCE = Classes(("absent", "present"))
-
-
-@dataclass(frozen=True)
-class FindingsRule:
-    """Each array has a value for each finding."""
-
-    slopes: Floats
-    offsets: Floats
-    thresholds: Floats  # on the score
-    sensitivity: float | None
-    sharing: Floats | None = None  # (findings, findings): mixes the scores, before all else
-
-    @property
-    def policy(self) -> Policy:
-        return Policy(sensitivity=self.sensitivity)
-
-    def answer(self, scores: Floats) -> Predictions:
-        scores = scores if self.sharing is None else scores @ self.sharing
-        called, probabilities = scores > self.thresholds, logistic(self.slopes * scores + self.offsets)
-        return Predictions(scores, called, probabilities, called[:, :0], scores - self.thresholds)
-
-    def outputs(self, answers: Predictions) -> dict[str, Array]:
-        return {"probabilities": answers.probabilities, "predicted": answers.predicted.astype(np.int64)}
-
-    def add_to_graph(self, graph: Nodes, scores: str) -> dict[str, str]:
-        scores = scores if self.sharing is None else graph.op("MatMul", scores, self.sharing)
-        return {
-            "probabilities": graph.op("Sigmoid", graph.op("Add", graph.op("Mul", scores, self.slopes), self.offsets)),
-            "predicted": graph.op("Cast", graph.op("Greater", scores, self.thresholds), to=7),  # to int64
-        }
-
-    def to_json(self) -> dict[str, Any]:
-        return {name: np.asarray(it).tolist() for name, it in vars(self).items()}
 
 
 @dataclass(frozen=True)
@@ -77,6 +47,10 @@ class Findings(Target):
     }
     headline = ("auc", "average_precision")
     main = leaks_into = "auc"
+    is_named = is_several = has_readers = True
+    form = FindingsForm
+    coefficient = later("pooled kappa")
+    purpose = later("For each {sample}, the model gives the probability of each of these findings: {names}.")
     mistake = later("With a finding missed or wrongly flagged")
     method = later(
         "Findings that went together in the training part shared their scores where inner validation favoured it. "
@@ -243,6 +217,16 @@ class Findings(Target):
     def score_columns(self, tested: Predictions) -> dict[str, Array]:
         unknown = np.isnan(tested.truth)
         return super().score_columns(tested) | ({"unknown": joined_names(self.names, unknown)} if unknown.any() else {})
+
+    def read_columns(self, table: pd.DataFrame) -> tuple[Predictions, Array]:
+        truth, predicted = (self.encode(table[it].tolist()) for it in ("label", "predicted"))
+        scores, stated = (numbers_in(table, *(f"{start}_{it}" for it in self.names)) for start in ("score", "p"))
+        if "unknown" in table:
+            truth[self.encode(table["unknown"].tolist()) == 1] = np.nan
+        return Predictions(scores, predicted == 1, stated, stated > 0, scores), truth
+
+    def worded(self, rule: Rule, answers: Predictions) -> Iterator[WordedAnswer]:
+        return worded(self.names, cast(FindingsRule, rule), answers)
 
     def evidence(self, answers: Predictions) -> list[dict[int, float]]:
         return [dict.fromkeys(range(len(self.names)), 1.0)] * len(answers)

@@ -4,7 +4,8 @@ import os
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from foldwise.errors import FoldwiseError
 from foldwise.words import and_joined, later
@@ -108,3 +109,70 @@ def part_named(name: str) -> str | None:
     """The part of a split that a name such as `Testing` or `train_images` stands for."""
     parts = {PART_WORDS[word] for word in words(name) if word in PART_WORDS}
     return parts.pop() if len(parts) == 1 else None
+
+
+# Cells of a table
+
+WHOLE_NUMBER = re.compile(r"(-?\d+)(?:\.0+|,00?|(?:\.0+)?[eE]\+0+)")
+MISSING = {
+    "",
+    "na",
+    "n/a",
+    "nan",
+    "null",
+    "unknown",
+    "missing",
+    "-",
+    "?",
+    "/",
+    "未知",
+    "不详",
+}  # but a class may be "NA"
+
+
+def plain(text: str) -> str:
+    """Without stray spaces, or the `.0` that a column of numbers gains when it has a gap."""
+    text = tidy(text)
+    return match[1] if (match := WHOLE_NUMBER.fullmatch(text)) else text
+
+
+def spelling_key(text: str) -> str:
+    return folded(plain(text))
+
+
+def relabelling(rules: str | None) -> dict[str, str]:
+    """The new label for each spelling key. With `=0,-1=,4b=4`, a blank is 0, -1 is unknown, and 4b is 4."""
+    pairs = [rule.rsplit("=", 1) for rule in rules.split(",")] if isinstance(rules, str) else []
+    if any(len(pair) != 2 for pair in pairs) or (rules is not None and not pairs):
+        raise FoldwiseError(f'--relabel {quoted(rules)} is not a list of OLD=NEW. Write it as in --relabel "=0,4b=4".')
+    return {spelling_key(old): name.strip() for old, name in pairs}
+
+
+def in_natural_order(names: Iterable[str]) -> tuple[str, ...]:
+    """As numbers, if they all are."""
+    ordered = sorted(set(names))
+    try:
+        return tuple(sorted(ordered, key=lambda name: float(name.replace(",", "."))))
+    except ValueError:
+        return tuple(ordered)
+
+
+def usual_spellings(texts: Iterable[str]) -> dict[str, str]:
+    """For each text, the commonest of those that differ from it only in spaces and letter case."""
+    counts = Counter(texts)
+    variants: dict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in counts.items():
+        variants[spelling_key(text)][plain(text)] += count
+    usual = {key: max(it, key=lambda text: (it[text], text)) for key, it in variants.items()}
+    return {text: printable(usual[spelling_key(text)]) for text in counts}
+
+
+def chosen_names(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
+    """What --classes names, as the data spells it."""
+    by_key = {spelling_key(name): name for name in present}
+    if unknown := [name for name in wanted if spelling_key(name) not in by_key]:
+        raise FoldwiseError(f"--classes: no sample has the class {listed(unknown)}. Choose from {listed(present, 30)}.")
+    return list(dict.fromkeys(by_key[spelling_key(name)] for name in wanted))
+
+
+NO_FINDING = "No Finding"
