@@ -22,7 +22,6 @@ from foldwise.paper.parts import breadth
 from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
 from foldwise.report.sections.methods import PART_NAMES, label_counts
-from foldwise.report.sections.subgroups import FEWEST_PATIENTS
 from foldwise.words import capitalised, counted, later, paragraph, tr, translated
 
 AGE = re.compile(r"(patient.?)?age(.?(approx|in.years|years?|y|\(\w+\)))?|年龄(\(岁\))?")

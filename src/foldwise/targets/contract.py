@@ -159,6 +159,10 @@ class Target(ABC):
             counts=listed(shown + ["…"] * (len(counts) > MOST_IN_A_LINE)),
         )
 
+    def aggregate(self, truth: Array) -> str:
+        """The same for a paper, with no figure that is one patient's. Labels that are named are counted instead."""
+        return self.describe(truth)
+
     def varies(self, truth: Array) -> bool:
         """Whether there is anything to learn."""
         return len(np.unique(self.strata(truth)[0])) > 1

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from foldwise.checks.shortcuts import Shortcut
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import grouping_warning, sample_noun
@@ -23,7 +21,7 @@ from foldwise.report.sections.review import review_methods
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.folds import Folds
 from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, FEWEST_RESAMPLES, RESAMPLES
-from foldwise.words import counted, figure, later, listed, paragraph, tr, translated
+from foldwise.words import counted, later, listed, paragraph, tr, translated
 
 DATA, CHECKS, PARTITIONS = later("Data"), later("Data checks"), later("Partitions")
 MODEL, STATISTICS = later("Model"), later("Statistical analysis")
@@ -125,17 +123,10 @@ def _tally(counts: list[tuple[str, int]]) -> str:
     return tr("; ").join(tr("{name}, {count:,}", name=translated(name), count=count) for name, count in counts)
 
 
-def _quartiles(dataset: Dataset) -> str:
-    """The lowest and the highest value are each one patient's."""
-    low, middle, high = map(figure, np.quantile(dataset.truth, [0.25, 0.5, 0.75]))
-    said = later('median "{name}" {median}, IQR {low} to {high}')
-    return tr(said, name=dataset.target.names[0], median=middle, low=low, high=high)
-
-
 def _data(result: RunResult) -> Iterator[str]:
     dataset = result.dataset
     samples = counted(len(dataset), sample_noun(dataset))
-    labels = _tally(label_counts(dataset)) if dataset.target.is_named else _quartiles(dataset)
+    labels = _tally(label_counts(dataset)) if dataset.target.is_named else dataset.target.aggregate(dataset.truth)
     if dataset.patients is None:
         yield tr(
             "We analysed {samples} ({labels}) from [source and dates], labelled by [reference standard].",

@@ -114,6 +114,12 @@ class Values(Target):
             median=middle,
         )
 
+    def aggregate(self, truth: Array) -> str:
+        low, middle, high = map(figure, np.quantile(truth, [0.25, 0.5, 0.75]))
+        return tr(
+            'median "{name}" {median}, IQR {low} to {high}', name=self.names[0], median=middle, low=low, high=high
+        )
+
     def balanced_on(self, truth: Array) -> Floats:
         return truth[:, None]
 
