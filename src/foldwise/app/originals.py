@@ -149,7 +149,7 @@ class Originals:
         known = {it.name: origin.settings[it.name] for it in fields(DataOptions) if it.name in origin.settings}
         labelled = False if "labels" in origin.lacks else None
         # A run from before masks had a schema counted slices by position, and judged each file by itself.
-        options = DataOptions(**{"slice_order": "positions"} | known)
+        options = replace(DataOptions(**known), slice_order=known.get("slice_order", "positions"))
         try:
             dataset = read_dataset(origin.data, options, labelled=labelled)
         except FoldwiseError as error:

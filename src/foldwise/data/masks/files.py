@@ -94,8 +94,8 @@ class Masks(Region):
                     yield replace(part, names=(named[at] or "",)), grid
         elif self.schema and not isinstance(source, Drawing):
             legend = self.marks([it for it, _ in self.legend], file)
-            named = [it.value for it in legend if it.value and self.schema.find(it)]
-            parts = structures(scan := source.load(), self.schema, named)
+            known = [it.value for it in legend if it.value and self.schema.find(it)]
+            parts = structures(scan := source.load(), self.schema, known)
             for name, (_, part) in zip(self._named(self.marks([it for it, _ in parts], file)), parts, strict=True):
                 if name:
                     yield replace(part, names=(name,)), scan.header
