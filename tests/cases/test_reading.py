@@ -10,6 +10,7 @@ from workbench import save
 
 from foldwise import FoldwiseError
 from foldwise.data import read_dataset
+from foldwise.data.description import data_line
 from foldwise.options.data import DataOptions
 
 SQUARE = np.zeros((20, 30), np.uint8)
@@ -205,5 +206,6 @@ def test_each_box_is_a_sample_when_the_boxes_have_the_labels(tmp_path):
     dataset = read(files(tmp_path / "d", "x.png", "y.png"), labels=tmp_path / "b.csv", boxes=tmp_path / "b.csv")
     assert (dataset.ids, dataset.labels) == (("x.png#box-1", "x.png#box-2", "y.png#box-1"), tuple("baa"))
     assert dataset.groups[0] == dataset.groups[1] != dataset.groups[2]
+    assert data_line(dataset).startswith("3 regions in 2 classes")
     (member,), whole = dataset.members(1), np.array(Image.open(tmp_path / "d/x.png"))
     np.testing.assert_array_equal(member.source.load().values[member.region.mask() > 0, 0], whole[SQUARE > 0])

@@ -7,6 +7,8 @@ from foldwise.words import counted, later, listed, tr
 
 
 def sample_noun(dataset: Dataset) -> str:
+    if dataset.layout.each_box:
+        return "region"
     return "case" if dataset.are_cases else dataset.sources[0].header.kind
 
 

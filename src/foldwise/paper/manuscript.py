@@ -107,7 +107,7 @@ def _participants(result: RunResult, flow: Exhibit, people: list[Exhibit]) -> Te
         kept=kept,
         figure=flow.label,
     )
-    if not lost:
+    if not lost and not result.dataset.layout.each_box:
         counts = tr("All {kept:,} files found were analysed ({figure}).", kept=kept, figure=flow.label)
     if result.dataset.are_cases:
         counts = paragraph([counts, tr("They formed {cases}.", cases=counted(len(result.dataset), "case"))])

@@ -60,7 +60,7 @@ def describe(request: Describe) -> Description:
     """Measure a network, given its name or your own torch module. What is left unset is the network's usual."""
     network, sides, channels, classes = request.network, request.size, request.channels, request.classes
     if network == "probe":
-        raise FoldwiseError("The probe is kernel ridge on frozen features, and has no layers. Name a network: lenet5.")
+        raise FoldwiseError("The probe is a regression on frozen features, and has no layers. Name a network: lenet5.")
     require_torch("foldwise describe")
     from foldwise.networks import own
     from foldwise.networks.catalogue import architecture, build_network
