@@ -13,9 +13,9 @@ from real_data import DATA_HELP, default_task, embedded
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupShuffleSplit
 
-from foldwise.checks.rarity import score_rarity
 from foldwise.data import prepare, read_dataset
 from foldwise.embeddings.extraction import extract
+from foldwise.embeddings.rarity import score_rarity
 from foldwise.models.familiarity import Familiarity
 from foldwise.options.data import DataOptions
 from foldwise.targets.policy import Policy

@@ -176,3 +176,17 @@ def chosen_names(wanted: Sequence[str], present: Sequence[str]) -> list[str]:
 
 
 NO_FINDING = "No Finding"
+
+
+def heading_key(name: str) -> str:
+    return "".join(words(name)) or name
+
+
+def has_word(heading: str, vocabulary: set[str]) -> bool:
+    found = words(heading)
+    return not vocabulary.isdisjoint(found) or any(
+        word in piece for piece in found if not piece.isascii() for word in vocabulary if not word.isascii()
+    )
+
+
+ONE_COLUMN = "value"

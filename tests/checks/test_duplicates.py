@@ -10,13 +10,13 @@ from workbench import PIXELS, texture
 import foldwise
 from foldwise.checks.chains import apart, stars
 from foldwise.checks.duplicates import find_duplicates, merge_units
-from foldwise.checks.neighbours import nearest
 from foldwise.data import read_dataset
 from foldwise.embeddings.backbones import choose_backbone
 from foldwise.embeddings.extraction import extract
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.options.common import FeatureOptions
 from foldwise.options.data import DataOptions
+from foldwise.stats.neighbours import nearest
 from foldwise.stats.projection import unit_length
 
 

@@ -5,6 +5,7 @@ from foldwise.data import read_dataset
 from foldwise.errors import FoldwiseError
 from foldwise.names import printable
 from foldwise.options.data import DataOptions
+from foldwise.targets.classes import Classes
 
 
 def test_class_folders_with_subfolders_junk_and_strays(tmp_path):
@@ -26,7 +27,7 @@ def test_split_folders(tmp_path, layout):
 
 def test_a_lone_class_that_the_model_knows_is_no_wrapper(tmp_path):
     pictures(tmp_path, "MEL/p1/1.png", "MEL/p2/1.png")
-    assert read_dataset(tmp_path, DataOptions(), known_classes=("mel", "nv")).labels == ("mel", "mel")
+    assert read_dataset(tmp_path, DataOptions(), known=Classes(("mel", "nv"))).labels == ("mel", "mel")
 
 
 def test_an_unlabelled_test_folder_is_no_split(tmp_path):

@@ -9,6 +9,8 @@ from foldwise.data import read_dataset
 from foldwise.data.labels import in_known_classes
 from foldwise.errors import FoldwiseError
 from foldwise.options.data import DataOptions
+from foldwise.targets.classes import Classes
+from foldwise.targets.findings import Findings
 
 FILES = [f"{letter}.png" for letter in "abcdefgh"]
 FINDINGS = [["Edema", "Mass"], [], ["Mass"], ["Edema"], ["Cyst", "Mass"], ["Cyst"], ["Cyst", "Edema"], []]
@@ -97,13 +99,13 @@ def test_choosing_and_merging_findings_keeps_every_sample(images):
 def test_outside_findings_take_the_models_names(images):
     def outside(labels):
         known = ("Nodule", "mass", "EDEMA")
-        dataset = read_dataset(images, DataOptions(labels=labels), known_kind="findings", known_classes=known)
+        dataset = read_dataset(images, DataOptions(labels=labels), known=Findings(known))
         return in_known_classes(dataset, known).labels[:2]
 
     assert outside(table(dx=[it or "none" for it in TRUTH])) == ("mass|EDEMA", "")
     assert outside(table(**MATRIX)) == ("?Nodule|mass|EDEMA", "?Nodule")
     with pytest.raises(FoldwiseError, match="the model predicts one of"):
-        read_dataset(images, DataOptions(labels=table(dx=TRUTH)), known_classes=("Mass", "Cyst"))
+        read_dataset(images, DataOptions(labels=table(dx=TRUTH)), known=Classes(("Mass", "Cyst")))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from stats.answers import answered
 
-from foldwise.checks.rarity import score_rarity
+from foldwise.embeddings.rarity import score_rarity
 from foldwise.models.familiarity import Familiarity, drift
 from foldwise.stats.thresholds import candidates, conformal_thresholds, sensitivity_threshold
 

@@ -10,12 +10,22 @@ from scipy.sparse import csr_array
 
 from foldwise.arrays import Flags, Floats, Ints, Pixels
 from foldwise.checks.chains import chains
-from foldwise.checks.neighbours import Neighbours
-from foldwise.checks.texture import SIDE, band, bilinear, contours, detail, is_tiny, resampling
 from foldwise.data.thumbnails import Preview
+from foldwise.embeddings.texture import (
+    COMPARED_RADIUS,
+    SIDE,
+    band,
+    bilinear,
+    central_disc,
+    contours,
+    detail,
+    detailed_share,
+    is_tiny,
+    resampling,
+)
+from foldwise.stats.neighbours import Neighbours
 from foldwise.stats.projection import blocks, unit_length
 
-RADIUS = 0.9  # only a central disc is compared: corners are what turning and cropping change
 SEARCH_SIDE = 24
 STAGES = ((40, 0.6), (SIDE, 0.72))  # each side, and the fit so far that makes it worth trying
 SEARCH_RADIUS = 0.72
@@ -71,14 +81,9 @@ def agreement(squares: Pixels, a: Ints, b: Ints) -> tuple[Floats, Floats, Floats
     return texture.clip(0, 1), edges.clip(0, 1), inside.clip(0, 1)
 
 
-def detailed_share(squares: Pixels) -> Floats:
-    """About how much of each picture's compared part has any detail: little, for an outline on a flat ground."""
-    return (detail(squares, SIDE)[:, _disc(SIDE, RADIUS)[0]] ** 2).mean(axis=1)
-
-
 def _quiet_fit(moved: Pixels, fixed: Pixels, warps: Floats) -> Floats:
     """Strangers share a skull's outline, or a scanner's fan and lettering, but not the faint tissue between."""
-    disc, points = _disc(SIDE, RADIUS)
+    disc, points = central_disc(SIDE, COMPARED_RADIUS)
     (seen, overlap), (seen_edges, _) = (_resample(it, warps[:, :2] @ points) for it in contours(moved))
     target, target_edges = (it[:, disc] for it in contours(fixed))
     edges = np.maximum(seen_edges, target_edges)
@@ -119,7 +124,7 @@ def _views() -> tuple[Floats, csr_array, Floats, csr_array]:
         for flip, angle, zoom in product((1, -1), np.arange(ANGLES) * 2 * np.pi / ANGLES, ZOOMS)
     ]
     shifts = [[[1, 0, y], [0, 1, x], [0, 0, 1]] for y, x in product(SHIFTS, SHIFTS)]
-    points = _disc(14, SEARCH_RADIUS)[1]
+    points = central_disc(14, SEARCH_RADIUS)[1]
 
     turn_warps, shift_warps = np.array(turns, dtype=np.float32), np.array(shifts, dtype=np.float32)
     turn_views, shift_views = (resampling(warps[:, :2] @ points, SEARCH_SIDE) for warps in (turn_warps, shift_warps))
@@ -129,7 +134,7 @@ def _views() -> tuple[Floats, csr_array, Floats, csr_array]:
 def _refine(moved: Floats, fixed: Floats, warps: Floats, steps: int) -> tuple[Floats, Floats]:
     """Inverse compositional Lucas-Kanade. Returns the better warps and their correlations."""
     n, side = fixed.shape[:2]
-    disc, points = _disc(side, SEARCH_RADIUS if side == SEARCH_SIDE else RADIUS)
+    disc, points = central_disc(side, SEARCH_RADIUS if side == SEARCH_SIDE else COMPARED_RADIUS)
     target = fixed[:, disc]
     slopes = np.stack([np.gradient(fixed, 2 / side, axis=axis)[:, disc] for axis in (1, 2)], axis=1)
     jacobian = (slopes[:, :, None] * points).reshape(n, 6, points.shape[1])
@@ -147,17 +152,10 @@ def _refine(moved: Floats, fixed: Floats, warps: Floats, steps: int) -> tuple[Fl
 def _resample(pictures: Floats, places: Floats) -> tuple[Floats, Flags]:
     n, side = pictures.shape[:2]
     corners, weights = bilinear(places, side)
-    inside = (np.abs(places[:, 0]) <= RADIUS) & (np.abs(places[:, 1]) <= RADIUS)
+    inside = (np.abs(places[:, 0]) <= COMPARED_RADIUS) & (np.abs(places[:, 1]) <= COMPARED_RADIUS)
     first = np.arange(n)[:, None] * side**2
     seen = [pictures.take(first + corner) * weight for corner, weight in zip(corners, weights, strict=True)]
     return seen[0] + seen[1] + seen[2] + seen[3], inside
-
-
-@cache
-def _disc(side: int, radius: float) -> tuple[Flags, Floats]:
-    y, x = (np.indices((side, side), dtype=np.float32) + 0.5) * (2 / side) - 1
-    disc = np.hypot(y, x) <= radius
-    return disc, np.stack([y[disc], x[disc], np.ones_like(x[disc])])
 
 
 class PairMatcher:

@@ -8,9 +8,10 @@ from foldwise.checks.contract import Check, Checker, Finding, Subject
 from foldwise.checks.duplicates import DUPLICATES, Duplicates
 from foldwise.checks.exposure import EXPOSURE
 from foldwise.checks.labels import LABELS
-from foldwise.checks.rarity import RARE, Rarity
+from foldwise.checks.rarity import RARE
 from foldwise.checks.shortcuts import SHORTCUTS, Shortcuts
 from foldwise.data.dataset import Dataset
+from foldwise.embeddings.rarity import Rarity
 from foldwise.words import paragraph, tr
 
 CHECKERS: tuple[Checker[Any], ...] = (DUPLICATES, LABELS, RARE, SHORTCUTS, EXPOSURE)

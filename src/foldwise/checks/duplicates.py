@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.checks.alignment import ENOUGH_DETAIL, EVEN_THROUGHOUT, LEAST_EVEN, detailed_share
+from foldwise.checks.alignment import ENOUGH_DETAIL, EVEN_THROUGHOUT, LEAST_EVEN
 from foldwise.checks.chains import ALWAYS_JOINED, apart, chains, stars
 from foldwise.checks.contract import Check, Checker, Finding
-from foldwise.checks.exposure import blank
 from foldwise.checks.similar import similar_pairs
-from foldwise.checks.texture import grey_squares
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
 from foldwise.data.linking import group_codes
+from foldwise.data.thumbnails import blank
 from foldwise.embeddings.contract import Embedding
+from foldwise.embeddings.texture import detailed_share, grey_squares
 from foldwise.words import counted, later, paragraph, tr
 
 KINDS = ("exact", "near", "alike", "possible")

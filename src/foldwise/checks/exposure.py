@@ -8,10 +8,9 @@ import numpy as np
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.checks.contract import Check, Checker, about_samples
 from foldwise.data.dataset import Dataset
-from foldwise.data.thumbnails import Preview
+from foldwise.data.thumbnails import Preview, blank
 from foldwise.words import later, tr
 
-BLANK_DEVIATION = 1.0  # grey levels
 FAULTS = {it: it for it in (later("blank"), later("too dark"), later("too bright"), later("low contrast"))}
 
 
@@ -23,10 +22,6 @@ class Exposure:
     @property
     def flagged(self) -> Flags:
         return self.fault != ""
-
-
-def blank(previews: Sequence[Preview]) -> Flags:
-    return np.array([preview.deviation < BLANK_DEVIATION for preview in previews], dtype=bool)
 
 
 def check_exposure(previews: Sequence[Preview]) -> Exposure:

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Flags, Floats, Ints, Pixels
-from foldwise.checks import texture
 from foldwise.checks.alignment import (
     DECOYS,
     ENOUGH_DETAIL,
@@ -18,10 +17,11 @@ from foldwise.checks.alignment import (
     numbered,
 )
 from foldwise.checks.chains import ALWAYS_JOINED, LARGEST_CHAIN, chains, spanning
-from foldwise.checks.neighbours import Neighbours, nearest, nearest_outside
-from foldwise.checks.texture import grey_squares
+from foldwise.embeddings import texture
 from foldwise.embeddings.contract import Embedding
+from foldwise.embeddings.texture import grey_squares
 from foldwise.jobs.cache import remembered
+from foldwise.stats.neighbours import Neighbours, nearest, nearest_outside
 from foldwise.stats.projection import Scaling, blocks, main_directions, some_rows, unit_length
 
 REACHES = (0.05, 0.08, 0.12, 0.2, 0.33)  # misfits: a scene is all that pairs within one of these link

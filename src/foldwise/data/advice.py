@@ -18,12 +18,13 @@ from foldwise.data.masks.annotations import annotated, annotation_files
 from foldwise.data.masks.recognition import has_hint
 from foldwise.data.reading import find_samples, label_samples
 from foldwise.data.sample import Reading, Undecided
-from foldwise.data.tables.headings import LABEL_WORDS, has_word, names_group
+from foldwise.data.tables.headings import LABEL_WORDS, names_group
 from foldwise.data.tables.matching import Matcher
 from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
-from foldwise.names import EXTENSION, found_in, listed, part_named, quoted, spelling_key, stem, words
+from foldwise.names import EXTENSION, found_in, has_word, listed, part_named, quoted, spelling_key, stem, words
 from foldwise.options.data import DataOptions
+from foldwise.targets import OF_STEPS, USUAL
 from foldwise.words import counted
 
 MOST_TRIED = 6  # tables, or places for masks
@@ -148,7 +149,7 @@ class Adviser:
 
     def _with_scale(self, attempt: Attempt, dataset: Dataset) -> Attempt:
         names = [it for it in map(str, dataset.columns) if has_word(it, SCALE_WORDS)]
-        if dataset.label_kind != "values" or attempt.options.clinical or len(names) != 1:
+        if not dataset.target.is_amount or attempt.options.clinical or len(names) != 1:
             return attempt
         after = self._adding(attempt, "a size cannot be read off a picture without its scale", clinical=tuple(names))
         return after if after.dataset else attempt
@@ -161,7 +162,7 @@ class Adviser:
             after = self._adding(attempt, **flags)
             marked = sum(it.region is not None for it in after.reading.usable) if after.dataset else 0
             share = f"{marked:,} of the {len(dataset):,} samples have {next(iter(flags))}"
-            if marked >= MOST * len(dataset) and dataset.label_kind != "values":
+            if marked >= MOST * len(dataset) and not dataset.target.is_amount:
                 return after.because(f"{share}; new patients will need them too")
             if marked >= MOST * len(dataset):
                 reason = f"{share}, but a measurement that was taken from them would be no test of the model"
@@ -210,7 +211,7 @@ class Adviser:
         labels = set(dataset.labels or ())
         if (
             attempt.options.target
-            or dataset.label_kind != "classes"
+            or dataset.label_kind != USUAL
             or len(labels) < 3
             or not all(map(str.isdecimal, labels))
         ):
@@ -218,7 +219,7 @@ class Adviser:
         spent = (it for it in attempt.reading.columns if it not in dataset.columns)
         column = next((it for it in spent if has_word(it, ORDERED_WORDS)), None)
         after = (
-            self._adding(attempt, f"the numbers in {quoted(column)} have an order", target="grades")
+            self._adding(attempt, f"the numbers in {quoted(column)} have an order", target=OF_STEPS)
             if column
             else attempt
         )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from foldwise.data.scan import Header, Kind, Scan, Source
 from foldwise.errors import UnreadableSample
 from foldwise.jobs.cache import key_of
 from foldwise.names import NO_FINDING
-from foldwise.targets import TARGETS
+from foldwise.targets import TARGETS, USUAL
 from foldwise.targets.contract import Target
 
 if TYPE_CHECKING:
@@ -78,10 +78,9 @@ class Dataset:
     groups_are_pseudonyms: bool = False  # serial names, which mean nothing in another data set
     independent: bool = False  # --group none: the user says that each sample is another patient
     clues: tuple[Clue, ...] = ()  # those in use give the groups
-    # A label is text: a class or a grade, a value as Python writes it, or findings joined by "|". There, none is
-    # the empty text, and "?Name" is a finding that is not known.
-    label_kind: str = "classes"  # or "findings", "grades" or "values"
+    label_kind: str = USUAL  # a label is text, in the form that this kind of target reads
     label_names: tuple[str, ...] = ()  # the grades in order, the findings, or the value's column; classes may need none
+    label_settings: Mapping[str, Any] = field(default_factory=dict)  # the target's other fields
     excluded: tuple[Exclusion, ...] = ()
     accepts_exclusions: bool = False  # even those that take most of a class
     notes: tuple[str, ...] = ()  # what reading decided, in whole sentences that name no file, folder or patient
@@ -142,7 +141,7 @@ class Dataset:
         present = sorted(set(self.labels or ()))
         if all(it.removeprefix("-").isdecimal() for it in present):
             present.sort(key=int)
-        return TARGETS[self.label_kind](self.label_names or tuple(present))
+        return TARGETS[self.label_kind](self.label_names or tuple(present), **self.label_settings)
 
     @cached_property
     def truth(self) -> Array:

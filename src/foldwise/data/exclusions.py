@@ -6,7 +6,7 @@ from dataclasses import replace
 from foldwise.data.dataset import Dataset, Exclusion
 from foldwise.data.description import exclusion_kind
 from foldwise.errors import FoldwiseError
-from foldwise.names import NO_FINDING, flag, quoted, spelling_key
+from foldwise.names import flag, quoted, spelling_key
 
 NO_FILE, NO_GROUP = "its row has no file", "its group is"
 FEWEST_OF_A_WHOLE_CLASS, FEWEST_OF_MOST = 3, 5  # fewer are slips
@@ -21,12 +21,10 @@ def require_samples(dataset: Dataset) -> None:
 def require_same_question(dataset: Dataset) -> None:
     if dataset.accepts_exclusions:
         return
-    kept = Counter(
-        spelling_key(it) for label in dataset.labels or () for it in _counted_under(label, dataset.label_kind)
-    )
+    kept = Counter(spelling_key(it) for label in dataset.labels or () for it in dataset.target.counted_under(label))
     lost: dict[str, list[Exclusion]] = defaultdict(list)
     for exclusion in dataset.excluded:
-        for name in _counted_under(exclusion.label, dataset.label_kind) if exclusion.label else ():
+        for name in dataset.target.counted_under(exclusion.label) if exclusion.label else ():
             lost[spelling_key(name)].append(replace(exclusion, label=name))
     shares = {name: kept[name] / (kept[name] + len(lost[name])) for name in {*kept, *lost}}
     for name in sorted(shares, key=lambda name: (shares[name], -len(lost[name]), name)):
@@ -37,24 +35,18 @@ def require_same_question(dataset: Dataset) -> None:
             raise _refusal(dataset, lost[name], kept[name])
 
 
-def _counted_under(label: str, kind: str) -> list[str]:
-    if kind == "findings":
-        return [name for name in label.split("|") if name and not name.startswith("?")] or [NO_FINDING]
-    return ["measured"] if kind == "values" else [label]
-
-
 def _refusal(dataset: Dataset, lost: list[Exclusion], kept: int) -> FoldwiseError:
     kind = Counter(exclusion_kind(it.reason) for it in lost).most_common(1)[0][0]
     example = next(it for it in lost if exclusion_kind(it.reason) == kind)
     share = f"{len(lost):,} of the {len(lost) + kept:,}" if kept else f"All {len(lost):,}"
-    others = sorted({it for label in dataset.labels or () if label for it in _counted_under(label, dataset.label_kind)})
+    others = sorted({it for label in dataset.labels or () if label for it in dataset.target.counted_under(label)})
     remedy = "Put that right"
     if kind.startswith(NO_GROUP):
         remedy = "If each is another patient, add --keep-ungrouped"
     elif not kept and 1 < len(others) <= 20 and not any("," in name for name in others):
         remedy += f", or choose the others with {flag('classes', ','.join(others))}"
-    which = {"values": "", "findings": f" with {quoted(example.label)}"}.get(
-        dataset.label_kind, f" of the class {quoted(example.label)}"
+    which = (
+        f" {'with' if dataset.target.is_several else 'of the class'} {quoted(example.label)}" * dataset.target.is_named
     )
     return FoldwiseError(
         f"{share} samples{which} would be left out, which changes the question. "
@@ -73,7 +65,7 @@ def require_learnable(dataset: Dataset) -> None:
     if (
         dataset.groups
         and len(set(zip(dataset.groups, codes, strict=True))) == len(set(codes))
-        and dataset.label_kind in ("classes", "grades")
+        and dataset.target.is_category
     ):
         raise FoldwiseError(
             f"Each class comes from one group ({dataset.group_origin}), so a model could only learn to tell patients "

@@ -9,9 +9,9 @@ from foldwise.data.labels import CLASS_WORDS
 from foldwise.data.linking import FEWEST_GROUPS
 from foldwise.data.masks.recognition import IMAGE_FOLDERS
 from foldwise.data.sample import NoLabels, Reading, Sample
-from foldwise.data.tables.headings import LABEL_WORDS, LESSER_LABEL_WORDS, SEXES_SIDES_AND_VIEWS, has_word
+from foldwise.data.tables.headings import LABEL_WORDS, LESSER_LABEL_WORDS, SEXES_SIDES_AND_VIEWS
 from foldwise.errors import FoldwiseError
-from foldwise.names import flag, folded, listed, part_named, words
+from foldwise.names import flag, folded, has_word, listed, part_named, words
 from foldwise.words import capitalised, later
 
 MOST_CLASSES = 10  # more numbered folders than this are likelier to be patients

@@ -9,19 +9,19 @@ from foldwise.data import folders
 from foldwise.data.dataset import Dataset, Exclusion, Member
 from foldwise.data.formats import is_paperwork
 from foldwise.data.formats.arrays import NOT_SAMPLES
-from foldwise.data.labels import ONE_COLUMN, agreed, is_matrix, label_cells, settle_classes
+from foldwise.data.labels import agreed, is_matrix, label_cells, settle_classes
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.masks.annotations import as_table
 from foldwise.data.masks.boxes import box_columns, with_boxes_as_samples
 from foldwise.data.sample import NoLabels, Reading, Sample
-from foldwise.data.scales import grades_in_order
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.joining import Joined, join
 from foldwise.data.tables.merging import Given, gather, in_order, tables_in, tables_of_parts
 from foldwise.data.tables.targets import EMPTY, assign_labels
 from foldwise.errors import FoldwiseError
-from foldwise.names import NO_FINDING, flag, listed, quoted, relabelling, spelling_key
+from foldwise.names import NO_FINDING, ONE_COLUMN, flag, listed, quoted, spelling_key
 from foldwise.options.data import DataOptions
+from foldwise.targets import OF_LISTS, TARGETS, USUAL
 from foldwise.words import counted, later
 
 
@@ -41,8 +41,8 @@ def merge_repeats(reading: Reading) -> None:
 
 def _exclusions(reading: Reading, wanted: tuple[str, ...] = ()) -> list[Exclusion]:
     """`wanted` are the classes that the user chose. Nothing is lost with the others, or with a scout."""
-    keys = set(map(spelling_key, wanted)) if reading.label_kind in ("classes", "grades") else set()
-    empty = NO_FINDING if reading.label_kind == "findings" else ""
+    keys = set(map(spelling_key, wanted)) if reading.target_type.is_category else set()
+    empty = NO_FINDING if reading.target_type.is_several else ""
     files = [
         Exclusion(sample.id, sample.problem, "" if sample.label is None else sample.label or empty)
         for sample in reading.samples
@@ -101,7 +101,7 @@ def assemble(reading: Reading, layout: Layout, wanted: tuple[str, ...] = ()) -> 
 
 def is_each_box(options: DataOptions) -> bool:
     """Whether the labels are those of the boxes."""
-    if not options.boxes or options.target == "findings":
+    if not options.boxes or options.target == OF_LISTS:
         return False
     return _is_among(options.boxes, tables_in(options.labels)) or bool(options.labels is None and options.label)
 
@@ -111,11 +111,13 @@ def _is_among(path: Path, tables: list[Given]) -> bool:
 
 
 def kind_asked_for(options: DataOptions, known: str | None) -> str | None:
-    asked = options.target or ("grades" if options.grades else None)
-    if options.grades and asked != "grades":
-        raise FoldwiseError(f"--grades does not go with --target {asked}. Leave one of them out.")
+    given = {name: kind for kind, it in TARGETS.items() for name in it.flags if getattr(options, name)}
+    asked = options.target or next(iter(given.values()), None)
+    for name in (name for name, kind in given.items() if kind != asked):
+        raise FoldwiseError(f"--{name} does not go with --target {asked}. Leave one of them out.")
     if asked and known and asked != known:
-        raise FoldwiseError(f"The model predicts {known}, and not {asked}. Leave out --target and --grades.")
+        flags = " and ".join(f"--{it}" for it in ("target", *TARGETS[asked].flags))
+        raise FoldwiseError(f"The model predicts {known}, and not {asked}. Leave out {flags}.")
     return asked or known
 
 
@@ -131,7 +133,7 @@ def give_labels(reading: Reading, options: DataOptions, split_at: int | None) ->
         _label_from_data(reading, options, split_at)
         return Joined({})
     given, are_lists = ({}, False) if labels is None else label_cells(labels)
-    reading.label_kind = reading.label_kind or ("findings" if are_lists else None)
+    reading.label_kind = reading.label_kind or (OF_LISTS if are_lists else None)
     given = {name: one_for_each(reading, cells, "labels") for name, cells in given.items()}
     if not reading.path_column and not is_matrix(labels):
         _refuse_columns(options)
@@ -165,7 +167,7 @@ def _label_from_data(reading: Reading, options: DataOptions, split_at: int | Non
             if reading.needs_labels:
                 raise
             return
-        reading.label_kind = reading.label_kind or "classes"
+        reading.label_kind = reading.label_kind or USUAL
     rows = {at: [at] for at, sample in enumerate(reading.samples) if sample.label is not None}
     cells = [sample.label or "" for sample in reading.samples]
     assign_labels(
@@ -174,23 +176,16 @@ def _label_from_data(reading: Reading, options: DataOptions, split_at: int | Non
 
 
 def settle_labels(reading: Reading, options: DataOptions) -> None:
-    if reading.label_kind == "values":
-        if options.classes:
-            raise FoldwiseError("--classes does not go with a measurement, which has none. Leave it out.")
+    if (kind := reading.target_type).is_category:
+        settle_classes(reading, options.classes, reading.known_names)
+        require_usable(reading)
+        named = kind.name_categories({it.label or "" for it in reading.usable}, options, reading.known_names)
+        reading.label_names = named.names
+        reading.notes += named.notes
+    elif reading.label_kind and not kind.is_several:
         for sample in reading.usable:
             if not sample.label:
                 sample.exclude(EMPTY)
-    elif reading.label_kind in ("classes", "grades"):
-        settle_classes(reading, options.classes, reading.known_names)
-        require_usable(reading)
-        present = {sample.label or "" for sample in reading.usable}
-        if reading.label_kind == "grades":
-            order = reading.known_names or grades_in_order(present, options.grades, relabelling(options.relabel))
-            reading.label_names = (*order, *sorted(present - set(order)))
-        elif len(present) > 2 and all(map(str.isdecimal, present)) and not (options.target or reading.known_names):
-            reading.notes.append(
-                later("The labels are whole numbers, taken as classes. If they have an order, add --target grades.")
-            )
 
 
 def _refuse_columns(options: DataOptions) -> None:

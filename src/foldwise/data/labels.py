@@ -14,6 +14,7 @@ from foldwise.data.sample import Reading, Sample
 from foldwise.errors import FoldwiseError
 from foldwise.names import (
     NO_FINDING,
+    ONE_COLUMN,
     chosen_names,
     listed,
     plain,
@@ -28,8 +29,6 @@ CLASS_WORDS = {
     *("benign", "malignant", "normal", "abnormal", "healthy", "sick", "diseased", "positive", "negative", "pos", "neg"),
     *("tumor", "tumour", "cancer", "control", "infected", "uninfected", "良性", "恶性", "正常", "异常", "阳性", "阴性"),
 }
-
-ONE_COLUMN = "value"
 
 
 def as_text(value: Any) -> str:
@@ -106,7 +105,7 @@ def _keep_classes(reading: Reading, wanted: Sequence[str], present: list[str]) -
 def in_known_classes(dataset: Dataset, classes: tuple[str, ...]) -> Dataset:
     """With a trained model's names, and without the samples of classes or grades that it does not have."""
     present, dataset = sorted(set(dataset.labels or ())), replace(dataset, label_names=classes)
-    if dataset.label_kind in ("findings", "values"):
+    if not dataset.target.is_category:
         return dataset
     labels = dataset.labels or ()
     unknown = {row: f"the model has no such class: {quoted(it)}" for row, it in enumerate(labels) if it not in classes}

@@ -39,6 +39,8 @@ from foldwise.data.tables.merging import in_order, tables_in
 from foldwise.errors import FoldwiseError
 from foldwise.names import listed
 from foldwise.options.data import DataOptions
+from foldwise.targets import USUAL
+from foldwise.targets.contract import Target
 from foldwise.words import counted, later
 
 KIND_NAMES = {"image": "picture", "volume": "volume"}
@@ -50,8 +52,7 @@ def read_dataset(
     *,
     labelled: bool | None = True,
     kind: Kind | None = None,
-    known_kind: str | None = None,
-    known_classes: tuple[str, ...] = (),
+    known: Target | None = None,
     layout: Layout | None = None,
 ) -> Dataset:
     """Read a folder, a file, an array, a list of paths or arrays, or a DataFrame with a column of paths.
@@ -64,8 +65,9 @@ def read_dataset(
         return _unlabelled(*find_samples(data, options, kind, layout), layout)
     try:
         reading, options = find_samples(data, options, kind, layout)
-        reading.label_kind = known_kind or ("classes" if known_classes else None)
-        reading.known_names, reading.needs_labels = known_classes, bool(labelled)
+        reading.needs_labels = bool(labelled)
+        if known:
+            reading.label_kind, reading.known_names, reading.label_settings = known.kind, known.names, known.settings
         return label_samples(reading, options, kind, layout)
     except FoldwiseError as error:
         raise FoldwiseError(f"{error} To see what is read, use foldwise inspect.") from error
@@ -155,8 +157,9 @@ def label_samples(
     dataset = replace(
         assemble(reading, layout, options.classes or reading.known_names),
         labels=tuple(sample.label or "" for sample in samples) if reading.label_kind else None,
-        label_kind=reading.label_kind or "classes",
+        label_kind=reading.label_kind or USUAL,
         label_names=reading.label_names,
+        label_settings=reading.label_settings,
         parts=tuple(sample.part or "" for sample in samples) if samples[0].part else None,
         columns=pd.DataFrame(columns, dtype=str),
         accepts_exclusions=options.accept_exclusions,

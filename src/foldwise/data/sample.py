@@ -1,15 +1,18 @@
 """A sample on its way into a data set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from foldwise.data.dataset import Exclusion, Source
 from foldwise.data.regions import Region
 from foldwise.errors import FoldwiseError, OutOfReach, UnreadableSample, out_of_reach
 from foldwise.names import printable
+from foldwise.targets import TARGETS
+from foldwise.targets.contract import Target
 
 
 class NoLabels(FoldwiseError):
@@ -72,6 +75,7 @@ class Reading:
     known_names: tuple[str, ...] = ()  # a trained model's classes, grades or findings
     label_kind: str | None = None  # None until it is given or inferred
     label_names: tuple[str, ...] = ()
+    label_settings: Mapping[str, Any] = field(default_factory=dict)
     needs_labels: bool = True
     notes: list[str] = field(default_factory=list)
     private_notes: list[str] = field(default_factory=list)  # those that name a file, a folder or a patient
@@ -88,6 +92,11 @@ class Reading:
     @property
     def usable(self) -> list[Sample]:
         return [sample for sample in self.samples if sample.problem is None]
+
+    @property
+    def target_type(self) -> type[Target]:
+        """Until the kind is known, one of which nothing is true."""
+        return TARGETS.get(self.label_kind or "", Target)
 
     def copy(self) -> "Reading":
         """To read the same files with other options."""

@@ -1,8 +1,6 @@
 """Lesion-like pictures, with the faults of real data planted in them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +10,8 @@ from scipy.ndimage import gaussian_filter
 
 from foldwise.arrays import Floats, Pixels
 from foldwise.jobs.files import atomic, write_csv
+from foldwise.targets import TARGETS, USUAL
 
-# From how ragged and how mottled a lesion is meant to be, each from 0 to 1, to its label.
-LABELS: dict[str, Callable[[float, float], str]] = {
-    "classes": lambda ragged, _: "malignant" if ragged > 0.5 else "benign",
-    "findings": lambda *signs: "|".join(compress(("ragged", "mottled"), np.greater(signs, 0.5))) or "No Finding",
-    "grades": lambda ragged, _: str(min(int(4 * ragged), 3)),
-    "values": lambda ragged, _: f"{100 * ragged:.1f}",
-}
-BLUR = {"classes": 0.15, "findings": 0.15}
 SIDE = 128
 COPIES = 8
 WRONG_LABELS = 8
@@ -32,28 +23,26 @@ class Planted:
     wrong_labels: list[str]
 
 
-def write_synthetic(folder: Path, kind: str = "classes", patients: int = 160, seed: int = 0) -> Planted:
+def write_synthetic(folder: Path, kind: str = USUAL, patients: int = 160, seed: int = 0) -> Planted:
     """Write images/ and labels.csv. Each patient has one lesion, photographed one to four times."""
-    random = np.random.default_rng(seed)
-    rows: list[tuple[str, str, str]] = []
+    random, demo = np.random.default_rng(seed), TARGETS[kind].demo
+    rows: list[dict[str, str]] = []
 
-    def add(picture: Image.Image, label: str, patient: int, quality: int = 92) -> str:
+    def add(picture: Image.Image, label: dict[str, str], patient: int, quality: int = 92) -> str:
         name = f"synthetic_{len(rows):04d}.jpg"
         with atomic(folder / "images" / name) as scratch:
             picture.save(scratch, quality=quality)
-        rows.append((name, label, f"patient_{patient:03d}"))
+        rows.append({"file": name, **label, "patient": f"patient_{patient:03d}"})
         return name
 
     wrong = []
-    originals: list[tuple[str, Image.Image, str]] = []
+    originals: list[tuple[str, Image.Image, dict[str, str]]] = []
     for patient in range(patients):
-        mislabelled, usual = patient < WRONG_LABELS, 0.75 if patient % 5 < 2 else 0.25
-        meant = np.full(2, random.random() if kind in ("grades", "values") else usual)
-        if kind == "findings":
-            meant[1] = 0.75 if patient % 3 == 0 else 0.25
+        mislabelled, meant = patient < WRONG_LABELS, demo.signs(patient, random)
         # The labels overlap, as real ones do; the wrong ones go on clear cases, where they are wrong beyond doubt.
-        seen = meant.round() if mislabelled else np.clip(meant + random.normal(0, BLUR.get(kind, 0.05)), 0, 1)
-        scene, label = _lesion(random, *seen), LABELS[kind](*(1 - seen if mislabelled else meant))
+        seen = meant.round() if mislabelled else np.clip(meant + random.normal(0, demo.blur), 0, 1)
+        ragged, mottled = 1 - seen if mislabelled else meant
+        scene, label = _lesion(random, *seen), demo.cells(ragged, mottled, random)
         for _ in range(1 if mislabelled else random.integers(1, 5)):
             picture = _photograph(random, scene)
             name = add(picture, label, patient)
@@ -67,7 +56,7 @@ def write_synthetic(folder: Path, kind: str = "classes", patients: int = 160, se
         # Filed under a new patient: some as they were, some mirrored and saved again.
         altered = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT), label, patients + number, 75
         copies.append((name, add(*altered) if number % 2 else add(picture, label, patients + number)))
-    write_csv(folder / "labels.csv", pd.DataFrame(rows, columns=["file", "label", "patient"]))
+    write_csv(folder / "labels.csv", pd.DataFrame(rows))
     return Planted(copies, wrong)
 
 

@@ -2,12 +2,13 @@
 
 import hashlib
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from foldwise.arrays import Array, Pixels
+from foldwise.arrays import Array, Flags, Pixels
 from foldwise.data.dataset import Scan
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.transforms import as_picture, as_planned, levels, planes, separate_channels
@@ -16,6 +17,7 @@ THUMBNAIL_SIDE = 96
 SMALLEST_PANEL = 64
 DARK, BRIGHT = 10, 245
 LEVELS = np.arange(256)
+BLANK_DEVIATION = 1.0  # grey levels
 
 
 @dataclass(frozen=True)
@@ -93,3 +95,7 @@ def three_planes(scan: Scan, preprocessing: Preprocessing, most: int = THUMBNAIL
         corner = axis * side + (side - width) // 2, (side - height) // 2
         strip.paste(plane.resize((width, height), Image.Resampling.BILINEAR), corner)
     return strip
+
+
+def blank(previews: Sequence[Preview]) -> Flags:
+    return np.array([preview.deviation < BLANK_DEVIATION for preview in previews], dtype=bool)

@@ -1,19 +1,15 @@
 """Downloads from the Hugging Face hub."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from foldwise.embeddings.config import REVISIONS, SECOND_BACKBONE
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
+from foldwise.jobs.downloads import MIRROR_ADVICE, token_only_if_needed
 from foldwise.jobs.progress import say
 
 FILES = ("config.json", "model.safetensors")
 SECOND_FOLDER = "second"  # inside the first backbone's folder
-MIRROR_ADVICE = "If huggingface.co is out of reach, set HF_ENDPOINT to the address of a mirror."
-
-Fetched = TypeVar("Fetched")
 
 
 def repository_of(name: str) -> str:
@@ -64,20 +60,3 @@ def download(repository: str) -> Path:
             f"{' and '.join(FILES)} from https://huggingface.co/{name} in {place} with --backbone FOLDER."
         ) from error
     return Path(str(paths[1])).parent
-
-
-def token_only_if_needed(fetch: Callable[[], Fetched]) -> Fetched:
-    """The hub's client sends a stored token with every request, even to a mirror. Only a refusal calls for it."""
-    from huggingface_hub import constants, get_token
-    from huggingface_hub.errors import RepositoryNotFoundError
-
-    # timm downloads for itself and takes no token argument, so the client's own switch is used.
-    withheld, constants.HF_HUB_DISABLE_IMPLICIT_TOKEN = constants.HF_HUB_DISABLE_IMPLICIT_TOKEN, True
-    try:
-        return fetch()
-    except RepositoryNotFoundError:  # as a private or gated one answers
-        if withheld or not get_token():
-            raise
-    finally:
-        constants.HF_HUB_DISABLE_IMPLICIT_TOKEN = withheld
-    return fetch()

@@ -11,7 +11,6 @@ import pandas as pd
 from foldwise.arrays import Array, Flags, Floats
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import ROWS, Dataset
-from foldwise.data.scales import usual_ranks
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.clinical_use import decision_rates, over_sources
 from foldwise.evaluation.subgroups import RATES, subset
@@ -22,6 +21,7 @@ from foldwise.stats.metrics import auc, mean_of_defined
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question, mean_scale
+from foldwise.targets.scales import usual_ranks
 
 REVERSED = "reversed"
 NO_FINDING = {"no finding", "no findings", "none", "normal"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints, Nodes
-from foldwise.checks.rarity import Rarity, robust_spread
+from foldwise.embeddings.rarity import Rarity, robust_spread
 from foldwise.stats.density import Density
 from foldwise.stats.thresholds import sensitivity_threshold
 from foldwise.targets.predictions import Predictions

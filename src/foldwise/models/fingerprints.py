@@ -7,13 +7,11 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
-from foldwise.checks import texture
-from foldwise.checks.alignment import detailed_share
-from foldwise.checks.exposure import blank
-from foldwise.checks.neighbours import nearest
-from foldwise.checks.texture import grey_squares, is_tiny
-from foldwise.data.thumbnails import Preview
+from foldwise.data.thumbnails import Preview, blank
+from foldwise.embeddings import texture
 from foldwise.embeddings.contract import Embedding
+from foldwise.embeddings.texture import detailed_share, grey_squares, is_tiny
+from foldwise.stats.neighbours import nearest
 from foldwise.stats.projection import Scaling, blocks
 
 LEAST_MATCH = 0.65

@@ -8,8 +8,8 @@ from typing import Any
 from torch import nn
 
 from foldwise.data.preprocessing import InputNeeds
-from foldwise.embeddings.hub import MIRROR_ADVICE, token_only_if_needed
 from foldwise.errors import FoldwiseError
+from foldwise.jobs.downloads import MIRROR_ADVICE, token_only_if_needed
 from foldwise.networks.contract import Blueprint, Network, output_width
 
 

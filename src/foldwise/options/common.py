@@ -1,5 +1,6 @@
 """Settings that the command line and the Python API share. A field's docstring is its flag's help."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +11,28 @@ from foldwise.words import Language
 
 DEFAULT_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 Effort = Literal["fast", "normal", "high"]
+
+
+@dataclass(frozen=True)
+class Preset:
+    """All that an effort decides."""
+
+    sides: tuple[int, int]  # of the smallest and the largest input, for square pictures
+    zoom: float = 1.0  # smaller patches of the same picture hold finer detail
+    stops_early: bool = True  # grey pictures may skip the backbone's last blocks
+    least_detail: float = 2  # a closer look needs pictures with this many times the input's side
+    mirrors: bool = False  # features are also averaged over mirror images
+    second_backbone: bool = False
+    trains_networks: bool = False  # attention over patches, and fine-tuning. These need torch, and look for a GPU
+
+
+PRESETS: dict[Effort, Preset] = {
+    "fast": Preset((84, 112), least_detail=math.inf),
+    "normal": Preset((140, 196)),
+    "high": Preset(
+        (140, 280), 1.25, stops_early=False, least_detail=1, mirrors=True, second_backbone=True, trains_networks=True
+    ),
+}
 
 
 @dataclass(kw_only=True)
@@ -24,6 +47,10 @@ class FeatureOptions:
     """The backbone's arithmetic. auto is int8 for DINOv2 on a processor, and otherwise float32."""
     device: str = "auto"
     """auto, cpu, cuda, cuda:N or mps."""
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS[self.effort]
 
 
 @dataclass(kw_only=True)

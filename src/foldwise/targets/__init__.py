@@ -6,9 +6,17 @@ from foldwise.targets.classes import Classes
 from foldwise.targets.contract import Target
 from foldwise.targets.findings import Findings
 from foldwise.targets.grades import Grades
+from foldwise.targets.parsing import Guess, LabelTable
 from foldwise.targets.values import Values
 
 TARGETS: dict[str, type[Target]] = {it.kind: it for it in (Classes, Findings, Grades, Values)}
+# What labels are when nothing says otherwise; when each is a list; and when their heading speaks of an order.
+USUAL, OF_LISTS, OF_STEPS = Classes.kind, Findings.kind, Grades.kind
+
+
+def recognise(table: LabelTable) -> tuple[str, Guess | None]:
+    """A later kind in the table is the more particular, and is asked first."""
+    return next(((kind, it) for kind in reversed(TARGETS) if (it := TARGETS[kind].recognise(table))), (USUAL, None))
 
 
 def load_target(stored: dict[str, Any]) -> Target:
@@ -18,11 +26,10 @@ def load_target(stored: dict[str, Any]) -> Target:
 
 def target_of(summary: dict[str, Any]) -> Target:
     """Of a finished job."""
-    kind = summary.get("target", Classes.kind)
+    kind = summary.get("target", USUAL)
     return load_target({"kind": kind, "names": summary["classes"], **summary.get("target_settings", {})})
 
 
 def target_summary(target: Target) -> dict[str, Any]:
-    settings = {name: it for name, it in vars(target).items() if name != "names"}
     own = {"target": target.kind, "classes": target.names, "number_columns": target.number_columns}
-    return own | ({"target_settings": settings} if settings else {})
+    return own | ({"target_settings": target.settings} if target.settings else {})

@@ -14,9 +14,11 @@ from foldwise.display.blocks import Block
 from foldwise.display.lines import Line
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
+from foldwise.options.data import DataOptions
 from foldwise.stats.intervals import Draws, Estimate, Scale, Signed, estimate
 from foldwise.stats.metrics import mean_of_defined
 from foldwise.targets.forms import Form
+from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question, mean_scale
@@ -88,6 +90,7 @@ class Target(ABC):
     noun: ClassVar[str]  # for one of the names
     link: ClassVar[Literal["softmax", "sigmoid", "identity"]]  # what a network's outputs pass through
     is_amount: ClassVar[bool] = False  # it may add up over a picture, and have a scale
+    is_category: ClassVar[bool] = False  # a sample has one of the names
     is_ordered: ClassVar[bool] = False  # the names are steps of one scale
     is_several: ClassVar[bool] = False  # a sample may have any number of the names
     is_named: ClassVar[bool] = False  # a label is made of the names, so counting the samples under each describes them
@@ -101,6 +104,9 @@ class Target(ABC):
     number_columns: ClassVar[tuple[str, ...]] = ()  # of the tables: these, or any that start with one that ends in "_"
     form: ClassVar[type[Form]] = Form  # in which a reviewer states a label
 
+    flags: ClassVar[tuple[str, ...]] = ()  # of `DataOptions`: they go with this kind alone, and so ask for it
+    demo: ClassVar[Demo]
+
     purpose: ClassVar[str]  # for the model card, with a place for {sample} and for {names}
     mistake: ClassVar[str]  # what `errors` counts, as a heading
     method: ClassVar[str]  # for the methods paragraph: from scores to answers, and how these were measured
@@ -112,12 +118,41 @@ class Target(ABC):
         """What each column of scores speaks for."""
         return self.names
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Any further fields, which are plain values or tuples of them."""
+        return {name: it for name, it in vars(self).items() if name != "names"}
+
     def to_json(self) -> dict[str, Any]:
         return {"kind": self.kind, **vars(self)}
 
     def asks_the_same(self, other: "Target") -> bool:
         """Whether the scores of the two can be paired."""
         return self == other
+
+    # Reading
+
+    @classmethod
+    def recognise(cls, table: LabelTable) -> Guess | None:
+        """Whether a table looks like this kind, when none was asked for."""
+        return None
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, table: LabelTable) -> Parsed: ...
+
+    @classmethod
+    def name_categories(cls, present: set[str], options: DataOptions, known: tuple[str, ...]) -> Parsed:
+        """Their names in order, if that is not the alphabet's, once each has one spelling."""
+        return Parsed()
+
+    def counted_under(self, label: str) -> list[str]:
+        """What loses a sample when one of this label is left out."""
+        return [self.noun]
+
+    @abstractmethod
+    def overview(self, labels: Sequence[str]) -> str:
+        """For `inspect`, in English."""
 
     # Labels
 

@@ -8,13 +8,30 @@ import pandas as pd
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.display.blocks import Block
+from foldwise.errors import FoldwiseError
+from foldwise.names import quoted, spelling_key
 from foldwise.targets.contract import Particulars, Target, joined_names, numbers_in
+from foldwise.targets.parsing import MARKS, LabelTable, Parsed
 from foldwise.targets.predictions import Predictions
 
 
 @dataclass(frozen=True)
 class OneOf(Target):
-    is_named = has_readers = True
+    is_named = is_category = has_readers = True
+
+    @classmethod
+    def parse(cls, table: LabelTable) -> Parsed:
+        table.require_few_blanks()
+        missing = cls.unknown_labels(table)
+        cells = {name: ["" if spelling_key(it) in missing else it for it in each] for name, each in table.cells.items()}
+        return Parsed(_ticked(cells, table.subject) if len(cells) > 1 else [[it] for it in cells[table.first]])
+
+    @classmethod
+    def unknown_labels(cls, table: LabelTable) -> set[str]:
+        return set()
+
+    def counted_under(self, label: str) -> list[str]:
+        return [label]
 
     def encode(self, labels: Sequence[str]) -> Ints:
         position = {name: code for code, name in enumerate(self.names)}
@@ -46,3 +63,14 @@ class OneOf(Target):
         from foldwise.targets.confusion import confusion_chart
 
         return [confusion_chart(tested, self.names)]
+
+
+def _ticked(cells: dict[str, list[str]], subject: str) -> list[list[str]]:
+    """For each row, those of the one-hot columns that hold a 1."""
+    marks = {cell: spelling_key(cell) for each in cells.values() for cell in set(each)}
+    if odd := sorted(cell for cell, key in marks.items() if key not in MARKS):
+        raise FoldwiseError(
+            f"{subject} are one-hot columns, which hold 0 or 1, and not {quoted(odd[0])}. Check --label."
+        )
+    rows = zip(*cells.values(), strict=True)
+    return [[name for name, cell in zip(cells, row, strict=True) if MARKS[marks[cell]]] for row in rows]

@@ -14,6 +14,7 @@ from foldwise.names import typed
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Demo
+from foldwise.targets import TARGETS, USUAL
 from foldwise.verbs.run import run_job
 from foldwise.words import later
 
@@ -31,8 +32,11 @@ class DemoResult(Result):
 @verb(Demo)
 def demo(request: Demo) -> Result:
     """Draw synthetic lesions in `out`/synthetic, and `run` on them. The keywords are those of `run`."""
-    data, kind = request.path / "synthetic", request.target or "classes"
+    data, kind = request.path / "synthetic", request.target or USUAL
     request = replace(request, labels=request.labels or data / "labels.csv", group=request.group or "patient")
+    request = replace(
+        request, **{name: getattr(request, name) or it for name, it in TARGETS[kind].demo.options.items()}
+    )
     with open_job(request) as job:
         planted = _draw(job, data, kind, request.seed)
         dataset = read_dataset(data / "images", request[DataOptions])

@@ -47,8 +47,7 @@ def evaluate(request: Evaluate) -> Result:
             request.data,
             request[DataOptions],
             kind=model.preprocessing.kind,
-            known_kind=model.target.kind,
-            known_classes=model.target.names,
+            known=model.target,
             layout=model.layout,
         )
         dataset = in_known_classes(dataset, model.target.names)

@@ -14,7 +14,7 @@ from foldwise.data.linking import codes_of, group_codes, may_join
 from foldwise.data.masks.recognition import looks_like_mask
 from foldwise.data.sample import Reading
 from foldwise.errors import FoldwiseError
-from foldwise.names import NO_FINDING, flag, listed, printable, quoted, typed
+from foldwise.names import flag, listed, printable, quoted, typed
 from foldwise.options.common import DecisionOptions, ScoreOptions
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
@@ -159,19 +159,10 @@ def _cases(images: Dataset, reading: Reading) -> list[tuple[str, str]]:
 
 
 def _target(dataset: Dataset) -> list[tuple[str, str]]:
-    labels, names = dataset.labels or (), dataset.label_names
-    if dataset.label_kind == "values":
-        values = sorted(map(float, labels))
-        return [("Target", f"a measurement, {listed(names)}, from {values[0]:g} to {values[-1]:g}")]
-    if dataset.label_kind == "findings":
-        counts = Counter(name for label in labels for name in (label or NO_FINDING).split("|"))
-        unknown = sum(counts.pop(name) for name in list(counts) if name.startswith("?"))
-        target = counted(len(names), "finding") + f"; {counted(unknown, 'label')} not known" * bool(unknown)
-        return [("Target", target), ("Findings", _counts(counts))]
-    target = (
-        f"grades, in the order {', '.join(names)}" if dataset.label_kind == "grades" else "one class for each sample"
-    )
-    return [("Target", target), ("Classes", _counts(Counter(labels)))]
+    labels, target = dataset.labels or (), dataset.target
+    counts = Counter(name for label in labels for name in target.counted_under(label))
+    each = ("Findings" if target.is_several else "Classes"), _counts(counts)
+    return [("Target", target.overview(labels)), *[each] * target.is_named]
 
 
 def _patients(dataset: Dataset) -> list[tuple[str, str]]:

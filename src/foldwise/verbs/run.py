@@ -3,13 +3,13 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.checks.rarity import Rarity, score_rarity
 from foldwise.corrections.settling import Corrections
 from foldwise.data import read_dataset
 from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.data.exclusions import require_learnable
 from foldwise.embeddings.backbones import looking_closer
 from foldwise.embeddings.blocks import WINDOW
+from foldwise.embeddings.rarity import Rarity, score_rarity
 from foldwise.evaluation.added_value import added_value
 from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, without_readers
 from foldwise.evaluation.auditing import assess

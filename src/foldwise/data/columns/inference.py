@@ -13,10 +13,10 @@ from foldwise.data.columns.quantities import CODE, FRACTION, YEARS, Quantity
 from foldwise.data.columns.schema import GRADED, SIGNS, Column, are_fractions, rounded_outwards, written_numbers
 from foldwise.data.dataset import ROWS, Dataset
 from foldwise.data.labels import as_text
-from foldwise.data.scales import SCALES
 from foldwise.data.tables.headings import source_columns
 from foldwise.errors import FoldwiseError
 from foldwise.names import in_natural_order, listed, quoted, spelling_key, usual_spellings
+from foldwise.targets.scales import SCALES
 from foldwise.words import later
 
 MOST_NUMBERS_AS_GRADES, MOST_GRADES = 8, 16

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from foldwise.data.scales import NUMBER, ROMAN
 from foldwise.names import MISSING, folded, words
+from foldwise.targets.scales import NUMBER, ROMAN
 
 GAP = re.compile(
     r"[-‐–—―.…_?/\\*]*|n[./ ]?[adkr]\.?|<na>|nat|unk|unkn|tbd|[cp]?[tnmg]x|#[a-z/0]+[!?]?|pending|awaited|refused|"

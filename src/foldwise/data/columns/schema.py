@@ -14,9 +14,9 @@ from foldwise.arrays import Flags, Floats, Ints
 from foldwise.data.columns import quantities
 from foldwise.data.columns.quantities import CODE, FRACTION, RESULTS, YEARS, Quantity
 from foldwise.data.dataset import ROWS
-from foldwise.data.scales import measurements
 from foldwise.errors import FoldwiseError
 from foldwise.names import listed, quoted, spelling_key, usual_spellings
+from foldwise.targets.scales import measurements
 from foldwise.words import later
 
 FEWEST_PATIENTS = 10  # for a stored model to name what they share

@@ -10,13 +10,12 @@ from foldwise.arrays import Floats
 from foldwise.data.formats.annotations import turned
 from foldwise.data.regions import Box, Boxes, Cropped, LastOpened, clipped, grown, sides
 from foldwise.data.sample import Reading, Sample
-from foldwise.data.scales import measurements
 from foldwise.data.scan import Header
 from foldwise.data.tables.cells import TextTable
-from foldwise.data.tables.headings import heading_key
 from foldwise.data.tables.matching import Named
 from foldwise.errors import FoldwiseError
-from foldwise.names import listed, quoted
+from foldwise.names import heading_key, listed, quoted
+from foldwise.targets.scales import measurements
 
 STARTS = {
     "x": ("xmin", "minx", "x1", "x0", "left"),

@@ -5,12 +5,8 @@ from collections.abc import Iterable
 
 from foldwise.data.sample import Undecided
 from foldwise.data.tables.cells import TextTable
-from foldwise.data.tables.headings import (
-    has_word,
-    heading_key,
-)
 from foldwise.errors import FoldwiseError
-from foldwise.names import PART_WORDS, flag, listed, part_named, quoted, spelling_key, words
+from foldwise.names import PART_WORDS, flag, has_word, heading_key, listed, part_named, quoted, spelling_key, words
 
 
 def find_column(table: TextTable, name: str, option: str) -> str:

@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from foldwise.names import words
+from foldwise.names import has_word, heading_key, words
 
 _NUMBER = r"(?:ids?|no|nr|num|number|code|key|uid|name|index|identifier|barcode|hash|编号|编码|序号|号码|号|姓名)"
 _PERSON = "patient|subject|participant|患者|病人|病患|受试者"
@@ -66,17 +66,6 @@ PARTS_OF_THE_BODY = re.compile(
     r"\b(left|right|upper|lower|head|neck|face|scalp|back|trunk|chest|abdomen|pelvis|arm|leg|hand|foot|hip|knee|skin|"
     r"oral|tongue|lung|liver|brain|breast|kidney|bone|spine|colon|rectum|stomach|\w*[ar]ynx|\w*ntal|primary)\b|[左右]|部$"
 )
-
-
-def heading_key(name: str) -> str:
-    return "".join(words(name)) or name
-
-
-def has_word(heading: str, vocabulary: set[str]) -> bool:
-    found = words(heading)
-    return not vocabulary.isdisjoint(found) or any(
-        word in piece for piece in found if not piece.isascii() for word in vocabulary if not word.isascii()
-    )
 
 
 def bare_key(heading: str) -> str:

@@ -7,14 +7,14 @@ from foldwise.data.labels import agreed
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable
-from foldwise.data.tables.headings import heading_key
 from foldwise.data.tables.label_column import label_columns
 from foldwise.data.tables.matching import Named
 from foldwise.data.tables.merging import ROW, VIEW
 from foldwise.data.tables.targets import assign_labels
 from foldwise.errors import FoldwiseError
-from foldwise.names import MISSING, flag, folded, listed, part_named, quoted
+from foldwise.names import MISSING, flag, folded, heading_key, listed, part_named, quoted
 from foldwise.options.data import DataOptions
+from foldwise.targets.parsing import Parsed
 from foldwise.words import later
 
 FEWEST_ROWS_ABOVE_TOTALS = 5
@@ -90,7 +90,7 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
         for at, own in named.rows.items()
         if not columns or any(at in named.covered.get(it, (at,)) for it in columns)
     }
-    labels = assign_labels(reading, table, columns, rows, options) if columns else [""] * len(table)
+    parsed = assign_labels(reading, table, columns, rows, options) if columns else Parsed([[]] * len(table))
     parts = _parts(table, split_column) if split_column and not options.ignore_split else None
 
     for at, sample in enumerate(reading.samples):
@@ -103,8 +103,8 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
             sample.group = agreed(sample, [table.columns[group_column][row] for row in own], "groups")
         if parts:
             sample.part = agreed(sample, [parts[row] for row in own], "parts of the split") or None
-    reading.unmatched_rows += [replace(it, label=labels[row]) for row, it in named.lost.items()]
-    used = ({named.id_column, group_column, split_column} - {named.case_column}) | set(columns)
+    reading.unmatched_rows += [replace(it, label="".join(parsed.rows[row][:1])) for row, it in named.lost.items()]
+    used = ({named.id_column, group_column, split_column} - {named.case_column}) | {*columns, *parsed.columns}
     others = {name: cells for name, cells in table.columns.items() if name not in used}
     return Joined(others, group_column, named.case_column, table, table.view_columns)
 

@@ -8,11 +8,19 @@ from foldwise.data.sample import NoLabels, Reading
 from foldwise.data.tables import headings
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.columns import ambiguity, column_flag, find_column
-from foldwise.data.tables.findings import BLANK_IS_ABSENT, MARKS, holds_marks, is_nothing
-from foldwise.data.tables.headings import LABEL_WORDS, has_word, heading_key
-from foldwise.data.tables.kinds import MEASUREMENT, MOST_NUMBERED_CLASSES, kind_of_label
+from foldwise.data.tables.headings import LABEL_WORDS
 from foldwise.errors import FoldwiseError
-from foldwise.names import listed, quoted, spelling_key
+from foldwise.names import has_word, heading_key, listed, quoted, spelling_key
+from foldwise.targets import recognise
+from foldwise.targets.parsing import (
+    BLANK_IS_ABSENT,
+    MARKS,
+    MEASUREMENT,
+    MOST_NUMBERED_CLASSES,
+    LabelTable,
+    holds_marks,
+    is_nothing,
+)
 
 ZERO_AND_ONE = {"0", "1", "-1", "true", "false"}
 
@@ -25,14 +33,15 @@ def label_columns(table: TextTable, given: str | None, taken: set[str], reading:
     free = [column for column, cells in table.columns.items() if column not in taken and any(cells)]
     marks = [column for column in free if _values(table, column) <= ZERO_AND_ONE]
     one_hot = _one_hot(table, marks)
-    known = set(map(heading_key, reading.known_names)) if reading.label_kind in ("findings", "values") else set()
+    kind = reading.target_type
+    known = set(map(heading_key, reading.known_names)) if not kind.is_category else set()
     if same := [column for column in free if heading_key(column) in known]:
-        return same + [it for it in marks if is_nothing(it) and reading.label_kind == "findings"]
-    if reading.label_kind == "values":
+        return same + [it for it in marks if is_nothing(it) and kind.is_several]
+    if kind.is_amount:
         return [_measured(table, free)]
     findings = _finding_columns(table, free)
     beside_normal = len(findings) > 2 and not one_hot and any(map(is_nothing, findings))
-    are_findings = bool(findings) and (reading.label_kind == "findings" or beside_normal)
+    are_findings = bool(findings) and (kind.is_several or beside_normal)
     # Beside a column for each finding, "No Finding" or "Other pathology" is just one more.
     more = [it for it in findings if findings[1:] and (are_findings or has_word(it, {"finding"}))]
     aside = one_hot + [it for it in more if heading_key(it) not in LABEL_WORDS]
@@ -86,8 +95,8 @@ def _by_content(table: TextTable, free: list[str], marks: list[str], one_hot: li
         raise _column_for_each_finding(table, plausible)
     if candidates := plausible + [",".join(one_hot)] * bool(one_hot):
         raise ambiguity(table, candidates, "label", "label")
-    kinds = {it: kind_of_label([[cell] for cell in table.columns[it]]) for it in others if not _describes(it)}
-    if measured := [it for it, kind in kinds.items() if kind.name != "classes" and not kind.doubt]:
+    guesses = {it: recognise(LabelTable.of_cells(table.columns[it]))[1] for it in others if not _describes(it)}
+    if measured := [it for it, guess in guesses.items() if guess and not guess.doubt]:
         if measured[1:]:
             raise ambiguity(table, measured, "label", "label")
         return measured

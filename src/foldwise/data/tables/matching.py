@@ -14,18 +14,22 @@ from foldwise.data.exclusions import NO_FILE
 from foldwise.data.sample import Reading, Sample, Undecided
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.columns import ambiguity, column_flag, find_column, headed_by
-from foldwise.data.tables.headings import (
-    ATTRIBUTE_WORDS,
-    FILE_WORDS,
-    ID_WORDS,
-    LABEL_WORDS,
-    MASK_WORDS,
+from foldwise.data.tables.headings import ATTRIBUTE_WORDS, FILE_WORDS, ID_WORDS, LABEL_WORDS, MASK_WORDS, names_group
+from foldwise.errors import FoldwiseError
+from foldwise.names import (
+    PART_WORDS,
+    flag,
+    folded,
     has_word,
     heading_key,
-    names_group,
+    listed,
+    plain,
+    printable,
+    quoted,
+    spelling_key,
+    stem,
+    typed,
 )
-from foldwise.errors import FoldwiseError
-from foldwise.names import PART_WORDS, flag, folded, listed, plain, printable, quoted, spelling_key, stem, typed
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

@@ -13,11 +13,11 @@ from foldwise.data.masks.recognition import name_of
 from foldwise.data.sample import Reading
 from foldwise.data.tables.cells import Clues, TextTable, read_tables, table_from_frame
 from foldwise.data.tables.columns import find_column
-from foldwise.data.tables.headings import BOX_WORDS, ID_WORDS, has_word, heading_key, is_usual_heading, names_group
+from foldwise.data.tables.headings import BOX_WORDS, ID_WORDS, is_usual_heading, names_group
 from foldwise.data.tables.matching import Likeness, Matcher, Named, NoRowFits, find_id_column, name_rows, naming_sheet
 from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
-from foldwise.names import part_named, quoted, spelling_key, stem
+from foldwise.names import has_word, heading_key, part_named, quoted, spelling_key, stem
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 

@@ -35,7 +35,7 @@ class PooledFeatures(Encoder):
     def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
         plan = occasion.preprocessing
         pixels = occasion.samples * plan.views * math.prod(plan.size)
-        return replace(config, mirrored=occasion.options.effort == "high" and pixels <= MOST_PIXELS_MIRRORED)
+        return replace(config, mirrored=occasion.options.preset.mirrors and pixels <= MOST_PIXELS_MIRRORED)
 
     @classmethod
     def open(cls, opening: Opening) -> Encoder | None:
@@ -125,7 +125,11 @@ class SecondFeatures(PooledFeatures):
     @classmethod
     def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
         options = occasion.options
-        if options.effort != "high" or config.name != DEFAULT_BACKBONE or not (weights := _find(options.backbone)):
+        if (
+            not options.preset.second_backbone
+            or config.name != DEFAULT_BACKBONE
+            or not (weights := _find(options.backbone))
+        ):
             return config
         second = replace(weights.config(config.precision), patch_side=occasion.weights.architecture.patch_side)
         return replace(config, second=second)

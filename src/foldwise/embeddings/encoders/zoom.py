@@ -13,6 +13,7 @@ from foldwise.embeddings.contract import Encoder
 from foldwise.embeddings.encoders.pooled import PooledFeatures
 from foldwise.embeddings.encoders.tokens import SpatialGrid
 from foldwise.embeddings.frozen import FrozenNetwork
+from foldwise.options.common import Preset
 
 FEWEST_SAMPLES = 100
 MOST_DETAIL = 3  # times the side that the network sees
@@ -43,15 +44,15 @@ def closer_encoders(network: FrozenNetwork) -> tuple[Encoder, ...]:
 
 
 def with_detail(
-    config: BackboneConfig, plan: Preprocessing, dataset: Dataset, effort: str
+    config: BackboneConfig, plan: Preprocessing, dataset: Dataset, preset: Preset
 ) -> tuple[BackboneConfig, Preprocessing]:
     """Where a second look may follow, pictures are prepared with more pixels than the network sees of them at once."""
     layout = dataset.layout
     is_plain = not (layout.has_cases or layout.has_regions or layout.tile or dataset.are_crops)
-    if effort == "fast" or not config.layout_grid or plan.views > 1 or len(dataset) < FEWEST_SAMPLES or not is_plain:
+    if not config.layout_grid or plan.views > 1 or len(dataset) < FEWEST_SAMPLES or not is_plain:
         return config, plan
     usual = np.median([np.prod(it.header.shape) for it in dataset.sources])
     detail = int(np.clip(np.sqrt(usual / np.prod(plan.size)), 1, MOST_DETAIL))
-    if plan.kind != "image" or (detail == 1 and effort != "high"):
+    if plan.kind != "image" or detail < preset.least_detail:
         return config, plan
     return replace(config, look_size=plan.size), replace(plan, size=tuple(detail * it for it in plan.size))

@@ -59,7 +59,7 @@ def fit_attention(patches: Array, part: TrainingPart, seed: int) -> Fit | None:
     recipe = Recipe(epochs, BATCH, learning_rate=1.5e-3, weight_decay=0.1, stop_on="last")
     networks, held_out = [], np.empty((len(part.rows), outputs))
     for fold, (inner, tested) in enumerate(splitter.split(strata, strata, part.units)):
-        examples = Examples.of(part, inner)
+        examples = Examples.of(part.target, part.rows, part.truth, inner)
         networks.append(train_network(patches, examples, outputs, recipe, seed * INNER_FOLDS + fold))
         head = as_head(networks[-1:])
         for position in tested:

@@ -191,9 +191,9 @@ class NetworkLearner:
         trained = train(
             lambda: build_network(blueprint, module),
             block,
-            Examples.of(part, training),
+            Examples.of(part.target, part.rows, part.truth, training),
             recipe,
-            validation=Examples.of(part, held_out) if len(held_out) else None,
+            validation=Examples.of(part.target, part.rows, part.truth, held_out) if len(held_out) else None,
             seed=self.seed,
             device=pick_device(self.device),
             checkpoint=self.checkpoints / part.name / "state.safetensors" if self.checkpoints else None,

@@ -58,7 +58,10 @@ def fine_tune(pixels: Array, part: TrainingPart, learner: TunedLearner) -> Fit |
     blueprint = Blueprint(
         NETWORK, pixels.shape[2:4], pixels.shape[-1], target.outputs, pretrained=True, link=target.link
     )
-    examples, title = Examples.of(part, training), f"Fine-tuning ({'fold ' * part.name.isdigit()}{part.name})"
+    examples, title = (
+        Examples.of(part.target, part.rows, part.truth, training),
+        f"Fine-tuning ({'fold ' * part.name.isdigit()}{part.name})",
+    )
     own_file = f"{key_of(examples.rows.tolist(), examples.labels.tolist())}.safetensors"
     trained = train(
         partial(build_network, blueprint),

@@ -15,11 +15,11 @@ from foldwise.arrays import Array, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.progress import progress, say
 from foldwise.jobs.tensors import has_work, read_work, write_work
-from foldwise.models.contract import TrainingPart
 from foldwise.networks.contract import Network
 from foldwise.networks.training.classifier import Classifier
 from foldwise.networks.training.losses import LINK_LOSSES, LOSSES
 from foldwise.networks.training.recipe import SCHEDULES, Recipe, make_optimiser
+from foldwise.targets.contract import Target
 
 CPU = torch.device("cpu")
 # Several batches are read, scaled and augmented together, up to this many values: few calls, and still in the cache.
@@ -103,10 +103,10 @@ class Examples:
     link: str = "softmax"
 
     @classmethod
-    def of(cls, part: TrainingPart, positions: Ints) -> "Examples":
-        link = part.target.link
-        labels = part.truth if link == "softmax" else part.target.design(part.truth)[0]
-        return cls(part.rows[positions], labels[positions], link)
+    def of(cls, target: Target, rows: Ints, truth: Array, positions: Ints) -> "Examples":
+        """Some of a training part."""
+        labels = truth if target.link == "softmax" else target.design(truth)[0]
+        return cls(rows[positions], labels[positions], target.link)
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,14 @@ from foldwise.checks.audit import AuditResult
 from foldwise.checks.contract import Check, Checker
 from foldwise.checks.duplicates import DUPLICATES, Duplicates, conflicts
 from foldwise.checks.labels import LABELS
-from foldwise.checks.rarity import RARE, Rarity
+from foldwise.checks.rarity import RARE
 from foldwise.checks.shortcuts import SHORTCUTS
 from foldwise.data.dataset import Dataset
 from foldwise.data.linking import group_codes
 from foldwise.data.thumbnails import Preview
 from foldwise.display import charts
 from foldwise.display.blocks import Block, Chart, Figures, Gallery, Private, Section, Table, Text
+from foldwise.embeddings.rarity import Rarity
 from foldwise.report.sections.galleries import Album, highest
 from foldwise.report.sections.shortcuts import shortcuts_blocks
 from foldwise.report.sections.subgroups import FEWEST_PATIENTS

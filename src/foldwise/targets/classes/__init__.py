@@ -1,7 +1,7 @@
 """One class of several."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, cast
 
@@ -10,6 +10,7 @@ import numpy as np
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
+from foldwise.options.data import DataOptions
 from foldwise.stats.calibration import fit_calibration
 from foldwise.stats.intervals import Gap, Loss, Scale, Share, chance_gap
 from foldwise.stats.metrics import auc_within, calibration_gaps, mean, mean_of_defined, rates, ratio
@@ -17,6 +18,7 @@ from foldwise.targets.classes.rule import ClassRule, fit_class_rule
 from foldwise.targets.classes.sentences import worded
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
 from foldwise.targets.named import OneOf
+from foldwise.targets.parsing import Demo, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
@@ -61,6 +63,11 @@ class Classes(OneOf):
     main = "auc"
     leaks_into = "balanced_accuracy"
     coefficient = later("Cohen's kappa")
+    demo = Demo(
+        lambda ragged, *_: {"label": "malignant" if ragged > 0.5 else "benign"},
+        lambda patient, _: np.full(2, 0.75 if patient % 5 < 2 else 0.25),
+        blur=0.15,
+    )
     purpose = later("The model assigns each {sample} to one of these classes, with probabilities: {names}.")
     mistake = later("Called wrongly")
     method = later(
@@ -68,6 +75,15 @@ class Classes(OneOf):
         "classes equally unless a sensitivity was set. AUC is the mean of each class against the rest, taken from the "
         "scores before calibration."
     )
+
+    @classmethod
+    def name_categories(cls, present: set[str], options: DataOptions, known: tuple[str, ...]) -> Parsed:
+        note = later("The labels are whole numbers, taken as classes. If they have an order, add --target grades.")
+        may_have_order = len(present) > 2 and all(map(str.isdecimal, present)) and not (options.target or known)
+        return Parsed(notes=(note,) * may_have_order)
+
+    def overview(self, labels: Sequence[str]) -> str:
+        return "one class for each sample"
 
     def learnt(self, truth: Array, trained_on: Array) -> Flags:
         return np.isin(truth, trained_on)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, ClassVar, cast
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.errors import FoldwiseError
+from foldwise.names import NO_FINDING
 from foldwise.options.common import DecisionOptions
 from foldwise.stats.intervals import Scale, Share
 from foldwise.stats.metrics import auc, auc_within, average_precision, mean_of_defined, rates
@@ -17,13 +19,15 @@ from foldwise.stats.thresholds import FEWEST_POSITIVES
 from foldwise.targets.classes import Classes, rate_scale
 from foldwise.targets.classes.rule import ClassRule, fit_class_rule
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, joined_names, numbers_in, surest
+from foldwise.targets.findings import parsing
 from foldwise.targets.findings.rule import FindingsRule
 from foldwise.targets.findings.sentences import FindingsForm, worded
+from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
 from foldwise.targets.wording import WordedAnswer
-from foldwise.words import later, tr
+from foldwise.words import counted, later, tr
 
 NONE = later("no finding")
 FEWEST_UNITS = 10  # with a finding, and without, to measure it
@@ -50,6 +54,11 @@ class Findings(Target):
     is_named = is_several = has_readers = True
     form = FindingsForm
     coefficient = later("pooled kappa")
+    demo = Demo(
+        lambda a, b, _: {"label": "|".join(compress(("ragged", "mottled"), (a > 0.5, b > 0.5))) or NO_FINDING},
+        lambda patient, _: np.where([patient % 5 < 2, patient % 3 == 0], 0.75, 0.25),
+        blur=0.15,
+    )
     purpose = later("For each {sample}, the model gives the probability of each of these findings: {names}.")
     mistake = later("With a finding missed or wrongly flagged")
     method = later(
@@ -61,6 +70,21 @@ class Findings(Target):
         count=FEWEST_UNITS,
         fewer=FEWEST_UNITS_IN_A_SMALL_SET,
     )
+
+    @classmethod
+    def recognise(cls, table: LabelTable) -> Guess | None:
+        return parsing.recognise(table)
+
+    @classmethod
+    def parse(cls, table: LabelTable) -> Parsed:
+        return parsing.parse(table)
+
+    def counted_under(self, label: str) -> list[str]:
+        return [name for name in label.split("|") if name and not name.startswith("?")] or [NO_FINDING]
+
+    def overview(self, labels: Sequence[str]) -> str:
+        unknown = int(np.isnan(self.encode(labels)).sum())
+        return counted(len(self.names), "finding") + f"; {counted(unknown, 'label')} not known" * bool(unknown)
 
     def encode(self, labels: Sequence[str]) -> Floats:
         """A label joins its findings by "|", and has "?" before one that is not known."""

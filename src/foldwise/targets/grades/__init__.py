@@ -1,12 +1,14 @@
 """One of several ordered grades. The model learns one score that rises with the grade."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
+from foldwise.names import MISSING, relabelling, spelling_key
+from foldwise.options.data import DataOptions
 from foldwise.stats.calibration import fit_cumulative
 from foldwise.stats.intervals import Correlation, Loss, Scale, Share, effective_units
 from foldwise.stats.metrics import auc_within, mean, quadratic_kappa, rates
@@ -14,9 +16,11 @@ from foldwise.stats.thresholds import conformal_thresholds
 from foldwise.targets.classes import ACCURACY, rate_scale
 from foldwise.targets.classes.rule import UNCALIBRATED
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
+from foldwise.targets.grades.parsing import grades_in_order
 from foldwise.targets.grades.rule import GradeRule
 from foldwise.targets.grades.sentences import worded
 from foldwise.targets.named import OneOf
+from foldwise.targets.parsing import Demo, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import AT_LEAST, Question
@@ -45,12 +49,27 @@ class Grades(OneOf):
     works = ("ordinal", "kappa")
     is_ordered = True
     coefficient = later("quadratic kappa")
+    flags = ("grades",)
+    demo = Demo(lambda ragged, *_: {"label": str(min(int(4 * ragged), 3))})
     purpose = later("The model gives each {sample} one of these grades, with probabilities: {names}.")
     mistake = later("Given another grade")
     method = later(
         "The grade's rank was regressed. Cut points on that score kept each grade's share, and a cumulative logit "
         "model gave the probabilities. Kappa has quadratic weights, and errors are counted in grades."
     )
+
+    @classmethod
+    def unknown_labels(cls, table: LabelTable) -> set[str]:
+        """A cell such as "NA" has no place on a scale, unless the user gave it one."""
+        return MISSING - set(map(spelling_key, (*table.options.grades, *table.known_names)))
+
+    @classmethod
+    def name_categories(cls, present: set[str], options: DataOptions, known: tuple[str, ...]) -> Parsed:
+        order = known or grades_in_order(present, options.grades, relabelling(options.relabel))
+        return Parsed(names=(*order, *sorted(present - set(order))))
+
+    def overview(self, labels: Sequence[str]) -> str:
+        return f"grades, in the order {', '.join(self.names)}"
 
     @property
     def outputs(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ import pandas as pd
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.display.blocks import Block
 from foldwise.display.references import cite
+from foldwise.names import quoted
 from foldwise.stats.intervals import Draws, Estimate, Explained, Loss, Scale, Share, Signed, difference
 from foldwise.stats.metrics import mean, mean_of_defined, ratio
 from foldwise.stats.reliability import of_values
@@ -27,8 +28,10 @@ from foldwise.targets.contract import (
     numbers_in,
     surest,
 )
+from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.values import parsing
 from foldwise.targets.values.rule import ValueRule
 from foldwise.targets.values.sentences import Measurement, worded
 from foldwise.targets.wording import WordedAnswer
@@ -66,12 +69,25 @@ class Values(Target):
     number_columns = ("label", "predicted", "guess", "suggested")
     has_readers = True
     form = Measurement
+    demo = Demo(lambda ragged, *_: {"label": f"{100 * ragged:.1f}"})
     purpose = later("For each {sample}, the model estimates {names}, with a 90 % prediction interval.")
     mistake = later("Outside their 90 % prediction interval")
     method = later(
         "The standardised value was regressed, and calibrated by a straight line. Prediction intervals are 90 % "
         "conformal intervals from held-out errors. Mean error is the mean absolute error."
     )
+
+    @classmethod
+    def recognise(cls, table: LabelTable) -> Guess | None:
+        return parsing.recognise(table)
+
+    @classmethod
+    def parse(cls, table: LabelTable) -> Parsed:
+        return parsing.parse(table)
+
+    def overview(self, labels: Sequence[str]) -> str:
+        values = self.encode(labels)
+        return f"a measurement, {quoted(self.names[0])}, from {values.min():g} to {values.max():g}"
 
     def asks_the_same(self, other: Target) -> bool:
         """Whatever its column was called."""

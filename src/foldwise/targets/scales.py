@@ -1,14 +1,13 @@
-"""Labels that have an order: grades, and measurements."""
+"""Cells that have an order: well-known scales, and numbers as people write them."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 
 from foldwise.errors import FoldwiseError
-from foldwise.names import MISSING, flag, folded, in_natural_order, listed, quoted, spelling_key
+from foldwise.names import MISSING, flag, folded, listed, quoted
 
 NUMBER = re.compile(r"(?P<number>[-+]?[\d.,' ]*\d(?:e[-+]?\d+)?) ?(?P<unit>(?:[^\W\d_]|[%°])\S*)?")
 GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
-WIDEST_FILLED_SCALE = 20
 # Each is tried as a whole: every cell of the column must be on one of them.
 SCALES = (
     "no/yes",
@@ -45,37 +44,6 @@ def usual_ranks(cells: set[str]) -> dict[str, int] | None:
         return 1000 * (ROMAN.index(number) + 1 if number in ROMAN else int(number)) + ord(letter or " ")
 
     return {cell: place(it["number"], it["letter"]) for cell, it in parts.items()}
-
-
-def grades_in_order(present: Collection[str], given: Sequence[str], merged_away: Collection[str]) -> tuple[str, ...]:
-    """`given` is the user's order. Numbers need none, and a number that no sample has keeps its place."""
-    if given:
-        names = {spelling_key(name): name for name in (*given, *present)}
-        if len(set(map(spelling_key, given))) < len(given):
-            raise FoldwiseError(f"--grades names a grade twice in {listed(given)}. Give each once, lowest first.")
-        if others := list(names.values())[len(given) :]:
-            raise FoldwiseError(f"--grades lacks {listed(others)}. Add each in its place, or merge it with --relabel.")
-        return tuple(names.values())
-    ordered = in_natural_order(present)
-    if not all(re.fullmatch(r"\d+([.,]\d+)?", name) for name in ordered):
-        raise _order_unknown(ordered)
-    if not all(map(str.isdecimal, ordered)) or int(ordered[-1]) - int(ordered[0]) > WIDEST_FILLED_SCALE:
-        return ordered
-    gaps = set(map(str, range(int(ordered[0]), int(ordered[-1])))) - {str(int(name)) for name in ordered}
-    return in_natural_order([*ordered, *(gaps - set(merged_away))])
-
-
-def _order_unknown(names: Sequence[str]) -> FoldwiseError:
-    """The alphabet's order is never suggested: pasted, it would train on a wrong scale without a word."""
-    how = "with --grades, joined by commas"
-    if ranks := usual_ranks(set(map(spelling_key, names))):
-        how = f"as in {flag('grades', ','.join(sorted(names, key=lambda it: ranks[spelling_key(it)])))}"
-    elif all(re.fullmatch(r"-?\d+(\.\d+)?", it) for it in names):
-        how = f"as in {flag('grades', ','.join(names))}"
-    return FoldwiseError(
-        f"The grades {listed(names, 20)} are not all numbers from 0 up, so their order is not known. Give it, lowest "
-        f"first, {how}. Leave out a grade that means unknown with --relabel."
-    )
 
 
 def measurements(cells: Iterable[str], subject: str, *, may_relabel: bool = True) -> dict[str, str]:

@@ -9,12 +9,13 @@ import numpy as np
 import scipy  # its parts load on first use, which `predict` never comes to
 from PIL import Image
 
-from foldwise.arrays import Floats, Ints, Pixels
+from foldwise.arrays import Flags, Floats, Ints, Pixels
 from foldwise.data.thumbnails import Preview
 
 SIDE = 64
 TINY_BELOW = 48
 NOISE = 0.7  # grey levels: fainter detail is JPEG's own
+COMPARED_RADIUS = 0.9  # only a central disc is compared: corners are what turning and cropping change
 
 View = tuple[float, float, float]  # the zoom, and the centre (y, x), of the part that is described
 
@@ -137,3 +138,15 @@ def _harmonics(view: View) -> Floats:
     places = np.stack([y + np.outer(radii, np.sin(angles)).ravel(), x + np.outer(radii, np.cos(angles)).ravel()])
     reading = resampling(places[None], RING_SIDE).toarray().reshape(RING_SIDE**2, RINGS, POINTS)
     return np.fft.rfft(reading)[..., :HARMONICS].astype(np.complex64).reshape(RING_SIDE**2, -1).view(np.float32)
+
+
+def detailed_share(squares: Pixels) -> Floats:
+    """About how much of each picture's compared part has any detail: little, for an outline on a flat ground."""
+    return (detail(squares, SIDE)[:, central_disc(SIDE, COMPARED_RADIUS)[0]] ** 2).mean(axis=1)
+
+
+@cache
+def central_disc(side: int, radius: float) -> tuple[Flags, Floats]:
+    y, x = (np.indices((side, side), dtype=np.float32) + 0.5) * (2 / side) - 1
+    disc = np.hypot(y, x) <= radius
+    return disc, np.stack([y[disc], x[disc], np.ones_like(x[disc])])
