@@ -89,8 +89,8 @@ def test_the_approximate_search_finds_planted_twins(monkeypatch):
     random = np.random.default_rng(0)
     points = random.normal(size=(1500, 32))
     points = unit_length(np.vstack([points, points + 0.1 * random.normal(size=points.shape)])).astype(np.float32)
-    monkeypatch.setattr("foldwise.checks.neighbours.EXHAUSTIVE_UP_TO", 100)
-    monkeypatch.setattr("foldwise.checks.neighbours.CELL_SIZE", 100)
+    monkeypatch.setattr("foldwise.stats.neighbours.EXHAUSTIVE_UP_TO", 100)
+    monkeypatch.setattr("foldwise.stats.neighbours.CELL_SIZE", 100)
     assert (nearest(points, 3).rows[:, 0] == (np.arange(3000) + 1500) % 3000).mean() > 0.99
 
 

@@ -1,15 +1,21 @@
 """What every kind of label must do."""
 
+import ast
 import json
+import re
+from pathlib import Path
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
 from sklearn import metrics
 
+import foldwise
 from foldwise.evaluation.cross_validation import Task, cross_validate
 from foldwise.graphs import Graph, open_session
 from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.models.predictor import Predictor
+from foldwise.options.data import DataOptions
 from foldwise.splitters.folds import Folds, Round
 from foldwise.targets import TARGETS
 
@@ -186,3 +192,25 @@ def test_a_rare_finding_is_not_measured_and_stays_out_of_the_mean():
 
 def test_grades_are_counted_in_their_order_and_apart_from_their_numbers():
     assert TARGETS["grades"](("0", "1")).describe(np.array([1, 0, 1])) == "in 2 grades (0: 1, 1: 2)"
+
+
+def test_no_module_outside_the_targets_names_a_kind_or_asks_for_one():
+    source, found = Path(foldwise.__file__).parent, []
+    for path in source.rglob("*.py"):
+        name = path.relative_to(source).as_posix()
+        if name.startswith("targets/") or name == "jobs/migrations.py":
+            continue
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            text = ast.unparse(node) if isinstance(node, ast.Compare | ast.Subscript | ast.ImportFrom) else ""
+            sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+            is_of_a_kind = any(re.search(r"(target(\.kind)?|label_kind)$", ast.unparse(it)) for it in sides)
+            asks = is_of_a_kind and any(repr(kind) in text for kind in TARGETS)
+            looks_up = re.fullmatch(r"(?!TARGETS)\w+\[[\w.]*(target\.kind|label_kind)\]", text)
+            imports = re.match(rf"from foldwise\.targets\.({'|'.join(TARGETS)})\b", text)
+            if asks or looks_up or imports:
+                found.append(f"{name}: {text}")
+    assert not found
+
+
+def test_the_flag_offers_every_kind():
+    assert set(get_args(get_args(get_type_hints(DataOptions)["target"])[0])) == set(TARGETS)
