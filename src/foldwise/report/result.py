@@ -1,6 +1,6 @@
 """All that a job found and planned. Its files, its verdict and its report are each drawn from this."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from foldwise.arrays import Ints
@@ -17,11 +17,13 @@ from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.jobs.formats import FORMAT, versions
 from foldwise.models.blend import Blend
 from foldwise.models.learners import ModelChoice
+from foldwise.models.model import Model
 from foldwise.models.predictor import Record
-from foldwise.options.verbs import JobRequest
-from foldwise.report.case_answers import Leads
+from foldwise.options.verbs import JobRequest, Training
+from foldwise.report.case_answers import Leads, leads_of
+from foldwise.report.heat_maps import heat_map_cards
 from foldwise.splitters.folds import Folds
-from foldwise.splitters.registry import reason_for
+from foldwise.splitters.registry import balanced_columns, reason_for
 from foldwise.targets.predictions import Predictions
 from foldwise.words import later
 
@@ -71,8 +73,6 @@ class Plan:
 
 @dataclass(frozen=True)
 class RunResult:
-    """All that a job found. Its files, its verdict and its report are each drawn from this."""
-
     verb: Literal["run", "audit", "evaluate"]
     dataset: Dataset
     embedding: Embedding
@@ -93,6 +93,29 @@ class RunResult:
     blend: Blend | None = None  # of the kept model, or the tested one
     review: ReviewComparison | None = None  # with --corrections
     unaudited_duplicates: Duplicates | None = None  # outside data has no audit, but its copies are joined too
+
+    @classmethod
+    def of_run(cls, embedded: EmbeddedDataset, request: Training, folds: Folds, choice: ModelChoice) -> "RunResult":
+        """What is known before training."""
+        plan = replace(Plan.of(embedded, request, folds, choice), recipe=choice.recipe(embedded.dataset.target))
+        result = cls("run", embedded.dataset, embedded.embedding, embedded.units, plan, folds)
+        return replace(result, balanced=tuple(balanced_columns(request)), warnings=embedded.cautions)
+
+    def with_model(
+        self, model: Model, embedded: EmbeddedDataset, tested: Predictions, records: tuple[Record, ...]
+    ) -> "RunResult":
+        kept, leads = model.predictor.record, leads_of(model, embedded.seen, tested)
+        return replace(
+            self,
+            plan=replace(self.plan, chosen={it.name: it.chosen for it in (*records, kept)}),
+            tested=tested,
+            records=records,
+            kept=kept,
+            leads=leads,
+            reader=model.reader,
+            blend=model.predictor.blend,
+            heat_maps=heat_map_cards(model, self.dataset, tested, leads) if self.plan.options["pictures"] else (),
+        )
 
     @property
     def duplicates(self) -> Duplicates | None:

@@ -11,10 +11,10 @@ from foldwise.splitters.assignment import equalise, spread_of
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.columns import indicators
 from foldwise.splitters.problem import Problem
+from foldwise.stats.calibration import balanced_indicators
 from foldwise.stats.mixture import fit_mixture
 from foldwise.stats.projection import blocks, distances, rbf
 from foldwise.stats.ridge import solve
-from foldwise.targets.classes import Classes
 
 MOST_TRAINING_ROWS = 3000
 GAMMA = 0.5  # times the mean squared difference between standardised features
@@ -42,7 +42,7 @@ def pilot_scores(problem: Problem, outcomes: Floats | None = None) -> Floats:
     rows = _training_rows(problem)
     training, labels, units = problem.features(rows), problem.labels[rows], problem.units[rows]
     if outcomes is None:
-        targets, weights = Classes(tuple(map(str, range(labels.max() + 1)))).design(labels)
+        targets, weights = balanced_indicators(labels, labels.max() + 1)
     else:
         targets, weights = np.nan_to_num(outcomes[rows]), np.ones(len(rows))
     solved = solve(rbf(distances(training, training), GAMMA), targets, PENALTY / weights, units)

@@ -97,3 +97,10 @@ def fit_cumulative(scores: Floats, grades: Ints, grade_counts: Ints) -> tuple[fl
     bounds = [tuple(np.log(SLOPE_BOUNDS)), *[(None, None)] * len(prior)]
     best = minimize(loss, np.zeros(len(prior) + 1), jac=True, method="L-BFGS-B", bounds=bounds).x
     return float(np.exp(best[0])), np.minimum.accumulate(prior + best[1:])
+
+
+def balanced_indicators(labels: Ints, classes: int) -> tuple[Floats, Floats]:
+    """A centred column for each class to regress on, and weights that make the classes equal."""
+    counts = np.bincount(labels)
+    present = np.count_nonzero(counts)
+    return np.eye(classes)[labels] - 1 / present, len(labels) / (present * counts[labels])

@@ -13,7 +13,7 @@ from foldwise.embeddings.rarity import Rarity, score_rarity
 from foldwise.evaluation.added_value import added_value
 from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, without_readers
 from foldwise.evaluation.auditing import assess
-from foldwise.evaluation.correcting import compare_with_first, split_of_reviewed_run
+from foldwise.evaluation.correcting import FirstPass, compare_with_first, split_of_reviewed_run
 from foldwise.evaluation.cross_validation import cross_validate, fit_once
 from foldwise.evaluation.overlap import write_patients
 from foldwise.evaluation.scoring import Scorer
@@ -36,14 +36,10 @@ from foldwise.options.training import TrainingOptions
 from foldwise.options.verbs import Run, Training
 from foldwise.paper.folder import write_paper
 from foldwise.paper.reproducing import Origin
-from foldwise.report.case_answers import leads_of
-from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
-from foldwise.report.result import Plan, RunResult
+from foldwise.report.result import RunResult
 from foldwise.report.trail import leave_trail
 from foldwise.splitters.folds import Folds
-from foldwise.splitters.registry import balanced_columns
-from foldwise.targets.policy import Policy
 from foldwise.verbs.corrected import survey_corrected
 
 
@@ -60,34 +56,18 @@ def run(request: Run) -> Result:
 
 def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     choice = ModelChoice(request.model, request[TrainingOptions], request.device, request.seed)
-    _check_request(read.by_case(), request)
-    needs, recipe = choice.input_needs(read.sources[0].header.kind), choice.recipe(read.target)
-    split, corrections, first = request[SplitOptions], None, None
-    if request.corrections:
-        corrections = Corrections.read(request.corrections, read, request.encoding)
-        split = split_of_reviewed_run(request.corrections, split)
-        _check_request(corrections.applied_to(read).by_case(), request)
+    corrections, split = _settle_request(read, request, choice)
     keys = (fingerprint := dataset_key(read)), split_key(split), corrections and corrections.key
-    if finished := job.begin("run", request.to_json(), recipe, *keys):
+    if finished := job.begin("run", request.to_json(), choice.recipe(read.target), *keys):
         return finished
 
-    if corrections:
-        embedded, folds, first = survey_corrected(job, read, corrections, request, choice, split)
-    else:
-        embedded = embed_dataset(read, request, needs)
-        _check_request(embedded.dataset, request)  # decoding may have dropped a class
-        folds = make_folds(embedded, split, request.seed, request.device, job.work / "folds")
-    embedded = embedded.for_folds([it.train for it in folds.rounds()], keeps_first=folds.is_holdout)
-    dataset = embedded.dataset
-    task = task_of(choice, embedded, job.work / "networks", _check_request(dataset, request))
+    embedded, folds, first = _embed_and_split(job, read, request, choice, split, corrections)
+    dataset, scorer = embedded.dataset, Scorer.of(embedded.dataset.target, folds, request.seed)
+    task = task_of(choice, embedded, job.work / "networks", dataset.target.policy(request, dataset.truth))
     tested, records, predictor = cross_validate(task, folds, job.stages)
+
     say("Auditing the data and fitting the final model.")
     predictor = predictor or fit_once(task, job.stages)
-    scorer = Scorer.of(dataset.target, folds, request.seed)
-    card = scorer.scorecard(tested, dataset, predictor, request.subgroups)
-    lessons = Lessons(embedded.embedding.features, embedded.units, folds)
-    card = appraise(card, scorer, tested, dataset, predictor.rule, request, lessons)
-    card = replace(card, added_value=added_value(task, dataset.layout, folds, tested, scorer, job.stages))
     own = tested if choice.is_probe and not folds.is_holdout and not folds.titles else None
     assessed = assess(without_readers(embedded, request), own, job.stages, request.seed)
     model = _finish_model(choice, predictor, embedded, folds, assessed.audit.rarity)
@@ -95,39 +75,56 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     save_fingerprints(model, job.staging / "model")
     write_patients(dataset, folds, job.staging, job.key)
 
-    leads = leads_of(model, embedded.seen, tested)
-    chosen = {record.name: record.chosen for record in (*records, predictor.record)}
-    result = RunResult(
-        "run",
-        dataset,
-        embedded.embedding,
-        embedded.units,
-        replace(Plan.of(embedded, request, folds, choice), recipe=recipe, chosen=chosen),
-        folds,
-        tested,
-        assessed.added_to(card, tested, scorer, with_cells=request.pictures),
-        assessed.audit,
-        records,
-        predictor.record,
-        balanced=tuple(balanced_columns(request)),
-        leads=leads,
-        reader=model.reader,
-        blend=predictor.blend,
-        heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
-        warnings=embedded.cautions,
-        review=compare_with_first(first, dataset, folds, tested, scorer) if first else None,
-    )
+    card = scorer.scorecard(tested, dataset, predictor, request.subgroups)
+    lessons = Lessons(embedded.embedding.features, embedded.units, folds)
+    card = appraise(card, scorer, tested, dataset, predictor.rule, request, lessons)
+    card = replace(card, added_value=added_value(task, dataset.layout, folds, tested, scorer, job.stages))
+    card = assessed.added_to(card, tested, scorer, with_cells=request.pictures)
+    review = compare_with_first(first, dataset, folds, tested, scorer) if first else None
+
+    result = RunResult.of_run(embedded, request, folds, choice).with_model(model, embedded, tested, records)
+    result = replace(result, card=card, audit=assessed.audit, review=review)
     page = write_outputs(result, job.staging, pictures=request.pictures)
     write_paper(result, page, Origin(request, fingerprint), job.staging)
     leave_trail(job, request, data, read, dataset, embedded.embedding.features)
     return job.publish()
 
 
-def _check_request(dataset: Dataset, request: Training) -> Policy:
+def _settle_request(read: Dataset, request: Training, choice: ModelChoice) -> tuple[Corrections | None, SplitOptions]:
+    """Whatever can be refused is, before any slow work."""
+    corrections, split = None, request[SplitOptions]
+    if request.corrections:
+        corrections = Corrections.read(request.corrections, read, request.encoding)
+        split = split_of_reviewed_run(request.corrections, split)
+    _check_request((corrections.applied_to(read) if corrections else read).by_case(), request)
+    choice.input_needs(read.sources[0].header.kind)
+    return corrections, split
+
+
+def _embed_and_split(
+    job: Job,
+    read: Dataset,
+    request: Training,
+    choice: ModelChoice,
+    split: SplitOptions,
+    corrections: Corrections | None,
+) -> tuple[EmbeddedDataset, Folds, FirstPass | None]:
+    first = None
+    if corrections:
+        embedded, folds, first = survey_corrected(job, read, corrections, request, choice, split)
+    else:
+        embedded = embed_dataset(read, request, choice.input_needs(read.sources[0].header.kind))
+        if len(embedded.dataset.excluded) > len(read.excluded):  # decoding may have dropped a class
+            _check_request(embedded.dataset, request)
+        folds = make_folds(embedded, split, request.seed, request.device, job.work / "folds")
+    return embedded.for_folds([it.train for it in folds.rounds()], keeps_first=folds.is_holdout), folds, first
+
+
+def _check_request(dataset: Dataset, request: Training) -> None:
     require_learnable(dataset)
     check_split(request[SplitOptions], dataset)
     check_scoring(dataset, request)
-    return dataset.target.policy(request, dataset.truth)
+    dataset.target.policy(request, dataset.truth)
 
 
 def _finish_model(

@@ -11,7 +11,7 @@ from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
 from foldwise.options.data import DataOptions
-from foldwise.stats.calibration import fit_calibration
+from foldwise.stats.calibration import balanced_indicators, fit_calibration
 from foldwise.stats.intervals import Gap, Loss, Scale, Share, chance_gap
 from foldwise.stats.metrics import auc_within, calibration_gaps, mean, mean_of_defined, rates, ratio
 from foldwise.targets.classes.rule import ClassRule, fit_class_rule
@@ -89,9 +89,7 @@ class Classes(OneOf):
         return np.isin(truth, trained_on)
 
     def design(self, truth: Array) -> tuple[Floats, Floats]:
-        counts = np.bincount(truth)
-        present = np.count_nonzero(counts)
-        return np.eye(len(self.names))[truth] - 1 / present, len(truth) / (present * counts[truth])
+        return balanced_indicators(truth, len(self.names))
 
     def loss(self, scores: Floats, truth: Array) -> float:
         calibration = fit_calibration(scores, truth, np.bincount(truth, minlength=len(self.names)))
