@@ -51,20 +51,22 @@ def choose_backbone(
         preprocessing, reasons = plan_preprocessing(dataset, PIXEL_NEEDS, window)
         reasons["backbone"] = later("The shrunken pixels serve as features.")
         return reopen_backbone(BackboneConfig(PIXELS), preprocessing, None, options.device), reasons
-    if options.preset.trains_networks:
+    if options.effort_preset.trains_networks:
         require_torch(f"--effort {options.effort}")
     named = str(options.backbone or DEFAULT_BACKBONE)
     weights = find_weights(named)
     config = weights.config(_precision(weights, options))
     preprocessing, reasons = plan_preprocessing(dataset, _needs(weights, options), window)
-    is_worth_it = options.preset.stops_early and len(dataset) * preprocessing.views >= MANY_PICTURES
+    is_worth_it = options.effort_preset.stops_early and len(dataset) * preprocessing.views >= MANY_PICTURES
     if may_stop_early and is_worth_it and config.name == DEFAULT_BACKBONE and are_grey(dataset.sources):
         config = replace(config, blocks=GREY_BLOCKS)
     are_tiles = dataset.are_crops and dataset.layout.tile is not None
     for kind in ENCODERS:
         config = kind.choose(config, Occasion(options, preprocessing, len(dataset), weights, are_tiles))
     config, detailed = (
-        with_detail(config, preprocessing, dataset, options.preset) if may_look_closer else (config, preprocessing)
+        with_detail(config, preprocessing, dataset, options.effort_preset)
+        if may_look_closer
+        else (config, preprocessing)
     )
     if detailed != preprocessing:
         more = later(
@@ -127,11 +129,11 @@ def _needs(weights: Weights, options: FeatureOptions) -> InputNeeds:
     timm_config, patch_side = weights.timm_config, weights.architecture.patch_side
     if timm_config.get("fixed_input_size") and not patch_side:
         return InputNeeds(size=tuple(timm_config["input_size"][1:]), channels=3)
-    smallest, largest = options.preset.sides
+    smallest, largest = options.effort_preset.sides
     return InputNeeds(
         max_pixels=largest**2,
         min_pixels=smallest**2,
-        zoom=options.preset.zoom,
+        zoom=options.effort_preset.zoom,
         multiple=patch_side or 16,
         channels=3,
     )
@@ -144,7 +146,7 @@ def _precision(weights: Weights, options: FeatureOptions) -> str:
             "Leave it out."
         )
     # What runs without torch must give the same with it, so it does not look for a GPU unasked.
-    on_gpu = (options.device != "auto" or options.preset.trains_networks) and finds_gpu(options.device)
+    on_gpu = (options.device != "auto" or options.effort_preset.trains_networks) and finds_gpu(options.device)
     if options.precision != "auto":
         return options.precision
     return "int8" if weights.architecture.int8 and not on_gpu else "float32"

@@ -14,7 +14,7 @@ Effort = Literal["fast", "normal", "high"]
 
 
 @dataclass(frozen=True)
-class Preset:
+class EffortPreset:
     """All that an effort decides."""
 
     sides: tuple[int, int]  # of the smallest and the largest input, for square pictures
@@ -26,10 +26,10 @@ class Preset:
     trains_networks: bool = False  # attention over patches, and fine-tuning. These need torch, and look for a GPU
 
 
-PRESETS: dict[Effort, Preset] = {
-    "fast": Preset((84, 112), least_detail=math.inf),
-    "normal": Preset((140, 196)),
-    "high": Preset(
+EFFORTS: dict[Effort, EffortPreset] = {
+    "fast": EffortPreset((84, 112), least_detail=math.inf),
+    "normal": EffortPreset((140, 196)),
+    "high": EffortPreset(
         (140, 280), 1.25, stops_early=False, least_detail=1, mirrors=True, second_backbone=True, trains_networks=True
     ),
 }
@@ -49,8 +49,8 @@ class FeatureOptions:
     """auto, cpu, cuda, cuda:N or mps."""
 
     @property
-    def preset(self) -> Preset:
-        return PRESETS[self.effort]
+    def effort_preset(self) -> EffortPreset:
+        return EFFORTS[self.effort]
 
 
 @dataclass(kw_only=True)

@@ -10,7 +10,7 @@ from foldwise.display.numbers import value, with_interval
 from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, TALLY
 from foldwise.embeddings.encoders.pixels import FEWEST_SAMPLES
 from foldwise.evaluation.scorecard import Scorecard
-from foldwise.options.common import PRESETS
+from foldwise.options.common import EFFORTS
 from foldwise.report.numbers import headline
 from foldwise.report.result import RunResult
 from foldwise.report.sections.folds import missing_classes
@@ -32,7 +32,7 @@ def effort_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
     """Frozen features fall behind fine-tuning where the label lies in the detail of one place."""
     plan, weights = result.plan, result.kept.chosen.get("weights", {}) if result.kept else {}
     can_tune = plan.preprocessing.views == 1 and len(result.dataset) >= FEWEST_SAMPLES and not result.dataset.are_cases
-    if result.verb != "run" or PRESETS[plan.options["effort"]].trains_networks or not can_tune:
+    if result.verb != "run" or EFFORTS[plan.options["effort"]].trains_networks or not can_tune:
         return
     if sum(weights.get(it, 0) for it in OF_PLACES) > MOSTLY * sum(weights.values()):
         yield Line(

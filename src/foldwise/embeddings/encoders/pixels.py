@@ -56,7 +56,7 @@ class TuningPixels(Encoder):
         """Not with weights in a folder, as on a machine with no network, since the network's would be downloaded."""
         options, plan = occasion.options, occasion.preprocessing
         is_local = options.backbone is not None and Path(options.backbone).expanduser().is_dir()
-        if not options.preset.trains_networks or plan.views > 1 or occasion.samples < FEWEST_SAMPLES or is_local:
+        if not options.effort_preset.trains_networks or plan.views > 1 or occasion.samples < FEWEST_SAMPLES or is_local:
             return config
         shrink = min(1.0, MOST_PIXELS / np.prod(plan.size)) ** 0.5
         return replace(config, tuned_size=tuple(max(1, round(side * shrink)) for side in plan.size))

@@ -35,7 +35,7 @@ class PooledFeatures(Encoder):
     def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
         plan = occasion.preprocessing
         pixels = occasion.samples * plan.views * math.prod(plan.size)
-        return replace(config, mirrored=occasion.options.preset.mirrors and pixels <= MOST_PIXELS_MIRRORED)
+        return replace(config, mirrored=occasion.options.effort_preset.mirrors and pixels <= MOST_PIXELS_MIRRORED)
 
     @classmethod
     def open(cls, opening: Opening) -> Encoder | None:
@@ -126,7 +126,7 @@ class SecondFeatures(PooledFeatures):
     def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
         options = occasion.options
         if (
-            not options.preset.second_backbone
+            not options.effort_preset.second_backbone
             or config.name != DEFAULT_BACKBONE
             or not (weights := _find(options.backbone))
         ):

@@ -34,7 +34,7 @@ class Patches(Encoder):
     def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
         """The network's own grid, or a coarser one for a large data set, unless too coarse to show where a sign is."""
         patch_side, preprocessing = occasion.weights.architecture.patch_side, occasion.preprocessing
-        if not occasion.options.preset.trains_networks or not patch_side:
+        if not occasion.options.effort_preset.trains_networks or not patch_side:
             return config
         rows, columns = (side // patch_side for side in preprocessing.size)
         shrink = min(1.0, (PATCHES_IN_ALL / (occasion.samples * preprocessing.views * rows * columns)) ** 0.5)

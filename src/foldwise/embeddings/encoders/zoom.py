@@ -13,7 +13,7 @@ from foldwise.embeddings.contract import Encoder
 from foldwise.embeddings.encoders.pooled import PooledFeatures
 from foldwise.embeddings.encoders.tokens import SpatialGrid
 from foldwise.embeddings.frozen import FrozenNetwork
-from foldwise.options.common import Preset
+from foldwise.options.common import EffortPreset
 
 FEWEST_SAMPLES = 100
 MOST_DETAIL = 3  # times the side that the network sees
@@ -44,7 +44,7 @@ def closer_encoders(network: FrozenNetwork) -> tuple[Encoder, ...]:
 
 
 def with_detail(
-    config: BackboneConfig, plan: Preprocessing, dataset: Dataset, preset: Preset
+    config: BackboneConfig, plan: Preprocessing, dataset: Dataset, preset: EffortPreset
 ) -> tuple[BackboneConfig, Preprocessing]:
     """Where a second look may follow, pictures are prepared with more pixels than the network sees of them at once."""
     layout = dataset.layout
