@@ -12,10 +12,8 @@ from workbench import command, save, texture
 
 import foldwise
 from foldwise.data import read_dataset
-from foldwise.embeddings.backbones import choose_backbone
-from foldwise.embeddings.blocks import MAIN, PATCHES, RADIAL, SECOND, as_records
+from foldwise.embeddings.blocks import MAIN, PATCHES, RADIAL, as_records
 from foldwise.embeddings.encoders.radial import LEVELS, RADII, RadialProfile
-from foldwise.embeddings.weights import SECOND_BACKBONE, find_weights
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
 from foldwise.models.folder import load_model
@@ -24,7 +22,6 @@ from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.models.neural.attention import as_head, fit_attention, train_network
 from foldwise.networks.training.loop import Examples
 from foldwise.networks.training.recipe import Recipe
-from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
 from foldwise.options.data import DataOptions
 from foldwise.stats import ridge
 from foldwise.stats.blending import blend_weights
@@ -155,7 +152,7 @@ def test_high_effort_runs_exports_and_predicts_from_its_bundle(tmp_path):
         save(tmp_path / "data" / ("clear", "spot")[number % 2] / f"{number}.png", picture(spot))
     run = foldwise.run(tmp_path / "data", out=tmp_path / "run", effort="high", folds=2, bundle=True, pictures=False)
     assert run.metrics["auc"].value > 0.95
-    assert set(run.plan["chosen"]["final"]["weights"]) == {MAIN, SECOND, PATCHES}
+    assert set(run.plan["chosen"]["final"]["weights"]) == {MAIN, PATCHES}
     assert foldwise.export(run.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3
 
     save(tmp_path / "new.png", picture((60, 14)))
@@ -171,18 +168,3 @@ def test_high_effort_runs_exports_and_predicts_from_its_bundle(tmp_path):
     assert list(cached.predicted) == ["spot"]
     assert pd.read_csv(tmp_path / "offline.csv").p_spot[0] == pytest.approx(cached.p_spot[0], abs=1e-4)
     assert (tmp_path / "cache" / "features.sqlite").stat().st_size < 50_000
-
-
-def test_a_folder_of_weights_brings_its_own_second_backbone_or_has_none(tmp_path):
-    dataset = read_dataset(np.zeros((4, 64, 64, 3), np.uint8), DataOptions(), labelled=False)
-
-    def second():
-        return choose_backbone(dataset, FeatureOptions(backbone=str(tmp_path), effort="high"), ())[0].config.second
-
-    find_weights(DEFAULT_BACKBONE).copy_to(tmp_path)
-    assert second() is None
-    find_weights(DEFAULT_BACKBONE).copy_to(tmp_path / "second")
-    with pytest.raises(foldwise.FoldwiseError, match=f"Put {SECOND_BACKBONE} there"):
-        second()
-    find_weights(SECOND_BACKBONE).copy_to(tmp_path / "second")
-    assert second().name == SECOND_BACKBONE

@@ -10,16 +10,14 @@ import numpy as np
 
 from foldwise.arrays import Floats, Pixels
 from foldwise.embeddings.blocks import CHANNELS, MAIN, SECOND
-from foldwise.embeddings.config import SECOND_BACKBONE, BackboneConfig
+from foldwise.embeddings.config import BackboneConfig
 from foldwise.embeddings.contract import Encoder, Occasion, Once, Opening
 from foldwise.embeddings.frozen import FrozenNetwork
 from foldwise.embeddings.hub import SECOND_FOLDER
 from foldwise.embeddings.occlusion import WINDOWS_A_SIDE
 from foldwise.embeddings.pooling import PLAIN, Mirror
-from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
-from foldwise.errors import FoldwiseError
+from foldwise.embeddings.weights import find_pinned_weights
 from foldwise.graphs import Graph
-from foldwise.options.common import DEFAULT_BACKBONE
 from foldwise.words import later
 
 MOST_PIXELS_MIRRORED = 400_000_000  # of a data set: 5,000 large pictures, whose mirror images take a core 20 minutes
@@ -119,20 +117,9 @@ class ChannelFeatures(Encoder):
 
 
 class SecondFeatures(PooledFeatures):
-    name = SECOND
-    reason = later("A network that was trained otherwise makes other mistakes.")
+    """Only stored models of formats 2 and 3 have a second network."""
 
-    @classmethod
-    def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
-        options = occasion.options
-        if (
-            not options.effort_preset.second_backbone
-            or config.name != DEFAULT_BACKBONE
-            or not (weights := _find(options.backbone))
-        ):
-            return config
-        second = replace(weights.config(config.precision), patch_side=occasion.weights.architecture.patch_side)
-        return replace(config, second=second)
+    name = SECOND
 
     @classmethod
     def open(cls, opening: Opening) -> Encoder | None:
@@ -143,17 +130,6 @@ class SecondFeatures(PooledFeatures):
 
     def bundle(self, folder: Path) -> None:
         super().bundle(folder / SECOND_FOLDER)
-
-
-def _find(first: str | Path | None) -> Weights | None:
-    """A first backbone in a folder, as for a machine with no network, brings its own second or has none."""
-    if first is None or not Path(first).expanduser().is_dir():
-        return find_weights(SECOND_BACKBONE)
-    if (folder := _folder_inside(first)) is None:
-        return None
-    if (weights := find_weights(folder)).name != SECOND_BACKBONE:
-        raise FoldwiseError(f"{folder}: this holds {weights.name}. Put {SECOND_BACKBONE} there, or remove the folder.")
-    return weights
 
 
 def _folder_inside(first: str | Path | None) -> str | None:
