@@ -19,6 +19,12 @@ from foldwise.targets.classes import Classes
         ("nevus", "Malignant"),
         ("normal", "pneumonia"),
         ("alive", "dead"),
+        ("normal", "benign"),
+        ("2_normal", "1_covid"),
+        ("HPV-", "HPV+"),
+        ("N0", "N+"),
+        ("BI-RADS 4a", "BI-RADS 4b"),
+        ("mild", "severe"),
     ],
 )
 @pytest.mark.parametrize("order", [1, -1])

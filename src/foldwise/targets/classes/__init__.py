@@ -26,14 +26,17 @@ from foldwise.targets.wording import WordedAnswer
 from foldwise.words import later, tr
 
 NEGATIVE_NAME = re.compile(
-    r"no?|false|neg(ative)?|-|benign|normal|healthy|well|controls?|absent|uninfected|alive|low([ _-].*)?|no[nt]?[ _-].*"
-    r"|良性|阴性|正常|健康|对照|存活|否|[无未非低].*"
+    r"0|no?|false|neg(ative)?|.*-|normal|healthy|well|controls?|absent|uninfected|alive|no[nt]?[ _-].*"
+    r"|阴性|正常|健康|对照|存活|否|[无未非].*"
 )
+MILD_NAME = re.compile(r"benign|mild|stable|low([ _-].*)?|良性|[低轻].*")  # positive only beside a negative one
 POSITIVE_NAME = re.compile(
-    r"y(es)?|true|pos(itive)?|\+|malignant|abnormal|sick|diseased?|cancer|tumou?r|present|infected|dead|died"
-    r"|high([ _-].*)?|恶性|阳性|异常|死亡|是|[有高].*"
+    r"y(es)?|true|pos(itive)?|.*\+|malignant|abnormal|sick|diseased?|cancer|tumou?r|present|infected|dead|died"
+    r"|severe|high([ _-].*)?|恶性|阳性|异常|死亡|是|[有高].*"
 )
-RANK = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?|(?<![a-z])(?:i{1,3}|iv))")  # "2", "grade 2", "T2" or "stage II"
+LEANINGS = ((NEGATIVE_NAME, -2), (MILD_NAME, -1), (POSITIVE_NAME, 1))
+FOLDER_NUMBER = re.compile(r"^\d+[ _.-]+(?=[^\W\d]{2})")  # as in "0_normal"
+RANK = re.compile(r"(\D*?)(-?\d+(?:\.\d+)?|(?<![a-z])(?:i{1,3}|iv))([a-d]?)")  # "2", "grade 2", "4a" or "stage II"
 ROMAN = {"i": 1, "ii": 2, "iii": 3, "iv": 4}
 FEWEST_UNITS_TO_DOUBT = 3
 ODDS_TO_DOUBT = 4
@@ -69,7 +72,7 @@ class Classes(OneOf):
         blur=0.15,
     )
     purpose = later("The model assigns each {sample} to one of these classes, with probabilities: {names}.")
-    mistake = later("Called wrongly")
+    mistake = later("Misclassified")
     method = later(
         "Scores were calibrated to probabilities by one slope and an offset for each class, and decisions weighed the "
         "classes equally unless a sensitivity was set. AUC is the mean of each class against the rest, taken from the "
@@ -117,12 +120,14 @@ class Classes(OneOf):
             if named.casefold() not in folded:
                 raise FoldwiseError(f'--positive "{named}" is not a class. Choose {" or ".join(self.names)}.')
             return folded.index(named.casefold())
-        leanings = [bool(POSITIVE_NAME.fullmatch(it)) - bool(NEGATIVE_NAME.fullmatch(it) or it == "0") for it in folded]
+        bare = (FOLDER_NUMBER.sub("", it) for it in folded)
+        leanings = [next((way for name, way in LEANINGS if name.fullmatch(it)), 0) for it in bare]
         first, second = map(RANK.fullmatch, folded)
         if leanings[0] != leanings[1]:
             return int(np.argmax(leanings))
         if first and second and first[1] == second[1]:
-            return int(np.argmax([ROMAN.get(it[2]) or float(it[2]) for it in (first, second)]))
+            lower, higher = ((ROMAN.get(it[2]) or float(it[2]), it[3]) for it in (first, second))
+            return int(lower < higher)
         return int(np.bincount(truth, minlength=2).argmin())
 
     def fit_rule(self, held_out: HeldOut, policy: Policy) -> Decisions:
