@@ -238,12 +238,12 @@ def drawn_label_caution(seen: EmbeddedImages) -> Iterator[str]:
         )
     elif not _lie_on_something(seen, rows):
         each = {name: gives_away(it, cases.take(known)) or 0 for name, known, it in _outline_measures(seen, rows)}
-        if each and each[measure := max(each, key=each.__getitem__)] >= TELLING_OUTLINES:
+        if each and each[best := max(each, key=each.__getitem__)] >= TELLING_OUTLINES:
             yield later(
                 'The outlines predict the label by "{measure}" alone (AUC {auc:.2f}), though they are not steadily '
                 "brighter or darker than their surroundings. Check that every class was outlined in the same way.",
-                measure=measure,
-                auc=each[measure],
+                measure=best,
+                auc=each[best],
             )
 
 
