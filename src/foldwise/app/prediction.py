@@ -28,6 +28,7 @@ from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset, Exclusion, Member
 from foldwise.data.exclusions import require_samples
 from foldwise.data.layout import AUTO, FOLDER, Layout
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.reading import find_samples
 from foldwise.data.sample import decoding
 from foldwise.embeddings.blocks import MAIN
@@ -232,7 +233,8 @@ def _cell(given: list[str]) -> str:
 
 
 def _marked(images: Dataset) -> int:
-    return sum(it.region is not None for row in range(len(images)) for it in images.members(row))
+    regions = (it.region for row in range(len(images)) for it in images.members(row))
+    return sum(it is not None and not isinstance(it, LearntMask) for it in regions)
 
 
 def _folder(name: str) -> str:

@@ -15,6 +15,7 @@ from foldwise.cases.portraits import outlined
 from foldwise.data.dataset import Dataset, Header, Member, Scan
 from foldwise.data.layout import Layout
 from foldwise.data.masks.fit import FEWEST_IMAGES, misfit, spread_out
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.regions import Box, Cropped, LastOpened, Outline, clipped, enclosing, grown, sides, within
 from foldwise.data.transforms import as_planned, levels
@@ -67,7 +68,8 @@ class Cropper:
                 except UnreadableSample as error:
                     failures[name] = str(error)
                 advance(1)
-        self._check_fit([self._members[name] for name, it in found.items() if it.is_marked])
+        marked = (self._members[name] for name, it in found.items() if it.is_marked)
+        self._check_fit([it for it in marked if not isinstance(it.region, LearntMask)])
         return found, failures
 
     def crops(self, boxes: list[tuple[str, Box]]) -> Dataset:

@@ -14,6 +14,7 @@ WHOLE = "region"  # all structures together
 MOST_VOXELS = 2_000_000  # a larger region is measured on a coarser grid
 RIM = 5  # pixels
 SIZE = "size"
+LEVELS, LOG_RATIOS = ("level", "levels", "contrast"), ("elongation", "height to width", "roughness")
 
 Measures = dict[str, dict[str, float]]  # by structure, and then by what is measured
 
@@ -49,6 +50,21 @@ def measures_table(
     by_view = {view: table.loc[view] for view in sorted(set(views))}
     changes = {f"{b} − {a}": by_view[b] - by_view[a] for a, b in combinations(by_view, 2)}
     return pd.concat([it.add_suffix(f", {name}" * bool(name)) for name, it in (by_view | changes).items()], axis=1)
+
+
+def in_plain_units(measures: dict[str, float], rank: int) -> dict[str, float]:
+    """One structure's, without logarithms, and each with its unit in its name."""
+    found = {}
+    for name, value in measures.items():
+        what, _, unit = name.removesuffix(")").partition(" (log ")
+        if what == SIZE:
+            what, unit = (
+                ("area", "volume")[rank - 2],
+                ({"mm": "mm²"}, {"mm": "mm³", "pixels": "voxels"})[rank - 2].get(unit, unit),
+            )
+        plain = f"{what} ({unit or ('grey levels, of 255' if what.endswith(LEVELS) else 'ratio')})"
+        found[plain] = float(np.exp(value)) if unit or what in LOG_RATIOS else value
+    return found
 
 
 def _of_structure(inside: Flags, shown: Array, voxel: Floats, unit: str) -> dict[str, float]:

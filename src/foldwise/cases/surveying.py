@@ -1,7 +1,7 @@
 """Looking at training data: what of its views, regions and columns may be used, and the reader that uses it."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,7 +15,9 @@ from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_t
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.regions import Region
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import FoldwiseError
 from foldwise.names import quoted
@@ -60,19 +62,30 @@ class Screen:
     """The data without what gives its label away. Each training part finds that from its own labels."""
 
     def __init__(self, whole: TrainingInputs, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> None:
-        self._whole, self._backbones = whole, (backbone, backbone_for)
+        self.whole, self._backbones = whole, (backbone, backbone_for)
         self._leaks: dict[bytes, tuple[Leak, ...]] = {}
         self._sightings: dict[tuple[Leak, ...], TrainingInputs] = {}
 
     def leaks(self, rows: Ints) -> tuple[Leak, ...]:
         if (key := rows.tobytes()) not in self._leaks:
-            self._leaks[key] = find_leaks(self._whole.seen, rows)
+            self._leaks[key] = find_leaks(_as_drawn(self.whole.seen), rows)
         return self._leaks[key]
+
+    @property
+    def images(self) -> Dataset:
+        return self.whole.seen.images
+
+    def redrawn(self, regions: Mapping[int, Region | None]) -> "Screen":
+        """With other regions, by the image's row. Their crops are seen as the first ones were."""
+        backbone, first = self._backbones[0], self.whole.seen.crop_backbone
+        backbone_for = (lambda _: first) if first else self._backbones[1]
+        seen = _see(self.images.with_regions(regions), backbone, backbone_for)
+        return Screen(replace(self.whole, seen=seen), backbone, backbone_for)
 
     def without(self, found: tuple[Leak, ...]) -> TrainingInputs:
         """The cases, and their order, stay the same."""
         if found not in self._sightings:
-            seen, columns = self._whole.seen, self._whole.reader.columns if self._whole.reader else ()
+            seen, columns = self.whole.seen, self.whole.reader.columns if self.whole.reader else ()
             if (images := _without(seen.images, found)) is not seen.images:
                 seen = _see(images, *self._backbones)
             if images.layout.has_regions and (bare := sum(not it.is_marked for it in seen.closer)):
@@ -80,9 +93,21 @@ class Screen:
                     "No region is marked in {images}, which are seen only whole.", images=counted(bare, "image")
                 )
                 seen = replace(seen, images=replace(seen.images, notes=(*seen.images.notes, note)))
-            cautions = *self._whole.cautions, *leaks.telling_counts(images.by_case()), *drawn_label_caution(seen)
+            cautions = (
+                *self.whole.cautions,
+                *leaks.telling_counts(images.by_case()),
+                *drawn_label_caution(_as_drawn(seen)),
+            )
             self._sightings[found] = TrainingInputs(seen, _reader(seen, columns, found), cautions)
         return self._sightings[found]
+
+
+def _as_drawn(seen: EmbeddedImages) -> EmbeddedImages:
+    """A model's own outlines follow from the pixels, so whatever they tell of the label is no leak."""
+    layout = seen.images.layout
+    return (
+        replace(seen, images=replace(seen.images, layout=replace(layout, masks=None))) if layout.learns_masks else seen
+    )
 
 
 def input_warnings(reader: CaseReader | None, seen: EmbeddedImages) -> list[str]:
@@ -90,13 +115,15 @@ def input_warnings(reader: CaseReader | None, seen: EmbeddedImages) -> list[str]
     if reader is None:
         return []
     missing, cases = reader.missing(seen), seen.images.by_case()
-    for name in {name for it in missing for name in it.split("|") if name == "region" or name.startswith("view ")}:
+    is_drawn = not all(isinstance(it.region, LearntMask) for it in seen.members)
+    absent = {name for it in missing for name in it.split("|")}
+    for name in (it for it in absent if (it == "region" and is_drawn) or it.startswith("view ")):
         if score := leaks.gives_away(np.array([name in it.split("|") for it in missing]), cases):
             raise FoldwiseError(
                 f"Whether a case has its {name} predicts the label (AUC {score:.2f}), so the score would not be the "
                 "model's. Give it for every case, or choose with --classes those that have it."
             )
-    if reader.layout.has_regions and seen.closer:
+    if reader.layout.has_regions and seen.closer and is_drawn:
         for leak in (it for it in find_leaks(seen, np.arange(len(cases))) if it.kind == "regions"):
             raise FoldwiseError(f"{leak.finding}, so the score would not be the model's. Mark all cases in one way.")
     return [*missing_note(missing), *unusual_notes(reader, cases), *leaks.telling_counts(cases)]
@@ -131,8 +158,10 @@ def _without(images: Dataset, found: tuple[Leak, ...]) -> Dataset:
         others = tuple(it for it in images.layout.views if it not in views)
         images = replace(images, layout=replace(images.layout, views=others))
     if Leak("regions") in found:
-        held = tuple(tuple(replace(it, region=None) for it in own) for own in images.held or ())
-        images = replace(images, held=held, layout=replace(images.layout, masks=None, boxes=False, mask_schema=None))
+        images = images.with_regions(dict.fromkeys(range(len(images))))
+        images = replace(
+            images, layout=replace(images.layout, masks=None, boxes=False, mask_schema=None, learns_masks=False)
+        )
     return images
 
 

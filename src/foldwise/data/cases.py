@@ -167,6 +167,7 @@ def arrange(reading: Reading, joined: Joined, options: DataOptions, stored: Layo
         masks=None if options.masks is None else ",".join(columns) or AUTO,
         boxes=bool(options.boxes),
         mask_schema=settle_masks(reading, options, stored),
+        learns_masks=bool(stored and stored.learns_masks),
         each_box=reading.each_box,
         tile=options.tile,
         clinical=_clinical(joined, options.clinical, stored),

@@ -172,6 +172,11 @@ class Dataset:
             columns=self.columns.iloc[rows].reset_index(drop=True) if len(self.columns) else self.columns,
         )
 
+    def with_regions(self, regions: Mapping[int, Region | None]) -> "Dataset":
+        """Other regions for some rows, each of which is one image."""
+        each = ((row, self.members(row)[0]) for row in range(len(self)))
+        return replace(self, held=tuple((replace(it, region=regions.get(row, it.region)),) for row, it in each))
+
     def exclude(self, reasons: Mapping[int, str], *, on_purpose: bool = False) -> "Dataset":
         """Drop the given rows, and record why."""
         kept = np.array([row for row in range(len(self)) if row not in reasons], dtype=np.int64)

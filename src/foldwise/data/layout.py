@@ -21,6 +21,7 @@ class Layout:
     masks: str | None = None  # AUTO, or columns
     boxes: bool = False
     mask_schema: MaskSchema | None = None
+    learns_masks: bool = False  # the model outlines any image that comes without a mask
     each_box: bool = False  # is a sample
     tile: int | None = None
     clinical: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from foldwise.models.outlining.outliner import Decoders, Outliner
 from foldwise.models.outlining.plan import BUDGETS, MaskShape, Pass, plan_passes, whole_pass
 from foldwise.models.outlining.planes import Cut, Opened, PlaneReader, depths, neighbours
 from foldwise.models.predictor import Record
+from foldwise.options.verbs import Training
 from foldwise.splitters.folds import Round
 
 if TYPE_CHECKING:
@@ -38,6 +39,10 @@ class OutlineSettings:
     seed: int = 0
     device: str = "auto"
     share_of_steps: float = 1.0
+
+    @classmethod
+    def of(cls, request: Training) -> "OutlineSettings":
+        return cls(request.effort, request.seed, request.device)
 
 
 class CrossOutlines(NamedTuple):
@@ -122,11 +127,12 @@ class OutlineTrainer:
         ]
         trained = spread(_train_decoder, examples, pieces, gpu=self.settings.device != "cpu")
         with progress("Learning to outline", len(rounds)) as advance:
-            for split, plan, (_, held) in zip(rounds, plans, parts, strict=True):
+            for split, plan, (rows, held) in zip(rounds, plans, parts, strict=True):
                 own = {it: next(trained) for it in plan}
                 outliner = Outliner(schema, tuple(Decoders(self._reader(it), (own[it][0],)) for it in plan))
                 outliner, curves = self._validated(outliner, held)
-                chosen = {"passes": list(map(vars, plan)), "largest_only": list(outliner.largest_only)}
+                chosen: dict[str, Any] = {"passes": list(map(vars, plan)), "largest_only": list(outliner.largest_only)}
+                chosen["training_samples"] = len(rows)
                 yield outliner, Record(split.name, chosen, curves | {"train_loss": own[plan[-1]][1]}, [])
                 advance(1)
 

@@ -74,6 +74,7 @@ class Scorecard:
     leakage: Leakage | None = None
     sources: Sources | None = None
     added_value: dict[str, Estimate] | None = None  # with clinical columns: the main metric of each kind of input
+    learnt_masks: dict[str, Estimate] | None = None  # the main metric with "none", "learnt" and "drawn" ones
     clinical_use: dict[str, Use] = field(default_factory=dict)  # for each question of yes or no
     particulars: Particulars = field(default_factory=dict)  # the target's own
     perfect_calibration_error: ChanceError | None = None  # to set beside the metric

@@ -1,5 +1,6 @@
 """From a survey to what is learnt on it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,11 +14,19 @@ from foldwise.models.model import inputs_of
 from foldwise.targets.policy import Policy
 
 
-def task_of(choice: ModelChoice, embedded: EmbeddedDataset, checkpoints: Path, policy: Policy | None = None) -> Task:
+def task_of(
+    choice: ModelChoice,
+    embedded: EmbeddedDataset,
+    checkpoints: Path,
+    policy: Policy | None = None,
+    seen_by: Callable[[Ints], EmbeddedDataset] | None = None,
+) -> Task:
+    """`seen_by` gives the data as the model that learns from some rows sees it."""
     task = _task(choice, embedded, checkpoints, policy)
 
     def variant_for(rows: Ints) -> Task | None:
-        if (own := embedded.for_training(rows)).leaks == embedded.leaks:
+        own = (seen_by or embedded.for_training)(rows)
+        if own.seen is embedded.seen and own.leaks == embedded.leaks:
             return None
         return replace(_task(choice, own, checkpoints, policy), pools=task.pools)  # the report knows only these
 

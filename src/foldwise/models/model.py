@@ -57,6 +57,7 @@ class Model:
 
     def see(self, images: Dataset) -> EmbeddedImages:
         """Without the images that cannot be read."""
+        images = self.outliner.completed(images) if self.outliner and self.layout.learns_masks else images
         images, cropper, closer = look_at_regions(images, self.backbone)
         seen = embed_images(images, self.backbone, self.network_preprocessing)
         return with_crops(seen, cropper, closer, lambda _: self.reader.crop_backbone if self.reader else None)

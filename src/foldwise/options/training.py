@@ -52,6 +52,14 @@ class TrainingOptions:
 
 
 @dataclass(kw_only=True)
+class OutlineOptions:
+    """Masks beside another label."""
+
+    learn_masks: bool = False
+    """Learn to outline too, so that new patients need no mask. Masks on only some samples will do."""
+
+
+@dataclass(kw_only=True)
 class DescribeOptions:
     """The input and output. Whatever is left unset is the network's usual."""
 

@@ -19,7 +19,7 @@ from foldwise.options.common import (
 from foldwise.options.data import CaseOptions, DataOptions, TableOptions
 from foldwise.options.request import File, Listed, Request, Tables
 from foldwise.options.split import FolderOptions, SplitOptions, TrialOptions
-from foldwise.options.training import DescribeOptions, TrainingOptions
+from foldwise.options.training import DescribeOptions, OutlineOptions, TrainingOptions
 
 
 @dataclass(kw_only=True)
@@ -123,7 +123,14 @@ class Surveying(JobRequest, DataOptions, FeatureOptions):
 
 @dataclass
 class Training(
-    Surveying, ModelOptions, SplitOptions, DecisionOptions, ScoreOptions, TrainingOptions, CorrectionOptions
+    Surveying,
+    ModelOptions,
+    OutlineOptions,
+    SplitOptions,
+    DecisionOptions,
+    ScoreOptions,
+    TrainingOptions,
+    CorrectionOptions,
 ):
     pass
 

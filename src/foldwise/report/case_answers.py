@@ -4,10 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import pandas as pd
+
 from foldwise.cases.embedded import EmbeddedImages
+from foldwise.cases.measures import WHOLE, in_plain_units
 from foldwise.cases.pooling import ANY
 from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
 from foldwise.data.dataset import Dataset, Source
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.regions import Cropped
 from foldwise.data.thumbnails import Preview
 from foldwise.models.attribution import NOTHING, THE_COLUMNS, THE_MEASURES, for_one
@@ -64,6 +68,21 @@ class Leads:
     def unusual(self) -> dict[str, str]:
         """The cell of that name in the table of predictions, by each case's id."""
         return dict(zip(self._seen.images.by_case().ids, map(" ".join, self.doubts), strict=True))
+
+    @cached_property
+    def measures(self) -> pd.DataFrame:
+        """A row for each structure of each image and, where there are several, one for all together."""
+        rows = [
+            {"id": member.id, "case": member.case, "view": member.view, "structure": name}
+            | {"outline": "learnt" if isinstance(member.region, LearntMask) else "drawn"}
+            | in_plain_units(own, len(member.source.header.shape))
+            for member, closer in zip(self._seen.members, self._seen.closer, strict=False)
+            for name, own in closer.measures.items()
+            if name != WHOLE or len(closer.measures) != 2
+        ]
+        layout = self._reader.layout
+        unused = ["case"] * (not layout.has_cases) + ["view"] * (not layout.views)
+        return pd.DataFrame(rows).drop(columns=unused, errors="ignore")
 
     def name(self, case: str) -> str:
         if not (items := self._leading(case)):

@@ -38,6 +38,8 @@ def write_outputs(result: RunResult, folder: Path, *, pictures: bool) -> Page:
         if result.verb == "evaluate" and result.leads and dataset.layout.clinical:
             table["unusual"] = table["id"].map(result.leads.unusual)
         write_csv(folder / "predictions.csv", table)
+    if result.leads and len(result.leads.measures):
+        write_csv(folder / "measures.csv", result.leads.measures)
     if any(result.curves.values()):
         write_csv(folder / "curves.csv", curves_table(result.curves))
     if result.audit:

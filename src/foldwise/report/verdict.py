@@ -228,6 +228,9 @@ def _added_value(result: RunResult, card: Scorecard) -> Iterator[Line]:
             later("The images and their regions"),
             later(
                 "{metric} from the clinical columns alone is {clinical}, from the images alone {images}, from the "
+                "images with their learnt regions {images_with_regions}, and from all of these {both}."
+                if result.dataset.layout.learns_masks
+                else "{metric} from the clinical columns alone is {clinical}, from the images alone {images}, from the "
                 "images with their drawn regions {images_with_regions}, and from all of these {both}."
             ),
         )
@@ -245,6 +248,25 @@ def _added_value(result: RunResult, card: Scorecard) -> Iterator[Line]:
     else:
         said = tr("{what} add {gain}: this is no evidence that they add anything.", what=what, gain=with_interval(gain))
     yield Line(Rank.ANSWER, paragraph([tr(scores, metric=capitalised(tr(main.title)), **each), said]))
+
+
+def _masks(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    if scores := card.learnt_masks:
+        target, each = result.dataset.target, {name: with_interval(it) for name, it in scores.items()}
+        said = tr(
+            "{metric} with no mask is {none}, and with learnt masks, as above, {learnt}.",
+            metric=capitalised(tr(target.metrics[target.main].title)),
+            **each,
+        )
+        drawn = (
+            tr("Given the drawn masks, the same model scores {drawn}.", **each)
+            if "drawn" in scores
+            else tr("The drawn masks give the label away, so there is no score with them.")
+        )
+        yield Line(Rank.ANSWER, paragraph([said, drawn]))
+    elif result.verb == "run" and result.reader and result.reader.layout.masks:
+        said = tr("New patients will need a drawn mask too. With --learn-masks, the model learns to draw its own.")
+        yield Line(Rank.ANSWER, said)
 
 
 def _per_patient(result: RunResult, card: Scorecard) -> Iterator[Line]:
@@ -314,6 +336,7 @@ ON_THE_SCORE: tuple[Callable[[RunResult, Scorecard], Iterator[Line]], ...] = (
     _remarks,
     _sources,
     _unmeasured,
+    _masks,
     _added_value,
     _per_patient,
     readers_line,

@@ -4,6 +4,8 @@ from foldwise.corrections.settling import Corrections
 from foldwise.data.dataset import Dataset
 from foldwise.evaluation.correcting import FirstPass, same_folds, with_judged_pairs
 from foldwise.evaluation.cross_validation import cross_validate
+from foldwise.evaluation.learnt_masks import OwnOutlines
+from foldwise.evaluation.outlining import OutlineSettings
 from foldwise.evaluation.scoring import Scorer
 from foldwise.evaluation.splitting import make_folds
 from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
@@ -39,8 +41,10 @@ def _first_pass(
 ) -> FirstPass:
     dataset = embedded.dataset
     folds = make_folds(embedded, split, request.seed, request.device, job.work / "folds")
-    task = task_of(choice, embedded, job.work / "first networks", dataset.target.policy(request, dataset.truth))
     say("Scoring the first labels.")
-    tested = cross_validate(task, folds, job.stages.within("first labels")).predictions
+    stages, policy = job.stages.within("first labels"), dataset.target.policy(request, dataset.truth)
+    outlines = OwnOutlines.learn(embedded, folds, OutlineSettings.of(request), stages)
+    task = task_of(choice, embedded, job.work / "first networks", policy, outlines.learnt if outlines else None)
+    tested = cross_validate(task, folds, stages).predictions
     units = dict(zip(dataset.ids, embedded.units.tolist(), strict=True))
     return FirstPass(corrections, dataset, folds, tested, Scorer.of(dataset.target, folds, request.seed), units)

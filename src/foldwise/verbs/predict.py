@@ -79,6 +79,8 @@ def predict(request: Predict) -> Prediction:
             dataset, answers, leads = write(stored, dataset, file, staging / heat_maps if heat_maps else None)
         if dataset.excluded:
             write_csv(staging / excluded.name, excluded_table(dataset))
+        if leads and len(leads.measures):
+            write_csv(staging / f"{path.stem}-measures.csv", leads.measures)
         if request.report:
             from foldwise.report.clinician_page import write_case_page  # templates are slow to load
 

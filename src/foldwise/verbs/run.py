@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, with
 from foldwise.evaluation.auditing import assess
 from foldwise.evaluation.correcting import FirstPass, compare_with_first, split_of_reviewed_run
 from foldwise.evaluation.cross_validation import cross_validate, fit_once
+from foldwise.evaluation.learnt_masks import OwnOutlines, learning_masks
+from foldwise.evaluation.outlining import OutlineSettings
 from foldwise.evaluation.overlap import write_patients
 from foldwise.evaluation.scoring import Scorer
 from foldwise.evaluation.splitting import check_split, make_folds, split_key
@@ -56,14 +59,19 @@ def run(request: Run) -> Result:
 
 def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     choice = ModelChoice(request.model, request[TrainingOptions], request.device, request.seed)
+    read = learning_masks(read) if request.learn_masks else read
     corrections, split = _settle_request(read, request, choice)
     keys = (fingerprint := dataset_key(read)), split_key(split), corrections and corrections.key
     if finished := job.begin("run", request.to_json(), choice.recipe(read.target), *keys):
         return finished
 
     embedded, folds, first = _embed_and_split(job, read, request, choice, split, corrections)
+    outlines = OwnOutlines.learn(embedded, folds, OutlineSettings.of(request), job.stages)
+    embedded = outlines.kept if outlines else embedded
     dataset, scorer = embedded.dataset, Scorer.of(embedded.dataset.target, folds, request.seed)
-    task = task_of(choice, embedded, job.work / "networks", dataset.target.policy(request, dataset.truth))
+    policy = dataset.target.policy(request, dataset.truth)
+    task_with = partial(task_of, choice, checkpoints=job.work / "networks", policy=policy)
+    task = task_with(embedded, seen_by=outlines.learnt if outlines else None)
     tested, records, predictor = cross_validate(task, folds, job.stages)
 
     say("Auditing the data and fitting the final model.")
@@ -71,6 +79,7 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     own = tested if choice.is_probe and not folds.is_holdout and not folds.titles else None
     assessed = assess(without_readers(embedded, request), own, job.stages, request.seed)
     model = _finish_model(choice, predictor, embedded, folds, assessed.audit.rarity)
+    model = replace(model, outliner=outlines.outliner) if outlines else model
     save_model(model, job.staging / "model", bundle=request.bundle)
     save_fingerprints(model, job.staging / "model")
     write_patients(dataset, folds, job.staging, job.key)
@@ -79,6 +88,7 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     lessons = Lessons(embedded.embedding.features, embedded.units, folds)
     card = appraise(card, scorer, tested, dataset, predictor.rule, request, lessons)
     card = replace(card, added_value=added_value(task, dataset.layout, folds, tested, scorer, job.stages))
+    card = replace(card, learnt_masks=outlines.scores(task_with, tested, scorer, job.stages) if outlines else None)
     card = assessed.added_to(card, tested, scorer, with_cells=request.pictures)
     review = compare_with_first(first, dataset, folds, tested, scorer) if first else None
 

@@ -88,7 +88,7 @@ def pair_masks(reading: Reading, joined: Joined, asked: Any, stored: Layout | No
             return ()
     else:
         pairs = _in_order(reading, asked)
-    if not any(pairs):
+    if not any(pairs) and not (stored and stored.learns_masks and isinstance(asked, str) and asked == stored.masks):
         example = f"The masks found include {quoted(reading.masks[0].id)}. " if reading.masks else ""
         raise FoldwiseError(
             f"{'The model needs masks, and' if is_stored else '--masks:'} no image has one, such as "

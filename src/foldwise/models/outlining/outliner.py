@@ -11,6 +11,7 @@ import numpy as np
 import scipy  # its parts load on first use
 
 from foldwise.arrays import Floats, Pixels
+from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.masks.schema import MaskSchema
 from foldwise.data.regions import box_around, within
@@ -18,11 +19,12 @@ from foldwise.data.scan import Source
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import UnreadableSample
 from foldwise.graphs import Graph, open_session
+from foldwise.jobs.progress import progress
 from foldwise.jobs.tensors import State, prefixed, under
 from foldwise.models.outlining.decoder import TOKENS, Weights, add_decoders
 from foldwise.models.outlining.plan import Pass
 from foldwise.models.outlining.planes import PLANES_AT_ONCE, Cut, Opened, PlaneReader, Planes, depths, neighbours
-from foldwise.words import and_joined, later
+from foldwise.words import and_joined, counted, later
 
 SPECK = 16  # cells. Less than this of a structure, however unsure, is no cause for doubt
 
@@ -99,6 +101,24 @@ class Outliner:
                 yield from self._outline([Opened(it, reader.preprocessing) for it in lot], keep)
             except UnreadableSample as error:
                 yield from [error] if len(lot) == 1 else (next(self.outline_each([it], keep=keep)) for it in lot)
+
+    def completed(self, images: Dataset) -> Dataset:
+        """With its own outline of each image that has no drawn one, and without those that cannot be read."""
+        bare = [it for it in range(len(images)) if not images.members(it)[0].region]
+        found, failures = {}, {}
+        with progress("Outlining", len(bare)) as advance:
+            for row, mask in zip(bare, self.outline_each(images.sources[it] for it in bare), strict=True):
+                if isinstance(mask, UnreadableSample):
+                    failures[row] = str(mask)
+                else:
+                    found[row] = mask
+                advance(1)
+        note = later(
+            "The model outlined {own} itself, and was given a drawn mask for {drawn:,}.",
+            own=counted(len(found), "image"),
+            drawn=len(images) - len(bare),
+        )
+        return replace(images.with_regions(found), notes=(*images.notes, note)).exclude(failures)
 
     def cleaned(self, mask: LearntMask) -> LearntMask:
         return LearntMask.of(self._clean(mask.labels()), mask.image, self.schema, mask.doubt)

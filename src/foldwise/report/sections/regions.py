@@ -34,6 +34,8 @@ def regions_section(result: RunResult) -> list[Section]:
         legend = listed(tr("{name} in {colour}", name=it.name, colour=colour) for it, colour in pairs)
         title = tr("{title}: {legend}", title=title, legend=legend)
     blocks: list[Block] = [Gallery(title, cards)]
+    if dataset.layout.learns_masks and result.verb == "run":
+        blocks.append(Text(tr("These are the model's own outlines, each from networks that never saw that patient.")))
     if schema:
         blocks.append(Bullets(schema.describe()))
     if not dataset.layout.boxes:

@@ -1,0 +1,107 @@
+"""--learn-masks, on discs whose radius is the label."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from workbench import PIXELS, save
+
+import foldwise
+from foldwise.errors import FoldwiseError
+from foldwise.evaluation.outlining import OutlineTrainer
+from foldwise.models.outlining.plan import BUDGETS
+
+pytest.importorskip("torch")
+
+QUICK = PIXELS | {"effort": "fast", "pictures": False, "group": "none"}
+
+
+@pytest.fixture(scope="module")
+def discs(tmp_path_factory):
+    """Two pictures in three have a mask."""
+    folder, random, areas = tmp_path_factory.mktemp("discs"), np.random.default_rng(0), {}
+    for at in range(48):
+        label, radius = (("small", 4), ("large", 7))[at % 2]
+        centre = random.uniform(9, 23, (2, 1, 1))
+        inside = np.hypot(*(np.indices((32, 32)) - centre)) <= radius + random.uniform(-0.5, 0.5)
+        save(folder / "images" / label / f"{at}.png", 90 + 70 * inside + random.normal(0, 15, inside.shape))
+        if at % 3:
+            save(folder / "masks" / f"{at}.png", 255 * inside)
+        areas[f"{label}/{at}.png"] = inside.sum()
+    return folder, pd.Series(areas)
+
+
+@pytest.fixture(scope="module")
+def learnt(discs):
+    folder, trained, outline = discs[0], {}, OutlineTrainer.outline
+    train, outlined = OutlineTrainer.train, []
+
+    def noting_training(self, rounds, stages):
+        found = train(self, rounds, stages)
+        trained.update(
+            {id(it.passes[0].members[0]): set(own.train) for own, (it, _) in zip(rounds, found, strict=True)}
+        )
+        return found
+
+    def noting_outlines(self, outliner, rows):
+        outlined.append((outliner.passes[0].members, set(rows)))
+        return outline(self, outliner, rows)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(BUDGETS, "fast", replace(BUDGETS["fast"], steps=50, width=32))
+        patch.setattr(OutlineTrainer, "train", noting_training)
+        patch.setattr(OutlineTrainer, "outline", noting_outlines)
+        foldwise.run(folder / "images", masks=str(folder / "masks"), learn_masks=True, out=folder / "run", **QUICK)
+    each = [(set().union(*(trained.get(id(it), ()) for it in members)), rows) for members, rows in outlined]
+    return folder / "run", [it for it in each if it[0]]
+
+
+def test_the_verdict_has_three_scores(learnt):
+    summary = json.loads((learnt[0] / "summary.json").read_text())
+    scores = {name: it["value"] for name, it in summary["learnt_masks"].items()}
+    assert scores["learnt"] == summary["metrics"]["auc"]["value"] > 0.95
+    assert scores["drawn"] > 0.95
+    assert scores["learnt_minus_none"] == pytest.approx(scores["learnt"] - scores["none"])
+    assert any("with no mask" in it and "drawn masks" in it for it in summary["verdict"])
+
+
+def test_no_image_is_outlined_by_a_network_that_learnt_from_it_or_from_the_test_fold(learnt):
+    run, outlined = learnt
+    folds = pd.read_csv(run / "folds.csv")["fold"]
+    assert len(outlined) == 5 * 5
+    for at, (learnt_from, rows) in enumerate(outlined):
+        assert rows and not rows & learnt_from
+        assert at // 5 not in set(folds[list(learnt_from)])
+
+
+def test_new_patients_need_no_mask_and_a_drawn_one_is_preferred(discs, learnt, tmp_path):
+    folder, areas = discs
+    (tmp_path / "new").mkdir()
+    for name in ("small/2.png", "large/1.png"):
+        shutil.copy(folder / "images" / name, tmp_path / "new")
+    table = foldwise.predict(learnt[0], tmp_path / "new", out=tmp_path / "bare.csv").table
+    assert table["predicted"].tolist() == ["large", "small"]
+    save(tmp_path / "new" / "2_mask.png", 255 * np.pad(np.ones((12, 12)), 10))
+    foldwise.predict(learnt[0], tmp_path / "new", out=tmp_path / "one.csv")
+    measures = pd.read_csv(tmp_path / "one-measures.csv")
+    assert measures["outline"].tolist() == ["learnt", "drawn"]
+    assert measures["area (pixels)"].tolist() == [pytest.approx(areas["large/1.png"], rel=0.2), pytest.approx(144)]
+
+
+def test_plain_masks_name_the_flag_and_measure_each_region(discs, tmp_path):
+    folder, areas = discs
+    foldwise.run(folder / "images", masks=str(folder / "masks"), out=tmp_path, **QUICK)
+    assert any("--learn-masks" in it for it in json.loads((tmp_path / "summary.json").read_text())["verdict"])
+    measures = pd.read_csv(tmp_path / "measures.csv", index_col="id")
+    assert len(measures) == 32
+    np.testing.assert_allclose(measures["area (pixels)"], areas[measures.index], rtol=1e-4)
+    np.testing.assert_allclose(measures["contrast (grey levels, of 255)"], 70, atol=10)
+    np.testing.assert_allclose(measures["elongation (ratio)"], 1, atol=0.2)
+
+
+def test_the_flag_needs_masks(discs, tmp_path):
+    with pytest.raises(FoldwiseError, match="none were given"):
+        foldwise.run(discs[0] / "images", learn_masks=True, out=tmp_path, **QUICK)
