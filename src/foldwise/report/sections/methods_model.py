@@ -94,6 +94,14 @@ def case_sentences(reader: CaseReader) -> Iterator[str]:
 def _crops(reader: CaseReader) -> Iterator[str]:
     if reader.layout.tile:
         yield tr("Images were also cut into tiles of {side} pixels.", side=reader.layout.tile)
+    elif reader.layout.learns_masks:
+        yield tr(
+            "Each region that the model had outlined was cropped with a margin of {margin:.0%} on each side, and its "
+            "features were computed as for the whole image. Outliners learnt from the masks [drawn by whom, and "
+            "whether blind to the label] of each fold's training data alone, and no training image was outlined by a "
+            "network that had learnt from it.",
+            margin=MARGIN,
+        )
     elif reader.layout.has_regions:
         yield tr(
             "Each marked region [drawn by whom, and whether blind to the label] was cropped with a margin of "
