@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Sequence
+from itertools import cycle
 
 import numpy as np
 import scipy  # its parts load on first use, which `predict` on a plain picture never comes to
@@ -11,7 +12,7 @@ from foldwise.arrays import Pixels
 from foldwise.data.masks.schema import MaskSchema
 from foldwise.data.regions import Outline, within
 from foldwise.data.transforms import as_picture
-from foldwise.words import later
+from foldwise.words import later, listed, tr
 
 SIDE = 128
 MOST_SHOWN = 4
@@ -51,6 +52,14 @@ def outlined(
             order.index(name) % len(COLOURS)
         ]
     return _jpeg(Image.fromarray(pixels))
+
+
+def with_legend(title: str, schema: MaskSchema | None) -> str:
+    if not schema or len(schema.structures) < 2:
+        return title
+    pairs = zip(schema.structures, cycle(COLOURS))
+    legend = listed(tr("{name} in {colour}", name=it.name, colour=colour) for it, colour in pairs)
+    return tr("{title}: {legend}", title=title, legend=legend)
 
 
 def side_by_side(thumbnails: Sequence[bytes]) -> bytes:

@@ -27,10 +27,11 @@ def _answer(found: Doubts | str, dataset: Dataset) -> Check:
     doubts = Doubts(unchecked, unchecked > 0, dataset.truth) if isinstance(found, str) else found
     score, flagged = doubts.score, doubts.doubtful
     suggested = np.where(np.isnan(score), "", target.spell(doubts.suggested).astype(object))
+    reasons = doubts.reasons or [later("looks like {label}", label=it) for it in target.say(doubts.suggested)]
     return Check(
         score,
         flagged,
-        np.where(flagged, [tr("looks like {label}", label=it) for it in target.say(doubts.suggested)], ""),
+        np.where(flagged, list(map(tr, reasons)), ""),
         {"doubtful_labels": int(flagged.sum())},
         about_samples(
             flagged,

@@ -17,14 +17,14 @@ from foldwise.data.layout import AUTO, FOLDER
 from foldwise.data.masks.annotations import annotated, annotation_files
 from foldwise.data.masks.recognition import has_hint
 from foldwise.data.reading import find_samples, label_samples
-from foldwise.data.sample import Reading, Undecided
+from foldwise.data.sample import NoLabels, Reading, Undecided
 from foldwise.data.tables.headings import LABEL_WORDS, names_group
 from foldwise.data.tables.matching import Matcher
 from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
 from foldwise.names import EXTENSION, found_in, has_word, listed, part_named, quoted, spelling_key, stem, words
 from foldwise.options.data import DataOptions
-from foldwise.targets import OF_STEPS, USUAL
+from foldwise.targets import OF_MASKS, OF_STEPS, USUAL
 from foldwise.words import counted
 
 MOST_TRIED = 6  # tables, or places for masks
@@ -70,6 +70,8 @@ class Adviser:
         if self.path is None:
             return attempt
         attempt = self._with_table(self._decided(attempt))
+        if not attempt.dataset or attempt.dataset.target.is_drawn:
+            return self._outlining(attempt)
         steps: tuple[Callable[[Attempt, Dataset], Attempt], ...] = (
             self._with_cases,
             self._with_views,
@@ -107,22 +109,35 @@ class Adviser:
 
     def _with_table(self, attempt: Attempt) -> Attempt:
         """Where folders give no labels, or give no patients and a table does."""
-        if attempt.options.labels is not None or (attempt.dataset and attempt.dataset.groups):
+        is_asked = attempt.options.target == OF_MASKS
+        before = None if attempt.dataset and attempt.dataset.target.is_drawn and not is_asked else attempt.dataset
+        if attempt.options.labels is not None or (before and before.groups):
             return attempt
         tables = [*attempt.reading.tables, *(it for it in self._beside() if it.name.lower().endswith(TABLE_FILES))]
         tables.sort(key=lambda it: (not has_word(it.stem, LABEL_WORDS | {"participants", "metadata"}), len(it.parts)))
         tried = [
             self._decided(self._adding(attempt, "it labels the samples", labels=(it,))) for it in tables[:MOST_TRIED]
         ]
-        if before := attempt.dataset:
+        if before:
             return next(
                 (it.because("it names the patients") for it in tried if _adds_groups(it.dataset, before)), attempt
             )
         best = max(tried, key=lambda it: len(it.dataset or ()), default=attempt)
-        if best.dataset:
-            return best
+        if best.dataset or attempt.dataset:
+            return best if best.dataset else attempt
         # Why a table that names the samples is refused says more than that there is none.
         return next((it for it in tried if it.reading.columns), attempt)
+
+    def _outlining(self, attempt: Attempt) -> Attempt:
+        """Where there are masks and no other label."""
+        reason = "there are masks and no other label, so the model can learn to outline"
+        if attempt.options.target or not (attempt.dataset or isinstance(attempt.error, NoLabels)):
+            return attempt
+        if attempt.dataset:
+            return self._adding(attempt, reason, target=OF_MASKS)
+        places = islice(self._places_of_regions(attempt, None), MOST_TRIED)
+        tried = (self._adding(attempt, reason, target=OF_MASKS, **it) for it in places if "masks" in it)
+        return next((it for it in tried if it.dataset), attempt)
 
     def _with_cases(self, attempt: Attempt, dataset: Dataset) -> Attempt:
         if dataset.layout.has_cases or dataset.layout.each_box:
@@ -170,14 +185,14 @@ class Adviser:
             declined.append((flags, str(after.error or f"only {share}")))
         return replace(attempt, declined=tuple(declined[:1]))
 
-    def _places_of_regions(self, attempt: Attempt, dataset: Dataset) -> Iterator[Flags]:
+    def _places_of_regions(self, attempt: Attempt, dataset: Dataset | None) -> Iterator[Flags]:
         assert self.path
         reading = attempt.reading
         masks = Matcher(reading.masks, reading.folder_name)
-        for name in map(str, dataset.columns):
-            cells = [it for it in dataset.columns[name] if it]
-            are_files = all(EXTENSION.search(it) for it in cells) and has_hint(name)
-            if len(cells) >= MOST * len(dataset) and (
+        for name, column in (dataset.columns if dataset else reading.columns).items():
+            cells = [it for it in column if it]
+            are_files = all(EXTENSION.search(it) for it in cells) and has_hint(str(name))
+            if len(cells) >= MOST * len(column) and (
                 are_files or all(EXTENSION.search(it) and masks.names_sample(it) for it in cells[:20])
             ):
                 yield {"masks": name}

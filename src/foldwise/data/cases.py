@@ -143,7 +143,7 @@ def check_request(options: DataOptions, stored: Layout | None) -> None:
     unknown = {
         "--case": (options.case or options.case_pattern) and not stored.has_cases,
         "--view": (options.view or options.view_pattern) and not stored.views,
-        "--masks or --boxes": (options.masks is not None or options.boxes) and not stored.has_regions,
+        "--masks or --boxes": (options.masks is not None or options.boxes) and not (stored.masks or stored.boxes),
         "this --tile": options.tile not in (None, stored.tile),
         "these --clinical columns": options.clinical and len(options.clinical) != len(stored.clinical),
     }

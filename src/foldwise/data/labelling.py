@@ -13,6 +13,7 @@ from foldwise.data.labels import agreed, is_matrix, label_cells, settle_classes
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.masks.annotations import as_table
 from foldwise.data.masks.boxes import box_columns, with_boxes_as_samples
+from foldwise.data.masks.labels import check_options
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.joining import Joined, join
@@ -114,9 +115,9 @@ def kind_asked_for(options: DataOptions, known: str | None) -> str | None:
     given = {name: kind for kind, it in TARGETS.items() for name in it.flags if getattr(options, name)}
     asked = options.target or next(iter(given.values()), None)
     for name in (name for name, kind in given.items() if kind != asked):
-        raise FoldwiseError(f"--{name} does not go with --target {asked}. Leave one of them out.")
+        raise FoldwiseError(f"--{name.replace('_', '-')} does not go with --target {asked}. Leave one of them out.")
     if asked and known and asked != known:
-        flags = " and ".join(f"--{it}" for it in ("target", *TARGETS[asked].flags))
+        flags = " and ".join(f"--{it}".replace("_", "-") for it in ("target", *TARGETS[asked].flags))
         raise FoldwiseError(f"The model predicts {known}, and not {asked}. Leave out {flags}.")
     return asked or known
 
@@ -124,6 +125,8 @@ def kind_asked_for(options: DataOptions, known: str | None) -> str | None:
 def give_labels(reading: Reading, options: DataOptions, split_at: int | None) -> Joined:
     labels: Any = options.labels
     tables = tables_in(labels)
+    if reading.target_type.is_drawn:
+        return _join_unlabelled(reading, options, tables)
     if tables or (labels is None and not folders.has_class_folders(reading, split_at)):
         tables = tables_of_parts(reading, tables)
     if joined := join_tables(reading, options, tables, options.label):
@@ -141,6 +144,18 @@ def give_labels(reading: Reading, options: DataOptions, split_at: int | None) ->
     table = TextTable(name, reading.columns | given, list(range(len(reading.samples))))
     columns = options.label if not given or (options.label and is_matrix(labels)) else list(given)
     return join(reading, in_order(table, reading.path_column), options, columns)
+
+
+def _join_unlabelled(reading: Reading, options: DataOptions, tables: list[Given]) -> Joined:
+    """Beside masks, a table only names patients, parts and other columns."""
+    check_options(options, has_table=bool(tables))
+    if joined := join_tables(reading, options, tables, []):
+        return joined
+    if not reading.path_column:
+        _refuse_columns(options)
+        return Joined({})
+    table = TextTable("The DataFrame", reading.columns, list(range(len(reading.samples))))
+    return join(reading, in_order(table, reading.path_column), options, [])
 
 
 def join_tables(
@@ -182,7 +197,7 @@ def settle_labels(reading: Reading, options: DataOptions) -> None:
         named = kind.name_categories({it.label or "" for it in reading.usable}, options, reading.known_names)
         reading.label_names = named.names
         reading.notes += named.notes
-    elif reading.label_kind and not kind.is_several:
+    elif reading.label_kind and not (kind.is_several or kind.is_drawn):
         for sample in reading.usable:
             if not sample.label:
                 sample.exclude(EMPTY)

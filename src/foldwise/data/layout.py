@@ -22,6 +22,7 @@ class Layout:
     boxes: bool = False
     mask_schema: MaskSchema | None = None
     learns_masks: bool = False  # the model outlines any image that comes without a mask
+    masks_are_label: bool = False  # and so no input of the model
     each_box: bool = False  # is a sample
     tile: int | None = None
     clinical: tuple[str, ...] = ()
@@ -32,7 +33,7 @@ class Layout:
 
     @property
     def has_regions(self) -> bool:
-        return bool(self.masks or self.boxes)
+        return bool(self.masks or self.boxes) and not self.masks_are_label
 
     def applied_to(self, options: DataOptions) -> DataOptions:
         """The stored patterns, wherever the user names nothing else."""

@@ -28,10 +28,11 @@ from foldwise.data.labelling import (
     settle_labels,
 )
 from foldwise.data.labels import aligned, texts_from_values
-from foldwise.data.layout import PLAIN, Layout
+from foldwise.data.layout import AUTO, PLAIN, Layout
 from foldwise.data.linking import with_groups
+from foldwise.data.masks.labels import as_mask_labels, label_by_masks
 from foldwise.data.masks.pairing import gather_masks
-from foldwise.data.sample import Reading
+from foldwise.data.sample import NoLabels, Reading
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable, table_from_frame
 from foldwise.data.tables.joining import Joined, join
@@ -39,7 +40,7 @@ from foldwise.data.tables.merging import in_order, tables_in
 from foldwise.errors import FoldwiseError
 from foldwise.names import listed
 from foldwise.options.data import DataOptions
-from foldwise.targets import USUAL
+from foldwise.targets import OF_MASKS, USUAL
 from foldwise.targets.contract import Target
 from foldwise.words import counted, later
 
@@ -62,6 +63,8 @@ def read_dataset(
     volume. Labels are read as its kind of target, and take the spelling of the names that it knows.
     """
     if labelled is False:
+        if layout and layout.masks_are_label:
+            options, layout = replace(options, masks=None), replace(layout, masks=None, mask_schema=None)
         return _unlabelled(*find_samples(data, options, kind, layout), layout)
     try:
         reading, options = find_samples(data, options, kind, layout)
@@ -86,6 +89,8 @@ def find_samples(
     """
     if options.group is not None and options.group_pattern:
         raise FoldwiseError("--group and --group-pattern both name the groups. Give one of them.")
+    if kind_asked_for(options, None) == OF_MASKS and options.masks is None and not stored:
+        options = replace(options, masks=AUTO)
     check_request(options, stored)
     options = stored.applied_to(options) if stored else options
     labels, group = aligned(options.labels, data, "labels"), aligned(options.group, data, "groups")
@@ -129,7 +134,12 @@ def label_samples(
     split_at = folders.split_depth(reading)
     if split_at is not None:
         folders.parts_from_folders(reading, split_at)
-    joined = give_labels(reading, options, split_at)
+    try:
+        joined = give_labels(reading, options, split_at)
+    except NoLabels:
+        if reading.label_kind or not (masked := as_mask_labels(reading, options)):
+            raise
+        return label_samples(reading, masked, kind, stored)
     reading.case_column = joined.case_column
     if all(sample.label is None for sample in reading.samples) and not reading.needs_labels:
         reading.label_kind = None
@@ -148,6 +158,8 @@ def label_samples(
     _settle_parts(reading, options.ignore_split)
     require_usable(reading)
     layout, joined = arrange(reading, joined, options, stored)
+    if reading.target_type.is_drawn:
+        layout = label_by_masks(reading, options, layout, is_stored=stored is not None)
     require_usable(reading)
     clues = groups.find_clues(reading, options, joined)
     require_usable(reading)

@@ -21,6 +21,8 @@ WORKS = {
     "Trans Mach Learn Res 2024. arXiv:2304.07193",
     "kappa": "Cohen J. Weighted kappa: nominal scale agreement with provision for scaled disagreement or partial "
     "credit. Psychol Bull 1968;70(4):213–220. doi:10.1037/h0026256",
+    "metrics-reloaded": "Maier-Hein L, Reinke A, Godau P, et al. Metrics reloaded: recommendations for image analysis "
+    "validation. Nat Methods 2024;21(2):195–212. doi:10.1038/s41592-023-02151-z",
     "ordinal": "McCullagh P. Regression models for ordinal data. J R Stat Soc Series B 1980;42(2):109–127. "
     "doi:10.1111/j.2517-6161.1980.tb01109.x",
     "resnet": "He K, Zhang X, Ren S, Sun J. Deep residual learning for image recognition. Proceedings of the IEEE "

@@ -140,7 +140,7 @@ class Assessment:
     def added_to(self, card: Scorecard, tested: Predictions, scorer: Scorer, *, with_cells: bool) -> Scorecard:
         """With the cost of leakage, and the scores within the values of a source that gives the label away."""
         card, columns = replace(card, leakage=self.leakage), self.audit.shortcuts.sources
-        if not columns or scorer.sources or tested.crossing.all():
+        if not columns or scorer.target.is_drawn or scorer.sources or tested.crossing.all():
             return card
         values = self.embedded.dataset.values(columns[0]).astype(object).fillna("").to_numpy(dtype=str)
         if not with_cells:  # they may be people's names
@@ -165,6 +165,14 @@ def assess(embedded: EmbeddedDataset, own: Predictions | None, stages: Stages, s
         grouped = tested if is_whole and not own else _validated(embedded, shared(), Stages(), seed, some)[1]
         leakage = leakage_cost(shared(), grouped, seed) if grouped else None
     return Assessment(embedded, audit, folds, tested, leakage)
+
+
+def assess_outlined(embedded: EmbeddedDataset, own: Predictions | str, seed: int) -> Assessment:
+    """No quick model outlines. `own` has every sample's outline, or says why there is none."""
+    subject = Subject(
+        embedded.dataset, embedded.embedding, embedded.labels, embedded.units, embedded.duplicates, own, seed
+    )
+    return Assessment(embedded, run_checks(subject), None, None if isinstance(own, str) else own, None)
 
 
 def _validated(

@@ -39,6 +39,8 @@ Regions = Mapping[int, Region | None]  # by the image's row
 def learning_masks(dataset: Dataset) -> Dataset:
     if not dataset.layout.masks:
         raise FoldwiseError("--learn-masks learns from masks, and none were given. Say where they are with --masks.")
+    if dataset.target.is_drawn:
+        raise FoldwiseError("--learn-masks goes with another label. Give one with --labels, or leave the flag out.")
     require_torch("--learn-masks")
     return replace(dataset, layout=replace(dataset.layout, learns_masks=True))
 

@@ -77,7 +77,7 @@ class Scorer:
             held_out=self.by_source(counted),
             subgroups={str(name): self.by_value(counted, it.array[counted.rows]) for name, it in table.items()},
         )
-        if dataset.groups is not None:
+        if dataset.groups is not None and not self.target.is_drawn:
             card = self._by_group(card, counted, np.array(dataset.groups)[counted.rows])
         if kept is None:
             return card

@@ -63,8 +63,12 @@ class DataOptions(TableOptions, CaseOptions):
     """Columns whose numbers are codes, and not amounts or grades."""
     sources: Listed[str] = Listed()
     """Columns that name where an image came from: a hospital, a device or a batch."""
-    target: Literal["classes", "findings", "grades", "values"] | None = None
+    target: Literal["classes", "findings", "grades", "values", "masks"] | None = None
     """What the label is. It is inferred where the table leaves no doubt, but grades must be asked for."""
+    missing_masks_are_empty: bool = False
+    """With --target masks: an image without a mask shows none of the structures. Otherwise it is left out."""
+    surface_tolerance: float | None = None
+    """With --target masks: how far off a border may lie for the surface Dice, in mm where known. Default: 2 pixels."""
     grades: Listed[str] = Listed()
     """The grades, lowest first. Numbers need only --target grades."""
     relabel: str | None = None

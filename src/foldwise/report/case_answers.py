@@ -108,7 +108,7 @@ class Leads:
 
 
 def leads_of(model: Model, seen: EmbeddedImages, answers: Predictions) -> Leads | None:
-    return Leads(model.reader, seen, answers) if model.reader else None
+    return Leads(model.reader, seen, answers) if model.reader and not model.target.is_drawn else None
 
 
 def to_explain(model: Model, dataset: Dataset, row: int, leads: Leads | None) -> tuple[Model, Item] | None:

@@ -4,17 +4,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from foldwise.data.dataset import Dataset
+import numpy as np
+
+from foldwise.cases.portraits import with_legend
+from foldwise.data.dataset import Dataset, Source
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.display.page import render
 from foldwise.jobs.files import write_text
 from foldwise.jobs.progress import progress
 from foldwise.models.familiarity import drift
 from foldwise.models.model import Model
+from foldwise.models.outlining.answers import in_units_of, outline_scores
 from foldwise.names import printable
 from foldwise.report.case_answers import Item, Leads, to_explain
 from foldwise.report.causes import plain_cause
 from foldwise.report.close_ups import CloseUps
 from foldwise.report.heat_maps import jpeg, overlay
+from foldwise.report.outlines import side_by_side
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.wording import WordedAnswer, percent
 from foldwise.words import capitalised, counted, language, listed, tr, translated
@@ -39,7 +45,13 @@ class Case:
 
 
 def write_case_page(
-    path: Path, model: Model, dataset: Dataset, answers: Predictions, notes: Sequence[str], leads: Leads | None
+    path: Path,
+    model: Model,
+    dataset: Dataset,
+    answers: Predictions,
+    notes: Sequence[str],
+    leads: Leads | None,
+    outlines: Sequence[LearntMask] = (),
 ) -> None:
     """`answers` has a row for each of the data set's. `notes` say how these pictures differ from those of training."""
     cases, evidence = [], model.target.evidence(answers)
@@ -47,7 +59,10 @@ def write_case_page(
     with progress("Drawing heat maps", min(len(dataset), MOST_WITH_PICTURES)) as advance:
         for row, reading in enumerate(model.target.worded(model.predictor.rule, answers)):
             pictures = []
-            if row < MOST_WITH_PICTURES:
+            if outlines:
+                reading, pictures = outlined_case(model, dataset.sources[row], outlines[row], row < MOST_WITH_PICTURES)
+                advance(row < MOST_WITH_PICTURES)
+            elif row < MOST_WITH_PICTURES:
                 shown = to_explain(model, dataset, row, leads)
                 pictures += [_portrait(whole.of(row), leads.name(dataset.ids[row]))] if whole and leads else []
                 pictures += _pictures(*shown, reading, evidence[row]) if shown else []
@@ -65,6 +80,15 @@ def write_case_page(
         percent=percent,
     )
     write_text(path, page)
+
+
+def outlined_case(model: Model, source: Source, mask: LearntMask, shows: bool) -> tuple[WordedAnswer, list[Picture]]:
+    assert mask.schema
+    target, rule = in_units_of(source.header, model.target), model.predictor.rule
+    (reading,) = target.worded(rule, rule.answer(np.array([outline_scores(mask, target)])))
+    drawn = side_by_side(source, (None, mask), mask.schema, model.preprocessing, HEIGHT) if shows else []
+    captions = "", with_legend(tr("The model's outline"), mask.schema)
+    return reading, [Picture(it, caption, False) for it, caption in zip(drawn, captions, strict=False)]
 
 
 def _portrait(picture: bytes, lead: str) -> Picture:
@@ -107,5 +131,8 @@ def warnings_on(model: Model, dataset: Dataset, answers: Predictions) -> Iterato
 
 def guide_to(model: Model) -> Iterator[str]:
     yield model.target.guide(model.predictor.rule)
-    yield tr("In a heat map, orange marks the places that the answer rests on most. It is not the outline of a lesion.")
+    if not model.target.is_drawn:
+        yield tr(
+            "In a heat map, orange marks the places that the answer rests on most. It is not the outline of a lesion."
+        )
     yield tr("The model knows only the labels that it was taught, and answers for any picture that it is given.")

@@ -16,6 +16,7 @@ from foldwise.display.page import write_page
 from foldwise.jobs.files import write_csv, write_json
 from foldwise.jobs.formats import FORMAT
 from foldwise.report.answer_tables import excluded_table, predictions_table
+from foldwise.report.outlines import write_masks
 from foldwise.report.report import report_page
 from foldwise.report.result import RunResult
 from foldwise.report.verdict import verdict
@@ -37,6 +38,9 @@ def write_outputs(result: RunResult, folder: Path, *, pictures: bool) -> Page:
         table = table.assign(driven_by=table["id"].map(result.leads.name)) if result.leads else table
         if result.verb == "evaluate" and result.leads and dataset.layout.clinical:
             table["unusual"] = table["id"].map(result.leads.unusual)
+        if result.outlines:
+            masks = {row: result.outlines[row] for row in result.tested.rows.tolist()}
+            table.insert(1, "mask", write_masks(folder / "masks", dataset, masks))
         write_csv(folder / "predictions.csv", table)
     if result.leads and len(result.leads.measures):
         write_csv(folder / "measures.csv", result.leads.measures)

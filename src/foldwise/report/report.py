@@ -15,6 +15,7 @@ from foldwise.report.sections.data import data_section, plan_section
 from foldwise.report.sections.folds import folds_section
 from foldwise.report.sections.methods import methods_section
 from foldwise.report.sections.mistakes import mistakes_section
+from foldwise.report.sections.outlines import outlines_section
 from foldwise.report.sections.performance import performance_section
 from foldwise.report.sections.readers import readers_section
 from foldwise.report.sections.regions import regions_section
@@ -35,6 +36,7 @@ def report_page(result: RunResult, verdict: Verdict) -> Page:
     dataset, tested, card = result.dataset, result.tested, result.card
     sections, rest = result_sections(result)
     sections.insert(0, _verdict_section(result, verdict))
+    sections[2:2] = outlines_section(result)
     sections += regions_section(result)
     if result.audit:
         correct = dataset.target.errors(tested) == 0 if tested and len(tested) == len(dataset) else None

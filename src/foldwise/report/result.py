@@ -1,5 +1,6 @@
 """All that a job found and planned. Its files, its verdict and its report are each drawn from this."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from foldwise.cases.reader import CaseReader
 from foldwise.checks.audit import AuditResult
 from foldwise.checks.duplicates import Duplicates, Joining
 from foldwise.data.dataset import Dataset
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.display.blocks import Card
 from foldwise.embeddings.contract import Embedding
@@ -18,6 +20,7 @@ from foldwise.jobs.formats import FORMAT, versions
 from foldwise.models.blend import Blend
 from foldwise.models.learners import ModelChoice
 from foldwise.models.model import Model
+from foldwise.models.outlining.outliner import Outliner
 from foldwise.models.predictor import Record
 from foldwise.options.verbs import JobRequest, Training
 from foldwise.report.case_answers import Leads, leads_of
@@ -91,6 +94,8 @@ class RunResult:
     warnings: tuple[str, ...] = ()
     overlap: str | None = None  # on outside data: what the comparison with the training patients found
     blend: Blend | None = None  # of the kept model, or the tested one
+    outlines: Mapping[int, LearntMask] = field(default_factory=dict)  # by row, where the masks are the label
+    outliner: Outliner | None = None
     review: ReviewComparison | None = None  # with --corrections
     unaudited_duplicates: Duplicates | None = None  # outside data has no audit, but its copies are joined too
 
@@ -114,6 +119,7 @@ class RunResult:
             leads=leads,
             reader=model.reader,
             blend=model.predictor.blend,
+            outliner=model.outliner,
             heat_maps=heat_map_cards(model, self.dataset, tested, leads) if self.plan.options["pictures"] else (),
         )
 

@@ -136,6 +136,30 @@ class Explained(Loss):
 
 
 @dataclass(frozen=True)
+class Bounded:
+    """A mean of scores from 0 to 1, such as Dice. A few failures weigh much, and a small sample may hold none."""
+
+    units: int
+    span = 1.0
+
+    @classmethod
+    def of(cls, units: Ints) -> "Bounded":
+        return cls(len(np.unique(units)))
+
+    @property
+    def step(self) -> float:
+        return 0.5 / self.units
+
+    def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
+        # Wilson's limits, for as many coin tosses as would have this error.
+        pull = (reach * error) ** 2 / max(value * (1 - value), EDGE)
+        half = math.sqrt((reach * error) ** 2 + pull**2 / 4)
+        low, high = ((value + pull / 2 + it) / (1 + pull) for it in (-half, half))
+        # The rule of three: what none of n units showed may still befall 3 in n.
+        return max(min(low, value * (1 - 3 / self.units)), 0), min(max(high, value + (1 - value) / self.units), 1)
+
+
+@dataclass(frozen=True)
 class Correlation:
     """From -1 to 1, so the interval is even on Fisher's scale."""
 

@@ -54,6 +54,7 @@ class Doubts:
     score: Floats  # higher is more suspect; NaN where the label could not be checked
     doubtful: Flags
     suggested: Array  # in the form of the truth
+    reasons: Sequence[str] = ()  # for each sample, where what is suggested would not tell why
 
 
 class Rule(Protocol):
@@ -94,6 +95,7 @@ class Target(ABC):
     is_ordered: ClassVar[bool] = False  # the names are steps of one scale
     is_several: ClassVar[bool] = False  # a sample may have any number of the names
     is_named: ClassVar[bool] = False  # a label is made of the names, so counting the samples under each describes them
+    is_drawn: ClassVar[bool] = False  # the label is a mask, which an outliner learns in place of the heads
     has_readers: ClassVar[bool] = False  # a column of people's answers can be set against it
     metrics: ClassVar[dict[str, Metric]]
     headline: ClassVar[tuple[str, ...]]

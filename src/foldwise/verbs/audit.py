@@ -1,7 +1,10 @@
 from foldwise.data import read_dataset
 from foldwise.data.dataset import dataset_key
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.evaluation.auditing import assess
+from foldwise.evaluation.outlining import OutlineSettings
 from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.segmentation import assess_masks
 from foldwise.evaluation.splitting import leaks_in_given_split
 from foldwise.evaluation.survey import embed_dataset
 from foldwise.jobs.job import open_job
@@ -25,7 +28,13 @@ def audit(request: Audit) -> Result:
         if finished := job.begin("audit", request.to_json(), dataset_key(dataset)):
             return finished
         embedded = embed_dataset(dataset, request)
-        dataset, assessed = embedded.dataset, assess(embedded, None, job.stages, request.seed)
+        dataset, outlines = embedded.dataset, dict[int, LearntMask]()
+        if dataset.target.is_drawn:
+            assessed, outlines = assess_masks(
+                embedded, OutlineSettings(request.effort, request.seed, request.device), job.stages
+            )
+        else:
+            assessed = assess(embedded, None, job.stages, request.seed)
         scorer, tested = Scorer(dataset.target, True, request.seed), assessed.tested
         result = RunResult(
             "audit",
@@ -39,6 +48,7 @@ def audit(request: Audit) -> Result:
             if tested
             else None,
             assessed.audit,
+            outlines=outlines,
             warnings=(*embedded.cautions, *leaks_in_given_split(embedded)),
         )
         write_outputs(result, job.staging, pictures=request.pictures)

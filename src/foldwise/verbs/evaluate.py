@@ -12,6 +12,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.evaluation.appraisal import appraise, check_scoring
 from foldwise.evaluation.overlap import find_overlap
 from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.segmentation import score_outliner
 from foldwise.evaluation.survey import announce, with_units
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
@@ -70,14 +71,21 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
     cases, others = seen.images.case_of, request.other_patients
     overlap = find_overlap(model, run_folder, seen.images, seen.embedding, units[cases], other_patients=others)
     met = {int(cases[row]): reason for row, reason in overlap.seen.items()}
-    inputs = embedded.case_inputs or inputs_of(embedding.records, embedded.network_inputs)
-    tested = model.answer(inputs).tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
+    if model.target.is_drawn:
+        answers, outlines = score_outliner(model, embedded)
+    else:
+        answers, outlines = (
+            model.answer(embedded.case_inputs or inputs_of(embedding.records, embedded.network_inputs)),
+            {},
+        )
+    tested = answers.tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
     leads, warnings = leads_of(model, seen, tested), input_warnings(model.reader, seen)
-    scorer = Scorer(model.target, False, request.seed)
+    scorer = Scorer(dataset.target, False, request.seed)
     card = scorer.scorecard(tested, dataset, model.predictor, request.subgroups)
     card = appraise(card, scorer, tested, dataset, model.predictor.rule, request)
 
     tested, dataset = tested.counted, dataset.exclude(met)
+    outlines = {at: outlines[row] for at, row in enumerate(tested.rows.tolist()) if outlines}
     duplicates = embedded.duplicates.among(tested.rows)
     embedding, tested = embedding.take(tested.rows), replace(tested, rows=np.arange(len(tested)))
     drifted = drift(model.familiarity, tested)
@@ -106,5 +114,7 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
         heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
         warnings=(*warnings, *overlap.warnings, *[drifted.line] * (drifted.drifted is not False)),
         overlap=overlap.sentence,
+        outlines=outlines,
+        outliner=model.outliner,
         unaudited_duplicates=duplicates,
     )

@@ -16,6 +16,7 @@ from foldwise.jobs.ledger import Ledger
 from foldwise.models.export import CROP_PIXELS, export_model, graph_inputs, graph_outputs, input_shape, trial_case
 from foldwise.models.folder import open_model
 from foldwise.models.model import Model, inputs_of
+from foldwise.models.outlining.export import export_outliner
 from foldwise.models.predictor import TOO_FEW_TO_SHARE
 from foldwise.options import verbs
 from foldwise.options.request import verb
@@ -45,13 +46,16 @@ def export(request: verbs.Export) -> Export:
     if path.is_dir():
         raise FoldwiseError(f"{path}: this is a folder. Give --out a file, such as {path / 'model.onnx'}.")
     stored = open_model(request.model, replace(request, device="cpu"))
-    content = export_model(stored).SerializeToString()
+    if stored.target.is_drawn and stored.outliner:
+        content, difference = export_outliner(stored.outliner)
+    else:
+        content = export_model(stored).SerializeToString()
+        difference = _largest_difference(stored, content)
     ledger = Ledger.beside(path, Inputs())
     if path.exists() and path.read_bytes() != content:
         ledger.require_room([path.name])
         if path.stat().st_size and not request.overwrite:
             raise FoldwiseError(f"{path}: this file holds another export. Choose another --out, or add --overwrite.")
-    difference = _largest_difference(stored, content)
     if not difference <= TOLERANCE:
         raise FoldwiseError(
             f"The ONNX graph differs from `predict` by {difference:.2g}, more than {TOLERANCE:g}, so it was not kept. "

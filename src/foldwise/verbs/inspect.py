@@ -143,15 +143,14 @@ def _cases(images: Dataset, reading: Reading) -> list[tuple[str, str]]:
         span = " to ".join(dict.fromkeys(f"{it(sizes.values()):,}" for it in (min, max)))
         cases = f"{len(sizes):,} of {span} samples each, such as {listed([members[0].case])}"
     masks = "none found"
-    if layout.has_regions:
+    if layout.masks or layout.boxes:
         marked = counted(sum(it.region is not None for it in members), "sample")
         masks = f"{'boxes' if layout.boxes else 'masks'} for {marked}"
     elif reading.masks:
         masks = f"{len(reading.masks):,}, such as {listed([reading.masks[0].id])}, are not used"
     views = _counts(Counter(it.view for it in members)) if layout.views else "none are named"
     return [
-        ("Cases", cases),
-        ("Views", views),
+        *[("Cases", cases), ("Views", views)] * (not layout.masks_are_label),
         ("Masks", masks),
         *(("", it) for it in (layout.mask_schema.describe() if layout.mask_schema else ())),
         *[("Clinical", listed(layout.clinical))] * bool(layout.clinical),

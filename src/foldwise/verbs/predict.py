@@ -10,6 +10,7 @@ from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.columns.inference import as_trained
 from foldwise.data.dataset import Dataset, Exclusion
 from foldwise.data.exclusions import require_samples
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.embeddings.extraction import extract_batches
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import atomic, csv_text, write_csv
@@ -19,12 +20,14 @@ from foldwise.jobs.result import read_table
 from foldwise.models.familiarity import drift
 from foldwise.models.folder import open_model
 from foldwise.models.model import Model, inputs_of
+from foldwise.models.outlining.answers import in_units_of, outline_images
 from foldwise.options.data import CaseOptions, DataOptions, TableOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Predict
 from foldwise.report.answer_tables import answers_table, excluded_table
 from foldwise.report.case_answers import Leads
 from foldwise.report.heat_maps import write_heat_maps
+from foldwise.report.outlines import write_masks
 from foldwise.targets.predictions import Predictions
 from foldwise.words import counted
 
@@ -58,11 +61,16 @@ def predict(request: Predict) -> Prediction:
     """
     path, data = request.path, request.data
     heat_maps = f"{path.stem}-heat-maps" if request.explain else None
+    masks = f"{path.stem}-masks"
     excluded = path.with_name(f"{path.stem}-excluded.csv")
     page = path.with_name(f"{path.stem}-report.html")
     ledger = _claim(path, heat_maps, request.inputs())
     ledger.require_room([page.name] * request.report)
     stored = open_model(request.model, request)
+    if stored.target.is_drawn:
+        if heat_maps:
+            raise FoldwiseError("--explain: this model draws outlines, and has no heat maps. --report shows them.")
+        _require_outside_the_data(path.with_name(masks), "masks", request.inputs())
     options = DataOptions(**vars(request[TableOptions]), **vars(request[CaseOptions]), ignore_split=True)
     dataset = read_dataset(data, options, labelled=False, kind=stored.backbone.preprocessing.kind, layout=stored.layout)
     require_samples(dataset)
@@ -75,8 +83,12 @@ def predict(request: Predict) -> Prediction:
     encoding = "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig"
     with ledger.staging() as staging:
         with atomic(staging / path.name) as scratch, scratch.open("w", encoding=encoding, newline="") as file:
-            write = _write_cases if stored.reader else _write_rows
-            dataset, answers, leads = write(stored, dataset, file, staging / heat_maps if heat_maps else None)
+            leads, outlines = None, list[LearntMask]()
+            if stored.target.is_drawn:
+                dataset, answers, outlines = _write_masks(stored, dataset, file, staging / masks)
+            else:
+                write = _write_cases if stored.reader else _write_rows
+                dataset, answers, leads = write(stored, dataset, file, staging / heat_maps if heat_maps else None)
         if dataset.excluded:
             write_csv(staging / excluded.name, excluded_table(dataset))
         if leads and len(leads.measures):
@@ -84,11 +96,12 @@ def predict(request: Predict) -> Prediction:
         if request.report:
             from foldwise.report.clinician_page import write_case_page  # templates are slow to load
 
-            write_case_page(staging / page.name, stored, dataset, answers, conversions, leads)
+            write_case_page(staging / page.name, stored, dataset, answers, conversions, leads, outlines)
         ledger.publish(staging, last=path.name)
 
     lines = [
         f"Wrote {counted(len(dataset), 'prediction')} to {path}.",
+        *[f"Masks: {path.with_name(masks)}"] * bool(outlines),
         *[f"Report: {page}"] * request.report,
         *dataset.notes,
         *dataset.private_notes,
@@ -112,15 +125,30 @@ def _claim(path: Path, heat_maps: str | None, given: list[Any]) -> Ledger:
     if path.is_dir():
         raise FoldwiseError(f"{path}: this is a folder. Give --out a file, such as {path / 'predictions.csv'}.")
     inputs = find_inputs(path.parent, *given)
-    if heat_maps and inputs.hold(path.with_name(heat_maps)):
-        raise FoldwiseError(
-            f"{path.with_name(heat_maps)}: the heat maps would lie inside the data, and be taken for samples. "
-            "Choose --out elsewhere."
-        )
+    if heat_maps:
+        _require_outside_the_data(path.with_name(heat_maps), "heat maps", given)
     # A table may lie in the data's folder, where the user asked for it: it is no sample.
     ledger = Ledger.beside(path, Inputs(inputs.paths.difference(path.resolve().parents)))
     ledger.require_room([path.name])
     return ledger
+
+
+def _require_outside_the_data(folder: Path, what: str, given: list[Any]) -> None:
+    if find_inputs(folder.parent, *given).hold(folder):
+        raise FoldwiseError(
+            f"{folder}: the {what} would lie inside the data, and be taken for samples. Choose --out elsewhere."
+        )
+
+
+def _write_masks(
+    model: Model, dataset: Dataset, file: TextIO, folder: Path
+) -> tuple[Dataset, Predictions, list[LearntMask]]:
+    dataset, answers, outlines = outline_images(model, dataset)
+    table = answers_table(model.predictor, list(dataset.ids), answers)
+    table["sizes_in"] = [in_units_of(it.image, model.target).size_cell for it in outlines]
+    table.insert(1, "mask", write_masks(folder, dataset, dict(enumerate(outlines))))
+    file.write(csv_text(table))
+    return dataset, answers, outlines
 
 
 def _write_cases(model: Model, images: Dataset, file: TextIO, heat_maps: Path | None) -> Answered:

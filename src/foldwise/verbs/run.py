@@ -11,15 +11,17 @@ from foldwise.data.exclusions import require_learnable
 from foldwise.embeddings.backbones import looking_closer
 from foldwise.embeddings.blocks import WINDOW
 from foldwise.embeddings.rarity import Rarity, score_rarity
+from foldwise.errors import FoldwiseError
 from foldwise.evaluation.added_value import added_value
 from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, without_readers
-from foldwise.evaluation.auditing import assess
+from foldwise.evaluation.auditing import assess, assess_outlined
 from foldwise.evaluation.correcting import FirstPass, compare_with_first, split_of_reviewed_run
 from foldwise.evaluation.cross_validation import cross_validate, fit_once
 from foldwise.evaluation.learnt_masks import OwnOutlines, learning_masks
 from foldwise.evaluation.outlining import OutlineSettings
 from foldwise.evaluation.overlap import write_patients
 from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.segmentation import cross_segment
 from foldwise.evaluation.splitting import check_split, make_folds, split_key
 from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
 from foldwise.evaluation.tasks import task_of
@@ -44,6 +46,10 @@ from foldwise.report.result import RunResult
 from foldwise.report.trail import leave_trail
 from foldwise.splitters.folds import Folds
 from foldwise.verbs.corrected import survey_corrected
+from foldwise.words import later
+
+OUTLINER = "outliner"
+NOT_ALL_OUTLINED = later("only the tested part was outlined by a model that had not seen it; use foldwise audit")
 
 
 @verb(Run)
@@ -66,6 +72,20 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
         return finished
 
     embedded, folds, first = _embed_and_split(job, read, request, choice, split, corrections)
+    learn = _learn_to_outline if embedded.dataset.target.is_drawn else _learn_to_label
+    model, result = learn(job, embedded, folds, choice, request, first)
+    save_model(model, job.staging / "model", bundle=request.bundle)
+    save_fingerprints(model, job.staging / "model")
+    write_patients(result.dataset, folds, job.staging, job.key)
+    page = write_outputs(result, job.staging, pictures=request.pictures)
+    write_paper(result, page, Origin(request, fingerprint), job.staging)
+    leave_trail(job, request, data, read, result.dataset, result.embedding.features)
+    return job.publish()
+
+
+def _learn_to_label(
+    job: Job, embedded: EmbeddedDataset, folds: Folds, choice: ModelChoice, request: Training, first: FirstPass | None
+) -> tuple[Model, RunResult]:
     outlines = OwnOutlines.learn(embedded, folds, OutlineSettings.of(request), job.stages)
     embedded = outlines.kept if outlines else embedded
     dataset, scorer = embedded.dataset, Scorer.of(embedded.dataset.target, folds, request.seed)
@@ -80,9 +100,6 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     assessed = assess(without_readers(embedded, request), own, job.stages, request.seed)
     model = _finish_model(choice, predictor, embedded, folds, assessed.audit.rarity)
     model = replace(model, outliner=outlines.outliner) if outlines else model
-    save_model(model, job.staging / "model", bundle=request.bundle)
-    save_fingerprints(model, job.staging / "model")
-    write_patients(dataset, folds, job.staging, job.key)
 
     card = scorer.scorecard(tested, dataset, predictor, request.subgroups)
     lessons = Lessons(embedded.embedding.features, embedded.units, folds)
@@ -93,11 +110,29 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     review = compare_with_first(first, dataset, folds, tested, scorer) if first else None
 
     result = RunResult.of_run(embedded, request, folds, choice).with_model(model, embedded, tested, records)
-    result = replace(result, card=card, audit=assessed.audit, review=review)
-    page = write_outputs(result, job.staging, pictures=request.pictures)
-    write_paper(result, page, Origin(request, fingerprint), job.staging)
-    leave_trail(job, request, data, read, dataset, embedded.embedding.features)
-    return job.publish()
+    return model, replace(result, card=card, audit=assessed.audit, review=review)
+
+
+def _learn_to_outline(
+    job: Job, embedded: EmbeddedDataset, folds: Folds, choice: ModelChoice, request: Training, first: FirstPass | None
+) -> tuple[Model, RunResult]:
+    dataset, scorer = embedded.dataset, Scorer.of(embedded.dataset.target, folds, request.seed)
+    found = cross_segment(embedded, folds, OutlineSettings.of(request), job.stages)
+    tested, predictor = found.tested, found.predictor
+
+    say("Auditing the data.")
+    audit = assess_outlined(embedded, NOT_ALL_OUTLINED if folds.is_holdout else tested, request.seed).audit
+    model = _finish_model(choice, predictor, embedded, folds, audit.rarity)
+    model = replace(model, name=OUTLINER, outliner=found.outliner)
+
+    card = scorer.scorecard(tested, dataset, predictor, request.subgroups)
+    card = appraise(card, scorer, tested, dataset, predictor.rule, request)
+    review = compare_with_first(first, dataset, folds, tested, scorer) if first else None
+
+    result = RunResult.of_run(embedded, request, folds, choice).with_model(model, embedded, tested, found.records)
+    reasons = result.plan.reasons | {"model": found.outliner.describe()[0]} | found.outliner.reasons()
+    result = replace(result, plan=replace(result.plan, model=OUTLINER, reasons=reasons), outlines=found.outlines)
+    return model, replace(result, card=card, audit=audit, review=review)
 
 
 def _settle_request(read: Dataset, request: Training, choice: ModelChoice) -> tuple[Corrections | None, SplitOptions]:
@@ -107,6 +142,8 @@ def _settle_request(read: Dataset, request: Training, choice: ModelChoice) -> tu
         corrections = Corrections.read(request.corrections, read, request.encoding)
         split = split_of_reviewed_run(request.corrections, split)
     _check_request((corrections.applied_to(read) if corrections else read).by_case(), request)
+    if read.target.is_drawn and not choice.is_probe:
+        raise FoldwiseError("--model names a network for labels, and --target masks has its own. Leave it out.")
     choice.input_needs(read.sources[0].header.kind)
     return corrections, split
 

@@ -53,6 +53,7 @@ class MaskSchema:
     trusted: bool = False  # the user wants no check that they fit
     axes: str | None = None  # of a volume's mask that states no orientation, such as "zyx"
     slice_order: str | None = None  # of such masks and of boxes, in a DICOM series: "files" or "positions"
+    palette: tuple[tuple[int, int], ...] = ()  # each value with its index, if all masks are pictures with one palette
 
     def named(self, marks: Sequence[Mark]) -> list[str | None]:
         """The structure of each of one image's marks. None for one that is left out."""
@@ -135,7 +136,8 @@ class MaskSchema:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "MaskSchema":
-        return replace(cls(**stored), structures=tuple(Structure(**it) for it in stored["structures"]))
+        structures, palette = (Structure(**it) for it in stored["structures"]), map(tuple, stored.get("palette", ()))
+        return replace(cls(**stored), structures=tuple(structures), palette=tuple(palette))
 
 
 def value_name(value: int) -> str:

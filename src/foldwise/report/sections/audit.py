@@ -63,7 +63,7 @@ def labels_blocks(doubts: Doubts, check: Check, album: Album) -> list[Block]:
     if len(unchecked := np.unique(dataset.codes()[np.isnan(doubts.score)])):
         names = listed(dataset.classes[code] for code in unchecked)
         blocks.append(Text(tr("Not checked, as they come from too few groups: {names}.", names=names), "warning"))
-    if len(rows):
+    if len(rows) and not doubts.reasons:
         swaps = Counter((album.label(row), suggestions[row]) for row in rows.tolist()).most_common(MOST_ROWS)
         cells = [[given, suggested, f"{count:,}"] for (given, suggested), count in swaps]
         caption = tr("The commonest doubts about labels. audit.csv scores every sample.")

@@ -117,8 +117,11 @@ def _crops(reader: CaseReader) -> Iterator[str]:
 
 def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
     plan, target = result.plan, result.dataset.target
-    yield from _inputs(plan.network_preprocessing or plan.preprocessing)
-    if plan.network_preprocessing:
+    yield from _inputs(plan.network_preprocessing or plan.preprocessing, is_resized=not target.is_drawn)
+    if result.outliner and target.is_drawn:
+        yield from _backbone(plan, {}, is_pooled=False)
+        yield from result.outliner.describe()
+    elif plan.network_preprocessing:
         yield from _network(plan)
     else:
         assert result.blend
@@ -199,8 +202,9 @@ def _read_by(head: str, reader: CaseReader | None, backbone: dict[str, Any]) -> 
     return tr(within, inputs=inputs) if within else inputs, [] if pool.view == ANY else [reader.layout.views[pool.view]]
 
 
-def _inputs(preprocessing: Preprocessing) -> Iterator[str]:
-    yield tr("Samples were resampled to {size}.", size=input_size(preprocessing))
+def _inputs(preprocessing: Preprocessing, *, is_resized: bool) -> Iterator[str]:
+    if is_resized:
+        yield tr("Samples were resampled to {size}.", size=input_size(preprocessing))
     if preprocessing.intensity in INTENSITIES:
         yield INTENSITIES[preprocessing.intensity]
     elif window := preprocessing.window:
@@ -214,12 +218,14 @@ def _network(plan: Plan) -> Iterator[str]:
         yield tr("It was trained with these settings: {settings}.", settings=settings)
 
 
-def _backbone(plan: Plan, chosen: dict[str, Any]) -> Iterator[str]:
+def _backbone(plan: Plan, chosen: dict[str, Any], *, is_pooled: bool = True) -> Iterator[str]:
     if plan.backbone["sha256"] is None:
         return
     name = plan.backbone["name"]
     frozen = tr("Features came from a pretrained {name} network, whose weights stayed frozen.", name=name)
     yield cite(frozen, *works_on(name))
+    if not is_pooled:
+        return
     if blocks := plan.backbone.get("blocks"):
         yield tr("They were taken from its first {count} blocks.", count=blocks)
     if (size := tuple(plan.backbone.get("look_size", ()))) and size != plan.preprocessing.size:

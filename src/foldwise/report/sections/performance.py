@@ -54,5 +54,5 @@ def _each_name(target: Target, card: Scorecard) -> Table:
     each, counts = card.scores.per_class, card.scores.class_counts
     header = [capitalised(HEADINGS.get(it) or target.metrics[it].title) for it in next(iter(each.values()))]
     rows = [[name, f"{counts[name]:,}", *map(with_interval, it.values())] for name, it in each.items()]
-    caption = tr("Performance for each {noun} against the rest, with 95 % intervals.", noun=target.noun)
+    caption = tr("Performance for each {noun}, with 95 % intervals.", noun=target.noun)
     return Table([capitalised(target.noun), tr("Tested"), *header], rows, caption)

@@ -1,16 +1,16 @@
 """The outlines on their images, and how the masks were read."""
 
-from itertools import cycle, islice
+from itertools import islice
 
 import numpy as np
 
-from foldwise.cases.portraits import COLOURS
+from foldwise.cases.portraits import with_legend
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.fit import FEWEST_IMAGES
 from foldwise.display.blocks import Block, Bullets, Card, Gallery, Section, Text
 from foldwise.errors import UnreadableSample
 from foldwise.report.result import RunResult
-from foldwise.words import later, listed, tr
+from foldwise.words import later, tr
 
 SHOWN = 16
 NOT_CHECKED = later("Whether the masks would fit the images better flipped or shifted was not checked.")
@@ -28,12 +28,7 @@ def regions_section(result: RunResult) -> list[Section]:
     marked = dict(islice(((row, count) for row in order if (count := _marked_images(dataset, row))), SHOWN))
     rows = sorted(marked, key=lambda row: codes[row])
     cards = [Card([result.embedding.previews[row].thumbnail], labels[row], [dataset.ids[row]]) for row in rows]
-    title = tr("Check that each outline lies on what it should")
-    if schema and len(schema.structures) > 1:
-        pairs = zip(schema.structures, cycle(COLOURS))
-        legend = listed(tr("{name} in {colour}", name=it.name, colour=colour) for it, colour in pairs)
-        title = tr("{title}: {legend}", title=title, legend=legend)
-    blocks: list[Block] = [Gallery(title, cards)]
+    blocks: list[Block] = [Gallery(with_legend(tr("Check that each outline lies on what it should"), schema), cards)]
     if dataset.layout.learns_masks and result.verb == "run":
         blocks.append(Text(tr("These are the model's own outlines, each from networks that never saw that patient.")))
     if schema:
