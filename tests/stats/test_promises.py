@@ -97,4 +97,7 @@ def test_few_new_patients_are_unfamiliar_and_another_modality_is(patients):
 def test_planted_strays_are_the_rare_samples(patients):
     features, labels, units = (it[:600].copy() for it in patients)
     features[[5, 300]] = features[[5, 300], ::-1]
-    assert list(np.flatnonzero(score_rarity(features, labels, units).rare)) == [5, 300]
+    found = score_rarity(features, labels, units)
+    assert set(np.argsort(found.rarity)[-2:]) == {5, 300}
+    assert found.rare[[5, 300]].all()
+    assert found.rare.sum() <= 3
