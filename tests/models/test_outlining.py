@@ -146,6 +146,7 @@ def test_tiles_of_the_backbone_are_exported_as_they_are_run(tmp_path, monkeypatc
     [
         (ball((640, 640), (300, 300), 150), 1, [1]),
         (ball((640, 640), (300, 300), 12), 1, [1, 1 / 8]),
+        (ball((640, 640), (300, 300), 2), 3, [1, 1 / 8]),
         (np.indices((640, 640))[0] % 40 < 3, 4, [1]),
     ],
 )
@@ -154,3 +155,12 @@ def test_the_plan_follows_the_structure(mask, tiles, windows):
     whole = whole_pass(headers, budget)
     plan = plan_passes(whole, headers, [MaskShape.of(mask.astype("u1"), headers[0], whole, 1)], budget)
     assert (plan[0].tiles, [it.window for it in plan]) == (tiles, windows)
+
+
+def test_the_first_pass_does_not_step_over_a_structure_of_few_slices():
+    mask, budget = np.zeros((300, 64, 64), "u1"), BUDGETS["normal"]
+    mask[100:106, 20:30, 20:30] = 1
+    headers = [Header("volume", mask.shape, 1, "NIfTI", spacing=(2, 1, 1))] * 200
+    whole = whole_pass(headers, budget)
+    first = plan_passes(whole, headers, [MaskShape.of(mask, headers[0], whole, 1)], budget)[0]
+    assert np.diff(whole.slices(300)).max() > 6 >= 2 * np.diff(first.slices(300)).max()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats, Ints, Pixels
+from foldwise.arrays import Array, Flags, Floats, Ints, Pixels
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask, labels_of
 from foldwise.data.masks.schema import MaskSchema
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from foldwise.models.neural.outlining import Examples
 
 FEWEST_TO_VALIDATE, VALIDATION_SHARE, MOST_VALIDATING = 20, 0.08, 30  # patients
+FEWEST_KEPT = 8  # planes of a volume
 MOST_MISPLACED = 0.12  # of a training window's side, since the first pass will not centre it exactly
 
 
@@ -159,15 +160,16 @@ class OutlineTrainer:
         return outliner.keeping_largest(name for name, it in zip(names, gains, strict=True) if it), curves
 
     def _examples(self, plan: Pass) -> "Examples":
-        """Of every image that has a mask, or of as many as the budget allows. A round picks its own rows of them."""
+        """Of every image that has a mask, or of as many planes as the budget allows. A round picks its own rows."""
         from foldwise.models.neural.outlining import Examples
 
         schema = self._schema
         budget, reader = BUDGETS[self.settings.effort], self._reader(plan)
         masked = np.array([it for it in range(len(self.images)) if self.images.members(it)[0].region])
         room = budget.tokens / self._tokens(plan, masked)
-        copies, count = int(np.clip(room, 1, budget.copies)), min(len(masked), round(2 * room * len(masked)))
-        masked = np.sort(np.random.default_rng(self.settings.seed).permutation(masked)[:count])
+        copies, random = int(np.clip(room, 1, budget.copies)), np.random.default_rng(self.settings.seed)
+        of_planes = min(1, max(2 * room, FEWEST_KEPT / plan.planes))  # more patients teach more than more slices do
+        masked = np.sort(random.permutation(masked)[: round(2 * room / of_planes * len(masked))])
         waiting: deque[tuple[int, Pixels]] = deque()
 
         def cuts() -> Iterator[Cut]:
@@ -182,13 +184,15 @@ class OutlineTrainer:
 
         large, small, start = (Rows(), Rows(), Rows()), [], 0
         with progress("Reading for outlines", len(masked)) as advance:
-            for planes in reader.read(cuts(), keep=True):
+            for pixels, tokens in reader.read(cuts(), keep=room >= 0.5, are_many=True):
                 row, targets = waiting.popleft()
-                for gathered, values in zip(large, (*planes, targets), strict=True):
+                count, is_marked = len(targets), targets.any(axis=(1, 2, 3))
+                kept = _some_planes(is_marked, math.ceil(of_planes * count), [self.settings.seed, row])
+                for gathered, values in zip(large, (pixels, tokens[kept], targets[kept]), strict=True):
                     for it in values:
                         gathered.append(it)
-                near, count = start + neighbours(len(targets), reader.preprocessing.kind), len(targets)
-                small.append((near, depths(count), np.full(count, row), targets.any(axis=(1, 2, 3))))
+                near = start + neighbours(count, reader.preprocessing.kind)
+                small.append([it[kept] for it in (near, depths(count), np.full(count, row), is_marked)])
                 start += count
         return Examples(*(it.finish() for it in large), *map(np.concatenate, zip(*small, strict=True)))
 
@@ -225,6 +229,12 @@ def _train_decoder(examples: "Mapping[Pass, Examples]", piece: _Piece) -> tuple[
     from foldwise.models.neural.outlining import train_decoder
 
     return train_decoder(examples[piece.plan], *piece[1:])
+
+
+def _some_planes(is_marked: Flags, count: int, seed: list[int]) -> Ints:
+    """About as many with a structure as without."""
+    weights = 1 / np.bincount(is_marked)[is_marked.astype(int)]
+    return np.sort(np.random.default_rng(seed).choice(len(weights), count, replace=False, p=weights / weights.sum()))
 
 
 def _misplaced(cut: Cut) -> Box:

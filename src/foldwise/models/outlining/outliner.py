@@ -1,5 +1,6 @@
 """A trained outliner: any image's structures on its own grid, with ONNX Runtime alone."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -26,6 +27,7 @@ from foldwise.models.outlining.plan import Pass
 from foldwise.models.outlining.planes import PLANES_AT_ONCE, Cut, Opened, PlaneReader, Planes, depths, neighbours
 from foldwise.words import and_joined, counted, later
 
+PIXELS_AT_ONCE = 32_000_000
 SPECK = 16  # cells. Less than this of a structure, however unsure, is no cause for doubt
 
 
@@ -95,8 +97,9 @@ class Outliner:
     def outline_each(self, sources: Iterable[Source], *, keep: bool = False) -> Iterator[LearntMask | UnreadableSample]:
         """With `keep`, new tokens go into the cache."""
         each, reader = iter(sources), self.passes[0].reader
-        at_once = 1 if reader.preprocessing.kind == "volume" else max(1, PLANES_AT_ONCE // reader.plan.tiles**2)
-        while lot := list(islice(each, at_once)):
+        most = PLANES_AT_ONCE // (reader.plan.planes * reader.plan.tiles**2)
+        for first in each:
+            lot = [first, *islice(each, max(0, min(most, PIXELS_AT_ONCE // math.prod(first.header.shape)) - 1))]
             try:
                 yield from self._outline([Opened(it, reader.preprocessing) for it in lot], keep)
             except UnreadableSample as error:
@@ -161,8 +164,11 @@ class Outliner:
                 size=size,
             )
         if plan.tiles > 1:
-            tiles = "Since the structures are thin, the resolution was raised, and features came from {count} tiles."
-            said["outlines: tiles"] = later(tiles, count=plan.tiles**2)
+            said["outlines: tiles"] = later(
+                "Since the structures are thin or tiny, the resolution was raised, and features came from {count} "
+                "tiles.",
+                count=plan.tiles**2,
+            )
         for close in self.plan[1:]:
             said["outlines: close pass"] = later(
                 "Since the structures are small, a second network outlined them again in a window of at least "

@@ -18,6 +18,8 @@ FEWEST_TOKENS = 4  # along a side
 VOLUME_SHARE = 0.8  # of a picture's tokens along a side, since a volume has many planes
 FEWEST_PLANES, MOST_PLANES = 32, 192  # of a volume that has more
 CELLS_ACROSS = 3  # that a structure's thickness should span
+PLANES_ACROSS = 2.5
+TO_FIND = 0.25  # of that many cells are enough to find a structure, if a close pass then outlines it
 MOST_TILES = 6  # along a side
 WINDOWS = (1 / 8, 1 / 4, 1 / 2)  # few, so that the folds tend to agree and share their tokens
 WORTH_CLOSER = 1.5  # pixels to a cell, or slices to a plane
@@ -88,20 +90,22 @@ class MaskShape:
 
     thickness: Floats  # of each structure within the planes, and NaN for one that is absent
     extent: float  # of the largest piece with its margin, within the planes
+    depth: float  # the share of the slices that show any structure
 
     @classmethod
     def of(cls, labels: Pixels, header: Header, whole: Pass, structures: int) -> "MaskShape":
         thickness, stack = np.full(structures, np.nan), whole.stack(labels, labels.ndim)
         if (box := box_around(stack)) is None:
-            return cls(thickness, np.nan)
-        _, height, width = stack.shape
+            return cls(thickness, np.nan, np.nan)
+        depth, height, width = stack.shape
         near = np.pad(stack[within(box)], ((0, 0), (1, 1), (1, 1)))
         for at in range(structures):
             if area := np.count_nonzero(inside := near == at + 1):
                 across, down = (np.count_nonzero(np.diff(inside, axis=axis)) for axis in (2, 1))
                 thickness[at] = 2 * area / (across * width + down * height)
         shares = np.array([sides(it) for it in _piece_boxes(labels, header)]) / header.shape
-        return cls(thickness, float((np.delete(shares, whole.axis, axis=1) if labels.ndim == 3 else shares).max()))
+        extent = (np.delete(shares, whole.axis, axis=1) if labels.ndim == 3 else shares).max()
+        return cls(thickness, float(extent), near.any(axis=(1, 2)).sum() / depth)
 
 
 def whole_pass(headers: Sequence[Header], budget: Budget) -> Pass:
@@ -118,7 +122,7 @@ def whole_pass(headers: Sequence[Header], budget: Budget) -> Pass:
 
 
 def plan_passes(whole: Pass, headers: Sequence[Header], masks: Sequence[MaskShape], budget: Budget) -> tuple[Pass, ...]:
-    """A small structure in a large image gets a second, close pass. A thin one that spreads widely gets tiles."""
+    """A small structure in a large image gets a second, close pass. A thin one gets tiles."""
     each = np.array([it.thickness for it in masks]).T
     thinnest = min(np.nanmedian(it) for it in each if np.isfinite(it).any())
     shape = np.median([it.shape for it in headers], axis=0)
@@ -127,10 +131,14 @@ def plan_passes(whole: Pass, headers: Sequence[Header], masks: Sequence[MaskShap
     wanted, offered = CELLS_ACROSS / (thinnest * cells), plane.prod() ** 0.5 / cells
     extent = np.nanpercentile([it.extent for it in masks], 90)
     is_lost = (wanted > 0.5 and offered >= WORTH_CLOSER) or depth >= WORTH_CLOSER * whole.planes
-    if is_lost and (window := next((it for it in WINDOWS if it >= extent), None)):
-        return whole, replace(whole, window=window)
+    window = next((it for it in WINDOWS if is_lost and it >= extent), None)
+    # The first pass must still meet a structure that spans few slices.
+    while whole.planes < min(depth, PLANES_ACROSS / np.nanpercentile([it.depth for it in masks], 25)):
+        whole = replace(whole, planes=2 * whole.planes)
     affordable = (2 * budget.tokens / (len(headers) * min(depth, whole.planes) * math.prod(whole.tile))) ** 0.5
-    return (replace(whole, tiles=max(1, min(math.ceil(wanted), round(offered), int(affordable), MOST_TILES))),)
+    tiles = min(math.ceil(wanted * (TO_FIND if window else 1)), round(offered), int(affordable), MOST_TILES)
+    whole = replace(whole, tiles=max(1, tiles))
+    return (whole, replace(whole, window=window)) if window else (whole,)
 
 
 def _tile(pixels: Floats, lengths: Floats, side: float) -> tuple[int, ...]:

@@ -94,8 +94,8 @@ class PlaneReader:
         plan = self.preprocessing
         return plan.separate_channels or (1 if plan.kind == "volume" else plan.channels)
 
-    def read(self, cuts: Iterable[Cut], *, keep: bool) -> Iterator[Planes]:
-        """Without `keep`, the cache is only read."""
+    def read(self, cuts: Iterable[Cut], *, keep: bool, are_many: bool = False) -> Iterator[Planes]:
+        """Without `keep`, the cache is only read. A few cuts are not worth sending to a cluster."""
         own = key_of("planes", CACHE_VERSION, PIXELS_VERSION, asdict(self.plan), self.preprocessing, self._encoder_key)
         waiting: deque[list[tuple[str, Planes | int]]] = deque()
         with open_cache() as cache:
@@ -115,7 +115,8 @@ class PlaneReader:
                 waiting.append(lot)
                 yield fresh
 
-            for answer in spread(_encode, self, lots(), gpu=bool(self.patches and self.patches.can_use_gpu)):
+            gpu = bool(self.patches and self.patches.can_use_gpu)
+            for answer in spread(_encode, self, lots(), gpu=gpu) if are_many else (_encode(self, it) for it in lots()):
                 start, found, entries = 0, [], []
                 for key, it in waiting.popleft():
                     if isinstance(it, int):
