@@ -1,6 +1,6 @@
-"""Dice and time of the outliner on the real sets: one fold of five, or with --whole the command itself.
+"""Dice and time of the outliner on the real sets: one fold of five, or with --command the command itself.
 
-python benchmarks/outlining.py DATA [--sets heart polyps] [--effort high] [--whole OUT]
+python benchmarks/outlining.py DATA [--sets heart polyps] [--effort high] [--command OUT [--ratios 8:2] [--learn-masks]]
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from measuring import measure
+from questions import QUESTIONS
 from real_data import DATA_HELP
 
 from foldwise.data import read_dataset
@@ -82,10 +83,18 @@ def one_fold(data, keywords, effort):
     }
 
 
-def whole(data, keywords, effort, out):
-    flags = [word for name, it in keywords.items() for word in (f"--{name.replace('_', '-')}", it)]
-    cost = measure("-m", "foldwise", "run", data, *flags, "--target", "masks", "--effort", effort, "--out", out)
-    return {"dice": json.loads((out / "summary.json").read_text())["metrics"]["dice"], "cost": vars(cost)}
+def by_command(data, keywords, out, cache):
+    flags = [f"--{name.replace('_', '-')}" + (f"={it}" * (it is not True)) for name, it in keywords.items() if it]
+    cost = measure("-m", "foldwise", "run", data, *flags, "--out", out, cache=cache)
+    summary = json.loads((out / "summary.json").read_text())
+    return summary["verdict"], summary.get("learnt_masks") or summary["metrics"]["dice"], vars(cost)
+
+
+def with_learnt_masks(root, name):
+    """The question that a set was collected for."""
+    question, (_, outlined) = QUESTIONS[name], sets(root)[name]
+    more = {"labels": root / question.table, "masks": outlined["masks"], "learn_masks": True}
+    return root / question.images, question.keywords | more
 
 
 if __name__ == "__main__":
@@ -93,8 +102,15 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--effort", default="normal")
-    parser.add_argument("--whole", type=Path, metavar="OUT")
+    parser.add_argument("--command", type=Path, metavar="OUT", help="run the command itself, into this folder")
+    parser.add_argument("--ratios", help="with --command: one split, such as 8:2, in place of five folds")
+    parser.add_argument("--learn-masks", action="store_true", help="with --command: for heart, breast or fetal-head")
+    parser.add_argument("--cache", help="with --command: a cache to use, in place of an empty one")
     asked = parser.parse_args()
     for name in asked.sets or sets(asked.data):
-        own = *sets(asked.data)[name], asked.effort
-        print(name, whole(*own, asked.whole / name) if asked.whole else one_fold(*own), flush=True)
+        data, keywords = with_learnt_masks(asked.data, name) if asked.learn_masks else sets(asked.data)[name]
+        if asked.command:
+            more = {"effort": asked.effort, "ratios": asked.ratios} | ({} if asked.learn_masks else {"target": "masks"})
+            print(name, *by_command(data, keywords | more, asked.command / name, asked.cache), sep="\n", flush=True)
+        else:
+            print(name, one_fold(data, keywords, asked.effort), flush=True)

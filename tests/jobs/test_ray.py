@@ -12,10 +12,11 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from workbench import PIXELS, write_patients
+from workbench import PIXELS, save, write_patients
 
 import foldwise
 from foldwise import FoldwiseError
@@ -127,6 +128,21 @@ def test_a_run_survives_a_killed_worker_and_equals_a_local_one(cluster, tmp_path
         kill(run)
     local = foldwise.run(tmp_path / "data", out=tmp_path / "local", group_pattern=r"^p\d+", effort="fast")
     pd.testing.assert_frame_equal(foldwise.open_result(tmp_path / "spread").predictions, local.predictions, atol=1e-4)
+
+
+def test_an_outliner_is_trained_on_the_cluster(cluster, tmp_path):
+    random = np.random.default_rng(0)
+    for at in range(10):
+        inside = np.hypot(*(np.indices((32, 32)) - random.uniform(10, 22, (2, 1, 1)))) < 8
+        save(tmp_path / "images" / f"{at}.png", 80 + 90 * inside + random.normal(0, 15, inside.shape))
+        save(tmp_path / "masks" / f"{at}.png", 255 * inside)
+    flags = ("--masks", tmp_path / "masks", "--backbone", "pixels", "--ratios", "7:3", "--no-pictures")
+    run = cluster.run("run", tmp_path / "images", *flags, "--out", tmp_path / "spread", cache=tmp_path / "cache")
+    try:
+        assert run.wait(timeout=300) == 0
+    finally:
+        kill(run)
+    assert foldwise.open_result(tmp_path / "spread").predictions["dice"].min() > 0.9
 
 
 def test_networks_are_compared_alike_on_the_cluster(cluster, tmp_path):

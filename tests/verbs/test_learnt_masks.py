@@ -91,6 +91,22 @@ def test_new_patients_need_no_mask_and_a_drawn_one_is_preferred(discs, learnt, t
     assert measures["area (pixels)"].tolist() == [pytest.approx(areas["large/1.png"], rel=0.2), pytest.approx(144)]
 
 
+def test_the_outliner_is_exported_beside_the_model_and_described(learnt, tmp_path):
+    assert foldwise.export(learnt[0], out=tmp_path / "model.onnx").outliner.stat().st_size
+    assert "U-Net" in (learnt[0] / "report.html").read_text(encoding="utf-8")
+
+
+def test_outside_data_is_scored_without_masks(discs, learnt, tmp_path):
+    for at in range(24):
+        label, radius = (("small", 4), ("large", 7))[at % 2]
+        inside = np.hypot(*(np.indices((32, 32)) - [[[10 + at // 2]], [[21 - at // 3]]])) <= radius
+        noise = np.random.default_rng(at + 1).normal(0, 15, inside.shape)
+        save(tmp_path / "new" / label / f"new{at}.png", 90 + 70 * inside + noise)
+    foldwise.evaluate(learnt[0], tmp_path / "new", out=tmp_path / "out", pictures=False, group="none")
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["metrics"]["auc"]["value"] > 0.95
+    assert set(pd.read_csv(tmp_path / "out" / "measures.csv")["outline"]) == {"learnt"}
+
+
 def test_plain_masks_name_the_flag_and_measure_each_region(discs, tmp_path):
     folder, areas = discs
     foldwise.run(folder / "images", masks=str(folder / "masks"), out=tmp_path, **QUICK)

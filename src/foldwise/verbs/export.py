@@ -30,9 +30,11 @@ class Export:
     path: Path
     largest_difference: float  # from `predict`, in probability, or in a value or rarity relative to its size
     warnings: tuple[str, ...] = ()  # why the file should not be shared
+    outliner: Path | None = None  # a second file, with --learn-masks
 
     def __repr__(self) -> str:
-        done = f"Wrote {self.path}. On test pictures it is within {self.largest_difference:.1g} of `foldwise predict`."
+        wrote = f"{self.path} and {self.outliner}" if self.outliner else self.path
+        done = f"Wrote {wrote}. On test pictures it is within {self.largest_difference:.1g} of `foldwise predict`."
         return "\n".join([done, *self.warnings])
 
 
@@ -46,26 +48,28 @@ def export(request: verbs.Export) -> Export:
     if path.is_dir():
         raise FoldwiseError(f"{path}: this is a folder. Give --out a file, such as {path / 'model.onnx'}.")
     stored = open_model(request.model, replace(request, device="cpu"))
-    if stored.target.is_drawn and stored.outliner:
-        content, difference = export_outliner(stored.outliner)
-    else:
-        content = export_model(stored).SerializeToString()
-        difference = _largest_difference(stored, content)
-    ledger = Ledger.beside(path, Inputs())
-    if path.exists() and path.read_bytes() != content:
-        ledger.require_room([path.name])
-        if path.stat().st_size and not request.overwrite:
-            raise FoldwiseError(f"{path}: this file holds another export. Choose another --out, or add --overwrite.")
+    files: dict[Path, tuple[bytes, float]] = {}
+    if not stored.target.is_drawn:
+        files[path] = (content := export_model(stored).SerializeToString()), _largest_difference(stored, content)
+    if stored.outliner:
+        files[path.with_stem(f"{path.stem}-outliner") if files else path] = export_outliner(stored.outliner)
+    ledger, difference = Ledger.beside(path, Inputs()), float(np.max([it for _, it in files.values()]))
+    for own, (content, _) in files.items():
+        if own.exists() and own.read_bytes() != content:
+            ledger.require_room([own.name])
+            if own.stat().st_size and not request.overwrite:
+                raise FoldwiseError(f"{own}: this file holds another export. Choose another --out, or add --overwrite.")
     if not difference <= TOLERANCE:
         raise FoldwiseError(
             f"The ONNX graph differs from `predict` by {difference:.2g}, more than {TOLERANCE:g}, so it was not kept. "
             "Use `foldwise predict` for this model."
         )
     with ledger.staging() as staging:
-        with atomic(staging / path.name) as scratch:
-            scratch.write_bytes(content)
+        for own, (content, _) in files.items():
+            with atomic(staging / own.name) as scratch:
+                scratch.write_bytes(content)
         ledger.publish(staging, last=path.name)
-    return Export(path, difference, tuple(_sharing_warnings(stored)))
+    return Export(path, difference, tuple(_sharing_warnings(stored)), next((it for it in files if it != path), None))
 
 
 def _sharing_warnings(model: Model) -> Iterator[str]:

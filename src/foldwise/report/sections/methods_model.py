@@ -127,6 +127,7 @@ def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
         assert result.blend
         yield from _backbone(plan, (result.kept.chosen if result.kept else next(iter(plan.chosen.values()))))
         yield from case_sentences(result.reader) if result.reader else ()
+        yield from result.outliner.describe() if result.outliner else ()
         yield from blend_sentences(result.blend, result.reader, plan.backbone)
         if len(result.records) > 1:
             yield tr("The same procedure was repeated in every fold, where it could keep other components.")
