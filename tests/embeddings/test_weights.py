@@ -54,7 +54,7 @@ from foldwise.networks.contract import Blueprint
 from foldwise.networks.timm_models import create
 
 find_weights("{DEFAULT_BACKBONE}")
-pin = find_weights("hf-hub:lab/private").pin("float32")
+pin = find_weights("hf-hub:lab/private").config("float32")
 print(find_pinned_weights(pin, None).repository)
 blueprint = Blueprint("resnet18", (64, 64), 3, ("a", "b"), pretrained=True)
 for failing in (lambda: find_weights("hf-hub:lab/absent"), lambda: create("resnet18", blueprint)):
