@@ -8,6 +8,7 @@ import pytest
 import SimpleITK as sitk
 from data.writers import find, noise, read, series
 from PIL import Image
+from pydicom import uid
 from scipy.spatial.transform import Rotation
 
 from foldwise.data.masks.learnt import labels_of
@@ -46,7 +47,9 @@ def test_a_volume_of_any_orientation(tmp_path, ending):
 
 def test_a_dicom_series_of_any_orientation(tmp_path):
     for at, turn in enumerate(TURNS[::3]):
-        folder = series(tmp_path / str(at), VOLUME, turn @ OBLIQUE * [[3], [0.9], [0.7]])
+        folder = series(
+            tmp_path / str(at), VOLUME, turn @ OBLIQUE * [[3], [0.9], [0.7]], SOPClassUID=uid.CTImageStorage
+        )
         scan = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder))
         assert_lies_on(scan, written(folder, tmp_path / "mask.nii.gz"))
 

@@ -6,7 +6,7 @@ from foldwise.stats.segmentation import agreement
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("spacing", [(1, 1), (0.4, 0.9), (1, 1, 1), (5, 0.7, 0.8)])
+@pytest.mark.parametrize("spacing", [(1, 1), (0.4, 0.9), (1, 1, 1), (5.0, 0.7, 0.8)])
 def test_the_metrics_are_monais(spacing):
     import torch
     from monai import metrics

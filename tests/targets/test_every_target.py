@@ -19,6 +19,7 @@ from foldwise.options.data import DataOptions
 from foldwise.splitters.folds import Folds, Round
 from foldwise.targets import TARGETS
 
+OF_HEADS = [kind for kind, it in TARGETS.items() if not it.is_drawn]  # test_outlines.py has the rest
 NAMES = {"classes": tuple("abc"), "findings": tuple("xyz"), "grades": tuple("0123"), "values": ("size",)}
 
 
@@ -42,7 +43,7 @@ def validated(task):
     return cross_validate(task, Folds((task.units % 5).astype(str), "random")).predictions
 
 
-@pytest.fixture(scope="module", params=TARGETS)
+@pytest.fixture(scope="module", params=OF_HEADS)
 def study(request):
     task = planted(request.param)
     return task, validated(task)
@@ -108,7 +109,7 @@ def test_a_planted_signal_is_learnt_and_every_interval_holds_its_value(study):
     assert all(found[it].low <= found[it].value <= found[it].high for it in task.target.metrics)
 
 
-@pytest.mark.parametrize("kind", TARGETS)
+@pytest.mark.parametrize("kind", OF_HEADS)
 def test_labels_that_leave_no_trace_score_at_chance(kind):
     tasks = [planted(kind, signal=0, seed=it) for it in range(8)]
     target = tasks[0].target
@@ -132,7 +133,7 @@ def test_a_stored_rule_and_its_graph_answer_alike(study):
         np.testing.assert_array_equal(reopened.rule.outputs(reopened.answer(task.inputs))[name], expected[name])
 
 
-@pytest.mark.parametrize("kind", TARGETS)
+@pytest.mark.parametrize("kind", OF_HEADS)
 def test_planted_wrong_labels_are_doubted(kind):
     task = planted(kind, signal=4)
     clear = np.argsort(task.inputs["block"][:, 0])[[-1, -3, -5]]
@@ -143,7 +144,7 @@ def test_planted_wrong_labels_are_doubted(kind):
     assert (doubts.score[clear] > np.nanquantile(doubts.score, 0.9)).all()
 
 
-@pytest.mark.parametrize("kind", TARGETS)
+@pytest.mark.parametrize("kind", OF_HEADS)
 def test_a_handful_of_patients_gives_finite_answers(kind):
     task = planted(kind, patients=6, seed=3)
     tested = task.test(task.train("0", np.arange(8)), Round("0", np.arange(8), np.arange(8, 12)))
@@ -207,7 +208,8 @@ def test_no_module_outside_the_targets_names_a_kind_or_asks_for_one():
             asks = is_of_a_kind and any(repr(kind) in text for kind in TARGETS)
             looks_up = re.fullmatch(r"(?!TARGETS)\w+\[[\w.]*(target\.kind|label_kind)\]", text)
             imports = re.match(rf"from foldwise\.targets\.({'|'.join(TARGETS)})\b", text)
-            if asks or looks_up or imports:
+            # The modules that exist only for outlines may know their target.
+            if asks or looks_up or (imports and not re.search("outlin|segmentation", name)):
                 found.append(f"{name}: {text}")
     assert not found
 

@@ -69,7 +69,7 @@ class Cropper:
                     failures[name] = str(error)
                 advance(1)
         marked = (self._members[name] for name, it in found.items() if it.is_marked)
-        self._check_fit([it for it in marked if not isinstance(it.region, LearntMask)])
+        self.check_fit([it for it in marked if not isinstance(it.region, LearntMask)])
         return found, failures
 
     def crops(self, boxes: list[tuple[str, Box]]) -> Dataset:
@@ -102,7 +102,7 @@ class Cropper:
                 f"--tile {self._tile} cuts {count:,.0f} tiles, and the limit is {MOST_TILES:,}. Give a larger side."
             )
 
-    def _check_fit(self, marked: list[Member]) -> None:
+    def check_fit(self, marked: list[Member]) -> None:
         if not self._checks_fit or len(marked) < FEWEST_IMAGES:
             return
         members = [marked[at] for at in spread_out(len(marked))]

@@ -141,7 +141,7 @@ def check_request(options: DataOptions, stored: Layout | None) -> None:
     if stored is None:
         return
     unknown = {
-        "--case": (options.case or options.case_pattern) and not stored.has_cases,
+        "--case": (options.case or options.case_pattern) and not (stored.has_cases or stored.views),
         "--view": (options.view or options.view_pattern) and not stored.views,
         "--masks or --boxes": (options.masks is not None or options.boxes) and not (stored.masks or stored.boxes),
         "this --tile": options.tile not in (None, stored.tile),

@@ -22,14 +22,14 @@ class Layout:
     boxes: bool = False
     mask_schema: MaskSchema | None = None
     learns_masks: bool = False  # the model outlines any image that comes without a mask
-    masks_are_label: bool = False  # and so no input of the model
+    masks_are_label: bool = False  # and so no input of the model. A case's views are then one sample's channels
     each_box: bool = False  # is a sample
     tile: int | None = None
     clinical: tuple[str, ...] = ()
 
     @property
     def has_cases(self) -> bool:
-        return bool(self.case or self.case_pattern or self.views)
+        return bool(self.case or self.case_pattern or self.views) and not self.masks_are_label
 
     @property
     def has_regions(self) -> bool:

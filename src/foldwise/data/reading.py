@@ -30,6 +30,7 @@ from foldwise.data.labelling import (
 from foldwise.data.labels import aligned, texts_from_values
 from foldwise.data.layout import AUTO, PLAIN, Layout
 from foldwise.data.linking import with_groups
+from foldwise.data.masks.channels import views_as_channels
 from foldwise.data.masks.labels import as_mask_labels, label_by_masks
 from foldwise.data.masks.pairing import gather_masks
 from foldwise.data.sample import NoLabels, Reading
@@ -120,6 +121,8 @@ def _unlabelled(reading: Reading, options: DataOptions, stored: Layout | None) -
         joined = join(reading, in_order(table, reading.path_column), replace(options, ignore_split=True), [])
     require_usable(reading)
     layout, joined = arrange(reading, joined, options, stored)
+    if stored and stored.masks_are_label:
+        layout = views_as_channels(reading, layout)
     require_usable(reading)
     return replace(
         assemble(reading, layout), columns=pd.DataFrame(joined.cells_of(reading.usable, one_cell), dtype=str)
@@ -159,7 +162,7 @@ def label_samples(
     require_usable(reading)
     layout, joined = arrange(reading, joined, options, stored)
     if reading.target_type.is_drawn:
-        layout = label_by_masks(reading, options, layout, is_stored=stored is not None)
+        layout = label_by_masks(reading, options, views_as_channels(reading, layout), is_stored=stored is not None)
     require_usable(reading)
     clues = groups.find_clues(reading, options, joined)
     require_usable(reading)

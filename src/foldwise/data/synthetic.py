@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageChops, ImageOps
 from scipy.ndimage import gaussian_filter
 
 from foldwise.arrays import Floats, Pixels
@@ -23,20 +24,28 @@ class Planted:
     wrong_labels: list[str]
 
 
+class Shot(NamedTuple):
+    picture: Image.Image
+    mask: Image.Image
+
+
 def write_synthetic(folder: Path, kind: str = USUAL, patients: int = 160, seed: int = 0) -> Planted:
-    """Write images/ and labels.csv. Each patient has one lesion, photographed one to four times."""
+    """Write images/, labels.csv and perhaps masks/. Each patient has one lesion, photographed one to four times."""
     random, demo = np.random.default_rng(seed), TARGETS[kind].demo
     rows: list[dict[str, str]] = []
 
-    def add(picture: Image.Image, label: dict[str, str], patient: int, quality: int = 92) -> str:
+    def add(shot: Shot, label: dict[str, str], patient: int, quality: int = 92) -> str:
         name = f"synthetic_{len(rows):04d}.jpg"
         with atomic(folder / "images" / name) as scratch:
-            picture.save(scratch, quality=quality)
+            shot.picture.save(scratch, quality=quality)
+        if TARGETS[kind].is_drawn:
+            with atomic((folder / "masks" / name).with_suffix(".png")) as scratch:
+                shot.mask.save(scratch)
         rows.append({"file": name, **label, "patient": f"patient_{patient:03d}"})
         return name
 
     wrong = []
-    originals: list[tuple[str, Image.Image, dict[str, str]]] = []
+    originals: list[tuple[str, Shot, dict[str, str]]] = []
     for patient in range(patients):
         mislabelled, meant = patient < WRONG_LABELS, demo.signs(patient, random)
         # The labels overlap, as real ones do; the wrong ones go on clear cases, where they are wrong beyond doubt.
@@ -44,24 +53,24 @@ def write_synthetic(folder: Path, kind: str = USUAL, patients: int = 160, seed: 
         ragged, mottled = 1 - seen if mislabelled else meant
         scene, label = _lesion(random, *seen), demo.cells(ragged, mottled, random)
         for _ in range(1 if mislabelled else random.integers(1, 5)):
-            picture = _photograph(random, scene)
-            name = add(picture, label, patient)
+            shot = _photograph(random, *scene)
+            name = add(shot._replace(mask=_spoilt(shot.mask, patient)) if mislabelled else shot, label, patient)
         if mislabelled:
             wrong.append(name)
         elif len(originals) < COPIES:
-            originals.append((name, picture, label))
+            originals.append((name, shot, label))
 
     copies = []
-    for number, (name, picture, label) in enumerate(originals):
+    for number, (name, shot, label) in enumerate(originals):
         # Filed under a new patient: some as they were, some mirrored and saved again.
-        altered = picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT), label, patients + number, 75
-        copies.append((name, add(*altered) if number % 2 else add(picture, label, patients + number)))
+        altered = Shot(*map(ImageOps.mirror, shot)), label, patients + number, 75
+        copies.append((name, add(*altered) if number % 2 else add(shot, label, patients + number)))
     write_csv(folder / "labels.csv", pd.DataFrame(rows))
     return Planted(copies, wrong)
 
 
-def _lesion(random: np.random.Generator, ragged: float, mottled: float) -> Pixels:
-    """A patch of skin."""
+def _lesion(random: np.random.Generator, ragged: float, mottled: float) -> tuple[Pixels, Pixels]:
+    """A patch of skin, and its mask."""
     side = SIDE * 2
 
     def noise(blur: float) -> Floats:
@@ -74,12 +83,20 @@ def _lesion(random: np.random.Generator, ragged: float, mottled: float) -> Pixel
     skin = np.array([228, 184, 165]) * random.uniform(0.8, 1.06) + random.normal(0, 5, 3) + 4 * noise(14)[..., None]
     pigment = np.array([128, 82, 58]) * random.uniform(0.7, 1.2) + random.normal(0, 6, 3)
     mottle = (3 + 24 * mottled) * noise(5)[..., None] * np.array([1.0, 0.7, 0.4]) + 6 * noise(1.5)[..., None]
-    return np.clip(skin * (1 - inside) + (pigment + mottle) * inside + 3 * noise(1)[..., None], 0, 255).astype(np.uint8)
+    scene = skin * (1 - inside) + (pigment + mottle) * inside + 3 * noise(1)[..., None]
+    return np.clip(scene, 0, 255).astype(np.uint8), (255 * inside[..., 0]).astype(np.uint8)
 
 
-def _photograph(random: np.random.Generator, scene: Pixels) -> Image.Image:
-    turned = Image.fromarray(scene).rotate(random.uniform(0, 360), Image.Resampling.BILINEAR)
+def _photograph(random: np.random.Generator, scene: Pixels, mask: Pixels) -> Shot:
+    angle = random.uniform(0, 360)
+    turned = (Image.fromarray(it).rotate(angle, Image.Resampling.BILINEAR) for it in (scene, mask))
     (left, top), half = SIDE + random.uniform(-10, 10, 2), SIDE * random.uniform(0.5, 0.62)
-    view = np.asarray(turned.resize((SIDE, SIDE), box=(left - half, top - half, left + half, top + half)))
+    box = left - half, top - half, left + half, top + half
+    view, inside = (np.asarray(it.resize((SIDE, SIDE), box=box)) for it in turned)
     lit = view * random.uniform(0.92, 1.06) + random.normal(0, 2, view.shape)
-    return Image.fromarray(np.clip(lit, 0, 255).astype(np.uint8))
+    return Shot(*(Image.fromarray(it.astype(np.uint8)) for it in (np.clip(lit, 0, 255), 255 * (inside > 127))))
+
+
+def _spoilt(mask: Image.Image, patient: int) -> Image.Image:
+    """Shifted, or left empty."""
+    return ImageChops.offset(mask, SIDE // 4, SIDE // 8) if patient % 2 else Image.new("L", mask.size)

@@ -57,8 +57,8 @@ def cross_segment(embedded: EmbeddedDataset, folds: Folds, settings: OutlineSett
     joined = Predictions.joined(parts)
     is_few = len(np.unique(units[rounds[0].train] if folds.is_holdout else units)) < 2 * FEWEST_PATIENTS
     kept = records[0] if folds.is_holdout else Record(FINAL, {}, {}, [])
+    # The curves are of single validation patients, which a model folder must not hold.
     kept = replace(kept, curves={}, warnings=[TOO_FEW_TO_SHARE] * is_few)
-    # The networks count steps and not epochs, and their validation is of single patients.
     records = tuple(replace(it, curves={}) for it in records)
     predictor = Predictor(dataset.target, Blend({}, {}), rule, kept)
     return Segmentation(joined.take(np.argsort(joined.rows)), outlines, records, predictor, outliner)

@@ -13,6 +13,7 @@ from foldwise.report.result import RunResult
 from foldwise.report.sections.methods import named_shortcuts
 from foldwise.report.sections.methods_model import model_sentences
 from foldwise.report.verdict import verdict
+from foldwise.targets.contract import Target
 from foldwise.words import capitalised, counted, listed, paragraph, tr, translated
 
 
@@ -36,7 +37,7 @@ def model_card(result: RunResult) -> list[Part]:
         Text(tr("{measured}:", measured=verdict(result).measured)),
         Table([tr("Metric"), tr("Value (95 % interval)")], scores),
         Heading(tr("Limits"), 2),
-        Bullets([*limits(_without_sources(result)), *_in_use()]),
+        Bullets([*limits(_without_sources(result)), *_in_use(target)]),
     ]
 
 
@@ -80,8 +81,10 @@ def _data(result: RunResult) -> list[Part]:
     return [Draft(line), Table([capitalised(tr(dataset.target.noun)), tr("Samples")], rows)]
 
 
-def _in_use() -> list[str]:
+def _in_use(target: Target) -> list[str]:
     return [
         tr("The model answers for any picture, even of another organ. Distrust an answer that is marked unfamiliar."),
-        tr("It knows only the labels above, and was calibrated to how common they were in its training data."),
+        tr("It knows only the structures above. An outline that is not flagged as probably wrong can still be wrong.")
+        if target.is_drawn
+        else tr("It knows only the labels above, and was calibrated to how common they were in its training data."),
     ]

@@ -36,7 +36,6 @@ def report_page(result: RunResult, verdict: Verdict) -> Page:
     dataset, tested, card = result.dataset, result.tested, result.card
     sections, rest = result_sections(result)
     sections.insert(0, _verdict_section(result, verdict))
-    sections[2:2] = outlines_section(result)
     sections += regions_section(result)
     if result.audit:
         correct = dataset.target.errors(tested) == 0 if tested and len(tested) == len(dataset) else None
@@ -61,11 +60,13 @@ def result_sections(result: RunResult) -> tuple[list[Section], list[Section]]:
         return [], []
     breakdown = breakdown_section(dataset.target, card, sample_noun(dataset))
     if result.verb == "audit":
-        return [breakdown], []
+        return [*outlines_section(result), breakdown], []
     sections = [review_section(result, card)] if result.review else []
     sections.append(performance_section(dataset.target, card, tested.counted))
+    sections += outlines_section(result)
     sections += [section(dataset.target, card) for section in APPRAISALS]
-    return [*sections, breakdown], [curves_section(result.curves), mistakes_section(result, tested)]
+    rest = [] if result.outlines else [curves_section(result.curves), mistakes_section(result, tested)]
+    return [*sections, breakdown], rest
 
 
 def _verdict_section(result: RunResult, verdict: Verdict) -> Section:

@@ -156,7 +156,8 @@ class Bounded:
         half = math.sqrt((reach * error) ** 2 + pull**2 / 4)
         low, high = ((value + pull / 2 + it) / (1 + pull) for it in (-half, half))
         # The rule of three: what none of n units showed may still befall 3 in n.
-        return max(min(low, value * (1 - 3 / self.units)), 0), min(max(high, value + (1 - value) / self.units), 1)
+        unseen = min(3, 0.8 * reach**2) / self.units
+        return max(min(low, value * (1 - unseen)), 0), min(max(high, value + (1 - value) * unseen / 3), 1)
 
 
 @dataclass(frozen=True)

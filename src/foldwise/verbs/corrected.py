@@ -7,6 +7,7 @@ from foldwise.evaluation.cross_validation import cross_validate
 from foldwise.evaluation.learnt_masks import OwnOutlines
 from foldwise.evaluation.outlining import OutlineSettings
 from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.segmentation import cross_segment
 from foldwise.evaluation.splitting import make_folds
 from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
 from foldwise.evaluation.tasks import task_of
@@ -43,8 +44,11 @@ def _first_pass(
     folds = make_folds(embedded, split, request.seed, request.device, job.work / "folds")
     say("Scoring the first labels.")
     stages, policy = job.stages.within("first labels"), dataset.target.policy(request, dataset.truth)
-    outlines = OwnOutlines.learn(embedded, folds, OutlineSettings.of(request), stages)
-    task = task_of(choice, embedded, job.work / "first networks", policy, outlines.learnt if outlines else None)
-    tested = cross_validate(task, folds, stages).predictions
+    if dataset.target.is_drawn:
+        tested = cross_segment(embedded, folds, OutlineSettings.of(request), stages).tested
+    else:
+        outlines = OwnOutlines.learn(embedded, folds, OutlineSettings.of(request), stages)
+        task = task_of(choice, embedded, job.work / "first networks", policy, outlines.learnt if outlines else None)
+        tested = cross_validate(task, folds, stages).predictions
     units = dict(zip(dataset.ids, embedded.units.tolist(), strict=True))
     return FirstPass(corrections, dataset, folds, tested, Scorer.of(dataset.target, folds, request.seed), units)

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 from foldwise.data import read_dataset
@@ -34,9 +34,9 @@ def demo(request: Demo) -> Result:
     """Draw synthetic lesions in `out`/synthetic, and `run` on them. The keywords are those of `run`."""
     data, kind = request.path / "synthetic", request.target or USUAL
     request = replace(request, labels=request.labels or data / "labels.csv", group=request.group or "patient")
-    request = replace(
-        request, **{name: getattr(request, name) or it for name, it in TARGETS[kind].demo.options.items()}
-    )
+    usual = {**TARGETS[kind].demo.options, **({"masks": str(data / "masks")} if TARGETS[kind].is_drawn else {})}
+    untouched = (it.name for it in fields(request) if it.name in usual and getattr(request, it.name) == it.default)
+    request = replace(request, **{name: usual[name] for name in untouched})
     with open_job(request) as job:
         planted = _draw(job, data, kind, request.seed)
         dataset = read_dataset(data / "images", request[DataOptions])

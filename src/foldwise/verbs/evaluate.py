@@ -79,7 +79,7 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
             {},
         )
     tested = answers.tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
-    leads, warnings = leads_of(model, seen, tested), input_warnings(model.reader, seen)
+    leads, warnings = leads_of(model, seen, tested), [] if outlines else input_warnings(model.reader, seen)
     scorer = Scorer(dataset.target, False, request.seed)
     card = scorer.scorecard(tested, dataset, model.predictor, request.subgroups)
     card = appraise(card, scorer, tested, dataset, model.predictor.rule, request)

@@ -26,10 +26,7 @@ from foldwise.words import counted, later
 
 CACHE_VERSION = 1  # raise it when a mask's counts would differ
 NO_MASK = "it has no mask. If that means that nothing is there, add --missing-masks-are-empty"
-NOT_WITH_MASKS = (
-    *("label", "classes", "relabel", "class_level", "boxes", "tile", "clinical"),
-    *("case", "case_pattern", "view", "view_pattern"),
-)
+NOT_WITH_MASKS = ("label", "classes", "relabel", "class_level", "boxes", "tile", "clinical")
 TOLERATED_PIXELS = 2
 
 
@@ -48,15 +45,13 @@ def check_options(options: DataOptions, *, has_table: bool) -> None:
     if options.surface_tolerance is not None and not 0 < options.surface_tolerance < np.inf:
         raise FoldwiseError(f"--surface-tolerance {options.surface_tolerance:g} is no distance. Give one such as 2.")
     for name in (it for it in NOT_WITH_MASKS if getattr(options, it)):
-        advice = ", and name the patients with --group or --group-pattern" * name.startswith(("case", "view"))
         raise FoldwiseError(
             f"--{name.replace('_', '-')} does not go with --target masks, where each image's mask is its label. "
-            f"Leave it out{advice}."
+            "Leave it out."
         )
 
 
 def label_by_masks(reading: Reading, options: DataOptions, layout: Layout, *, is_stored: bool) -> Layout:
-    """The regions are then no input of the model, and the layout says so."""
     schema = layout.mask_schema
     if not schema or not schema.structures:
         raise FoldwiseError("Every mask is empty, so there is nothing to learn to outline. Check --masks.")
@@ -82,7 +77,7 @@ def label_by_masks(reading: Reading, options: DataOptions, layout: Layout, *, is
     schema = replace(
         schema, millimetres=in_millimetres, palette=schema.palette if is_stored else _shared(palettes, schema)
     )
-    return replace(layout, mask_schema=schema, masks_are_label=True)
+    return replace(layout, mask_schema=schema)
 
 
 def voxel_of(header: Header, in_millimetres: bool) -> Floats:

@@ -11,6 +11,7 @@ from PIL import Image
 from foldwise.arrays import Array, Floats, Pixels
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import FROM_RAS
+from foldwise.data.masks.channels import Channels
 from foldwise.data.masks.schema import COLOUR, MaskSchema
 from foldwise.data.scan import Header, Kind, Source
 from foldwise.names import safe_names, stem
@@ -57,6 +58,7 @@ def _volume(values: Array, source: Source) -> bytes:
     image.set_qform(affine, "scanner")
     image.set_sform(affine, "scanner")
     image.header.set_xyzt_units("mm")
+    source = source.views[0] if isinstance(source, Channels) else source
     if isinstance(source, StoredFile) and source.header.file_type == "NIfTI":
         scan: Any = nibabel.load(source.path)
         if "srow_x" in scan.header:

@@ -94,6 +94,7 @@ def plan_section(plan: Plan) -> Section:
         for name, value in values.items()
         if value
     ]
+    rows += [[tr("Outlining"), "", it] for name, it in reasons.items() if name.startswith("outlines:")]
     caption = tr("The choices of the analysis, with their reasons. plan.json holds every setting and version.")
     table = Table([tr("Choice"), tr("Value"), tr("Why")], rows, caption)
     return Section(tr("The plan"), [table], in_paper="supplement")

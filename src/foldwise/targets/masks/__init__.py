@@ -17,11 +17,11 @@ from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Partic
 from foldwise.targets.masks import sentences
 from foldwise.targets.masks.answers import MEASURES, POOR, OutlineRule, each, flagged, per_image, quality
 from foldwise.targets.masks.appraisal import flag_worth, size_agreement
-from foldwise.targets.parsing import LabelTable, Parsed
+from foldwise.targets.parsing import Demo, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.wording import WordedAnswer
-from foldwise.words import counted, figure, later, listed, tr
+from foldwise.words import counted, later, listed, tr
 
 EMPTY, MARKED = later("empty"), later("not empty")
 OF_OVERLAP = ("dice", "surface_dice", "hd95")
@@ -44,6 +44,7 @@ class Masks(Target):
     main = leaks_into = "dice"
     number_columns: ClassVar = ("size_", "drawn_size_", "expected_dice", *MEASURES, *(f"{it}_" for it in MEASURES))
     flags = ("missing_masks_are_empty", "surface_tolerance")
+    demo = Demo(lambda *_: {}, options={"effort": "fast"})
     form = sentences.Drawn
     works = ("metrics-reloaded",)
     purpose = later("In each {sample}, the model outlines these structures: {names}.")
@@ -83,7 +84,7 @@ class Masks(Target):
         return np.array(["|".join(f"{it:.7g}" for it in row) for row in truth], dtype=object)
 
     def say(self, truth: Array) -> list[str]:
-        return [f"{figure(it)} {tr(self.size_unit)}" if it else tr(EMPTY) for it in truth.sum(axis=1)]
+        return [sentences.size(it, self.size_unit) if it else tr(EMPTY) for it in truth.sum(axis=1)]
 
     def strata(self, truth: Array) -> tuple[Ints, tuple[str, ...]]:
         present, codes = np.unique(truth.any(axis=1), return_inverse=True)
@@ -96,10 +97,13 @@ class Masks(Target):
         return dict(zip(self.names, truth.T > 0, strict=True))
 
     def describe(self, truth: Array) -> str:
+        structures = counted(len(self.names), self.noun)
+        return tr("with masks of {structures} ({counts})", structures=structures, counts=self.aggregate(truth))
+
+    def aggregate(self, truth: Array) -> str:
         each = [tr('"{name}" in {count:,}', name=name, count=it) for name, it in self.counts(truth).items()]
         each += [tr("none in {count:,}", count=empty)] if (empty := int((~truth.any(axis=1)).sum())) else []
-        structures = counted(len(self.names), self.noun)
-        return tr("with masks of {structures} ({counts})", structures=structures, counts=listed(each))
+        return listed(each)
 
     def varies(self, truth: Array) -> bool:
         return bool(truth.any())

@@ -67,12 +67,12 @@ def remarks(names: tuple[str, ...], tested: Predictions, particulars: Particular
     yield Line(Rank.CAVEAT, paragraph(said), warns=is_weak)
     if names[1:]:
         scored = ((name, it) for name, it in zip(names, each(tested, "dice").T, strict=True) if np.isfinite(it).any())
-        scores = some([tr("{name}: {dice:.3f}", name=name, dice=np.nanmean(it)) for name, it in scored])
+        scores = some([tr('"{name}" {dice:.3f}', name=name, dice=np.nanmean(it)) for name, it in scored])
         yield Line(Rank.ANSWER, tr("Dice of each structure: {scores}.", scores=scores))
     found, drawn, false = (int(each(tested, it).sum()) for it in ("lesions_found", "lesions", "false_lesions"))
     said = [
         tr(
-            "The model found {found:,} of {drawn:,} drawn lesions or pieces, and outlined {false:,} false ones.",
+            "The model found {found:,} of {drawn:,} drawn lesions or pieces, and outlined {false:,} that matched none.",
             found=found,
             drawn=drawn,
             false=false,
@@ -92,8 +92,8 @@ def flag_sentence(worth: FlagWorth) -> str:
             flagged=worth.flagged,
         )
     return tr(
-        'The flag "probably wrong" marked {flagged:,} outlines, among them {caught:,} of the {wrong:,} with a Dice '
-        "below {poor}.",
+        'The flag "probably wrong" marked {flagged:,} of the outlines, among them {caught:,} of the {wrong:,} with a '
+        "Dice below {poor}.",
         flagged=worth.flagged,
         caught=worth.wrong_and_flagged,
         wrong=worth.wrong,
@@ -126,13 +126,18 @@ def statistics(unit: str, tolerance: float) -> Iterator[str]:
         speck=SPECK,
         overlap=LEAST_OVERLAP,
     )
+    yield tr("Since a few failures weigh much, the lower limits of Dice allowed for 3 unseen ones (the rule of three).")
     yield cite(tr("Sizes were compared by Bland–Altman limits of agreement and Lin's concordance."), "bland-altman")
+
+
+def size(amount: float, unit: str) -> str:
+    return f"{f'{amount:,.0f}' if amount >= 10 or amount.is_integer() else figure(amount)} {tr(unit)}"
 
 
 def worded(names: tuple[str, ...], unit: str, answers: Predictions) -> Iterator[WordedAnswer]:
     for sizes, is_flagged in zip(answers.predicted, flagged(answers), strict=True):
         found = [
-            tr("{name}: {size} {unit}", name=name if names[1:] else later("Outlined"), size=figure(it), unit=unit)
+            tr("{name}: {size}", name=name if names[1:] else later("Outlined"), size=size(it, unit))
             for name, it in zip(names, sizes, strict=True)
             if it
         ]
