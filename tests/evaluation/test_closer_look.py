@@ -7,7 +7,6 @@ from workbench import save
 
 import foldwise
 from foldwise.data import read_dataset
-from foldwise.embeddings import backbones
 from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, MAIN, WINDOW
 from foldwise.embeddings.resampling import Resampling
 from foldwise.evaluation.cross_validation import Task, cross_validate
@@ -15,6 +14,7 @@ from foldwise.evaluation.zoom import Zoom, telling_window
 from foldwise.models.folder import load_model
 from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.models.heads.spatial import SpatialLearner
+from foldwise.options.common import EFFORTS, EffortPreset
 from foldwise.options.data import DataOptions
 from foldwise.splitters.folds import Folds
 from foldwise.targets import Classes
@@ -51,7 +51,7 @@ def test_a_test_fold_has_no_say_in_its_window(monkeypatch):
 
 def test_a_run_finds_fine_detail_and_its_model_predicts_explains_and_exports(tmp_path, monkeypatch):
     """The second class has a faint patch, which says where to look, and stripes too fine for the first look."""
-    monkeypatch.setitem(backbones.SIDES, "normal", (56, 56))
+    monkeypatch.setitem(EFFORTS, "normal", EffortPreset((56, 56)))
     random = np.random.default_rng(0)
 
     def picture(label):
