@@ -1,5 +1,6 @@
 """Names for the arrays that stages exchange."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,3 +17,6 @@ class Nodes(Protocol):
     """An ONNX graph that is being written."""
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str: ...
+
+
+Working = Callable[[Floats], tuple[Floats, Floats]]  # from scores to the targets and weights of a Newton step

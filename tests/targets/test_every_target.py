@@ -9,6 +9,8 @@ from typing import get_args, get_type_hints
 import numpy as np
 import pytest
 from sklearn import metrics
+from sksurv import metrics as censored
+from sksurv.util import Surv
 
 import foldwise
 from foldwise.evaluation.cross_validation import Task, cross_validate
@@ -20,7 +22,14 @@ from foldwise.splitters.folds import Folds, Round
 from foldwise.targets import TARGETS
 
 OF_HEADS = [kind for kind, it in TARGETS.items() if not it.is_drawn]  # test_outlines.py has the rest
-NAMES = {"classes": tuple("abc"), "findings": tuple("xyz"), "grades": tuple("0123"), "values": ("size",)}
+NAMES = {
+    "classes": tuple("abc"),
+    "findings": tuple("xyz"),
+    "grades": tuple("0123"),
+    "values": ("size",),
+    "survival": ("died",),
+}
+SETTINGS = {"survival": {"horizons": (0.5, 1.5)}}
 
 
 def planted(kind, patients=150, signal=2.0, seed=0):
@@ -32,11 +41,34 @@ def planted(kind, patients=150, signal=2.0, seed=0):
         "findings": np.where(random.random(hidden.shape) < 0.1, np.nan, hidden > [0, 0.5, 0.8]),
         "grades": np.digitize(hidden[:, 0], [-0.5, 0.3, 1.1]),
         "values": 200 + 30 * hidden[:, 0],
+        "survival": followed_up(hidden[:, 0], np.random.default_rng(seed + 1)),
     }[kind]
     features = random.normal(size=(patients, 12))[units] + 0.5 * random.normal(size=(len(units), 12))
     features[:, :3] += signal * hidden[units]
     inputs = {"block": features.astype(np.float32)}
-    return Task({"block": RidgeLearner()}, inputs, TARGETS[kind](NAMES[kind]), truth[units], units)
+    return Task(
+        {"block": RidgeLearner()}, inputs, TARGETS[kind](NAMES[kind], **SETTINGS.get(kind, {})), truth[units], units
+    )
+
+
+def followed_up(risks, random):
+    """To one decimal, so that many times are tied."""
+    death, end = random.exponential(np.exp(-3 * risks)).round(1), random.uniform(0, 4, len(risks)).round(1)
+    return np.column_stack([np.minimum(death, end), death <= end])
+
+
+def by_scikit_survival(target, tested, weights):
+    """A weight is so many copies of the sample."""
+    tested = tested.take(np.repeat(np.arange(len(tested)), weights.astype(int)))
+    known, risks = Surv.from_arrays(tested.truth[:, 1] == 1, tested.truth[:, 0]), tested.scores[:, 0]
+    folds = [(known[it], risks[it]) for it in (tested.folds == fold for fold in range(5))]
+    aucs = np.mean([censored.cumulative_dynamic_auc(known, *it, target.horizons)[0] for it in folds], axis=0)
+    briers = censored.brier_score(known, known, tested.probabilities, target.horizons)[1]
+    return {
+        "c_index": np.mean([censored.concordance_index_censored(y["event"], y["time"], it)[0] for y, it in folds]),
+        "uno_c": np.mean([censored.concordance_index_ipcw(known, *it, target.horizons[-1])[0] for it in folds]),
+        **dict(zip(("auc_0.5", "auc_1.5", "brier_0.5", "brier_1.5"), (*aucs, *briers), strict=True)),
+    }
 
 
 def validated(task):
@@ -49,7 +81,9 @@ def study(request):
     return task, validated(task)
 
 
-def by_scikit_learn(kind, tested, weights):
+def by_scikit_learn(target, tested, weights):
+    if (kind := target.kind) == "survival":
+        return by_scikit_survival(target, tested, weights)
     truth, predicted, weighted = tested.truth, tested.predicted, {"sample_weight": weights}
 
     def auc(positive, scores, known=True):
@@ -97,7 +131,7 @@ def by_scikit_learn(kind, tested, weights):
 def test_weighted_metrics_are_those_of_scikit_learn(study):
     task, tested = study
     weights = np.random.default_rng(1).integers(4, size=len(tested)).astype(float)
-    ours, expected = task.target.measure(tested, weights[None]), by_scikit_learn(task.target.kind, tested, weights)
+    ours, expected = task.target.measure(tested, weights[None]), by_scikit_learn(task.target, tested, weights)
     assert {name: ours[name][0] for name in expected} == pytest.approx(expected)
     assert set(task.target.headline) <= expected.keys()
 
@@ -133,7 +167,7 @@ def test_a_stored_rule_and_its_graph_answer_alike(study):
         np.testing.assert_array_equal(reopened.rule.outputs(reopened.answer(task.inputs))[name], expected[name])
 
 
-@pytest.mark.parametrize("kind", OF_HEADS)
+@pytest.mark.parametrize("kind", [it for it in OF_HEADS if TARGETS[it].demo.has_wrong_labels])
 def test_planted_wrong_labels_are_doubted(kind):
     task = planted(kind, signal=4)
     clear = np.argsort(task.inputs["block"][:, 0])[[-1, -3, -5]]

@@ -4,7 +4,7 @@ import numpy as np
 
 from foldwise.checks.contract import Check, Checker, Subject, about_samples, flag_column
 from foldwise.data.dataset import Dataset
-from foldwise.targets.contract import Doubts
+from foldwise.targets.contract import NO_SIGN, Doubts
 from foldwise.words import later, tr
 
 AT_CHANCE = later("a model that does not clearly beat chance cannot judge labels")
@@ -16,6 +16,8 @@ def _examine(subject: Subject) -> Doubts | str:
         return subject.answers
     target = subject.dataset.target
     doubts = target.doubts(subject.answers)
+    if isinstance(doubts, str):
+        return doubts
     if np.isnan(doubts.score).all():
         return later("too few groups share each label")
     low = target.estimate(subject.answers, seed=subject.seed)[target.main].low
@@ -42,7 +44,7 @@ def _answer(found: Doubts | str, dataset: Dataset) -> Check:
         ),
         {"label_doubt": score, "doubtful": flag_column(flagged, score), "suggested": suggested},
         found if isinstance(found, str) else None,
-        is_told=found is AT_CHANCE,
+        is_told=found in (AT_CHANCE, NO_SIGN),
     )
 
 

@@ -57,6 +57,17 @@ class Candidates:
 
 
 @dataclass(frozen=True)
+class AgainstSize:
+    """In the target's main metric. The differences are paired."""
+
+    column: str | None  # None for the size of the drawn region
+    size: Estimate
+    images: Estimate
+    images_minus_size: Estimate
+    model_minus_size: Estimate
+
+
+@dataclass(frozen=True)
 class Scorecard:
     scores: Scores
     candidates: Candidates | None = None
@@ -75,6 +86,7 @@ class Scorecard:
     sources: Sources | None = None
     added_value: dict[str, Estimate] | None = None  # with clinical columns: the main metric of each kind of input
     learnt_masks: dict[str, Estimate] | None = None  # the main metric with "none", "learnt" and "drawn" ones
+    against_size: AgainstSize | None = None
     clinical_use: dict[str, Use] = field(default_factory=dict)  # for each question of yes or no
     particulars: Particulars = field(default_factory=dict)  # the target's own
     perfect_calibration_error: ChanceError | None = None  # to set beside the metric

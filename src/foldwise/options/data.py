@@ -63,7 +63,7 @@ class DataOptions(TableOptions, CaseOptions):
     """Columns whose numbers are codes, and not amounts or grades."""
     sources: Listed[str] = Listed()
     """Columns that name where an image came from: a hospital, a device or a batch."""
-    target: Literal["classes", "findings", "grades", "values", "masks"] | None = None
+    target: Literal["classes", "findings", "grades", "values", "masks", "survival"] | None = None
     """What the label is. It is inferred where the table leaves no doubt, but grades must be asked for."""
     missing_masks_are_empty: bool = False
     """With --target masks: an image without a mask shows none of the structures. Otherwise it is left out."""
@@ -71,6 +71,10 @@ class DataOptions(TableOptions, CaseOptions):
     """With --target masks: how far off a border may lie for the surface Dice, in mm where known. Default: 2 pixels."""
     grades: Listed[str] = Listed()
     """The grades, lowest first. Numbers need only --target grades."""
+    time: Listed[str] = Listed()
+    """For survival: the column of the time to the event or to the last follow-up, or two of dates as in START,END."""
+    horizons: Listed[float] = Listed()
+    """For survival: the times at which it is predicted, such as 365,1825."""
     relabel: str | None = None
     """Change labels before use. With "=0,-1=,4b=4", a blank is 0, -1 is unknown, and 4b is 4."""
     class_level: int | None = None

@@ -269,6 +269,30 @@ def _masks(result: RunResult, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.ANSWER, said)
 
 
+def _rivals(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    target, found = result.dataset.target, card.against_size
+    if result.verb == "run" and target.needs_rivals and not card.added_value:
+        said = tr("The images were not set beside the chart. To see what they add to age or stage, give --clinical.")
+        yield Line(Rank.NEWS, said)
+    if not found or (gap := found.images_minus_size).value is None:
+        return
+    told = {
+        "size": tr('Size alone ("{column}")', column=found.column) if found.column else tr("The region's size alone"),
+        "metric": target.metrics[target.main].title,
+        "own": with_interval(found.size),
+        "images": with_interval(found.images),
+        "gap": with_interval(gap),
+    }
+    if gap.value < 0:
+        said = tr("{size} beats the images: {metric} {own} against {images}. Images less size is {gap}.", **told)
+    else:
+        said = tr("{size} gives {metric} {own}, and the images {images}. Images less size is {gap}.", **told)
+    sentences = [said, *[tr("That difference may be chance.")] * ((gap.low or 0) <= 0 <= (gap.high or 0))]
+    if found.model_minus_size != gap:
+        sentences.append(tr("The whole model less size is {gap}.", gap=with_interval(found.model_minus_size)))
+    yield Line(Rank.CAVEAT if gap.value < 0 else Rank.ANSWER, paragraph(sentences))
+
+
 def _per_patient(result: RunResult, card: Scorecard) -> Iterator[Line]:
     if card.per_group and result.verb != "audit" and not result.dataset.are_cases:
         said = tr(
@@ -338,6 +362,7 @@ ON_THE_SCORE: tuple[Callable[[RunResult, Scorecard], Iterator[Line]], ...] = (
     _unmeasured,
     _masks,
     _added_value,
+    _rivals,
     _per_patient,
     readers_line,
     _decisions,

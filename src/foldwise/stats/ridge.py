@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from foldwise.arrays import Array, Floats, Ints
+from foldwise.arrays import Array, Floats, Ints, Working
 from foldwise.stats.inner_folds import inner_split
 from foldwise.stats.projection import BLOCK, blocks, some_rows
 from foldwise.stats.quadratic import QuadraticRidge, Terms
 
 PENALTIES = (0.2, 0.5, 1.4, 4.0)
 TUNING_SAMPLES = 2000  # the best penalty is a noise-to-signal ratio, which more samples barely move
+MOST_STEPS, SETTLED = 6, 0.05  # of Newton's, and the root mean square of a step that ends them
 EXACT_SAMPLES = 12_000  # above this, leaving out each unit in turn would take too much memory
 
 
@@ -74,6 +76,7 @@ class Lesson:
     strata: Ints
     design: Callable[[Array], tuple[Floats, Floats]]  # from the truth to centred targets and sample weights
     loss: Callable[[Floats, Array], float]  # of held-out scores, against the truth
+    newton_step: Callable[[Array], Working | None] = lambda _: None  # from the truth, where it replaces `design`
 
     def take(self, some: Ints) -> "Lesson":
         return replace(self, **{it: getattr(self, it)[some] for it in ("rows", "truth", "units", "strata")})
@@ -94,12 +97,34 @@ def fit_ridge(
     rows, width = lesson.rows, features.shape[1] // versions
     starts = range(0, versions * width, width)
     offered = [Terms.of(features[:, it : it + width], rows, lesson.units, seed, it) for it in starts]
+    if step := lesson.newton_step(lesson.truth):
+        lesson = replace(lesson, design=partial(_first_step, lesson.newton_step))
     if len(rows) > min(TUNING_SAMPLES, EXACT_SAMPLES) and versions * len(penalties) > 1:
         tuned = _best_fit(offered, features, lesson.take(some_rows(len(rows), TUNING_SAMPLES, seed)), penalties)
         offered, penalties = [tuned.model.terms], (tuned.penalty,)
-    if len(rows) <= EXACT_SAMPLES:
-        return _best_fit(offered, features, lesson, penalties)
-    return _fit_in_blocks(offered[0], features, lesson, penalties[0], seed)
+
+    def fitted(terms: list[Terms], own: Lesson, among: tuple[float, ...]) -> RidgeFit:
+        if len(rows) <= EXACT_SAMPLES:
+            return _best_fit(terms, features, own, among)
+        return _fit_in_blocks(terms[0], features, own, among[0], seed)
+
+    # The first step chooses the penalty. At the last, the held-out scores are each one step from the whole fit.
+    fit, before = fitted(offered, lesson, penalties), np.zeros((len(rows), 1))
+    if step is None:
+        return fit
+    for _ in range(MOST_STEPS):
+        scores = np.concatenate([fit.model.scores(features[rows[it]]) for it in blocks(len(rows))])
+        if np.std(scores - before) < SETTLED:
+            break
+        working, before = step(scores), scores
+        fit = fitted([fit.model.terms], replace(lesson, design=partial(_given, working)), (fit.penalty,))
+    return fit
+
+
+def _first_step(newton_step: Callable[[Array], Working | None], truth: Array) -> tuple[Floats, Floats]:
+    step = newton_step(truth)
+    assert step
+    return step(np.zeros((len(truth), 1)))
 
 
 def _best_fit(offered: list[Terms], features: Array, lesson: Lesson, penalties: tuple[float, ...]) -> RidgeFit:
@@ -143,3 +168,7 @@ def _fit_in_blocks(terms: Terms, features: Array, lesson: Lesson, penalty: float
     without = absorb(train, train)
     scores = [without.scores(features[rows[held_out[it]]]) for it in blocks(len(held_out))]
     return RidgeFit(absorb(held_out, np.arange(len(rows))), held_out, np.concatenate([targets[:0], *scores]), penalty)
+
+
+def _given(design: tuple[Floats, Floats], truth: Array) -> tuple[Floats, Floats]:
+    return design

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats, Ints, Nodes
+from foldwise.arrays import Array, Floats, Ints, Nodes, Working
 
 CLIP = 4.0  # deviations
 WAVES = 192
 SHARPNESS = (0.0, 1.0, 3.0)  # how strongly columns are weighted by their relevance
 PENALTIES = (0.02, 0.15, 1.0, 8.0)
 FOLDS = 8
+MOST_STEPS, SETTLED = 20, 0.01  # of Newton's, and the root mean square of a step that ends them
 AVERAGED = 2  # for each sharpness
 
 
@@ -66,20 +67,28 @@ Design = Callable[[Array], tuple[Floats, Floats]]
 
 
 def fit_table(
-    table: Floats, truth: Array, folds: Ints, design: Design, loss: Callable[[Floats, Array], float], seed: int
+    table: Floats,
+    truth: Array,
+    folds: Ints,
+    design: Design,
+    loss: Callable[[Floats, Array], float],
+    seed: int,
+    newton_step: Callable[[Array], Working | None] = lambda _: None,
 ) -> tuple[TableRidge, Floats]:
     """The model, and its held-out scores. Each inner fold fills, scales and weighs the columns anew."""
     targets, weights = design(truth)
     directions = np.random.default_rng(seed).normal(size=(table.shape[1], WAVES))
     # A single column has no others to be weighed against.
     sharpnesses = SHARPNESS if np.count_nonzero(ColumnScaling.of(table).inverse) > 1 else SHARPNESS[:1]
-    everything = list(_candidates(table, targets, weights, directions, sharpnesses))
+    everything = list(_candidates(table, targets, weights, directions, sharpnesses, newton_step(truth)))
     held_out = np.zeros((len(everything), *targets.shape))
     for test in (folds == it for it in np.unique(folds)):
         if not test.all():
             for scores, it in zip(
                 held_out,
-                _candidates(table[~test], targets[~test], weights[~test], directions, sharpnesses),
+                _candidates(
+                    table[~test], targets[~test], weights[~test], directions, sharpnesses, newton_step(truth[~test])
+                ),
                 strict=True,
             ):
                 scores[test] = it.scores(table[test])
@@ -104,7 +113,12 @@ def _waves(phases: Floats) -> Floats:
 
 
 def _candidates(
-    table: Floats, targets: Floats, weights: Floats, directions: Floats, sharpnesses: tuple[float, ...]
+    table: Floats,
+    targets: Floats,
+    weights: Floats,
+    directions: Floats,
+    sharpnesses: tuple[float, ...],
+    step: Working | None,
 ) -> Iterator[TableRidge]:
     scaling = ColumnScaling.of(table)
     standard = scaling(table).astype(np.float64)
@@ -115,8 +129,10 @@ def _candidates(
         own = directions * shares[:, None]
         terms = np.hstack([standard * shares, _waves(standard @ own) / np.sqrt(WAVES)])
         blank = TableRidge(scaling, np.empty(0), own.astype(np.float32), np.empty(0), np.empty(0))
-        for used in (len(shares), terms.shape[1]):
-            for solved, offset in _ridges(terms[:, :used], targets, weights):
+        for used in (len(shares),) if step else (len(shares), terms.shape[1]):
+            for solved, offset in (
+                _by_steps(terms[:, :used], step) if step else _ridges(terms[:, :used], targets, weights)
+            ):
                 lines, waves = np.split(np.pad(solved, ((0, terms.shape[1] - used), (0, 0))), [len(shares)])
                 yield replace(blank, lines=lines * shares[:, None], waves=waves / np.sqrt(WAVES), offset=offset)
 
@@ -145,3 +161,17 @@ def _ridges(terms: Floats, targets: Floats, weights: Floats) -> Iterator[tuple[F
             solved[at][:, columns] = own.T @ found if is_dual else found
             offsets[at, columns] = -centre @ solved[at][:, columns]
     return zip(solved, offsets, strict=True)
+
+
+def _by_steps(terms: Floats, step: Working) -> Iterator[tuple[Floats, Floats]]:
+    """The same for a likelihood, which has no offset. Each fit starts from that of the next larger penalty."""
+    scores = np.zeros((len(terms), 1))
+    for penalty in PENALTIES[::-1]:
+        for _ in range(MOST_STEPS):
+            targets, weights = step(scores)
+            weighed = (terms - np.average(terms, axis=0, weights=weights)).T * weights
+            solved = np.linalg.solve(weighed @ terms + penalty * np.eye(len(weighed)), weighed @ targets)
+            scores, before = terms @ solved, scores
+            if np.std(scores - before) < SETTLED:
+                break
+        yield solved, np.zeros(1)

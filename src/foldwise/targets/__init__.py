@@ -8,9 +8,10 @@ from foldwise.targets.findings import Findings
 from foldwise.targets.grades import Grades
 from foldwise.targets.masks import Masks
 from foldwise.targets.parsing import Guess, LabelTable
+from foldwise.targets.survival import Survival
 from foldwise.targets.values import Values
 
-TARGETS: dict[str, type[Target]] = {it.kind: it for it in (Classes, Findings, Grades, Values, Masks)}
+TARGETS: dict[str, type[Target]] = {it.kind: it for it in (Classes, Findings, Grades, Values, Masks, Survival)}
 # What labels are when nothing says otherwise; when each is a list; and when their heading speaks of an order.
 USUAL, OF_LISTS, OF_STEPS = Classes.kind, Findings.kind, Grades.kind
 OF_MASKS = Masks.kind  # when there are masks and nothing else

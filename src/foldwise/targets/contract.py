@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Array, Flags, Floats, Ints, Nodes
+from foldwise.arrays import Array, Flags, Floats, Ints, Nodes, Working
 from foldwise.display.blocks import Block
 from foldwise.display.lines import Line
 from foldwise.errors import FoldwiseError
@@ -26,6 +26,7 @@ from foldwise.targets.wording import WordedAnswer
 from foldwise.words import counted, later, listed, tr
 
 MOST_IN_A_LINE = 10
+NO_SIGN = later("an outcome that surprises the model is no sign of a wrong record")
 
 Particulars = dict[str, Any]  # what only one kind of label measures: dataclasses or JSON, each a key of summary.json
 Ranking = tuple[Floats, Callable[[], Scale]]  # a score for each row of weights
@@ -96,6 +97,7 @@ class Target(ABC):
     is_several: ClassVar[bool] = False  # a sample may have any number of the names
     is_named: ClassVar[bool] = False  # a label is made of the names, so counting the samples under each describes them
     is_drawn: ClassVar[bool] = False  # the label is a mask, which an outliner learns in place of the heads
+    needs_rivals: ClassVar[bool] = False  # the score means little unless the chart's and the size's stand beside it
     has_readers: ClassVar[bool] = False  # a column of people's answers can be set against it
     metrics: ClassVar[dict[str, Metric]]
     headline: ClassVar[tuple[str, ...]]
@@ -112,6 +114,7 @@ class Target(ABC):
     purpose: ClassVar[str]  # for the model card, with a place for {sample} and for {names}
     mistake: ClassVar[str]  # what `errors` counts, as a heading
     method: ClassVar[str]  # for the methods paragraph: from scores to answers, and how these were measured
+    ranked_within_folds: ClassVar[str] = ""  # which metrics are means over the folds, unless it is each name's AUC
     works: ClassVar[tuple[str, ...]] = ()  # that `method` cites
     coefficient: ClassVar[str] = later("Lin's concordance")  # what two reviewers' agreement on `design` is called
 
@@ -213,6 +216,10 @@ class Target(ABC):
     def design(self, truth: Array) -> tuple[Floats, Floats]:
         """Centred (samples, outputs) to regress on, with NaN where unknown; and the samples' weights."""
 
+    def newton_step(self, truth: Array) -> Working | None:
+        """For a likelihood that is no sum of squares: from the scores so far to the `design` of the next step."""
+        return None
+
     def loss(self, scores: Floats, truth: Array) -> float:
         """Of held-out scores, for choosing between settings. Calibration undoes shrinking, so that costs nothing."""
         targets = self.design(truth)[0]
@@ -310,8 +317,8 @@ class Target(ABC):
         """0 for a right answer, and more the worse a wrong one is."""
 
     @abstractmethod
-    def doubts(self, tested: Predictions) -> Doubts:
-        """Labels that a model which never saw them disagrees with."""
+    def doubts(self, tested: Predictions) -> Doubts | str:
+        """Labels that a model which never saw them disagrees with. Or else why none can be judged, as a clause."""
 
     # Files
 

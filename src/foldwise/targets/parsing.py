@@ -133,6 +133,7 @@ class Demo:
     cells: Callable[[float, float, np.random.Generator], dict[str, str]]  # of its row
     signs: Callable[[int, np.random.Generator], Floats] = anywhere  # of a patient
     blur: float = 0.05  # between what is meant and what is drawn
+    has_wrong_labels: bool = True
     options: Mapping[str, Any] = field(default_factory=dict)  # that its table needs
 
 

@@ -12,7 +12,7 @@ from foldwise.embeddings.backbones import looking_closer
 from foldwise.embeddings.blocks import WINDOW
 from foldwise.embeddings.rarity import Rarity, score_rarity
 from foldwise.errors import FoldwiseError
-from foldwise.evaluation.added_value import added_value
+from foldwise.evaluation.added_value import added_value, against_size
 from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, without_readers
 from foldwise.evaluation.auditing import assess, assess_outlined
 from foldwise.evaluation.correcting import FirstPass, compare_with_first, split_of_reviewed_run
@@ -105,6 +105,7 @@ def _learn_to_label(
     lessons = Lessons(embedded.embedding.features, embedded.units, folds)
     card = appraise(card, scorer, tested, dataset, predictor.rule, request, lessons)
     card = replace(card, added_value=added_value(task, dataset.layout, folds, tested, scorer, job.stages))
+    card = replace(card, against_size=against_size(task, embedded, folds, tested, scorer, job.stages))
     card = replace(card, learnt_masks=outlines.scores(task_with, tested, scorer, job.stages) if outlines else None)
     card = assessed.added_to(card, tested, scorer, with_cells=request.pictures)
     review = compare_with_first(first, dataset, folds, tested, scorer) if first else None

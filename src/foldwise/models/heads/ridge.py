@@ -1,6 +1,6 @@
 """The default head: ridge regression on a block of frozen features, and on products of their principal components."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -66,9 +66,10 @@ class RidgeLearner:
 
         count = len(part.rows)
         some = some_rows(count, QUICK_SAMPLES if self.quick and len(block) > EXACT_SAMPLES else count, self.seed)
+        lesson = Lesson(part.rows, part.truth, part.units, part.strata, part.target.design, part.target.loss)
         fit = fit_ridge(
             block,
-            Lesson(part.rows, part.truth, part.units, part.strata, part.target.design, part.target.loss).take(some),
+            (lesson if self.quick else replace(lesson, newton_step=part.target.newton_step)).take(some),
             penalties=(QUICK_PENALTY,) if self.quick else PENALTIES,
             versions=self.versions,
             seed=self.seed,

@@ -55,6 +55,12 @@ class TableLearner:
 
         folds = inner_folds(part.strata, part.units, self.seed, FOLDS)
         ridge, held_out = fit_table(
-            part.without_rare_columns(block), part.truth, folds, part.target.design, part.target.loss, self.seed
+            part.without_rare_columns(block),
+            part.truth,
+            folds,
+            part.target.design,
+            part.target.loss,
+            self.seed,
+            part.target.newton_step,
         )
         return Fit(TableHead(ridge), np.arange(len(held_out)), held_out)

@@ -246,6 +246,8 @@ def _statistics(result: RunResult, card: Scorecard) -> Iterator[str]:
     cross_validated = result.folds is not None and not result.folds.is_holdout
     if card.held_out:
         yield tr("Each metric was computed within each source, and averaged with equal weights.")
+    elif cross_validated and (own := result.dataset.target.ranked_within_folds):
+        yield own
     elif cross_validated and any(name.startswith("auc") for it in card.scores.per_class.values() for name in it):
         yield tr("AUC was computed within each fold and averaged; other metrics pool the folds' answers.")
         if card.subgroups or card.sources:
@@ -267,5 +269,7 @@ def _statistics(result: RunResult, card: Scorecard) -> Iterator[str]:
             "Models of the clinical variables alone, and of the images alone, were tested on the same partition. Their "
             "differences from the whole model were paired."
         )
+    if card.against_size:
+        yield tr("A model of size alone was tested on the same partition, and its differences were paired.")
     yield from measure_sentences(card)
     yield tr("We used foldwise {version} with seed {seed}.", version=VERSION, seed=result.plan.seed)
