@@ -17,7 +17,7 @@ def auc_within_folds(table):
 @pytest.fixture(scope="module")
 def clinic(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clinic")
-    table = write_patients(folder / "data", patients=200, each=2, sign=14)
+    table = write_patients(folder / "data", patients=200, each=2, sign=12)
     table["sex"] = np.where(table.index // 4 % 2, "female", "male")
     table["age"] = 20 + table.index // 8
     asked = {"sensitivity": 0.9, "prevalence": 0.02, "subgroups": "sex,age"}

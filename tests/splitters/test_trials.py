@@ -33,8 +33,8 @@ def test_too_few_groups_to_set_any_aside():
 
 def test_a_planted_leak_shows_as_bias():
     random = np.random.default_rng(0)
-    units = np.repeat(np.arange(300), 3)
-    features, labels = random.normal(size=(300, 60))[units], random.integers(2, size=300)[units]
+    units = np.repeat(np.arange(900), 3)
+    features, labels = random.normal(size=(900, 200))[units], random.integers(2, size=900)[units]
 
     task = Task({"block": RidgeLearner(quick=True)}, {"block": features.astype(np.float32)}, TWO, labels, units)
     splitters = {name: partial(reference_folds, name, labels, units, 5) for name in REFERENCES}

@@ -205,12 +205,12 @@ def test_prediction_intervals_hold_nine_new_patients_in_ten():
 
 
 def test_an_unknown_finding_is_left_out_of_that_finding_alone():
-    task = planted("findings")
+    task = planted("findings", patients=1000)  # enough for the components to span every feature
     known, lesson = np.flatnonzero(np.isfinite(task.truth[:, 0])), RidgeLearner(quick=True)
     task.inputs["block"][:] = np.sign(task.inputs["block"])  # so that the scaling barely depends on the rows
     whole, alone = (
         Task({"block": lesson}, task.inputs, task.target, task.truth, task.units).train("0", rows).answer(task.inputs)
-        for rows in (np.arange(300), known)
+        for rows in (np.arange(len(task.units)), known)
     )
     np.testing.assert_allclose(whole.scores[:, 0], alone.scores[:, 0], atol=0.01)
     assert np.abs(whole.scores[:, 1] - alone.scores[:, 1]).max() > 0.1
