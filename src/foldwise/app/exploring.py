@@ -16,6 +16,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.names import NO_FINDING
 from foldwise.report.trail import Sketch
 from foldwise.stats.projection import unit_length
+from foldwise.stats.segmentation import POOR_DICE
 from foldwise.words import figure, tr
 
 NEIGHBOURS = 8
@@ -73,6 +74,7 @@ class Explorer:
             "answer": study.predicted[row],
             "suggested": study.stated([study.audit["suggested"][row]])[0] if study.audit["doubtful"][row] else None,
             **_answer_details(study.answers.iloc[row], study.target.names),
+            "dice": listed([study.answers.iloc[row].get("dice", np.nan)])[0],
             "reason": self._why_not_the_likeliest(row),
             "fold": study.folds[row],
             "flags": [name for name, rows in study.flags.items() if row in rows],
@@ -95,6 +97,11 @@ class Explorer:
     def _distances(self) -> dict[str, Array]:
         """`error` is in the label's units, in grades, or else in probability. `confidence` is in the answer."""
         study, bands = self._study, self._bands
+        if "dice" in study.answers:
+            return {
+                "error": 1 - study.answers["dice"].to_numpy(),
+                "confidence": study.answers["expected_dice"].to_numpy(),
+            }
         if "predicted" not in study.answers:
             return {}
         if bands and "tops" in bands:
@@ -150,6 +157,8 @@ class Explorer:
 
     def _wrong(self) -> Array:
         answers, study = self._study.answers, self._study
+        if "dice" in answers:
+            return (answers["dice"] < POOR_DICE).to_numpy()
         if "low" in answers:
             return ((answers["label"] < answers["low"]) | (answers["label"] > answers["high"])).to_numpy()
         # As in the report, a finding too many is no mistake, or nearly every sample would be one.
@@ -161,7 +170,7 @@ class Explorer:
     def _bands(self) -> dict[str, Any] | None:
         """The rows and columns of the confusion matrix. Findings have one of their own each, which the page makes."""
         study = self._study
-        if study.form.entry == "some":
+        if study.form.entry in ("some", "none"):
             return None
         if study.form.entry == "one":
             code: dict[str | None, int] = {name: at for at, name in enumerate(study.target.names)}

@@ -20,6 +20,7 @@ from foldwise.names import quoted
 from foldwise.options.data import DataOptions
 from foldwise.options.verbs import Review
 from foldwise.report.trail import Trail, digest_of
+from foldwise.targets import target_of
 from foldwise.words import tr
 
 PLACED = ("masks", "boxes", "backbone", "recipe", "weights", "corrections", "folds_from")  # settings that may be paths
@@ -45,6 +46,8 @@ def find_origin(request: Review, result: Result, trail: Trail | None) -> DataLoc
     moves = [(trail.folder, result.folder), (trail.data, data)] if trail else []
     moves = [(then, now) for then, now in moves if then and isinstance(now, Path)]
     settings = dict(trail.settings if trail else result.plan["options"])
+    if (target := target_of(result.summary)).is_drawn:  # it may have been inferred
+        settings["target"] = target.kind
     lacks = set(trail.in_memory if trail else ())
     for name in PLACED:
         if isinstance(place := settings.get(name), str) and Path(place).is_absolute():

@@ -35,11 +35,12 @@ from foldwise.embeddings.blocks import MAIN
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import features_kept_in
 from foldwise.models.model import Model, inputs_of
+from foldwise.models.outlining.answers import outline_images, worded_outline
 from foldwise.names import printable, quoted
 from foldwise.options.data import DataOptions
 from foldwise.report.case_answers import Leads, leads_of, to_explain
 from foldwise.report.causes import plain_cause
-from foldwise.report.clinician_page import guide_to, lacks, warnings_on
+from foldwise.report.clinician_page import guide_to, lacks, outline_pictures, warnings_on
 from foldwise.report.heat_maps import jpeg, overlay
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.wording import WordedAnswer
@@ -60,6 +61,7 @@ class Answered:
     leads: Leads | None
     readings: list[WordedAnswer]
     said: dict[str, Any]
+    outlines: list[LearntMask]
 
 
 class DroppedFiles:
@@ -102,7 +104,12 @@ class DroppedFiles:
             model.backbone.features(np.zeros((1, plan.views, *plan.size, plan.channels), np.uint8))
         columns = model.reader.columns if model.reader else ()
         form = list(map(_entry, columns))
-        return {"cases": layout.has_cases, "views": layout.views, "masks": bool(layout.masks), "form": form}
+        return {
+            "cases": layout.has_cases,
+            "views": layout.views,
+            "masks": bool(layout.masks) and not layout.masks_are_label,
+            "form": form,
+        }
 
     def _read(self, root: Path, asked: dict[str, str]) -> Dataset:
         model = self._study.model()
@@ -131,14 +138,16 @@ class DroppedFiles:
     def _answers(self, images: Dataset, root: Path) -> Answered:
         study, model = self._study, self._study.model()
         conversion_notes(images, model.preprocessing)  # which refuses a scale that it could only guess
-        seen = model.see(images)
+        seen, outlines = model.see(images), list[LearntMask]()
         inputs = model.reader.inputs(seen) if model.reader else inputs_of(seen.embedding.records, seen.network_inputs)
-        cases, answers = seen.images.by_case(), model.answer(inputs)
+        if model.target.is_drawn:
+            cases, answers, outlines = outline_images(model, seen.images)
+            read = [worded_outline(model, it) for it in outlines]
+        else:
+            cases, answers = seen.images.by_case(), model.answer(inputs)
+            read = list(model.target.worded(model.predictor.rule, answers))
         leads, places = leads_of(model, seen, answers), self._explorer.sketch().place(inputs[MAIN])
-        read, remarks = (
-            model.target.worded(model.predictor.rule, answers),
-            remarks_on(model, root) if images.notes else {},
-        )
+        remarks = remarks_on(model, root) if images.notes else {}
         columns = model.reader.columns if model.reader else ()
         shared = [*warnings_on(model, cases, answers), *_left_out(_strays(cases)), *_notes(cases)]
         each = [
@@ -162,7 +171,7 @@ class DroppedFiles:
             for row, reading in enumerate(read)
         ]
         said = {"answers": each, "marked": _marked(seen.images), "guide": list(guide_to(model))}
-        return Answered(cases, answers, leads, read, said)
+        return Answered(cases, answers, leads, read, said, outlines)
 
     def _warnings(self, case: Dataset, remarks: dict[str, str]) -> Iterator[str]:
         for member in case.members(0):
@@ -173,6 +182,10 @@ class DroppedFiles:
 
     def _heat_maps(self, answered: Answered, row: int) -> Iterator[dict[str, Any]]:
         model = self._study.model()
+        if answered.outlines:
+            plain, marked = outline_pictures(model, answered.cases.sources[row], answered.outlines[row])
+            yield {"caption": marked.caption, "plain": _inline(plain.jpeg), "marked": _inline(marked.jpeg)}
+            return
         if not (shown := to_explain(model, answered.cases, row, answered.leads)):
             return
         (explainer, item), signs = shown, model.target.evidence(answered.answers)[row]

@@ -1,6 +1,7 @@
 """A finished run or audit, as the app shows it. A row is a sample, or a case, in the order of audit.csv."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,9 @@ from foldwise.app.originals import Originals, find_origin
 from foldwise.arrays import Flags
 from foldwise.corrections.decisions import FILE_NAME
 from foldwise.data.columns.schema import Column
+from foldwise.data.dataset import Member
+from foldwise.data.finding import find_in_list
+from foldwise.data.masks.files import Masks
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import read_csv
@@ -54,6 +58,22 @@ class OpenedRun:
         """Cells of the run's tables, as the corrections file spells them."""
         spelling = {it: self.form.parse(str(it)) for it in set(cells)}
         return [spelling[it] for it in cells]
+
+    def with_own_outline(self, row: int) -> tuple[Member, ...]:
+        """The sample's images and, if the run outlined it, the image again with that outline."""
+        members, path = self.originals.members(row), self.answers.get("mask", {}).get(row)
+        if not isinstance(path, str) or not (drawn := members[0].region):
+            return members
+        files = [
+            it.source for it in find_in_list([self.result.folder / "masks" / Path(path).name]).samples if it.source
+        ]
+        if not (files and drawn.schema):
+            return members
+        # Written masks hold the schema's values, whatever form the drawn ones had.
+        structures = tuple(replace(it, by_value=True) for it in drawn.schema.structures)
+        schema = replace(drawn.schema, structures=structures, filled=False, cut=None)
+        own = Masks(drawn.image, (("", files[0]),), schema=schema)
+        return replace(members[0], view=tr("As drawn")), replace(members[0], view=tr("The model's outline"), region=own)
 
     @property
     def has_model(self) -> bool:

@@ -15,6 +15,7 @@ from foldwise.app.study import OpenedRun
 from foldwise.arrays import Array, Pixels
 from foldwise.data.dataset import Member, Scan, Source
 from foldwise.data.formats.gridded import UNORIENTED
+from foldwise.data.masks.learnt import labels_of
 from foldwise.data.preprocessing import Preprocessing, Window
 from foldwise.data.transforms import as_picture, own_range, separate_channels, windowed
 from foldwise.data.windows import BONE, BRAIN, LUNG, SOFT_TISSUE
@@ -53,9 +54,13 @@ class Shown:
         layers = [values[..., at : at + 1] for at in range(apart)] or [values]
         windows = [(0.0, 255.0) if is_viewed else _window(it, at, scan, plan) for at, it in enumerate(layers)]
         mask = member.region.mask().reshape(shape) if member.region and outline else None
+        names = outline.names if outline else ()
+        if study.target.is_drawn and member.region and (schema := member.region.schema):
+            # So that a structure has one colour in both outlines.
+            mask, names = labels_of(member.region, schema).reshape(shape), study.target.names
         box = [(0, 1), *outline.box][-3:] if outline else [(0, it) for it in shape]
         spacing = scan.header.spacing and (1.0, *scan.header.spacing)[-3:]
-        return cls(layers, windows, spacing, mask, outline.names if outline else (), tuple(sum(it) // 2 for it in box))
+        return cls(layers, windows, spacing, mask, names, tuple(sum(it) // 2 for it in box))
 
     @property
     def size(self) -> int:
@@ -85,7 +90,7 @@ class Viewer:
 
     def look(self, row: int, page: int) -> dict[str, Any]:
         """What there is to see. It names no file, since a file's name may tell its label."""
-        members = self._study.originals.members(row)
+        members = self._study.with_own_outline(row)
         kind = members[0].source.header.kind
         layers = []
         for number in range(len(members))[page * ON_A_PAGE[kind] :][: ON_A_PAGE[kind]]:
@@ -115,7 +120,7 @@ class Viewer:
             if key in self._kept:
                 self._kept.move_to_end(key)
                 return self._kept[key]
-        shown = Shown.of(member or self._study.originals.members(row)[number], self._study)
+        shown = Shown.of(member or self._study.with_own_outline(row)[number], self._study)
         with self._lock:
             self._kept[key] = shown
             while len(self._kept) > 200 or (

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from foldwise.cases.portraits import with_legend
 from foldwise.data.dataset import Dataset, Source
 from foldwise.data.masks.learnt import LearntMask
@@ -14,7 +12,7 @@ from foldwise.jobs.files import write_text
 from foldwise.jobs.progress import progress
 from foldwise.models.familiarity import drift
 from foldwise.models.model import Model
-from foldwise.models.outlining.answers import in_units_of, outline_scores
+from foldwise.models.outlining.answers import worded_outline
 from foldwise.names import printable
 from foldwise.report.case_answers import Item, Leads, to_explain
 from foldwise.report.causes import plain_cause
@@ -59,9 +57,10 @@ def write_case_page(
     with progress("Drawing heat maps", min(len(dataset), MOST_WITH_PICTURES)) as advance:
         for row, reading in enumerate(model.target.worded(model.predictor.rule, answers)):
             pictures = []
-            if outlines:
-                reading, pictures = outlined_case(model, dataset.sources[row], outlines[row], row < MOST_WITH_PICTURES)
-                advance(row < MOST_WITH_PICTURES)
+            reading = worded_outline(model, outlines[row]) if outlines else reading
+            if outlines and row < MOST_WITH_PICTURES:
+                pictures += outline_pictures(model, dataset.sources[row], outlines[row])
+                advance(1)
             elif row < MOST_WITH_PICTURES:
                 shown = to_explain(model, dataset, row, leads)
                 pictures += [_portrait(whole.of(row), leads.name(dataset.ids[row]))] if whole and leads else []
@@ -82,13 +81,10 @@ def write_case_page(
     write_text(path, page)
 
 
-def outlined_case(model: Model, source: Source, mask: LearntMask, shows: bool) -> tuple[WordedAnswer, list[Picture]]:
+def outline_pictures(model: Model, source: Source, mask: LearntMask) -> list[Picture]:
     assert mask.schema
-    target, rule = in_units_of(source.header, model.target), model.predictor.rule
-    (reading,) = target.worded(rule, rule.answer(np.array([outline_scores(mask, target)])))
-    drawn = side_by_side(source, (None, mask), mask.schema, model.preprocessing, HEIGHT) if shows else []
-    captions = "", with_legend(tr("The model's outline"), mask.schema)
-    return reading, [Picture(it, caption, False) for it, caption in zip(drawn, captions, strict=False)]
+    plain, marked = side_by_side(source, (None, mask), mask.schema, model.preprocessing, HEIGHT)
+    return [Picture(plain, "", False), Picture(marked, with_legend(tr("The model's outline"), mask.schema), False)]
 
 
 def _portrait(picture: bytes, lead: str) -> Picture:

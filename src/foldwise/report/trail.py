@@ -74,7 +74,7 @@ def leave_trail(job: Job, request: Request, data: Any, read: Dataset, kept: Data
         "tables": [checksum(Path(it)) for it in settings.get("labels") or ()],
         "digests": {name: digest_of(cases.members(row)) for row, name in enumerate(cases.ids)},
         "groups": kept.groups and np.unique(kept.groups, return_inverse=True)[1].tolist(),
-        "used_regions": kept.layout.has_regions,
+        "used_regions": kept.layout.has_regions or kept.layout.masks_are_label,
     }
     write_work(job.folder / FILE, (trail, asdict(Sketch.of(features))))
 

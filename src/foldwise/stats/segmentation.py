@@ -8,6 +8,7 @@ import scipy  # its parts load on first use, which `predict` on a plain picture 
 
 from foldwise.arrays import Flags, Floats, Ints
 
+POOR_DICE = 0.7  # an outline below this is counted as wrong
 LEAST_OVERLAP = 0.1  # intersection over union, for a lesion to count as found
 SPECK = 10  # pixels: a smaller piece beside a larger one is no lesion
 

@@ -69,13 +69,16 @@ export function decider({ rows, known, gate, stage, saved }) {
     ),
     el("div.others", unsure),
   ];
+  const aMask = () => el("h2", t("Keep this image if its drawn mask is right, and exclude it otherwise."));
   const sample = () => [
-    { one: oneName, some: someNames, number: aNumber }[study.entry](entry),
+    { one: oneName, some: someNames, number: aNumber, none: aMask }[study.entry](entry),
     el(
       "div.others",
       offer("X", t("Exclude…"), exclude),
       unsure,
-      known ? offer("K", t("Keep"), () => judge("keep")) : offer("R", t("Show label"), () => send("reveal")),
+      known || study.entry === "none"
+        ? offer("K", t("Keep"), () => judge("keep"))
+        : offer("R", t("Show label"), () => send("reveal")),
     ),
   ];
   return {
@@ -205,7 +208,9 @@ function sayAnswer({ answer, chances, interval }) {
 export const revealed = (about, ...more) =>
   facts([
     [t("Label"), sayName(sayLabel(about.label))],
-    [t("Model"), about.answer === null ? about.suggested && sayLabel(about.suggested) : sayAnswer(about)],
+    about.dice !== null
+      ? [t("Model"), t("Dice {dice}", { dice: figure(about.dice) })]
+      : [t("Model"), about.answer === null ? about.suggested && sayLabel(about.suggested) : sayAnswer(about)],
     [t("Flags"), about.flags.map(sayFlag).join(", ") || t("None")],
     [t("Sample"), about.id],
     ...more,

@@ -63,6 +63,11 @@ function byLabel(view, name, title, labels) {
       title,
       labels.map((it) => it && Number(it)),
     );
+  if (study.entry === "none")
+    return choices(view, name, title, [
+      ...study.names.map((it, at) => [it, (row) => Number(labels[row].split("|")[at]) > 0]),
+      [t("Empty mask"), (row) => !labels[row].split("|").map(Number).some(Boolean)],
+    ]);
   const has = (row, it) => (study.entry === "some" ? labels[row]?.split("|").includes(it) : labels[row] === it);
   const names = study.entry === "some" ? [...study.names, NO_FINDING] : study.names;
   return choices(

@@ -95,9 +95,12 @@ export function tableColumns() {
 export const sayName = (name) =>
   study.target === "grades" && /^\d+$/.test(name) ? t("Grade {grade}", { grade: name }) : name;
 
+const sayMask = (sizes) => (sizes.some(Boolean) ? t("Size {sizes}", { sizes: sizes.map(figure).join(" + ") }) : t("Empty mask"));
+
 export function sayLabel(label) {
   if (label === null) return "–";
   if (study.entry === "number") return figure(label);
+  if (study.entry === "none") return sayMask(label.split("|").map(Number));
   return study.entry !== "some" ? label : label === NO_FINDING ? t("No finding") : label.replaceAll("|", " + ");
 }
 

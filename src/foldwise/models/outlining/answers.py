@@ -16,6 +16,7 @@ from foldwise.models.model import Model
 from foldwise.targets.contract import Target
 from foldwise.targets.masks import Masks
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.wording import WordedAnswer
 
 
 def in_units_of(header: Header, target: Target) -> Masks:
@@ -29,6 +30,11 @@ def outline_scores(mask: LearntMask, target: Masks) -> list[float]:
     counts = {it.names[0]: np.count_nonzero(it.labels) for it in mask.pieces()}
     voxel = float(voxel_of(mask.image, target.in_millimetres).prod())
     return [*(counts.get(it, 0) * voxel for it in target.names), 1 - mask.doubt]
+
+
+def worded_outline(model: Model, mask: LearntMask) -> WordedAnswer:
+    target, rule = in_units_of(mask.image, model.target), model.predictor.rule
+    return next(target.worded(rule, rule.answer(np.array([outline_scores(mask, target)]))))
 
 
 def outline_images(model: Model, images: Dataset) -> tuple[Dataset, Predictions, list[LearntMask]]:

@@ -13,9 +13,10 @@ from foldwise.display.lines import Line
 from foldwise.errors import FoldwiseError
 from foldwise.stats.intervals import Bounded, Draws, Estimate, Loss, Scale, Share, Signed
 from foldwise.stats.metrics import mean, ratio
+from foldwise.stats.segmentation import POOR_DICE
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Particulars, Rule, Target, numbers_in
 from foldwise.targets.masks import sentences
-from foldwise.targets.masks.answers import MEASURES, POOR, OutlineRule, each, flagged, per_image, quality
+from foldwise.targets.masks.answers import MEASURES, OutlineRule, each, flagged, per_image, quality
 from foldwise.targets.masks.appraisal import flag_worth, size_agreement
 from foldwise.targets.parsing import Demo, LabelTable, Parsed
 from foldwise.targets.policy import Policy
@@ -157,7 +158,7 @@ class Masks(Target):
         return votes
 
     def errors(self, tested: Predictions) -> Floats:
-        return np.maximum(POOR - quality(tested), 0)
+        return np.maximum(POOR_DICE - quality(tested), 0)
 
     def doubts(self, tested: Predictions) -> Doubts:
         """A hard image has a low Dice too, but there the model expects one."""

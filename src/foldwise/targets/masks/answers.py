@@ -17,7 +17,6 @@ from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 
 MEASURES = (*Agreement._fields, "dice_guessing")
-POOR = 0.7  # an outline of a lower Dice is counted as wrong
 FLAGGED_BELOW = 0.8  # of the expected Dice, which runs higher than the true one
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from foldwise.stats.intervals import Correlation, Draws, Estimate, Loss, Share, Signed
 from foldwise.stats.metrics import auc, mean, ratio
-from foldwise.targets.masks.answers import POOR, flagged, quality
+from foldwise.stats.segmentation import POOR_DICE
+from foldwise.targets.masks.answers import flagged, quality
 from foldwise.targets.predictions import Predictions
 
 
@@ -24,7 +25,7 @@ class SizeAgreement:
 @dataclass(frozen=True)
 class FlagWorth:
     flagged: int
-    wrong: int  # outlines with a Dice below POOR
+    wrong: int  # outlines with a Dice below POOR_DICE
     wrong_and_flagged: int
     dice_flagged: float | None
     dice_others: float | None
@@ -48,7 +49,7 @@ def size_agreement(tested: Predictions, code: int, draws: Draws) -> SizeAgreemen
 
 def flag_worth(tested: Predictions, draws: Draws) -> FlagWorth:
     dice, marked = quality(tested), flagged(tested)
-    wrong = dice < POOR
+    wrong = dice < POOR_DICE
     telling = Estimate(None, None, None)
     if 0 < wrong.sum() < len(wrong):
         measured = auc(wrong, -tested.probabilities[:, 0], draws.weights)

@@ -9,10 +9,10 @@ from foldwise.display.lines import Line, Rank, some
 from foldwise.display.numbers import with_interval
 from foldwise.display.references import cite
 from foldwise.errors import FoldwiseError
-from foldwise.stats.segmentation import LEAST_OVERLAP, SPECK
+from foldwise.stats.segmentation import LEAST_OVERLAP, POOR_DICE, SPECK
 from foldwise.targets.contract import Metric, Particulars
 from foldwise.targets.forms import Form
-from foldwise.targets.masks.answers import POOR, each, flagged, per_image
+from foldwise.targets.masks.answers import each, flagged, per_image
 from foldwise.targets.masks.appraisal import FlagWorth
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.wording import WordedAnswer
@@ -88,7 +88,7 @@ def flag_sentence(worth: FlagWorth) -> str:
     if not worth.wrong:
         return tr(
             'No outline had a Dice below {poor}. The flag "probably wrong" marked {flagged:,}.',
-            poor=POOR,
+            poor=POOR_DICE,
             flagged=worth.flagged,
         )
     return tr(
@@ -97,7 +97,7 @@ def flag_sentence(worth: FlagWorth) -> str:
         flagged=worth.flagged,
         caught=worth.wrong_and_flagged,
         wrong=worth.wrong,
-        poor=POOR,
+        poor=POOR_DICE,
     )
 
 
