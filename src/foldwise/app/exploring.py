@@ -170,7 +170,7 @@ class Explorer:
     def _bands(self) -> dict[str, Any] | None:
         """The rows and columns of the confusion matrix. Findings have one of their own each, which the page makes."""
         study = self._study
-        if study.form.entry in ("some", "none"):
+        if study.form.entry not in ("one", "number"):
             return None
         if study.form.entry == "one":
             code: dict[str | None, int] = {name: at for at, name in enumerate(study.target.names)}

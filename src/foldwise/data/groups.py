@@ -227,7 +227,9 @@ def find_clues(reading: Reading, options: DataOptions, joined: Joined) -> list[C
         return clues
     samples = reading.usable
     columns = {name: _known(cells) for name, cells in joined.cells_of(samples).items()}
-    return clues + guesses(samples, columns, [it for it in clues if it.used], in_files=not reading.rows_of_arrays)
+    # No two masks have one size, so such labels speak neither for a patient nor against.
+    judged = [replace(it, label=None) for it in samples] if reading.target_type.is_drawn else samples
+    return clues + guesses(judged, columns, [it for it in clues if it.used], in_files=not reading.rows_of_arrays)
 
 
 def _cases(reading: Reading, others: list[Clue]) -> list[Clue]:

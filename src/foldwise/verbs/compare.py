@@ -87,6 +87,8 @@ def compare(request: Compare) -> Result:
     with open_job(request) as job:
         dataset = read_dataset(request.data, request[DataOptions])
         require_learnable(dataset)
+        if dataset.target.is_drawn:
+            raise FoldwiseError("Only finished runs can be compared on masks. Run each, and give them with --runs A,B.")
         if request.splitters:
             return compare_splitters(job, dataset, next(iter(choices.values())), request)
         return _compare_models(job, dataset, choices, request)

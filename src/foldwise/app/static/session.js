@@ -95,7 +95,8 @@ export function tableColumns() {
 export const sayName = (name) =>
   study.target === "grades" && /^\d+$/.test(name) ? t("Grade {grade}", { grade: name }) : name;
 
-const sayMask = (sizes) => (sizes.some(Boolean) ? t("Size {sizes}", { sizes: sizes.map(figure).join(" + ") }) : t("Empty mask"));
+const sayMask = (sizes) =>
+  sizes.some(Boolean) ? t("Size {sizes}", { sizes: sizes.map(figure).join(" + ") }) : t("Empty mask");
 
 export function sayLabel(label) {
   if (label === null) return "–";

@@ -78,7 +78,7 @@ def _contours(result: RunResult, places: Ints) -> Chart:
             if (inside := predicted == code + 1).any():
                 axes.contour(inside, [0.5], colors=[colour(code)], linewidths=1)
         down, across = plane.spacing or (1, 1)
-        axes.set(aspect=down / across, xlim=(0, drawn.shape[1]), ylim=(len(drawn), 0), adjustable="datalim")
+        axes.set(aspect=down / across, xlim=(0, drawn.shape[1]), ylim=(len(drawn), 0), anchor="N")
         axes.set_title(tr(title, dice=per_image(tested, "dice")[at]), fontsize=10)
         axes.set_axis_off()
     caption = tr(
