@@ -2,8 +2,8 @@
 
 python benchmarks/against_fine_tuning.py DATA OUT [--sets knee …] [--models fast normal …] [--docs docs]
 
-Each run starts from an empty cache. All share the folds of one first run, so that a change to foldwise needs no new
-peer. The peer trains for one fold, which stands for five, and so does `high-one-fold`, which is a quicker stand-in for
+Each run starts from an empty cache. All share the folds of the run at `normal`, which therefore comes first.
+The peer trains for one fold, which stands for five, and so does `high-one-fold`, which is a quicker stand-in for
 `high`. What OUT already holds is not measured again. OUT gets table.md and score-against-time.svg, of all that it
 holds, and with --docs these replace those of the evidence page.
 """
@@ -23,7 +23,7 @@ from real_data import DATA_HELP
 from foldwise.display.charts import GREY, colour, new_chart, to_svg
 from foldwise.jobs.files import write_text
 
-DEALT, ONE_FOLD, PEER = "folds", "high-one-fold", "peer"
+DEALT, ONE_FOLD, PEER = "normal", "high-one-fold", "peer"
 MODELS = ("fast", "normal", "high", ONE_FOLD, PEER)
 TITLES = {PEER: "fine-tuned ResNet-18", ONE_FOLD: "`high`"}
 FOLDS, SHARED_FOLD, MOST_MOVED = 5, "0", 0.02
@@ -33,11 +33,6 @@ TABLE = re.compile(r"(?<=<!-- against_fine_tuning.py -->\n).*?(?=<!-- end -->)",
 
 def answers(folder):
     return pd.read_csv(folder / "predictions.csv", dtype=str, keep_default_na=False)
-
-
-def deal_once(root, name, work):
-    if not (work / DEALT / "folds.csv").exists():
-        measure("-m", "foldwise", "run", *QUESTIONS[name].words(root), "--out", work / DEALT)
 
 
 def measure_once(root, name, model, work):
@@ -54,7 +49,8 @@ def measure_once(root, name, model, work):
         cost = one_fold_at_high(QUESTIONS[name].words(root), work, out, cache)
     else:
         run = "-m", "foldwise", "run", *QUESTIONS[name].words(root)
-        cost = measure(*run, "--effort", model, "--folds-from", work / DEALT, "--out", out, cache=str(cache))
+        folds = () if model == DEALT else ("--folds-from", work / DEALT)
+        cost = measure(*run, "--effort", model, *folds, "--out", out, cache=str(cache))
     write_text(record, json.dumps(vars(cost)))
     shutil.rmtree(cache, ignore_errors=True)
 
@@ -146,8 +142,7 @@ def main():
     parser.add_argument("--docs", type=Path, help="the folder of evidence.md")
     given = parser.parse_args()
     for name in given.sets:
-        deal_once(given.data, name, given.out / name)
-        for model in given.models:
+        for model in dict.fromkeys([DEALT, *given.models]):
             measure_once(given.data, name, model, given.out / name)
     table = pd.DataFrame(rows_in(given.out))
     write_text(given.out / "table.md", text := markdown(table))

@@ -157,12 +157,12 @@ def assess(embedded: EmbeddedDataset, own: Predictions | None, stages: Stages, s
     folds, tested = None, own
     if own is None:
         task = shared() if is_whole else quick_task(embedded, seed)
-        folds, tested = _validated(embedded, task, stages.within("quick"), seed)
+        folds, tested = quick_validation(embedded, task, stages.within("quick"), seed)
     answers = tested or later("it needs two labels that each come from several groups")
     audit = run_checks(Subject(dataset, embedding, embedded.labels, units, embedded.duplicates, answers, seed))
     leakage = None
     if tested and len(np.unique(units[some])) < len(some):
-        grouped = tested if is_whole and not own else _validated(embedded, shared(), Stages(), seed, some)[1]
+        grouped = tested if is_whole and not own else quick_validation(embedded, shared(), Stages(), seed, some)[1]
         leakage = leakage_cost(shared(), grouped, seed) if grouped else None
     return Assessment(embedded, audit, folds, tested, leakage)
 
@@ -175,7 +175,7 @@ def assess_outlined(embedded: EmbeddedDataset, own: Predictions | str, seed: int
     return Assessment(embedded, run_checks(subject), None, None if isinstance(own, str) else own, None)
 
 
-def _validated(
+def quick_validation(
     embedded: EmbeddedDataset, task: Task, stages: Stages, seed: int, rows: Ints | slice = slice(None)
 ) -> tuple[Folds | None, Predictions | None]:
     """`task` is of `rows`. Nothing, where its labels cannot be dealt and learnt."""
