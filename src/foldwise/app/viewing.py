@@ -96,7 +96,8 @@ class Viewer:
         for number in range(len(members))[page * ON_A_PAGE[kind] :][: ON_A_PAGE[kind]]:
             shown, title = self._shown(row, number, members[number]), members[number].view
             title = title or str(number + 1) * (len(members) > 1)
-            own = {"member": number, "oriented": is_oriented(members[number].source)}
+            source = members[number].source
+            own = {"member": number, "oriented": is_oriented(source), "sides": source.header.sides}
             layers += [_described(shown, at, title) | own for at in range(len(shown.layers))]
         is_ct = self._study.preprocessing.window in CT_WINDOWS.values() or members[0].source.header.modality == "CT"
         return {

@@ -80,6 +80,7 @@ class Header:
     capture: bool = False  # DICOM: a secondary capture, such as a screenshot
     place: Place | None = field(default=None, repr=False, compare=False)  # it changes no pixel, and so no cache key
     plane: Place | None = field(default=None, repr=False, compare=False)  # a DICOM picture's, as a volume of one slice
+    sides: str = field(default="", repr=False, compare=False)  # the patient's at a picture's left and right, as in "RL"
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ export class Pane {
     [this.title, this.readout] = [el("span.corner.top"), el("span.corner.bottom")];
     this.element = el("div.pane", this.canvas, this.title, this.readout);
     this.facing = layer.stack ?? axis;
-    if (layer.oriented)
-      this.element.append(...[...SIDES[this.facing]].map((it, at) => el(`span.corner.${at ? "right" : "left"}`, it)));
+    const sides = layer.oriented ? SIDES[this.facing] : (layer.sides ?? "");
+    this.element.append(...[...sides].map((it, at) => el(`span.corner.${at ? "right" : "left"}`, it)));
     this.canvas.addEventListener("wheel", (event) => this.wheel(event), { passive: false });
     this.canvas.addEventListener("dblclick", () => stage.enlarge(axis));
     this.canvas.addEventListener("pointermove", (event) => this.point(event));

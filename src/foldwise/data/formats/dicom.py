@@ -25,6 +25,7 @@ AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 # Nuclear medicine's image types whose frames follow each other in time or in angle.
 NUCLEAR_CLIPS = {"DYNAMIC", "GATED", "TOMO", "GATED TOMO"}
 NUCLEAR_STILLS = {"STATIC", "WHOLE BODY"}
+SIDES = ("RL", "AP", "FH")  # from where to where each of the patient's axes runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +141,19 @@ def _header(dataset: Any, views: list[FrameTags], shape: tuple[int, int]) -> Hea
         voi=not colour and bits > 1 and (tags.window is not None or tags.lookup_table is not None),
         capture=str(dataset.get("SOPClassUID")).split(".")[:10] == uid.SecondaryCaptureImageStorage.split(".")
         or "SCREEN SAVE" in tags.image_type,
+        sides=_sides(tags) if len(views) == 1 else "",
     )
+
+
+def _sides(tags: FrameTags) -> str:
+    """Both attributes first say where a row runs to (PS3.3 C.7.6.1.1.1). Animals have other letters."""
+    if tags.get("AnatomicalOrientationType") == "QUADRUPED":
+        return ""
+    if any(across := (tags.numbers("ImageOrientationPatient", 6) or ())[:3]):
+        axis = int(np.abs(across).argmax())
+        return SIDES[axis][:: 1 if across[axis] > 0 else -1]
+    towards = "".join(map(str, tags.values("PatientOrientation")[:1])).strip()[:1]
+    return next((it for axis in SIDES for it in (axis, axis[::-1]) if it[1] == towards), "")
 
 
 def _pixel_size(tags: FrameTags) -> Numbers | None:
