@@ -13,6 +13,8 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
+from data.writers import dicom
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 from sklearn.metrics import cohen_kappa_score
 from workbench import PIXELS
@@ -289,7 +291,7 @@ def test_what_is_typed_stays_text_and_no_note_is_lost(app, visit):
     for reason in ("knee prosthesis 2 screws", "2 screws"):
         page.keyboard.type(f"x{reason}\n")
         tab.settle()
-    page.keyboard.type("xno")
+    page.keyboard.type("x7\nno")
     page.keyboard.press("Tab")
     expect(page.locator("dialog .primary")).to_be_focused()
     tab.press("Escape")
@@ -316,6 +318,40 @@ def test_what_is_typed_stays_text_and_no_note_is_lost(app, visit):
     while len(app.get("work?reviewer=Li")["notes"]) < len(noted) and time.monotonic() < deadline:
         time.sleep(0.05)
     assert app.get("work?reviewer=Li")["notes"] == noted
+
+
+@pytest.mark.parametrize(("where", "key"), [("review", "x"), ("explore", "n")])
+def test_text_that_is_begun_during_a_save_decides_nothing(app, visit, where, key):
+    tab = visit(app)
+    page = tab.page
+    tab.sign_in("Li")
+    if where == "explore":
+        tab.click("[href='#explore']")
+        tab.click(".tiles .tile")
+    with FileLock(app.study.corrections.with_name(".corrections.csv.lock")):  # so the save waits
+        page.keyboard.type(f"1{key}a")
+    tab.settle()
+    page.keyboard.type(" blur, 2 lobules")
+    expect(page.locator("dialog.small")).to_contain_text("too early")
+    tab.press("Enter")
+    expect(page.locator("dialog.small")).to_have_count(0)
+    assert list(app.saved.label) == [app.study.target.names[0]]
+
+
+def test_a_sample_that_did_not_load_leaves_no_buttons_for_the_last(app, visit):
+    tab = visit(app)
+    tab.sign_in("Li")
+    tab.click("[href='#explore']")
+    tab.click(".tiles .tile")
+    first = tab.rows
+    tab.page.evaluate(
+        "() => { const real = fetch; fetch = (it, how) => real(it.replace(/about.*/, 'about/9999'), how); }"
+    )
+    tab.press("ArrowRight")
+    expect(tab.page.locator(".floor")).not_to_have_attribute("data-rows", str(*first))
+    tab.press("1")
+    expect(tab.page.locator(".notice")).to_contain_text("nothing was saved")
+    assert not app.study.corrections.exists()
 
 
 def test_undo_takes_back_the_decision_that_is_shown(app, visit):
@@ -372,6 +408,19 @@ def test_only_the_person_who_asked_stops_being_blind(app, visit):
     tab.sign_in("Wang")
     tab.press("u")
     assert app.saved[["action", "blind"]].to_numpy().tolist() == [["unsure", "true"]]
+
+
+def test_the_next_reviewer_sees_no_waiting_sample_among_the_similar_cases(app, visit, planted):
+    app.decide([], "reveal")
+    tab, waiting = visit(app), app.study.ids[queue_of(app)[0]]
+    tab.sign_in("Li")
+    tab.click("[href='#try']")
+    tab.drop(planted.given["data"] / waiting)
+    tile = tab.page.locator(f".similar [title='{waiting}']")
+    expect(tile).to_be_visible()
+    tab.page.click("header >> text=Li")
+    tab.sign_in("Wang")
+    expect(tile).to_be_hidden()
 
 
 def test_a_third_reviewer_settles_what_two_dispute(app, visit):
@@ -516,6 +565,14 @@ def test_exploring(app, visit, planted):
         f"all 91 tested samples, hidden ones too. Of these, {sick.sum()} are"
     )
     expect(page.locator(".panel .badge")).to_have_text("Exploratory")
+    page.reload()
+    expect(page.locator("[name=sensitivity]")).to_have_value("90")
+    page.locator("[name=sensitivity]").fill("100")
+    for fold in sorted(set(answers.fold.astype(str))):
+        page.select_option("[name=fold]", label=fold)
+        lowest = answers["p_恶性"][sick & (answers.fold.astype(str) == fold)].min()
+        assert float(page.input_value("[name=threshold]")) == pytest.approx(lowest, abs=1e-4)
+    page.select_option("[name=fold]", index=0)
 
     expect(page.locator(".panels")).to_contain_text("Drag a box")
     page.locator(".map").scroll_into_view_if_needed()
@@ -594,6 +651,29 @@ def test_every_wording_of_the_app_has_its_chinese():
     calls = [it for source in server for it in ast.walk(ast.parse(source)) if isinstance(it, ast.Call)]
     said = {getattr(it.args[0], "value", "") for it in calls if getattr(it.func, "id", "") in ("tr", "later")}
     assert len(said) > 20 and said - catalogue("zh").keys() <= {""}
+
+
+def test_a_dicom_picture_has_the_sides_that_it_states(serve, visit, tmp_path):
+    stated = [
+        ("RL", {"PatientOrientation": ["L", "F"]}),
+        ("LR", {"PatientOrientation": ["R", "F"]}),
+        ("AP", {"PatientOrientation": ["P", "FL"]}),
+        ("LR", {"ImageOrientationPatient": [-0.96, 0.28, 0, 0, 0, -1]}),
+        ("AP", {"ImageOrientationPatient": [0, 1, 0, 0, 0, -1]}),
+        ("", {"PatientOrientation": ["R", "V"], "AnatomicalOrientationType": "QUADRUPED"}),
+        ("", {"PatientOrientation": ""}),
+    ] * 3
+    for at, (_, tags) in enumerate(stated):
+        values = np.random.default_rng(at).integers(0, 255, (32, 32), np.uint8)
+        dicom(tmp_path / f"data/{'ab'[at % 2]}/{at}.dcm", values, Modality="DX", PatientID=f"p{at}", **tags)
+    app = serve(foldwise.audit(tmp_path / "data", **PIXELS, out=tmp_path / "audit").folder)
+    wanted = [stated[int(Path(it).stem)][0] for it in app.study.ids]
+    assert [app.get(f"look/{row}/0")["layers"][0]["sides"] for row in range(len(stated))] == wanted
+    tab = visit(app)
+    tab.sign_in("Li")
+    for _ in range(3):
+        expect(tab.page.locator(".pane .left, .pane .right")).to_have_text(list(wanted[tab.rows[0]]))
+        tab.press("ArrowRight")
 
 
 def write_scans(folder, count):
@@ -714,6 +794,17 @@ def test_each_dropped_case_has_its_own_values_and_may_come_in_two_drops(serve, v
     tab.drop(*tmp_path.glob("T1*"), tmp_path / "letter.pdf")
     expect(cards.locator(".warnings")).to_contain_text("T1.nii.gz had no stated orientation")
     expect(cards.locator(".warnings")).to_contain_text("letter.pdf")
+
+
+def test_a_lost_heat_map_does_not_disown_the_values_that_were_used(serve, visit, scans, tmp_path, monkeypatch):
+    data, table, _, result = scans
+    tab = visit(serve(result.folder, labels=table, corrections=tmp_path / "c.csv"), "#try")
+    tab.drop(*(data / "c02").iterdir())
+    expect(tab.page.locator("img.heat").first).to_be_visible()
+    monkeypatch.delattr("foldwise.app.prediction.to_explain")
+    tab.page.locator("[name=age]").press_sequentially("64\n")
+    expect(tab.page.locator(".answer [role=alert]")).to_have_text("The heat map could not be drawn.")
+    expect(tab.page.locator(".used dd")).to_have_text(["64", "Not given"])
 
 
 def test_a_second_measurement_close_to_the_first_keeps_it(serve, visit, planted, tmp_path):

@@ -54,11 +54,13 @@ export function answerCard(first, columns, again) {
 
   async function update(values) {
     const own = ++turn;
+    let isShown = false;
     element.setAttribute("aria-busy", true);
     try {
       const { answers, later } = await again(values);
       if (own !== turn) return await later.return();
       show(answers[0]);
+      isShown = true;
       element.setAttribute("aria-busy", false);
       for await (const { heat_maps } of later) if (own === turn) showMaps(heat_maps);
     } catch (error) {
@@ -68,7 +70,9 @@ export function answerCard(first, columns, again) {
         el(
           "p.warning",
           { role: "alert" },
-          t("The answer below is without these new values. {cause}", { cause: error.message }),
+          isShown
+            ? t("The heat map could not be drawn.")
+            : t("The answer below is without these new values. {cause}", { cause: error.message }),
         ),
       );
       element.setAttribute("aria-busy", false);

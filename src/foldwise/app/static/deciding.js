@@ -1,6 +1,6 @@
 // The controls that decide on one sample or one pair.
 
-import { dialog, el, facts, field, form, kbd, keyed } from "./dom.js";
+import { dialog, el, facts, field, form, kbd, keyed, onKeys } from "./dom.js";
 import {
   askName,
   draftNote,
@@ -30,11 +30,12 @@ function codes() {
 /** `known` is what the run says of the sample, unless the reviewer is blind to it. `saved(action)` moves on. */
 export function decider({ rows, known, gate, stage, saved }) {
   const keys = new Map();
-  const note = noteField(rows);
+  const note = noteField(rows, gate);
   const own = work.decided[keyOf(rows)]?.label || null;
   let typed = { digits: "", time: 0 };
 
   async function save(action, said) {
+    if (String(stage.rows) !== String(rows)) throw new Error(t("This sample did not load, so nothing was saved."));
     if (await record(action, rows, { note: note.value, ...said })) await saved(action);
   }
 
@@ -47,11 +48,13 @@ export function decider({ rows, known, gate, stage, saved }) {
     });
 
   // It opens even before the gate does, or else the reason's letters would be taken for keys.
-  const exclude = () =>
-    gate.change(async () => {
+  function exclude() {
+    if (gate.isWorking) return refuseTyping();
+    return gate.change(async () => {
       const reason = await askReason();
       if (reason) await save("exclude", { reason });
     });
+  }
 
   function offer(key, text, act, classes) {
     keys.set(key.toLowerCase(), act);
@@ -101,8 +104,20 @@ export function decider({ rows, known, gate, stage, saved }) {
   };
 }
 
+/** While the screen changes, text has no sample to belong to. This takes the keys, so that no letter decides anything. */
+const refuseTyping = () =>
+  dialog(".small", t("That came too early"), (close, node) => {
+    onKeys(node, ({ key }) => (key === "Enter" ? close : undefined));
+    return el(
+      "div.stack",
+      el("h2", { tabIndex: -1, autofocus: true }, t("That came too early")),
+      el("p", t("The screen was still changing, so what you type now is not saved. Close this, and begin again.")),
+      keyed("Enter", t("Close"), () => close()),
+    );
+  });
+
 /** However the field is left, its text is saved. */
-function noteField(rows) {
+function noteField(rows, gate) {
   const note = el("input", {
     name: "note",
     value: noteOn(rows),
@@ -113,9 +128,10 @@ function noteField(rows) {
   note.addEventListener("input", () => draftNote(rows, note.value));
   note.addEventListener("blur", saveNotes);
   note.addEventListener("focus", async () => {
-    if (work.reviewer) return;
+    if (work.reviewer && !gate.isWorking) return;
     note.blur();
-    if (await askName()) note.focus();
+    if (gate.isWorking) refuseTyping();
+    else if (await askName()) note.focus();
   });
   note.addEventListener("keydown", (event) => {
     if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
@@ -169,7 +185,7 @@ const askReason = () =>
     const typed = el("input", {
       name: "reason",
       required: true,
-      pattern: ".*\\S.*",
+      pattern: `\\s*[1-${REASONS.length}]\\s*|.*[^\\d\\s].*`, // any other number is a slip
       maxLength: 200,
       autocomplete: "off",
       autofocus: true,

@@ -25,7 +25,7 @@ export function neighbours(found, open) {
   const tile = ({ row, id, label }) =>
     el(
       "button.tile",
-      { title: id, onclick: () => open(row) },
+      { title: id, "data-row": row, onclick: () => open(row) },
       el("img", { src: `api/thumbnail/${row}`, alt: "" }),
       el("span", sayLabel(label)),
     );

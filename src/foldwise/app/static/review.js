@@ -33,7 +33,7 @@ export function reviewTab(open) {
   const nextOpen = (from) => queue().slice(Math.max(from, 0)).find(isOpen) ?? queue().find(isOpen) ?? null;
 
   async function goTo(rows) {
-    [shown, controls] = [rows, null];
+    [shown, controls] = [rows, rows && controls];
     showProgress();
     if (!rows) return Promise.all([showEnd(), showLast()]);
     if (element.firstChild !== stage.element) fill(element, stage.element, side);

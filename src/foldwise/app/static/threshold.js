@@ -50,7 +50,8 @@ export function thresholdPanel(table, view) {
     [chosen, cut] = [cell, level.valueAsNumber];
     if (document.activeElement !== slider)
       slider.value = (STEPS * sorted.filter((it) => it < cut).length) / sorted.length;
-    view.set("threshold", { cell, cut }, cell && ((row) => question.truth[row] === cell[0] && called(row) === cell[1]));
+    const test = (row) => question.truth[row] === cell[0] && called(row) === cell[1];
+    view.set("threshold", { cell, cut, wanted: wanted.value }, cell && test);
   }
 
   async function load(number, before) {
@@ -61,6 +62,7 @@ export function thresholdPanel(table, view) {
     sorted = question.score.filter((it) => it !== null).sort((a, b) => a - b);
     // It starts where as many samples are called as the model called.
     level.value = before?.cut ?? figure(sorted.at(-question.calls || -1));
+    wanted.value = before?.wanted ?? wanted.value;
     view.keep("question", number);
     element.dataset.question = number;
     choose(before?.cell ?? null);
@@ -69,6 +71,7 @@ export function thresholdPanel(table, view) {
   function show(among) {
     rows = among;
     if (!question) return;
+    if (wanted.value && levelFor(wanted.valueAsNumber) !== cut) queueMicrotask(() => choose(chosen)); // other samples
     const known = rows.filter((row) => question.truth[row] !== null && question.score[row] !== null);
     const share = (truth) => {
       const own = known.filter((row) => question.truth[row] === truth);

@@ -3,6 +3,7 @@
 import { answerCard } from "./answer.js";
 import { button, el, fill } from "./dom.js";
 import { ask, get } from "./server.js";
+import { changes, work } from "./session.js";
 import { t } from "./words.js";
 
 /** Each file under a dropped folder, with its path. */
@@ -132,6 +133,11 @@ export function tryTab() {
         el("span", t("It also takes a mask for each image. Drop them too, named after the images, as in x_mask.png.")),
     );
   }
+
+  // The next reviewer may be blind to samples that the last one had seen.
+  changes.addEventListener("work", () => {
+    for (const it of results.querySelectorAll(".tile")) it.hidden = work.veiled.has(Number(it.dataset.row));
+  });
 
   const zone = el(
     "div.zone",
