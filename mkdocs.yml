@@ -6,6 +6,7 @@ nav:
       - tutorial-skin.md
       - tutorial-ct.md
       - tutorial-heart.md
+      - tutorial-survival.md
   - How-to guides:
       - data.md
       - targets.md

@@ -70,6 +70,15 @@ def test_the_ct_tutorial_on_a_part_of_lidc(real_data, tmp_path, monkeypatch):
     assert result.plan["preprocessing"]["window"] == [-1000, 400]
 
 
+def test_the_survival_tutorial(real_data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(real_data / "head-neck", "head-neck")
+    follow("tutorial-survival.md")
+    assert foldwise.open_result("runs/death").metrics["c_index"].value > 0.6
+    assert foldwise.open_result("runs/death-chart").summary["added_value"]["both_minus_clinical"]["low"] < 0
+    assert 0 < pd.read_csv("prognosis.csv")["survival_1825"][0] < 1
+
+
 def test_the_python_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     follow("python.md")

@@ -1,7 +1,7 @@
 """The run's table for the page to filter, and the questions that it can ask of it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -122,7 +122,7 @@ class Explorer:
         """Each fold's model had cuts of its own, so this gives the rule and not its figures."""
         study, answer = self._study, self._study.predicted[row]
         chances = {it: study.answers.iloc[row].get(f"p_{it}", np.nan) for it in study.target.names}
-        if answer is None or study.form.entry == "number":
+        if answer is None or study.form.entry not in ("one", "some"):
             return None
         if study.form.entry == "some":
             why = tr(
@@ -159,6 +159,9 @@ class Explorer:
         answers, study = self._study.answers, self._study
         if "dice" in answers:
             return (answers["dice"] < POOR_DICE).to_numpy()
+        if study.form.entry == "text" and any(tested := [it is not None for it in study.predicted]):
+            own, truth = study.target.read_columns(answers[tested])
+            return np.isin(answers.index, answers.index[tested][study.target.errors(replace(own, truth=truth)) > 0])
         if "low" in answers:
             return ((answers["label"] < answers["low"]) | (answers["label"] > answers["high"])).to_numpy()
         # As in the report, a finding too many is no mistake, or nearly every sample would be one.
@@ -170,6 +173,9 @@ class Explorer:
     def _bands(self) -> dict[str, Any] | None:
         """The rows and columns of the confusion matrix. Findings have one of their own each, which the page makes."""
         study = self._study
+        if study.form.entry == "text":
+            codes, names = study.target.strata(study.target.encode(study.labels))
+            return {"names": names, "truth": codes.tolist(), "answer": [None] * len(codes)}
         if study.form.entry not in ("one", "number"):
             return None
         if study.form.entry == "one":

@@ -109,8 +109,9 @@ class OpenedRun:
     @cached_property
     def predicted(self) -> list[str | None]:
         """None where no model was tested on the sample."""
-        cells = self.answers.get("predicted", pd.Series(np.nan, index=self.answers.index))
-        stated = iter(self.stated(cells.dropna().tolist()))
+        cells = self.answers.get(self.target.answer_column, pd.Series(np.nan, index=self.answers.index))
+        given = cells.dropna().tolist()
+        stated = iter(self.stated(given) if cells.name == "predicted" else given)
         return [next(stated) if it else None for it in cells.notna()]
 
     @cached_property

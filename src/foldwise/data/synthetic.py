@@ -47,7 +47,7 @@ def write_synthetic(folder: Path, kind: str = USUAL, patients: int = 160, seed: 
     wrong = []
     originals: list[tuple[str, Shot, dict[str, str]]] = []
     for patient in range(patients):
-        mislabelled, meant = patient < WRONG_LABELS, demo.signs(patient, random)
+        mislabelled, meant = demo.has_wrong_labels and patient < WRONG_LABELS, demo.signs(patient, random)
         # The labels overlap, as real ones do; the wrong ones go on clear cases, where they are wrong beyond doubt.
         seen = meant.round() if mislabelled else np.clip(meant + random.normal(0, demo.blur), 0, 1)
         ragged, mottled = 1 - seen if mislabelled else meant

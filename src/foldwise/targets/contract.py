@@ -105,6 +105,7 @@ class Target(ABC):
     baselines: ClassVar[dict[str, str]] = {}  # for a metric, the one that says what guessing would score
     leaks_into: ClassVar[str]  # the score in which leakage is told
     contrasted: ClassVar[tuple[str, ...]] = ()  # between subgroups, in place of `main`
+    answer_column: ClassVar[str] = "predicted"  # another holds words of its own, and not labels
     number_columns: ClassVar[tuple[str, ...]] = ()  # of the tables: these, or any that start with one that ends in "_"
     form: ClassVar[type[Form]] = Form  # in which a reviewer states a label
 

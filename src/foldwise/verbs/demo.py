@@ -48,10 +48,8 @@ def demo(request: Demo) -> Result:
         sum(units[a] == units[b] for a, b in planted.copies),
         audit["doubtful"][planted.wrong_labels].sum(),
     )
-    say(
-        f"Of what the demo planted, the audit found {merged} of {len(planted.copies)} copies and "
-        f"{doubted} of {len(planted.wrong_labels)} wrong labels."
-    )
+    wrong = f" and {doubted} of {len(planted.wrong_labels)} wrong labels" * bool(planted.wrong_labels)
+    say(f"Of what the demo planted, the audit found {merged} of {len(planted.copies)} copies{wrong}.")
     return DemoResult(result.folder, result.summary)
 
 

@@ -74,7 +74,7 @@ export function decider({ rows, known, gate, stage, saved }) {
   ];
   const aMask = () => el("h2", t("Keep this image if its drawn mask is right, and exclude it otherwise."));
   const sample = () => [
-    { one: oneName, some: someNames, number: aNumber, none: aMask }[study.entry](entry),
+    { one: oneName, some: someNames, number: aNumber, text: anOutcome, none: aMask }[study.entry](entry),
     el(
       "div.others",
       offer("X", t("Exclude…"), exclude),
@@ -167,14 +167,18 @@ function someNames({ label, offer, keys, own, first }) {
   ];
 }
 
-function aNumber({ label }) {
+function anOutcome(entry) {
+  return aNumber(entry, t("When was the event? If there was none, give the last follow-up with +, as in 420+."));
+}
+
+function aNumber({ label }, question = t("What does this measure?")) {
   const value = el("input", { name: "value", inputMode: "decimal", required: true, autocomplete: "off" });
   queueMicrotask(() => value.focus());
   const save = el("button.primary", kbd("Enter"), t("Save"));
   return form(
     ".stack",
     () => label(value.value),
-    el("h2", t("What does this measure?")),
+    el("h2", question),
     el("div.ends", field(study.names[0], value), save),
   );
 }

@@ -63,6 +63,8 @@ function byLabel(view, name, title, labels) {
       title,
       labels.map((it) => it && Number(it)),
     );
+  const asText = (it) => it ?? "";
+  if (study.entry === "text") return search(view, name, title, labels.map(asText));
   if (study.entry === "none")
     return choices(view, name, title, [
       ...study.names.map((it, at) => [it, (row) => Number(labels[row].split("|")[at]) > 0]),

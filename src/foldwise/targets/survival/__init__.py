@@ -57,6 +57,7 @@ class Survival(Target):
     main = leaks_into = "c_index"
     ranked_within_folds = later("C and AUC were computed within each fold and averaged; other metrics pool the folds.")
     needs_rivals = True
+    answer_column = "risk_group"
     number_columns = ("risk", "time", "survival_")
     form = sentences.OutcomeForm
     flags = ("time", "horizons")
@@ -155,11 +156,12 @@ class Survival(Target):
         return {tr(EVENT): truth[:, 1] == 1, tr(CENSORED): truth[:, 1] == 0}
 
     def describe(self, truth: Array) -> str:
-        return tr('with the time to "{name}" ({counts})', name=self.names[0], counts=self.aggregate(truth))
+        return tr("with times to an event ({counts})", counts=self.aggregate(truth))
 
     def aggregate(self, truth: Array) -> str:
         events = int(truth[:, 1].sum())
-        return tr("{events:,} with the event, {censored:,} censored", events=events, censored=len(truth) - events)
+        told = {"name": self.names[0], "events": events, "censored": len(truth) - events}
+        return tr('{events:,} with the event "{name}", {censored:,} censored', **told)
 
     def varies(self, truth: Array) -> bool:
         time, event = truth.T
