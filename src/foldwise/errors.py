@@ -1,3 +1,4 @@
+import errno
 import os
 import sys
 
@@ -19,7 +20,7 @@ class OutOfReach(FoldwiseError):
 
 
 def out_of_reach(error: OSError) -> OutOfReach | None:
-    """Windows' own words for these, "Permission denied" and "No such file", name neither cause."""
+    """Windows' own words for these, such as "Permission denied" and "No such file", mislead."""
     if not WINDOWS or not isinstance(name := error.filename2 or error.filename, str | os.PathLike):
         return None
     if isinstance(error, PermissionError) and os.path.isfile(name):  # noqa: PTH113
@@ -32,4 +33,6 @@ def out_of_reach(error: OSError) -> OutOfReach | None:
             f"{name}: this path is too long for Windows. Use a folder nearer the top of the drive, or turn on long "
             "paths in Windows' settings, then run the same command again."
         )
+    if error.errno == errno.EINVAL and set('<>:"|?*').intersection(os.path.splitdrive(name)[1]):
+        return OutOfReach(f'{name}: Windows allows none of < > : " | ? * in a name. Choose another.')
     return None

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -75,9 +76,16 @@ def test_a_file_with_the_name_of_one_of_our_folders_stays(tmp_path):
     assert contents(tmp_path) == {"model": "mine"}
 
 
+def link(path, target):
+    with suppress(OSError):
+        path.symlink_to(target)
+    if not path.is_symlink():
+        pytest.skip("Windows gives ordinary users no links")
+
+
 def test_files_that_were_moved_away_and_linked_stay(out, tmp_path):
     (out / "model").rename(tmp_path / "archive")
-    (out / "model").symlink_to(tmp_path / "archive")
+    link(out / "model", tmp_path / "archive")
     with pytest.raises(FoldwiseError):
         job(out, SECOND, overwrite=True)
     assert contents(tmp_path / "archive") == {"model.json": "model"}
@@ -138,9 +146,10 @@ def test_a_result_that_lacks_a_file_is_completed_and_keeps_its_edits(out, lost):
 @pytest.mark.parametrize("form", ["folder", "list", "table", "links", "backbone"])
 def test_an_earlier_result_that_is_now_an_input_stays(out, tmp_path, form):
     picture = out / "folders" / "a" / "1.png"
-    (tmp_path / "links").mkdir()
-    (tmp_path / "links" / "1.png").symlink_to(picture)
-    (tmp_path / "links" / "circle").symlink_to("circle")
+    if form == "links":
+        (tmp_path / "links").mkdir()
+        link(tmp_path / "links" / "1.png", picture)
+        link(tmp_path / "links" / "circle", "circle")
     given = {
         "folder": {"data": out / "folders"},
         "list": {"data": [picture]},

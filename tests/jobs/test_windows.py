@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from workbench import PIXELS, write_patients
 
 import foldwise
 from foldwise import FoldwiseError, errors
+from foldwise.app.scratch import Scratch
 from foldwise.cli import main
 from foldwise.jobs import files
 
@@ -90,6 +92,28 @@ def test_a_file_that_a_virus_scanner_has_for_a_moment_is_still_replaced(tmp_path
     monkeypatch.setattr(files.time, "sleep", lambda _: scanning.__exit__(None, None, None))
     files.write_text(path, "new\n")
     assert path.read_bytes() == b"new\n"
+
+
+def test_a_dropped_file_that_could_not_be_deleted_goes_at_the_next_start(tmp_path, monkeypatch):
+    def refuse(path, **keywords):
+        if Path(path).name == "patient.png":
+            raise PermissionError
+        unlink(path, **keywords)
+
+    unlink = os.unlink
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with monkeypatch.context() as patch, Scratch().folder() as folder:
+        (folder / "patient.png").write_bytes(b"x")
+        patch.setattr(os, "unlink", refuse)
+    assert (folder / "patient.png").exists()
+    Scratch()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_name_that_windows_forbids_is_explained(data, tmp_path, monkeypatch, capsys):
+    with imitating(monkeypatch, ["mkdir"], lambda it: "12:30" in str(it), errno.EINVAL):
+        assert main(["split", str(data), "--out", str(tmp_path / "run 12:30")]) == 2
+    assert "Windows allows none of" in capsys.readouterr().err
 
 
 def test_an_image_too_deep_for_windows_stops_the_job_and_is_not_left_out(data, tmp_path, monkeypatch):

@@ -18,7 +18,7 @@ class Scratch:
         for lock in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{LOCK}"):
             with suppress(OSError):
                 FileLock(lock, timeout=0).acquire().lock.release()
-                shutil.rmtree(lock.parent)
+                _delete(lock.parent)
 
     @contextmanager
     def folder(self) -> Iterator[Path]:
@@ -27,10 +27,18 @@ class Scratch:
             with FileLock(folder / LOCK, thread_local=False):
                 yield folder
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
-            self._in_use.discard(folder)
+            if _delete(folder):
+                self._in_use.discard(folder)
 
     def clear(self) -> None:
         """Even while an answer is under way."""
         for folder in list(self._in_use):
-            shutil.rmtree(folder, ignore_errors=True)
+            _delete(folder)
+
+
+def _delete(folder: Path) -> bool:
+    """Windows keeps a file that any program has open. The folder is then marked, for the next start to find."""
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        (folder / LOCK).touch()
+    return not folder.exists()

@@ -1,10 +1,14 @@
 """What every download from the Hugging Face hub shares."""
 
+import warnings
 from collections.abc import Callable
 from typing import TypeVar
 
 MIRROR_ADVICE = "If huggingface.co is out of reach, set HF_ENDPOINT to the address of a mirror."
 Fetched = TypeVar("Fetched")
+
+# Windows gives ordinary users no links. The hub's client then keeps plain files, which serve as well.
+warnings.filterwarnings("ignore", "`huggingface_hub` cache-system uses symlinks")
 
 
 def token_only_if_needed(fetch: Callable[[], Fetched]) -> Fetched:
