@@ -29,6 +29,7 @@ def test_a_reviewer_who_agrees_with_the_model_cannot_raise_the_headline_unnotice
     assert review["changes_favouring_model"] == review["changes_not_blind"] == len(wrong)
     assert review["label_error"]["share"]["value"] is None
     assert f"accuracy {accuracy:.3f}" in new.summary["verdict"][1] and "favour the model" in new.summary["verdict"][1]
+    assert "The scores follow a review" in new.summary["verdict"][1]  # a warning may come between them
     methods = new.report.read_text(encoding="utf-8").split("Methods, for your paper")[-1]
     assert f"changed {len(wrong) - 1} labels and excluded 1 image" in methods and f"accuracy {accuracy:.3f}" in methods
     assert "No label was changed" not in methods

@@ -28,7 +28,7 @@ def review_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
         return
     found, target = result.review.summary, result.dataset.target
     said = tr(
-        "That is after a review, which changed {labels} and excluded {samples}. On the first labels: {scores}.",
+        "The scores follow a review, which changed {labels} and excluded {samples}. On the first labels: {scores}.",
         labels=counted(found.samples.get("relabelled", 0), "label"),
         samples=counted(found.samples.get("excluded", 0), sample_noun(result.dataset)),
         scores=headline(target, found.first_labels),
