@@ -69,3 +69,23 @@ def test_grades_and_values_with_two_reviewers_and_a_pair_across_folds(planted, t
     reverted = mean_absolute_error(labels[new.predictions.id], new.predictions.predicted.astype(float))
     assert review["new_model_on_first_labels"]["mae"]["value"] == pytest.approx(reverted)
     assert "Reviewers 1 and 2 agreed on" in json.dumps(new.summary["verdict"])
+
+
+def test_an_outcome_is_explored_corrected_and_tried(planted, serve, tmp_path, monkeypatch):
+    monkeypatch.setattr("foldwise.verbs.run.write_paper", lambda *_: None)
+    table = planted.table.assign(label=1 * (planted.truth.to_numpy() == "恶性"), days=100 + 7 * planted.table.index)
+    table.to_csv(tmp_path / "outcomes.csv", index=False)
+    given = planted.given | {"labels": tmp_path / "outcomes.csv", "time": "days", "pictures": False}
+    run = foldwise.run(**given, out=tmp_path / "run")
+    app, tested = serve(run.folder), run.predictions
+    shown = app.get("samples")
+    assert shown["answers"] == tested["risk_group"].tolist()
+    assert shown["flags"]["wrong"] == tested.query("label == '1' and risk_group == 'low'").index.tolist()
+    assert app.get("about/0")["label"] == f"{tested['time'][0]:g}{'+' * (tested['label'][0] == '0')}"
+    picture = planted.given["data"] / shown["ids"][0]
+    assert "event-free at 365 days" in json.dumps(app.drop({"new.png": picture.read_bytes()}))
+    assert "420+ if censored" in json.dumps(app.decide([0], "label", label="soon"))
+    app.decide([0], "label", label="2000.0+")
+    new = foldwise.run(**given, corrections=app.study.corrections, out=tmp_path / "new")
+    assert new.predictions.loc[0, ["label", "time"]].tolist() == ["0", 2000]
+    assert new.summary["review"]["first_labels"]["c_index"]["value"] == pytest.approx(run.metrics["c_index"].value)
