@@ -7,10 +7,12 @@ nav:
       - tutorial-ct.md
       - tutorial-heart.md
       - tutorial-survival.md
+      - tutorial-polyps.md
   - How-to guides:
       - data.md
       - targets.md
       - cases.md
+      - outlines.md
       - report.md
       - review.md
       - paper.md

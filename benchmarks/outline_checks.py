@@ -63,7 +63,7 @@ def flag(*runs: str) -> None:
         print(run, foldwise.open_result(run).summary["probably_wrong"])
 
 
-def coverage(repeats: int = 400) -> None:
+def coverage(repeats: int = 300) -> None:
     """Of one fixed model, so without the widening for cross-validation. A patient has one to three images."""
     random, target = np.random.default_rng(0), Masks(("lesion",))
 
@@ -72,7 +72,9 @@ def coverage(repeats: int = 400) -> None:
         fails = (random.random(patients) < world[2])[units]
         dice = np.mean([random.beta(*world[:2], patients)[units], random.beta(*world[:2], len(units))], axis=0) * ~fails
         hd95 = np.where(fails, 150, 40 * (1 - dice) * random.lognormal(0, 0.5, len(units)))
-        measures = np.column_stack([dice, dice**3, hd95, 1 + 0 * dice, ~fails, random.poisson(0.1 + fails), dice])
+        measures = np.column_stack(
+            [dice, dice**3, hd95, 1 + 0 * dice, ~fails, random.poisson(0.1 + fails), 150 + 0 * dice, dice]
+        )
         sizes = np.ones((len(units), 2))
         return OutlineRule().tested(sizes, measures).tested(sizes[:, :1], units)
 

@@ -30,11 +30,11 @@ def test_the_metrics_are_monais(spacing):
 def test_an_empty_mask_scores_the_worst_or_not_at_all():
     empty, marked = np.zeros((2, 30, 40), bool)
     marked[5:10, 5:10] = True
-    assert agreement(marked, empty, (2, 2), 2) == (0, 0, 100, 1, 0, 0)
-    assert agreement(empty, marked, (2, 2), 2) == (0, 0, 100, 0, 0, 1)
+    assert agreement(marked, empty, (2, 2), 2) == (0, 0, 100, 1, 0, 0, 100)
+    assert agreement(empty, marked, (2, 2), 2) == (0, 0, 100, 0, 0, 1, 100)
     neither = agreement(empty, empty, (2, 2), 2)
     assert np.isnan(neither[:3]).all()
-    assert neither[3:] == (0, 0, 0)
+    assert neither[3:6] == (0, 0, 0)
 
 
 def test_lesions_are_matched_one_to_one():
@@ -42,4 +42,4 @@ def test_lesions_are_matched_one_to_one():
     drawn[0:10, 0:10] = drawn[0:10, 12:22] = predicted[0:10, 0:22] = True  # two under one outline
     drawn[20:30, 0:10] = predicted[29:39, 9:19] = True  # only touched
     drawn[50, 50] = predicted[55, 55] = True  # specks
-    assert agreement(drawn, predicted, (1, 1), 2)[3:] == (3, 1, 1)
+    assert agreement(drawn, predicted, (1, 1), 2)[3:6] == (3, 1, 1)

@@ -17,8 +17,8 @@ from workbench import PIXELS, save
 import foldwise
 from foldwise import FoldwiseError
 from foldwise.models.outlining.plan import BUDGETS
-from foldwise.stats.intervals import Bounded, estimate
-from foldwise.stats.metrics import mean
+from foldwise.targets.masks import Masks
+from foldwise.targets.masks.answers import OutlineRule
 
 QUICK = {**PIXELS, "effort": "fast", "folds": 2, "group": "none"}
 SHIFTED, SWAPPED, EMPTIED = 1, 2, 3
@@ -162,14 +162,14 @@ def test_inspect_recommends_outlining_only_where_there_is_no_other_label(tmp_pat
         assert "--target" not in advice
 
 
-def test_an_interval_of_dice_allows_for_rare_failures():
+def test_the_intervals_allow_for_failures_that_few_patients_do_not_show():
     random, units, held = np.random.default_rng(0), np.arange(60) // 2, []
-    for _ in range(60):
-        dice = random.beta(60, 5, 60) * (random.random(30) > 0.03)[units]
-        measure = {
-            "measure": lambda weights, dice=dice: {"": mean(dice, weights)},
-            "scale": lambda _: Bounded.of(units),
-        }
-        found = estimate(**measure, units=units, cross_validated=False)[""]
-        held.append(found.low <= 0.97 * 60 / 65 <= found.high)
-    assert np.mean(held) > 0.92
+    truth = {"dice": 0.97 * 60 / 65, "hd95": 0.97 * 2 + 0.03 * 150}
+    for _ in range(40):
+        fails, one = (random.random(30) < 0.03)[units], np.ones(60)
+        dice, hd95 = random.beta(60, 5, 60) * ~fails, np.where(fails, 150, random.gamma(2, 1, 60))
+        measures = np.column_stack([dice, dice, hd95, one, ~fails, fails, 150 * one, dice])
+        tested = OutlineRule().tested(np.ones((60, 2)), measures).tested(one[:, None], units)
+        found = Masks(("lesion",)).estimate(tested, cross_validated=False)
+        held.append([found[name].low <= it <= found[name].high for name, it in truth.items()])
+    assert np.mean(held, axis=0).min() > 0.92

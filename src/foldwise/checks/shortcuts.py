@@ -53,6 +53,7 @@ ADVICE = {
         later("The model is given no such column. If one is a hospital, device or batch, add --sources."),
     ),
 }
+NO_EMPTY_MASK = later("it asks what tells an empty mask from the others, and none is empty")
 PREDICTS = (
     later("{fact} alone predicts the label (AUC {auc})."),
     later("{fact} alone predicts the label (AUC {auc}), as does {others}."),
@@ -283,6 +284,8 @@ def _findings(found: Sequence[Shortcut], classes: Sequence[str]) -> Iterator[Fin
 
 
 def _examine(subject: Subject) -> Shortcuts:
+    if subject.dataset.target.is_drawn and not subject.labels.any():
+        return Shortcuts(not_run=NO_EMPTY_MASK)
     return find_shortcuts(subject.dataset, subject.embedding.previews, subject.labels, subject.units, subject.seed)
 
 
@@ -295,9 +298,8 @@ def _answer(shortcuts: Shortcuts, dataset: Dataset) -> Check:
         {"name": it.name, "auc": it.auc} | ({} if it.only_class is None else {"class": classes[it.only_class]})
         for it in found
     ]
-    return Check(
-        score, score > 0, reason, {"shortcuts": listed}, list(_findings(found, classes)), {}, shortcuts.not_run
-    )
+    findings, not_run = list(_findings(found, classes)), shortcuts.not_run
+    return Check(score, score > 0, reason, {"shortcuts": listed}, findings, {}, not_run, not_run is NO_EMPTY_MASK)
 
 
 SHORTCUTS = Checker(later("shortcuts"), _examine, _answer)

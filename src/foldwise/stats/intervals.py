@@ -155,9 +155,26 @@ class Bounded:
         pull = (reach * error) ** 2 / max(value * (1 - value), EDGE)
         half = math.sqrt((reach * error) ** 2 + pull**2 / 4)
         low, high = ((value + pull / 2 + it) / (1 + pull) for it in (-half, half))
-        # The rule of three: what none of n units showed may still befall 3 in n.
-        unseen = min(3, 0.8 * reach**2) / self.units
-        return max(min(low, value * (1 - unseen)), 0), min(max(high, value + (1 - value) * unseen / 3), 1)
+        unseen = _unseen(self.units, reach)
+        return max(value - math.hypot(value - low, value * unseen), 0), max(high, value + (1 - value) * unseen / 3)
+
+
+@dataclass(frozen=True)
+class Penalised:
+    """A mean of distances, in which each failure counts as `span`."""
+
+    units: int
+    span: float
+    step = 0.0
+
+    def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
+        unseen = self.span * _unseen(self.units, reach)
+        return max(value - reach * error, 0), max(min(value + reach * error + unseen, self.span), value)
+
+
+def _unseen(units: int, reach: float) -> float:
+    """The rule of three: what none of n units showed may still befall 3 in n. Less `reach` means more units."""
+    return min(min(3, 0.8 * reach**2) / units, 1)
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ class Agreement(NamedTuple):
     dice: float
     surface_dice: float
     hd95: float
-    lesions: float = 0
-    lesions_found: float = 0
-    false_lesions: float = 0
+    lesions: int
+    lesions_found: int
+    false_lesions: int
+    diagonal: float  # of the image, which is the worst HD95
 
 
 def dice(first: Flags, second: Flags) -> float:
@@ -35,15 +36,16 @@ def agreement(drawn: Flags, predicted: Flags, spacing: Sequence[float], toleranc
     drawn, predicted = drawn.squeeze(), predicted.squeeze()
     diagonal = float(np.linalg.norm(step * drawn.shape))
     if not (boxes := scipy.ndimage.find_objects((drawn | predicted).view(np.uint8))):
-        return Agreement(np.nan, np.nan, np.nan)
+        return Agreement(np.nan, np.nan, np.nan, 0, 0, 0, diagonal)
     drawn, predicted = drawn[boxes[0]], predicted[boxes[0]]
     lesions = _lesions(drawn, predicted)
     if not (drawn.any() and predicted.any()):
-        return Agreement(0, 0, diagonal, *lesions)
+        return Agreement(0, 0, diagonal, *lesions, diagonal)
     first, second = _surface(drawn) * step, _surface(predicted) * step
     distances = _to_nearest(first, second), _to_nearest(second, first)
     near = float(np.mean(np.concatenate(distances) <= tolerance * (1 + 1e-6)))
-    return Agreement(dice(drawn, predicted), near, max(float(np.percentile(it, 95)) for it in distances), *lesions)
+    hd95 = max(float(np.percentile(it, 95)) for it in distances)
+    return Agreement(dice(drawn, predicted), near, hd95, *lesions, diagonal)
 
 
 def _surface(inside: Flags) -> Ints:

@@ -11,7 +11,7 @@ from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.display.blocks import Block
 from foldwise.display.lines import Line
 from foldwise.errors import FoldwiseError
-from foldwise.stats.intervals import Bounded, Draws, Estimate, Loss, Scale, Share, Signed
+from foldwise.stats.intervals import Bounded, Draws, Estimate, Loss, Penalised, Scale, Share, Signed
 from foldwise.stats.metrics import mean, ratio
 from foldwise.stats.segmentation import POOR_DICE
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Particulars, Rule, Target, numbers_in
@@ -141,8 +141,8 @@ class Masks(Target):
             return Share.among(np.ones(len(units), dtype=bool), units)
         if name == "false_lesions":
             return Loss(step=1 / len(np.unique(tested.units)))
-        counted = np.isfinite(each(tested, name)[:, own]).any(axis=1)
-        return Loss() if name == "hd95" else Bounded.of(tested.units[counted])
+        share = Bounded.of(tested.units[np.isfinite(each(tested, name)[:, own]).any(axis=1)])
+        return Penalised(share.units, float(each(tested, "diagonal").mean())) if name == "hd95" else share
 
     def appraise(self, tested: Predictions, metrics: dict[str, Estimate], draws: Draws) -> Particulars:
         measured, empty = self.measure(tested, draws.weights), ~tested.truth.any(axis=1)

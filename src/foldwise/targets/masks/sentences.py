@@ -126,7 +126,7 @@ def statistics(unit: str, tolerance: float) -> Iterator[str]:
         speck=SPECK,
         overlap=LEAST_OVERLAP,
     )
-    yield tr("Since a few failures weigh much, the lower limits of Dice allowed for 3 unseen ones (the rule of three).")
+    yield tr("The limits of Dice, surface Dice and HD95 also allowed for three unseen failures (the rule of three).")
     yield cite(tr("Sizes were compared by Bland–Altman limits of agreement and Lin's concordance."), "bland-altman")
 
 
