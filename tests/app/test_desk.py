@@ -138,3 +138,10 @@ def test_a_second_round_follows_a_file_that_was_typed(serve, run, planted, tmp_p
     assert (app.get("rerun")["outdated"], app.get("tally")["results"]) == (True, {"relabelled": 1, "excluded": 1})
     data = read_dataset(planted.given["data"], DataOptions(labels=planted.given["labels"], label="label"))
     assert Corrections.read(file, data).outcomes[wrong,].label == planted.truth[wrong]
+
+
+def test_a_disputed_label_is_hidden_from_someone_who_has_given_no_name_yet(app):
+    outside = min(set(range(91)) - set(queue_of(app)) - set(app.get("work?reviewer=")["veiled"]))
+    for reviewer, label in zip(("Li", "Wang"), app.study.target.names, strict=False):
+        app.decide([outside], "label", reviewer=reviewer, label=label)
+    assert outside in app.get("work?reviewer=")["veiled"]

@@ -166,7 +166,7 @@ class ReviewState:
             "reviewer": reviewer,
             "unblinded": _is_unblinded(own),
             "veiled": sorted(veiled),
-            "disputed": disputed,
+            "disputed": disputed if reviewer else [],  # veiled all the same, since a name may follow
             "decided": {key: _as_shown(it, key.isdecimal() and int(key) in veiled) for key, it in made.items()},
             "notes": {self._key(it.item): it.note for it in own if it.id and (it.note or it.action == "note")},
         }
@@ -241,7 +241,7 @@ class ReviewState:
     def _disputed(self, reviewer: str, decisions: list[Decision]) -> list[list[int]]:
         """What the others left disputed, before this reviewer came to it."""
         others = [it for it in decisions if it.reviewer != reviewer]
-        if not reviewer or len({it.reviewer for it in others}) < 2:
+        if len({it.reviewer for it in others}) < 2:
             return []
         rows, came = self._study.rows, {it.item: it.line for it in reversed(self._own(reviewer, decisions))}
         earlier = self._outcomes([it for it in others if it.line < came.get(it.item, it.line + 1)])
