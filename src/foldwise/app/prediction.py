@@ -183,8 +183,8 @@ class DroppedFiles:
     def _heat_maps(self, answered: Answered, row: int) -> Iterator[dict[str, Any]]:
         model = self._study.model()
         if answered.outlines:
-            plain, marked = outline_pictures(model, answered.cases.sources[row], answered.outlines[row])
-            yield {"caption": marked.caption, "plain": _inline(plain.jpeg), "marked": _inline(marked.jpeg)}
+            bare, lined = outline_pictures(model, answered.cases.sources[row], answered.outlines[row])
+            yield {"caption": lined.caption, "plain": _inline(bare.jpeg), "marked": _inline(lined.jpeg)}
             return
         if not (shown := to_explain(model, answered.cases, row, answered.leads)):
             return

@@ -77,7 +77,7 @@ def embed_images(images: Dataset, backbone: Backbone, network: Preprocessing | N
 def look_at_regions(images: Dataset, backbone: Backbone) -> tuple[Dataset, Cropper | None, dict[str, Closer]]:
     """Without the images whose masks cannot be used."""
     if images.layout.masks_are_label and images.labels:
-        marked = [images.members(row)[0] for row in np.flatnonzero(images.truth.any(axis=1))]
+        marked = [images.members(row)[0] for row in np.flatnonzero(images.truth.any(axis=1)).tolist()]
         Cropper(images, backbone.preprocessing).check_fit(marked)
     if not (images.layout.has_regions or images.layout.tile):
         return images, None, {}

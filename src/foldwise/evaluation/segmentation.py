@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.arrays import Flags, Floats, Ints, Pixels
+from foldwise.arrays import Array, Flags, Floats, Ints, Pixels
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.labels import voxel_of
 from foldwise.data.masks.learnt import LearntMask, labels_of
@@ -140,7 +140,7 @@ class OutlineScoring:
             ) from error
 
 
-def _stretched(values: Pixels | Flags, shape: tuple[int, ...]) -> Pixels | Flags:
+def _stretched(values: Array, shape: tuple[int, ...]) -> Array:
     for axis, side in enumerate(shape):
         values = values.take(((np.arange(side) + 0.5) * values.shape[axis] / side).astype(int), axis)
     return values

@@ -15,7 +15,7 @@ from foldwise.jobs.migrations import number_columns
 from foldwise.stats.intervals import Estimate
 
 NUMBERS = ("label_doubt", "rarity", "score", "truth", "value", "low", "high", "epoch", "p_", "score_", "train_", "val_")
-FLAGS = ("doubtful", "rare", "unfamiliar", "crosses_split")
+FLAGS = ("doubtful", "rare", "unfamiliar", "crosses_split", "probably_wrong")
 
 
 @dataclass(frozen=True, repr=False)

@@ -44,7 +44,8 @@ class FullestPlane:
             return cls((), each, header.spacing)
         across = int(np.round(header.spacing or 1, 2).argmax())
         areas = sum(np.count_nonzero(np.moveaxis(it, across, 0), axis=(1, 2)) for it in each)
-        index = *[slice(None)] * across, int(np.argmax(areas)) if np.any(areas) else header.shape[across] // 2
+        at = int(np.argmax(areas)) if np.any(areas) else header.shape[across] // 2
+        index = tuple(at if axis == across else slice(None) for axis in range(3))
         spacing = header.spacing and header.spacing[:across] + header.spacing[across + 1 :]
         return cls(index, [it[index] for it in each], spacing)
 
