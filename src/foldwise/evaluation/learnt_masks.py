@@ -67,9 +67,9 @@ class OwnOutlines:
         units = drawn.units[images.case_of]
         trainer = OutlineTrainer(images, units, drawn.backbone, replace(settings, share_of_steps=share))
         trained = {key: it for key, (it, _) in zip(unique, trainer.train(list(unique.values()), stages), strict=True)}
-        by_round, last = {}, {}
+        by_round, last = {}, dict[int, LearntMask]()
         for split in rounds:
-            own, found = [trained[it.train.tobytes()] for it in inner[split.name]], {}
+            own, found = [trained[it.train.tobytes()] for it in inner[split.name]], dict[int, LearntMask]()
             for part, outliner in zip(inner[split.name], own, strict=True):
                 found |= trainer.outline(outliner, part.test)
             found |= trainer.outline(Outliner.together(own), np.setdiff1d(np.arange(len(images)), list(found)))

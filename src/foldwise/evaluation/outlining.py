@@ -57,7 +57,7 @@ def cross_outline(
 ) -> CrossOutlines:
     """Rows without a region are not learnt from. A region that marks nothing teaches that nothing is there."""
     trainer = OutlineTrainer(images, units, backbone, settings)
-    trained, outlines = trainer.train(rounds, stages), {}
+    trained, outlines = trainer.train(rounds, stages), dict[int, LearntMask]()
     for split, (outliner, _) in zip(rounds, trained, strict=True):
         outlines |= trainer.outline(outliner, split.test)
     return CrossOutlines(outlines, Outliner.together([it for it, _ in trained]), tuple(it for _, it in trained))
@@ -186,7 +186,7 @@ class OutlineTrainer:
         with progress("Reading for outlines", len(masked)) as advance:
             for pixels, tokens in reader.read(cuts(), keep=room >= 0.5, are_many=True):
                 row, targets = waiting.popleft()
-                count, is_marked = len(targets), targets.any(axis=(1, 2, 3))
+                count, is_marked = len(targets), np.asarray(targets.any(axis=(1, 2, 3)))
                 kept = _some_planes(is_marked, math.ceil(of_planes * count), [self.settings.seed, row])
                 for gathered, values in zip(large, (pixels, tokens[kept], targets[kept]), strict=True):
                     for it in values:

@@ -1,6 +1,7 @@
 """Training an outliner's decoder on planes whose tokens are already known."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -85,7 +86,7 @@ class _Batches:
     def draw(self, device: torch.device) -> tuple[Tensor, Tensor, Tensor | None, Tensor]:
         """Flips move the tokens and their places with the pixels, so that left and right can still be told apart."""
         random, cut = self._random, self._cut()
-        flips = [tuple(np.flatnonzero(it)) for it in random.random((self._count, 2)) < 0.5]
+        flips = [tuple(np.flatnonzero(it).tolist()) for it in random.random((self._count, 2)) < 0.5]
         pixels, places, tokens, targets = (
             torch.from_numpy(np.array([np.flip(it, axes) for it, axes in zip(own, flips, strict=True)])).to(device)
             for own in cut
@@ -110,7 +111,7 @@ class _Batches:
             spans = list(zip(start.clip(0, room), start.clip(0, room) + self._crop, strict=True))
             coarse, fine = (tuple(slice(it * low, it * high) for low, high in spans) for it in (1, CELL))
             pixels = np.concatenate([examples.pixels[it][fine] for it in examples.neighbours[plane]], axis=-1)
-            places = self._places[coarse] + np.float32([0, 0, examples.depths[plane]])
+            places = self._places[coarse] + np.array([0, 0, examples.depths[plane]], np.float32)
             found.append((pixels, places, examples.tokens[plane][coarse], examples.targets[plane][fine]))
         return list(map(list, zip(*found, strict=True)))
 
@@ -120,7 +121,8 @@ class _Network(nn.Module):
 
     def __init__(self, classes: int, width: int, seed: int, device: torch.device, in_bfloat16: bool) -> None:
         super().__init__()
-        self.convs, self.norms = nn.ModuleDict(), nn.ModuleDict()
+        self.convs: Any = nn.ModuleDict()
+        self.norms: Any = nn.ModuleDict()
         self.kind = torch.bfloat16 if in_bfloat16 else torch.float32
         self._shape, self._device, self._random = (classes, width), device, torch.Generator().manual_seed(seed)
 
@@ -138,7 +140,7 @@ class _Network(nn.Module):
             nn.init.constant_(norm.weight, 0.3 if name == "places" else 1)
             if conv.bias is not None:
                 conv.bias.data = 2.0 * (torch.arange(width) < 4)  # most cells are background
-            self.convs[name] = conv.to(self._device, memory_format=torch.channels_last)
+            self.convs[name] = conv.to(self._device).to(memory_format=torch.channels_last)
             self.norms[name] = nn.Identity() if name == OUTPUT else norm.to(self._device)
         return self.norms[name](self.convs[name](values))
 
@@ -150,7 +152,7 @@ class _Network(nn.Module):
     @torch.no_grad()
     def folded(self, token_mean: Floats, token_scale: Floats) -> dict[str, Array]:
         """Plain convolutions, with all scaling folded into them."""
-        found = {}
+        found: dict[str, Array] = {}
         for name, conv in self.convs.items():
             own = conv if name == OUTPUT else nn.utils.fuse_conv_bn_eval(conv.eval(), self.norms[name].eval())
             weight, bias = (np.ascontiguousarray(it.cpu().numpy()) for it in (own.weight, own.bias))

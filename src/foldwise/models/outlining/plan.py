@@ -81,7 +81,7 @@ class Pass:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Pass":
-        return cls(**stored | {"tile": tuple(stored["tile"])})
+        return replace(cls(**stored), tile=tuple(stored["tile"]))
 
 
 @dataclass(frozen=True)
