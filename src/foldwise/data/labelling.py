@@ -113,7 +113,8 @@ def _is_among(path: Path, tables: list[Given]) -> bool:
 
 def kind_asked_for(options: DataOptions, known: str | None) -> str | None:
     given = {name: kind for kind, it in TARGETS.items() for name in it.flags if getattr(options, name)}
-    asked = options.target or next(iter(given.values()), None)
+    implied = next(iter(given.values()), None)
+    asked = options.target or implied
     for name in (name for name, kind in given.items() if kind != asked):
         raise FoldwiseError(f"--{name.replace('_', '-')} does not go with --target {asked}. Leave one of them out.")
     if asked and known and asked != known:

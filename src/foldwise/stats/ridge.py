@@ -109,9 +109,10 @@ def fit_ridge(
         return _fit_in_blocks(terms[0], features, own, among[0], seed)
 
     # The first step chooses the penalty. At the last, the held-out scores are each one step from the whole fit.
-    fit, before = fitted(offered, lesson, penalties), np.zeros((len(rows), 1))
+    fit = fitted(offered, lesson, penalties)
     if step is None:
         return fit
+    before: Floats = np.zeros((len(rows), 1))
     for _ in range(MOST_STEPS):
         scores = np.concatenate([fit.model.scores(features[rows[it]]) for it in blocks(len(rows))])
         if np.std(scores - before) < SETTLED:

@@ -23,7 +23,7 @@ def recognise(table: LabelTable) -> tuple[str, Guess | None]:
 
 
 def load_target(stored: dict[str, Any]) -> Target:
-    fields = {name: tuple(it) if isinstance(it, list) else it for name, it in stored.items()}
+    fields: dict[str, Any] = {name: tuple(it) if isinstance(it, list) else it for name, it in stored.items()}
     return TARGETS[fields.pop("kind")](**fields)
 
 

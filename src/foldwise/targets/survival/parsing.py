@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Flags, Floats
 from foldwise.errors import FoldwiseError
 from foldwise.names import MISSING, flag, folded, has_word, heading_key, listed, quoted, spelling_key, words
 from foldwise.targets.parsing import MEASUREMENT, Guess, LabelTable, Parsed
@@ -245,7 +245,7 @@ def _as_trained(table: LabelTable, unit: str) -> dict[str, object]:
     return known
 
 
-def _settings(table: LabelTable, columns: list[str], unit: str, times: Floats, events: Floats) -> dict[str, object]:
+def _settings(table: LabelTable, columns: list[str], unit: str, times: Floats, events: Flags) -> dict[str, object]:
     if not events.any():
         raise FoldwiseError(f"{table.subject} holds no event with a time, so there is nothing to learn. Check --label.")
     horizons = sorted(set(map(float, table.options.horizons)))
