@@ -1,6 +1,7 @@
 """What the checks on outlines are worth.
 
 python benchmarks/outline_checks.py plant IMAGES MASKS OUT   spoils 9 % of a folder's picture masks, and runs on them
+python benchmarks/outline_checks.py replant IMAGES MASKS RUN spoils the masks that a finished run was tested on
 python benchmarks/outline_checks.py flag RUN...              the flag "probably wrong", in finished runs
 python benchmarks/outline_checks.py coverage                 how often the intervals hold the truth, in simulation
 """
@@ -9,7 +10,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+import pandas as pd
+from scipy.ndimage import zoom
 from sklearn.metrics import roc_auc_score
 
 import foldwise
@@ -17,8 +19,9 @@ from foldwise.data import read_dataset
 from foldwise.data.masks.learnt import labels_of
 from foldwise.options.data import DataOptions
 from foldwise.stats.intervals import Draws
+from foldwise.stats.segmentation import dice
 from foldwise.targets.masks import Masks
-from foldwise.targets.masks.answers import OutlineRule
+from foldwise.targets.masks.answers import OutlineRule, doubtful_from
 
 FAULTS = ("shifted", "swapped", "emptied")
 SPOILT = 0.03  # of the masks, by each fault
@@ -26,36 +29,54 @@ SPOILT = 0.03  # of the masks, by each fault
 WORLDS = {"easy": (200, 5, 0.002), "rare failures": (60, 5, 0.03), "mixed": (12, 1.5, 0.05), "hard": (6, 1.5, 0.1)}
 
 
-def plant(images: str, masks: str, out: str) -> None:
+def read(images: str | Path, masks: str | Path) -> dict[str, np.ndarray]:
+    dataset = read_dataset(images, DataOptions(target="masks", masks=str(masks), trust_masks=True))
+    return {it.id: labels_of(it.region, it.region.schema) for (it,) in dataset.held}
+
+
+def spoilt(mask: np.ndarray, fault: str, others: list[np.ndarray], random: np.random.Generator) -> np.ndarray:
     """A shift is by half of the structure's width, and a swapped mask is another image's, stretched to fit."""
-    dataset, random = read_dataset(images, DataOptions(target="masks", masks=masks)), np.random.default_rng(0)
-    regions = [dataset.members(row)[0].region for row in range(len(dataset))]
-    drawn = [labels_of(it, it.schema) for it in regions]
-    faults = np.full(len(drawn), "", dtype=object)
-    chosen = random.permutation(np.flatnonzero(dataset.truth.any(axis=1)))[: 3 * round(SPOILT * len(drawn))]
-    faults[chosen] = np.resize(FAULTS, len(chosen))
+    if fault == "shifted":
+        angle, width = random.uniform(0, 2 * np.pi), np.ptp(np.argwhere(mask), axis=0)[-2:]
+        return np.roll(mask, np.rint(width / 2 * [np.sin(angle), np.cos(angle)]).astype(int), (-2, -1))
+    if fault == "swapped":
+        other = others[random.choice(len(others))]
+        return zoom(other, np.divide(mask.shape, other.shape), order=0, grid_mode=True, mode="nearest")
+    return 0 * mask if fault else mask
 
-    def spoilt(mask: np.ndarray, fault: str) -> np.ndarray:
-        if fault == "shifted":
-            angle, width = random.uniform(0, 2 * np.pi), np.ptp(np.argwhere(mask), axis=0)
-            return np.roll(mask, np.rint(width / 2 * [np.sin(angle), np.cos(angle)]).astype(int), (0, 1))
-        if fault == "swapped":
-            other = Image.fromarray(drawn[random.choice(np.flatnonzero(faults == ""))])
-            return np.array(other.resize(mask.shape[::-1], Image.Resampling.NEAREST))
-        return 0 * mask if fault else mask
 
-    paths, given = [Path(images, it) for it in dataset.ids], list(map(spoilt, drawn, faults))
-    result = foldwise.run(paths, masks=given, target="masks", out=out)
-    rows = {Path(name).name: row for row, name in enumerate(dataset.ids)}
-    audit = result.audit.assign(fault=[faults[rows[Path(it).name]] for it in result.audit["id"]])
-    audit.to_csv(Path(out).with_suffix(".csv"))
+def tell(faults: np.ndarray, doubts: np.ndarray, flagged: np.ndarray) -> None:
     for name, kinds in {"all": FAULTS, **{it: (it,) for it in FAULTS}}.items():
-        own = audit[audit["fault"].isin(("", *kinds))]
-        is_spoilt = own["fault"] != ""
-        auc, found = roc_auc_score(is_spoilt, own["label_doubt"]), own["doubtful"][is_spoilt]
-        print(f"{name}: AUC {auc:.3f}, {found.sum()} of {len(found)} flagged")
-    clean = audit["doubtful"][audit["fault"] == ""]
-    print(f"unspoilt: {clean.sum()} of {len(clean)} flagged")
+        own = np.isin(faults, kinds)
+        auc = roc_auc_score(own[own | (faults == "")], doubts[own | (faults == "")])
+        print(f"{name}: AUC {auc:.3f}, {flagged[own].sum()} of {own.sum()} flagged")
+    print(f"unspoilt: {flagged[faults == ''].sum()} of {(faults == '').sum()} flagged")
+
+
+def plant(images: str, masks: str, out: str) -> None:
+    drawn, random = read(images, masks), np.random.default_rng(0)
+    faults = np.full(len(drawn), "", dtype=object)
+    chosen = random.permutation(np.flatnonzero([it.any() for it in drawn.values()]))[: 3 * round(SPOILT * len(drawn))]
+    faults[chosen] = np.resize(FAULTS, len(chosen))
+    others = [it for it, fault in zip(drawn.values(), faults, strict=True) if not fault]
+    given = [spoilt(*it, others, random) for it in zip(drawn.values(), faults, strict=True)]
+    audit = foldwise.run([Path(images, it) for it in drawn], masks=given, target="masks", out=out).audit
+    rows = pd.Index([Path(it).name for it in drawn]).get_indexer([Path(it).name for it in audit["id"]])
+    tell(faults[rows], audit["label_doubt"].to_numpy(), audit["doubtful"].to_numpy())
+
+
+def replant(images: str, masks: str, run: str) -> None:
+    """Each tested mask is spoilt in each way, after training on the true ones."""
+    drawn, outlines, random = read(images, masks), read(images, Path(run, "masks")), np.random.default_rng(0)
+    table, rows = foldwise.open_result(run).predictions, []
+    for name, expected in zip(table["id"], table["expected_dice"], strict=True):
+        others = [it for other, it in drawn.items() if other != name]
+        for fault in ("", *FAULTS) if name in outlines else ():
+            pair = spoilt(drawn[name], fault, others, random), outlines[name]
+            each = [dice(pair[0] == it, pair[1] == it) for it in np.union1d(*pair)[1:]]
+            rows.append((fault, expected - (np.mean(each) if each else 1)))
+    faults, doubts = map(np.array, zip(*rows, strict=True))
+    tell(faults, doubts, doubts > doubtful_from(doubts[faults == ""]))
 
 
 def flag(*runs: str) -> None:
@@ -94,4 +115,4 @@ def coverage(repeats: int = 300) -> None:
 
 
 if __name__ == "__main__":
-    {"plant": plant, "flag": flag, "coverage": coverage}[sys.argv[1]](*sys.argv[2:])
+    {"plant": plant, "replant": replant, "flag": flag, "coverage": coverage}[sys.argv[1]](*sys.argv[2:])

@@ -16,7 +16,7 @@ from foldwise.stats.metrics import mean, ratio
 from foldwise.stats.segmentation import POOR_DICE
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Particulars, Rule, Target, numbers_in
 from foldwise.targets.masks import sentences
-from foldwise.targets.masks.answers import MEASURES, OutlineRule, each, flagged, per_image, quality
+from foldwise.targets.masks.answers import MEASURES, OutlineRule, doubtful_from, each, flagged, per_image, quality
 from foldwise.targets.masks.appraisal import flag_worth, size_agreement
 from foldwise.targets.parsing import Demo, LabelTable, Parsed
 from foldwise.targets.policy import Policy
@@ -26,7 +26,6 @@ from foldwise.words import counted, later, listed, tr
 
 EMPTY, MARKED = later("empty"), later("not empty")
 OF_OVERLAP = ("dice", "surface_dice", "hd95")
-SHORTFALL_TO_DOUBT = 0.3
 
 
 @dataclass(frozen=True)
@@ -164,7 +163,7 @@ class Masks(Target):
         """A hard image has a low Dice too, but there the model expects one."""
         shortfall = tested.probabilities[:, 0] - quality(tested)
         reasons = [later("Dice {dice:.2f} with the model's outline", dice=it) for it in quality(tested)]
-        return Doubts(shortfall, shortfall > np.median(shortfall) + SHORTFALL_TO_DOUBT, tested.predicted, reasons)
+        return Doubts(shortfall, shortfall > doubtful_from(shortfall), tested.predicted, reasons)
 
     def columns(self, answers: Predictions) -> dict[str, Array]:
         sizes = {f"size_{name}": it for name, it in zip(self.names, answers.predicted.T, strict=True)}

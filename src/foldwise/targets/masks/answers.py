@@ -61,3 +61,9 @@ def quality(tested: Predictions) -> Floats:
 
 def flagged(answers: Predictions) -> Flags:
     return answers.margins[:, 0] < 0
+
+
+def doubtful_from(shortfalls: Floats) -> float:
+    """Of the Dice from the expected one. Where nearly all outlines are as good as expected, less will do."""
+    usual, high = np.quantile(shortfalls, [0.5, 0.8])
+    return float(usual + np.clip(8 * (high - usual), 0.1, 0.3))
