@@ -39,7 +39,7 @@ def test_a_reviewer_who_agrees_with_the_model_cannot_raise_the_headline_unnotice
         run / it for it in checksums(run) if "/" in it.replace(".foldwise/", "") or it.endswith((".json", ".html"))
     ]
     assert not [it for it in shareable if b"Secret" in it.read_bytes() or b"Private" in it.read_bytes()]
-    with_a_path = [it for it in checksums(run) if str(planted.folder).encode() in (run / it).read_bytes()]
+    with_a_path = [it for it in checksums(run) if planted.folder.name.encode() in (run / it).read_bytes()]
     assert with_a_path == [".foldwise/trail.safetensors"]
 
 

@@ -69,7 +69,7 @@ def test_the_browser_is_told_to_load_nothing_from_outside_and_keep_nothing(app):
 
 
 def test_samples_are_served_by_row_and_never_by_path(app, run):
-    name, climb = app.study.ids[0], os.path.relpath(run / "summary.json", Path(guards.__file__).with_name("static"))
+    name, climb = app.study.ids[0], "../" * 20 + (run / "summary.json").relative_to(run.anchor).as_posix()
     for path in (
         f"api/thumbnail/{name}",
         "api/thumbnail/-1",
@@ -134,6 +134,7 @@ def test_decisions_never_go_into_the_data_or_the_table(serve, run, planted):
             serve(run, corrections=place)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="psutil may hang while it lists a Windows process's files")
 def test_a_long_series_holds_no_file_open_for_each_slice(tmp_path):
     most, slices = [], [b"%d" % (at % 10) * 510_000 for at in range(40)]
 

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import foldwise
 from foldwise.cli import main
@@ -101,6 +102,7 @@ def test_the_page_of_commands_is_current():
 
 
 def test_the_manual_builds_without_a_broken_link(tmp_path):
+    pytest.importorskip("mkdocs")
     built = subprocess.run(
         [sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path], cwd=ROOT, capture_output=True, text=True
     )

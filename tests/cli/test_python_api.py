@@ -27,6 +27,7 @@ WRONG = ['run("x", out="y", foldz=3)', 'run("x", out="y", folds="3")', 'run("x",
 
 
 def test_mypy_accepts_right_calls_and_finds_each_wrong_one(tmp_path):
+    pytest.importorskip("mypy")
     (tmp_path / "mine.py").write_text(RIGHT + "\n".join(f"foldwise.{it}" for it in WRONG))
     # Third-party packages are left unread, which is most of the time that mypy takes.
     (tmp_path / "mypy.ini").write_text(f"[mypy]\nmypy_path={foldwise.__path__[0]}/..\nno_site_packages=True\n")
