@@ -14,6 +14,7 @@ __version__ = "0.3.0"
 
 # Loaded on first use, so that importing foldwise is instant.
 _HOMES = {
+    "adapt": "verbs.adapt",
     "audit": "verbs.audit",
     "compare": "verbs.compare",
     "demo": "verbs.demo",
@@ -33,6 +34,7 @@ _HOMES = {
 
 __all__ = [
     "FoldwiseError",
+    "adapt",
     "audit",
     "compare",
     "demo",
@@ -54,6 +56,7 @@ if TYPE_CHECKING:
     from foldwise.app.server import review
     from foldwise.jobs.result import open_result
     from foldwise.studies.reproduce import reproduce
+    from foldwise.verbs.adapt import adapt
     from foldwise.verbs.audit import audit
     from foldwise.verbs.compare import compare
     from foldwise.verbs.demo import demo

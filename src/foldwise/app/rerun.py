@@ -39,6 +39,8 @@ class Rerun:
     @property
     def obstacle(self) -> str | None:
         origin = self._study.origin
+        if "adaptation" in self._study.result.summary:
+            return tr("This model was adapted. Correct the table of labels, and run foldwise adapt again.")
         if origin.lacks == ("labels",) and origin.root and not (self._study.trail and self._study.trail.in_memory):
             return tr("The table of labels was not found. Start the app again with --labels.")
         if origin.root is None or origin.lacks or not isinstance(origin.settings["labels"], list | tuple | None):

@@ -17,6 +17,7 @@ TUNED = "fine-tuned network"  # the pixels that it reads
 CLOSER, CLOSER_LAYOUT = "closer look", "closer layout"  # as MAIN and LAYOUT, of one window of the picture
 WINDOW = "window"  # theirs, among a fit's choices
 TALLY = "tally"  # no block of its own, but a second head on the layout
+CORRECTION = "local correction"  # nor are these, which `adapt` adds to read MAIN. Each name ends in a number
 
 Blocks = dict[str, Array]
 
@@ -30,7 +31,7 @@ def as_records(blocks: Mapping[str, Array]) -> Array:
 
 
 def block_read_by(head: str) -> str:
-    return LAYOUT if head == TALLY else head
+    return LAYOUT if head == TALLY else MAIN if head.startswith(CORRECTION) else head
 
 
 def block_names(records: Array) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from foldwise.jobs.result import open_result
 from foldwise.models.fingerprints import FOUND_AS
 from foldwise.models.model import Model
 from foldwise.splitters.folds import Folds
-from foldwise.words import counted, tr
+from foldwise.words import counted, paragraph, tr
 
 PATIENTS = "patients.json"
 WORD_FOR_PATIENT = re.compile(r"^(?:patient|subject|participant|subj|sub|pat|pt|p|患者|病人)?(?:id|no)?(?=\d)")
@@ -105,6 +105,18 @@ def _rows_of_training_patients(run_folder: Path, dataset: Dataset) -> list[int] 
 
 def find_overlap(
     model: Model, run_folder: Path, dataset: Dataset, embedding: Embedding, units: Ints, *, other_patients: bool
+) -> Overlap:
+    found = _overlap(model, run_folder, dataset, embedding, units, other_patients)
+    if not (model.lineage and model.fingerprints):
+        return found
+    partly = tr(
+        "Overlap was checked only with the cases that the model was last adapted on, and not with earlier ones."
+    )
+    return Overlap(found.seen, paragraph([found.sentence, partly]), (*found.warnings, partly))
+
+
+def _overlap(
+    model: Model, run_folder: Path, dataset: Dataset, embedding: Embedding, units: Ints, other_patients: bool
 ) -> Overlap:
     if model.fingerprints is None:
         unchecked = tr(

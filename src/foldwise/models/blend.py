@@ -21,21 +21,32 @@ class Blend:
     heads: dict[str, Head]  # by the block that each reads
     weights: dict[str, float]
     ruler: ScaleCovariate | None = None
+    shift: tuple[float, ...] = ()  # added last to each output, in a model that was recalibrated elsewhere
 
     def scores(self, inputs: Inputs, rows: Ints | slice = slice(None)) -> Floats:
         each = [self.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in self.heads.items()]
         scores: Floats = np.sum(each, axis=0, dtype=np.float64)
-        return self.ruler.scores(scores, inputs, rows) if self.ruler else scores
+        scores = self.ruler.scores(scores, inputs, rows) if self.ruler else scores
+        return scores + self.shift if self.shift else scores
+
+    def gains(self, inputs: Inputs, rows: Ints) -> Floats:
+        """How far each sample's scores move when the heads' sum moves by one."""
+        return self.ruler.gains(inputs, rows) if self.ruler else np.ones(len(rows))
+
+    def shifted(self, by: Floats) -> "Blend":
+        return replace(self, shift=tuple((by + (self.shift or 0)).tolist()))
 
     def add_to_graph(self, graph: Graph, blocks: dict[str, str]) -> str:
         each = {name: it.add_to_graph(graph, blocks[block_read_by(name)]) for name, it in self.heads.items()}
         scores = graph.op("Sum", *(graph.op("Mul", it, self.weights[name]) for name, it in each.items()))
-        return self.ruler.add_to_graph(graph, scores, blocks) if self.ruler else scores
+        scores = self.ruler.add_to_graph(graph, scores, blocks) if self.ruler else scores
+        return graph.op("Add", scores, np.array(self.shift)) if self.shift else scores
 
     def state(self) -> State:
         states = {name: it.state() for name, it in self.heads.items()}
         tensors = {key: it for name, (_, own) in states.items() for key, it in prefixed(name, own).items()}
-        settings = {"heads": {name: it for name, (it, _) in states.items()}, "weights": self.weights}
+        settings: dict[str, Any] = {"heads": {name: it for name, (it, _) in states.items()}, "weights": self.weights}
+        settings |= {"shift": self.shift} if self.shift else {}
         if not self.ruler:
             return settings, tensors
         ruler, own = self.ruler.state()
@@ -45,7 +56,7 @@ class Blend:
     def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array], device: str) -> "Blend":
         heads = {name: load_head(it, under(name, tensors), device) for name, it in settings["heads"].items()}
         ruler = ScaleCovariate.from_state(settings[RULER], under(RULER, tensors)) if RULER in settings else None
-        return cls(heads, settings["weights"], ruler)
+        return cls(heads, settings["weights"], ruler, tuple(settings.get("shift", ())))
 
 
 def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:

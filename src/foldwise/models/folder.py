@@ -24,6 +24,7 @@ from foldwise.models.model import Model
 from foldwise.models.outlining.outliner import Outliner
 from foldwise.models.predictor import Predictor
 from foldwise.options.common import DecisionOptions, StoredModelOptions
+from foldwise.stats.intervals import Estimate
 
 SETTINGS, TENSORS, BUNDLE = "model.json", "model.safetensors", "backbone"
 FINGERPRINTS = "fingerprints.safetensors"  # beside the model folder
@@ -47,6 +48,8 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
         "predictor": predictor,
         "cases": model.reader.to_json() if model.reader else None,
         "outliner": outliner,
+        "development": {name: vars(it) for name, it in model.development.items()},
+        "lineage": model.lineage,
         "versions": versions(),
         "files": {name: it for name, it in checksums(folder).items() if name.split("/")[0] in (TENSORS, BUNDLE)},
     }
@@ -142,4 +145,6 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
         reader,
         holds_patients=bool(held),
         outliner=Outliner.from_state(outliner, under("outliner", tensors), main) if outliner else None,
+        development={name: Estimate(**it) for name, it in settings.get("development", {}).items()},
+        lineage=tuple(settings.get("lineage", ())),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.outlining.outliner import Outliner
 from foldwise.models.predictor import Predictor
+from foldwise.stats.intervals import Estimate
 from foldwise.targets.contract import Target
 from foldwise.targets.predictions import Predictions
 
@@ -41,6 +43,8 @@ class Model:
     reader: CaseReader | None = None  # unless a case is one plain image
     holds_patients: bool = False  # as earlier formats did
     outliner: Outliner | None = None  # if it learnt from masks to draw its own
+    development: dict[str, Estimate] = field(default_factory=dict)  # its scores where it was made, or last adapted
+    lineage: tuple[dict[str, Any], ...] = ()  # each time that it was adapted: from which model, how, on how many
 
     @property
     def target(self) -> Target:

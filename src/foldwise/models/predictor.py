@@ -1,7 +1,7 @@
 """A blend with the rule that turns its scores into answers, every part of it fitted inside one training part."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -69,23 +69,22 @@ def train_predictor(learners: Mapping[str, Learner], inputs: Inputs, part: Train
     (blend, fit), target = fit_blend(learners, inputs, part), part.target
     scores = np.asarray(fit.held_out_scores, dtype=np.float64).reshape(len(fit.held_out), len(target.outputs))
     held_out = HeldOut(scores, part.truth[fit.held_out], part.units[fit.held_out], part.truth)
+    record = Record(part.name, fit.chosen, fit.curves, [TOO_FEW_TO_SHARE] * _rests_on_few(part))
+    return with_rule(target, blend, held_out, policy, record)
+
+
+def with_rule(target: Target, blend: Blend, held_out: HeldOut, policy: Policy, record: Record) -> Predictor:
     fitted, limits = target.fit_rule(held_out, policy), {}
-    if fitted.thresholds and part.name == FINAL:
+    if fitted.thresholds and record.name == FINAL:
         # The folds' thresholds are other ones, so only these scores can tell where this one stands.
-        found = target.estimate(fitted.rule.answer(scores).tested(held_out.truth, held_out.units))
+        found = target.estimate(fitted.rule.answer(held_out.scores).tested(held_out.truth, held_out.units))
         limits = {
             name: (it.low, it.high)
             for name, it in found.items()
             if name.startswith(AT_THE_THRESHOLD) and it.low is not None and it.high is not None
         }
-    record = Record(
-        part.name,
-        fit.chosen,
-        fit.curves,
-        [*fitted.warnings, *[TOO_FEW_TO_SHARE] * _rests_on_few(part)],
-        list(fitted.thresholds),
-        limits,
-    )
+    warnings = list(dict.fromkeys([*fitted.warnings, *record.warnings]))
+    record = replace(record, warnings=warnings, thresholds=list(fitted.thresholds), limits=limits)
     return Predictor(target, blend, fitted.rule, record)
 
 

@@ -43,6 +43,9 @@ class ScaleCovariate:
     def lacks(self, inputs: Inputs, rows: Ints | slice) -> Flags:
         return np.isnan(self.scales(inputs[CLINICAL][rows]))
 
+    def gains(self, inputs: Inputs, rows: Ints) -> Floats:
+        return np.nan_to_num(self.line[0] * self.scales(inputs[CLINICAL][rows]))
+
     def ratios(self, inputs: Inputs, part: TrainingPart) -> tuple[Ints, TrainingPart]:
         """The positions in `part` that have a scale, and what the heads learn from those."""
         scales = self.scales(inputs[CLINICAL][part.rows])

@@ -37,6 +37,16 @@ class CompareOptions:
 
 
 @dataclass(kw_only=True)
+class AdaptOptions:
+    """The adapted model."""
+
+    folds: int = 5
+    """The number of folds in which adapting is tested."""
+    bundle: bool = False
+    """Copy the backbone's weights into the model folder, for a machine with no network."""
+
+
+@dataclass(kw_only=True)
 class CorrectionOptions:
     """A review's decisions."""
 
@@ -181,6 +191,11 @@ class Evaluate(OnData, OnModel, JobRequest, DataOptions, OutsideOptions, StoredM
 
 
 @dataclass
+class Adapt(Evaluate, DecisionOptions, AdaptOptions):
+    """Fit a stored model to another hospital from a few of its labelled cases."""
+
+
+@dataclass
 class Export(OnModel, Output, ExportOptions, StoredModelOptions):
     """Write a stored model as one ONNX file."""
 
@@ -216,5 +231,5 @@ class Embed(OnData, DataOptions, FeatureOptions):
 
 COMMANDS: dict[str, type[Request]] = {
     it.__name__.lower(): it
-    for it in (Demo, Inspect, Run, Audit, Review, Split, Predict, Evaluate, Export, Compare, Describe, Reproduce)
+    for it in (Demo, Inspect, Run, Audit, Review, Split, Predict, Evaluate, Adapt, Export, Compare, Describe, Reproduce)
 }

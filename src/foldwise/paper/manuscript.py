@@ -87,7 +87,9 @@ def _opening() -> list[Part]:
 def _methods(result: RunResult, card: Scorecard, numbering: Numbering) -> Iterator[Part]:
     yield Heading(tr("Methods"))
     design = [
-        tr("This [prospective or retrospective] study developed a prediction model and tested it internally.")
+        tr("This [prospective or retrospective] study adapted an existing prediction model and tested it internally.")
+        if result.adaptation
+        else tr("This [prospective or retrospective] study developed a prediction model and tested it internally.")
         if result.folds
         else tr("This [prospective or retrospective] study tested an existing prediction model on other data."),
         tr("[Ethical approval, consent and de-identification.]"),
@@ -168,9 +170,9 @@ def _places(result: RunResult, card: Scorecard, flow: Exhibit, people: list[Exhi
         "grouped": is_internal and (dataset.patients or dataset.independent) and method(PARTITIONS),
         "internal": is_internal and method(PARTITIONS),
         "external": not is_internal and method(PARTITIONS),
-        "fixed": not result.review and tr("No model was updated"),
-        "updating": result.review and method(CHECKS),
-        "updated": result.review and results,
+        "fixed": not (result.review or result.adaptation) and tr("No model was updated"),
+        "updating": method(PARTITIONS) if result.adaptation else result.review and method(CHECKS),
+        "updated": (result.review or result.adaptation) and results,
         "model": method(MODEL),
         "training": is_internal and method(MODEL),
         "statistics": method(STATISTICS),

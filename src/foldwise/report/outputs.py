@@ -123,6 +123,10 @@ def _findings_summary(result: RunResult) -> dict[str, Any]:
         scores = card.pop("scores")
         summary |= {"metrics": scores["metrics"], "per_class": scores["per_class"], "tested": scores["class_counts"]}
         summary |= card.pop("particulars") | card
+    if result.transfer:
+        summary["transfer"] = asdict(result.transfer)
+    if result.adaptation:
+        summary["adaptation"] = asdict(result.adaptation) | {"lineage": result.lineage}
     if result.review:
         summary["review"] = asdict(result.review.summary) | {"verdicts": dict(_in_each_language(result))}
     return summary | ({"audit": result.audit.summary(result.dataset)} if result.audit else {})

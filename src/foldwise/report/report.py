@@ -23,6 +23,7 @@ from foldwise.report.sections.review import review_section
 from foldwise.report.sections.sample_size import enough_section
 from foldwise.report.sections.subgroups import subgroups_section
 from foldwise.report.sections.training import curves_section
+from foldwise.report.sections.transfer import transfer_section
 from foldwise.report.verdict import Verdict
 from foldwise.words import capitalised, later, tr
 
@@ -63,6 +64,7 @@ def result_sections(result: RunResult) -> tuple[list[Section], list[Section]]:
         return [*outlines_section(result), breakdown], []
     sections = [review_section(result, card)] if result.review else []
     sections.append(performance_section(dataset.target, card, tested.counted))
+    sections += transfer_section(result, card)
     sections += outlines_section(result)
     sections += [section(dataset.target, card) for section in APPRAISALS]
     rest = [] if result.outlines else [curves_section(result.curves), mistakes_section(result, tested)]

@@ -16,6 +16,7 @@ from foldwise.embeddings.contract import Embedding
 from foldwise.evaluation.correcting import ReviewComparison
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.evaluation.survey import EmbeddedDataset
+from foldwise.evaluation.transfer import Adaptation, Transfer
 from foldwise.jobs.formats import FORMAT, versions
 from foldwise.models.blend import Blend
 from foldwise.models.learners import ModelChoice
@@ -98,6 +99,9 @@ class RunResult:
     outliner: Outliner | None = None
     review: ReviewComparison | None = None  # with --corrections
     unaudited_duplicates: Duplicates | None = None  # outside data has no audit, but its copies are joined too
+    transfer: Transfer | None = None  # on outside data
+    adaptation: Adaptation | None = None  # where the run is `adapt`
+    lineage: tuple[dict[str, Any], ...] = ()  # the model's
 
     @classmethod
     def of_run(cls, embedded: EmbeddedDataset, request: Training, folds: Folds, choice: ModelChoice) -> "RunResult":
@@ -120,6 +124,7 @@ class RunResult:
             reader=model.reader,
             blend=model.predictor.blend,
             outliner=model.outliner,
+            lineage=model.lineage,
             heat_maps=heat_map_cards(model, self.dataset, tested, leads) if self.plan.options["pictures"] else (),
         )
 

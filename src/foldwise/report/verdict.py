@@ -18,6 +18,7 @@ from foldwise.report.sections.readers import readers_line
 from foldwise.report.sections.review import review_lines
 from foldwise.report.sections.sample_size import enough_lines
 from foldwise.report.sections.subgroups import subgroups_line
+from foldwise.report.sections.transfer import adaptation_lines, transfer_lines
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
 from foldwise.words import capitalised, counted, figure, later, listed, paragraph, tr, translated
 
@@ -32,7 +33,7 @@ def effort_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
     """Frozen features fall behind fine-tuning where the label lies in the detail of one place."""
     plan, weights = result.plan, result.kept.chosen.get("weights", {}) if result.kept else {}
     can_tune = plan.preprocessing.views == 1 and len(result.dataset) >= FEWEST_SAMPLES and not result.dataset.are_cases
-    if result.verb != "run" or EFFORTS[plan.options["effort"]].trains_networks or not can_tune:
+    if result.verb != "run" or result.adaptation or EFFORTS[plan.options["effort"]].trains_networks or not can_tune:
         return
     if sum(weights.get(it, 0) for it in OF_PLACES) > MOSTLY * sum(weights.values()):
         yield Line(
@@ -71,7 +72,7 @@ def _on_the_data(result: RunResult) -> Iterator[Line]:
     if (joining := result.joining) and joining.lost:
         yield Line(Rank.CAVEAT if joining.lost >= MANY_JOINED else Rank.DETAIL, joining.sentence)
     notes = [*result.kept.warnings] if result.kept else []
-    if result.folds:
+    if result.folds and not result.adaptation:  # a stored model knows a class that a fold lacks
         notes += [*result.folds.notes, *missing_classes(result.dataset, result.folds)[:3]]
     for number, it in enumerate(notes):
         yield Line(Rank.NEWS if number < 2 else Rank.DETAIL, translated(it), warns=True)
@@ -356,6 +357,8 @@ ON_THE_SCORE: tuple[Callable[[RunResult, Scorecard], Iterator[Line]], ...] = (
     _score,
     review_lines,
     _crossing,
+    transfer_lines,
+    adaptation_lines,
     _cautions,
     _remarks,
     _sources,

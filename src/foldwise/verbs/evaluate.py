@@ -14,6 +14,7 @@ from foldwise.evaluation.overlap import find_overlap
 from foldwise.evaluation.scoring import Scorer
 from foldwise.evaluation.segmentation import score_outliner
 from foldwise.evaluation.survey import announce, with_units
+from foldwise.evaluation.transfer import compare_with_development, development_figures
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
 from foldwise.models.familiarity import drift
@@ -37,39 +38,48 @@ def evaluate(request: Evaluate) -> Result:
 
     `model` is a run folder or its model folder. The keywords are the flags of `foldwise evaluate`.
     """
-    folder = find_model(request.model)
-    if request.window:
-        raise FoldwiseError("--window: a stored model keeps the window that it was trained with. Leave it out.")
-    if request.path.resolve() in (folder.resolve(), folder.resolve().parent) and folder.name == "model":
-        raise FoldwiseError(f"{request.out}: this folder holds the model under test. Choose another --out.")
-    model = open_model(folder, request)
+    folder, model = open_for_outside_data(request)
     with open_job(request, folder) as job:
-        dataset = read_dataset(
-            request.data,
-            request[DataOptions],
-            kind=model.preprocessing.kind,
-            known=model.target,
-            layout=model.layout,
-        )
-        dataset = in_known_classes(dataset, model.target.names)
-        dataset = as_trained(dataset, model.reader.columns if model.reader else ())
-        check_scoring(dataset.by_case(), request)
+        dataset = read_for_model(model, request)
         conversions = conversion_notes(dataset, model.preprocessing)
         if finished := job.begin("evaluate", request.to_json(), model_key(folder), fingerprint := dataset_key(dataset)):
             return finished
         announce(dataset)
-        result = _test(model, folder.parent, dataset, request)
+        result = _test(model, folder, dataset, request)
         result = replace(result, warnings=(*conversions, *result.warnings))
         page = write_outputs(result, job.staging, pictures=request.pictures)
         write_paper(result, page, Origin(request, fingerprint), job.staging)
         return job.publish()
 
 
-def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -> RunResult:
+def open_for_outside_data(request: Evaluate) -> tuple[Path, Model]:
+    folder = find_model(request.model)
+    if request.window:
+        raise FoldwiseError("--window: a stored model keeps the window that it was trained with. Leave it out.")
+    if request.path.resolve() in (folder.resolve(), folder.resolve().parent) and folder.name == "model":
+        raise FoldwiseError(f"{request.out}: this folder holds the model under test. Choose another --out.")
+    return folder, open_model(folder, request)
+
+
+def read_for_model(model: Model, request: Evaluate) -> Dataset:
+    dataset = read_dataset(
+        request.data,
+        request[DataOptions],
+        kind=model.preprocessing.kind,
+        known=model.target,
+        layout=model.layout,
+    )
+    dataset = in_known_classes(dataset, model.target.names)
+    dataset = as_trained(dataset, model.reader.columns if model.reader else ())
+    check_scoring(dataset.by_case(), request)
+    return dataset
+
+
+def _test(model: Model, folder: Path, dataset: Dataset, request: Evaluate) -> RunResult:
     embedded = with_units(model.see(dataset), model.backbone, model.reader)
     seen, dataset, embedding, units = embedded.seen, embedded.dataset, embedded.embedding, embedded.units
     cases, others = seen.images.case_of, request.other_patients
-    overlap = find_overlap(model, run_folder, seen.images, seen.embedding, units[cases], other_patients=others)
+    overlap = find_overlap(model, folder.parent, seen.images, seen.embedding, units[cases], other_patients=others)
     met = {int(cases[row]): reason for row, reason in overlap.seen.items()}
     if model.target.is_drawn:
         answers, outlines = score_outliner(model, embedded)
@@ -83,6 +93,7 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
     scorer = Scorer(dataset.target, False, request.seed)
     card = scorer.scorecard(tested, dataset, model.predictor, request.subgroups)
     card = appraise(card, scorer, tested, dataset, model.predictor.rule, request)
+    transfer = compare_with_development(development_figures(model, folder), card, scorer, tested)
 
     tested, dataset = tested.counted, dataset.exclude(met)
     outlines = {at: outlines[row] for at, row in enumerate(tested.rows.tolist()) if outlines}
@@ -117,4 +128,6 @@ def _test(model: Model, run_folder: Path, dataset: Dataset, request: Evaluate) -
         outlines=outlines,
         outliner=model.outliner,
         unaudited_duplicates=duplicates,
+        transfer=transfer,
+        lineage=model.lineage,
     )

@@ -25,6 +25,7 @@ from foldwise.evaluation.segmentation import cross_segment
 from foldwise.evaluation.splitting import check_split, make_folds, split_key
 from foldwise.evaluation.survey import EmbeddedDataset, embed_dataset
 from foldwise.evaluation.tasks import task_of
+from foldwise.evaluation.transfer import figures_of
 from foldwise.jobs.job import Job, open_job
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
@@ -74,6 +75,9 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     embedded, folds, first = _embed_and_split(job, read, request, choice, split, corrections)
     learn = _learn_to_outline if embedded.dataset.target.is_drawn else _learn_to_label
     model, result = learn(job, embedded, folds, choice, request, first)
+    assert result.card and result.tested
+    scorer = Scorer.of(model.target, folds, request.seed)
+    model = replace(model, development=figures_of(result.card, scorer, result.tested))
     save_model(model, job.staging / "model", bundle=request.bundle)
     save_fingerprints(model, job.staging / "model")
     write_patients(result.dataset, folds, job.staging, job.key)

@@ -18,6 +18,7 @@ from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
 from foldwise.report.sections.methods_model import model_sentences
 from foldwise.report.sections.review import review_methods
+from foldwise.report.sections.transfer import adaptation_methods
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.folds import Folds
 from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, FEWEST_RESAMPLES, RESAMPLES
@@ -196,7 +197,7 @@ def _partitions(result: RunResult) -> Iterator[str]:
     else:
         yield tr("Performance was estimated by {count}-fold cross-validation.", count=len(folds.order))
         yield from _dealt(folds, result.plan.options)
-    yield from _trained(result, folds)
+    yield from adaptation_methods(result) if result.adaptation else _trained(result, folds)
 
 
 def _dealt(folds: Folds, options: dict[str, Any]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from foldwise.embeddings.blocks import (
     CHANNELS,
     CLOSER,
     CLOSER_LAYOUT,
+    CORRECTION,
     LAYOUT,
     MAIN,
     PATCHES,
@@ -29,6 +30,7 @@ from foldwise.models.blend import Blend
 from foldwise.models.heads.fallback import STAND_IN, FallbackHead
 from foldwise.report.result import Plan, RunResult
 from foldwise.report.sections.data import input_size
+from foldwise.report.sections.transfer import lineage_sentences
 from foldwise.words import and_joined, later, listed, tr, translated
 
 INTENSITIES = {
@@ -129,8 +131,9 @@ def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
         yield from case_sentences(result.reader) if result.reader else ()
         yield from result.outliner.describe() if result.outliner else ()
         yield from blend_sentences(result.blend, result.reader, plan.backbone)
-        if len(result.records) > 1:
+        if len(result.records) > 1 and not result.adaptation:
             yield tr("The same procedure was repeated in every fold, where it could keep other components.")
+    yield from lineage_sentences(result)
     yield tr("Scaling, tuning and calibration used training data only, split by unit.")
     yield cite(target.method, *target.works)
     if card.wanted_sensitivity:
@@ -145,6 +148,7 @@ def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
 
 def blend_sentences(blend: Blend, reader: CaseReader | None, backbone: dict[str, Any]) -> Iterator[str]:
     """Only what this very model holds. Heads of one method share a clause, and so do the views of one input."""
+    blend = replace(blend, heads={name: it for name, it in blend.heads.items() if not name.startswith(CORRECTION)})
     views: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, head in blend.heads.items():
         inputs, view = _read_by(name, reader, backbone)

@@ -29,7 +29,7 @@ def regions_section(result: RunResult) -> list[Section]:
     rows = sorted(marked, key=lambda row: codes[row])
     cards = [Card([result.embedding.previews[row].thumbnail], labels[row], [dataset.ids[row]]) for row in rows]
     blocks: list[Block] = [Gallery(with_legend(tr("Check that each outline lies on what it should"), schema), cards)]
-    if dataset.layout.learns_masks and result.verb == "run":
+    if dataset.layout.learns_masks and result.verb == "run" and not result.adaptation:
         blocks.append(Text(tr("These are the model's own outlines, each from networks that never saw that patient.")))
     if schema:
         blocks.append(Bullets(schema.describe()))

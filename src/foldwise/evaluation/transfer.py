@@ -1,0 +1,171 @@
+"""A model at another hospital: its figures there beside those of development, and what adapting it gains."""
+
+import json
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foldwise.arrays import Ints
+from foldwise.evaluation.cross_validation import Task, cross_validate
+from foldwise.evaluation.sample_size import with_training_size
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.evaluation.scoring import Scorer
+from foldwise.models.adaptation import ADAPTATION, adapt_predictor, patients_with_each_label
+from foldwise.models.model import Model
+from foldwise.models.predictor import FINAL, Predictor, Record
+from foldwise.splitters.folds import Folds, Round
+from foldwise.stats.aggregates import FEWEST_PATIENTS
+from foldwise.stats.intervals import Draws, Estimate, difference
+from foldwise.stats.thresholds import FEWEST_POSITIVES
+from foldwise.targets.predictions import Predictions
+
+# Figures are named as the target's metrics are, or "sensitivity/NAME" for a question of yes or no, or else:
+DISCRIMINATION = "discrimination"  # how well the scores rank, whatever the calibration
+OF_A_QUESTION = ("sensitivity", "specificity", "intercept", "slope")
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Estimate
+    after: Estimate
+    difference: Estimate
+
+    @property
+    def fell(self) -> bool:
+        return (self.difference.high or 0) < 0
+
+    @property
+    def rose(self) -> bool:
+        return (self.difference.low or 0) > 0
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """From development to outside data."""
+
+    changes: dict[str, Change]  # empty where the development figures are not known
+    lost: bool = False  # discrimination clearly fell
+    worse: tuple[str, ...] = ()  # the other figures that are clearly worse
+
+
+def figures_of(card: Scorecard, scorer: Scorer, tested: Predictions) -> dict[str, Estimate]:
+    """What a model keeps of its own test. Each is a summary over the whole data set."""
+    target, tested = scorer.target, tested.counted
+    found = _figures(asdict(card) | asdict(card.scores))
+    draws = Draws.of(tested.units, cross_validated=scorer.cross_validated, seed=scorer.seed)
+    if "auc" in found or not (ranking := target.ranking(tested, draws.weights)):
+        return found | {DISCRIMINATION: found.get("auc", found[target.main])}
+    own, main = draws.estimate(*ranking[1]), found[target.main]
+    return found | {DISCRIMINATION: main if own.value == main.value else own}
+
+
+def _figures(summary: Mapping[str, Any]) -> dict[str, Estimate]:
+    questions = {name: dict(it) for name, it in summary.get("per_class", {}).items()}
+    for name, use in summary.get("clinical_use", {}).items():
+        questions[name] = use["metrics"] | use["calibration"]
+    each = {f"{rate}/{name}": it[rate] for name, it in questions.items() for rate in OF_A_QUESTION if rate in it}
+    return {name: Estimate(**it) for name, it in (summary["metrics"] | each).items()}
+
+
+def development_figures(model: Model, folder: Path) -> dict[str, Estimate]:
+    """Models before format 4 hold none, but the summary of the run that wrote `folder` does."""
+    if model.development or folder.name != "model":
+        return model.development
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        summary = json.loads((folder.parent / "summary.json").read_bytes())
+        if summary["verb"] == "run" and tuple(summary["classes"]) == model.target.names:
+            found = _figures(summary)
+            return found | ({DISCRIMINATION: found["auc"]} if "auc" in found else {})
+    return {}
+
+
+def compare_with_development(
+    development: Mapping[str, Estimate], card: Scorecard, scorer: Scorer, tested: Predictions
+) -> Transfer:
+    target, here = scorer.target, figures_of(card, scorer, tested)
+    names = [DISCRIMINATION, *(it for it in target.metrics if it not in target.baselines.values())]
+    names += [f"{rate}/{name}" for name in card.clinical_use for rate in OF_A_QUESTION]
+    changes = {
+        it: Change(development[it], here[it], difference(here[it], development[it], 0))
+        for it in names
+        if it in development and it in here and None not in (development[it].value, here[it].value)
+    }
+
+    def is_worse(name: str, change: Change) -> bool:
+        metric = name.partition("/")[0]
+        if metric in ("sensitivity", "specificity") or (metric in target.metrics and target.metrics[metric].is_score):
+            return change.fell
+        before, after = (abs((it.value or 0) - (metric == "slope")) for it in (change.before, change.after))
+        return (change.fell or change.rose) and after > before
+
+    # Where there are questions, overall metrics such as accuracy move with the prevalence alone.
+    judged = [it for it in changes if it != DISCRIMINATION and ("/" in it or not card.clinical_use)]
+    lost = DISCRIMINATION in changes and changes[DISCRIMINATION].fell
+    return Transfer(changes, lost, tuple(it for it in judged if is_worse(it, changes[it])))
+
+
+@dataclass(frozen=True)
+class AdaptingTask(Task):
+    """To train is to adapt `stored`, so every choice is made anew inside each training part."""
+
+    stored: Predictor = field(kw_only=True)
+    seed: int = field(kw_only=True)
+
+    def train(self, name: str, rows: Ints, validation: Ints | None = None) -> Predictor:
+        return adapt_predictor(self.stored, self.inputs, self._part(name, rows), self.policy, self.seed)
+
+    def test(self, predictor: Predictor, split: Round, fold: int = 0) -> Predictions:
+        """The stored model knows every label, whichever the training part lacks."""
+        return replace(super().test(predictor, split, fold), learnt=np.ones(len(split.test), dtype=bool))
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """From the stored model to the adapted one, on the same held-out cases."""
+
+    way: str  # of the model that is kept
+    ways: list[str]  # of each fold's
+    changes: dict[str, Change]
+    scarce: dict[str, int]  # the labels that too few patients have to adapt to
+    more_patients: int | None  # until all of those have enough in every training part; None if one has nobody
+    sizes: tuple[int, int]  # half of a training part, and the whole
+    last_gain: Estimate | None  # in the main metric, between the two. None where it was not tried
+
+
+def appraise_adaptation(
+    task: AdaptingTask, folds: Folds, tested: Predictions, records: tuple[Record, ...], card: Scorecard, scorer: Scorer
+) -> Adaptation:
+    """`records` are those of the folds, and then the kept model's."""
+    target, rounds = task.target, folds.rounds()
+    unchanged = Predictions.joined([task.test(task.stored, it, fold) for fold, it in enumerate(rounds)])
+    unchanged = unchanged.take(np.argsort(unchanged.rows))
+    before, gains = scorer.estimate(unchanged), scorer.estimate(tested, unchanged)
+    changes = {
+        name: Change(before[name], it, gains[name])
+        for name, it in card.scores.metrics.items()
+        if name not in target.baselines.values()
+    }
+    for code, (name, own) in enumerate((it, card.scores.per_class.get(it, {})) for it in target.names):
+        for rate in (it for it in OF_A_QUESTION if it in own and card.positive in (None, name)):
+            changes[f"{rate}/{name}"] = Change(before[f"{rate}/{code}"], own[rate], gains[f"{rate}/{code}"])
+
+    needed = FEWEST_POSITIVES if target.is_ordered else FEWEST_PATIENTS  # a step of a scale has no weights of its own
+    patients, enough = len(np.unique(task.units)), math.ceil(needed * len(rounds) / (len(rounds) - 1))
+    counts = patients_with_each_label(target, task._part(FINAL, np.arange(len(task.units))))
+    scarce = {name: it for name, it in counts.items() if it < enough}
+    fewest = min([*scarce.values(), patients // 2])
+    more = max(math.ceil(patients * enough / fewest) - patients, 0) if fewest else None
+    whole, last_gain = min(len(it.train) for it in rounds), None
+    if more == 0:
+        halved = with_training_size(folds, whole // 2, target.strata(task.truth)[0], task.units, scorer.seed)
+        # A threshold does not bear on the scores, and half of the cases may be too few to set one.
+        lesser = replace(task, policy=task.stored.rule.policy)
+        with_half = cross_validate(lesser, halved, title="Adapting with half of the cases").predictions
+        last_gain = scorer.estimate(tested, with_half)[target.main]
+    *ways, way = (it.chosen[ADAPTATION] for it in records)
+    return Adaptation(way, ways, changes, scarce, more, (whole // 2, whole), last_gain)

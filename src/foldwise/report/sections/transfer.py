@@ -1,0 +1,238 @@
+"""What a move to another hospital did to the model, and what adapting it gained."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from foldwise.display.blocks import Block, Section, Table, Text
+from foldwise.display.lines import Line, Rank, some
+from foldwise.display.numbers import value, with_interval
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.evaluation.transfer import DISCRIMINATION, OF_A_QUESTION, Adaptation, Change, Transfer
+from foldwise.models.adaptation import CORRECTED, KEPT, RECALIBRATED, REFITTED
+from foldwise.report.result import RunResult
+from foldwise.targets.contract import Target
+from foldwise.words import capitalised, counted, later, listed, paragraph, tr
+
+RATES = {
+    "sensitivity": later("sensitivity"),
+    "specificity": later("specificity"),
+    "intercept": later("calibration intercept"),
+    "slope": later("calibration slope"),
+}
+WAYS = {
+    KEPT: later("kept unchanged"),
+    RECALIBRATED: later("recalibrated"),
+    CORRECTED: later("refitted towards the old weights, with the old calibration"),
+    REFITTED: later("refitted towards the old weights and recalibrated"),
+}
+
+
+def _title(name: str, target: Target, card: Scorecard, *, is_alone: bool = False) -> str:
+    """`is_alone`: the one question has been named already."""
+    rate, _, question = name.partition("/")
+    if question:
+        return tr(RATES[rate]) if is_alone else tr('{rate} for "{name}"', rate=RATES[rate], name=question)
+    if name != DISCRIMINATION:
+        return tr(target.metrics[name].title)
+    if "auc" in target.metrics:
+        return tr(target.metrics["auc"].title)
+    return tr("mean AUC") if card.clinical_use else tr("{metric} of the scores alone", metric=_main(target))
+
+
+def _main(target: Target) -> str:
+    return tr(target.metrics[target.main].title)
+
+
+def _distinct(changes: Mapping[str, Change]) -> dict[str, Change]:
+    """Discrimination is often one of the metrics, and then stands once, under that name."""
+    own = changes.get(DISCRIMINATION)
+    is_repeated = any(it == own for name, it in changes.items() if name != DISCRIMINATION)
+    return {name: it for name, it in changes.items() if not (name == DISCRIMINATION and is_repeated)}
+
+
+def _ranking(changes: Mapping[str, Change]) -> str:
+    return next(name for name, it in _distinct(changes).items() if it == changes[DISCRIMINATION])
+
+
+def transfer_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    if not (transfer := result.transfer):
+        return
+    target, changes = result.dataset.target, transfer.changes
+    missed = [
+        tr(
+            'The model missed {missed:,} of the {count:,} with "{name}".',
+            missed=it.counts["false_negatives"],
+            count=it.counts["false_negatives"] + it.counts["true_positives"],
+            name=name,
+        )
+        for name, it in card.clinical_use.items()
+        if len(card.clinical_use) == 1
+    ]
+    if not changes:
+        unknown = tr(
+            "The model's development figures are not known, so whether it has lost anything here could not be told."
+        )
+        remedy = tr("An earlier foldwise kept them only in the summary.json of the model's run folder.")
+        yield Line(Rank.CAVEAT, paragraph([unknown, *missed, remedy]), warns=True)
+        return
+
+    def moved(names: Iterable[str], *, is_alone: bool = False) -> str:
+        return some(
+            [
+                tr(
+                    "{figure} {after} against {before}",
+                    figure=_title(it, target, card, is_alone=is_alone),
+                    after=value(changes[it].after),
+                    before=value(changes[it].before),
+                )
+                for it in names
+                if it in changes
+            ]
+        )
+
+    is_worse = transfer.lost or bool(transfer.worse)
+    if is_worse:
+        worse = dict.fromkeys([*([_ranking(changes)] if transfer.lost else []), *transfer.worse])
+        found = tr("Clearly worse on these data than in development: {figures}.", figures=moved(worse))
+        cost = missed * any(it.startswith("sensitivity/") for it in transfer.worse)
+        yield Line(Rank.CAVEAT, paragraph([found, *cost, *_diagnosis(transfer, target, card)]), warns=True)
+    own = [f"{rate}/{name}" for name in card.clinical_use if missed for rate in OF_A_QUESTION]
+    shown = [target.main, *own] if own else target.headline
+    said = [tr("On these data, against development: {figures}.", figures=moved(shown, is_alone=True)), *missed]
+    yield Line(Rank.ANSWER, paragraph(said + [tr("No figure was clearly worse.")] * (not is_worse)))
+
+
+def _diagnosis(transfer: Transfer, target: Target, card: Scorecard) -> Iterator[str]:
+    if target.is_drawn:
+        yield tr("The model would need to be trained again, with masks drawn on local images.")
+        return
+    if ranking := transfer.changes.get(DISCRIMINATION):
+        told = {"metric": _title(_ranking(transfer.changes), target, card), "change": with_interval(ranking.difference)}
+        if transfer.lost:
+            yield tr(
+                "Discrimination was lost ({metric} changed by {change}), which no new threshold or calibration can "
+                "restore. The model would need refitting on local cases.",
+                **told,
+            )
+        elif any(it.startswith(("sensitivity/", "specificity/")) for it in transfer.worse):
+            yield tr(
+                "Discrimination was not clearly lost ({metric} changed by {change}), which points to a shifted "
+                "threshold. It would need to be set again on local cases.",
+                **told,
+            )
+        else:
+            yield tr(
+                "Discrimination was not clearly lost ({metric} changed by {change}), which points to shifted "
+                "calibration or another mix of patients. The model would need recalibrating on local cases.",
+                **told,
+            )
+    yield tr("To fit it to these data, run foldwise adapt with the same model and data, and a new --out.")
+
+
+def adaptation_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    if not (adaptation := result.adaptation):
+        return
+    target, changes = result.dataset.target, adaptation.changes
+    shown = [target.main, *(it for it in changes if card.positive and "/" in it)] if card.positive else target.headline
+    each = [
+        tr(
+            "{figure} from {before} to {after}, a change of {change}",
+            figure=_title(it, target, card, is_alone=True),
+            before=value(changes[it].before),
+            after=value(changes[it].after),
+            change=with_interval(changes[it].difference),
+        )
+        for it in shown
+    ]
+    said = [
+        tr("The model was {way}.", way=WAYS[adaptation.way]),
+        tr("On cases that were held out from the choice and the fit: {changes}.", changes=tr("; ").join(each)),
+    ]
+    if any(it != adaptation.way for it in adaptation.ways):
+        said.append(tr("These figures are of the whole procedure, which chose otherwise in some folds."))
+    yield Line(Rank.ANSWER, paragraph(said))
+    if changes[target.main].fell:
+        yield Line(
+            Rank.CAVEAT, tr("Adapting made the model clearly worse, so the earlier one is to be preferred."), True
+        )
+    if (found := changes.get(f"sensitivity/{card.positive}")) and found.fell and not card.wanted_sensitivity:
+        fewer = tr(
+            "Adapting clearly lowered the sensitivity, from {before} to {after}. To hold it, set --sensitivity.",
+            before=value(found.before),
+            after=value(found.after),
+        )
+        yield Line(Rank.CAVEAT, fewer, warns=True)
+    yield Line(Rank.ANSWER, paragraph(_more_cases(adaptation, target)))
+
+
+def _more_cases(adaptation: Adaptation, target: Target) -> Iterator[str]:
+    if adaptation.scarce:
+        names = some([f'"{name}" ({count})' for name, count in adaptation.scarce.items()])
+        yield tr("Too few patients had these labels for every fold to adapt to them: {names}.", names=names)
+    if adaptation.more_patients:
+        yield tr(
+            "About {count:,} more patients of the same mix would be enough for that.", count=adaptation.more_patients
+        )
+    if (gain := adaptation.last_gain) and gain.value is not None:
+        half, whole = adaptation.sizes
+        yield tr(
+            "From {half:,} to {whole:,} local samples, {metric} changed by {gain}.",
+            half=half,
+            whole=whole,
+            metric=_main(target),
+            gain=with_interval(gain),
+        )
+        yield tr(
+            "Another {count:,} should help, though probably by less."
+            if (gain.low or 0) > 0
+            else "That is no clear sign that another {count:,} would help.",
+            count=whole,
+        )
+
+
+def adaptation_methods(result: RunResult) -> Iterator[str]:
+    """In place of the account of training."""
+    assert result.adaptation
+    yield tr(
+        "An existing model was adapted, without the data that it was developed on. In each training part, grouped "
+        "validation chose among keeping it, recalibrating it, and refitting it towards the old weights. The adapted "
+        "and the unchanged model were scored on the same held-out samples, and their differences were paired."
+    )
+    ways = listed(f"{tr(WAYS[way])} ({count})" for way, count in Counter(result.adaptation.ways).most_common())
+    yield tr("The folds' models were {ways}. The final model was chosen and fitted on all samples.", ways=ways)
+    yield from filter(None, [result.overlap])
+
+
+def lineage_sentences(result: RunResult) -> Iterator[str]:
+    for it in result.lineage:
+        yield tr(
+            "It was then {way}, given {groups} from a source other than that of its development.",
+            way=WAYS[it["way"]],
+            groups=counted(it["groups"], "independent group"),
+        )
+    if any(it["way"] in (CORRECTED, REFITTED) for it in result.lineage):
+        yield tr("Refitting added a ridge regression of the residuals on the pooled features to the model's score.")
+
+
+def transfer_section(result: RunResult, card: Scorecard) -> list[Section]:
+    if result.adaptation:
+        title, changes = tr("Before and after adapting"), result.adaptation.changes
+        header = [tr("Unchanged model"), tr("Adapted model")]
+        caption = tr("The model before and after adapting, on the same held-out samples. Differences are paired.")
+    elif result.transfer and result.transfer.changes:
+        title, changes = tr("Comparison with development"), _distinct(result.transfer.changes)
+        header = [tr("Development"), tr("These data")]
+        caption = tr(
+            "Performance in development and on these data. The intervals of the differences are Newcombe's, with no "
+            "correction for multiple comparisons."
+        )
+    else:
+        return []
+    rows = [
+        [capitalised(_title(name, result.dataset.target, card)), *map(with_interval, vars(it).values())]
+        for name, it in changes.items()
+    ]
+    blocks: list[Block] = [Table([tr("Metric"), *header, tr("Difference")], rows, caption)]
+    if (transfer := result.transfer) and (transfer.lost or transfer.worse):
+        blocks.append(Text(paragraph(_diagnosis(transfer, result.dataset.target, card))))
+    return [Section(title, blocks)]

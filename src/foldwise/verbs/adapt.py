@@ -1,0 +1,137 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from foldwise.cases.surveying import input_warnings
+from foldwise.checks.audit import run_checks
+from foldwise.checks.contract import Subject
+from foldwise.data import conversion_notes
+from foldwise.data.dataset import Dataset, dataset_key
+from foldwise.data.exclusions import require_learnable
+from foldwise.errors import FoldwiseError
+from foldwise.evaluation.appraisal import appraise, without_readers
+from foldwise.evaluation.cross_validation import cross_validate, fit_once
+from foldwise.evaluation.overlap import Overlap, find_overlap, write_patients
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.splitting import check_split, make_folds
+from foldwise.evaluation.survey import EmbeddedDataset, announce, with_units
+from foldwise.evaluation.transfer import AdaptingTask, appraise_adaptation, figures_of
+from foldwise.jobs.job import Job, open_job
+from foldwise.jobs.result import Result
+from foldwise.models.familiarity import Familiarity
+from foldwise.models.fingerprints import Fingerprints
+from foldwise.models.folder import model_key, save_fingerprints, save_model
+from foldwise.models.model import Model, inputs_of
+from foldwise.options.common import DecisionOptions
+from foldwise.options.request import verb
+from foldwise.options.split import SplitOptions
+from foldwise.options.verbs import Adapt
+from foldwise.paper.folder import write_paper
+from foldwise.paper.reproducing import Origin
+from foldwise.report.outputs import write_outputs
+from foldwise.report.result import Plan, RunResult
+from foldwise.report.trail import leave_trail
+from foldwise.stats.aggregates import FEWEST_PATIENTS
+from foldwise.targets.policy import Policy
+from foldwise.verbs.evaluate import open_for_outside_data, read_for_model
+from foldwise.words import later
+
+FEWEST_UNITS = 2 * FEWEST_PATIENTS
+
+
+@verb(Adapt)
+def adapt(request: Adapt) -> Result:
+    """Fit a stored model to another hospital from a few of its labelled cases. The result is a run folder.
+
+    `model` is a run folder or its model folder. The keywords are the flags of `foldwise adapt`.
+    """
+    folder, stored = open_for_outside_data(request)
+    if stored.target.is_drawn:
+        raise FoldwiseError(
+            f"{request.model}: this model draws outlines, and adapt cannot refit an outliner. Test it with "
+            "`foldwise evaluate`, or train on the local masks with `foldwise run`."
+        )
+    if stored.holds_patients:
+        raise FoldwiseError(
+            f"{request.model}: a model of foldwise 0.3.0 or earlier holds traces of its training patients, which an "
+            "adapted one would pass on. Train it again with this version, and adapt that."
+        )
+    with open_job(request, folder) as job:
+        read = replace(read_for_model(stored, request), parts=None)
+        require_learnable(read.by_case())
+        check_split(SplitOptions(folds=request.folds), read.by_case())
+        policy = _policy(stored, read.by_case(), request)
+        if finished := job.begin("adapt", request.to_json(), model_key(folder), fingerprint := dataset_key(read)):
+            return finished
+        announce(read)
+        embedded, overlap = _new_patients(stored, folder, read, request)
+        model, result = _adapted(job, stored, model_key(folder), embedded, policy, request)
+        warnings = *conversion_notes(read, stored.preprocessing), *input_warnings(stored.reader, embedded.seen)
+        result = replace(result, warnings=(*warnings, *overlap.warnings), overlap=overlap.sentence)
+
+        assert result.folds
+        save_model(model, job.staging / "model", bundle=request.bundle)
+        save_fingerprints(model, job.staging / "model")
+        write_patients(result.dataset, result.folds, job.staging, job.key)
+        page = write_outputs(result, job.staging, pictures=request.pictures)
+        write_paper(result, page, Origin(request, fingerprint), job.staging)
+        leave_trail(job, request, request.data, read, result.dataset, result.embedding.features)
+        return job.publish()
+
+
+def _policy(stored: Model, dataset: Dataset, request: Adapt) -> Policy:
+    """The stored model's, but for what is asked now."""
+    asked, own = stored.target.policy(request[DecisionOptions], dataset.truth), stored.predictor.rule.policy
+    return replace(own, sensitivity=asked.sensitivity or own.sensitivity)
+
+
+def _new_patients(stored: Model, folder: Path, read: Dataset, request: Adapt) -> tuple[EmbeddedDataset, Overlap]:
+    """The stored model's scores flatter its own patients, so those are neither fitted on nor tested."""
+    embedded = with_units(stored.see(read), stored.backbone, stored.reader)
+    seen, others = embedded.seen, request.other_patients
+    units = embedded.units[seen.images.case_of]
+    overlap = find_overlap(stored, folder.parent, seen.images, seen.embedding, units, other_patients=others)
+    if overlap.seen:
+        embedded = with_units(stored.see(seen.images.exclude(overlap.seen)), stored.backbone, stored.reader)
+        require_learnable(embedded.dataset)
+    if (count := len(np.unique(embedded.units))) < FEWEST_UNITS:
+        raise FoldwiseError(
+            f"These data hold {count} new patients, and it takes {FEWEST_UNITS} to adapt a model and to test the "
+            "result. Label more: about 50 is a good start."
+        )
+    return embedded, overlap
+
+
+def _adapted(
+    job: Job, stored: Model, key: str, embedded: EmbeddedDataset, policy: Policy, request: Adapt
+) -> tuple[Model, RunResult]:
+    dataset, embedding, units, seed = embedded.dataset, embedded.embedding, embedded.units, request.seed
+    folds = make_folds(embedded, SplitOptions(folds=request.folds), seed, request.device, job.work / "folds")
+    inputs = embedded.case_inputs or inputs_of(embedding.records, embedded.network_inputs)
+    pools = stored.reader.pools if stored.reader else None
+    task = AdaptingTask(
+        {}, inputs, stored.target, dataset.truth, units, policy, pools, stored=stored.predictor, seed=seed
+    )
+    tested, records, _ = cross_validate(task, folds, job.stages)
+    predictor, scorer = fit_once(task, job.stages), Scorer.of(stored.target, folds, seed)
+
+    card = scorer.scorecard(tested, dataset, predictor, request.subgroups)
+    card = appraise(card, scorer, tested, dataset, predictor.rule, request)
+    adaptation = appraise_adaptation(task, folds, tested, (*records, predictor.record), card, scorer)
+    audited = without_readers(embedded, request).dataset
+    audit = run_checks(Subject(audited, embedding, embedded.labels, units, embedded.duplicates, tested, seed))
+    model = replace(
+        stored,
+        predictor=predictor,
+        # From now on it is this hospital's pictures that are familiar.
+        familiarity=stored.familiarity if audit.rarity.not_run else Familiarity.of(audit.rarity, units),
+        fingerprints=Fingerprints.of(embedded.seen.embedding),
+        development=figures_of(card, scorer, tested),
+        lineage=(*stored.lineage, {"from": key, "way": adaptation.way, "groups": len(np.unique(units))}),
+    )
+    plan = Plan.of(embedded, request, folds)
+    reasons = plan.reasons | {"model": later("It is a stored model, adapted to these data.")}
+    plan = replace(plan, model=stored.name, network_preprocessing=stored.network_preprocessing, reasons=reasons)
+    result = RunResult("run", dataset, embedding, units, plan, folds, card=card, audit=audit, adaptation=adaptation)
+    return model, result.with_model(model, embedded, tested, records)

@@ -1,0 +1,104 @@
+"""The move to a second hospital, whose pictures are brighter where the first one's healthy patients were."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.metrics import recall_score, roc_auc_score
+from workbench import save, write_patients
+
+import foldwise
+from foldwise import FoldwiseError
+from foldwise.evaluation.transfer import development_figures
+from foldwise.models.folder import load_model, model_key
+
+GROUPS = {"group_pattern": r"^[a-z]\d+", "pictures": False}
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def second_hospital(folder, patients=60, seed=7, prefix="q", sign=30, glare=30):
+    for name in write_patients(folder, patients, each=1, seed=seed, prefix=prefix, sign=sign).file:
+        picture = np.array(Image.open(folder / name), dtype=float)
+        picture[16:32, 4:16] += glare
+        picture[16:32, 16:28] -= glare
+        save(folder / name, picture)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def shipped(study, tmp_path_factory):
+    return shutil.copytree(study[1].model, tmp_path_factory.mktemp("shipped") / "copy")
+
+
+@pytest.fixture(scope="module")
+def adapted(study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapted")
+    data = second_hospital(folder / "data")
+    shutil.copy(study[0] / "sick" / "p001_0.png", data / "sick" / "x1_0.png")
+    return foldwise.adapt(study[1].folder, data, out=folder / "run", **GROUPS)
+
+
+def test_evaluate_tells_a_shifted_threshold(study, shipped, tmp_path):
+    result = foldwise.evaluate(shipped, second_hospital(tmp_path / "data"), out=tmp_path / "out", **GROUPS)
+    change, table = result.summary["transfer"]["changes"]["sensitivity/sick"], result.predictions
+    assert change["before"] == study[1].summary["per_class"]["sick"]["sensitivity"]
+    assert change["after"]["value"] == pytest.approx(recall_score(table.label, table.predicted, pos_label="sick"))
+    missed = f"missed {((table.label == 'sick') & (table.predicted != 'sick')).sum()} of the 30"
+    for text in (" ".join(result.summary["verdict"]), (result.folder / "paper" / "model-card.md").read_text()):
+        assert missed in text and "shifted threshold" in text
+    assert "foldwise adapt" in " ".join(result.summary["verdict"])
+
+
+def test_evaluate_tells_lost_discrimination(shipped, tmp_path):
+    data = second_hospital(tmp_path / "data", sign=0, glare=0)
+    result = foldwise.evaluate(shipped, data, out=tmp_path / "out", **GROUPS)
+    verdict = " ".join(result.summary["verdict"])
+    assert "Discrimination was lost" in verdict and "shifted threshold" not in verdict
+
+
+def test_an_older_model_has_its_figures_only_in_its_run_folder(study, tmp_path):
+    model = load_model(study[1].model)
+    older = type(model)(**vars(model) | {"development": {}})
+    found = development_figures(older, study[1].model)
+    assert found == model.development
+    assert development_figures(older, tmp_path / "model") == {}
+
+
+def test_adapting_brings_the_sensitivity_back_on_other_patients(adapted, shipped, tmp_path):
+    data = second_hospital(tmp_path / "data", seed=8, prefix="r")
+    before, after = (foldwise.predict(it, data, out=tmp_path / "p.csv").table for it in (shipped, adapted.folder))
+    sick = after.id.str.startswith("sick")
+    assert (before.predicted[sick] == "sick").mean() < 0.4
+    assert (after.predicted[sick] == "sick").mean() > 0.8 and (after.predicted[~sick] == "sick").mean() < 0.2
+
+
+def test_the_result_is_a_run_that_says_where_it_came_from(adapted, study):
+    told, table = adapted.summary["adaptation"], adapted.predictions
+    assert told["lineage"] == [{"from": model_key(study[1].model), "way": told["way"], "groups": 60}]
+    assert list(adapted.excluded.id) == ["sick/x1_0.png"]
+    by_fold = [roc_auc_score(it.label == "sick", it.score_sick) for _, it in table.groupby("fold")]
+    assert told["changes"]["auc"]["after"]["value"] == pytest.approx(np.mean(by_fold))
+    assert told["changes"]["sensitivity/sick"]["difference"]["low"] > 0
+    stored = json.loads((adapted.model / "model.json").read_text())
+    assert stored["development"]["auc"] == adapted.summary["metrics"]["auc"]
+
+
+def test_a_sensitivity_and_a_prevalence_are_set_anew(adapted, tmp_path):
+    data = second_hospital(tmp_path / "data", seed=9, prefix="s")
+    again = foldwise.adapt(adapted.model, data, out=tmp_path / "out", sensitivity=0.9, prevalence=0.1, **GROUPS)
+    assert again.summary["per_class"]["sick"]["sensitivity"]["value"] >= 0.9
+    assert (again.summary["clinic"]["prevalence"], len(again.summary["adaptation"]["lineage"])) == (0.1, 2)
+
+
+def test_too_few_patients_are_refused(shipped, tmp_path):
+    with pytest.raises(FoldwiseError, match="12 new patients"):
+        foldwise.adapt(shipped, second_hospital(tmp_path / "data", patients=12), out=tmp_path / "out", **GROUPS)
+
+
+def test_a_model_that_holds_its_patients_is_refused(tmp_path):
+    older = min(STORED.rglob("model.json")).parent
+    with pytest.raises(FoldwiseError, match="Train it again"):
+        foldwise.adapt(older, tmp_path, out=tmp_path / "out")
