@@ -121,7 +121,7 @@ class RunResult:
             records=records,
             kept=kept,
             leads=leads,
-            reader=model.reader,
+            reader=None if model.target.is_drawn else model.reader,
             blend=model.predictor.blend,
             outliner=model.outliner,
             lineage=model.lineage,
