@@ -825,3 +825,20 @@ def test_a_second_measurement_close_to_the_first_keeps_it(serve, visit, planted,
     tab.go("explore")
     expect(tab.page.locator(".shown")).to_have_text("91 of 91")
     expect(tab.page.locator("nav a")).to_have_text(["Review", "Explore", "Finish"])
+
+
+def test_an_outcome_is_typed_with_a_plus_if_it_is_censored(serve, visit, planted, tmp_path):
+    table = planted.table.assign(label=planted.table.index % 2, days=100 + 7 * planted.table.index)
+    table.to_csv(tmp_path / "outcomes.csv", index=False)
+    given = planted.given | {"labels": tmp_path / "outcomes.csv", "time": "days"}
+    del given["folds"]
+    app = serve(foldwise.audit(**given, out=tmp_path / "audit").folder)
+    tab = visit(app)
+    tab.sign_in("Li")
+    tab.page.keyboard.type("4200+")
+    tab.press("Enter")
+    assert list(app.saved.label) == ["4200+"]
+    tab.go("explore")
+    expect(tab.page.locator(".shown")).to_have_text("91 of 91")
+    tab.page.locator("input[name=label]").fill("+")
+    expect(tab.page.locator(".shown")).to_have_text(f"{sum('+' in it for it in app.study.labels)} of 91")
