@@ -143,9 +143,44 @@ def test_dates_give_days_and_a_second_end_fills_the_gaps(images, form):
     assert read(images, columns, time=("start", "death", "seen")).truth[:, 0].tolist() == DAYS.tolist()
 
 
+@pytest.mark.parametrize(("event", "date", "later_by"), [("died", "death", -10), ("recurrence", "recurrence date", 90)])
+def test_the_suggested_dates_end_at_the_event_and_not_at_the_last_visit(images, event, date, later_by):
+    seen = END + pd.to_timedelta(later_by * DIED, "D")
+    dates = {"surgery": START, "last contact": seen, date: END.where(DIED)}
+    columns = {event: 1 * DIED} | {name: it.strftime("%Y-%m-%d") for name, it in dates.items()}
+    with pytest.raises(FoldwiseError, match="--time") as refusal:
+        read(images, columns)
+    suggested = str(refusal.value).split('--time "')[1].split('"')[0]
+    assert read(images, columns, time=tuple(suggested.split(","))).truth[:, 0].tolist() == DAYS.tolist()
+
+
+@pytest.mark.parametrize("blank", ["'--", "[Not Applicable]", "9999"])
+def test_a_registry_s_blanks_are_no_times(images, blank):
+    columns = {
+        "vital_status": np.where(DIED, "Dead", "Alive"),
+        "days_to_last_follow_up": np.where(np.arange(80) % 4 == 0, blank, DAYS - 10 * DIED),
+        "days_to_death": np.where(DIED, DAYS, blank),
+    }
+    assert read(images, columns, time=tuple(columns)[1:]).truth[:, 0].tolist() == DAYS.tolist()
+
+
+def test_the_year_9999_is_no_date_and_999_days_may_be_a_time(images):
+    ends = END.strftime("%Y-%m-%d")
+    columns = {"died": 1 * DIED, "a": START.strftime("%Y-%m-%d"), "b": ends.where(DIED, "9999-12-31"), "c": ends}
+    assert read(images, columns, time=("a", "b", "c")).truth[:, 0].tolist() == DAYS.tolist()
+    assert read(images, {"died": 1 * DIED, "days": [999, *DAYS[1:]]}, time=("days",)).truth[0, 0] == 999
+
+
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
+        *(
+            ({it: 1 * DIED}, {}, "--relabel")
+            for it in ("local_control", "No recurrence", "无复发", "disease_free_status")
+        ),
+        ({"survival_status": np.where(DIED, "no", "yes")}, {}, "--relabel"),
+        ({"died": 1 * DIED, "a": ["", *DAYS[1:]], "b": DAYS + 99}, {"time": ("a", "b")}, "fill each other's gaps"),
+        ({"DFS": np.where(DIED, "1:Recurred/Progressed", "0:DiseaseFree")}, {"time": ()}, "--target survival"),
         ({"status": 1 + DIED}, {}, "--relabel"),
         ({"censored": 1 * DIED}, {}, "--relabel"),
         ({"died": 1 * DIED, "days": DAYS - 14}, {}, "negative in 1 "),

@@ -19,7 +19,7 @@ MARKED = dict.fromkeys(("1", "true", "yes", "y", "是", "有"), True) | dict.fro
 NAMED = dict.fromkeys(
     (
         *("event", "dead", "died", "death", "deceased", "expired", "recurrence", "recurred", "relapse", "relapsed"),
-        *("progression", "progressed", "死亡", "已死亡", "已故", "去世", "复发", "进展", "转移"),
+        *("progression", "progressed", "recurred/progressed", "死亡", "已死亡", "已故", "去世", "复发", "进展", "转移"),
     ),
     True,
 ) | dict.fromkeys(
@@ -43,11 +43,15 @@ NAMED = dict.fromkeys(
     False,
 )
 # Under such a heading, 1 may well mean that nothing happened.
-CONTRARY = re.compile(r"censor|cnsr|alive|living|surviv(ed|or|al$)|free$|存活|删失|截尾|生存$")
+CONTRARY = re.compile(
+    r"censor|cnsr|alive|living|surviv(ed|or|al$)|free( status)?$|control|remission|\b(no|not|ned)\b"
+    r"|存活|删失|截尾|生存$|控制|缓解|(?<!有)无|未"
+)
+SURVIVAL = {"survival", "生存"}  # as a status, 1 is death by custom, but "yes" may be life
+NOT_FATAL = {"recurrence", "relapse", "progression", "metastasis", "pfs", "dfs", "rfs", "复发", "进展", "转移"}
 EVENT_WORDS = {
     *("event", "died", "dead", "death", "deceased", "mortality", "status", "vital", "outcome", "survival", "alive"),
-    *("censored", "censor", "recurrence", "relapse", "progression", "metastasis", "os", "pfs", "dfs", "rfs", "dss"),
-    *("死亡", "生存", "存活", "复发", "进展", "转移", "结局"),
+    *("censored", "censor", "os", "dss", "死亡", "生存", "存活", "结局", *NOT_FATAL),
 }
 UNITS = {
     later("days"): ({"d", "day", "days", "天", "天数"}, (365, 1095, 1825)),
@@ -60,11 +64,13 @@ TIME_WORDS = {
     *(word for names, _ in UNITS.values() for word in names),
     *("time", "futime", "duration", "follow", "followup", "fu", "os", "pfs", "dfs", "rfs", "survival"),
 }
-FILLERS = {"to", "of", "in", "up", "last", "overall", "free", "until", "disease"}
+FILLERS = {"to", "of", "in", "up", "last", "overall", "free", "until", "disease", "length"}
 TIME_IN_CHINESE = re.compile(r"(生存|随访|存活|复发|进展|转移|死亡).*(时间|期|天|月|年)")
 END_WORDS = {"death", "died", "follow", "followup", "contact", "seen", "死亡", "随访"}
 DATE = re.compile(r"\d{1,4}[-/.年 ]+(\d{1,2}|[a-z]{3})[-/.月 ]+\d{1,4}日?|(19|20)\d{6}")
 DATE_FORMS = ("%Y-%m-%d", "%Y%m%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y")
+NO_DATE, NO_TIMES = re.compile(r"\b9999"), (999, 9999, 99999)  # as registries write what is not known
+NEARLY_ALL = 0.9
 FEWEST_AT_A_HORIZON = 5  # events before it, and patients followed beyond it
 MOST_HORIZONS = 6
 
@@ -99,7 +105,7 @@ def parse(table: LabelTable) -> Parsed:
         raise FoldwiseError("--classes does not go with --target survival. Leave it out.")
     table.require_few_blanks()
     columns, (events, meaning) = _time_columns(table), _events(table)
-    times, unit = _times(table, columns)
+    times, unit = _times(table, columns, events)
     _require_times(table, columns, times, events)
     rows = [
         [] if np.isnan(time) or it is None else [as_label(time, it)] for time, it in zip(times, events, strict=True)
@@ -131,7 +137,9 @@ def _events(table: LabelTable) -> tuple[list[bool | None], str]:
     """Each row's, and the cells that stand for an event."""
     keys, coding = list(map(_key, table.cells[table.first])), MARKED | NAMED
     said = sorted({keys[row] for row in table.used} - MISSING)
-    if not coding.keys() >= set(said) or (CONTRARY.search(heading_key(table.first)) and MARKED.keys() & set(said)):
+    unclear = set(MARKED) if CONTRARY.search(" ".join(words(table.first))) else set()
+    unclear |= MARKED.keys() - {"0", "1"} if has_word(table.first, SURVIVAL) else set()
+    if not coding.keys() - unclear >= set(said):
         rules = ",".join(f"{it}={'event' if NAMED.get(it) else 'censored' if it in NAMED else '…'}" for it in said[:6])
         raise FoldwiseError(
             f"{table.subject} holds {listed(said, 6)}, and it is unclear which mean that the event happened. "
@@ -155,8 +163,10 @@ def _likely_times(table: LabelTable) -> list[str]:
     event, dates = set(words(table.first)), [it for it in table.others if holds(DATE, it)]
     times = [it for it in table.others if speaks_of_time(it) and it not in dates and holds(MEASUREMENT, it)]
     times.sort(key=lambda it: (-len(event & set(words(it))), len(set(words(it)) & EVENT_WORDS)))
-    ends = [it for it in dates if has_word(it, END_WORDS)]
-    starts = [it for it in dates if it not in ends and not has_word(it, {"birth", "dob", "出生"})]
+    named = {it for it in NOT_FATAL if has_word(table.first, {it})}
+    own = [it for it in dates if has_word(it, named)] or [it for it in dates if named and has_word(it, NOT_FATAL)]
+    ends = own + [it for it in dates if has_word(it, END_WORDS) and not has_word(it, NOT_FATAL)]
+    starts = [it for it in dates if not has_word(it, {"birth", "dob", "出生", *END_WORDS, *NOT_FATAL})]
     return times + [",".join([it, *ends]) for it in starts if ends]
 
 
@@ -177,8 +187,8 @@ def _bare(cell: str) -> str:
     return re.sub(r"[ t]\d{1,2}:\d\d.*", "", folded(cell))
 
 
-def _times(table: LabelTable, columns: list[str]) -> tuple[Floats, str]:
-    """Each row's, with the unit if it shows. Of several columns that may end it, the first that is filled does."""
+def _times(table: LabelTable, columns: list[str], events: list[bool | None]) -> tuple[Floats, str]:
+    """Each row's, with the unit if it shows."""
     subject, cells = f"{table.name}: {listed(columns)}", [table.others[it] for it in columns]
     said = {each[row] for each in cells for row in table.used if folded(each[row]) not in MISSING}
     are_dates = 2 * sum(bool(DATE.fullmatch(_bare(it))) for it in said) > len(said)
@@ -187,18 +197,30 @@ def _times(table: LabelTable, columns: list[str]) -> tuple[Floats, str]:
     if given := [it for it in columns[are_dates:] if heading_key(it) in map(heading_key, table.options.clinical)]:
         raise FoldwiseError(f"--clinical: {quoted(given[0])} is part of the outcome, and so no input. Leave it out.")
     if are_dates:
-        numbers, units = _days(said, subject), {later("days")}
+        numbers, units = _days({it for it in said if not NO_DATE.search(it)}, subject), {later("days")}
     else:
         numbers = {cell: float(it) for cell, it in measurements(said, subject, may_relabel=False).items()}
         suffixes = {found["unit"] for it in said if (found := NUMBER.fullmatch(folded(it))) and found["unit"]}
         units = {unit for unit, (names, _) in UNITS.items() for it in suffixes or columns if has_word(it, names)}
-        if len(units) > 1 or (columns[1:] and all(cells[0][row] in numbers for row in table.used)):
+        longest = max((it for it in numbers.values() if it not in NO_TIMES), default=np.inf)
+        numbers = {cell: it for cell, it in numbers.items() if it <= 2 * longest}
+        if len(units) > 1 or (columns[1:] and np.mean([cells[0][row] in numbers for row in table.used]) > NEARLY_ALL):
             raise FoldwiseError(
-                f"{subject} are no dates, nor times that fill each other's gaps. Give --time one column."
+                f"{subject} are no dates, nor times that fill each other's gaps. Give --time one column, or first the "
+                "time to the event and then the follow-up."
             )
     values = np.array([[numbers.get(it, np.nan) for it in each] for each in cells])
-    ends = pd.DataFrame(values[int(are_dates) :]).bfill().to_numpy()[0]
+    ends = _ends(values[int(are_dates) :], events, [row for row in table.used if events[row] is False])
     return ends - values[0] if are_dates else ends, next(iter(units), "")
+
+
+def _ends(values: Floats, events: list[bool | None], censored: list[int]) -> Floats:
+    """An event's is the earliest in the columns that the censored leave blank: their last visit is another day.
+    Otherwise the first column that is filled counts."""
+    first = pd.DataFrame(values).bfill().to_numpy()[0]
+    are_own = np.isnan(values[:, censored]).sum(axis=1) > NEARLY_ALL * len(censored)
+    own = np.fmin.reduce(values[are_own], initial=np.nan)
+    return np.where(np.array(events, dtype=bool) & np.isfinite(own), own, first)
 
 
 def _days(cells: set[str], subject: str) -> dict[str, float]:
