@@ -265,7 +265,7 @@ def _masks(result: RunResult, card: Scorecard) -> Iterator[Line]:
             else tr("The drawn masks give the label away, so there is no score with them.")
         )
         yield Line(Rank.ANSWER, paragraph([said, drawn]))
-    elif result.verb == "run" and result.reader and result.reader.layout.masks:
+    elif result.verb == "run" and result.reader and result.reader.layout.masks and not result.dataset.target.is_drawn:
         said = tr("New patients will need a drawn mask too. With --learn-masks, the model learns to draw its own.")
         yield Line(Rank.ANSWER, said)
 
