@@ -32,7 +32,7 @@ from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.reading import find_samples
 from foldwise.data.sample import decoding
 from foldwise.embeddings.blocks import MAIN
-from foldwise.errors import FoldwiseError, UnreadableSample
+from foldwise.errors import WINDOWS, FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import features_kept_in
 from foldwise.models.model import Model, inputs_of
 from foldwise.models.outlining.answers import outline_images, worded_outline
@@ -372,7 +372,8 @@ def _events(body: IO[bytes], decoder: MultipartDecoder) -> Iterator[Field | File
 
 
 def _create(folder: Path, name: str) -> Path:
-    if (inside := safe_join(str(folder), name)) is None or printable(name) != name or not name:
+    names_a_drive = WINDOWS and ":" in name
+    if (inside := safe_join(str(folder), name)) is None or printable(name) != name or not name or names_a_drive:
         raise FoldwiseError(tr("{name} is no name for a dropped file. Rename it.", name=quoted(name)))
     try:
         (path := Path(inside)).parent.mkdir(parents=True, exist_ok=True)
