@@ -188,6 +188,7 @@ def test_the_year_9999_is_no_date_and_999_days_may_be_a_time(images):
         ({"died": 0 * DIED}, {}, "no event"),
         ({"died": 1 * DIED}, {"horizons": (5000,)}, "nothing can be measured at 5000"),
         ({"died": 1 * DIED}, {"clinical": ("days",)}, "part of the outcome"),
+        ({"relapse": 1 * DIED, "OS": (DAYS + 300 * DIED) / 30}, {"clinical": ("OS",)}, "length of follow-up"),
         ({"died": 1 * DIED, "days": END.strftime("%Y-%m-%d")}, {}, "START,END"),
         (
             {"died": 1 * DIED, "a": ["01/02/2020"] * 80, "b": ["03/04/2021"] * 80},

@@ -71,6 +71,7 @@ DATE = re.compile(r"\d{1,4}[-/.年 ]+(\d{1,2}|[a-z]{3})[-/.月 ]+\d{1,4}日?|(19
 DATE_FORMS = ("%Y-%m-%d", "%Y%m%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y")
 NO_DATE, NO_TIMES = re.compile(r"\b9999"), (999, 9999, 99999)  # as registries write what is not known
 NEARLY_ALL = 0.9
+FEWEST_COMPARED = 15  # different times
 FEWEST_AT_A_HORIZON = 5  # events before it, and patients followed beyond it
 MOST_HORIZONS = 6
 
@@ -107,6 +108,7 @@ def parse(table: LabelTable) -> Parsed:
     columns, (events, meaning) = _time_columns(table), _events(table)
     times, unit = _times(table, columns, events)
     _require_times(table, columns, times, events)
+    _refuse_follow_up(table, times, [row for row in table.used if events[row] is False])
     rows = [
         [] if np.isnan(time) or it is None else [as_label(time, it)] for time, it in zip(times, events, strict=True)
     ]
@@ -255,6 +257,19 @@ def _require_times(table: LabelTable, columns: list[str], times: Floats, events:
                 f"{subject}: {lacking.sum():,} of the {len(lacking):,} rows {which} have no time, and leaving them out "
                 "would bias every figure. If another column has theirs, add it to --time, after a comma. "
                 "To go on without them, add --accept-exclusions."
+            )
+
+
+def _refuse_follow_up(table: LabelTable, times: Floats, censored: list[int]) -> None:
+    """The time to another event is the same follow-up in most of the censored, and it gives away the rest."""
+    inputs = set(map(heading_key, table.options.clinical))
+    for name in (it for it in table.others if heading_key(it) in inputs):
+        both = pd.DataFrame({0: pd.to_numeric(list(table.others[name]), errors="coerce"), 1: times})
+        ranks = both.iloc[censored].dropna().rank()
+        if ranks.nunique().min() >= FEWEST_COMPARED and ranks.corr().iloc[0, 1] > NEARLY_ALL:
+            raise FoldwiseError(
+                f"--clinical: {quoted(name)} rises with the length of follow-up, so it was not known at the start and "
+                "gives the outcome away. Leave it out."
             )
 
 
