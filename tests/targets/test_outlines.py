@@ -74,6 +74,7 @@ def test_the_score_is_that_of_the_written_masks(run):
     assert run.metrics["dice"].value == pytest.approx(np.nanmean(dice))
     assert np.nanmedian(dice) > 0.85
     assert run.summary["gain_over_mean_mask"]["low"] > 0
+    assert "--learn-masks" not in str(run)
     assert all({"dice", "surface_dice", "hd95"} <= set(run.summary["per_class"][it]) for it in ("3", "7"))
 
 
@@ -109,6 +110,14 @@ def test_predict_needs_no_mask_and_no_torch_and_agrees_with_evaluate(run, tmp_pa
     assert (tmp_path / "out" / "new-report.html").read_text("utf-8").count("data:image/jpeg") == 20
     with pytest.raises(FoldwiseError, match="inside the data"):
         foldwise.predict(run.folder, new / "images", out=new / "images" / "new.csv")
+
+
+def test_the_mean_mask_of_new_patients_is_not_their_own(run, tmp_path):
+    new = write_scenes(tmp_path / "new", 2, seed=1)
+    one, other = (np.array(Image.open(it)) for it in (new / "masks").iterdir())
+    shared = [2 * ((one == it) & (other == it)).sum() / ((one == it).sum() + (other == it).sum()) for it in (3, 7)]
+    tested = foldwise.evaluate(run.folder, new, group="none", pictures=False, out=tmp_path / "test")
+    assert tested.metrics["dice_guessing"].value == pytest.approx(np.mean(shared))
 
 
 def test_export_answers_as_predict_does(run, tmp_path):

@@ -78,13 +78,21 @@ def assess_masks(
 
 
 def score_outliner(model: Model, embedded: EmbeddedDataset) -> tuple[Predictions, dict[int, LearntMask]]:
-    """A stored model holds no mean mask, so that of these very images stands in."""
+    """A stored model holds no mean mask, so each half of the patients is set beside that of the other half."""
     dataset, answers, outlines = outline_images(model, embedded.dataset)
     for lost in dataset.excluded[len(embedded.dataset.excluded) :]:
         raise FoldwiseError(f"{lost.id}: it could be read at first, and now {lost.reason}. Run the command again.")
     rule, by_row = model.predictor.rule, dict(enumerate(outlines))
     assert isinstance(rule, OutlineRule)
-    tested = OutlineScoring(dataset, rule).test(by_row, embedded.units, np.arange(len(dataset)))
+    scoring, is_odd = OutlineScoring(dataset, rule), np.unique(embedded.units, return_inverse=True)[1] % 2 == 1
+    halves = [np.flatnonzero(it) for it in (~is_odd, is_odd) if it.any()]
+    tested = Predictions.joined(
+        [
+            scoring.test({it: outlines[it] for it in own.tolist()}, embedded.units, other)
+            for own, other in zip(halves, halves[::-1], strict=True)
+        ]
+    )
+    tested = tested.take(np.argsort(tested.rows))
     return replace(tested, rarity=answers.rarity, unfamiliar=answers.unfamiliar), by_row
 
 
