@@ -16,7 +16,10 @@ from workbench import PIXELS, save
 
 import foldwise
 from foldwise import FoldwiseError
+from foldwise.app.study import OpenedRun
+from foldwise.app.viewing import Viewer
 from foldwise.models.outlining.plan import BUDGETS
+from foldwise.options.verbs import Review
 from foldwise.targets.masks import Masks
 from foldwise.targets.masks.answers import OutlineRule
 
@@ -88,6 +91,7 @@ def test_the_report_shows_outlines_and_the_paper_and_model_name_no_one(run):
     assert list((run.folder / "paper" / "figures").glob("*outlines.svg"))
     texts = [it for folder in ("model", "paper") for it in (run.folder / folder).rglob("*.*")]
     assert not any(b"0-01" in it.read_bytes() for it in texts if it.suffix in (".json", ".md", ".txt"))
+    assert "will need a drawn mask" not in run.report.read_text("utf-8")
     assert "val_dice" not in (run.model / "model.json").read_text("utf-8")
 
 
@@ -118,6 +122,14 @@ def test_the_mean_mask_of_new_patients_is_not_their_own(run, tmp_path):
     shared = [2 * ((one == it) & (other == it)).sum() / ((one == it).sum() + (other == it).sum()) for it in (3, 7)]
     tested = foldwise.evaluate(run.folder, new, group="none", pictures=False, out=tmp_path / "test")
     assert tested.metrics["dice_guessing"].value == pytest.approx(np.mean(shared))
+
+
+def test_the_app_shows_the_drawn_mask_beside_the_models(run):
+    viewer, row = Viewer(OpenedRun(Review(run.folder))), run.predictions.iloc[SHIFTED]
+    assert [it["title"] for it in viewer.look(SHIFTED, 0)["layers"]] == ["As drawn", "The model's outline"]
+    for member, path in enumerate((run.folder.parent / "data/masks/0-01.png", run.folder / row["mask"])):
+        shown = np.frombuffer(viewer.plane(SHIFTED, member, 0, 0, 0), np.uint8).reshape(2, 40, 48)[1]
+        assert np.array_equal(np.array([0, 3, 7])[shown], Image.open(path))
 
 
 def test_export_answers_as_predict_does(run, tmp_path):
