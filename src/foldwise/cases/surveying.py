@@ -79,7 +79,10 @@ class Screen:
         """With other regions, by the image's row. Their crops are seen as the first ones were."""
         backbone, first = self._backbones[0], self.whole.seen.crop_backbone
         backbone_for = (lambda _: first) if first else self._backbones[1]
-        seen = _see(self.images.with_regions(regions), backbone, backbone_for)
+        images, cropper, closer = look_at_regions(self.images.with_regions(regions), backbone)
+        for lost in images.excluded[len(self.images.excluded) :]:
+            raise FoldwiseError(f"{lost.id}: it could be read at first, and now {lost.reason}. Run the command again.")
+        seen = with_crops(EmbeddedImages(images, self.whole.seen.embedding), cropper, closer, backbone_for)
         return Screen(replace(self.whole, seen=seen), backbone, backbone_for)
 
     def without(self, found: tuple[Leak, ...]) -> TrainingInputs:

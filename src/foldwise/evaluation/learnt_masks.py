@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from foldwise.arrays import Ints
+from foldwise.arrays import Array, Ints
 from foldwise.cases.leaks import Leak, find_leaks
 from foldwise.cases.surveying import Screen
 from foldwise.data.dataset import Dataset
@@ -107,6 +107,7 @@ class OwnOutlines:
             task = task_with(seen_by(self.folds.rounds()[0].train), seen_by=seen_by)
             return cross_validate(task, self.folds, stages.within(name), f"Scoring with {name}").predictions
 
+        self._seen.clear()  # the folds' learnt regions have been scored, and the drawn ones need as much memory
         bare = validated("no masks", self._bare)
         found = {"none": score(bare), "learnt": score(tested), "learnt_minus_none": score(tested, bare)}
         whole = _screen(self.drawn).whole.seen
@@ -126,7 +127,11 @@ class OwnOutlines:
     def _with(self, name: str, rows: Ints, regions: Regions) -> EmbeddedDataset:
         if (key := (name, rows.tobytes())) not in self._seen:
             screen = _screen(self.drawn).redrawn(regions)
-            self._seen[key] = replace(self.drawn, screen=screen).without(screen.leaks(rows))
+            own = replace(self.drawn, screen=screen).without(screen.leaks(rows))
+            # The blocks of whole images are the same for every fold, and large.
+            first = self.drawn.case_inputs
+            same = {name: first[name] for name, it in own.case_inputs.items() if _is_copy(it, first.get(name))}
+            self._seen[key] = replace(own, case_inputs=own.case_inputs | same)
         return self._seen[key]
 
 
@@ -142,6 +147,10 @@ def _inner_rounds(split: Round, rounds: list[Round], images: Dataset, units: Int
         folds = inner_folds(has_mask[split.train].astype(np.int64), units[split.train], seed, INNER_FOLDS)
         parts = [(f"part {it}", split.train[folds != it], split.train[folds == it]) for it in np.unique(folds)]
     return [Round(f"{split.name}, {name}", *(_images_of(images, it) for it in both)) for name, *both in parts]
+
+
+def _is_copy(block: Array, other: Array | None) -> bool:
+    return other is not None and np.array_equal(block, other, equal_nan=True)
 
 
 def _images_of(images: Dataset, cases: Ints) -> Ints:
