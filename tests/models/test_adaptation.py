@@ -80,6 +80,7 @@ def test_a_label_that_the_local_cases_lack_is_still_found():
     task = elsewhere("classes")
     adapted = task.train("final", LOCAL[task.truth[LOCAL] != 2])
     assert measured(task, adapted)["sensitivity/2"] > 0.6
+    assert "too few patients" in adapted.record.warnings[0]
 
 
 def test_a_sensitivity_that_cannot_be_set_is_refused():

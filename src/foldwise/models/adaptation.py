@@ -25,10 +25,15 @@ from foldwise.stats.thresholds import FEWEST_POSITIVES
 from foldwise.targets.contract import HeldOut, Target
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.words import later
 
 ADAPTATION = "adaptation"  # among a record's choices
 KEPT, RECALIBRATED, CORRECTED, REFITTED = "kept", "recalibrated", "corrected", "refitted"  # the last is both others
 LEAST_TRUST = 0.4  # the stored score's correlation with the label, which a few unlucky cases must not talk down
+NOT_RECALIBRATED = later(
+    "The local cases had too few patients with some label or outcome to recalibrate on, so probabilities and "
+    "thresholds are still those of the earlier model."
+)
 
 
 def adapt_predictor(stored: Predictor, inputs: Inputs, part: TrainingPart, policy: Policy, seed: int) -> Predictor:
@@ -40,10 +45,12 @@ def adapt_predictor(stored: Predictor, inputs: Inputs, part: TrainingPart, polic
     if refit and target.loss(refit.held_out, part.truth) >= target.loss(_centred(scores, part), part.truth):
         refit = None
 
-    def under_the_stored_rule(blend: Blend, way: str) -> Predictor:
+    warnings = [it for it in stored.record.warnings if it != NOT_RECALIBRATED]
+
+    def under_the_stored_rule(blend: Blend, way: str, *notes: str) -> Predictor:
         record = replace(stored.record, name=part.name, chosen=chosen | {ADAPTATION: way}, curves={}, limits={})
         # Those figures of the threshold were the first hospital's.
-        return replace(stored, blend=blend, record=replace(record, thresholds=[]))
+        return replace(stored, blend=blend, record=replace(record, thresholds=[], warnings=[*notes, *warnings]))
 
     if not _can_recalibrate(stored, scores, part):
         if policy.sensitivity != stored.rule.policy.sensitivity:
@@ -51,7 +58,7 @@ def adapt_predictor(stored: Predictor, inputs: Inputs, part: TrainingPart, polic
                 f"--sensitivity: a threshold needs {FEWEST_POSITIVES} local patients of each label in every training "
                 "part. Add cases, or leave the option out."
             )
-        return under_the_stored_rule(refit.blend, CORRECTED) if refit else under_the_stored_rule(blend, KEPT)
+        return under_the_stored_rule(refit.blend if refit else blend, CORRECTED if refit else KEPT, NOT_RECALIBRATED)
     # A wanted sensitivity holds only where its threshold was set.
     if not refit and policy.sensitivity is None and not _recalibrating_helps(stored, scores, part, policy, seed):
         return under_the_stored_rule(blend, KEPT)
@@ -59,7 +66,7 @@ def adapt_predictor(stored: Predictor, inputs: Inputs, part: TrainingPart, polic
     # A rule expects scores around zero, as heads give them on their own training data.
     shift, blend = -_level(scores, part), refit.blend if refit else blend
     held_out = HeldOut(refit.held_out if refit else scores + shift, part.truth, part.units, part.truth)
-    record = Record(part.name, chosen | {ADAPTATION: REFITTED if refit else RECALIBRATED}, {}, stored.record.warnings)
+    record = Record(part.name, chosen | {ADAPTATION: REFITTED if refit else RECALIBRATED}, {}, warnings)
     return with_rule(target, blend.shifted(shift), held_out, policy, record)
 
 
