@@ -53,8 +53,10 @@ def stored_vectors(tensors, width):
 def attack(folder, images, table, is_member, answers):
     tensors, model = load_file(folder / "model.safetensors"), load_model(folder)
     files = [images / it for it in table.file]
-    seen = model.see(read_dataset(images, DataOptions(labels=table[["file", "label"]], label="label", group="none")))
-    features = seen.embedding.features[pd.Index(seen.images.ids).get_indexer(table.file)]
+    embedded = model.embed(
+        read_dataset(images, DataOptions(labels=table[["file", "label"]], label="label", group="none"))
+    )
+    features = embedded.embedding.features[pd.Index(embedded.images.ids).get_indexer(table.file)]
     features = (features - tensors["familiarity.centre"]) / tensors["familiarity.scale"]
     vectors = np.vstack(list(stored_vectors(tensors, features.shape[1])))
     yield f"{is_member.sum()} training images, {len(vectors)} stored vectors"

@@ -30,7 +30,7 @@ from foldwise.jobs.tensors import Stages
 from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.options.common import ScoreOptions
 from foldwise.options.split import SplitOptions
-from foldwise.splitters import deal
+from foldwise.splitters import assign_folds
 from foldwise.splitters.folds import Round
 from foldwise.stats.intervals import Draws
 from foldwise.stats.metrics import auc_within, macro_auc
@@ -71,7 +71,7 @@ class Population:
 def folds_of(task, seed, splitter="balanced", **columns):
     options = SplitOptions(holdout_by="clinic") if columns else SplitOptions(splitter=splitter)
     strata, also = task.target.strata(task.truth)[0], task.target.balanced_on(task.truth)
-    return deal(
+    return assign_folds(
         task.inputs["features"], strata, task.units, options, seed=seed, columns=pd.DataFrame(columns), also=also
     )
 

@@ -53,7 +53,7 @@ def peak(pixels, heat):
 
 def play(found, marks):
     task, target = default_task(found), found.dataset.target
-    for split in FoldMaker.of(found, SplitOptions(), "cpu").deal(0).rounds():
+    for split in FoldMaker.of(found, SplitOptions(), "cpu").split(0).rounds():
         predictor = task.train(split.name, split.train)
         model = Model("probe", predictor, found.backbone, None, None, None)
         rows = np.intersect1d(split.test, list(marks))

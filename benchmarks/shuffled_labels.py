@@ -13,7 +13,7 @@ from real_data import DATA_HELP, SETS, default_task, embedded, shuffled_between_
 
 from foldwise.evaluation.cross_validation import cross_validate
 from foldwise.options.split import SplitOptions
-from foldwise.splitters import deal
+from foldwise.splitters import assign_folds
 
 
 def main() -> None:
@@ -31,7 +31,7 @@ def main() -> None:
         for seed in range(given.shuffles):
             truth, options = shuffled_between_groups(task.truth, task.units, seed), SplitOptions(splitter=splitter)
             strata, also = target.strata(truth)[0], target.balanced_on(truth)
-            folds = deal(features, strata, units, options, seed=seed, columns=pd.DataFrame(), also=also)
+            folds = assign_folds(features, strata, units, options, seed=seed, columns=pd.DataFrame(), also=also)
             tested = cross_validate(replace(task, truth=truth, units=units), folds).predictions
             scores.append(target.measure(tested, np.ones((1, len(tested))))[target.main][0])
         metric = target.metrics[target.main]

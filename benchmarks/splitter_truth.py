@@ -27,7 +27,7 @@ from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.splitter_trials import Draw, by_draw, make_draws, split_errors, try_splitter
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.options.split import SplitOptions
-from foldwise.splitters import deal
+from foldwise.splitters import assign_folds
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.registry import outcomes_of
 from foldwise.splitters.sampling import REFERENCES, SCIKIT_LEARN, reference_folds
@@ -62,7 +62,7 @@ def folds_of(name: str, task: Task, features: Floats, draw: Draw) -> Folds:
     drawn = features[draw.rows], strata[draw.rows], task.units[draw.rows], SplitOptions(splitter=name)
     labels = {"also": task.target.balanced_on(truth), "outcomes": outcomes_of(task.target, truth)}
     embedder = MetricNetwork(loss=loss) if loss else None
-    return deal(*drawn, seed=draw.seed, columns=pd.DataFrame(), embedder=embedder, **labels)
+    return assign_folds(*drawn, seed=draw.seed, columns=pd.DataFrame(), embedder=embedder, **labels)
 
 
 def principal_components(features: Floats) -> Floats:

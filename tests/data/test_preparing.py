@@ -194,7 +194,7 @@ def test_pictures_and_volumes_do_not_mix():
         inputs(pictures, GRID)
 
 
-def glance_at(scan):
+def preview_of(scan):
     plan = Preprocessing(scan.header.kind, (112, 112), 3)
     return preview(scan, prepare(scan, plan), plan)
 
@@ -206,21 +206,21 @@ def test_the_pixel_hash_ignores_the_format_but_no_pixel(tmp_path):
     dicom(tmp_path / "c.dcm", values)
     values[19, 29] ^= 1
     Image.fromarray(values).save(tmp_path / "d.png")
-    a, b, c, d = (glance_at(load(path)).pixel_hash for path in sorted(tmp_path.iterdir()))
+    a, b, c, d = (preview_of(load(path)).pixel_hash for path in sorted(tmp_path.iterdir()))
     assert a == b == c != d
 
 
 @pytest.mark.parametrize(("shape", "size"), [((300, 600), (96, 48)), ((20, 30), (30, 20)), ((9, 9, 9), (192, 64))])
 def test_thumbnails(shape, size):
-    seen = glance_at(find([noise(*shape)]).sources[0].load())
+    seen = preview_of(find([noise(*shape)]).sources[0].load())
     assert (Image.open(io.BytesIO(seen.thumbnail)).size, seen.planes) == (size, 3 if len(shape) == 3 else 1)
 
 
-def test_a_glances_figures():
+def test_a_previews_figures():
     picture = np.zeros((112, 112, 3), np.uint8)
     picture[28:84] = 255
     picture[[0, -1]] = picture[:, [0, -1]] = 100, 50, 20
-    seen = glance_at(find([picture]).sources[0].load())
+    seen = preview_of(find([picture]).sources[0].load())
     assert (seen.mean, seen.deviation) == pytest.approx((picture.mean(), picture.std()))
     assert (seen.dark_share, seen.bright_share) == pytest.approx(((picture == 0).mean(), (picture == 255).mean()))
     assert seen.border == (100, 50, 20)

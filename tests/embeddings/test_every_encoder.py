@@ -1,4 +1,4 @@
-"""What every encoder must do. A new one fails the first test until a pin here switches it on."""
+"""What every encoder must do. A new one fails the first test until a config here switches it on."""
 
 import pickle
 from dataclasses import replace

@@ -54,8 +54,8 @@ from foldwise.networks.contract import Blueprint
 from foldwise.networks.timm_models import create
 
 find_weights("{DEFAULT_BACKBONE}")
-pin = find_weights("hf-hub:lab/private").config("float32")
-print(find_pinned_weights(pin, None).repository)
+config = find_weights("hf-hub:lab/private").config("float32")
+print(find_pinned_weights(config, None).repository)
 blueprint = Blueprint("resnet18", (64, 64), 3, ("a", "b"), pretrained=True)
 for failing in (lambda: find_weights("hf-hub:lab/absent"), lambda: create("resnet18", blueprint)):
     try:

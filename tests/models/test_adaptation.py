@@ -126,6 +126,6 @@ def test_a_measurement_with_a_scale_is_corrected_in_proportion_to_it():
         return replace(task, learners=learners, inputs=inputs, truth=task.truth * scale)
 
     stored = hospital(0, lambda it: it).train("final", np.arange(400))
-    assert stored.blend.ruler and stored.target == TARGETS["values"](("size",))
+    assert stored.blend.covariate and stored.target == TARGETS["values"](("size",))
     task = AdaptingTask(**vars(hospital(1, signs_move)), stored=stored, seed=0)
     assert measured(task, task.train("final", LOCAL))["mae"] < 0.85 * measured(task, stored)["mae"]

@@ -1,4 +1,4 @@
-"""A measurement as a tally over places, and as a multiple of a clinical column."""
+"""A measurement as a count over places, and as a multiple of a clinical column."""
 
 from types import SimpleNamespace
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from foldwise.cases.reader import CLINICAL
-from foldwise.embeddings.blocks import LAYOUT, MAIN, TALLY
+from foldwise.embeddings.blocks import COUNTING, LAYOUT, MAIN
 from foldwise.graphs import Graph, open_session
 from foldwise.models.attribution import drops, shows_what_adds
 from foldwise.models.blend import Blend, fit_blend
@@ -55,16 +55,16 @@ def test_the_gradients_are_those_of_torch():
     weights = [random.normal(0, 0.3, it) for it in ((5, 4), 4, 4, 4)]
     cells, wanted = random.normal(size=(30, 7, 5)), random.normal(0.5, 0.3, 30)
     reading, bias, counting, last = own = [torch.tensor(it, requires_grad=True) for it in weights]
-    tallies = ROOM * torch.sigmoid((torch.tensor(cells) @ reading + bias).relu() @ counting + last[0]).mean(dim=1)
-    scores = last[2].exp() * (tallies ** last[1].exp() - 1) + last[3]
+    counts = ROOM * torch.sigmoid((torch.tensor(cells) @ reading + bias).relu() @ counting + last[0]).mean(dim=1)
+    scores = last[2].exp() * (counts ** last[1].exp() - 1) + last[3]
     torch.nn.functional.smooth_l1_loss(scores, torch.tensor(wanted), beta=NEAR_MISS).backward()
     for ours, theirs in zip(gradients(weights, cells, wanted), own, strict=True):
         np.testing.assert_allclose(ours, theirs.grad, atol=1e-5)
 
 
-def test_a_tally_counts_spots_and_its_map_shows_them():
+def test_a_counting_head_counts_spots_and_its_map_shows_them():
     inputs, counts = spotted()
-    blend = fit_blend({MAIN: RidgeLearner(), TALLY: CountingLearner()}, inputs, part_of(counts))[0]
+    blend = fit_blend({MAIN: RidgeLearner(), COUNTING: CountingLearner()}, inputs, part_of(counts))[0]
     stored = Blend.from_state(*blend.state(), "cpu")
     assert error(stored, inputs, counts).mean() < 0.5
     np.testing.assert_allclose(exported(stored, inputs), blend.scores(inputs), atol=1e-3)
@@ -73,11 +73,11 @@ def test_a_tally_counts_spots_and_its_map_shows_them():
     assert max(np.unravel_index(heat.argmax(), heat.shape)) <= 2
 
 
-def test_a_tally_is_left_out_where_it_adds_nothing():
+def test_a_counting_head_is_left_out_where_it_adds_nothing():
     inputs, _ = spotted()
     inputs[MAIN] = np.random.default_rng(1).normal(size=(400, 3)).astype(np.float32)
-    fit = fit_blend({MAIN: RidgeLearner(), TALLY: CountingLearner()}, inputs, part_of(inputs[MAIN][:, 0] + 9.0))[1]
-    assert TALLY not in fit.chosen
+    fit = fit_blend({MAIN: RidgeLearner(), COUNTING: CountingLearner()}, inputs, part_of(inputs[MAIN][:, 0] + 9.0))[1]
+    assert COUNTING not in fit.chosen
 
 
 def zoomed(label):
@@ -91,17 +91,17 @@ def zoomed(label):
 @pytest.mark.parametrize("power", [1, 2, 3, -1])
 def test_the_column_that_sets_the_scale_is_found_with_its_power(power):
     inputs, truth = zoomed(lambda pixels, zoom: pixels * zoom**power)
-    ruler = find_scale_covariate(inputs, part_of(truth))
-    assert (ruler.column, ruler.power) == (1, power)
+    covariate = find_scale_covariate(inputs, part_of(truth))
+    assert (covariate.column, covariate.power) == (1, power)
 
 
 @pytest.mark.parametrize("label", [lambda pixels, zoom: pixels, lambda pixels, zoom: pixels + 5 * zoom])
-def test_a_column_that_only_adds_is_no_ruler(label):
+def test_a_column_that_only_adds_is_no_scale_covariate(label):
     inputs, truth = zoomed(label)
     assert find_scale_covariate(inputs, part_of(truth)) is None
 
 
-def test_a_ruler_holds_beyond_its_training_range_and_a_blank_one_is_answered_from_the_image():
+def test_a_scale_covariate_holds_beyond_its_training_range_and_a_blank_one_is_answered_from_the_image():
     inputs, truth = zoomed(lambda pixels, zoom: pixels * zoom)
     inputs[CLINICAL][:10, 1] = inputs[CLINICAL][-10:, 1] = np.nan
     inputs[CLINICAL][TRAINED:-10, 1] *= 3
@@ -114,7 +114,7 @@ def test_a_ruler_holds_beyond_its_training_range_and_a_blank_one_is_answered_fro
     np.testing.assert_allclose(exported(stored, inputs), blend.scores(inputs), atol=1e-3)
 
 
-def test_the_interval_holds_where_the_ruler_is_blank_too():
+def test_the_interval_holds_where_the_scale_covariate_is_blank_too():
     inputs, truth = zoomed(lambda pixels, zoom: pixels * zoom)
     inputs[CLINICAL][NEW, 1] = np.nan
     predictor = train_predictor({MAIN: RidgeLearner(), CLINICAL: TableLearner()}, inputs, part_of(truth), Policy())
@@ -123,13 +123,13 @@ def test_the_interval_holds_where_the_ruler_is_blank_too():
     assert (high - low)[:TRAINED].max() < (high - low)[NEW].min() / 4
 
 
-def test_a_column_with_zeros_is_no_ruler():
+def test_a_column_with_zeros_is_no_scale_covariate():
     inputs, truth = zoomed(lambda pixels, zoom: pixels * zoom)
     inputs[CLINICAL][:30, 1] = truth[:30] = 0
     assert find_scale_covariate(inputs, part_of(truth)) is None
 
 
-def test_none_of_many_columns_of_noise_is_a_ruler():
+def test_none_of_many_columns_of_noise_is_a_scale_covariate():
     for seed in range(10):
         random = np.random.default_rng(seed)
         inputs, truth = zoomed(lambda pixels, zoom: pixels)

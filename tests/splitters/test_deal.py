@@ -9,7 +9,7 @@ import pytest
 
 from foldwise.errors import FoldwiseError
 from foldwise.options.split import SplitOptions
-from foldwise.splitters import check_options, deal
+from foldwise.splitters import assign_folds, check_options
 
 random = np.random.default_rng(0)
 UNITS = np.repeat(np.arange(150), 2)
@@ -27,7 +27,7 @@ COLUMNS = pd.DataFrame(
 
 
 def folds_for(columns=COLUMNS, **options):
-    return deal(FEATURES, LABELS, UNITS, SplitOptions(**options), seed=0, columns=columns)
+    return assign_folds(FEATURES, LABELS, UNITS, SplitOptions(**options), seed=0, columns=columns)
 
 
 @pytest.mark.parametrize(

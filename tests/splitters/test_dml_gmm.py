@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from foldwise.errors import FoldwiseError
 from foldwise.options.split import SplitOptions
-from foldwise.splitters import DmlGmmKFold, RandomKFold, deal, dml_gmm
+from foldwise.splitters import DmlGmmKFold, RandomKFold, assign_folds, dml_gmm
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -64,7 +64,7 @@ def test_outcomes_follow_their_rows_and_may_be_unknown_or_constant():
     folds = DmlGmmKFold(outcomes=outcomes).assign(X, y)
     assert (DmlGmmKFold(outcomes=pd.DataFrame(outcomes).iloc[order]).assign(X[order], y[order]) == folds[order]).all()
     assert np.ptp(np.bincount(folds, outcomes[:, 1] == 1)) <= 1
-    through_deal = deal(
+    through_deal = assign_folds(
         X, y, None, SplitOptions(splitter="dml-gmm"), seed=0, columns=pd.DataFrame(), outcomes=outcomes
     ).names
     assert (through_deal == folds.astype(str)).all()

@@ -54,7 +54,9 @@ def test_a_model_of_cases_or_values_predicts_what_it_did(name, column, tolerance
     assert now.to_numpy() == pytest.approx(then.to_numpy(), abs=tolerance)
 
 
-def test_a_tally_and_a_closer_look_on_eight_blocks_predict_what_they_did_with_and_without_their_ruler(tmp_path):
+def test_a_counting_head_and_a_zoom_predict_what_they_did_with_and_without_their_scale_covariate(
+    tmp_path,
+):
     given, then = THIRD / "ruler-inputs", pd.read_csv(THIRD / "ruler.csv")
     now = foldwise.predict(THIRD / "ruler", given, labels=given / "table.csv", out=tmp_path / "now.csv").table
     assert np.ptp(then["predicted"]) > 10

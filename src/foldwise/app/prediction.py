@@ -138,15 +138,19 @@ class DroppedFiles:
     def _answers(self, images: Dataset, root: Path) -> Answered:
         study, model = self._study, self._study.model()
         conversion_notes(images, model.preprocessing)  # which refuses a scale that it could only guess
-        seen, outlines = model.see(images), list[LearntMask]()
-        inputs = model.reader.inputs(seen) if model.reader else inputs_of(seen.embedding.records, seen.network_inputs)
+        embedded, outlines = model.embed(images), list[LearntMask]()
+        inputs = (
+            model.reader.inputs(embedded)
+            if model.reader
+            else inputs_of(embedded.embedding.records, embedded.network_inputs)
+        )
         if model.target.is_drawn:
-            cases, answers, outlines = outline_images(model, seen.images)
+            cases, answers, outlines = outline_images(model, embedded.images)
             read = [worded_outline(model, it) for it in outlines]
         else:
-            cases, answers = seen.images.by_case(), model.answer(inputs)
+            cases, answers = embedded.images.by_case(), model.answer(inputs)
             read = list(model.target.worded(model.predictor.rule, answers))
-        leads, places = leads_of(model, seen, answers), self._explorer.sketch().place(inputs[MAIN])
+        leads, places = leads_of(model, embedded, answers), self._explorer.sketch().place(inputs[MAIN])
         remarks = remarks_on(model, root) if images.notes else {}
         columns = model.reader.columns if model.reader else ()
         shared = [*warnings_on(model, cases, answers), *_left_out(_strays(cases)), *_notes(cases)]
@@ -170,7 +174,7 @@ class DroppedFiles:
             }
             for row, reading in enumerate(read)
         ]
-        said = {"answers": each, "marked": _marked(seen.images), "guide": list(guide_to(model))}
+        said = {"answers": each, "marked": _marked(embedded.images), "guide": list(guide_to(model))}
         return Answered(cases, answers, leads, read, said, outlines)
 
     def _warnings(self, case: Dataset, remarks: dict[str, str]) -> Iterator[str]:

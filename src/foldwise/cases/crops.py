@@ -11,7 +11,7 @@ import scipy  # its parts load on first use, which `predict` on a plain picture 
 
 from foldwise.arrays import Pixels
 from foldwise.cases.measures import Measures, measure
-from foldwise.cases.portraits import outlined
+from foldwise.cases.thumbnails import outlined
 from foldwise.data.dataset import Dataset, Header, Member, Scan
 from foldwise.data.layout import Layout
 from foldwise.data.masks.fit import FEWEST_IMAGES, misfit, spread_out
@@ -23,7 +23,7 @@ from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.progress import progress
 
-CACHE_VERSION = 4  # raise it when boxes, measures or the check of fit would differ
+CACHE_VERSION = 5  # raise it when boxes, measures or the check of fit would differ
 MARGIN = 0.25  # of the region's side, on each side
 LEAST_MARGIN = 4  # pixels, along the finest axis
 MOST_PIECES, SPECK = 8, 0.05  # a speck has less than this share of the largest piece
@@ -33,10 +33,10 @@ KEPT_CROPS, LARGEST_KEPT = 128, 1_000_000  # planning looks at crops again, and 
 
 
 @dataclass(frozen=True)
-class Closer:
+class RegionSummary:
     boxes: tuple[Box, ...] = ()
     measures: Measures = field(default_factory=dict)
-    portrait: str = ""  # a JPEG with the region outlined, in base 64
+    thumbnail: str = ""  # a JPEG with the region outlined, in base 64
 
     @property
     def is_marked(self) -> bool:
@@ -53,7 +53,7 @@ class Cropper:
         self._digest = cache(lambda name: self._members[name].source.digest())
         self._small = lru_cache(KEPT_CROPS)(lambda name, box: self._cropped(name, box).load())
 
-    def look(self) -> tuple[dict[str, Closer], dict[str, str]]:
+    def summarise(self) -> tuple[dict[str, RegionSummary], dict[str, str]]:
         """By each image's id: what it shows, or why it cannot be used."""
         self._check_tiles()
         found, failures = {}, {}
@@ -62,9 +62,9 @@ class Cropper:
                 try:
                     key = self._key(member)
                     if (entry := stored.get(key)) is None:
-                        stored.put([(key, entry := json.dumps(asdict(self._look_at(member))).encode())])
+                        stored.put([(key, entry := json.dumps(asdict(self._summarise(member))).encode())])
                     own = json.loads(entry)
-                    found[name] = Closer(**own | {"boxes": tuple(tuple(map(tuple, it)) for it in own["boxes"])})
+                    found[name] = RegionSummary(**own | {"boxes": tuple(tuple(map(tuple, it)) for it in own["boxes"])})
                 except UnreadableSample as error:
                     failures[name] = str(error)
                 advance(1)
@@ -88,7 +88,7 @@ class Cropper:
 
     def _key(self, member: Member) -> str:
         region = member.region and (member.region.digest(), self._schema)
-        return key_of("closer", CACHE_VERSION, self._digest(member.id), region, self._tile, self._preprocessing)
+        return key_of("regions", CACHE_VERSION, self._digest(member.id), region, self._tile, self._preprocessing)
 
     def _check_tiles(self) -> None:
         headers = [it.source.header for it in self._members.values()]
@@ -116,11 +116,11 @@ class Cropper:
                 "save them again as they were drawn. If they are right as they are, add --trust-masks."
             )
 
-    def _look_at(self, member: Member) -> Closer:
+    def _summarise(self, member: Member) -> RegionSummary:
         outline, header = member.region.outline() if member.region else None, member.source.header
         spacing = header.spacing if header.kind == "volume" or (self._schema and self._schema.millimetres) else None
         if not outline and not self._tile:
-            return Closer()
+            return RegionSummary()
         shown = levels(as_planned(self._open(member.id), self._preprocessing), self._preprocessing)
         if self._tile:
             boxes = _tiles(shown, self._tile, outline)
@@ -129,9 +129,9 @@ class Cropper:
             for box in boxes if header.kind == "volume" else ():
                 self.load(member.id, self._cropped(member.id, box))
         if outline is None:
-            return Closer(boxes)
-        portrait = b64encode(outlined(shown, outline, header.spacing, self._schema)).decode()
-        return Closer(boxes, measure(outline, shown, spacing), portrait)
+            return RegionSummary(boxes)
+        thumbnail = b64encode(outlined(shown, outline, header.spacing, self._schema)).decode()
+        return RegionSummary(boxes, measure(outline, shown, spacing), thumbnail)
 
 
 @dataclass(frozen=True)

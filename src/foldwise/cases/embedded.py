@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.cases.crops import Closer, Cropper
+from foldwise.cases.crops import Cropper, RegionSummary
 from foldwise.cases.pooling import Items
-from foldwise.cases.portraits import side_by_side
+from foldwise.cases.thumbnails import side_by_side
 from foldwise.data.dataset import Dataset, Member
 from foldwise.data.exclusions import require_samples
 from foldwise.data.preprocessing import Preprocessing
@@ -28,7 +28,7 @@ class EmbeddedImages:
     images: Dataset
     embedding: Embedding
     network_inputs: Array | None = None
-    closer: tuple[Closer, ...] = ()
+    regions: tuple[RegionSummary, ...] = ()
     crop_backbone: Backbone | None = None
     crops: Embedding | None = None
     crop_rows: Ints = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # each crop's image
@@ -39,7 +39,7 @@ class EmbeddedImages:
 
     @property
     def crop_boxes(self) -> list[Box]:
-        return [box for it in self.closer for box in it.boxes]
+        return [box for it in self.regions for box in it.boxes]
 
     def items(self, views: tuple[str, ...]) -> tuple[Items, Items]:
         """The images and the crops, each with its place in `views`."""
@@ -53,13 +53,13 @@ class EmbeddedImages:
         return Embedding(features, self.case_previews(), self.embedding.versions, records)
 
     def case_previews(self) -> tuple[Preview, ...]:
-        """A case's glance is its first image's, with a thumbnail of them all."""
+        """A case's preview is its first image's, with a thumbnail of them all."""
         previews, order = (
             self.embedding.previews,
             np.lexsort((np.array([it.view for it in self.members]), self.images.case_of)),
         )
         shown = [it.thumbnail for it in previews]
-        shown = [b64decode(it.portrait) or plain for it, plain in zip(self.closer, shown, strict=False)] or shown
+        shown = [b64decode(it.thumbnail) or plain for it, plain in zip(self.regions, shown, strict=False)] or shown
         rows = np.split(order, np.flatnonzero(np.diff(self.images.case_of[order])) + 1)
         return tuple(replace(previews[it[0]], thumbnail=side_by_side([shown[row] for row in it])) for it in rows)
 
@@ -74,7 +74,7 @@ def embed_images(images: Dataset, backbone: Backbone, network: Preprocessing | N
     return EmbeddedImages(extraction.dataset, extraction.embedding, extraction.network_inputs)
 
 
-def look_at_regions(images: Dataset, backbone: Backbone) -> tuple[Dataset, Cropper | None, dict[str, Closer]]:
+def measure_regions(images: Dataset, backbone: Backbone) -> tuple[Dataset, Cropper | None, dict[str, RegionSummary]]:
     """Without the images whose masks cannot be used."""
     if images.layout.masks_are_label and images.labels:
         marked = [images.members(row)[0] for row in np.flatnonzero(images.truth.any(axis=1)).tolist()]
@@ -82,27 +82,27 @@ def look_at_regions(images: Dataset, backbone: Backbone) -> tuple[Dataset, Cropp
     if not (images.layout.has_regions or images.layout.tile):
         return images, None, {}
     cropper = Cropper(images, backbone.preprocessing)
-    closer, failures = cropper.look()
+    regions, failures = cropper.summarise()
     images = images.exclude({row: failures[it] for row, it in enumerate(images.ids) if it in failures})
     require_samples(images)
-    return images, cropper, closer
+    return images, cropper, regions
 
 
 def with_crops(
-    seen: EmbeddedImages,
+    embedded: EmbeddedImages,
     cropper: Cropper | None,
-    closer: dict[str, Closer],
+    regions: dict[str, RegionSummary],
     backbone_for: Callable[[Dataset], Backbone | None],
 ) -> EmbeddedImages:
     if cropper is None:
-        return seen
-    own = tuple(closer[it] for it in seen.images.ids)
-    boxes = [(name, box) for name, it in zip(seen.images.ids, own, strict=True) for box in it.boxes]
+        return embedded
+    own = tuple(regions[it] for it in embedded.images.ids)
+    boxes = [(name, box) for name, it in zip(embedded.images.ids, own, strict=True) for box in it.boxes]
     crops = cropper.crops(boxes)
     if not boxes or (backbone := backbone_for(crops)) is None:
-        return EmbeddedImages(seen.images, seen.embedding, closer=own)
+        return EmbeddedImages(embedded.images, embedded.embedding, regions=own)
     extraction = extract(crops, backbone)
     for lost in extraction.dataset.excluded:
         raise FoldwiseError(f"{lost.id}: its region cannot be used: {lost.reason}.")
     rows = np.repeat(np.arange(len(own)), [len(it.boxes) for it in own])
-    return EmbeddedImages(seen.images, seen.embedding, None, own, backbone, extraction.embedding, rows)
+    return EmbeddedImages(embedded.images, embedded.embedding, None, own, backbone, extraction.embedding, rows)

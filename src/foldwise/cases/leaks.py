@@ -11,7 +11,7 @@ import scipy  # its parts load on first use
 from scipy import stats
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.cases.crops import Closer
+from foldwise.cases.crops import RegionSummary
 from foldwise.cases.embedded import EmbeddedImages
 from foldwise.cases.measures import SIZE, WHOLE
 from foldwise.cases.reader import region_table
@@ -131,23 +131,23 @@ class Leak:
     finding: str = field(default="", compare=False)  # a sentence without its full stop
 
 
-def find_leaks(seen: EmbeddedImages, rows: Ints) -> tuple[Leak, ...]:
+def find_leaks(embedded: EmbeddedImages, rows: Ints) -> tuple[Leak, ...]:
     """Only the labels of the cases `rows` are read."""
-    cases, views = seen.images.by_case().take(rows), np.array([it.view for it in seen.members])
+    cases, views = embedded.images.by_case().take(rows), np.array([it.view for it in embedded.members])
 
     def tells(images: Flags | list[bool]) -> float | None:
-        return gives_away(seen.in_any_image(images)[rows], cases)
+        return gives_away(embedded.in_any_image(images)[rows], cases)
 
     said = 'Having the view "{view}" at all predicts the label (AUC {auc:.2f})'
     found = [
         Leak("view", it, later(said, view=it, auc=score))
-        for it in seen.images.layout.views
+        for it in embedded.images.layout.views
         if (score := tells(views == it))
     ]
-    if not seen.images.layout.has_regions:
+    if not embedded.images.layout.has_regions:
         return tuple(found)
     each_view = [views == it for it in sorted(set(views)) if Leak("view", it) not in found]
-    marked, real = np.array([it.is_marked for it in seen.closer]), real_regions(seen)
+    marked, real = np.array([it.is_marked for it in embedded.regions]), real_regions(embedded)
     if score := max((tells(marked & it) or 0 for it in each_view), default=0):
         finding = later("Having a mask or a box at all predicts the label (AUC {auc:.2f})", auc=score)
     elif score := max((tells(real & it) or 0 for it in each_view), default=0):
@@ -156,26 +156,26 @@ def find_leaks(seen: EmbeddedImages, rows: Ints) -> tuple[Leak, ...]:
             "Having one predicts the label (AUC {auc:.2f})",
             auc=score,
         )
-    elif (restating := _restating_measure(seen, rows)) and not _lie_on_something(seen, rows):
+    elif (restating := _restating_measure(embedded, rows)) and not _lie_on_something(embedded, rows):
         finding = later(
             'The masks or boxes restate the label by "{measure}", and the pictures show nothing there',
             measure=restating,
         )
     else:
-        names = sorted({name for it in seen.closer for name in it.measures} - {WHOLE})
+        names = sorted({name for it in embedded.regions for name in it.measures} - {WHOLE})
         return *found, *(
-            Leak("structure", name) for name in names if tells([name in it.measures for it in seen.closer])
+            Leak("structure", name) for name in names if tells([name in it.measures for it in embedded.regions])
         )
     return *found, Leak("regions", finding=finding)
 
 
-def real_regions(seen: EmbeddedImages) -> Flags:
+def real_regions(embedded: EmbeddedImages) -> Flags:
     """For each image, whether it has a region that is no placeholder."""
-    real, members = np.array([it.is_marked for it in seen.closer], dtype=bool), seen.members
+    real, members = np.array([it.is_marked for it in embedded.regions], dtype=bool), embedded.members
     if not len(rows := np.flatnonzero(real)):
         return real
-    regions = pd.DataFrame([_geometry(members[row].source.header, seen.closer[row]) for row in rows])
-    regions["patient"] = group_codes(seen.images.by_case())[seen.images.case_of[rows]]
+    regions = pd.DataFrame([_geometry(members[row].source.header, embedded.regions[row]) for row in rows])
+    regions["patient"] = group_codes(embedded.images.by_case())[embedded.images.case_of[rows]]
     many = max(FEWEST_ALIKE, STAMPED * regions.patient.nunique())
 
     def patients(key: str) -> pd.Series:
@@ -189,9 +189,9 @@ def real_regions(seen: EmbeddedImages) -> Flags:
     return real
 
 
-def _geometry(header: Header, closer: Closer) -> dict[str, Any]:
+def _geometry(header: Header, summary: RegionSummary) -> dict[str, Any]:
     """In pixels. A placeholder repeats its place, or only its shape, or what it leaves of the frame."""
-    own = closer.measures[WHOLE]
+    own = summary.measures[WHOLE]
     name, size = next((name, it) for name, it in own.items() if name.startswith(SIZE))
     spacing = header.spacing if header.spacing and "mm" in name else (1.0,) * len(header.shape)
     pixels, aspect = np.exp(size) / np.prod(spacing), np.exp(own["height to width"]) * spacing[-1] / spacing[-2]
@@ -202,7 +202,7 @@ def _geometry(header: Header, closer: Closer) -> dict[str, Any]:
         "pixels": pixels,
         "share": pixels / np.prod(header.shape),
         "contrast": own["contrast"],
-        "place": (closer.boxes, round(pixels)),
+        "place": (summary.boxes, round(pixels)),
         "shape": (round(pixels), round(aspect, 3), round(own["share of its box"], 3)),
         "inset": tuple(np.subtract(header.shape[-2:], sides)),
     }
@@ -225,19 +225,19 @@ def leak_cautions(kept: Sequence[Leak], tested: Sequence[Sequence[Leak]] = ()) -
             )
 
 
-def drawn_label_caution(seen: EmbeddedImages) -> Iterator[str]:
+def drawn_label_caution(embedded: EmbeddedImages) -> Iterator[str]:
     """For regions that are used. Some labels are defined by a size, so this is no reason to drop them."""
-    if not seen.images.layout.has_regions:
+    if not embedded.images.layout.has_regions:
         return
-    cases = seen.images.by_case()
-    if measure := _restating_measure(seen, rows := np.arange(len(cases))):
+    cases = embedded.images.by_case()
+    if measure := _restating_measure(embedded, rows := np.arange(len(cases))):
         yield later(
             'The outlines restate a label by "{measure}" alone, so the score owes much to whoever drew them. Check '
             "that they were drawn blind to the label.",
             measure=measure,
         )
-    elif not _lie_on_something(seen, rows):
-        each = {name: gives_away(it, cases.take(known)) or 0 for name, known, it in _outline_measures(seen, rows)}
+    elif not _lie_on_something(embedded, rows):
+        each = {name: gives_away(it, cases.take(known)) or 0 for name, known, it in _outline_measures(embedded, rows)}
         if each and each[best := max(each, key=each.__getitem__)] >= TELLING_OUTLINES:
             yield later(
                 'The outlines predict the label by "{measure}" alone (AUC {auc:.2f}), though they are not steadily '
@@ -247,27 +247,29 @@ def drawn_label_caution(seen: EmbeddedImages) -> Iterator[str]:
             )
 
 
-def _outline_measures(seen: EmbeddedImages, rows: Ints) -> Iterator[tuple[str, Ints, Floats]]:
+def _outline_measures(embedded: EmbeddedImages, rows: Ints) -> Iterator[tuple[str, Ints, Floats]]:
     """Each that needs no pixel: its name, the positions in `rows` that have it, and its values there."""
-    structures = tuple(sorted({name for it in seen.closer for name in it.measures}, key=lambda it: (it != WHOLE, it)))
-    for name, values in region_table(seen, structures).reindex(rows).items():
+    structures = tuple(
+        sorted({name for it in embedded.regions for name in it.measures}, key=lambda it: (it != WHOLE, it))
+    )
+    for name, values in region_table(embedded, structures).reindex(rows).items():
         if not OF_THE_PIXELS.search(str(name)) and (known := values.notna().to_numpy()).mean() > 0.5:
             yield str(name), np.flatnonzero(known), values.to_numpy()[known]
 
 
-def _restating_measure(seen: EmbeddedImages, rows: Ints) -> str | None:
-    cases = seen.images.by_case().take(rows)
+def _restating_measure(embedded: EmbeddedImages, rows: Ints) -> str | None:
+    cases = embedded.images.by_case().take(rows)
     wanted = cases.target.design(cases.truth)[0]
-    for name, known, values in _outline_measures(seen, rows):
+    for name, known, values in _outline_measures(embedded, rows):
         if any(restated_by(sign * values, it, ranked=True) for it in wanted[known].T for sign in (1, -1)):
             return name
     return None
 
 
-def _lie_on_something(seen: EmbeddedImages, rows: Ints) -> bool:
+def _lie_on_something(embedded: EmbeddedImages, rows: Ints) -> bool:
     """Whether, for every label, the regions are steadily brighter or darker than their rims."""
-    cases = seen.images.by_case().take(rows)
-    contrast = region_table(seen, (WHOLE,)).reindex(rows).filter(like="contrast").iloc[:, 0].to_numpy()
+    cases = embedded.images.by_case().take(rows)
+    contrast = region_table(embedded, (WHOLE,)).reindex(rows).filter(like="contrast").iloc[:, 0].to_numpy()
     each = [contrast[it & np.isfinite(contrast)] for it in cases.target.members(cases.truth).values()]
     return all(_is_steady(it) for it in each if 0.5 ** (len(it) - 1) < CHANCE)
 

@@ -40,14 +40,14 @@ class CaseReader:
         both = {MEASURES: self.measures, CLINICAL: tuple(name for it in self.columns for name in it.features)}
         return {name: it for name, it in both.items() if it}
 
-    def inputs(self, seen: EmbeddedImages) -> dict[str, Array]:
+    def inputs(self, embedded: EmbeddedImages) -> dict[str, Array]:
         """A row for each case. MAIN is always there, for the audit and for rarity."""
-        (images, crops), tables = seen.items(self.layout.views), {}
+        (images, crops), tables = embedded.items(self.layout.views), {}
         if self.measures:
-            table = region_table(seen, self.structures).reindex(range(images.count), columns=self.measures)
+            table = region_table(embedded, self.structures).reindex(range(images.count), columns=self.measures)
             tables[MEASURES] = table.to_numpy(dtype=np.float32)
         if self.columns:
-            tables[CLINICAL] = np.hstack(self._encoded(seen))
+            tables[CLINICAL] = np.hstack(self._encoded(embedded))
         return self.blocks(images, crops, tables)
 
     def blocks(self, images: Items, crops: Items, tables: dict[str, Array]) -> dict[str, Array]:
@@ -57,26 +57,28 @@ class CaseReader:
             blocks[name] = np.hstack([blocks[block].reshape(images.count, -1)[:, ::step], blocks[CLINICAL]])
         return blocks
 
-    def missing(self, seen: EmbeddedImages) -> list[str]:
+    def missing(self, embedded: EmbeddedImages) -> list[str]:
         """For each case, what the model would have used and did not get."""
-        members = seen.members
-        lacks = {f"view {view}": ~seen.in_any_image([it.view == view for it in members]) for view in self.layout.views}
+        members = embedded.members
+        lacks = {
+            f"view {view}": ~embedded.in_any_image([it.view == view for it in members]) for view in self.layout.views
+        }
         if self.layout.has_regions:
             usual = {view for view in self.layout.views if any(it.endswith(f", {view}") for it in self.measures)} or {
                 ""
             }
-            pairs = zip(members, seen.closer, strict=True)
-            lacks["region"] = seen.in_any_image([member.view in usual and not it.is_marked for member, it in pairs])
+            pairs = zip(members, embedded.regions, strict=True)
+            lacks["region"] = embedded.in_any_image([member.view in usual and not it.is_marked for member, it in pairs])
         if self.layout.mask_schema and self.layout.mask_schema.millimetres:
-            lacks["pixel size"] = seen.in_any_image(
+            lacks["pixel size"] = embedded.in_any_image(
                 [bool(it.region and not it.source.header.spacing) for it in members]
             )
-        lacks |= {column.name: it[:, -1] > 0 for column, it in zip(self.columns, self._encoded(seen), strict=True)}
-        cases = range(seen.images.case_of.max() + 1)
+        lacks |= {column.name: it[:, -1] > 0 for column, it in zip(self.columns, self._encoded(embedded), strict=True)}
+        cases = range(embedded.images.case_of.max() + 1)
         return ["|".join(name for name, it in lacks.items() if it[case]) for case in cases]
 
-    def _encoded(self, seen: EmbeddedImages) -> list[Floats]:
-        return clinical.encode(self.columns, seen.images.by_case())
+    def _encoded(self, embedded: EmbeddedImages) -> list[Floats]:
+        return clinical.encode(self.columns, embedded.images.by_case())
 
     def doubts(self, cases: Dataset) -> list[list[str]]:
         """For each case, a sentence on each cell that is unlike those of training."""
@@ -124,19 +126,19 @@ def unusual_notes(reader: CaseReader, cases: Dataset) -> list[str]:
     return [*code_warnings(cases), *notes]
 
 
-def region_table(seen: EmbeddedImages, structures: tuple[str, ...]) -> pd.DataFrame:
-    rows, members = [row for row, it in enumerate(seen.closer) if it.measures], seen.members
+def region_table(embedded: EmbeddedImages, structures: tuple[str, ...]) -> pd.DataFrame:
+    rows, members = [row for row, it in enumerate(embedded.regions) if it.measures], embedded.members
     if not rows:
         return pd.DataFrame()
-    cases, views = seen.images.case_of[rows].tolist(), [members[row].view for row in rows]
-    return measures_table([seen.closer[row].measures for row in rows], cases, views, structures)
+    cases, views = embedded.images.case_of[rows].tolist(), [members[row].view for row in rows]
+    return measures_table([embedded.regions[row].measures for row in rows], cases, views, structures)
 
 
-def plan_pools(seen: EmbeddedImages) -> tuple[Pool, ...]:
+def plan_pools(embedded: EmbeddedImages) -> tuple[Pool, ...]:
     """From what the cases hold, and never from their labels."""
-    layout = seen.images.layout
-    images, crops = seen.items(layout.views)
-    width = seen.embedding.features.shape[1]
+    layout = embedded.images.layout
+    images, crops = embedded.items(layout.views)
+    width = embedded.embedding.features.shape[1]
     pools = [*_pools("image", images, layout.views, width)] if layout.has_cases else []
     return (*pools, *_pools("tile" if layout.tile else "region", crops, layout.views, width))
 

@@ -16,7 +16,7 @@ LAYOUT = "layout"  # the same of one middle layer, on a coarser grid
 TUNED = "fine-tuned network"  # the pixels that it reads
 CLOSER, CLOSER_LAYOUT = "closer look", "closer layout"  # as MAIN and LAYOUT, of one window of the picture
 WINDOW = "window"  # theirs, among a fit's choices
-TALLY = "tally"  # no block of its own, but a second head on the layout
+COUNTING = "tally"  # as stored folders name it. No block of its own, but a second head on the layout
 CORRECTION = "local correction"  # nor are these, which `adapt` adds to read MAIN. Each name ends in a number
 
 Blocks = dict[str, Array]
@@ -31,7 +31,7 @@ def as_records(blocks: Mapping[str, Array]) -> Array:
 
 
 def block_read_by(head: str) -> str:
-    return LAYOUT if head == TALLY else MAIN if head.startswith(CORRECTION) else head
+    return LAYOUT if head == COUNTING else MAIN if head.startswith(CORRECTION) else head
 
 
 def block_names(records: Array) -> tuple[str, ...]:

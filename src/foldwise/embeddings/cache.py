@@ -1,4 +1,4 @@
-"""The cache's entries for one preprocessing: for each sample a glance, and each encoder's block on its own."""
+"""The cache's entries for one preprocessing: for each sample a preview, and each encoder's block on its own."""
 
 import json
 from collections.abc import Iterable
@@ -21,13 +21,13 @@ class FeatureCache:
 
     def __init__(self, cache: Cache, backbone: Backbone) -> None:
         self._cache = cache
-        self._glances = key_of(CACHE_VERSION, backbone.preprocessing.to_json())
+        self._previews = key_of(CACHE_VERSION, backbone.preprocessing.to_json())
         self._blocks = {
-            it.name: key_of(self._glances, it.name, it.key, *backbone.config.look_size) for it in backbone.encoders
+            it.name: key_of(self._previews, it.name, it.key, *backbone.config.look_size) for it in backbone.encoders
         }
 
     def preview(self, digest: str) -> Preview | None:
-        if (entry := self._get(self._glances + digest)) is None:
+        if (entry := self._get(self._previews + digest)) is None:
             return None
         facts, thumbnail = entry
         return Preview(**facts | {"thumbnail": thumbnail, "border": tuple(facts["border"])})
@@ -38,8 +38,8 @@ class FeatureCache:
         return {name: np.frombuffer(values, kind).reshape(shape) for name, ((kind, shape), values) in found.items()}
 
     def store(self, previews: Iterable[tuple[str, Preview]], rows: Iterable[tuple[str, str, Array]]) -> None:
-        """Glances by digest, and rows by digest and block."""
-        entries = [(self._glances + digest, asdict(it) | {"thumbnail": None}, it.thumbnail) for digest, it in previews]
+        """Previews by digest, and rows by digest and block."""
+        entries = [(self._previews + digest, asdict(it) | {"thumbnail": None}, it.thumbnail) for digest, it in previews]
         blocks = [(self._blocks[name] + digest, (it.dtype.str, it.shape), it.tobytes()) for digest, name, it in rows]
         self._cache.put(
             (key, json.dumps(facts, default=float).encode() + b"\n" + rest) for key, facts, rest in [*entries, *blocks]

@@ -53,17 +53,17 @@ class Opening:
 class Encoder(ABC):
     name: ClassVar[str]  # of its block
     reason: ClassVar[str] = ""  # why it is used, for the plan
-    looks_closer: ClassVar[bool] = False  # it reads the pin's window, and not the whole picture
+    looks_closer: ClassVar[bool] = False  # it reads the config's window, and not the whole picture
 
     @classmethod
     def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
-        """`pin`, with this encoder switched on if it suits the occasion."""
+        """`config`, with this encoder switched on if it suits the occasion."""
         return config
 
     @classmethod
     @abstractmethod
     def open(cls, opening: Opening) -> "Encoder | None":
-        """None if the pin does not ask for it."""
+        """None if the config does not ask for it."""
 
     @property
     def key(self) -> Any:

@@ -22,7 +22,7 @@ from foldwise.jobs.tensors import Stages
 from foldwise.models.contract import Fit, TrainingPart
 from foldwise.models.heads.ridge import QUICK_PENALTY, RidgeLearner
 from foldwise.options.split import SplitOptions
-from foldwise.splitters import deal
+from foldwise.splitters import assign_folds
 from foldwise.splitters.folds import Folds, Round
 from foldwise.stats.intervals import Estimate, estimate
 from foldwise.stats.metrics import ratio
@@ -182,6 +182,6 @@ def quick_validation(
     options = SplitOptions(splitter="stratified", folds=min(5, max(2, len(np.unique(task.units)))))
     features = embedded.embedding.features[rows]
     with suppress(FoldwiseError):
-        folds = deal(features, embedded.labels[rows], task.units, options, seed=seed, columns=pd.DataFrame())
+        folds = assign_folds(features, embedded.labels[rows], task.units, options, seed=seed, columns=pd.DataFrame())
         return folds, cross_validate(task, folds, stages, "Checking with a quick model").predictions
     return None, None

@@ -12,7 +12,7 @@ import numpy as np
 
 from foldwise.arrays import Array, Ints
 from foldwise.cases.leaks import Leak, find_leaks
-from foldwise.cases.surveying import Screen
+from foldwise.cases.training_inputs import LeakScreen
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.regions import Region
@@ -103,14 +103,14 @@ class OwnOutlines:
         def score(found: Predictions, less: Predictions | None = None) -> Estimate:
             return scorer.estimate(found.counted, less and less.counted)[self.drawn.dataset.target.main]
 
-        def validated(name: str, seen_by: Callable[[Ints], EmbeddedDataset]) -> Predictions:
-            task = task_with(seen_by(self.folds.rounds()[0].train), seen_by=seen_by)
+        def validated(name: str, embedded_for: Callable[[Ints], EmbeddedDataset]) -> Predictions:
+            task = task_with(embedded_for(self.folds.rounds()[0].train), embedded_for=embedded_for)
             return cross_validate(task, self.folds, stages.within(name), f"Scoring with {name}").predictions
 
         self._seen.clear()  # the folds' learnt regions have been scored, and the drawn ones need as much memory
         bare = validated("no masks", self._bare)
         found = {"none": score(bare), "learnt": score(tested), "learnt_minus_none": score(tested, bare)}
-        whole = _screen(self.drawn).whole.seen
+        whole = _screen(self.drawn).whole.per_image
         if Leak("regions") in find_leaks(whole, np.arange(len(self.drawn.dataset))):
             return found
         return found | {"drawn": score(validated("drawn masks", self._drawn_in_the_test))}
@@ -157,6 +157,6 @@ def _images_of(images: Dataset, cases: Ints) -> Ints:
     return np.flatnonzero(np.isin(images.case_of, cases))
 
 
-def _screen(embedded: EmbeddedDataset) -> Screen:
+def _screen(embedded: EmbeddedDataset) -> LeakScreen:
     assert embedded.screen
     return embedded.screen

@@ -18,7 +18,7 @@ from foldwise.jobs.files import checksum
 from foldwise.jobs.tensors import Rows, Stages
 from foldwise.options.split import SplitOptions
 from foldwise.options.training import TrainingOptions
-from foldwise.splitters import check_options, deal
+from foldwise.splitters import assign_folds, check_options
 from foldwise.splitters.columns import named_values
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.registry import balanced_columns, outcomes_of
@@ -53,7 +53,7 @@ def _earlier_places(run: Path, dataset: Dataset) -> Places:
 
 
 def make_folds(embedded: EmbeddedDataset, options: SplitOptions, seed: int, device: str, checkpoints: Path) -> Folds:
-    """The user's own split if the data has one, and otherwise a fresh deal."""
+    """The user's own split if the data has one, and otherwise a fresh one."""
     dataset = embedded.dataset
     if dataset.parts is not None and options.holdout_by is None:
         return Folds(np.array(dataset.parts), "given", notes=(KEPT,) if options != SplitOptions() else ())
@@ -63,14 +63,14 @@ def make_folds(embedded: EmbeddedDataset, options: SplitOptions, seed: int, devi
     stages = Stages(checkpoints if options.learns_metric else None)
     if stages.has("folds"):
         return Folds(np.array(stages.read("folds")[0]["names"]), options.splitter)
-    folds = FoldMaker.of(embedded, options, device).deal(seed)
+    folds = FoldMaker.of(embedded, options, device).split(seed)
     stages.write("folds", ({"names": folds.names.tolist()}, {}))
     return folds
 
 
 @dataclass(frozen=True)
 class FoldMaker:
-    """One splitter, ready to deal any of a survey's rows."""
+    """One splitter, ready to split any rows of an embedded data set."""
 
     embedded: EmbeddedDataset
     options: SplitOptions
@@ -89,13 +89,13 @@ class FoldMaker:
         inputs = plain.inputs if options.dml_network is None else _pixels(embedded, options.dml_network)
         return replace(plain, inputs=inputs, embedder=embedder)
 
-    def deal(self, seed: int, rows: Ints | None = None) -> Folds:
+    def split(self, seed: int, rows: Ints | None = None) -> Folds:
         chosen, dataset = slice(None) if rows is None else rows, self.embedded.dataset
         labels, units = self.embedded.labels[chosen], self.embedded.units[chosen]
         columns = _columns(dataset, self.options)
         columns = columns.iloc[chosen] if len(columns) else columns
         also = dataset.target.balanced_on(dataset.truth[chosen])
-        return deal(
+        return assign_folds(
             self.inputs[chosen],
             labels,
             units,

@@ -9,7 +9,7 @@ from foldwise.arrays import Array, Ints
 from foldwise.cases.embedded import EmbeddedImages
 from foldwise.cases.leaks import Leak, leak_cautions
 from foldwise.cases.reader import CaseReader
-from foldwise.cases.surveying import Screen, embed_training_data
+from foldwise.cases.training_inputs import LeakScreen, embed_training_data
 from foldwise.checks.duplicates import Duplicates, find_duplicates, merge_units
 from foldwise.checks.patients import with_confirmed_groups
 from foldwise.data import plan_preprocessing
@@ -24,7 +24,7 @@ from foldwise.embeddings.contract import Backbone, Embedding
 from foldwise.embeddings.encoders.pixels import PIXELS
 from foldwise.jobs.progress import say
 from foldwise.options.common import FeatureOptions
-from foldwise.options.verbs import Embed, Surveying
+from foldwise.options.verbs import DatasetRequest, Embed
 from foldwise.words import counted, later, paragraph, tr, translated
 
 # Beside a network that learns from pictures this small, a pretrained backbone costs more than it tells.
@@ -40,14 +40,14 @@ class EmbeddedDataset:
     labels: Ints
     units: Ints
     reasons: dict[str, str]
-    seen: EmbeddedImages  # image by image, where all else is case by case
+    per_image: EmbeddedImages  # image by image, where all else is case by case
     network_preprocessing: Preprocessing | None = None
     network_inputs: Array | None = None
     reader: CaseReader | None = None
     case_inputs: dict[str, Array] = field(default_factory=dict)
     cautions: tuple[str, ...] = ()
-    screen: Screen | None = None  # of labelled cases
-    leaks: tuple[Leak, ...] = ()  # what `seen` and `reader` do without
+    screen: LeakScreen | None = None  # of labelled cases
+    leaks: tuple[Leak, ...] = ()  # what `per_image` and `reader` do without
 
     def for_training(self, rows: Ints) -> "EmbeddedDataset":
         """Without the views and regions that give the label away in these rows."""
@@ -66,12 +66,12 @@ class EmbeddedDataset:
     def without(self, leaks: tuple[Leak, ...]) -> "EmbeddedDataset":
         assert self.screen is not None
         own = self.screen.without(leaks)
-        inputs = own.reader.inputs(own.seen) if own.reader else {}
+        inputs = own.reader.inputs(own.per_image) if own.reader else {}
         return replace(
             self,
-            dataset=own.seen.images.by_case(),
-            embedding=own.seen.by_case(inputs[MAIN]) if own.reader else own.seen.embedding,
-            seen=own.seen,
+            dataset=own.per_image.images.by_case(),
+            embedding=own.per_image.by_case(inputs[MAIN]) if own.reader else own.per_image.embedding,
+            per_image=own.per_image,
             reader=own.reader,
             case_inputs=inputs,
             cautions=(*leak_cautions(leaks), *own.cautions),
@@ -80,7 +80,7 @@ class EmbeddedDataset:
 
 
 def embed_dataset(
-    dataset: Dataset, request: Surveying | Embed, network: InputNeeds | None = None, *, may_stop_early: bool = True
+    dataset: Dataset, request: DatasetRequest | Embed, network: InputNeeds | None = None, *, may_stop_early: bool = True
 ) -> EmbeddedDataset:
     """With `network`, its inputs are prepared from the same decoding."""
     announce(dataset)
@@ -101,36 +101,36 @@ def embed_dataset(
         crop_reasons.update({f"crops: {name}": why[name] for name in ("size", "views") if name in why})
         return chosen
 
-    sighting = embed_training_data(dataset, backbone, network_preprocessing, crop_backbone)
-    embedded = with_units(sighting.seen, backbone, sighting.reader)
-    if sighting.reader and dataset.labels is not None:
-        screen = Screen(sighting.of_patients(embedded.seen, embedded.units), backbone, crop_backbone)
+    inputs = embed_training_data(dataset, backbone, network_preprocessing, crop_backbone)
+    embedded = with_units(inputs.per_image, backbone, inputs.reader)
+    if inputs.reader and dataset.labels is not None:
+        screen = LeakScreen(inputs.of_patients(embedded.per_image, embedded.units), backbone, crop_backbone)
         embedded = replace(embedded, screen=screen).without(screen.leaks(np.arange(len(embedded.dataset))))
     for caution in embedded.cautions:
         say(caution)
-    reasons |= crop_reasons if embedded.seen.crops else {}
+    reasons |= crop_reasons if embedded.per_image.crops else {}
     return replace(embedded, reasons=reasons, network_preprocessing=network_preprocessing)
 
 
-def with_units(seen: EmbeddedImages, backbone: Backbone, reader: CaseReader | None) -> EmbeddedDataset:
+def with_units(per_image: EmbeddedImages, backbone: Backbone, reader: CaseReader | None) -> EmbeddedDataset:
     """Patients and copies are looked for among the images. Then each case becomes one row."""
-    images = settle_patients(seen.images, seen.embedding)
-    seen = replace(seen, images=images)
-    duplicates = find_duplicates(seen.embedding, images.groups, named_rows(images))
+    images = settle_patients(per_image.images, per_image.embedding)
+    per_image = replace(per_image, images=images)
+    duplicates = find_duplicates(per_image.embedding, images.groups, named_rows(images))
     units = merge_units(len(images), images.groups, duplicates)
     if images.layout.each_box:  # two boxes of one picture may well show the same surroundings
         duplicates = duplicates.take(duplicates.differing([it.rpartition("#")[0] for it in images.ids]))
-    dataset, inputs = images.by_case(), reader.inputs(seen) if reader else {}
+    dataset, inputs = images.by_case(), reader.inputs(per_image) if reader else {}
     return EmbeddedDataset(
         dataset,
         backbone,
-        seen.by_case(inputs[MAIN]) if reader else seen.embedding,
+        per_image.by_case(inputs[MAIN]) if reader else per_image.embedding,
         duplicates.between(images.case_of) if dataset.are_cases else duplicates,
         dataset.codes(),
         units[np.unique(images.case_of, return_index=True)[1]],
         {},
-        seen,
-        network_inputs=seen.network_inputs,
+        per_image,
+        network_inputs=per_image.network_inputs,
         reader=reader,
         case_inputs=inputs,
     )

@@ -1,4 +1,4 @@
-"""From a survey to what is learnt on it."""
+"""From an embedded data set to what is learnt on it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -19,14 +19,14 @@ def task_of(
     embedded: EmbeddedDataset,
     checkpoints: Path,
     policy: Policy | None = None,
-    seen_by: Callable[[Ints], EmbeddedDataset] | None = None,
+    embedded_for: Callable[[Ints], EmbeddedDataset] | None = None,
 ) -> Task:
-    """`seen_by` gives the data as the model that learns from some rows sees it."""
+    """`embedded_for` gives the data as the model that learns from some rows sees it."""
     task = _task(choice, embedded, checkpoints, policy)
 
     def variant_for(rows: Ints) -> Task | None:
-        own = (seen_by or embedded.for_training)(rows)
-        if own.seen is embedded.seen and own.leaks == embedded.leaks:
+        own = (embedded_for or embedded.for_training)(rows)
+        if own.per_image is embedded.per_image and own.leaks == embedded.leaks:
             return None
         return replace(_task(choice, own, checkpoints, policy), pools=task.pools)  # the report knows only these
 
@@ -40,9 +40,9 @@ def _task(choice: ModelChoice, embedded: EmbeddedDataset, checkpoints: Path, pol
     )
     inputs, pools = embedded.case_inputs or inputs_of(embedded.embedding.records, embedded.network_inputs), None
     if reader := embedded.reader:
-        seen, of_crops = embedded.seen, {}
-        if seen.crops and seen.crop_backbone:
-            of_crops = choice.learners(seen.crop_backbone, seen.crops, dataset.target, checkpoints)
+        per_image, of_crops = embedded.per_image, {}
+        if per_image.crops and per_image.crop_backbone:
+            of_crops = choice.learners(per_image.crop_backbone, per_image.crops, dataset.target, checkpoints)
         learners = case_learners(reader, learners, of_crops, choice.seed)
         pools = reader.pools
     learners = {name: it for name, it in costly_last(learners) if block_read_by(name) in inputs}

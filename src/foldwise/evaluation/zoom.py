@@ -62,7 +62,7 @@ class Zoom:
         config = embedded.backbone.config
         # Beside the passes over mirror images, one more costs little.
         least = LEAST_EXCESS_WITH_MIRRORS if config.mirrored else LEAST_EXCESS
-        return cls(embedded.seen.images, embedded.backbone, seed, least) if config.look_size else None
+        return cls(embedded.per_image.images, embedded.backbone, seed, least) if config.look_size else None
 
     def look(self, layout: Array, part: TrainingPart) -> ZoomedBlocks | None:
         """None where the signal is spread out."""

@@ -9,7 +9,7 @@ import numpy as np
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.cases.pooling import ANY, Pool
 from foldwise.cases.reader import CLINICAL, MEASURES
-from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, MAIN, TALLY, block_read_by
+from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, COUNTING, LAYOUT, MAIN, block_read_by
 from foldwise.embeddings.occlusion import in_whole
 from foldwise.jobs.retired import JOINED, MEASURES_WITH_CLINICAL
 from foldwise.models.blend import Blend
@@ -33,7 +33,7 @@ def with_leaders(
     for own, evidence in zip(signs, predictor.target.evidence(answers), strict=True):
         own[list(evidence)] = list(evidence.values())
     added = [blend.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in blend.heads.items()]
-    if blend.ruler:  # the heads answer for the label over its scale, which may be high where the label is low
+    if blend.covariate:  # the heads answer for the label over its scale, which may be high where the label is low
         signs = np.sign(np.sum(added, axis=0))
     shares = [(it * signs).sum(axis=1) for it in added]
     # A head that was given nothing of a case adds only its constant, and so did not drive the answer.
@@ -44,8 +44,8 @@ def with_leaders(
     numbers = {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
     leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in blend.heads])[np.argmax(shares, axis=0)]
     leaders[np.isneginf(shares).all(axis=0), 0] = THE_COLUMNS if MEASURES_WITH_CLINICAL in blend.heads else NOTHING
-    if blend.ruler:
-        leaders[blend.ruler.lacks(inputs, rows), 0] = numbers.get(MAIN, THE_IMAGES)
+    if blend.covariate:
+        leaders[blend.covariate.lacks(inputs, rows), 0] = numbers.get(MAIN, THE_IMAGES)
     bags = [it for it in pools if it.how == "each"]
     alone = {it.look: for_one(blend, pools, it.look, ANY).heads for it in bags}
     for number in np.unique(leaders[leaders[:, 0] >= 0, 0]):
@@ -77,7 +77,7 @@ def for_one(blend: Blend, pools: Sequence[Pool], look: str, view: int) -> Blend:
             heads[name], weights[name] = head, blend.weights[name]
         elif pool and pool.look == look and pool.view in (view, ANY) and pool.how != "changes":
             heads[pool.block], weights[pool.block] = _inner(head, pool), blend.weights[name]
-    return Blend(heads, weights, blend.ruler)
+    return Blend(heads, weights, blend.covariate)
 
 
 def _inner(head: Any, pool: Pool) -> Head:
@@ -87,21 +87,21 @@ def _inner(head: Any, pool: Pool) -> Head:
 
 def shows_what_adds(blend: Blend) -> bool:
     """Whether a heat map marks what adds to the measurement, be the answer high or low."""
-    return _counts(blend) or blend.ruler is not None
+    return _counts(blend) or blend.covariate is not None
 
 
 def drops(blend: Blend, look: Look) -> Floats:
     """As `Head.drops`."""
     if _counts(blend):
-        return blend.heads[TALLY].drops(look, LAYOUT)
+        return blend.heads[COUNTING].drops(look, LAYOUT)
     closer = [it for it in blend.heads if it in (CLOSER, CLOSER_LAYOUT)]
     whole = _sharpened(blend, look, [it for it in blend.heads if it not in closer], LAYOUT)
     return whole + in_whole(_sharpened(blend, look, closer, CLOSER_LAYOUT), look.window) if closer else whole
 
 
 def _counts(blend: Blend) -> bool:
-    """Whether the answer is mostly a tally."""
-    return max(blend.weights, key=blend.weights.__getitem__) == TALLY
+    """Whether the answer is mostly the counting head's."""
+    return max(blend.weights, key=blend.weights.__getitem__) == COUNTING
 
 
 def _sharpened(blend: Blend, look: Look, names: list[str], by: str) -> Floats:

@@ -13,25 +13,25 @@ from foldwise.graphs import Graph
 from foldwise.jobs.tensors import State, prefixed, under
 from foldwise.models.contract import Fit, Head, Inputs, Learner, TrainingPart
 from foldwise.models.heads import load_head
-from foldwise.models.scale_covariate import RULER, ScaleCovariate, find_scale_covariate
+from foldwise.models.scale_covariate import COVARIATE, ScaleCovariate, find_scale_covariate
 
 
 @dataclass(frozen=True)
 class Blend:
     heads: dict[str, Head]  # by the block that each reads
     weights: dict[str, float]
-    ruler: ScaleCovariate | None = None
+    covariate: ScaleCovariate | None = None
     shift: tuple[float, ...] = ()  # added last to each output, in a model that was recalibrated elsewhere
 
     def scores(self, inputs: Inputs, rows: Ints | slice = slice(None)) -> Floats:
         each = [self.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in self.heads.items()]
         scores: Floats = np.sum(each, axis=0, dtype=np.float64)
-        scores = self.ruler.scores(scores, inputs, rows) if self.ruler else scores
+        scores = self.covariate.scores(scores, inputs, rows) if self.covariate else scores
         return scores + self.shift if self.shift else scores
 
     def gains(self, inputs: Inputs, rows: Ints) -> Floats:
         """How far each sample's scores move when the heads' sum moves by one."""
-        return self.ruler.gains(inputs, rows) if self.ruler else np.ones(len(rows))
+        return self.covariate.gains(inputs, rows) if self.covariate else np.ones(len(rows))
 
     def shifted(self, by: Floats) -> "Blend":
         return replace(self, shift=tuple((by + (self.shift or 0)).tolist()))
@@ -39,7 +39,7 @@ class Blend:
     def add_to_graph(self, graph: Graph, blocks: dict[str, str]) -> str:
         each = {name: it.add_to_graph(graph, blocks[block_read_by(name)]) for name, it in self.heads.items()}
         scores = graph.op("Sum", *(graph.op("Mul", it, self.weights[name]) for name, it in each.items()))
-        scores = self.ruler.add_to_graph(graph, scores, blocks) if self.ruler else scores
+        scores = self.covariate.add_to_graph(graph, scores, blocks) if self.covariate else scores
         return graph.op("Add", scores, np.array(self.shift)) if self.shift else scores
 
     def state(self) -> State:
@@ -47,26 +47,28 @@ class Blend:
         tensors = {key: it for name, (_, own) in states.items() for key, it in prefixed(name, own).items()}
         settings: dict[str, Any] = {"heads": {name: it for name, (it, _) in states.items()}, "weights": self.weights}
         settings |= {"shift": self.shift} if self.shift else {}
-        if not self.ruler:
+        if not self.covariate:
             return settings, tensors
-        ruler, own = self.ruler.state()
-        return settings | {RULER: ruler}, tensors | prefixed(RULER, own)
+        covariate, own = self.covariate.state()
+        return settings | {COVARIATE: covariate}, tensors | prefixed(COVARIATE, own)
 
     @classmethod
     def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array], device: str) -> "Blend":
         heads = {name: load_head(it, under(name, tensors), device) for name, it in settings["heads"].items()}
-        ruler = ScaleCovariate.from_state(settings[RULER], under(RULER, tensors)) if RULER in settings else None
-        return cls(heads, settings["weights"], ruler, tuple(settings.get("shift", ())))
+        covariate = (
+            ScaleCovariate.from_state(settings[COVARIATE], under(COVARIATE, tensors)) if COVARIATE in settings else None
+        )
+        return cls(heads, settings["weights"], covariate, tuple(settings.get("shift", ())))
 
 
 def fit_blend(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:
     """The blend, and the first head's fit with the blend's held-out scores and choices in place of its own."""
     inputs = {it: inputs[it] for it in map(block_read_by, learners)}
-    if not (ruler := find_scale_covariate(inputs, part)):
+    if not (covariate := find_scale_covariate(inputs, part)):
         return _fit_heads(learners, inputs, part)
-    blend, fit = _fit_heads(learners, inputs, ruler.ratios(inputs, part)[1])
-    ruler, fit = ruler.fitted(fit, inputs, part)
-    return replace(blend, ruler=ruler), fit
+    blend, fit = _fit_heads(learners, inputs, covariate.ratios(inputs, part)[1])
+    covariate, fit = covariate.fitted(fit, inputs, part)
+    return replace(blend, covariate=covariate), fit
 
 
 def _fit_heads(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPart) -> tuple[Blend, Fit]:

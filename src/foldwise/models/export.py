@@ -95,8 +95,8 @@ def export_model(model: Model) -> onnx.ModelProto:
         views = [pixels_input(graph, name, BATCH, it) for name, it in inputs.items()]
         blocks = model.backbone.add_to_graph(graph, views[-1]) | {NETWORK: views[0]}
     values = predictor.rule.add_to_graph(graph, predictor.blend.add_to_graph(graph, blocks))
-    if ruler := predictor.blend.ruler:
-        values = ruler.widened_in_graph(graph, values, blocks)
+    if covariate := predictor.blend.covariate:
+        values = covariate.widened_in_graph(graph, values, blocks)
     values["rarity"] = model.familiarity.add_to_graph(graph, blocks[MAIN])
     examples = graph_outputs(model, predictor.rule.answer(np.zeros((1, len(model.target.outputs)))))
     exported = graph.model(

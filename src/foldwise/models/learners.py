@@ -9,7 +9,7 @@ from foldwise.cases.pooling import Pool
 from foldwise.cases.reader import CaseReader
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
-from foldwise.embeddings.blocks import CHANNELS, LAYOUT, MAIN, PATCHES, TALLY, TUNED
+from foldwise.embeddings.blocks import CHANNELS, COUNTING, LAYOUT, MAIN, PATCHES, TUNED
 from foldwise.embeddings.contract import Backbone, Embedding
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
@@ -26,7 +26,7 @@ from foldwise.options.training import TrainingOptions
 from foldwise.targets.contract import Target
 
 PROBE = "probe"
-COSTLY = (TALLY, TUNED)  # each stops early where it adds little to all the heads before it
+COSTLY = (COUNTING, TUNED)  # each stops early where it adds little to all the heads before it
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ class ModelChoice:
             TUNED: TunedLearner(self.seed, self.device, checkpoints),
         }
         learners = {it.name: special.get(it.name, RidgeLearner(self.seed)) for it in backbone.encoders}
-        can_tally = LAYOUT in learners and target.is_amount
-        return learners | {TALLY: CountingLearner(self.seed)} if can_tally else learners
+        can_count = LAYOUT in learners and target.is_amount
+        return learners | {COUNTING: CountingLearner(self.seed)} if can_count else learners
 
     def _networks(self) -> Any:
         require_torch(f"--model {self.name}")

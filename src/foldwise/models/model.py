@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Pixels
-from foldwise.cases.embedded import EmbeddedImages, embed_images, look_at_regions, with_crops
+from foldwise.cases.embedded import EmbeddedImages, embed_images, measure_regions, with_crops
 from foldwise.cases.reader import CaseReader
 from foldwise.data import prepare
 from foldwise.data.dataset import Dataset, Source
@@ -59,12 +59,12 @@ class Model:
     def layout(self) -> Layout:
         return self.reader.layout if self.reader else PLAIN
 
-    def see(self, images: Dataset) -> EmbeddedImages:
+    def embed(self, images: Dataset) -> EmbeddedImages:
         """Without the images that cannot be read."""
         images = self.outliner.completed(images) if self.outliner and self.layout.learns_masks else images
-        images, cropper, closer = look_at_regions(images, self.backbone)
-        seen = embed_images(images, self.backbone, self.network_preprocessing)
-        return with_crops(seen, cropper, closer, lambda _: self.reader.crop_backbone if self.reader else None)
+        images, cropper, regions = measure_regions(images, self.backbone)
+        embedded = embed_images(images, self.backbone, self.network_preprocessing)
+        return with_crops(embedded, cropper, regions, lambda _: self.reader.crop_backbone if self.reader else None)
 
     def answer(self, inputs: Inputs) -> Predictions:
         rarity, answers = self.familiarity.rarity(inputs[MAIN]), self.predictor.answer(inputs)

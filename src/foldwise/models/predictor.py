@@ -48,7 +48,7 @@ class Predictor:
     def answer(self, inputs: Inputs, rows: Ints | None = None) -> Predictions:
         rows = np.arange(len(next(iter(inputs.values())))) if rows is None else rows
         answers = self.rule.answer(np.concatenate([self.blend.scores(inputs, rows[it]) for it in blocks(len(rows))]))
-        return self.blend.ruler.widened(answers, inputs, rows) if self.blend.ruler else answers
+        return self.blend.covariate.widened(answers, inputs, rows) if self.blend.covariate else answers
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It comes back from a cluster's node as plain arrays, since this machine may lack that node's GPU."""

@@ -20,7 +20,7 @@ from foldwise.stats.quadratic import moments, standardised
 from foldwise.stats.thresholds import conformal_floor
 from foldwise.targets.predictions import Predictions
 
-RULER = "ruler"
+COVARIATE = "ruler"  # its name in stored folders
 POWERS = (1, 2, 3, -1, -2, -3)  # a length, an area and a volume, by a pixel's size or by a magnification
 FEWEST_SAMPLES, TRIAL_SAMPLES = 40, 1000
 MOSTLY_KNOWN = 0.8
@@ -64,11 +64,11 @@ class ScaleCovariate:
         guesses = stand_in.held_out_scores[:, 0] * part.truth.std() + part.truth.mean()
         errors = np.abs(guesses - part.truth[stand_in.held_out])
         reach = -(conformal_floor(-errors, part.units[stand_in.held_out]) or -errors.max())
-        ruler = replace(self, line=line, stand_in=stand_in.head, stand_in_reach=float(reach))
+        covariate = replace(self, line=line, stand_in=stand_in.head, stand_in_reach=float(reach))
         held_out = known[of_ratios.held_out]
-        scores = ruler.scores(of_ratios.held_out_scores, inputs, part.rows[held_out])
-        chosen = of_ratios.chosen | {RULER: {"column": self.column, "power": self.power}}
-        return ruler, replace(of_ratios, held_out=held_out, held_out_scores=scores, chosen=chosen)
+        scores = covariate.scores(of_ratios.held_out_scores, inputs, part.rows[held_out])
+        chosen = of_ratios.chosen | {COVARIATE: {"column": self.column, "power": self.power}}
+        return covariate, replace(of_ratios, held_out=held_out, held_out_scores=scores, chosen=chosen)
 
     def scores(self, of_heads: Floats, inputs: Inputs, rows: Ints | slice) -> Floats:
         slope, offset, shift = self.line

@@ -127,13 +127,13 @@ class JobRequest(Output, JobOptions):
 
 
 @dataclass
-class Surveying(JobRequest, DataOptions, FeatureOptions):
+class DatasetRequest(JobRequest, DataOptions, FeatureOptions):
     pass
 
 
 @dataclass
 class Training(
-    Surveying,
+    DatasetRequest,
     ModelOptions,
     OutlineOptions,
     SplitOptions,
@@ -163,7 +163,7 @@ class Run(OnData, Training):
 
 
 @dataclass
-class Audit(OnData, Surveying):
+class Audit(OnData, DatasetRequest):
     """Find duplicates, doubtful labels, rare samples and shortcuts."""
 
 
@@ -176,7 +176,7 @@ class Review(Request, ReviewOptions):
 
 
 @dataclass
-class Split(OnData, Surveying, SplitOptions, FolderOptions):
+class Split(OnData, DatasetRequest, SplitOptions, FolderOptions):
     """Deal folds that keep patients and duplicates together and represent the data."""
 
 
@@ -201,7 +201,7 @@ class Export(OnModel, Output, ExportOptions, StoredModelOptions):
 
 
 @dataclass
-class Compare(OnData, Surveying, CompareOptions, TrialOptions, SplitOptions, TrainingOptions):
+class Compare(OnData, DatasetRequest, CompareOptions, TrialOptions, SplitOptions, TrainingOptions):
     """Compare models, finished runs, amounts of training data, or splitters."""
 
     data: Any = None

@@ -34,16 +34,16 @@ class Item:
 class Leads:
     """`Predictions.leaders`, by each case's id."""
 
-    def __init__(self, reader: CaseReader, seen: EmbeddedImages, answers: Predictions) -> None:
-        self._reader, self._seen, members, ids = reader, seen, seen.members, seen.images.by_case().ids
+    def __init__(self, reader: CaseReader, embedded: EmbeddedImages, answers: Predictions) -> None:
+        self._reader, self._embedded, members, ids = reader, embedded, embedded.members, embedded.images.by_case().ids
         answered = [ids[row] for row in answers.rows] if len(answers.rows) else ids
         self._leaders = dict(zip(answered, answers.leaders.tolist(), strict=True))
         self._items: dict[str, list[Item]] = defaultdict(list)
-        images, crops = seen.items(reader.layout.views)
+        images, crops = embedded.items(reader.layout.views)
         for member, view in zip(members, images.views, strict=True):
             self._items[member.case].append(Item(member.id, member.source, "image", view))
         look = "tile" if reader.layout.tile else "region"
-        for row, box, view in zip(seen.crop_rows, seen.crop_boxes, crops.views, strict=False):
+        for row, box, view in zip(embedded.crop_rows, embedded.crop_boxes, crops.views, strict=False):
             member, whole = members[row], members[row].source
             name = later("{image} (region)", image=member.id)
             if reader.layout.tile:
@@ -54,20 +54,20 @@ class Leads:
 
     @cached_property
     def previews(self) -> tuple[Preview, ...]:
-        return self._seen.case_previews()
+        return self._embedded.case_previews()
 
     @cached_property
     def missing(self) -> list[str]:
-        return self._reader.missing(self._seen)
+        return self._reader.missing(self._embedded)
 
     @cached_property
     def doubts(self) -> list[list[str]]:
-        return self._reader.doubts(self._seen.images.by_case())
+        return self._reader.doubts(self._embedded.images.by_case())
 
     @cached_property
     def unusual(self) -> dict[str, str]:
         """The cell of that name in the table of predictions, by each case's id."""
-        return dict(zip(self._seen.images.by_case().ids, map(" ".join, self.doubts), strict=True))
+        return dict(zip(self._embedded.images.by_case().ids, map(" ".join, self.doubts), strict=True))
 
     @cached_property
     def measures(self) -> pd.DataFrame:
@@ -76,9 +76,9 @@ class Leads:
             {"id": member.id, "case": member.case, "view": member.view, "structure": name}
             | {"outline": "learnt" if isinstance(member.region, LearntMask) else "drawn"}
             | in_plain_units(own, len(member.source.header.shape))
-            for member, closer in zip(self._seen.members, self._seen.closer, strict=False)
-            for name, own in closer.measures.items()
-            if name != WHOLE or len(closer.measures) != 2
+            for member, summary in zip(self._embedded.members, self._embedded.regions, strict=False)
+            for name, own in summary.measures.items()
+            if name != WHOLE or len(summary.measures) != 2
         ]
         layout = self._reader.layout
         unused = ["case"] * (not layout.has_cases) + ["view"] * (not layout.views)
@@ -107,8 +107,8 @@ class Leads:
         return own[place : place + 1] if place != ANY else own or images
 
 
-def leads_of(model: Model, seen: EmbeddedImages, answers: Predictions) -> Leads | None:
-    return Leads(model.reader, seen, answers) if model.reader and not model.target.is_drawn else None
+def leads_of(model: Model, embedded: EmbeddedImages, answers: Predictions) -> Leads | None:
+    return Leads(model.reader, embedded, answers) if model.reader and not model.target.is_drawn else None
 
 
 def to_explain(model: Model, dataset: Dataset, row: int, leads: Leads | None) -> tuple[Model, Item] | None:

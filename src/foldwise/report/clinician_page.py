@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from foldwise.cases.portraits import with_legend
+from foldwise.cases.thumbnails import with_legend
 from foldwise.data.dataset import Dataset, Source
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.display.page import render

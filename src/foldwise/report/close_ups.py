@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from foldwise.cases.portraits import MOST_SHOWN, outlined, side_by_side
+from foldwise.cases.thumbnails import MOST_SHOWN, outlined, side_by_side
 from foldwise.data.dataset import Dataset, Member
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.thumbnails import Preview, three_planes

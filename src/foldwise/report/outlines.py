@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.arrays import Pixels
-from foldwise.cases.portraits import outlined
+from foldwise.cases.thumbnails import outlined
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask, labels_of
 from foldwise.data.masks.schema import MaskSchema

@@ -113,7 +113,7 @@ class RunResult:
     def with_model(
         self, model: Model, embedded: EmbeddedDataset, tested: Predictions, records: tuple[Record, ...]
     ) -> "RunResult":
-        kept, leads = model.predictor.record, leads_of(model, embedded.seen, tested)
+        kept, leads = model.predictor.record, leads_of(model, embedded.per_image, tested)
         return replace(
             self,
             plan=replace(self.plan, chosen={it.name: it.chosen for it in (*records, kept)}),

@@ -7,7 +7,7 @@ from foldwise.checks.audit import findings
 from foldwise.data.description import data_line, grouping_warning, sample_noun
 from foldwise.display.lines import Line, Rank, fold, some
 from foldwise.display.numbers import value, with_interval
-from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, LAYOUT, TALLY
+from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, COUNTING, LAYOUT
 from foldwise.embeddings.encoders.pixels import FEWEST_SAMPLES
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.options.common import EFFORTS
@@ -22,7 +22,7 @@ from foldwise.report.sections.transfer import adaptation_lines, transfer_lines
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
 from foldwise.words import capitalised, counted, figure, later, listed, paragraph, tr, translated
 
-OF_PLACES, MOSTLY = (LAYOUT, TALLY, CLOSER, CLOSER_LAYOUT), 0.6
+OF_PLACES, MOSTLY = (LAYOUT, COUNTING, CLOSER, CLOSER_LAYOUT), 0.6
 
 # The gravity from which a finding of the audit has each rank.
 UNDOES_THE_SCORE, WORTH_A_LINE = 0.7, 0.4

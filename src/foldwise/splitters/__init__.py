@@ -5,7 +5,7 @@ from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.clusters import FuzzyCMeansKFold, KMeansKFold, SbssKFold
 from foldwise.splitters.dml_gmm import DmlGmmKFold
 from foldwise.splitters.duplex import DuplexKFold
-from foldwise.splitters.registry import SPLITTERS, check_options, deal
+from foldwise.splitters.registry import SPLITTERS, assign_folds, check_options
 from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold, TrialAndErrorKFold
 
 __all__ = [
@@ -21,6 +21,6 @@ __all__ = [
     "SbssKFold",
     "SystematicKFold",
     "TrialAndErrorKFold",
+    "assign_folds",
     "check_options",
-    "deal",
 ]

@@ -132,7 +132,7 @@ def equalise(problem: Problem, table: Floats | None = None, targets: Floats | No
     return parts
 
 
-def deal_strata(problem: Problem, strata: Ints, quotas: Floats | None = None) -> Ints:
+def assign_strata(problem: Problem, strata: Ints, quotas: Floats | None = None) -> Ints:
     """Spread each stratum across the parts: by their shares, or by `quotas` (parts, strata)."""
     table = problem.counts(strata)
     scale = spread_of(table)

@@ -107,7 +107,7 @@ class BalancedKFold(GroupSplitter):
         super().__init__(n_splits, random_state=random_state, embedder=embedder)
         self.balance = balance
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         tables = [region_table(problem)]
         if problem.labels.any():
             tables.append(_difficulty(problem))

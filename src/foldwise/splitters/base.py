@@ -59,12 +59,12 @@ class GroupSplitter(BaseCrossValidator):
         seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1)
         problem = Problem(X, labels, units, shares, np.random.default_rng(int(seed) % 2**64), self.embedder)
 
-        parts = fill_empty_parts(self._deal(problem), problem.sizes, shares)
+        parts = fill_empty_parts(self._assign_units(problem), problem.sizes, shares)
         folds = np.empty(len(problem), dtype=np.int64)
         folds[problem.order] = parts[problem.units]
         return folds
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         """Each unit's part."""
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
 
 from foldwise.arrays import Floats, Ints
-from foldwise.splitters.assignment import deal_strata
+from foldwise.splitters.assignment import assign_strata
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.problem import Problem
 
@@ -32,9 +32,9 @@ class KMeansKFold(GroupSplitter):
         super().__init__(n_splits, random_state=random_state, embedder=embedder)
         self.n_clusters = n_clusters
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         count = self.n_clusters or min(round(np.sqrt(len(problem) / 2)), MOST_CLUSTERS)
-        return deal_strata(problem, self._cluster(problem.points, min(count, len(problem)), problem.seed()))
+        return assign_strata(problem, self._cluster(problem.points, min(count, len(problem)), problem.seed()))
 
     def _cluster(self, points: Floats, count: int, seed: int) -> Ints:
         with warnings.catch_warnings():
@@ -71,17 +71,17 @@ class SbssKFold(GroupSplitter):
     largest part keeps the rest. Equal folds must together hold every cell whole, so each gets an equal share of it.
     """
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         cells = np.unique(map_cells(problem.points, problem.seed()), return_inverse=True)[1]
         if problem.shares.min() == problem.shares.max():
-            return deal_strata(problem, cells)
+            return assign_strata(problem, cells)
         values = np.column_stack([problem.points, np.eye(problem.labels.max() + 1)[problem.labels]])
         # Inputs and outputs count alike in a cell's spread, however many columns each has.
         for block in np.hsplit(values, [problem.points.shape[1]]):
             block /= np.sqrt(block.var(axis=0).sum()) or 1
         sizes = np.bincount(cells)
         spreads = np.array([np.sqrt(values[cells == cell].var(axis=0).sum()) for cell in range(len(sizes))])
-        return deal_strata(problem, cells, neyman_quotas(sizes, spreads, problem.shares))
+        return assign_strata(problem, cells, neyman_quotas(sizes, spreads, problem.shares))
 
 
 def map_cells(points: Floats, seed: int) -> Ints:

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.errors import FoldwiseError
-from foldwise.splitters.assignment import deal_strata, equalise, spread_of
+from foldwise.splitters.assignment import assign_strata, equalise, spread_of
 from foldwise.splitters.balanced import auc_influence, pilot_scores, region_table
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.problem import Problem
@@ -123,9 +123,9 @@ class DmlGmmKFold(GroupSplitter):
         super().__init__(n_splits, random_state=random_state, embedder=embedder)
         self.outcomes = outcomes
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         if self.embedder is not None:
-            return deal_strata(problem, mixture_strata(problem.points, len(problem.shares), problem.seed()))
+            return assign_strata(problem, mixture_strata(problem.points, len(problem.shares), problem.seed()))
         likelihood = likelihood_table(problem, self._centred_outcomes(problem))
         return equalise(problem, np.column_stack([region_table(problem), likelihood]))
 

@@ -23,7 +23,7 @@ class DuplexKFold(GroupSplitter):
 
     stratifies = False
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         if len(problem.sizes) > MOST_UNITS:
             raise FoldwiseError(
                 f"duplex compares all pairs, so it takes at most {MOST_UNITS:,} groups, and here are "

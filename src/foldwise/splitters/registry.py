@@ -108,7 +108,7 @@ def check_options(options: SplitOptions, columns: pd.DataFrame) -> None:
         sources(find_column(columns, options.holdout_by, "--holdout-by"))
 
 
-def deal(
+def assign_folds(
     features: Any,
     labels: Ints,
     units: Ints,
@@ -146,7 +146,7 @@ def deal(
 
 
 def outcomes_of(target: Target, truth: Array) -> Floats | None:
-    """For `deal`. Classes need none, since they are their own strata."""
+    """For `assign_folds`. Classes need none, since they are their own strata."""
     return None if target.link == "softmax" else target.design(truth)[0]
 
 

@@ -26,8 +26,8 @@ class RandomKFold(GroupSplitter):
     stratifies = False
     reads_features = False
 
-    def _deal(self, problem: Problem) -> Ints:
-        return deal_at_random(problem)
+    def _assign_units(self, problem: Problem) -> Ints:
+        return assign_at_random(problem)
 
 
 class ClassStratifiedKFold(GroupSplitter):
@@ -35,24 +35,24 @@ class ClassStratifiedKFold(GroupSplitter):
 
     reads_features = False
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         return equalise(problem)
 
 
 class SystematicKFold(GroupSplitter):
     """Every k-th group, from a random start, in order of class and then of the first principal component."""
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         position = problem.totals(problem.points[:, 0]) / problem.sizes
-        parts = _deal_along(np.lexsort((position, problem.class_counts.argmax(axis=1))), problem)
+        parts = _assign_along(np.lexsort((position, problem.class_counts.argmax(axis=1))), problem)
         return cover(parts, problem.class_counts > 0, problem.sizes, problem.shares)
 
 
-def deal_at_random(problem: Problem) -> Ints:
-    return _deal_along(problem.random.permutation(len(problem.sizes)), problem)
+def assign_at_random(problem: Problem) -> Ints:
+    return _assign_along(problem.random.permutation(len(problem.sizes)), problem)
 
 
-def _deal_along(order: Ints, problem: Problem) -> Ints:
+def _assign_along(order: Ints, problem: Problem) -> Ints:
     parts = np.empty(len(order), dtype=np.int64)
     parts[order] = in_turn(problem.sizes[order], problem.shares, problem.random)
     return parts
@@ -71,14 +71,14 @@ class TrialAndErrorKFold(GroupSplitter):
         super().__init__(n_splits, random_state=random_state, embedder=embedder)
         self.n_trials = n_trials
 
-    def _deal(self, problem: Problem) -> Ints:
+    def _assign_units(self, problem: Problem) -> Ints:
         classes = np.eye(problem.labels.max() + 1)[problem.labels]
         values = np.column_stack([problem.points[:, :AXES_COMPARED], classes]).T
         values = values[values.std(axis=1) > 1e-6 * values.std(axis=1).max()]
         values = (values - values.mean(axis=1, keepdims=True)) / values.std(axis=1, keepdims=True)
         order = np.argsort(values, axis=1)
         ordered, units = np.take_along_axis(values, order, axis=1), problem.units[order]
-        trials = (deal_at_random(problem) for _ in range(max(self.n_trials, 1)))
+        trials = (assign_at_random(problem) for _ in range(max(self.n_trials, 1)))
         return min(trials, key=lambda parts: _unlikeness(ordered, parts[units], problem.shares))
 
 

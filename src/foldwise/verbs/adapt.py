@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.cases.surveying import input_warnings
+from foldwise.cases.training_inputs import input_warnings
 from foldwise.checks.audit import run_checks
 from foldwise.checks.contract import Subject
 from foldwise.data import conversion_notes
@@ -67,7 +67,7 @@ def adapt(request: Adapt) -> Result:
         announce(read)
         embedded, overlap = _new_patients(stored, folder, read, request)
         model, result = _adapted(job, stored, model_key(folder), embedded, policy, request)
-        warnings = *conversion_notes(read, stored.preprocessing), *input_warnings(stored.reader, embedded.seen)
+        warnings = *conversion_notes(read, stored.preprocessing), *input_warnings(stored.reader, embedded.per_image)
         result = replace(result, warnings=(*warnings, *overlap.warnings), overlap=overlap.sentence)
 
         assert result.folds
@@ -88,12 +88,12 @@ def _policy(stored: Model, dataset: Dataset, request: Adapt) -> Policy:
 
 def _new_patients(stored: Model, folder: Path, read: Dataset, request: Adapt) -> tuple[EmbeddedDataset, Overlap]:
     """The stored model's scores flatter its own patients, so those are neither fitted on nor tested."""
-    embedded = with_units(stored.see(read), stored.backbone, stored.reader)
-    seen, others = embedded.seen, request.other_patients
-    units = embedded.units[seen.images.case_of]
-    overlap = find_overlap(stored, folder.parent, seen.images, seen.embedding, units, other_patients=others)
+    embedded = with_units(stored.embed(read), stored.backbone, stored.reader)
+    per_image, others = embedded.per_image, request.other_patients
+    units = embedded.units[per_image.images.case_of]
+    overlap = find_overlap(stored, folder.parent, per_image.images, per_image.embedding, units, other_patients=others)
     if overlap.seen:
-        embedded = with_units(stored.see(seen.images.exclude(overlap.seen)), stored.backbone, stored.reader)
+        embedded = with_units(stored.embed(per_image.images.exclude(overlap.seen)), stored.backbone, stored.reader)
         require_learnable(embedded.dataset)
     if (count := len(np.unique(embedded.units))) < FEWEST_UNITS:
         raise FoldwiseError(
@@ -126,7 +126,7 @@ def _adapted(
         predictor=predictor,
         # From now on it is this hospital's pictures that are familiar.
         familiarity=stored.familiarity if audit.rarity.not_run else Familiarity.of(audit.rarity, units),
-        fingerprints=Fingerprints.of(embedded.seen.embedding),
+        fingerprints=Fingerprints.of(embedded.per_image.embedding),
         development=figures_of(card, scorer, tested),
         lineage=(*stored.lineage, {"from": key, "way": adaptation.way, "groups": len(np.unique(units))}),
     )

@@ -103,7 +103,7 @@ def _draw_size(trial: TrialOptions, samples: int, folds: int) -> int:
 def _splitter(name: str, options: SplitOptions, embedded: EmbeddedDataset, device: str) -> Split:
     if name in REFERENCES:
         return partial(reference_folds, name, embedded.labels, embedded.units, options.folds)
-    return FoldMaker.of(embedded, options, device).deal
+    return FoldMaker.of(embedded, options, device).split
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from foldwise.options.verbs import Training
 from foldwise.splitters.folds import Folds
 
 
-def survey_corrected(
+def embed_corrected(
     job: Job, dataset: Dataset, corrections: Corrections, request: Training, choice: ModelChoice, split: SplitOptions
 ) -> tuple[EmbeddedDataset, Folds, FirstPass]:
     """The first labels are scored here, and not looked up, so that nothing else can differ between the two scores."""

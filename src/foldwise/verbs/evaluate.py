@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 
-from foldwise.cases.surveying import input_warnings
+from foldwise.cases.training_inputs import input_warnings
 from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.columns.inference import as_trained
 from foldwise.data.dataset import Dataset, dataset_key
@@ -76,10 +76,12 @@ def read_for_model(model: Model, request: Evaluate) -> Dataset:
 
 
 def _test(model: Model, folder: Path, dataset: Dataset, request: Evaluate) -> RunResult:
-    embedded = with_units(model.see(dataset), model.backbone, model.reader)
-    seen, dataset, embedding, units = embedded.seen, embedded.dataset, embedded.embedding, embedded.units
-    cases, others = seen.images.case_of, request.other_patients
-    overlap = find_overlap(model, folder.parent, seen.images, seen.embedding, units[cases], other_patients=others)
+    embedded = with_units(model.embed(dataset), model.backbone, model.reader)
+    per_image, dataset, embedding, units = embedded.per_image, embedded.dataset, embedded.embedding, embedded.units
+    cases, others = per_image.images.case_of, request.other_patients
+    overlap = find_overlap(
+        model, folder.parent, per_image.images, per_image.embedding, units[cases], other_patients=others
+    )
     met = {int(cases[row]): reason for row, reason in overlap.seen.items()}
     if model.target.is_drawn:
         answers, outlines = score_outliner(model, embedded)
@@ -89,7 +91,7 @@ def _test(model: Model, folder: Path, dataset: Dataset, request: Evaluate) -> Ru
             {},
         )
     tested = answers.tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
-    leads, warnings = leads_of(model, seen, tested), [] if outlines else input_warnings(model.reader, seen)
+    leads, warnings = leads_of(model, per_image, tested), [] if outlines else input_warnings(model.reader, per_image)
     scorer = Scorer(dataset.target, False, request.seed)
     card = scorer.scorecard(tested, dataset, model.predictor, request.subgroups)
     card = appraise(card, scorer, tested, dataset, model.predictor.rule, request)

@@ -153,9 +153,9 @@ def _write_masks(
 
 def _write_cases(model: Model, images: Dataset, file: TextIO, heat_maps: Path | None) -> Answered:
     assert model.reader
-    seen = model.see(images)
-    cases, answers = seen.images.by_case(), model.answer(model.reader.inputs(seen))
-    leads = Leads(model.reader, seen, answers)
+    embedded = model.embed(images)
+    cases, answers = embedded.images.by_case(), model.answer(model.reader.inputs(embedded))
+    leads = Leads(model.reader, embedded, answers)
     table = answers_table(model.predictor, list(cases.ids), answers)
     table = table.assign(driven_by=list(map(leads.name, cases.ids)), missing=leads.missing)
     table = table.assign(unusual=table["id"].map(leads.unusual)) if model.reader.columns else table

@@ -46,7 +46,7 @@ from foldwise.report.outputs import write_outputs
 from foldwise.report.result import RunResult
 from foldwise.report.trail import leave_trail
 from foldwise.splitters.folds import Folds
-from foldwise.verbs.corrected import survey_corrected
+from foldwise.verbs.corrected import embed_corrected
 from foldwise.words import later
 
 OUTLINER = "outliner"
@@ -95,7 +95,7 @@ def _learn_to_label(
     dataset, scorer = embedded.dataset, Scorer.of(embedded.dataset.target, folds, request.seed)
     policy = dataset.target.policy(request, dataset.truth)
     task_with = partial(task_of, choice, checkpoints=job.work / "networks", policy=policy)
-    task = task_with(embedded, seen_by=outlines.learnt if outlines else None)
+    task = task_with(embedded, embedded_for=outlines.learnt if outlines else None)
     tested, records, predictor = cross_validate(task, folds, job.stages)
 
     say("Auditing the data and fitting the final model.")
@@ -163,7 +163,7 @@ def _embed_and_split(
 ) -> tuple[EmbeddedDataset, Folds, FirstPass | None]:
     first = None
     if corrections:
-        embedded, folds, first = survey_corrected(job, read, corrections, request, choice, split)
+        embedded, folds, first = embed_corrected(job, read, corrections, request, choice, split)
     else:
         embedded = embed_dataset(read, request, choice.input_needs(read.sources[0].header.kind))
         if len(embedded.dataset.excluded) > len(read.excluded):  # decoding may have dropped a class
@@ -182,10 +182,10 @@ def _check_request(dataset: Dataset, request: Training) -> None:
 def _finish_model(
     choice: ModelChoice, predictor: Predictor, embedded: EmbeddedDataset, folds: Folds, rarity: Rarity
 ) -> Model:
-    images, units = embedded.seen.embedding, embedded.units
+    images, units = embedded.per_image.embedding, embedded.units
     if folds.is_holdout:
         rows = folds.rounds()[0].train
-        images, units = images.take(np.flatnonzero(np.isin(embedded.seen.images.case_of, rows))), units[rows]
+        images, units = images.take(np.flatnonzero(np.isin(embedded.per_image.images.case_of, rows))), units[rows]
         strata = predictor.target.strata(embedded.dataset.truth[rows])[0]
         rarity = score_rarity(embedded.embedding.features[rows], strata, units, choice.seed)
     familiarity, fingerprints = Familiarity.of(rarity, units), Fingerprints.of(images)

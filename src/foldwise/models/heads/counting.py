@@ -16,7 +16,7 @@ from foldwise.models.contract import Fit, Look, TrainingPart
 from foldwise.stats.projection import blocks, some_rows
 from foldwise.words import tr
 
-ROOM = 5.0  # the largest tally is this many times the usual one
+ROOM = 5.0  # the largest count is this many times the usual one
 
 INNER_FOLDS, FEWEST_UNITS = 3, 60
 STEPS = 400
@@ -29,7 +29,7 @@ NEAR_MISS = 0.08  # in deviations: the loss is the absolute error beyond this, s
 
 @dataclass(frozen=True)
 class CountingNetworks:
-    """Each array has one row a network. The score is the mean of `gain × (tally ** power − 1) + offset`."""
+    """Each array has one row a network. The score is the mean of `gain × (count ** power − 1) + offset`."""
 
     reading: Floats  # (networks, channels, hidden)
     reading_bias: Floats  # (networks, 1, hidden)
@@ -40,14 +40,14 @@ class CountingNetworks:
     offset: Floats
 
     def shares(self, cells: Array) -> Floats:
-        """From (samples, …places, channels) to (samples, networks, places). Their mean over the places is the tally."""
+        """From (samples, …places, channels) to (samples, networks, places). Their mean over the places is the count."""
         places = cells.reshape(len(cells), 1, -1, cells.shape[-1]).astype(np.float32)
         hidden = np.maximum(places @ self.reading + self.reading_bias, 0)
         return ROOM * sigmoid(hidden @ self.counting + self.counting_bias)[..., 0]
 
-    def read(self, tallies: Floats) -> Floats:
+    def read(self, counts: Floats) -> Floats:
         """From (…, networks) to (…, 1)."""
-        each = self.gain * (tallies**self.power - 1) + self.offset
+        each = self.gain * (counts**self.power - 1) + self.offset
         return np.asarray(each.mean(axis=-1, keepdims=True), dtype=np.float64)
 
     def scores(self, cells: Array) -> Floats:
@@ -57,8 +57,8 @@ class CountingNetworks:
         op, places = graph.op, graph.op("Reshape", cells, [0, 1, -1, self.reading.shape[1]])
         hidden = op("Relu", op("Add", op("MatMul", places, self.reading), self.reading_bias))
         shares = op("Sigmoid", op("Add", op("MatMul", hidden, self.counting), self.counting_bias))
-        tallies = op("Mul", op("ReduceMean", shares, [2, 3], keepdims=0), ROOM)
-        each = op("Add", op("Mul", op("Pow", tallies, self.power), self.gain), self.offset - self.gain)
+        counts = op("Mul", op("ReduceMean", shares, [2, 3], keepdims=0), ROOM)
+        each = op("Add", op("Mul", op("Pow", counts, self.power), self.gain), self.offset - self.gain)
         return op("ReduceMean", each, [1])
 
     @classmethod
@@ -72,28 +72,28 @@ def sigmoid(logits: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class CountingHead:
-    tally: CountingNetworks
+    networks: CountingNetworks
 
     def scores(self, block: Array) -> Floats:
-        return np.concatenate([self.tally.scores(block[it]) for it in blocks(len(block), 64)])
+        return np.concatenate([self.networks.scores(block[it]) for it in blocks(len(block), 64)])
 
     def drops(self, look: Look, block: str) -> Floats:
         """How far the score falls when the places under each window count for nothing."""
         cells = look.whole(block)
         views, rows, columns = cells.shape[:3]
-        shares = self.tally.shares(cells[None])[0].T
+        shares = self.networks.shares(cells[None])[0].T
         lost = windows(rows, columns).reshape(-1, rows * columns) @ shares.reshape(views, rows * columns, -1)
         whole = shares.mean(axis=0)
-        return as_heat(self.tally.read(whole) - self.tally.read((whole - lost / len(shares)).clip(min=0)))
+        return as_heat(self.networks.read(whole) - self.networks.read((whole - lost / len(shares)).clip(min=0)))
 
     def add_to_graph(self, graph: Graph, block: str) -> str:
-        return self.tally.add_to_graph(graph, block)
+        return self.networks.add_to_graph(graph, block)
 
     def describe(self, inputs: str) -> str:
         return tr("small neural networks that sum a local density over {inputs}", inputs=inputs)
 
     def state(self) -> State:
-        return {"kind": "tally"}, dict(vars(self.tally))
+        return {"kind": "tally"}, dict(vars(self.networks))
 
 
 def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> CountingHead:
@@ -120,16 +120,16 @@ class CountingLearner:
         networks, held_out = [], np.zeros((len(folds), 1))
         for fold in range(INNER_FOLDS):
             own, tested = folds != fold, np.flatnonzero(folds == fold)
-            networks.append(train_tally(block, part.rows[own], values[own], STEPS, self.seed * INNER_FOLDS + fold))
+            networks.append(train_network(block, part.rows[own], values[own], STEPS, self.seed * INNER_FOLDS + fold))
             for some in (tested[it] for it in blocks(len(tested), 64)):
                 held_out[some] = networks[-1].scores(block[part.rows[some]]) + values[own].mean() - values.mean()
             if not fold and not part.gains_from(tested, held_out[tested]):
                 return None
         head = CountingHead(CountingNetworks.together(networks))
-        return Fit(head, np.arange(len(folds)), held_out, {"power": round(float(head.tally.power.mean()), 2)})
+        return Fit(head, np.arange(len(folds)), held_out, {"power": round(float(head.networks.power.mean()), 2)})
 
 
-def train_tally(cells: Array, rows: Ints, values: Floats, steps: int, seed: int) -> CountingNetworks:
+def train_network(cells: Array, rows: Ints, values: Floats, steps: int, seed: int) -> CountingNetworks:
     """`values` belong to `rows` of `cells`. They are in deviations, and not centred."""
     random, channels = np.random.default_rng(seed), cells.shape[-1]
     some = some_rows(len(rows), MOST_PLACES * channels // cells[0].size, seed)
@@ -157,10 +157,10 @@ def train_tally(cells: Array, rows: Ints, values: Floats, steps: int, seed: int)
             average += 0.1 * (slope - average)
             square += 0.001 * (slope * slope - square)
             weight -= np.float32(rate) * average / (np.sqrt(square) + 1e-8)
-    return as_tally(weights, mean, scale)
+    return as_network(weights, mean, scale)
 
 
-def as_tally(weights: list[Floats], mean: Floats, scale: Floats) -> CountingNetworks:
+def as_network(weights: list[Floats], mean: Floats, scale: Floats) -> CountingNetworks:
     """One that reads the cells as they come."""
     reading, bias, counting, (counting_bias, log_power, log_gain, offset) = weights
     reading = reading / scale[:, None]
@@ -174,11 +174,11 @@ def gradients(weights: list[Floats], standard: Floats, wanted: Floats) -> list[F
     power, gain, places = np.exp(log_power), np.exp(log_gain), standard.reshape(-1, len(reading))
     hidden = np.maximum(places @ reading + bias, 0)
     shares = sigmoid(hidden @ counting + counting_bias).reshape(len(standard), -1)
-    tallies = ROOM * shares.mean(axis=1)
-    sizes = gain * tallies**power
+    counts = ROOM * shares.mean(axis=1)
+    sizes = gain * counts**power
     by_score = np.clip((sizes - gain + offset - wanted) / NEAR_MISS, -1, 1) / len(wanted)
     by_share = by_score * sizes * power / shares.sum(axis=1)
     by_logit = (by_share[:, None] * shares * (1 - shares)).ravel().astype(np.float32)
     by_hidden = by_logit[:, None] * counting * (hidden > 0)
-    last = by_logit.sum(), by_score @ (sizes * power * np.log(tallies)), by_score @ (sizes - gain), by_score.sum()
+    last = by_logit.sum(), by_score @ (sizes * power * np.log(counts)), by_score @ (sizes - gain), by_score.sum()
     return [places.T @ by_hidden, by_hidden.sum(axis=0), by_logit @ hidden, np.array(last, dtype=np.float32)]

@@ -183,13 +183,13 @@ def blend_sentences(blend: Blend, reader: CaseReader | None, backbone: dict[str,
             "Should a view or region be missing, its place is taken by {method}.",
             method=stand_ins[0].describe(available),
         )
-    if blend.ruler and blend.ruler.stand_in and reader:
+    if blend.covariate and blend.covariate.stand_in and reader:
         yield tr(
             'The label was modelled relative to "{name}" to the power of {power}. Where that value was missing, the '
             "answer came from {method}, with a wider prediction interval.",
-            name=reader.tables[CLINICAL][blend.ruler.column],
-            power=blend.ruler.power,
-            method=blend.ruler.stand_in.describe(available),
+            name=reader.tables[CLINICAL][blend.covariate.column],
+            power=blend.covariate.power,
+            method=blend.covariate.stand_in.describe(available),
         )
 
 

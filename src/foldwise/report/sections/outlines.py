@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from foldwise.arrays import Ints
-from foldwise.cases.portraits import with_legend
+from foldwise.cases.thumbnails import with_legend
 from foldwise.checks.labels import LABELS
 from foldwise.data.regions import box_around, within
 from foldwise.display.blocks import Block, Card, Chart, Gallery, Section, Text

@@ -4,7 +4,7 @@ from itertools import islice
 
 import numpy as np
 
-from foldwise.cases.portraits import with_legend
+from foldwise.cases.thumbnails import with_legend
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.fit import FEWEST_IMAGES
 from foldwise.display.blocks import Block, Bullets, Card, Gallery, Section, Text

@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Ints
 from foldwise.cases import clinical, leaks
-from foldwise.cases.embedded import EmbeddedImages, embed_images, look_at_regions, with_crops
+from foldwise.cases.embedded import EmbeddedImages, embed_images, measure_regions, with_crops
 from foldwise.cases.leaks import Leak, drawn_label_caution, find_leaks
 from foldwise.cases.measures import WHOLE
 from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_table, unusual_notes
@@ -28,15 +28,15 @@ USUAL = 0.5  # the share of the marked cases that must have a structure or a mea
 
 @dataclass(frozen=True)
 class TrainingInputs:
-    seen: EmbeddedImages
+    per_image: EmbeddedImages
     reader: CaseReader | None  # None for one plain image a case
     cautions: tuple[str, ...] = ()
 
-    def of_patients(self, seen: EmbeddedImages, units: Ints) -> "TrainingInputs":
+    def of_patients(self, embedded: EmbeddedImages, units: Ints) -> "TrainingInputs":
         """The pictures may have shown that a category's cases are fewer patients than the table said."""
         assert self.reader
-        columns = clinical.model_columns(seen.images.by_case(), units)
-        return replace(self, seen=seen, reader=replace(self.reader, columns=columns))
+        columns = clinical.model_columns(embedded.images.by_case(), units)
+        return replace(self, per_image=embedded, reader=replace(self.reader, columns=columns))
 
 
 def embed_training_data(
@@ -54,71 +54,73 @@ def embed_training_data(
     cautions = tuple(clinical.cautions(columns, cases))
     if images.labels is not None:
         cautions += tuple(leaks.check_clinical(columns, clinical.encode(columns, cases), cases))
-    seen = _see(images, backbone, backbone_for)
-    return TrainingInputs(seen, _reader(seen, columns), cautions)
+    embedded = _embed(images, backbone, backbone_for)
+    return TrainingInputs(embedded, _reader(embedded, columns), cautions)
 
 
-class Screen:
+class LeakScreen:
     """The data without what gives its label away. Each training part finds that from its own labels."""
 
     def __init__(self, whole: TrainingInputs, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> None:
         self.whole, self._backbones = whole, (backbone, backbone_for)
         self._leaks: dict[bytes, tuple[Leak, ...]] = {}
-        self._sightings: dict[tuple[Leak, ...], TrainingInputs] = {}
+        self._screened: dict[tuple[Leak, ...], TrainingInputs] = {}
 
     def leaks(self, rows: Ints) -> tuple[Leak, ...]:
         if (key := rows.tobytes()) not in self._leaks:
-            self._leaks[key] = find_leaks(_as_drawn(self.whole.seen), rows)
+            self._leaks[key] = find_leaks(_as_drawn(self.whole.per_image), rows)
         return self._leaks[key]
 
     @property
     def images(self) -> Dataset:
-        return self.whole.seen.images
+        return self.whole.per_image.images
 
-    def redrawn(self, regions: Mapping[int, Region | None]) -> "Screen":
+    def redrawn(self, regions: Mapping[int, Region | None]) -> "LeakScreen":
         """With other regions, by the image's row. Their crops are seen as the first ones were."""
-        backbone, first = self._backbones[0], self.whole.seen.crop_backbone
+        backbone, first = self._backbones[0], self.whole.per_image.crop_backbone
         backbone_for = (lambda _: first) if first else self._backbones[1]
-        images, cropper, closer = look_at_regions(self.images.with_regions(regions), backbone)
+        images, cropper, summaries = measure_regions(self.images.with_regions(regions), backbone)
         for lost in images.excluded[len(self.images.excluded) :]:
             raise FoldwiseError(f"{lost.id}: it could be read at first, and now {lost.reason}. Run the command again.")
-        seen = with_crops(EmbeddedImages(images, self.whole.seen.embedding), cropper, closer, backbone_for)
-        return Screen(replace(self.whole, seen=seen), backbone, backbone_for)
+        embedded = with_crops(EmbeddedImages(images, self.whole.per_image.embedding), cropper, summaries, backbone_for)
+        return LeakScreen(replace(self.whole, per_image=embedded), backbone, backbone_for)
 
     def without(self, found: tuple[Leak, ...]) -> TrainingInputs:
         """The cases, and their order, stay the same."""
-        if found not in self._sightings:
-            seen, columns = self.whole.seen, self.whole.reader.columns if self.whole.reader else ()
-            if (images := _without(seen.images, found)) is not seen.images:
-                seen = _see(images, *self._backbones)
-            if images.layout.has_regions and (bare := sum(not it.is_marked for it in seen.closer)):
+        if found not in self._screened:
+            embedded, columns = self.whole.per_image, self.whole.reader.columns if self.whole.reader else ()
+            if (images := _without(embedded.images, found)) is not embedded.images:
+                embedded = _embed(images, *self._backbones)
+            if images.layout.has_regions and (bare := sum(not it.is_marked for it in embedded.regions)):
                 note = later(
                     "No region is marked in {images}, which are seen only whole.", images=counted(bare, "image")
                 )
-                seen = replace(seen, images=replace(seen.images, notes=(*seen.images.notes, note)))
+                embedded = replace(embedded, images=replace(embedded.images, notes=(*embedded.images.notes, note)))
             cautions = (
                 *self.whole.cautions,
                 *leaks.telling_counts(images.by_case()),
-                *drawn_label_caution(_as_drawn(seen)),
+                *drawn_label_caution(_as_drawn(embedded)),
             )
-            self._sightings[found] = TrainingInputs(seen, _reader(seen, columns, found), cautions)
-        return self._sightings[found]
+            self._screened[found] = TrainingInputs(embedded, _reader(embedded, columns, found), cautions)
+        return self._screened[found]
 
 
-def _as_drawn(seen: EmbeddedImages) -> EmbeddedImages:
+def _as_drawn(embedded: EmbeddedImages) -> EmbeddedImages:
     """A model's own outlines follow from the pixels, so whatever they tell of the label is no leak."""
-    layout = seen.images.layout
+    layout = embedded.images.layout
     return (
-        replace(seen, images=replace(seen.images, layout=replace(layout, masks=None))) if layout.learns_masks else seen
+        replace(embedded, images=replace(embedded.images, layout=replace(layout, masks=None)))
+        if layout.learns_masks
+        else embedded
     )
 
 
-def input_warnings(reader: CaseReader | None, seen: EmbeddedImages) -> list[str]:
+def input_warnings(reader: CaseReader | None, embedded: EmbeddedImages) -> list[str]:
     """For a test on outside data. A stored model cannot do without a region that gives the label away."""
     if reader is None:
         return []
-    missing, cases = reader.missing(seen), seen.images.by_case()
-    is_drawn = not all(isinstance(it.region, LearntMask) for it in seen.members)
+    missing, cases = reader.missing(embedded), embedded.images.by_case()
+    is_drawn = not all(isinstance(it.region, LearntMask) for it in embedded.members)
     absent = {name for it in missing for name in it.split("|")}
     for name in (it for it in absent if (it == "region" and is_drawn) or it.startswith("view ")):
         if score := leaks.gives_away(np.array([name in it.split("|") for it in missing]), cases):
@@ -126,26 +128,28 @@ def input_warnings(reader: CaseReader | None, seen: EmbeddedImages) -> list[str]
                 f"Whether a case has its {name} predicts the label (AUC {score:.2f}), so the score would not be the "
                 "model's. Give it for every case, or choose with --classes those that have it."
             )
-    if reader.layout.has_regions and seen.closer and is_drawn:
-        for leak in (it for it in find_leaks(seen, np.arange(len(cases))) if it.kind == "regions"):
+    if reader.layout.has_regions and embedded.regions and is_drawn:
+        for leak in (it for it in find_leaks(embedded, np.arange(len(cases))) if it.kind == "regions"):
             raise FoldwiseError(f"{leak.finding}, so the score would not be the model's. Mark all cases in one way.")
     return [*missing_note(missing), *unusual_notes(reader, cases), *leaks.telling_counts(cases)]
 
 
-def _see(images: Dataset, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> EmbeddedImages:
-    images, cropper, closer = look_at_regions(images, backbone)
-    if images.layout.has_regions and not any(it.is_marked for it in closer.values()):
+def _embed(images: Dataset, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> EmbeddedImages:
+    images, cropper, summaries = measure_regions(images, backbone)
+    if images.layout.has_regions and not any(it.is_marked for it in summaries.values()):
         raise FoldwiseError("Every mask is empty, or no box fits an image. Check --masks or --boxes.")
-    return with_crops(embed_images(images, backbone), cropper, closer, backbone_for)
+    return with_crops(embed_images(images, backbone), cropper, summaries, backbone_for)
 
 
-def _reader(seen: EmbeddedImages, columns: tuple[Column, ...], found: tuple[Leak, ...] = ()) -> CaseReader | None:
-    if seen.images.layout == PLAIN:
+def _reader(embedded: EmbeddedImages, columns: tuple[Column, ...], found: tuple[Leak, ...] = ()) -> CaseReader | None:
+    if embedded.images.layout == PLAIN:
         return None
-    structures = tuple(it for it in _structures(seen) if Leak("structure", it) not in found)
-    table = region_table(seen, structures)
+    structures = tuple(it for it in _structures(embedded) if Leak("structure", it) not in found)
+    table = region_table(embedded, structures)
     measures = tuple(table.columns[table.notna().mean() >= USUAL])
-    return CaseReader(seen.images.layout, plan_pools(seen), structures, measures, columns, seen.crop_backbone)
+    return CaseReader(
+        embedded.images.layout, plan_pools(embedded), structures, measures, columns, embedded.crop_backbone
+    )
 
 
 def _without(images: Dataset, found: tuple[Leak, ...]) -> Dataset:
@@ -168,9 +172,9 @@ def _without(images: Dataset, found: tuple[Leak, ...]) -> Dataset:
     return images
 
 
-def _structures(seen: EmbeddedImages) -> tuple[str, ...]:
+def _structures(embedded: EmbeddedImages) -> tuple[str, ...]:
     """Masks of one structure may each give it another value."""
-    marked = [it.measures for it in seen.closer if it.measures]
+    marked = [it.measures for it in embedded.regions if it.measures]
     counts = Counter(name for it in marked for name in it if name != WHOLE)
     if all(len(it) <= 2 for it in marked):
         return (WHOLE,)
