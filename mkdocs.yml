@@ -1,37 +1,40 @@
 site_name: foldwise
 theme: readthedocs
 nav:
-  - index.md
-  - Tutorials:
+  - Start here:
+      - index.md
       - tutorial-skin.md
       - tutorial-ct.md
       - tutorial-heart.md
       - tutorial-survival.md
       - tutorial-polyps.md
-  - How-to guides:
       - data.md
+      - report.md
+  - Guides:
       - targets.md
       - cases.md
       - outlines.md
-      - report.md
       - review.md
-      - paper.md
       - compare.md
-      - splitters.md
+      - adapt.md
+      - paper.md
       - networks.md
       - export.md
       - machines.md
-  - Explanation:
-      - method.md
-      - audit.md
-      - evidence.md
-      - studies.md
   - Reference:
       - glossary.md
       - commands.md
       - python.md
+      - tables.md
       - formats.md
+      - metrics.md
       - files.md
+  - Background:
+      - method.md
+      - audit.md
+      - splitters.md
+      - evidence.md
+      - studies.md
       - architecture.md
 validation:
   omitted_files: warn
