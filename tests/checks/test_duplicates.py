@@ -8,8 +8,8 @@ from sklearn.datasets import load_digits
 from workbench import PIXELS, texture
 
 import foldwise
-from foldwise.checks.chains import apart, stars
 from foldwise.checks.duplicates import find_duplicates, merge_units
+from foldwise.checks.duplicates.chains import apart, stars
 from foldwise.data import read_dataset
 from foldwise.embeddings.backbones import choose_backbone
 from foldwise.embeddings.extraction import extract

@@ -11,7 +11,7 @@ from typing import Any
 from foldwise.app.once import once
 from foldwise.data import read_dataset
 from foldwise.data.dataset import Dataset, Member
-from foldwise.data.finding import find_in_path
+from foldwise.data.reading.finding import find_in_path
 from foldwise.data.tables.merging import tables_in
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import checksum

@@ -29,7 +29,7 @@ from foldwise.data.dataset import Dataset, Exclusion, Member
 from foldwise.data.exclusions import require_samples
 from foldwise.data.layout import AUTO, FOLDER, Layout
 from foldwise.data.masks.learnt import LearntMask
-from foldwise.data.reading import find_samples
+from foldwise.data.reading.pipeline import find_samples
 from foldwise.data.sample import decoding
 from foldwise.embeddings.blocks import MAIN
 from foldwise.errors import WINDOWS, FoldwiseError, UnreadableSample

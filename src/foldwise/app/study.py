@@ -15,9 +15,9 @@ from foldwise.arrays import Flags
 from foldwise.corrections.decisions import FILE_NAME
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Member
-from foldwise.data.finding import find_in_list
 from foldwise.data.masks.files import Masks
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.reading.finding import find_in_list
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import read_csv
 from foldwise.jobs.result import open_result

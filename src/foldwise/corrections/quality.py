@@ -69,7 +69,7 @@ class LabelError:
 
 
 @dataclass(frozen=True)
-class Agreement:
+class ReviewerAgreement:
     reviewers: tuple[int, int]  # counted from 1, in the order of their first decisions
     samples: int  # that both labelled
     agreed: int
@@ -116,7 +116,9 @@ def reviewers_of(corrections: Corrections) -> dict[str, dict[Item, Decision]]:
     return found
 
 
-def agreements(corrections: Corrections, target: Target, units: Mapping[str, int], seed: int) -> Iterator[Agreement]:
+def agreements(
+    corrections: Corrections, target: Target, units: Mapping[str, int], seed: int
+) -> Iterator[ReviewerAgreement]:
     """Of each two reviewers who judged some of the same."""
     form = corrections.form
     for (first, one), (second, other) in combinations(enumerate(reviewers_of(corrections).values(), 1), 2):
@@ -130,4 +132,4 @@ def agreements(corrections: Corrections, target: Target, units: Mapping[str, int
             kappa = agreement(readings[0], readings[1], np.array([units[a.id] for a, _ in both]), seed)
         if both or pairs:
             agreed = sum(form.agree(a.label, b.label) for a, b in both)
-            yield Agreement((first, second), len(both), agreed, kappa, len(pairs), sum(pairs))
+            yield ReviewerAgreement((first, second), len(both), agreed, kappa, len(pairs), sum(pairs))

@@ -10,7 +10,7 @@ import pandas as pd
 
 from foldwise.arrays import Array, Flags
 from foldwise.checks.duplicates import Duplicates, merge_units
-from foldwise.corrections.quality import Agreement, LabelError, agreements, estimate_label_error, reviewers_of
+from foldwise.corrections.quality import LabelError, ReviewerAgreement, agreements, estimate_label_error, reviewers_of
 from foldwise.corrections.settling import Corrections
 from foldwise.data.dataset import Dataset
 from foldwise.errors import FoldwiseError
@@ -53,7 +53,7 @@ class Reviewed:
     first_model_on_new_labels: Metrics
     new_model_on_first_labels: Metrics | None  # None if a class is gone
     label_error: LabelError
-    agreement: tuple[Agreement, ...]
+    agreement: tuple[ReviewerAgreement, ...]
     digest: str  # of the decisions, so that the app can tell when later ones have outdated the run
 
 

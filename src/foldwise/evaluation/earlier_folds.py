@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Ints
-from foldwise.checks.chains import chains
+from foldwise.checks.duplicates.chains import chains
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.result import open_result
 from foldwise.splitters.folds import Folds

@@ -18,9 +18,9 @@ from foldwise.jobs.formats import VERSION
 from foldwise.jobs.inputs import Inputs, find_inputs
 from foldwise.jobs.ledger import Ledger
 from foldwise.jobs.progress import say
-from foldwise.jobs.ray_cluster import cluster
 from foldwise.jobs.result import Result, open_result
 from foldwise.jobs.tensors import Stages
+from foldwise.jobs.workers import cluster
 from foldwise.options.verbs import JobRequest
 from foldwise.words import counted
 

@@ -6,12 +6,12 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
-from foldwise.data.advice import Adviser
 from foldwise.data.columns.inference import code_warnings, described
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import exclusion_kind, sample_noun
 from foldwise.data.linking import codes_of, group_codes, may_join
 from foldwise.data.masks.recognition import looks_like_mask
+from foldwise.data.reading.advice import Adviser
 from foldwise.data.sample import Reading
 from foldwise.errors import FoldwiseError
 from foldwise.names import flag, listed, printable, quoted, typed

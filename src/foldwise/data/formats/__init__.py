@@ -1,10 +1,16 @@
-"""One module a file format. Each is imported only when a file needs it."""
+"""Which files under a folder may be samples, and in which format. A format's module is imported only when needed."""
 
+import os
+from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
 
 from foldwise.data.formats.stored import StoredFile
-from foldwise.data.walking import TABLE_FILES
+from foldwise.errors import FoldwiseError, out_of_reach
+from foldwise.names import printable
+
+JUNK = {"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin", "system volume information"}
+TABLE_FILES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
 
 # Content decides before the name does: a PNG named .jpg is a PNG. Each signature is (offset, bytes).
 SIGNATURES = {
@@ -40,6 +46,25 @@ REFUSALS = {f".{ending}": reason for reason, endings in UNSUPPORTED.items() for 
 # Old DICOM has no preamble, and starts with a low element of group 0002 or 0008.
 BARE_DICOM = tuple(bytes([group, 0, element, 0]) for group in (2, 8) for element in (0, 1, 5, 8, 0x16))
 PAYLOADS = (".raw", ".zraw", ".img")
+
+
+def walk(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[list[Path]]:
+    """Each folder's files, without junk. Links are followed, except in a circle."""
+    real = folder.resolve()
+    if real in ancestors:
+        return
+    try:
+        with os.scandir(folder) as listing:
+            entries = [it for it in listing if not it.name.startswith((".", "~$")) and it.name.lower() not in JUNK]
+    except OSError as error:
+        unreadable = FoldwiseError(f"{printable(folder)}: {error.strerror}. Make the folder readable, or move it.")
+        raise out_of_reach(error) or unreadable from error
+    entries.sort(key=lambda entry: entry.name)
+    # A link to nothing is kept, to be listed as broken.
+    yield [folder / it.name for it in entries if it.is_file() or (it.is_symlink() and not Path(it).exists())]
+    for entry in entries:
+        if entry.is_dir():
+            yield from walk(folder / entry.name, ancestors | {real})
 
 
 def format_of(path: Path) -> str | None:

@@ -30,7 +30,7 @@ Polygon = tuple[tuple[float, float], ...]  # of (x, y), where (0, 0) is the pict
 
 
 @dataclass(frozen=True)
-class Mark:
+class AnnotatedShape:
     name: str
     box: Polygon  # its corners, or any points that reach as far
     polygons: tuple[Polygon, ...] = ()  # none for a mere box
@@ -44,7 +44,7 @@ class Annotation:
     tool: str
     file: Path
     names: tuple[str, ...]  # what the picture may be called, the surest first
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[AnnotatedShape, ...] = ()
     size: tuple[int, int] | None = None  # the height and width that it was drawn on, if stated
     in_fractions: bool = False  # of the picture's sides
     problem: str | None = None
@@ -89,7 +89,7 @@ def _size(height: Any, width: Any) -> tuple[int, int] | None:
 def _json(path: Path) -> Iterator[Annotation]:
     content = json.loads(path.read_bytes())
     if isinstance(content, dict) and "shapes" in content:
-        marks = tuple(filter(None, map(_labelme_mark, content["shapes"])))
+        marks = tuple(filter(None, map(_labelme_shape, content["shapes"])))
         size = _size(content.get("imageHeight"), content.get("imageWidth"))
         # The stated path goes stale when the pair is renamed.
         yield Annotation("labelme", path, (path.stem, content.get("imagePath") or ""), marks, size)
@@ -101,18 +101,20 @@ def _json(path: Path) -> Iterator[Annotation]:
         yield from (_label_studio(path, task) for task in content)
 
 
-def _labelme_mark(shape: dict[str, Any]) -> Mark | None:
+def _labelme_shape(shape: dict[str, Any]) -> AnnotatedShape | None:
     """Points and lines, such as calipers, enclose nothing."""
     name, kind, points = tidy(str(shape["label"])), shape.get("shape_type") or "polygon", _points(shape["points"])
     if kind == "mask":
         (left, top), (right, bottom) = np.rint(points).astype(int).tolist()
-        return Mark(name, ((left, top), (right + 1, bottom + 1)), bitmap=partial(_patch, shape["mask"], left, top))
+        return AnnotatedShape(
+            name, ((left, top), (right + 1, bottom + 1)), bitmap=partial(_patch, shape["mask"], left, top)
+        )
     if kind == "rectangle":
-        return Mark(name, points)
+        return AnnotatedShape(name, points)
     if kind == "circle":
         angles = np.linspace(0, 2 * np.pi, CORNERS_OF_A_CIRCLE, endpoint=False)
         points = _points(points[0] + math.dist(*points) * np.column_stack([np.cos(angles), np.sin(angles)]))
-    return None if kind.startswith(("point", "line")) or len(points) < 3 else Mark(name, points, (points,))
+    return None if kind.startswith(("point", "line")) or len(points) < 3 else AnnotatedShape(name, points, (points,))
 
 
 def _patch(png: str, left: int, top: int, size: tuple[int, ...]) -> Array:
@@ -127,7 +129,7 @@ def _patch(png: str, left: int, top: int, size: tuple[int, ...]) -> Array:
 
 def _coco(path: Path, content: dict[str, Any]) -> Iterator[Annotation]:
     names = {it["id"]: tidy(str(it["name"])) for it in content.get("categories") or ()}
-    marks: dict[str, list[Mark]] = defaultdict(list)
+    marks: dict[str, list[AnnotatedShape]] = defaultdict(list)
     for item in content["annotations"]:
         outline, bitmap = item.get("segmentation") or [], None
         polygons: tuple[Polygon, ...] = ()
@@ -144,7 +146,7 @@ def _coco(path: Path, content: dict[str, Any]) -> Iterator[Annotation]:
         else:
             box = sum(polygons, ())
         name = names.get(item.get("category_id"), str(item.get("category_id", 1)))
-        marks[str(item["image_id"])] += [Mark(name, box, polygons, bitmap)] * bool(box)
+        marks[str(item["image_id"])] += [AnnotatedShape(name, box, polygons, bitmap)] * bool(box)
     for image in content["images"]:
         size = _size(image.get("height"), image.get("width"))
         yield Annotation("COCO", path, (image["file_name"],), tuple(marks[str(image["id"])]), size)
@@ -179,10 +181,10 @@ def _label_studio(path: Path, task: dict[str, Any]) -> Annotation:
         scale = np.array([result["original_width"], result["original_height"]]) / 100
         name = tidy("".join(value.get(result["type"], ())[:1])) or "1"
         if result["type"].startswith("polygon"):
-            marks.append(Mark(name, points := _points(value["points"] * scale), (points,)))
+            marks.append(AnnotatedShape(name, points := _points(value["points"] * scale), (points,)))
         elif result["type"].startswith("rectangle"):
             corner, sides = scale * [value["x"], value["y"]], scale * [value["width"], value["height"]]
-            marks.append(Mark(name, turned(corner, sides, value.get("rotation") or 0)))
+            marks.append(AnnotatedShape(name, turned(corner, sides, value.get("rotation") or 0)))
         elif result["type"].startswith(("brush", "ellipse")):
             problem = "Label Studio's brush strokes and ellipses are not read; export them as PNG or COCO"
     return Annotation("Label Studio", path, names, tuple(marks), size, problem=problem)
@@ -198,7 +200,9 @@ def _voc(path: Path) -> Iterator[Annotation]:
         left, top, right, bottom = (float(item.findtext(f"bndbox/{it}", "")) for it in ("xmin", "ymin", "xmax", "ymax"))
         corners = [float(it.text or "") for it in item.findall("polygon/*") if it.tag[0] in "xy"]
         polygons = (_points(corners),) if len(corners) >= 6 else ()
-        marks.append(Mark(tidy(item.findtext("name", "1")), rectangle(left - 1, top - 1, right, bottom), polygons))
+        marks.append(
+            AnnotatedShape(tidy(item.findtext("name", "1")), rectangle(left - 1, top - 1, right, bottom), polygons)
+        )
     size = _size(root.findtext("size/height"), root.findtext("size/width"))
     yield Annotation("Pascal VOC", path, (path.stem, root.findtext("filename", "")), tuple(marks), size)
 
@@ -219,9 +223,9 @@ def _yolo(path: Path) -> Iterator[Annotation]:
         name = names.get(int(number), str(int(number)))
         if len(numbers) < 6 or has_keypoints or max(numbers) > 1.5:
             x, y, width, height = numbers[:4]
-            marks.append(Mark(name, rectangle(x - width / 2, y - height / 2, x + width / 2, y + height / 2)))
+            marks.append(AnnotatedShape(name, rectangle(x - width / 2, y - height / 2, x + width / 2, y + height / 2)))
         else:
-            marks.append(Mark(name, points := _points(numbers[: len(numbers) // 2 * 2]), (points,)))
+            marks.append(AnnotatedShape(name, points := _points(numbers[: len(numbers) // 2 * 2]), (points,)))
     yield Annotation("YOLO", path, (path.stem,), tuple(marks), in_fractions=True)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.arrays import Floats
+from foldwise.data.formats import walk
 from foldwise.data.formats.annotations import ANNOTATION_FILES, TOOLS, Annotation, Polygon, read_annotations, rectangle
 from foldwise.data.layout import AUTO
 from foldwise.data.masks.files import Drawing, Masks, Shape
@@ -16,7 +17,6 @@ from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.matching import Likeness, Matcher
 from foldwise.data.tables.merging import Given
-from foldwise.data.walking import walk
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
 from foldwise.names import folded, listed, part_named, printable, quoted, stem

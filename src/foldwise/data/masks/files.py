@@ -8,14 +8,12 @@ import numpy as np
 
 from foldwise.arrays import Flags
 from foldwise.data.masks.grids import KEEP_THE_HEADER, on_grid, polygon, to_mask
-from foldwise.data.masks.schema import MOST_STRUCTURES, Mark
+from foldwise.data.masks.schema import Mark
 from foldwise.data.masks.values import guessed_structures, outline_of, structures
 from foldwise.data.regions import Outline, Region, Segments
 from foldwise.data.scan import Header, Source
 from foldwise.errors import UnreadableSample
 from foldwise.jobs.cache import key_of
-
-__all__ = ["MOST_STRUCTURES", "Drawing", "Masks", "Shape"]
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from foldwise.data import finding
-from foldwise.data.conventions import BIDS_NAME, bids_names, bids_pairs
 from foldwise.data.formats.objects import unpack
 from foldwise.data.layout import AUTO, Layout
 from foldwise.data.masks.annotations import annotated, annotation_files, give_drawings
-from foldwise.data.masks.files import Masks
+from foldwise.data.masks.files import Masks, as_fitting
 from foldwise.data.masks.recognition import (
     IMAGE_FOLDERS,
     MASK_NAME,
@@ -27,6 +25,8 @@ from foldwise.data.masks.recognition import (
     name_of,
     refuse_shared,
 )
+from foldwise.data.reading import finding
+from foldwise.data.reading.conventions import BIDS_NAME, bids_names, bids_pairs
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.joining import Joined
@@ -102,9 +102,10 @@ def pair_masks(reading: Reading, joined: Joined, asked: Any, stored: Layout | No
         if problem := next((it.problem for _, it in own if not it.source), None):
             sample.exclude(f"its mask cannot be used: {problem}")
         elif own and sample.source:
-            files = tuple((name * has_several, _like(it.source, sample)) for name, it in own if it.source)
+            image = sample.source.header
+            files = tuple((name * has_several, as_fitting(it.source, image)) for name, it in own if it.source)
             legend = reading.structure_names or legends.get(name_of(own[0][1])) or legends.get("", {})
-            sample.region = Masks(sample.source.header, files, tuple(legend.items()))
+            sample.region = Masks(image, files, tuple(legend.items()))
     used = {id(it) for own in pairs for _, it in own}
     reading.masks = [it for it in reading.masks if id(it) not in used]
     reading.samples = [it for it in reading.samples if id(it) not in used]
@@ -118,12 +119,6 @@ def is_path(asked: Any) -> bool:
 
 def _path(reading: Reading, sample: Sample) -> Path:
     return Path(reading.root or "", sample.id).resolve()
-
-
-def _like(mask: Any, image: Sample) -> Any:
-    """An array's short axis holds slices if that of its image does."""
-    is_volume = image.source and image.source.header.kind == "volume"
-    return (getattr(mask, "as_volume", None) if is_volume else None) or mask
 
 
 def _starts(name: str) -> Iterator[tuple[str, str]]:

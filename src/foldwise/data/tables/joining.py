@@ -7,10 +7,9 @@ from foldwise.data.labels import agreed
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable
-from foldwise.data.tables.label_column import label_columns
+from foldwise.data.tables.labels import assign_labels, label_columns
 from foldwise.data.tables.matching import Named
 from foldwise.data.tables.merging import ROW, VIEW
-from foldwise.data.tables.targets import assign_labels
 from foldwise.errors import FoldwiseError
 from foldwise.names import MISSING, flag, folded, heading_key, listed, part_named, quoted
 from foldwise.options.data import DataOptions

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from foldwise.data.formats import TABLE_FILES
 from foldwise.data.labels import is_matrix
 from foldwise.data.masks.recognition import name_of
 from foldwise.data.sample import Reading
@@ -15,7 +16,6 @@ from foldwise.data.tables.cells import Clues, TextTable, read_tables, table_from
 from foldwise.data.tables.columns import find_column
 from foldwise.data.tables.headings import BOX_WORDS, ID_WORDS, is_usual_heading, names_group
 from foldwise.data.tables.matching import Likeness, Matcher, Named, NoRowFits, find_id_column, name_rows, naming_sheet
-from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
 from foldwise.names import has_word, heading_key, part_named, quoted, spelling_key, stem
 from foldwise.options.data import DataOptions

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from foldwise.corrections.quality import Agreement, LabelError
+from foldwise.corrections.quality import LabelError, ReviewerAgreement
 from foldwise.data.description import sample_noun
 from foldwise.display.blocks import Block, Private, Section, Table, Text
 from foldwise.display.lines import Line, Rank
@@ -202,7 +202,7 @@ def _scores_table(found: Reviewed, target: Target, now: Metrics) -> Table:
     )
 
 
-def _agreement_row(it: Agreement) -> list[str]:
+def _agreement_row(it: ReviewerAgreement) -> list[str]:
     shares = [
         f"{agreed:,} / {count:,}" if count else "–"
         for agreed, count in ((it.agreed, it.samples), (it.pairs_agreed, it.pairs))

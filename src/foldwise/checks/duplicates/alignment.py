@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from foldwise.arrays import Flags, Floats, Ints, Pixels
-from foldwise.checks.chains import chains
+from foldwise.checks.duplicates.chains import chains
 from foldwise.data.thumbnails import Preview
 from foldwise.embeddings.texture import (
     COMPARED_RADIUS,

@@ -8,15 +8,21 @@ from typing import Any
 
 import pandas as pd
 
-from foldwise.data import finding, folders, groups
-from foldwise.data.cases import arrange, check_request
 from foldwise.data.columns.inference import with_schema
-from foldwise.data.conventions import follow_conventions
 from foldwise.data.dataset import Dataset, Kind, one_cell
 from foldwise.data.exclusions import require_same_question
 from foldwise.data.formats.arrays import settle
 from foldwise.data.formats.objects import unpack
-from foldwise.data.labelling import (
+from foldwise.data.labels import aligned, texts_from_values
+from foldwise.data.layout import AUTO, PLAIN, Layout
+from foldwise.data.linking import with_groups
+from foldwise.data.masks.channels import views_as_channels
+from foldwise.data.masks.labels import as_mask_labels, label_by_masks
+from foldwise.data.masks.pairing import gather_masks
+from foldwise.data.reading import finding, folders, groups
+from foldwise.data.reading.cases import arrange, check_request
+from foldwise.data.reading.conventions import follow_conventions
+from foldwise.data.reading.labelling import (
     assemble,
     give_labels,
     is_each_box,
@@ -27,12 +33,6 @@ from foldwise.data.labelling import (
     require_usable,
     settle_labels,
 )
-from foldwise.data.labels import aligned, texts_from_values
-from foldwise.data.layout import AUTO, PLAIN, Layout
-from foldwise.data.linking import with_groups
-from foldwise.data.masks.channels import views_as_channels
-from foldwise.data.masks.labels import as_mask_labels, label_by_masks
-from foldwise.data.masks.pairing import gather_masks
 from foldwise.data.sample import NoLabels, Reading
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable, table_from_frame

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from foldwise.data import folders
 from foldwise.data.dataset import Dataset, Exclusion, Member
 from foldwise.data.formats import is_paperwork
 from foldwise.data.formats.arrays import NOT_SAMPLES
@@ -14,11 +13,12 @@ from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.masks.annotations import as_table
 from foldwise.data.masks.boxes import box_columns, with_boxes_as_samples
 from foldwise.data.masks.labels import check_options
+from foldwise.data.reading import folders
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.joining import Joined, join
+from foldwise.data.tables.labels import EMPTY, assign_labels
 from foldwise.data.tables.merging import Given, gather, in_order, tables_in, tables_of_parts
-from foldwise.data.tables.targets import EMPTY, assign_labels
 from foldwise.errors import FoldwiseError
 from foldwise.names import NO_FINDING, ONE_COLUMN, flag, listed, quoted, spelling_key
 from foldwise.options.data import DataOptions

@@ -10,17 +10,17 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from foldwise.data import finding
 from foldwise.data.dataset import Dataset
 from foldwise.data.exclusions import require_learnable
+from foldwise.data.formats import TABLE_FILES
 from foldwise.data.layout import AUTO, FOLDER
 from foldwise.data.masks.annotations import annotated, annotation_files
 from foldwise.data.masks.recognition import has_hint
-from foldwise.data.reading import find_samples, label_samples
+from foldwise.data.reading import finding
+from foldwise.data.reading.pipeline import find_samples, label_samples
 from foldwise.data.sample import NoLabels, Reading, Undecided
 from foldwise.data.tables.headings import LABEL_WORDS, names_group
 from foldwise.data.tables.matching import Matcher
-from foldwise.data.walking import TABLE_FILES
 from foldwise.errors import FoldwiseError
 from foldwise.names import EXTENSION, found_in, has_word, listed, part_named, quoted, spelling_key, stem, words
 from foldwise.options.data import DataOptions

@@ -1,16 +1,18 @@
-"""Which column holds the label, by its heading and by what is in it."""
+"""Which columns hold the label, by heading and by content; its kind of target; and each sample's label."""
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 
-from foldwise.data.labels import CLASS_WORDS
+from foldwise.data.labels import CLASS_WORDS, agreed
 from foldwise.data.sample import NoLabels, Reading
 from foldwise.data.tables import headings
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.columns import ambiguity, column_flag, find_column
-from foldwise.data.tables.headings import LABEL_WORDS
+from foldwise.data.tables.headings import BOX_WORDS, LABEL_WORDS
 from foldwise.errors import FoldwiseError
 from foldwise.names import has_word, heading_key, listed, quoted, spelling_key
+from foldwise.options.data import DataOptions
 from foldwise.targets import recognise
 from foldwise.targets.parsing import (
     BLANK_IS_ABSENT,
@@ -18,11 +20,15 @@ from foldwise.targets.parsing import (
     MEASUREMENT,
     MOST_NUMBERED_CLASSES,
     LabelTable,
+    Parsed,
     holds_marks,
     is_nothing,
 )
+from foldwise.words import later
 
 ZERO_AND_ONE = {"0", "1", "-1", "true", "false"}
+
+EMPTY = "its label is empty"
 
 
 def label_columns(table: TextTable, given: str | None, taken: set[str], reading: Reading) -> list[str]:
@@ -179,3 +185,54 @@ def _one_hot(table: TextTable, marks: list[str]) -> list[str]:
     single = [each[0] for each in ticks if len(each) == 1]
     filled = sum(map(any, zip(*(table.columns[it] for it in binary), strict=True)))
     return binary if len(single) >= 0.9 * filled and len(set(single)) > 1 else []
+
+
+def assign_labels(
+    reading: Reading, table: TextTable, columns: list[str], rows: Mapping[int, list[int]], options: DataOptions
+) -> Parsed:
+    """Label the samples."""
+    given = LabelTable(
+        table.name,
+        {name: table.columns[name] for name in columns},
+        rows,
+        options,
+        {name: it for name, it in table.columns.items() if name not in columns},
+        reading.known_names,
+        reading.label_settings,
+        is_sequence=reading.positional,
+        has_boxes=sum(has_word(name, BOX_WORDS) for name in table.columns) > 1,
+        unlisted=len(reading.samples) - len(rows),
+    )
+    _settle_kind(reading, given)
+    parsed = reading.target_type.parse(given)
+    reading.label_names, reading.label_settings = parsed.names, parsed.settings
+    reading.notes += parsed.notes
+    for at, own in rows.items():
+        sample = reading.samples[at]
+        if parsed.samples is None:
+            sample.label = agreed(sample, [it for row in own for it in parsed.rows[row]], "labels")
+        else:
+            sample.label = parsed.samples[at]
+        if sample.label is None or (not sample.label and own[0] in parsed.problems):
+            sample.exclude(parsed.problems.get(own[0], EMPTY))
+    return parsed
+
+
+def _settle_kind(reading: Reading, table: LabelTable) -> None:
+    if reading.label_kind is None:
+        reading.label_kind, guess = recognise(table)
+        if guess and guess.doubt:
+            raise FoldwiseError(
+                f"{table.subject} does not look like one class for each sample: {guess.evidence}. {guess.doubt}"
+            )
+        if guess:
+            told = {"taken": guess.taken_as, "kind": reading.label_kind, "evidence": guess.evidence}
+            reading.notes.append(later("The label is {taken} (--target {kind}), because {evidence}.", **told))
+    elif reading.target_type.is_category and reading.known_names:
+        kind, guess = recognise(table)
+        # The model may have been trained on just such labels, as classes.
+        if guess and not guess.doubt and kind != recognise(LabelTable.of_cells(reading.known_names * 3))[0]:
+            raise FoldwiseError(
+                f"{table.subject} holds {kind}, since {guess.evidence}, but the model predicts one of "
+                f"{listed(reading.known_names)}. Give --label a column of those."
+            )

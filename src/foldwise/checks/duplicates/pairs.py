@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Flags, Floats, Ints, Pixels
-from foldwise.checks.alignment import (
+from foldwise.checks.duplicates.alignment import (
     DECOYS,
     ENOUGH_DETAIL,
     FIRST_DECOY,
@@ -16,7 +16,7 @@ from foldwise.checks.alignment import (
     PairMatcher,
     numbered,
 )
-from foldwise.checks.chains import ALWAYS_JOINED, LARGEST_CHAIN, chains, spanning
+from foldwise.checks.duplicates.chains import ALWAYS_JOINED, LARGEST_CHAIN, chains, spanning
 from foldwise.embeddings import texture
 from foldwise.embeddings.contract import Embedding
 from foldwise.embeddings.texture import grey_squares

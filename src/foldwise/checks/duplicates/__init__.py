@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.checks.alignment import ENOUGH_DETAIL, EVEN_THROUGHOUT, LEAST_EVEN
-from foldwise.checks.chains import ALWAYS_JOINED, apart, chains, stars
 from foldwise.checks.contract import Check, Checker, Finding
-from foldwise.checks.similar import similar_pairs
+from foldwise.checks.duplicates.alignment import ENOUGH_DETAIL, EVEN_THROUGHOUT, LEAST_EVEN
+from foldwise.checks.duplicates.chains import ALWAYS_JOINED, apart, chains, stars
+from foldwise.checks.duplicates.pairs import similar_pairs
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import sample_noun
 from foldwise.data.linking import group_codes
