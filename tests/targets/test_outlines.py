@@ -160,6 +160,19 @@ def test_volumes_of_two_channels_are_measured_in_millimetres(tmp_path):
     assert (mask == written.get_fdata().T).mean() > 0.95
 
 
+@pytest.mark.parametrize(
+    ("step", "unit", "said"), [(1, "unknown", "voxels"), (1, "mm", "mm³"), (0.5, "unknown", "mm³")]
+)
+def test_voxels_of_one_in_no_unit_are_not_called_millimetres(tmp_path, step, unit, said):
+    for at in range(2):
+        for name, values in zip(("images", "masks"), scene(np.random.default_rng(at), (6, 24, 28)), strict=True):
+            image = nibabel.Nifti1Image(values, np.diag([step, step, step, 1]))
+            image.header.set_xyzt_units(unit)
+            (tmp_path / name).mkdir(exist_ok=True)
+            image.to_filename(tmp_path / name / f"{at}.nii")
+    assert read(tmp_path, target="masks").target.size_unit == said
+
+
 def test_an_image_without_a_mask_is_not_taken_for_an_empty_one_unasked(tmp_path):
     write_scenes(tmp_path, 5)
     (tmp_path / "masks" / "0-00.png").unlink()

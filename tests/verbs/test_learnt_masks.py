@@ -65,6 +65,7 @@ def test_the_verdict_has_three_scores(learnt):
     assert scores["learnt"] == summary["metrics"]["auc"]["value"] > 0.95
     assert scores["drawn"] > 0.95
     assert scores["learnt_minus_none"] == pytest.approx(scores["learnt"] - scores["none"])
+    assert 0.8 < scores["dice"] < 1
     assert any("with no mask" in it and "drawn masks" in it for it in summary["verdict"])
 
 

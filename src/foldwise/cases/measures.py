@@ -52,11 +52,12 @@ def measures_table(
     return pd.concat([it.add_suffix(f", {name}" * bool(name)) for name, it in (by_view | changes).items()], axis=1)
 
 
-def in_plain_units(measures: dict[str, float], rank: int) -> dict[str, float]:
+def in_plain_units(measures: dict[str, float], rank: int, is_unscaled: bool) -> dict[str, float]:
     """One structure's, without logarithms, and each with its unit in its name."""
     found = {}
     for name, value in measures.items():
         what, _, unit = name.removesuffix(")").partition(" (log ")
+        unit = unit.replace("mm", "pixels") if is_unscaled else unit
         if what == SIZE:
             what, unit = (
                 ("area", "volume")[rank - 2],

@@ -81,6 +81,12 @@ class Header:
     place: Place | None = field(default=None, repr=False, compare=False)  # it changes no pixel, and so no cache key
     plane: Place | None = field(default=None, repr=False, compare=False)  # a DICOM picture's, as a volume of one slice
     sides: str = field(default="", repr=False, compare=False)  # the patient's at a picture's left and right, as in "RL"
+    has_unit: bool = field(default=True, repr=False, compare=False)  # if not, `spacing` is taken for millimetres
+
+    @property
+    def is_unscaled(self) -> bool:
+        """Voxels of 1 × 1 × 1 in no unit are what a writer puts where it knows of no size."""
+        return not self.has_unit and np.allclose(self.spacing or 0, 1)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from foldwise.arrays import Array, Ints
 from foldwise.cases.leaks import Leak, find_leaks
 from foldwise.cases.training_inputs import LeakScreen
 from foldwise.data.dataset import Dataset
-from foldwise.data.masks.learnt import LearntMask
+from foldwise.data.masks.learnt import LearntMask, labels_of
 from foldwise.data.regions import Region
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.cross_validation import Task, cross_validate
@@ -26,7 +26,9 @@ from foldwise.jobs.tensors import Stages
 from foldwise.models.outlining.outliner import Outliner
 from foldwise.splitters.folds import Folds, Round
 from foldwise.stats.inner_folds import inner_folds
-from foldwise.stats.intervals import Estimate
+from foldwise.stats.intervals import Bounded, Draws, Estimate
+from foldwise.stats.metrics import mean
+from foldwise.stats.segmentation import dice
 from foldwise.targets.predictions import Predictions
 
 SHARING_FOLDS = range(4, 6)  # with so many, the network that leaves two folds out serves both
@@ -98,7 +100,7 @@ class OwnOutlines:
     def scores(
         self, task_with: Callable[..., Task], tested: Predictions, scorer: Scorer, stages: Stages
     ) -> dict[str, Estimate]:
-        """In the main metric. `task_with` takes a data set, and what each training part has in its place."""
+        """All but "dice" are in the main metric. `task_with` takes a data set, and each training part's own."""
 
         def score(found: Predictions, less: Predictions | None = None) -> Estimate:
             return scorer.estimate(found.counted, less and less.counted)[self.drawn.dataset.target.main]
@@ -110,10 +112,26 @@ class OwnOutlines:
         self._seen.clear()  # the folds' learnt regions have been scored, and the drawn ones need as much memory
         bare = validated("no masks", self._bare)
         found = {"none": score(bare), "learnt": score(tested), "learnt_minus_none": score(tested, bare)}
+        found["dice"] = self._dice(tested.counted, scorer)
         whole = _screen(self.drawn).whole.per_image
         if Leak("regions") in find_leaks(whole, np.arange(len(self.drawn.dataset))):
             return found
         return found | {"drawn": score(validated("drawn masks", self._drawn_in_the_test))}
+
+    def _dice(self, tested: Predictions, scorer: Scorer) -> Estimate:
+        """Of the tested outlines that have a drawn mask, by the rules of --target masks."""
+        images, schema, each = _screen(self.drawn).images, self.outliner.schema, {}
+        for split in self.folds.rounds():
+            for row in _images_of(images, np.intersect1d(split.test, tested.rows)).tolist():
+                if region := images.members(row)[0].region:
+                    own, drawn = self.by_round[split.train.tobytes()][row].labels(), labels_of(region, schema)
+                    if scores := [dice(own == it, drawn == it) for it in np.union1d(own[own > 0], drawn[drawn > 0])]:
+                        each[row] = np.mean(scores)
+        if not each:
+            return Estimate(None, None, None)
+        units = self.drawn.units[images.case_of[list(each)]]
+        draws = Draws.of(units, cross_validated=scorer.cross_validated, seed=scorer.seed)
+        return draws.estimate(mean(np.array(list(each.values())), draws.weights), lambda: Bounded.of(units))
 
     def _bare(self, rows: Ints) -> EmbeddedDataset:
         return self.drawn.without((*_screen(self.drawn).leaks(rows), Leak("regions")))

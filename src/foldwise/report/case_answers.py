@@ -72,10 +72,11 @@ class Leads:
     @cached_property
     def measures(self) -> pd.DataFrame:
         """A row for each structure of each image and, where there are several, one for all together."""
+        is_unscaled = all(it.source.header.is_unscaled for it in self._embedded.members)
         rows = [
             {"id": member.id, "case": member.case, "view": member.view, "structure": name}
             | {"outline": "learnt" if isinstance(member.region, LearntMask) else "drawn"}
-            | in_plain_units(own, len(member.source.header.shape))
+            | in_plain_units(own, len(member.source.header.shape), is_unscaled)
             for member, summary in zip(self._embedded.members, self._embedded.regions, strict=False)
             for name, own in summary.measures.items()
             if name != WHOLE or len(summary.measures) != 2

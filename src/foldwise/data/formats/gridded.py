@@ -28,6 +28,7 @@ def gridded_file(
     colours: int = 1,
     alpha: bool = False,
     oriented: bool = True,
+    has_unit: bool = True,
     companions: tuple[Path, ...] = (),
 ) -> StoredFile:
     """`shape` and `read` follow the file's own axes, x first; colours, if any, come last, and may end in `alpha`."""
@@ -44,7 +45,7 @@ def gridded_file(
         header = Header("volume", shape[2::-1], channels, file_type, eight_bit)
         return StoredFile(header, path, lambda _: read().reshape(stored).swapaxes(0, 2), companions, UNORIENTED)
     geometry = from_steps(shape[:3], steps, origin)
-    header = replace(geometry.header(file_type, eight_bit), channels=channels)
+    header = replace(geometry.header(file_type, eight_bit), channels=channels, has_unit=has_unit)
     remark = geometry.remark if oriented else UNORIENTED
     return StoredFile(header, path, lambda _: geometry.orient(read().reshape(stored)), companions, remark)
 

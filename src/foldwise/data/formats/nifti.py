@@ -42,7 +42,7 @@ def open_file(path: Path) -> StoredFile:
         return values
 
     codes = [int(image.header[name]) for name in ("qform_code", "sform_code") if name in image.header]
-    millimetres = MILLIMETRES.get(int(image.header.get("xyzt_units", 0)) & 7, 1.0)
+    millimetres = MILLIMETRES.get(unit := int(image.header.get("xyzt_units", 0)) & 7, 1.0)
     steps = image.affine[:3, :3].T * FROM_RAS * millimetres
     with_steps = partial(
         gridded_file,
@@ -55,6 +55,7 @@ def open_file(path: Path) -> StoredFile:
         colours=depth if has_channels else len(dtype.names or "1"),
         alpha=len(dtype.names or ()) == 4,
         oriented=any(codes),
+        has_unit=bool(unit),
         companions=(Path(image.file_map["image"].filename),) if "header" in image.file_map else (),
     )
     # Some writers put only the directions in the sform. ITK takes the spacing from pixdim.

@@ -113,7 +113,8 @@ def _meaning(marked: Marked, chosen: Sequence[str]) -> MaskSchema:
         background,
         cut,
         chosen=bool(chosen),
-        millimetres=2 * sum(region.image.spacing is not None for _, region in marked) >= len(marked),
+        millimetres=2 * sum(region.image.spacing is not None for _, region in marked) >= len(marked)
+        and not all(region.image.is_unscaled for _, region in marked),
         filled=forms["line"] > max(4 * forms["ring"], len(files) / 10),
         hollow=2 * (forms["solid"] + forms["open"]) < len(files),
         open=2 * forms["open"] > len(files),

@@ -58,7 +58,7 @@ def label_by_masks(reading: Reading, options: DataOptions, layout: Layout, *, is
     _settle_missing(reading, schema, are_empty=options.missing_masks_are_empty)
     counts, palettes = _counted(reading.usable)
     headers = [it.source.header for it in reading.usable if it.source]
-    spacings = [it.spacing for it in headers if it.spacing]
+    spacings = [] if all(it.is_unscaled for it in headers) else [it.spacing for it in headers if it.spacing]
     in_millimetres = len(spacings) == len(headers)
     if spacings and not in_millimetres:
         said = later("Sizes and distances are in pixels, since no pixel size is stated for {samples}.")

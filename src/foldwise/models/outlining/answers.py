@@ -22,7 +22,7 @@ from foldwise.targets.wording import WordedAnswer
 def in_units_of(header: Header, target: Target) -> Masks:
     """A new image is measured in millimetres wherever it states its pixel size."""
     assert isinstance(target, Masks)
-    return replace(target, in_millimetres=header.spacing is not None)
+    return replace(target, in_millimetres=header.spacing is not None and not header.is_unscaled)
 
 
 def outline_scores(mask: LearntMask, target: Masks) -> list[float]:
