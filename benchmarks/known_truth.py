@@ -174,7 +174,7 @@ def leakage(seed):
     for title, look in (("nothing to leak", 0.0), ("patients look like themselves", 0.9)):
         task = Population(signal=1.2, each=3, look=look).draw(60, np.random.default_rng(seed))
         tested = cross_validate(task, folds_of(task, seed)).predictions
-        yield title, leakage_cost(task, tested, seed, Stages()).gain.low > 0
+        yield title, leakage_cost(task, tested, seed).gain.low > 0
 
 
 def differences(seed):
