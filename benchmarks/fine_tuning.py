@@ -1,6 +1,9 @@
 """The peer: an ImageNet ResNet-18, fine-tuned whole in a plain torch loop, for one fold of a finished run.
 
 python benchmarks/fine_tuning.py DATA SET RUN FOLD predictions.csv
+python benchmarks/fine_tuning.py DATA SET
+
+The second form only times a few steps, and prints the processor seconds that the steps of five folds would take.
 
 It learns what foldwise learns: classes with equal weights, findings each by itself, and grades and values by
 regression. A volume's planes and a case's images are averaged before the last layers, which also get any clinical
@@ -9,6 +12,7 @@ columns. It is not given masks.
 
 import math
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +31,7 @@ from foldwise.targets.policy import Policy
 
 NETWORK, NEEDS = "resnet18.tv_in1k", InputNeeds(min_pixels=128**2, max_pixels=176**2, multiple=16, channels=3)
 BATCH, RATE, EPOCHS, FEWEST_STEPS = 16, 5e-4, 7, 150
+FOLDS, TIMED_STEPS = 5, 7
 FOR_CUT_POINTS = 400  # training samples
 
 
@@ -69,9 +74,14 @@ def loss_of(target, truth):
     }[target.link]
 
 
-def fine_tune(target, truth, pixels, columns):
-    network, loss, steps = Peer(len(target.outputs), columns.shape[1]), loss_of(target, truth), len(truth) // BATCH
-    epochs = max(EPOCHS, math.ceil(FEWEST_STEPS / steps))
+def schedule(samples):
+    """Epochs, and the steps of each."""
+    steps = samples // BATCH
+    return max(EPOCHS, math.ceil(FEWEST_STEPS / steps)), steps
+
+
+def fine_tune(target, truth, pixels, columns, epochs, steps):
+    network, loss = Peer(len(target.outputs), columns.shape[1]), loss_of(target, truth)
     optimiser = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.05, fused=True)
     cycle = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=epochs * steps, pct_start=0.15)
     for epoch in range(epochs):
@@ -80,20 +90,26 @@ def fine_tune(target, truth, pixels, columns):
             loss(network(pixels[at], columns[at]), at).mean().backward()
             optimiser.step()
             cycle.step()
+            yield network
         print(f"Epoch {epoch + 1} of {epochs}", file=sys.stderr)
-    return network.eval()
 
 
-def read(question, root):
+def read(question, root, most=None):
     """The cases, their pixels, and their standardised clinical columns, which must be numbers."""
     request = question.request(root)
     images = read_dataset(request.data, request[DataOptions])
     plan, cases = plan_preprocessing(images, NEEDS)[0], images.by_case()
-    pixels = [
-        np.concatenate([prepare(it.source.load(), plan) for it in cases.members(row)]) for row in range(len(cases))
-    ]
+    rows = range(len(cases))[:most]
+    pixels = [np.concatenate([prepare(it.source.load(), plan) for it in cases.members(row)]) for row in rows]
     columns = cases.columns[list(request.clinical)].to_numpy(dtype=np.float32).reshape(len(cases), -1)
     return cases, torch.tensor(np.stack(pixels)), torch.tensor((columns - columns.mean(axis=0)) / columns.std(axis=0))
+
+
+def project(root, name):
+    cases, pixels, columns = read(QUESTIONS[name], Path(root), BATCH)
+    training = fine_tune(cases.target, cases.truth[:BATCH], pixels, columns[:BATCH], TIMED_STEPS + 1, 1)
+    seconds = np.median(np.diff([time.process_time() for _ in training]))
+    print(FOLDS * math.prod(schedule(len(cases) * (FOLDS - 1) // FOLDS)) * seconds)
 
 
 def main(root, name, run, fold, out):
@@ -102,7 +118,8 @@ def main(root, name, run, fold, out):
     folds = pd.read_csv(Path(run) / "predictions.csv", dtype=str).set_index("id")["fold"].reindex(cases.ids)
     train, test = np.flatnonzero(folds.notna() & (folds != fold)), np.flatnonzero(folds == fold)
     target, truth = cases.target, cases.truth
-    network = fine_tune(target, truth[train], pixels[train], columns[train])
+    *_, network = fine_tune(target, truth[train], pixels[train], columns[train], *schedule(len(train)))
+    network.eval()
 
     @torch.no_grad()
     def scores(rows):
@@ -117,4 +134,4 @@ def main(root, name, run, fold, out):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    (main if sys.argv[3:] else project)(*sys.argv[1:])

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from foldwise.arrays import Array, Flags, Pixels
+from foldwise.arrays import Flags, Pixels
 from foldwise.data.dataset import Scan
+from foldwise.data.formats.stored import is_grey
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.transforms import as_picture, as_planned, levels, planes, separate_channels
 
@@ -58,17 +59,13 @@ def preview(scan: Scan, prepared: Pixels, preprocessing: Preprocessing) -> Previ
 
 def _pixel_hash(scan: Scan) -> str:
     values = scan.values
-    if scan.header.kind == "image" and values.shape[-1] == 3 and _is_grey(values[::8, ::8]) and _is_grey(values):
+    if scan.header.kind == "image" and values.shape[-1] == 3 and is_grey(values[::8, ::8]) and is_grey(values):
         values = values[..., :1]
     content = hashlib.sha256(str(values.shape).encode())
     # One type for all deep values, since formats store the same numbers differently. Adding 0 turns -0.0 into 0.0.
     for block in np.array_split(values, 1 + values.size // 2**22):
         content.update((block if scan.header.eight_bit else block.astype(np.float32) + 0).tobytes())
     return content.hexdigest()[:32]
-
-
-def _is_grey(values: Array) -> bool:
-    return bool((values[..., 1:] == values[..., :1]).all())
 
 
 def _thumbnail(scan: Scan, prepared: Pixels) -> Image.Image:

@@ -93,6 +93,7 @@ class Cache:
                 self._path.touch(OWNER_ONLY)
             _restrict(self._path, OWNER_ONLY)  # SQLite gives its journal the same rights
             self._connection = sqlite3.connect(self._path, timeout=SECONDS_TO_WAIT_FOR_ANOTHER_RUN)
+            self._connection.execute("PRAGMA synchronous = OFF")  # what a power cut spoils is found, and made again
             self._connection.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB NOT NULL)")
         with self._connection:
             return action(self._connection)

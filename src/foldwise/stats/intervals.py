@@ -23,7 +23,7 @@ ROUGH_BELOW_UNITS = 30
 Measure = Callable[[Floats], dict[str, Floats]]  # each metric's value for each row of weights
 
 # Only the spread of the resamples is used, and 200 give that within 5 %.
-FEWEST_RESAMPLES, MOST_WEIGHTS = 200, 400_000
+FEWEST_RESAMPLES, MOST_WEIGHTS, MOST_WEIGHTS_FOR_SCORES = 200, 400_000, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -264,7 +264,11 @@ def chance_gap(gaps: Floats, units: Ints) -> float:
     return float(np.quantile(_resample(noise, units, 0)[""], 0.975))
 
 
-def weightings(units: Ints, seed: int, count: int = RESAMPLES) -> Iterator[Floats]:
+def resample_count(samples: int, most_weights: int = MOST_WEIGHTS_FOR_SCORES) -> int:
+    return int(np.clip(most_weights // samples, FEWEST_RESAMPLES, RESAMPLES))
+
+
+def weightings(units: Ints, seed: int, count: int) -> Iterator[Floats]:
     distinct, unit_of = np.unique(units, return_inverse=True)
     random = np.random.default_rng(seed)
     at_once = max(1, 2_000_000 // len(units))
@@ -274,7 +278,7 @@ def weightings(units: Ints, seed: int, count: int = RESAMPLES) -> Iterator[Float
 
 
 def _resample(measure: Measure, units: Ints, seed: int) -> dict[str, Floats]:
-    batches = [measure(weights) for weights in weightings(units, seed)]
+    batches = [measure(weights) for weights in weightings(units, seed, resample_count(len(units)))]
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
@@ -312,7 +316,7 @@ class Draws:
 
     @classmethod
     def of(cls, units: Ints, *, cross_validated: bool, seed: int = 0) -> "Draws":
-        count = int(np.clip(MOST_WEIGHTS // len(units), FEWEST_RESAMPLES, RESAMPLES))
+        count = resample_count(len(units), MOST_WEIGHTS)
         return cls(np.vstack([np.ones(len(units)), *weightings(units, seed, count)]), units, cross_validated)
 
     def take(self, rows: Ints) -> "Draws":

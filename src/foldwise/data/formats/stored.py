@@ -103,8 +103,16 @@ def opaque(values: Array) -> Array:
         white = float(np.iinfo(values.dtype).max)
     else:
         white = 1.0 if alpha.max() <= 1 else max(255.0, float(alpha.max()))
-    cover = alpha.astype(np.float32) / white
-    return _like(colour * cover + white * (1 - cover), values)
+    cover = alpha[..., 0].astype(np.float32) / white
+    behind = white * (1 - cover)
+    # Channel by channel, since NumPy is slow along an axis of three.
+    return np.stack([_like(it * cover + behind, values) for it in np.moveaxis(colour, -1, 0)], axis=-1)
+
+
+def is_grey(values: Array) -> bool:
+    """Whether all channels are the same."""
+    first, *others = np.moveaxis(values, -1, 0)
+    return all(np.array_equal(first, it) for it in others)
 
 
 def grey(values: Array) -> Array:

@@ -28,7 +28,7 @@ SHIFTS = (("slices to the feet", "slices to the head"), ("pixels up", "pixels do
 
 
 class Edges:
-    """An image's gradients on a coarser grid, each near 1 long unless it is as faint as noise."""
+    """Structure tensors on a coarser grid, of gradients that are near 1 long unless they are as faint as noise."""
 
     def __init__(self, scan: Scan, step: Ints) -> None:
         self.shape, self.step = np.array(scan.header.shape), step
@@ -38,7 +38,9 @@ class Edges:
         slopes = np.stack([_gradient(it, self.cell) for it in np.moveaxis(values, -1, 0)[:4]])
         squares = (slopes**2).sum(axis=(0, -1))
         noise = np.median(squares[squares > 0]) if squares.any() else 1.0
-        self.slopes = slopes / np.sqrt(squares + 4 * noise)[..., None]
+        slopes = (slopes / np.sqrt(squares + 4 * noise)[..., None]).reshape(len(slopes), squares.size, -1)
+        tensors = np.einsum("cpa,cpb->pab", slopes, slopes).reshape(squares.size, -1)
+        self.tensors = np.pad(tensors, ((0, 1), (0, 0)))  # the last, of no edge, is for all that lies outside the image
 
     def border(self, outline: Outline) -> tuple[Floats, Floats]:
         """Points on the structures' borders, in pixels, and the direction across the border at each."""
@@ -60,14 +62,14 @@ class Edges:
         """For each shift, in cells: 0 if edges run every way, and towards 1 - 1/rank if all run along the border."""
         sides = np.array(self.levels.shape)
         shifts = np.zeros((1, len(sides)), int) if shifts is None else shifts
-        flat = self.slopes.reshape(len(self.slopes), -1, len(sides))
-        total = np.zeros(len(shifts))
-        for cell, normal in zip((points // self.step).astype(int).clip(0, sides - 1), normals, strict=True):
-            moved = cell + shifts
-            inside = ((moved >= 0) & (moved < sides)).all(axis=1)
-            found = flat[:, np.ravel_multi_index(moved[inside].T, sides)]
-            total[inside] += ((found @ normal) ** 2 - np.einsum("cpa,cpa->cp", found, found) / len(sides)).sum(axis=0)
-        return total / len(points)
+        cells = (points // self.step).astype(int).clip(0, sides - 1)
+        reach = abs(shifts).max(axis=0)
+        places = np.pad(np.arange(sides.prod()).reshape(sides), [(it, it) for it in reach], constant_values=-1)
+        strides = np.array(places.strides) // places.itemsize
+        starts, moves = (cells + reach) @ strides, shifts @ strides
+        wanted = normals[:, :, None] * normals[:, None] - np.eye(len(sides), dtype=np.float32) / len(sides)
+        each = zip(starts, wanted.reshape(len(points), -1).astype(np.float32), strict=True)
+        return np.mean([self.tensors.take(places.take(start + moves), axis=0) @ it for start, it in each], axis=0)
 
 
 @dataclass(frozen=True)

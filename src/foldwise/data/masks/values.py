@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from foldwise.arrays import Array, Flags
+from foldwise.data.formats.stored import is_grey
 from foldwise.data.masks.schema import COLOUR, MOST_STRUCTURES, MaskSchema, value_name
 from foldwise.data.regions import Outline, box_around, grown, within
 from foldwise.data.scan import Header, Scan
@@ -129,8 +130,8 @@ def _whole_numbers(scan: Scan, background: int) -> Array:
     if values.dtype.kind == "i":
         values = np.maximum(values, 0)
     if values.ndim > len(scan.header.shape):
-        if (values == values[..., :1]).all():
-            values = values[..., 0]
+        if is_grey(values):
+            values = np.ascontiguousarray(values[..., 0])
         elif values.shape[-1] == 3 and scan.header.kind == "image" and values.max() > 1:
             values = _colours(values, _is_lossy(scan.header))
         else:
@@ -143,8 +144,8 @@ def _whole_numbers(scan: Scan, background: int) -> Array:
 
 def _colours(values: Array, is_lossy: bool) -> Array:
     def packed(colours: Array) -> Array:
-        is_grey = (colours == colours[..., :1]).all(axis=-1)
-        return np.where(is_grey, colours[..., 0], COLOUR + colours @ np.array([65536, 256, 1], np.int32))
+        are_grey = (colours == colours[..., :1]).all(axis=-1)
+        return np.where(are_grey, colours[..., 0], COLOUR + colours @ np.array([65536, 256, 1], np.int32))
 
     if not is_lossy and values.max() <= WHITE and len(np.unique(exact := packed(values))) <= MOST_STRUCTURES + 1:
         return exact
