@@ -15,8 +15,8 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter
 
 import foldwise
+from foldwise.app.opened_run import OpenedRun
 from foldwise.app.review_state import ReviewState, label_queue
-from foldwise.app.study import OpenedRun
 from foldwise.corrections.quality import Stratum, label_error
 from foldwise.options.verbs import Review
 
@@ -40,19 +40,19 @@ def draw(random):
     return pictures.clip(0, 255).astype(np.uint8), NAMES[labels], NAMES[truth]
 
 
-def review(study, truth, looks, decide):
-    desk = ReviewState(study)
+def review(opened, truth, looks, decide):
+    state = ReviewState(opened)
     if looks:
-        desk.record("simulated", [], "reveal", {})
-    for (row,) in desk.queues()["labels"]:
-        label = decide(study.labels[row], study.predicted[row], truth[row])
-        desk.record("simulated", [row], "label" if label else "exclude", {"label": label, "reason": "unclear"})
+        state.record("simulated", [], "reveal", {})
+    for (row,) in state.queues()["labels"]:
+        label = decide(opened.labels[row], opened.predicted[row], truth[row])
+        state.record("simulated", [row], "label" if label else "exclude", {"label": label, "reason": "unclear"})
 
 
-def coverage(study, wrong, stop):
+def coverage(opened, wrong, stop):
     """Over other draws of the queue, for a reviewer who knows the truth and stops after `stop` samples."""
     for number in range(QUEUES):
-        queue = label_queue([f"{number} {it}" for it in study.ids], study.flags)
+        queue = label_queue([f"{number} {it}" for it in opened.ids], opened.flags)
         strata = []
         for is_random in (False, True):
             lot = {row: it.pool for row, it in queue.items() if (it.why == "random") == is_random}
@@ -72,9 +72,9 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             first = foldwise.run(pictures, **given, out=Path(scratch, "first"))
             for number, (name, reviewer) in enumerate(REVIEWERS.items()):
-                study = OpenedRun(Review(first.folder, data=pictures, corrections=first.folder / f"{number}.csv"))
-                review(study, truth, *reviewer)
-                new = foldwise.run(pictures, **given, corrections=study.corrections, out=Path(scratch, str(number)))
+                opened = OpenedRun(Review(first.folder, data=pictures, corrections=first.folder / f"{number}.csv"))
+                review(opened, truth, *reviewer)
+                new = foldwise.run(pictures, **given, corrections=opened.corrections, out=Path(scratch, str(number)))
                 told = new.summary["review"]
                 rows.append(
                     {
@@ -87,7 +87,7 @@ def main():
                         "share not blind": told["changes_not_blind"] / len(new.table("changes")),
                     }
                 )
-            intervals += [it for stop in (30, SAMPLES) for it in coverage(study, labels != truth, stop)]
+            intervals += [it for stop in (30, SAMPLES) for it in coverage(opened, labels != truth, stop)]
     print(pd.DataFrame(rows).groupby("reviewer", sort=False).mean().round(3).to_string())
     print(pd.DataFrame(intervals).groupby("stop").agg(["mean", "size"]).round(3).to_string())
 

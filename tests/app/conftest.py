@@ -14,8 +14,8 @@ from PIL import Image
 from workbench import PIXELS, write_patients
 
 import foldwise
+from foldwise.app.opened_run import OpenedRun
 from foldwise.app.server import serving
-from foldwise.app.study import OpenedRun
 from foldwise.options.verbs import Review
 
 NAMES = {"healthy": "<img src=x onerror=alert(1)>", "sick": "恶性"}
@@ -45,8 +45,8 @@ def run(planted, tmp_path):
 
 
 class App:
-    def __init__(self, study, address):
-        self.study, self.address, self.parts = study, address, urlsplit(address)
+    def __init__(self, opened, address):
+        self.opened, self.address, self.parts = opened, address, urlsplit(address)
 
     def send(self, path, body=None, **headers):
         """`path` follows the token, unless it starts with a slash."""
@@ -79,7 +79,7 @@ class App:
 
     @property
     def saved(self):
-        return pd.read_csv(self.study.corrections, dtype=str, keep_default_na=False)
+        return pd.read_csv(self.opened.corrections, dtype=str, keep_default_na=False)
 
 
 @pytest.fixture
@@ -87,8 +87,8 @@ def serve():
     with ExitStack() as servers:
 
         def serve(run, **given):
-            study = OpenedRun(Review(run, **given))
-            return App(study, servers.enter_context(serving(study)))
+            opened = OpenedRun(Review(run, **given))
+            return App(opened, servers.enter_context(serving(opened)))
 
         yield serve
 

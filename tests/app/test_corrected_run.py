@@ -86,6 +86,6 @@ def test_an_outcome_is_explored_corrected_and_tried(planted, serve, tmp_path, mo
     assert "event-free at 365 days" in json.dumps(app.drop({"new.png": picture.read_bytes()}))
     assert "420+ if censored" in json.dumps(app.decide([0], "label", label="soon"))
     app.decide([0], "label", label="2000.0+")
-    new = foldwise.run(**given, corrections=app.study.corrections, out=tmp_path / "new")
+    new = foldwise.run(**given, corrections=app.opened.corrections, out=tmp_path / "new")
     assert new.predictions.loc[0, ["label", "time"]].tolist() == ["0", 2000]
     assert new.summary["review"]["first_labels"]["c_index"]["value"] == pytest.approx(run.metrics["c_index"].value)

@@ -23,7 +23,7 @@ def moved(planted, tmp_path):
 def test_a_run_that_moved_with_its_data_opens(serve, moved):
     app = serve(moved / "run")
     shown = np.frombuffer(app.send("api/plane/5/0/0/0/0").content, np.uint8)
-    np.testing.assert_array_equal(shown, np.asarray(Image.open(moved / "data" / app.study.ids[5])).ravel())
+    np.testing.assert_array_equal(shown, np.asarray(Image.open(moved / "data" / app.opened.ids[5])).ravel())
     assert app.get("rerun")["obstacle"] is None
 
 
@@ -46,7 +46,7 @@ def test_a_changed_picture_or_table_is_noticed(serve, run, planted, tmp_path):
     (data / ids[2]).unlink()
     app = serve(run, data=data, labels=tmp_path / "labels.csv")
     assert [app.get(f"look/{row}/0")["changed"] for row in (0, 1)] == [False, True]
-    app.study.originals.sweep(threading.Event())
+    app.opened.originals.sweep(threading.Event())
     assert app.get("changes") == {"samples": 2, "table": True, "swept": True}
     assert "missing" in app.get("look/2/0")["error"]
 
@@ -61,7 +61,7 @@ def test_a_run_with_no_trail_opens_with_data_and_its_model_notices_changes(serve
     app = serve(run, data=data)
     assert "age" in [it["name"] for it in app.get("columns")]
     assert len(app.get("places")[0]) == 91
-    assert app.study.originals.changed == {4}
+    assert app.opened.originals.changed == {4}
 
 
 def test_a_run_of_the_first_format_opens_and_is_left_as_it_is(serve, tmp_path):

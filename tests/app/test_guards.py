@@ -14,12 +14,12 @@ import pytest
 
 from foldwise import FoldwiseError
 from foldwise.app import guards
-from foldwise.app.prediction import receive, without_flags
-from foldwise.app.scratch import Scratch
+from foldwise.app.prediction import without_flags
 from foldwise.app.server import serving
+from foldwise.app.uploads import Scratch, receive
 from foldwise.jobs.files import checksums
 
-PATHS = ("", "static/main.js", "api/study", "api/samples", "api/thumbnail/0", "api/plane/0/0/0/0/0", "api/about/0")
+PATHS = ("", "static/main.js", "api/run", "api/samples", "api/thumbnail/0", "api/plane/0/0/0/0/0", "api/about/0")
 JSON = {"Content_Type": "application/json"}
 DECISION = '{"rows": [0], "action": "unsure", "reviewer": "x"}'
 
@@ -27,7 +27,7 @@ DECISION = '{"rows": [0], "action": "unsure", "reviewer": "x"}'
 def test_it_listens_on_loopback_only_and_says_when_its_port_is_taken(app):
     own = [it for it in psutil.Process().net_connections() if it.status == "LISTEN" and it.laddr.port == app.parts.port]
     assert [it.laddr.ip for it in own] == ["127.0.0.1"]
-    with pytest.raises(FoldwiseError, match="is in use"), serving(app.study, app.parts.port):
+    with pytest.raises(FoldwiseError, match="is in use"), serving(app.opened, app.parts.port):
         pass
 
 
@@ -40,7 +40,7 @@ def test_nothing_is_served_without_the_token_of_this_start(app, serve, run):
             refusal = app.send(wrong + path)
             assert (refusal.status, token[1:-2].encode() in refusal.content) == (403, False)
     assert app.send("/api/decide", DECISION, **JSON).status == 403
-    assert not app.study.corrections.exists()
+    assert not app.opened.corrections.exists()
 
 
 def test_another_host_or_origin_is_refused_even_with_the_token(app):
@@ -51,7 +51,7 @@ def test_another_host_or_origin_is_refused_even_with_the_token(app):
     for origin in ("http://clinic.invalid", "null", "http://127.0.0.1", f"https://127.0.0.1:{port}"):
         assert app.send("api/decide", DECISION, Origin=origin, **JSON).status == 403
         assert app.send("api/samples", Origin=origin).status == 403
-    assert not app.study.corrections.exists()
+    assert not app.opened.corrections.exists()
     assert (
         app.send("api/decide", DECISION, Host=f"localhost:{port}", Origin=f"http://localhost:{port}", **JSON).status
         == 200
@@ -69,7 +69,7 @@ def test_the_browser_is_told_to_load_nothing_from_outside_and_keep_nothing(app):
 
 
 def test_samples_are_served_by_row_and_never_by_path(app, run):
-    name, climb = app.study.ids[0], "../" * 20 + (run / "summary.json").relative_to(run.anchor).as_posix()
+    name, climb = app.opened.ids[0], "../" * 20 + (run / "summary.json").relative_to(run.anchor).as_posix()
     for path in (
         f"api/thumbnail/{name}",
         "api/thumbnail/-1",
@@ -99,7 +99,7 @@ def test_samples_are_served_by_row_and_never_by_path(app, run):
 )
 def test_a_decision_that_makes_no_sense_is_refused(app, body):
     assert app.send("api/decide", body, **JSON).status == 400
-    assert not app.study.corrections.exists()
+    assert not app.opened.corrections.exists()
 
 
 def test_uploads_and_messages_are_limited(app):
@@ -164,7 +164,7 @@ foldwise.review({str(run)!r}, browser=False)
     settings = {"stdout": subprocess.PIPE, "text": True, "env": os.environ | {"TMPDIR": str(scratch)}}
     with ThreadPoolExecutor() as page, subprocess.Popen([sys.executable, "-c", code], **settings) as process:
         try:
-            page.submit(type(app)(app.study, process.stdout.readline().split()[-1]).drop, {"patient.png": b"x"})
+            page.submit(type(app)(app.opened, process.stdout.readline().split()[-1]).drop, {"patient.png": b"x"})
             assert "received\n" in process.stdout
             Scratch()  # another app's start leaves it alone
             assert list(scratch.rglob("patient.png"))

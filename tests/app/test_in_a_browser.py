@@ -188,11 +188,11 @@ def visit(window, serve):
 
 
 def queue_of(app):
-    return [it for (it,) in app.get("study")["queues"]["labels"]]
+    return [it for (it,) in app.get("run")["queues"]["labels"]]
 
 
 def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visit, planted):
-    study, inputs = app.study, checksums(planted.folder)
+    opened, inputs = app.opened, checksums(planted.folder)
     tab = visit(app)
     page = tab.page
     tab.sign_in("Dr <b>Li</b>")
@@ -216,16 +216,16 @@ def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visi
     queue = queue_of(app)
     for at in queue[:3]:
         assert tab.rows == [at]
-        tab.press(str(1 + study.target.names.index(planted.truth[study.ids[at]])))
+        tab.press(str(1 + opened.target.names.index(planted.truth[opened.ids[at]])))
     tab.press("q")
-    assert {study.ids[it] for it in tab.rows} == {"healthy/copy.png", planted.table.file[20]}
+    assert {opened.ids[it] for it in tab.rows} == {"healthy/copy.png", planted.table.file[20]}
     tab.press("s")
     saved = app.saved
     assert list(saved.action[:3]) == ["note", "exclude", "undo"]
     assert (list(saved.blind[3:5]), saved.action.iloc[-1]) == (["false", "true"], "same")
     for name, rows in (("Dr <b>Li</b>", queue[3:]), ("Wang", queue[:12])):
         for at in rows:
-            app.decide([at], "label", reviewer=name, label=planted.truth[study.ids[at]])
+            app.decide([at], "label", reviewer=name, label=planted.truth[opened.ids[at]])
 
     tab.go("finish")
     expect(page.locator("text=Start the corrected run")).to_be_enabled()
@@ -237,9 +237,9 @@ def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visi
     expect(page.locator(".verdict")).to_contain_text("On the first labels", timeout=600_000)
     assert b"Review of the labels" in app.send(page.get_attribute("a.button", "href")).content
 
-    new, wrong = foldwise.open_result(study.result.folder.with_name("run-corrected")), set(planted.table.file[0:11:2])
+    new, wrong = foldwise.open_result(opened.result.folder.with_name("run-corrected")), set(planted.table.file[0:11:2])
     review = new.summary["review"]
-    assert set(new.table("changes").id) == wrong & {study.ids[it] for it in queue}
+    assert set(new.table("changes").id) == wrong & {opened.ids[it] for it in queue}
     assert review["first_labels"] == planted.result.summary["metrics"]
     assert new.folds.fold.equals(planted.result.folds.fold)
     assert review["label_error"]["share"]["low"] <= 6 / 91 <= review["label_error"]["share"]["high"]
@@ -266,7 +266,7 @@ def test_a_double_press_decides_on_one_picture(app, visit, how):
     for _ in range(15):
         (row,), is_double = tab.rows, tab.twice(act)
         if is_double:
-            assert list(app.saved.id[made:]) == [app.study.ids[row]]
+            assert list(app.saved.id[made:]) == [app.opened.ids[row]]
             break
         made = len(app.saved)
     assert is_double
@@ -328,14 +328,14 @@ def test_text_that_is_begun_during_a_save_decides_nothing(app, visit, where, key
     if where == "explore":
         tab.click("[href='#explore']")
         tab.click(".tiles .tile")
-    with FileLock(app.study.corrections.with_name(".corrections.csv.lock")):  # so the save waits
+    with FileLock(app.opened.corrections.with_name(".corrections.csv.lock")):  # so the save waits
         page.keyboard.type(f"1{key}a")
     tab.settle()
     page.keyboard.type(" blur, 2 lobules")
     expect(page.locator("dialog.small")).to_contain_text("too early")
     tab.press("Enter")
     expect(page.locator("dialog.small")).to_have_count(0)
-    assert list(app.saved.label) == [app.study.target.names[0]]
+    assert list(app.saved.label) == [app.opened.target.names[0]]
 
 
 def test_a_sample_that_did_not_load_leaves_no_buttons_for_the_last(app, visit):
@@ -351,12 +351,12 @@ def test_a_sample_that_did_not_load_leaves_no_buttons_for_the_last(app, visit):
     expect(tab.page.locator(".floor")).not_to_have_attribute("data-rows", str(*first))
     tab.press("1")
     expect(tab.page.locator(".notice")).to_contain_text("nothing was saved")
-    assert not app.study.corrections.exists()
+    assert not app.opened.corrections.exists()
 
 
 def test_undo_takes_back_the_decision_that_is_shown(app, visit):
     tab, (first, second, *rest) = visit(app), queue_of(app)
-    page, ids = tab.page, app.study.ids
+    page, ids = tab.page, app.opened.ids
     tab.sign_in("Li")
     tab.press("u", "u", "ArrowLeft", "ArrowLeft")
     expect(page.locator(".last")).to_contain_text("Your decision on this one")
@@ -397,7 +397,7 @@ def test_undo_takes_back_the_decision_that_is_shown(app, visit):
 def test_only_the_person_who_asked_stops_being_blind(app, visit):
     tab, hidden = visit(app, "#explore"), app.get("work")["veiled"]
     page = tab.page
-    page.fill("[name=id]", app.study.ids[hidden[0]])
+    page.fill("[name=id]", app.opened.ids[hidden[0]])
     expect(page.locator(".veil")).to_contain_text("Hidden until")
     expect(page.locator(".grid")).to_have_text("")
     page.click(".veil button")
@@ -412,7 +412,7 @@ def test_only_the_person_who_asked_stops_being_blind(app, visit):
 
 def test_the_next_reviewer_sees_no_waiting_sample_among_the_similar_cases(app, visit, planted):
     app.decide([], "reveal")
-    tab, waiting = visit(app), app.study.ids[queue_of(app)[0]]
+    tab, waiting = visit(app), app.opened.ids[queue_of(app)[0]]
     tab.sign_in("Li")
     tab.click("[href='#try']")
     tab.drop(planted.given["data"] / waiting)
@@ -424,7 +424,7 @@ def test_the_next_reviewer_sees_no_waiting_sample_among_the_similar_cases(app, v
 
 
 def test_a_third_reviewer_settles_what_two_dispute(app, visit):
-    rows, names = queue_of(app)[:10], app.study.target.names
+    rows, names = queue_of(app)[:10], app.opened.target.names
     said = {"Li": [0, 0, 0, 0, 0, 1, 1, 1, 1, 1], "Wang": [0, 0, 0, 1, 0, 1, 1, 0, 1, 1]}
     for reviewer, codes in said.items():
         for row, code in zip(rows, codes, strict=True):
@@ -479,18 +479,18 @@ def test_a_decision_that_cannot_be_saved_does_not_move_the_screen(app, visit):
     tab = visit(app)
     tab.sign_in("Li")
     rows = tab.rows
-    app.study.corrections.mkdir()
+    app.opened.corrections.mkdir()
     tab.press("1")
     expect(tab.page.locator(".notice")).to_be_visible()
     assert tab.rows == rows
-    app.study.corrections.rmdir()
+    app.opened.corrections.rmdir()
     tab.press("1")
     assert (len(app.saved), tab.rows != rows) == (1, True)
 
 
 def test_a_picture_that_cannot_be_shown_cannot_be_labelled(app, serve, run, planted, visit, tmp_path):
     data = shutil.copytree(planted.given["data"], tmp_path / "data")
-    (data / app.study.ids[queue_of(app)[0]]).unlink()
+    (data / app.opened.ids[queue_of(app)[0]]).unlink()
     tab = visit(serve(run, data=data))
     tab.sign_in("Li")
     tab.press("1")
@@ -503,7 +503,7 @@ def test_exploring(app, visit, planted):
     tab, answers = visit(app, "#explore"), planted.result.predictions
     page, sick = tab.page, answers.label == "恶性"
     expect(page.locator(".shown")).to_have_text("91 of 91")
-    assert tab.tiles and not set(tab.tiles) & {it for (it,) in app.get("study")["queues"]["labels"]}
+    assert tab.tiles and not set(tab.tiles) & {it for (it,) in app.get("run")["queues"]["labels"]}
     page.click(".veil button")
     tab.sign_in("Wang")
 
@@ -588,9 +588,9 @@ def test_exploring(app, visit, planted):
     page.fill("[name=id]", "P011_0")
     page.locator(".tiles .tile").press("Enter")
     expect(page.locator("dialog .near .tile").first).to_have_attribute("title", "sick/p011_1.png")
-    tab.press("Shift", str(1 + app.study.target.names.index(NOT_SICK)), "Escape")
+    tab.press("Shift", str(1 + app.opened.target.names.index(NOT_SICK)), "Escape")
     page.click("text=Clear all filters")
-    corrected = app.study.rows["sick/p011_0.png"]
+    corrected = app.opened.rows["sick/p011_0.png"]
     page.select_option("[name=sort]", "mine")
     assert tab.tiles[0] == corrected
     page.select_option("[name=mine]", label="Corrected by me")
@@ -603,7 +603,7 @@ def test_an_answer_that_is_not_the_likeliest_is_explained(serve, visit, planted,
         foldwise.run(**given, out=folder)
     app = serve(folder, corrections=tmp_path / "c.csv")
     app.decide([], "reveal")
-    tab, tested = visit(app), app.study.result.predictions
+    tab, tested = visit(app), app.opened.result.predictions
     tab.sign_in("Li")
     tab.click("[href='#explore']")
     tab.page.fill("[name=id]", tested.id[(tested.predicted == "恶性") & (tested["p_恶性"] < 0.5)].iloc[0])
@@ -667,7 +667,7 @@ def test_a_dicom_picture_has_the_sides_that_it_states(serve, visit, tmp_path):
         values = np.random.default_rng(at).integers(0, 255, (32, 32), np.uint8)
         dicom(tmp_path / f"data/{'ab'[at % 2]}/{at}.dcm", values, Modality="DX", PatientID=f"p{at}", **tags)
     app = serve(foldwise.audit(tmp_path / "data", **PIXELS, out=tmp_path / "audit").folder)
-    wanted = [stated[int(Path(it).stem)][0] for it in app.study.ids]
+    wanted = [stated[int(Path(it).stem)][0] for it in app.opened.ids]
     assert [app.get(f"look/{row}/0")["layers"][0]["sides"] for row in range(len(stated))] == wanted
     tab = visit(app)
     tab.sign_in("Li")
@@ -729,21 +729,21 @@ def test_cases_of_volumes_with_masks_and_findings(serve, visit, scans, tmp_path)
     expect(titles.nth(3)).to_have_text("T2 · Axial 6 / 10")
 
     (row,) = tab.rows
-    tab.press(*(str(1 + app.study.target.names.index(it)) for it in ("old", "large")), "Enter")
+    tab.press(*(str(1 + app.opened.target.names.index(it)) for it in ("old", "large")), "Enter")
     (other,) = tab.rows
     page.keyboard.type("x2\n")
     tab.settle()
     images = read_dataset(data, DataOptions(labels=table, **given))
-    corrected = Corrections.read(app.study.corrections, images).applied_to(images)
-    own = [it for name, it in zip(corrected.ids, corrected.labels, strict=True) if name.startswith(app.study.ids[row])]
+    corrected = Corrections.read(app.opened.corrections, images).applied_to(images)
+    own = [it for name, it in zip(corrected.ids, corrected.labels, strict=True) if name.startswith(app.opened.ids[row])]
     assert [set(it.split("|")) for it in own] == [{"old", "large"}] * 2
-    assert [it.id for it in corrected.excluded] == [f"{app.study.ids[other]}/T{it}.nii.gz" for it in "12"]
+    assert [it.id for it in corrected.excluded] == [f"{app.opened.ids[other]}/T{it}.nii.gz" for it in "12"]
 
     tab.press("ArrowLeft", "ArrowLeft")
-    if app.study.labels[row] == "large|old":
+    if app.opened.labels[row] == "large|old":
         tab.press("1", "Enter", "ArrowLeft", "ArrowLeft")
     said = app.get("work?reviewer=Li")["decided"][str(row)]["label"]
-    assert (tab.rows, said != app.study.labels[row]) == ([row], True)
+    assert (tab.rows, said != app.opened.labels[row]) == ([row], True)
     tab.press("Enter")
     assert app.saved.label.iloc[-1] == said
 
@@ -776,6 +776,7 @@ def test_each_dropped_case_has_its_own_values_and_may_come_in_two_drops(serve, v
     expect(page.locator(".warning")).to_have_text([re.compile("and its mask[^-]*$")])
     tab.drop(data / "c05/T1_seg.nii.gz")
     expect(cards.locator(".warning", has_text="Missing")).to_contain_text("view T2")
+    expect(cards.locator(".outline")).to_have_text("Mask: T1_seg.nii.gz")
     expect(cards.locator("[name=age]")).to_have_value("")
     expect(cards.locator(".used dd")).to_have_text(["Not given"] * 2)
 
@@ -817,7 +818,7 @@ def test_a_second_measurement_close_to_the_first_keeps_it(serve, visit, planted,
     expect(tab.page.locator(".notice")).to_contain_text('"12 um" is not a plain number')
     tab.press("ControlOrMeta+a", "Delete")
     for off in (0.5, 9):
-        tab.page.keyboard.type(str(float(app.study.labels[tab.rows[0]]) + off))
+        tab.page.keyboard.type(str(float(app.opened.labels[tab.rows[0]]) + off))
         tab.press("Enter")
     tab.press("r", "k", "u")
     assert list(app.saved.action) == ["keep", "relabel", "reveal", "keep", "unsure"]
@@ -841,4 +842,4 @@ def test_an_outcome_is_typed_with_a_plus_if_it_is_censored(serve, visit, planted
     tab.go("explore")
     expect(tab.page.locator(".shown")).to_have_text("91 of 91")
     tab.page.locator("input[name=label]").fill("+")
-    expect(tab.page.locator(".shown")).to_have_text(f"{sum('+' in it for it in app.study.labels)} of 91")
+    expect(tab.page.locator(".shown")).to_have_text(f"{sum('+' in it for it in app.opened.labels)} of 91")

@@ -391,6 +391,8 @@ def test_of_a_pyramid_the_finest_level_within_the_limit_is_read(tmp_path, monkey
     dataset = read(tmp_path, masks=None)
     np.testing.assert_array_equal(dataset.sources[0].load().values, np.full((64, 64, 3), 32))
     assert "1/4 of the full width" in dataset.notes[0]
+    (printed,) = (it for it in dataset.all_notes if "pyramid" in it)
+    assert "slide.tif" in printed
 
 
 def test_a_box_that_is_a_sample_is_cut_where_the_files_have_it(tmp_path):

@@ -13,8 +13,8 @@ from workbench import PIXELS, write_patients
 
 import foldwise
 from foldwise import FoldwiseError, errors
-from foldwise.app import prediction
-from foldwise.app.scratch import Scratch
+from foldwise.app import uploads
+from foldwise.app.uploads import Scratch
 from foldwise.cli import main
 from foldwise.jobs import files
 
@@ -112,10 +112,10 @@ def test_a_dropped_file_that_could_not_be_deleted_goes_at_the_next_start(tmp_pat
 
 
 def test_a_dropped_file_cannot_name_a_drive(tmp_path, monkeypatch):
-    monkeypatch.setattr(prediction, "WINDOWS", True)
+    monkeypatch.setattr(uploads, "WINDOWS", True)
     body = b'--edge\r\nContent-Disposition: form-data; name="files"; filename="C:a.png"\r\n\r\nx\r\n--edge--'
     with pytest.raises(FoldwiseError, match="no name for a dropped file"):
-        prediction.receive(io.BytesIO(body), "edge", tmp_path)
+        uploads.receive(io.BytesIO(body), "edge", tmp_path)
 
 
 def test_a_name_that_windows_forbids_is_explained(data, tmp_path, monkeypatch, capsys):

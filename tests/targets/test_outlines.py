@@ -16,7 +16,7 @@ from workbench import PIXELS, save
 
 import foldwise
 from foldwise import FoldwiseError
-from foldwise.app.study import OpenedRun
+from foldwise.app.opened_run import OpenedRun
 from foldwise.app.viewing import Viewer
 from foldwise.models.outlining.plan import BUDGETS
 from foldwise.options.verbs import Review

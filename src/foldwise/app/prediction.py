@@ -12,31 +12,29 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from werkzeug.sansio.multipart import Data, Epilogue, Field, File, MultipartDecoder, NeedData
-from werkzeug.security import safe_join
 
 from foldwise.app.exploring import Explorer
-from foldwise.app.guards import MOST_MESSAGE_BYTES, MOST_UPLOAD_FILES
 from foldwise.app.once import once
-from foldwise.app.scratch import Scratch
-from foldwise.app.study import OpenedRun
+from foldwise.app.opened_run import OpenedRun
+from foldwise.app.uploads import Scratch, receive
 from foldwise.app.viewing import is_oriented, small_picture
 from foldwise.arrays import Array, Floats, Pixels
-from foldwise.data import conversion_notes, formats, read_dataset
+from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.columns.inference import as_trained
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Dataset, Exclusion, Member
 from foldwise.data.exclusions import require_samples
+from foldwise.data.formats.stored import StoredFile
 from foldwise.data.layout import AUTO, FOLDER, Layout
+from foldwise.data.masks.files import Drawing, Masks
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.reading.pipeline import find_samples
-from foldwise.data.sample import decoding
 from foldwise.embeddings.blocks import MAIN
-from foldwise.errors import WINDOWS, FoldwiseError, UnreadableSample
+from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import features_kept_in
 from foldwise.models.model import Model, inputs_of
 from foldwise.models.outlining.answers import outline_images, worded_outline
-from foldwise.names import printable, quoted
+from foldwise.names import printable
 from foldwise.options.data import DataOptions
 from foldwise.report.case_answers import Leads, leads_of, to_explain
 from foldwise.report.causes import plain_cause
@@ -65,8 +63,8 @@ class Answered:
 
 
 class DroppedFiles:
-    def __init__(self, study: OpenedRun, explorer: Explorer, scratch: Scratch) -> None:
-        self._study, self._explorer, self._scratch = study, explorer, scratch
+    def __init__(self, run: OpenedRun, explorer: Explorer, scratch: Scratch) -> None:
+        self._run, self._explorer, self._scratch = run, explorer, scratch
         self._one_at_a_time = threading.Lock()
         self.prepare = once(self._prepare)
 
@@ -76,7 +74,7 @@ class DroppedFiles:
         The form's field `case` asks for that case alone, with the clinical values in `values`. With `marked`, the
         drop is refused unless more images than that have a mask.
         """
-        model = self._study.model()
+        model = self._run.model()
         if model.layout.boxes:
             raise FoldwiseError(
                 tr("This model looks at boxes, which come in a table. Use the command foldwise predict.")
@@ -98,7 +96,7 @@ class DroppedFiles:
 
     def _prepare(self) -> dict[str, Any]:
         """A backbone's first answer takes seconds, which can pass while the person looks for a file."""
-        model = self._study.model()
+        model = self._run.model()
         plan, layout = model.backbone.preprocessing, model.layout
         with self._one_at_a_time:
             model.backbone.features(np.zeros((1, plan.views, *plan.size, plan.channels), np.uint8))
@@ -112,7 +110,7 @@ class DroppedFiles:
         }
 
     def _read(self, root: Path, asked: dict[str, str]) -> Dataset:
-        model = self._study.model()
+        model = self._run.model()
         with _reworded(root):
             images = read_dropped(model, root)
         cases = images.by_case()
@@ -136,7 +134,7 @@ class DroppedFiles:
             return as_trained(filled, model.reader.columns)
 
     def _answers(self, images: Dataset, root: Path) -> Answered:
-        study, model = self._study, self._study.model()
+        run, model = self._run, self._run.model()
         conversion_notes(images, model.preprocessing)  # which refuses a scale that it could only guess
         embedded, outlines = model.embed(images), list[LearntMask]()
         inputs = (
@@ -160,6 +158,7 @@ class DroppedFiles:
                 "bars": [(it.name, float(it.probability)) for it in reading.bars],
                 "case": cases.ids[row],
                 "id": names_of(cases.members(row)),
+                "outline": _origin_of_outlines(cases.members(row), root) if model.layout.has_regions else None,
                 "warnings": [
                     *lacks(leads.missing[row] if leads else ""),
                     *map(translated, leads.doubts[row] if leads else ()),
@@ -169,8 +168,8 @@ class DroppedFiles:
                 "used": [(it.title, _as_read(it, cases.columns[it.name].iloc[[row]])) for it in columns],
                 "unfamiliar": bool(answers.unfamiliar[row]),
                 "driven_by": leads and as_dropped(translated(leads.name(cases.ids[row]))),
-                "picture": _inline(jpeg(small_picture(cases.members(row)[0], study))),
-                "similar": self._explorer.nearest(places[row], study.trained_on),
+                "picture": _inline(jpeg(small_picture(cases.members(row)[0], run))),
+                "similar": self._explorer.nearest(places[row], run.trained_on),
             }
             for row, reading in enumerate(read)
         ]
@@ -181,11 +180,11 @@ class DroppedFiles:
         for member in case.members(0):
             if remark := remarks.get(member.id):
                 yield tr("{name} had {remark}.", name=as_dropped(member.id), remark=remark)
-        yield from map(translated, conversion_notes(case.by_image()[0], self._study.model().preprocessing))
+        yield from map(translated, conversion_notes(case.by_image()[0], self._run.model().preprocessing))
         yield from _left_out([it for it in case.excluded if _folder(it.id) in _folders(case)])
 
     def _heat_maps(self, answered: Answered, row: int) -> Iterator[dict[str, Any]]:
-        model = self._study.model()
+        model = self._run.model()
         if answered.outlines:
             bare, lined = outline_pictures(model, answered.cases.sources[row], answered.outlines[row])
             yield {"caption": lined.caption, "plain": _inline(bare.jpeg), "marked": _inline(lined.jpeg)}
@@ -254,6 +253,17 @@ def _marked(images: Dataset) -> int:
     return sum(it is not None and not isinstance(it, LearntMask) for it in regions)
 
 
+def _origin_of_outlines(members: Sequence[Member], root: Path) -> str | None:
+    """So that the person sees a mask that was paired wrongly, or not at all."""
+    regions = [it.region for it in members if it.region]
+    files = [file for it in regions if isinstance(it, Masks) for _, file in it.files]
+    paths = (it.path.relative_to(root).as_posix() for it in files if isinstance(it, StoredFile))
+    names = [as_dropped(it) for it in dict.fromkeys(paths)]
+    names += [tr("the annotations")] * any(isinstance(it, Drawing) for it in files)
+    names += [tr("the model's own outline")] * any(isinstance(it, LearntMask) for it in regions)
+    return tr("Mask: {names}", names=_first_few(names)) if names else None
+
+
 def _folder(name: str) -> str:
     return PurePosixPath(name).parent.as_posix()
 
@@ -266,7 +276,7 @@ def _folders(cases: Dataset) -> set[str]:
 
 def _notes(cases: Dataset) -> Iterator[str]:
     """What `predict` would print. Each card has its own images' remarks already."""
-    for it in (*cases.notes, *cases.private_notes):
+    for it in cases.all_notes:
         if "remark" not in getattr(it, "values", ()):
             yield without_flags(translated(it))
 
@@ -300,35 +310,6 @@ def _reworded(root: Path) -> Iterator[None]:
         raise FoldwiseError(said) from error
 
 
-def receive(body: IO[bytes], boundary: str, folder: Path) -> dict[str, str]:
-    """Save a form's files under their own names, which pair an image with its mask, and return its other fields.
-
-    Werkzeug's own parser would hold a file open for each slice of a series.
-    """
-    decoder = MultipartDecoder(boundary.encode(), max_parts=MOST_UPLOAD_FILES)
-    fields: dict[str, bytes] = {}
-    paths: list[Path] = []
-    part: Field | File | None = None
-    for event in _events(body, decoder):
-        if isinstance(event, Field | File):
-            part = event
-            if isinstance(part, File):
-                paths.append(_create(folder, part.filename))
-        elif isinstance(part, File):
-            with paths[-1].open("ab") as file:
-                file.write(event.data)
-        elif part:
-            fields[part.name] = (fields.get(part.name, b"") + event.data)[:MOST_MESSAGE_BYTES]
-    if not paths:
-        raise FoldwiseError(tr("No file was dropped."))
-    for path in paths:
-        if any(folder.resolve() not in it.resolve().parents for it in _companions(path)):
-            raise FoldwiseError(
-                tr("{name} takes its values from a file that was not dropped. Drop both.", name=quoted(path.name))
-            )
-    return {name: it.decode(errors="replace") for name, it in fields.items()}
-
-
 def is_one_case(layout: Layout) -> bool:
     """Files that only a table could tell apart are one case."""
     return layout.has_cases and not (layout.case_pattern or layout.cases_are_folders)
@@ -353,7 +334,10 @@ def as_dropped(name: str) -> str:
 
 def names_of(members: Sequence[Member]) -> str:
     """So that the person sees which files were taken together."""
-    names = [as_dropped(it.id) for it in members]
+    return _first_few([as_dropped(it.id) for it in members])
+
+
+def _first_few(names: list[str]) -> str:
     return ", ".join(names[:MOST_NAMED]) + f" … ({len(names):,})" * (len(names) > MOST_NAMED)
 
 
@@ -364,39 +348,8 @@ def without_flags(message: str) -> str:
     return re.sub(rf" \([^()]*{flag}[^()]*\)|(, or|;) [^.;]*{flag}[^.]*|(?<=\.) [^.]*{flag}[^.]*\.", "", message)
 
 
-def _events(body: IO[bytes], decoder: MultipartDecoder) -> Iterator[Field | File | Data]:
-    try:
-        while not isinstance(event := decoder.next_event(), Epilogue):
-            if isinstance(event, NeedData):
-                decoder.receive_data(body.read(2**18) or None)
-            elif isinstance(event, Field | File | Data):
-                yield event
-    except ValueError:
-        raise FoldwiseError(tr("The files did not arrive whole. Drop them again.")) from None
-
-
-def _create(folder: Path, name: str) -> Path:
-    names_a_drive = WINDOWS and ":" in name
-    if (inside := safe_join(str(folder), name)) is None or printable(name) != name or not name or names_a_drive:
-        raise FoldwiseError(tr("{name} is no name for a dropped file. Rename it.", name=quoted(name)))
-    try:
-        (path := Path(inside)).parent.mkdir(parents=True, exist_ok=True)
-        path.touch(exist_ok=False)
-    except OSError as error:
-        raise FoldwiseError(tr("{name} cannot be taken: {cause}.", name=quoted(name), cause=error.strerror)) from error
-    return path
-
-
 def _without_a_table(layout: Layout) -> Layout:
     plain = replace(layout, view_columns=(), masks=layout.masks and AUTO, clinical=())
     if is_one_case(layout):
         return replace(plain, case=None, case_pattern=f"^{ONE_CASE}(?=/)")
     return replace(plain, case=FOLDER) if layout.has_cases and not layout.case_pattern else plain
-
-
-def _companions(path: Path) -> tuple[Path, ...]:
-    """A detached header can name any file on this machine as its data."""
-    with suppress(UnreadableSample), decoding("image"):
-        if (module := formats.format_of(path)) not in (None, "dicom"):
-            return formats.open_file(str(module), path).companions
-    return ()

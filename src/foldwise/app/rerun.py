@@ -11,8 +11,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from foldwise.app.opened_run import OpenedRun
 from foldwise.app.originals import present
-from foldwise.app.study import OpenedRun
 from foldwise.corrections.decisions import Decision, digest_of_review
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.job import STATE, SUMMARY
@@ -28,8 +28,8 @@ NOT_REPEATED = (*NOT_OF_THE_RESULT, "corrections")
 
 
 class Rerun:
-    def __init__(self, study: OpenedRun) -> None:
-        self._study = study
+    def __init__(self, run: OpenedRun) -> None:
+        self._run = run
         self._lock = threading.Lock()
         self._process: subprocess.Popen[str] | None = None
         self._reader = threading.Thread()
@@ -38,10 +38,10 @@ class Rerun:
 
     @property
     def obstacle(self) -> str | None:
-        origin = self._study.origin
-        if "adaptation" in self._study.result.summary:
+        origin = self._run.origin
+        if "adaptation" in self._run.result.summary:
             return tr("This model was adapted. Correct the table of labels, and run foldwise adapt again.")
-        if origin.lacks == ("labels",) and origin.root and not (self._study.trail and self._study.trail.in_memory):
+        if origin.lacks == ("labels",) and origin.root and not (self._run.trail and self._run.trail.in_memory):
             return tr("The table of labels was not found. Start the app again with --labels.")
         if origin.root is None or origin.lacks or not isinstance(origin.settings["labels"], list | tuple | None):
             return tr("This run was given data from Python. Call foldwise.run again with corrections= this file.")
@@ -54,7 +54,7 @@ class Rerun:
                 raise FoldwiseError(obstacle)
             if self._reader.is_alive():
                 return
-            self._started = self._words(_free_folder(self._study.result.folder))
+            self._started = self._words(_free_folder(self._run.result.folder))
             self._lines.clear()
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-X", "utf8", "-m", "foldwise", *self._started],
@@ -75,7 +75,7 @@ class Rerun:
 
     def finished(self) -> Result | None:
         """The newest corrected run beside this one that applied this file, whoever started it."""
-        folder, found = self._study.result.folder, []
+        folder, found = self._run.result.folder, []
         for place in {folder, *folder.parent.glob(f"{glob.escape(_stem(folder))}*")}:
             with suppress(FoldwiseError, OSError):
                 if "review" in (result := open_result(place)).summary and self._has_applied_the_file(result):
@@ -105,7 +105,7 @@ class Rerun:
         if (trail := find_trail(result.folder)) is None:
             return False
         places = present(trail.settings["corrections"], [(trail.folder, result.folder)])
-        return any(it.resolve() == self._study.corrections.resolve() for it in places)
+        return any(it.resolve() == self._run.corrections.resolve() for it in places)
 
     def _follow(self, process: subprocess.Popen[str]) -> None:
         with process:
@@ -114,9 +114,9 @@ class Rerun:
                     self._lines.append(line.rstrip())
 
     def _words(self, out: Path) -> list[str]:
-        study, words = self._study, []
+        run, words = self._run, []
         for field in fields(Run):
-            value, flag = study.origin.settings.get(field.name), field.name.replace("_", "-")
+            value, flag = run.origin.settings.get(field.name), field.name.replace("_", "-")
             if not field.kw_only or field.name in NOT_REPEATED or value in (None, [], field.default):
                 continue
             if isinstance(value, bool):
@@ -125,15 +125,15 @@ class Rerun:
                 words += [f"--labels={it}" for it in value]
             else:
                 words.append(f"--{flag}={','.join(map(str, value)) if isinstance(value, list) else value}")
-        return ["run", str(study.origin.root), *words, f"--corrections={study.corrections}", f"--out={out}"]
+        return ["run", str(run.origin.root), *words, f"--corrections={run.corrections}", f"--out={out}"]
 
 
-def _stem(run: Path) -> str:
-    return run.name.split("-corrected")[0]
+def _stem(folder: Path) -> str:
+    return folder.name.split("-corrected")[0]
 
 
-def _free_folder(run: Path) -> Path:
+def _free_folder(folder: Path) -> Path:
     """A finished result is never replaced, and one that was stopped is taken up again."""
-    name = f"{_stem(run)}-corrected"
-    places = (run.with_name(name if number == 1 else f"{name}-{number}") for number in count(1))
+    name = f"{_stem(folder)}-corrected"
+    places = (folder.with_name(name if number == 1 else f"{name}-{number}") for number in count(1))
     return next(it for it in places if not it.exists() or ((it / STATE).is_dir() and not (it / SUMMARY).exists()))

@@ -18,7 +18,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from foldwise.app.study import OpenedRun
+from foldwise.app.opened_run import OpenedRun
 from foldwise.corrections.decisions import (
     ASIDES,
     COLUMNS,
@@ -137,20 +137,20 @@ def _lines(rows: list[list[str]]) -> str:
 
 
 class ReviewState:
-    def __init__(self, study: OpenedRun) -> None:
-        self._study = study
-        self._labels = label_queue(study.ids, study.flags)
-        self._pairs = pair_queue(study.pairs)
-        tables = study.origin.settings["labels"]
-        read = [study.origin.root, *(tables if isinstance(tables, list | tuple) else ())]
-        if Inputs(frozenset(it.resolve() for it in read if isinstance(it, Path))).hold(study.corrections):
-            raise FoldwiseError(f"{study.corrections}: the data is never written to. Choose --corrections elsewhere.")
-        self.journal = Journal(study.corrections, study.first_labels, study.encoding)
+    def __init__(self, run: OpenedRun) -> None:
+        self._run = run
+        self._labels = label_queue(run.ids, run.flags)
+        self._pairs = pair_queue(run.pairs)
+        tables = run.origin.settings["labels"]
+        read = [run.origin.root, *(tables if isinstance(tables, list | tuple) else ())]
+        if Inputs(frozenset(it.resolve() for it in read if isinstance(it, Path))).hold(run.corrections):
+            raise FoldwiseError(f"{run.corrections}: the data is never written to. Choose --corrections elsewhere.")
+        self.journal = Journal(run.corrections, run.first_labels, run.encoding)
         decisions = self.journal.decisions()
         try:  # a file that cannot be used is refused before anyone starts
             self._outcomes(decisions)
         except FoldwiseError as error:
-            raise FoldwiseError(f"{study.corrections}: {error}") from None
+            raise FoldwiseError(f"{run.corrections}: {error}") from None
 
     def queues(self) -> dict[str, list[list[int]]]:
         return {"labels": [[row] for row in self._labels], "pairs": self._pairs}
@@ -176,7 +176,7 @@ class ReviewState:
         with self.journal.held() as decisions:
             if not (reviewer := _known_as(name, decisions)):
                 raise FoldwiseError(tr("Give your name first."))
-            own, ids = self._own(reviewer, decisions), [self._study.ids[row] for row in rows]
+            own, ids = self._own(reviewer, decisions), [self._run.ids[row] for row in rows]
             self._check(rows, action)
             decision = Decision(
                 ids[0] if ids else "",
@@ -199,7 +199,7 @@ class ReviewState:
                 decision = self._on_a_sample(decision, rows[0], said.get("label", ""), is_hidden)
             self.journal.add(decision)
 
-    def tally(self) -> dict[str, Any]:
+    def progress(self) -> dict[str, Any]:
         decisions = self.journal.decisions()
         outcomes = self._outcomes(decisions)
         reviewers = Counter(each.reviewer for it in outcomes.values() for each in it.decisions)
@@ -215,9 +215,9 @@ class ReviewState:
         from foldwise.corrections.quality import agreements, reviewers_of
         from foldwise.corrections.settling import Corrections
 
-        study, corrections = self._study, Corrections(outcomes, form)
-        names, target = list(reviewers_of(corrections)), type(study.target)(form.names)
-        found = agreements(corrections, target, study.units, study.origin.settings.get("seed", 0))
+        run, corrections = self._run, Corrections(outcomes, form)
+        names, target = list(reviewers_of(corrections)), type(run.target)(form.names)
+        found = agreements(corrections, target, run.units, run.origin.settings.get("seed", 0))
         return {
             "coefficient": capitalised(target.coefficient),
             "rows": [asdict(it) | {"reviewers": [names[number - 1] for number in it.reviewers]} for it in found],
@@ -225,16 +225,16 @@ class ReviewState:
 
     def _form(self, decisions: list[Decision]) -> Form:
         """A corrected run may have lost a class that the decisions still name."""
-        form = self._study.form
-        named = (*self._study.first_labels.values(), *(it.label for it in decisions))
-        return form.knowing(named) if self._study.is_corrected else form
+        form = self._run.form
+        named = (*self._run.first_labels.values(), *(it.label for it in decisions))
+        return form.knowing(named) if self._run.is_corrected else form
 
     def _outcomes(self, decisions: list[Decision]) -> dict[Item, Outcome]:
-        return settle(decisions, self._study.first_labels, self._form(decisions))
+        return settle(decisions, self._run.first_labels, self._form(decisions))
 
     def _own(self, reviewer: str, decisions: list[Decision]) -> list[Decision]:
         """Rows typed by hand under no name are nobody's, and so unblind nobody."""
-        rows = self._study.rows
+        rows = self._run.rows
         own = (it for it in decisions if reviewer and it.reviewer == reviewer)
         return [it for it in own if not it.id or all(each in rows for each in it.item)]
 
@@ -243,7 +243,7 @@ class ReviewState:
         others = [it for it in decisions if it.reviewer != reviewer]
         if len({it.reviewer for it in others}) < 2:
             return []
-        rows, came = self._study.rows, {it.item: it.line for it in reversed(self._own(reviewer, decisions))}
+        rows, came = self._run.rows, {it.item: it.line for it in reversed(self._own(reviewer, decisions))}
         earlier = self._outcomes([it for it in others if it.line < came.get(it.item, it.line + 1)])
         items = (item for item, it in earlier.items() if it.is_tied and all(name in rows for name in item))
         return [sorted(rows[name] for name in item) for item in items]
@@ -252,20 +252,20 @@ class ReviewState:
         """The rows on which a decision would still be blind."""
         if _is_unblinded(own):
             return set()
-        seen = {self._study.rows[item[0]] for item in _seen(own) if len(item) == 1}
+        seen = {self._run.rows[item[0]] for item in _seen(own) if len(item) == 1}
         asked = {*self._labels, *(it[0] for it in disputed if len(it) == 1)}
-        return asked - seen - self._study.copies_of(self._revealed(own))
+        return asked - seen - self._run.copies_of(self._revealed(own))
 
     def _veiled(self, own: list[Decision], disputed: list[list[int]]) -> set[int]:
         """The rows whose labels stay hidden. A copy's label would give away that of a waiting sample."""
         waiting = self._waiting(own, disputed)
-        return waiting | self._study.copies_of(waiting)
+        return waiting | self._run.copies_of(waiting)
 
     def _revealed(self, own: list[Decision]) -> set[int]:
-        return {self._study.rows[it.id] for it in own if it.action == "reveal" and it.id}
+        return {self._run.rows[it.id] for it in own if it.action == "reveal" and it.id}
 
     def _key(self, item: Item) -> str:
-        return ",".join(map(str, sorted(self._study.rows[it] for it in item)))
+        return ",".join(map(str, sorted(self._run.rows[it] for it in item)))
 
     def _check(self, rows: list[int], action: str) -> None:
         allowed = (("reveal",), (*ON_A_SAMPLE, "label", *ASIDES), (*ON_A_PAIR, *ASIDES), ())[min(len(rows), 3)]
@@ -273,16 +273,16 @@ class ReviewState:
             raise FoldwiseError(tr("That is no decision which can be made here."))
 
     def _on_a_sample(self, decision: Decision, row: int, label: str, is_hidden: bool) -> Decision:
-        study, asked = self._study, self._labels.get(row, Asked("chosen"))
-        was, action = study.labels[row], decision.action
+        run, asked = self._run, self._labels.get(row, Asked("chosen"))
+        was, action = run.labels[row], decision.action
         blind = is_hidden and action not in ("keep", "relabel", *ASIDES)  # one can only keep a label that one has seen
         if action in ("label", "relabel"):
-            label = study.form.parse(label)
-            action = "keep" if label == was or (blind and study.form.agree(label, was)) else "relabel"
+            label = run.form.parse(label)
+            action = "keep" if label == was or (blind and run.form.agree(label, was)) else "relabel"
         else:
             label = was if action == "keep" else ""
         # What a corrected run flags is no random draw from the first labels.
-        pool = 0 if study.is_corrected else asked.pool
+        pool = 0 if run.is_corrected else asked.pool
         return replace(decision, action=action, label=label, was=was, blind=blind, queue=asked.why, pool=pool)
 
 

@@ -11,10 +11,10 @@ from werkzeug.exceptions import HTTPException
 from foldwise.app.exploring import Explorer
 from foldwise.app.guards import MOST_UPLOAD_BYTES, MOST_UPLOAD_FILES, REPORT_POLICY, guard
 from foldwise.app.once import once
+from foldwise.app.opened_run import OpenedRun
 from foldwise.app.rerun import Rerun
 from foldwise.app.review_state import ReviewState
-from foldwise.app.scratch import Scratch
-from foldwise.app.study import OpenedRun
+from foldwise.app.uploads import Scratch
 from foldwise.app.viewing import Thumbnails, Viewer
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.words import Language, language, later, speaking, tr, translated
@@ -25,15 +25,15 @@ if TYPE_CHECKING:
 mimetypes.add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and a module then does not load
 
 
-def build_app(study: OpenedRun, explorer: Explorer, rerun: Rerun, scratch: Scratch, token: str) -> Flask:
+def build_app(run: OpenedRun, explorer: Explorer, rerun: Rerun, scratch: Scratch, token: str) -> Flask:
     app, api = Flask(__name__, static_url_path=f"/{token}/static"), Blueprint("api", __name__)
     app.json.sort_keys = False  # type: ignore[attr-defined]
     _speak_as_asked(app)
     guard(app, token)
-    _reviewing(api, study, ReviewState(study), rerun)
-    _viewing(api, Viewer(study), Thumbnails(study))
+    _reviewing(api, run, ReviewState(run), rerun)
+    _viewing(api, Viewer(run), Thumbnails(run))
     _exploring(api, explorer)
-    _trying(api, study, explorer, scratch)
+    _predicting(api, run, explorer, scratch)
     app.register_blueprint(api, url_prefix=f"/{token}/api")
     app.add_url_rule(f"/{token}/", "page", lambda: app.send_static_file("index.html"))
     _explain_errors(app)
@@ -53,29 +53,29 @@ def _speak_as_asked(app: Flask) -> None:
             speech.__exit__(None, None, None)
 
 
-def _reviewing(api: Blueprint, study: OpenedRun, desk: ReviewState, rerun: Rerun) -> None:
-    @api.get("/study")
-    def about_study() -> dict[str, Any]:
+def _reviewing(api: Blueprint, run: OpenedRun, review: ReviewState, rerun: Rerun) -> None:
+    @api.get("/run")
+    def about_run() -> dict[str, Any]:
         return {
-            "name": study.result.folder.name,
-            "samples": len(study.ids),
-            "target": study.target.kind,
-            "entry": study.form.entry,
-            "names": study.target.names,
-            "queues": desk.queues(),
-            "reviewers": list(dict.fromkeys(it.reviewer for it in desk.journal.decisions() if it.reviewer)),
-            "has_model": study.has_model,
-            "language": study.origin.settings.get("language"),
+            "name": run.result.folder.name,
+            "samples": len(run.ids),
+            "ordered": run.target.is_ordered,
+            "entry": run.form.entry,
+            "names": run.target.names,
+            "queues": review.queues(),
+            "reviewers": list(dict.fromkeys(it.reviewer for it in review.journal.decisions() if it.reviewer)),
+            "has_model": run.has_model,
+            "language": run.origin.settings.get("language"),
         }
 
     @api.get("/changes")
     def changes() -> dict[str, Any]:
-        originals = study.originals
-        return {"samples": len(originals.changed), "table": study.origin.table_changed, "swept": originals.swept}
+        originals = run.originals
+        return {"samples": len(originals.changed), "table": run.origin.table_changed, "swept": originals.swept}
 
     @api.get("/work")
     def work() -> dict[str, Any]:
-        return desk.work_of(request.args.get("reviewer", ""))
+        return review.work_of(request.args.get("reviewer", ""))
 
     @api.post("/decide")
     def decide() -> dict[str, Any]:
@@ -86,20 +86,20 @@ def _reviewing(api: Blueprint, study: OpenedRun, desk: ReviewState, rerun: Rerun
         if not all(isinstance(it, str) for it in said.values()):
             abort(400, "A decision's other fields are text.")
         reviewer = said.get("reviewer", "")
-        desk.record(reviewer, rows, said.get("action", ""), said)
-        return desk.work_of(reviewer)
+        review.record(reviewer, rows, said.get("action", ""), said)
+        return review.work_of(reviewer)
 
-    api.add_url_rule("/tally", "tally", desk.tally)
+    api.add_url_rule("/progress", "progress", review.progress)
 
     @api.route("/rerun", methods=["GET", "POST", "DELETE"])
     def run_again() -> dict[str, Any]:
         if request.method == "POST":
-            with desk.journal.held():
-                desk.journal.add()  # in UTF-8, since the run's --encoding is that of its table
+            with review.journal.held():
+                review.journal.add()  # in UTF-8, since the run's --encoding is that of its table
             rerun.start()
         elif request.method == "DELETE":
             rerun.stop()
-        return rerun.state(desk.journal.decisions())
+        return rerun.state(review.journal.decisions())
 
     @api.get("/rerun/report")
     def report() -> Response:
@@ -129,21 +129,21 @@ def _exploring(api: Blueprint, explorer: Explorer) -> None:
     api.add_url_rule("/columns", "columns", explorer.columns)
 
 
-def _trying(api: Blueprint, study: OpenedRun, explorer: Explorer, scratch: Scratch) -> None:
+def _predicting(api: Blueprint, run: OpenedRun, explorer: Explorer, scratch: Scratch) -> None:
     @once
-    def trial() -> "DroppedFiles":
+    def dropped() -> "DroppedFiles":
         from foldwise.app.prediction import DroppedFiles  # a model's libraries take a second to load
 
-        return DroppedFiles(study, explorer, scratch)
+        return DroppedFiles(run, explorer, scratch)
 
     @api.get("/model")
     def model() -> dict[str, Any]:
-        return trial().prepare() | {"most_bytes": MOST_UPLOAD_BYTES, "most_files": MOST_UPLOAD_FILES}
+        return dropped().prepare() | {"most_bytes": MOST_UPLOAD_BYTES, "most_files": MOST_UPLOAD_FILES}
 
     @api.post("/try")
     def try_model() -> Response:
         request.max_content_length = MOST_UPLOAD_BYTES
-        parts, spoken = trial().answer(request.stream, request.mimetype_params.get("boundary", "")), language()
+        parts, spoken = dropped().answer(request.stream, request.mimetype_params.get("boundary", "")), language()
 
         def lines(part: dict[str, Any] | None) -> Iterator[str]:
             while part:

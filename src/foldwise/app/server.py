@@ -15,10 +15,10 @@ from waitress.server import create_server
 
 from foldwise.app.exploring import Explorer
 from foldwise.app.guards import LOOPBACK, MOST_UPLOAD_BYTES
+from foldwise.app.opened_run import OpenedRun
 from foldwise.app.rerun import Rerun
 from foldwise.app.routes import build_app
-from foldwise.app.scratch import Scratch
-from foldwise.app.study import OpenedRun
+from foldwise.app.uploads import Scratch
 from foldwise.errors import FoldwiseError
 from foldwise.options.request import verb
 from foldwise.options.verbs import Review
@@ -36,9 +36,9 @@ def review(request: Review) -> str:
 
     The keywords are the flags of `foldwise review`.
     """
-    study = OpenedRun(request)
-    with _ending_tidily(), serving(study, request.port) as address, suppress(KeyboardInterrupt):
-        print(f"The app is at {address}\nDecisions are saved in {study.corrections}. Ctrl+C stops the app.", flush=True)
+    run = OpenedRun(request)
+    with _ending_tidily(), serving(run, request.port) as address, suppress(KeyboardInterrupt):
+        print(f"The app is at {address}\nDecisions are saved in {run.corrections}. Ctrl+C stops the app.", flush=True)
         if request.browser:
             webbrowser.open(address)
         while not threading.Event().wait(1):  # on Windows, Ctrl+C cannot end an endless wait
@@ -47,11 +47,11 @@ def review(request: Review) -> str:
 
 
 @contextmanager
-def serving(study: OpenedRun, port: int = 0) -> Iterator[str]:
+def serving(run: OpenedRun, port: int = 0) -> Iterator[str]:
     """Yields the address."""
     token, stop = secrets.token_urlsafe(24), threading.Event()
-    explorer, rerun, scratch = Explorer(study), Rerun(study), Scratch()
-    app, channels = build_app(study, explorer, rerun, scratch, token), dict[int, wasyncore.dispatcher]()
+    explorer, rerun, scratch = Explorer(run), Rerun(run), Scratch()
+    app, channels = build_app(run, explorer, rerun, scratch, token), dict[int, wasyncore.dispatcher]()
     listening = _listen(port)
     server = create_server(app, channels, sockets=[listening], threads=THREADS, max_request_body_size=MOST_UPLOAD_BYTES)
 
@@ -64,7 +64,7 @@ def serving(study: OpenedRun, port: int = 0) -> Iterator[str]:
             with suppress(FoldwiseError):  # the page is told when it asks for these
                 explorer.columns()
                 explorer.sketch()
-            study.originals.sweep(stop)
+            run.originals.sweep(stop)
 
     loop = threading.Thread(target=serve, daemon=True)
     loop.start()

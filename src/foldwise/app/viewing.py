@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from foldwise.app.study import OpenedRun
+from foldwise.app.opened_run import OpenedRun
 from foldwise.arrays import Array, Pixels
 from foldwise.data.dataset import Member, Scan, Source
 from foldwise.data.formats.gridded import UNORIENTED
@@ -43,9 +43,9 @@ class Shown:
     centre: tuple[int, ...]  # of the mask, or else of the image
 
     @classmethod
-    def of(cls, member: Member, study: OpenedRun) -> "Shown":
-        scan, plan = member.source.load(), study.preprocessing
-        outline = member.region.outline() if member.region and study.shows_masks else None
+    def of(cls, member: Member, run: OpenedRun) -> "Shown":
+        scan, plan = member.source.load(), run.preprocessing
+        outline = member.region.outline() if member.region and run.shows_masks else None
         shape = (1, *scan.header.shape)[-3:]
         # A lookup table or a curve is no window, so such a picture comes as its maker meant it to be seen.
         is_viewed = scan.viewed is not None and plan.intensity == "viewer" and scan.header.display is None
@@ -55,9 +55,9 @@ class Shown:
         windows = [(0.0, 255.0) if is_viewed else _window(it, at, scan, plan) for at, it in enumerate(layers)]
         mask = member.region.mask().reshape(shape) if member.region and outline else None
         names = outline.names if outline else ()
-        if study.target.is_drawn and member.region and (schema := member.region.schema):
+        if run.target.is_drawn and member.region and (schema := member.region.schema):
             # So that a structure has one colour in both outlines.
-            mask, names = labels_of(member.region, schema).reshape(shape), study.target.names
+            mask, names = labels_of(member.region, schema).reshape(shape), run.target.names
         box = [(0, 1), *outline.box][-3:] if outline else [(0, it) for it in shape]
         spacing = scan.header.spacing and (1.0, *scan.header.spacing)[-3:]
         return cls(layers, windows, spacing, mask, names, tuple(sum(it) // 2 for it in box))
@@ -83,14 +83,14 @@ class Shown:
 
 
 class Viewer:
-    def __init__(self, study: OpenedRun) -> None:
-        self._study = study
+    def __init__(self, run: OpenedRun) -> None:
+        self._run = run
         self._kept: OrderedDict[tuple[int, int], Shown] = OrderedDict()
         self._lock = threading.Lock()
 
     def look(self, row: int, page: int) -> dict[str, Any]:
         """What there is to see. It names no file, since a file's name may tell its label."""
-        members = self._study.with_own_outline(row)
+        members = self._run.with_own_outline(row)
         kind = members[0].source.header.kind
         layers = []
         for number in range(len(members))[page * ON_A_PAGE[kind] :][: ON_A_PAGE[kind]]:
@@ -99,13 +99,13 @@ class Viewer:
             source = members[number].source
             own = {"member": number, "oriented": is_oriented(source), "sides": source.header.sides}
             layers += [_described(shown, at, title) | own for at in range(len(shown.layers))]
-        is_ct = self._study.preprocessing.window in CT_WINDOWS.values() or members[0].source.header.modality == "CT"
+        is_ct = self._run.preprocessing.window in CT_WINDOWS.values() or members[0].source.header.modality == "CT"
         return {
             "volume": kind == "volume",
             "layers": layers,
             "pages": -(-len(members) // ON_A_PAGE[kind]),
             "presets": list(CT_WINDOWS.items()) * is_ct,
-            "changed": row in self._study.originals.changed,
+            "changed": row in self._run.originals.changed,
         }
 
     def plane(self, row: int, member: int, layer: int, axis: int, at: int) -> bytes:
@@ -121,7 +121,7 @@ class Viewer:
             if key in self._kept:
                 self._kept.move_to_end(key)
                 return self._kept[key]
-        shown = Shown.of(member or self._study.with_own_outline(row)[number], self._study)
+        shown = Shown.of(member or self._run.with_own_outline(row)[number], self._run)
         with self._lock:
             self._kept[key] = shown
             while len(self._kept) > 200 or (
@@ -163,14 +163,14 @@ def _window(values: Array, layer: int, scan: Scan, plan: Preprocessing) -> Windo
 
 
 class Thumbnails:
-    def __init__(self, study: OpenedRun) -> None:
-        self._study = study
+    def __init__(self, run: OpenedRun) -> None:
+        self._run = run
         self._one_large = threading.Lock()  # a whole scan can take gigabytes
         self.of_row = lru_cache(KEPT)(self._of_row)
 
     def _of_row(self, row: int) -> bytes:
         """Of a case, up to four of its pictures."""
-        members = self._study.originals.members(row)
+        members = self._run.originals.members(row)
         pictures = list(map(self._of_member, members[: 4 if members[0].source.header.kind == "image" else 1]))
         if len(pictures) == 1:
             return jpeg(pictures[0])
@@ -186,20 +186,18 @@ class Thumbnails:
 
     def _of_member(self, member: Member) -> Image.Image:
         if math.prod(member.source.header.shape) < LARGE:
-            return small_picture(member, self._study)
+            return small_picture(member, self._run)
         if cached := self._from_the_cache(member):
             return cached
         with self._one_large:
-            return small_picture(member, self._study)
+            return small_picture(member, self._run)
 
     def _from_the_cache(self, member: Member) -> Image.Image | None:
         """The audit's own thumbnail, which is smaller. Of a volume, its first plane."""
         from foldwise.embeddings.cache import FeatureCache
         from foldwise.embeddings.contract import Backbone, BackboneConfig
 
-        backbone = Backbone(
-            BackboneConfig.from_json(self._study.result.plan["backbone"]), self._study.preprocessing, ()
-        )
+        backbone = Backbone(BackboneConfig.from_json(self._run.result.plan["backbone"]), self._run.preprocessing, ())
         with open_cache() as cache:
             preview = FeatureCache(cache, backbone).preview(member.source.digest())
         if preview is None:
@@ -208,9 +206,9 @@ class Thumbnails:
         return picture.crop((0, 0, picture.width // preview.planes, picture.height))
 
 
-def small_picture(member: Member, study: OpenedRun) -> Image.Image:
+def small_picture(member: Member, run: OpenedRun) -> Image.Image:
     """The middle plane, in true proportions."""
-    shown = Shown.of(member, study)
+    shown = Shown.of(member, run)
     values = shown.plane(0, shown.axis, shown.centre[shown.axis])[0]
     sides = np.array(values.shape[:2]) * np.delete(shown.spacing or (1, 1, 1), shown.axis)
     height, width = np.maximum(1, np.rint(sides * SIDE / sides.max())).astype(int)

@@ -98,6 +98,12 @@ class Dataset:
         return self.schema[heading].values(self.columns[heading])
 
     @property
+    def all_notes(self) -> tuple[str, ...]:
+        """For the screen. A private note that only adds names to another takes its place."""
+        own = (it for it in self.notes if not any(named.startswith(it[:-1]) for named in self.private_notes))
+        return *own, *self.private_notes
+
+    @property
     def patients(self) -> tuple[str, ...] | None:
         """The groups, unless they do no more than keep each case or picture whole."""
         return None if {it.standing for it in self.clues if it.used} == {"own"} else self.groups

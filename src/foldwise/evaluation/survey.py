@@ -140,7 +140,7 @@ def announce(dataset: Dataset) -> None:
     """What was read, before the slow work starts."""
     require_samples(dataset)
     masks = [paragraph(schema.describe())] if (schema := dataset.layout.mask_schema) else []
-    for line in (data_line(dataset), *masks, *dataset.notes, *dataset.private_notes):
+    for line in (data_line(dataset), *masks, *dataset.all_notes):
         say(line)
 
 

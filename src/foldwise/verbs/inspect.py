@@ -59,7 +59,7 @@ def inspect(request: Inspect) -> Inspection:
         lines = [str(given.error), "", "What was found:", *_aligned(rows), "", *_aligned(advice)]
         lines += [str(best.error)] if best.added and best.error else _last_lines(command)
         raise FoldwiseError("\n".join(lines).strip()) from given.error
-    notes = [*dataset.notes, *dataset.private_notes, *code_warnings(dataset), *_doubts(given.reading)]
+    notes = [*dataset.all_notes, *code_warnings(dataset), *_doubts(given.reading)]
     rows = _rows(dataset, given.reading) + _exclusions(dataset) + [("Note", it) for it in notes]
     return Inspection(dataset, _aligned(rows + advice), command)
 

@@ -103,8 +103,7 @@ def predict(request: Predict) -> Prediction:
         f"Wrote {counted(len(dataset), 'prediction')} to {path}.",
         *[f"Masks: {path.with_name(masks)}"] * bool(outlines),
         *[f"Report: {page}"] * request.report,
-        *dataset.notes,
-        *dataset.private_notes,
+        *dataset.all_notes,
         *conversions,
     ]
     if (policy := stored.predictor.rule.policy).prevalence is not None and policy.positive is not None:

@@ -38,6 +38,7 @@ export function answerCard(first, columns, again) {
       el("h1", answer.answer, " ", el("small", answer.certainty)),
       answer.bars.length > 0 && chanceBars(answer.bars),
       [...answer.reasons, ...answer.doubts].map((it) => el("p.reason", it)),
+      answer.outline && el("p.quiet.outline", answer.outline),
       answer.driven_by && el("p.quiet", t("Rests most on: {what}", { what: answer.driven_by })),
       answer.used.length > 0 &&
         el(

@@ -8,11 +8,11 @@ import {
   NO_FINDING,
   noteOn,
   record,
+  run,
   saveNotes,
   sayFlag,
   sayLabel,
   sayName,
-  study,
   work,
 } from "./session.js";
 import { chance, figure, t } from "./words.js";
@@ -23,8 +23,8 @@ const SECOND_DIGIT_MS = 2000;
 
 /** Each name's key. Grades that are digits are their own keys, and more than nine names take two digits each. */
 function codes() {
-  if (study.names.every((it) => /^\d$/.test(it))) return study.names;
-  return study.names.map((_, at) => String(at + 1).padStart(String(study.names.length).length, "0"));
+  if (run.names.every((it) => /^\d$/.test(it))) return run.names;
+  return run.names.map((_, at) => String(at + 1).padStart(String(run.names.length).length, "0"));
 }
 
 /** `known` is what the run says of the sample, unless the reviewer is blind to it. `saved(action)` moves on. */
@@ -74,12 +74,12 @@ export function decider({ rows, known, gate, stage, saved }) {
   ];
   const aMask = () => el("h2", t("Keep this image if its drawn mask is right, and exclude it otherwise."));
   const sample = () => [
-    { one: oneName, some: someNames, number: aNumber, text: anOutcome, none: aMask }[study.entry](entry),
+    { one: oneName, some: someNames, number: aNumber, text: anOutcome, none: aMask }[run.entry](entry),
     el(
       "div.others",
       offer("X", t("Exclude…"), exclude),
       unsure,
-      known || study.entry === "none"
+      known || run.entry === "none"
         ? offer("K", t("Keep"), () => judge("keep"))
         : offer("R", t("Show label"), () => send("reveal")),
     ),
@@ -147,18 +147,18 @@ function oneName({ label, offer, own }) {
     el("h2", t("What does this show?")),
     el(
       "div.choices",
-      codes().map((code, at) => choice(code, study.names[at])),
+      codes().map((code, at) => choice(code, run.names[at])),
     ),
   ];
 }
 
 function someNames({ label, offer, keys, own, first }) {
   const ticked = (own ?? first ?? "").split("|");
-  const boxes = study.names.map((it) => el("input", { type: "checkbox", checked: ticked.includes(it) }));
-  const confirm = () => label(study.names.filter((_, at) => boxes[at].checked).join("|") || NO_FINDING);
+  const boxes = run.names.map((it) => el("input", { type: "checkbox", checked: ticked.includes(it) }));
+  const confirm = () => label(run.names.filter((_, at) => boxes[at].checked).join("|") || NO_FINDING);
   function choice(code, at) {
     keys.set(code, () => boxes[at].click());
-    return el("label.tick", { title: study.names[at] }, kbd(code), el("span", study.names[at]), boxes[at]);
+    return el("label.tick", { title: run.names[at] }, kbd(code), el("span", run.names[at]), boxes[at]);
   }
   return [
     el("h2", t("Which findings does this show?")),
@@ -175,12 +175,7 @@ function aNumber({ label }, question = t("What does this measure?")) {
   const value = el("input", { name: "value", inputMode: "decimal", required: true, autocomplete: "off" });
   queueMicrotask(() => value.focus());
   const save = el("button.primary", kbd("Enter"), t("Save"));
-  return form(
-    ".stack",
-    () => label(value.value),
-    el("h2", question),
-    el("div.ends", field(study.names[0], value), save),
-  );
+  return form(".stack", () => label(value.value), el("h2", question), el("div.ends", field(run.names[0], value), save));
 }
 
 /** Every key goes to the field, and only Enter excludes: a reason may well start with a digit. */
@@ -221,7 +216,7 @@ function sayAnswer({ answer, chances, interval }) {
       low: figure(interval[0]),
       high: figure(interval[1]),
     });
-  return own && study.entry === "one" ? `${sayName(answer)} (${chance(own[1])})` : sayLabel(answer);
+  return own && run.entry === "one" ? `${sayName(answer)} (${chance(own[1])})` : sayLabel(answer);
 }
 
 /** What was hidden from a blind reviewer. */

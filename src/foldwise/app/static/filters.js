@@ -1,7 +1,7 @@
 // The controls that narrow the grid. Each starts from `view.get`, and gives `view.set` no test to let every row pass.
 
 import { button, el, field, fill, select } from "./dom.js";
-import { NO_FINDING, sayFlag, sayLabel, study, tableColumns, work } from "./session.js";
+import { NO_FINDING, run, sayFlag, sayLabel, tableColumns, work } from "./session.js";
 import { t } from "./words.js";
 
 const MOST_CHOICES = 40;
@@ -56,7 +56,7 @@ function byColumn(view, name, { name: title, cells, numbers, categories, order }
 }
 
 function byLabel(view, name, title, labels) {
-  if (study.entry === "number")
+  if (run.entry === "number")
     return range(
       view,
       name,
@@ -64,14 +64,14 @@ function byLabel(view, name, title, labels) {
       labels.map((it) => it && Number(it)),
     );
   const asText = (it) => it ?? "";
-  if (study.entry === "text") return search(view, name, title, labels.map(asText));
-  if (study.entry === "none")
+  if (run.entry === "text") return search(view, name, title, labels.map(asText));
+  if (run.entry === "none")
     return choices(view, name, title, [
-      ...study.names.map((it, at) => [it, (row) => Number(labels[row].split("|")[at]) > 0]),
+      ...run.names.map((it, at) => [it, (row) => Number(labels[row].split("|")[at]) > 0]),
       [t("Empty mask"), (row) => !labels[row].split("|").map(Number).some(Boolean)],
     ]);
-  const has = (row, it) => (study.entry === "some" ? labels[row]?.split("|").includes(it) : labels[row] === it);
-  const names = study.entry === "some" ? [...study.names, NO_FINDING] : study.names;
+  const has = (row, it) => (run.entry === "some" ? labels[row]?.split("|").includes(it) : labels[row] === it);
+  const names = run.entry === "some" ? [...run.names, NO_FINDING] : run.names;
   return choices(
     view,
     name,
@@ -124,7 +124,7 @@ function columnChooser(view, columns, added) {
 export function filters(table, view) {
   const [added, adder] = [el("div.stack"), el("div.stack")];
   const inPercent = (shares) => shares.map((it) => it && 100 * it);
-  const isProbability = table.confidence && study.target !== "grades";
+  const isProbability = table.confidence && !run.ordered;
   const folds = { name: t("Fold"), cells: table.folds, categories: table.folds.map((it) => (it ? [it] : [])) };
   tableColumns().then(
     (columns) => columns.length && adder.isConnected && fill(adder, columnChooser(view, columns, added)),

@@ -37,7 +37,7 @@ function agreementTable({ coefficient, rows }) {
 }
 
 export function finishTab() {
-  const [tally, log] = [el("div.stack"), el("div.stack", { role: "status" })];
+  const [progress, log] = [el("div.stack"), el("div.stack", { role: "status" })];
   // Neither button ever takes the other's place, or its focus, so a second click or key finds nothing to do.
   const start = button(t("Start the corrected run"), () => follow("POST"), ".primary");
   const stop = Object.assign(
@@ -50,7 +50,7 @@ export function finishTab() {
     el(
       "div.stack",
       el("h1", t("Decisions so far")),
-      tally,
+      progress,
       el("h1", t("Run again with the corrections")),
       el(
         "p",
@@ -99,7 +99,7 @@ export function finishTab() {
 
   async function enter() {
     start.disabled = true;
-    const { file, results, reviewers, agreement } = await get("tally");
+    const { file, results, reviewers, agreement } = await get("progress");
     const titles = {
       kept: t("Kept"),
       relabelled: t("Relabelled"),
@@ -111,7 +111,7 @@ export function finishTab() {
     };
     hasDecisions = reviewers.length > 0;
     fill(
-      tally,
+      progress,
       el(
         "div.figures",
         Object.entries(titles).map(([name, title]) =>

@@ -6,7 +6,7 @@ import { finishTab } from "./finish.js";
 import { showHelp } from "./help.js";
 import { reviewTab } from "./review.js";
 import { complain, get } from "./server.js";
-import { askName, changes, refresh, saveNotes, study, work } from "./session.js";
+import { askName, changes, refresh, run, saveNotes, work } from "./session.js";
 import { tryTab } from "./try.js";
 import { chooseLanguage, language, switchLanguage, t } from "./words.js";
 
@@ -19,14 +19,14 @@ addEventListener("unhandledrejection", (event) => {
 // A file that is dropped beside its target must not replace the page.
 for (const kind of ["dragover", "drop"]) addEventListener(kind, (event) => event.preventDefault());
 
-Object.assign(study, await get("study").catch(complain));
-await chooseLanguage(study.language);
+Object.assign(run, await get("run").catch(complain));
+await chooseLanguage(run.language);
 await refresh();
 
 const tabs = new Map([
   ["review", { title: t("Review"), ...reviewTab(open) }],
   ["explore", { title: t("Explore"), ...exploreTab() }],
-  ...(study.has_model ? [["try", { title: t("Try"), ...tryTab() }]] : []),
+  ...(run.has_model ? [["try", { title: t("Try"), ...tryTab() }]] : []),
   ["finish", { title: t("Finish"), ...finishTab() }],
 ]);
 const [main, banner, who] = [
@@ -90,7 +90,7 @@ addEventListener("hashchange", show);
 addEventListener("focus", () => refresh().catch(() => {}));
 changes.addEventListener("work", showName);
 
-document.title = `${study.name} · foldwise`;
+document.title = `${run.name} · foldwise`;
 const other = el(
   "button",
   { onclick: switchLanguage, lang: language === "zh" ? "en" : "zh-Hans" },
@@ -100,7 +100,7 @@ fill(
   document.body,
   el(
     "header",
-    el("div.brand", el("strong", "foldwise"), el("span.quiet", study.name)),
+    el("div.brand", el("strong", "foldwise"), el("span.quiet", run.name)),
     el("nav", links),
     el("div.chips", who, other, keyed("?", t("Keys"), showHelp)),
   ),

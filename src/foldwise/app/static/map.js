@@ -2,7 +2,7 @@
 
 import { brush, COLOURS, clamp, el, fill, onDrag } from "./dom.js";
 import { get } from "./server.js";
-import { NO_FINDING, study } from "./session.js";
+import { NO_FINDING, run } from "./session.js";
 import { t } from "./words.js";
 
 const STEP = 0.05;
@@ -12,7 +12,7 @@ export function mapPanel(table, view) {
   const canvas = el("canvas.map", { tabIndex: 0, role: "application", "aria-label": advice, onkeydown: steer });
   const [names, codes] = table.bands
     ? [table.bands.names, table.bands.truth]
-    : study.entry === "none"
+    : run.entry === "none"
       ? [[t("Empty mask"), t("Outlined")], table.labels.map((it) => Number(/[1-9]/.test(it)))]
       : [[t("No finding"), t("Any finding")], table.labels.map((it) => Number(it !== NO_FINDING))];
   const status = el("p.quiet", t("Working…"));

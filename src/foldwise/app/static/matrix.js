@@ -1,7 +1,7 @@
 // The confusion matrix, whose cells choose samples.
 
 import { el, field, fill, select } from "./dom.js";
-import { study } from "./session.js";
+import { run } from "./session.js";
 import { t } from "./words.js";
 
 /** `truth` and `answer` give a row's place among `names`, or null. `chosen` is the [truth, answer] that is pressed. */
@@ -79,14 +79,14 @@ export function matrixPanel(table, view) {
     choose(cell);
   }
 
-  start(view.get("finding") ?? study.names[0], view.get("matrix"));
+  start(view.get("finding") ?? run.names[0], view.get("matrix"));
   const finding =
     !table.bands &&
     field(
       t("Finding"),
       select(
         "finding",
-        study.names.map((it) => [it, it]),
+        run.names.map((it) => [it, it]),
         start,
         view.get("finding"),
       ),

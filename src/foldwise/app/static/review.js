@@ -5,12 +5,12 @@ import { button, el, fill, keyed } from "./dom.js";
 import { Gate } from "./gate.js";
 import { lookAt } from "./looks.js";
 import { get } from "./server.js";
-import { changes, keyOf, nameForm, record, sayDecision, study, work } from "./session.js";
+import { changes, keyOf, nameForm, record, run, sayDecision, work } from "./session.js";
 import { Stage } from "./stage.js";
 import { t } from "./words.js";
 
 const AHEAD = 2;
-const queues = () => ({ ...study.queues, ...(work.disputed.length ? { disputed: work.disputed } : {}) });
+const queues = () => ({ ...run.queues, ...(work.disputed.length ? { disputed: work.disputed } : {}) });
 const isOpen = (rows) => !work.decided[keyOf(rows)];
 const aboutOf = (rows) => (rows.length === 1 && !work.veiled.has(rows[0]) ? get(`about/${rows[0]}`) : null);
 
@@ -135,7 +135,7 @@ export function reviewTab(open) {
   }
 
   function welcome() {
-    const { labels, pairs } = study.queues;
+    const { labels, pairs } = run.queues;
     const page = el(
       "div.stack.welcome",
       el("h1", t("Review the labels")),

@@ -5,7 +5,7 @@ import { calm, get, post } from "./server.js";
 import { figure, t } from "./words.js";
 
 export const NO_FINDING = "No Finding";
-export const study = {};
+export const run = {};
 /** `veiled` are the rows whose labels must not be seen yet. */
 export const work = { reviewer: "", unblinded: false, veiled: new Set(), disputed: [], decided: {}, notes: {} };
 export const changes = new EventTarget();
@@ -31,7 +31,7 @@ async function signIn(reviewer) {
   await saveNotes();
   sessionStorage.setItem("reviewer", reviewer);
   await refresh();
-  study.reviewers = [...new Set([...study.reviewers, work.reviewer])];
+  run.reviewers = [...new Set([...run.reviewers, work.reviewer])];
 }
 
 export function nameForm(done) {
@@ -43,7 +43,7 @@ export function nameForm(done) {
     autocomplete: "off",
   });
   const enter = (it) => signIn(it).then(done);
-  const known = study.reviewers.map((it) => button(it, () => enter(it)));
+  const known = run.reviewers.map((it) => button(it, () => enter(it)));
   return form(
     ".stack",
     () => enter(name.value),
@@ -92,17 +92,16 @@ export function tableColumns() {
 }
 
 /** Where there is room: a bare digit says little. */
-export const sayName = (name) =>
-  study.target === "grades" && /^\d+$/.test(name) ? t("Grade {grade}", { grade: name }) : name;
+export const sayName = (name) => (run.ordered && /^\d+$/.test(name) ? t("Grade {grade}", { grade: name }) : name);
 
 const sayMask = (sizes) =>
   sizes.some(Boolean) ? t("Size {sizes}", { sizes: sizes.map(figure).join(" + ") }) : t("Empty mask");
 
 export function sayLabel(label) {
   if (label === null) return "–";
-  if (study.entry === "number") return figure(label);
-  if (study.entry === "none") return sayMask(label.split("|").map(Number));
-  return study.entry !== "some" ? label : label === NO_FINDING ? t("No finding") : label.replaceAll("|", " + ");
+  if (run.entry === "number") return figure(label);
+  if (run.entry === "none") return sayMask(label.split("|").map(Number));
+  return run.entry !== "some" ? label : label === NO_FINDING ? t("No finding") : label.replaceAll("|", " + ");
 }
 
 export const sayFlag = (name) =>

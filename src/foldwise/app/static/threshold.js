@@ -90,10 +90,10 @@ export function thresholdPanel(table, view) {
       scope,
       rows.length < table.ids.length
         ? t(
-            "Only for the {count} tested samples that fit the filters, hidden ones too. Of these, {positive} are positive.",
+            "Only for the {count} tested samples that fit the filters, hidden ones too. Positive among them: {positive}.",
             counts,
           )
-        : t("For all {count} tested samples, hidden ones too. Of these, {positive} are positive.", counts),
+        : t("For all {count} tested samples, hidden ones too. Positive among them: {positive}.", counts),
     );
     redraw(
       holder,

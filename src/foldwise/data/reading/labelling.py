@@ -76,8 +76,9 @@ def assemble(reading: Reading, layout: Layout, wanted: tuple[str, ...] = ()) -> 
         if sample.remark:
             remarks[sample.remark].append(sample.id)
     for remark, ids in remarks.items():
-        reading.notes.append(later("{samples} had {remark}.", samples=counted(len(ids), "sample"), remark=remark))
-        reading.private_notes.append(later("Samples that had {remark}: {ids}.", remark=remark, ids=listed(ids, 3)))
+        told = {"samples": counted(len(ids), "sample"), "remark": remark}
+        reading.notes.append(later("{samples} had {remark}.", **told))
+        reading.private_notes.append(later("{samples} had {remark}: {ids}.", **told, ids=listed(ids, 3)))
     if reading.masks:
         reading.notes.append(
             later("Masks are not samples: left out {files}.", files=counted(len(reading.masks), "file"))

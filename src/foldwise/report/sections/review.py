@@ -100,8 +100,8 @@ def _flattery(found: Reviewed, target: Target) -> Iterator[str]:
     before, after = found.first_labels[target.main], found.first_model_on_new_labels[target.main]
     if found.changes_favouring_model or (after.value or 0) > (before.value or 0):
         yield tr(
-            "Of these {changes:,} changes, {favouring:,} favour the model and {seen:,} were not made blind. With no "
-            "new training they take {metric} from {before} to {after}, so report the first score too.",
+            "Changes that favour the model: {favouring:,} of {changes:,}. Changes not made blind: {seen:,}. With no "
+            "new training the changes take {metric} from {before} to {after}, so report the first score too.",
             changes=found.samples.get("relabelled", 0) + found.samples.get("excluded", 0),
             favouring=found.changes_favouring_model,
             seen=found.changes_not_blind,
@@ -126,7 +126,7 @@ def _label_error(error: LabelError) -> str:
         checked = error.flagged.checked + error.unflagged.checked
         said.append(
             tr(
-                "Of the {checked:,} decisions behind that, {seen:,} were not blind.",
+                "The reviewers were not blind in {seen:,} of the {checked:,} decisions behind that.",
                 checked=checked,
                 seen=error.not_blind,
             )
@@ -167,7 +167,7 @@ def _agreement(found: Reviewed, target: Target) -> Iterator[str]:
 def _pairs(found: Reviewed) -> Iterator[str]:
     if found.pairs:
         yield tr(
-            "Of the pairs that might be copies, {same:,} were judged the same and joined, and {different:,} different.",
+            "Of the pairs that might be copies, the review joined {same:,}, and kept {different:,} apart.",
             same=found.pairs.get("same", 0),
             different=found.pairs.get("different", 0),
         )

@@ -17,7 +17,7 @@ from foldwise.options.data import DataOptions
 
 
 def queue_of(app):
-    return [row for (row,) in app.get("study")["queues"]["labels"]]
+    return [row for (row,) in app.get("run")["queues"]["labels"]]
 
 
 def test_the_queue_mixes_every_flagged_sample_with_as_many_others():
@@ -33,7 +33,7 @@ def test_the_queue_mixes_every_flagged_sample_with_as_many_others():
 def test_a_decision_is_blind_only_until_the_label_was_shown(app):
     first, second, third, fourth, fifth = queue_of(app)[:5]
     outside = min(set(range(91)) - set(queue_of(app)))
-    label = app.study.labels.__getitem__
+    label = app.opened.labels.__getitem__
     for rows, action in (
         ([first], "note"),
         ([first], "label"),
@@ -59,7 +59,7 @@ def test_two_servers_and_many_tabs_lose_no_decision(app, serve, run):
     both, rows = (app, serve(run)), queue_of(app)[:24]
     with ThreadPoolExecutor(6) as tabs:
         list(tabs.map(lambda at: both[at % 2].decide([rows[at]], "unsure"), range(24)))
-    assert sorted(app.saved.id) == sorted(app.study.ids[it] for it in rows)
+    assert sorted(app.saved.id) == sorted(app.opened.ids[it] for it in rows)
     assert len(app.get("work?reviewer=+li")["decided"]) == 24
 
 
@@ -67,7 +67,7 @@ def test_a_killed_app_has_lost_nothing(app, run):
     words = [sys.executable, "-m", "foldwise", "review", run, "--no-browser"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
         try:
-            doomed = type(app)(app.study, process.stdout.readline().split()[-1])
+            doomed = type(app)(app.opened, process.stdout.readline().split()[-1])
             doomed.decide([3], "exclude", reason="blurred", note="see the original")
         finally:
             process.kill()
@@ -84,7 +84,7 @@ def test_the_app_opens_without_loading_what_only_a_model_needs():
 def test_text_is_no_formula_and_a_file_that_was_saved_again_keeps_its_additions(app):
     app.decide([0], "exclude", reviewer="=Li()", reason="+cmd|x", note='@"a", b\n看不清')
     assert list(app.saved.loc[0, ["reviewer", "reason", "note"]]) == ["'=Li()", "'+cmd|x", '\'@"a", b 看不清']
-    app.saved.assign(Meeting="May").to_csv(app.study.corrections, sep=";", index=False, lineterminator="\r\n")
+    app.saved.assign(Meeting="May").to_csv(app.opened.corrections, sep=";", index=False, lineterminator="\r\n")
     work = app.decide([1], "unsure", reviewer="=Li()")
     assert work["decided"]["0"]["reason"] == "+cmd|x"
     assert list(app.saved.Meeting) == ["May", ""]
@@ -93,13 +93,13 @@ def test_text_is_no_formula_and_a_file_that_was_saved_again_keeps_its_additions(
 
 def test_a_copy_of_a_waiting_sample_is_hidden_and_its_label_ends_the_blindness(serve, run):
     def pair(a, b):
-        copies = {"id_a": [plain.study.ids[a]], "id_b": [plain.study.ids[b]], "score": 0.99, "kind": "near"}
+        copies = {"id_a": [plain.opened.ids[a]], "id_b": [plain.opened.ids[b]], "score": 0.99, "kind": "near"}
         pd.DataFrame(copies).to_csv(run / "duplicates.csv", index=False)
         return serve(run)
 
     pd.DataFrame(columns=["id_a", "id_b", "score", "kind"]).to_csv(run / "duplicates.csv", index=False)
     plain = serve(run)
-    alike = [it for it in range(91) if plain.study.labels[it] == plain.study.labels[0]]
+    alike = [it for it in range(91) if plain.opened.labels[it] == plain.opened.labels[0]]
     one, other = [it for it in alike if it in queue_of(plain)][:2]
     outside = next(it for it in alike if it not in queue_of(plain))
     app = pair(one, outside)
@@ -107,7 +107,7 @@ def test_a_copy_of_a_waiting_sample_is_hidden_and_its_label_ends_the_blindness(s
     assert outside not in app.decide([one], "unsure", reviewer="Wang")["veiled"]
 
     app = pair(one, other)
-    work = app.decide([one], "label", label=app.study.labels[one])
+    work = app.decide([one], "label", label=app.opened.labels[one])
     assert one in work["veiled"] and work["decided"][str(one)]["action"] == "label"
     app.decide([one], "reveal")
     app.decide([other], "unsure")
@@ -123,7 +123,7 @@ def test_lines_above_the_header_stay_whatever_the_encoding(serve, run, planted, 
             serve(run)
     serve(run, encoding=encoding).decide([0], "unsure")
     assert file.read_text("utf-8-sig").startswith(f"{above}id,")
-    assert sum(serve(run).get("tally")["results"].values()) == 1 + bool(encoding)
+    assert sum(serve(run).get("progress")["results"].values()) == 1 + bool(encoding)
 
 
 def test_a_second_round_follows_a_file_that_was_typed(serve, run, planted, tmp_path, monkeypatch):
@@ -134,14 +134,14 @@ def test_a_second_round_follows_a_file_that_was_typed(serve, run, planted, tmp_p
     second = foldwise.run(**planted.given, corrections=file, out=tmp_path / "run-corrected", pictures=False)
     app = serve(second.folder)
     assert not app.get("rerun")["outdated"]
-    app.decide([app.study.rows[wrong]], "keep")
-    assert (app.get("rerun")["outdated"], app.get("tally")["results"]) == (True, {"relabelled": 1, "excluded": 1})
+    app.decide([app.opened.rows[wrong]], "keep")
+    assert (app.get("rerun")["outdated"], app.get("progress")["results"]) == (True, {"relabelled": 1, "excluded": 1})
     data = read_dataset(planted.given["data"], DataOptions(labels=planted.given["labels"], label="label"))
     assert Corrections.read(file, data).outcomes[wrong,].label == planted.truth[wrong]
 
 
 def test_a_disputed_label_is_hidden_from_someone_who_has_given_no_name_yet(app):
     outside = min(set(range(91)) - set(queue_of(app)) - set(app.get("work?reviewer=")["veiled"]))
-    for reviewer, label in zip(("Li", "Wang"), app.study.target.names, strict=False):
+    for reviewer, label in zip(("Li", "Wang"), app.opened.target.names, strict=False):
         app.decide([outside], "label", reviewer=reviewer, label=label)
     assert outside in app.get("work?reviewer=")["veiled"]
