@@ -13,6 +13,7 @@ from sksurv.util import Surv
 import foldwise
 from foldwise.data import read_dataset
 from foldwise.errors import FoldwiseError
+from foldwise.graphs import open_session
 from foldwise.jobs.result import open_result
 from foldwise.options.data import DataOptions
 from foldwise.stats import ridge, table_ridge
@@ -233,6 +234,8 @@ def test_a_run_sets_size_beside_the_images_and_its_model_holds_no_patient_s_time
     new = foldwise.predict(run.folder, images, out=tmp_path / "new.csv", report=True).table
     assert (new["risk_group"] == "high").equals(new["risk"] > 0)
     assert new.sort_values("risk")["survival_500"].is_monotonic_decreasing
+    foldwise.export(run.folder, out=tmp_path / "model.onnx")
+    assert json.loads(open_session(tmp_path / "model.onnx").get_modelmeta().custom_metadata_map["horizons"]) == [500]
     table.rename(columns={"days": "months"}).to_csv(labels, index=False)
     with pytest.raises(FoldwiseError, match="in months, and the model's in days"):
         foldwise.evaluate(run.folder, images, time="months", out=tmp_path / "outside", **given)

@@ -107,6 +107,7 @@ def export_model(model: Model) -> onnx.ModelProto:
     metadata: dict[str, object] = {
         "target": model.target.kind,
         "classes": model.target.names,
+        **model.target.settings,
         "preprocessing": {name: it.to_json() for name, it in inputs.items()},
         "unfamiliar_above": threshold if np.isfinite(threshold) else None,
         "prevalence": predictor.rule.policy.prevalence,
