@@ -23,6 +23,7 @@ from foldwise.jobs.tensors import Stages
 from foldwise.options.common import FeatureOptions
 from foldwise.options.data import DataOptions
 from foldwise.splitters.folds import Round
+from foldwise.stats.segmentation import dice
 
 FOLDS = 5
 
@@ -53,30 +54,34 @@ def patients(ids, keywords):
     return names.str.extract(f"({keywords.get('group_pattern', '.*')})")[0]
 
 
-def one_fold(data, keywords, effort):
-    start = time.process_time()
+def first_fold(data, keywords):
     images = read_dataset(data, DataOptions(**keywords), labelled=False)
     images = images.take(np.flatnonzero([bool(images.members(it)[0].region) for it in range(len(images))]))
     units = pd.factorize(patients(images.ids, keywords))[0]
     is_tested = np.random.default_rng(0).permutation(units.max() + 1)[units] % FOLDS == 0
+    return images, units, Round("0", np.flatnonzero(~is_tested), np.flatnonzero(is_tested))
+
+
+def drawn(images, row):
+    return labels_of(images.members(row)[0].region, images.layout.mask_schema)
+
+
+def dice_of_each(images, row, outline):
+    codes, truth = range(1, len(images.layout.mask_schema.structures) + 1), drawn(images, row)
+    return [dice(outline == it, truth == it) for it in codes]
+
+
+def one_fold(data, keywords, effort):
+    start = time.process_time()
+    images, units, split = first_fold(data, keywords)
     backbone = choose_backbone(images, FeatureOptions(effort=effort), ())[0]
-    split = Round("0", np.flatnonzero(~is_tested), np.flatnonzero(is_tested))
-    found, scores = cross_outline(images, units, [split], backbone, OutlineSettings(effort), Stages()), []
-    for row, mask in found.outlines.items():
-        pair = mask.labels(), labels_of(images.members(row)[0].region, mask.schema)
-        each = ([it == code + 1 for it in pair] for code in range(len(mask.schema.structures)))
-        scores.append([2 * (a & b).sum() / (a.sum() + b.sum()) if b.any() else np.nan for a, b in each])
+    found = cross_outline(images, units, [split], backbone, OutlineSettings(effort), Stages())
+    scores = [dice_of_each(images, row, it.labels()) for row, it in found.outlines.items()]
     seconds = time.process_time() - start
     return {
         "tested": f"{len(scores)} of {len(images)} images, {units.max() + 1} patients",
         "dice": round(np.nanmean(scores), 4),
         "each": np.nanmean(scores, axis=0).round(3).tolist(),
-        "doubt against dice, spearman": round(
-            pd.Series(np.nanmean(scores, axis=1)).corr(
-                pd.Series([it.doubt for it in found.outlines.values()]), "spearman"
-            ),
-            2,
-        ),
         "processor seconds": round(seconds),
         "peak gigabytes": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6, 2),
         "chosen": found.records[0].chosen,
