@@ -8,10 +8,13 @@ import pytest
 from targets.test_every_target import OF_HEADS, planted
 
 from foldwise import FoldwiseError
+from foldwise.cases.pooling import Pool
 from foldwise.cases.reader import CLINICAL
 from foldwise.embeddings.blocks import MAIN
 from foldwise.evaluation.cross_validation import cross_validate
-from foldwise.evaluation.transfer import AdaptingTask
+from foldwise.evaluation.scorecard import Scorecard
+from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.transfer import AdaptingTask, compare_with_development, figures_of
 from foldwise.graphs import Graph, open_session
 from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.models.predictor import Predictor
@@ -129,3 +132,58 @@ def test_a_measurement_with_a_scale_is_corrected_in_proportion_to_it():
     assert stored.blend.covariate and stored.target == TARGETS["values"](("size",))
     task = AdaptingTask(**vars(hospital(1, signs_move)), stored=stored, seed=0)
     assert measured(task, task.train("final", LOCAL))["mae"] < 0.85 * measured(task, stored)["mae"]
+
+
+@pytest.mark.parametrize("block", [CLINICAL, "region: backbone"])
+def test_a_column_or_a_region_that_matters_only_here_is_learnt_though_some_cases_lack_it(block):
+    task, pool = elsewhere("classes"), Pool("region: backbone", "region", MAIN, (12,), stand_in=12)
+    telling, noise = task.inputs[MAIN].copy(), np.random.default_rng(0).normal(size=(1000, 12)).astype(np.float32)
+    telling[::7] = np.nan
+    inputs = {MAIN: noise, block: telling if block == CLINICAL else np.hstack([telling, noise])}
+    task = replace(task, inputs=inputs, pools=() if block == CLINICAL else (pool,))
+    adapted = Predictor.from_state(*task.train("final", LOCAL).state())
+    answers = adapted.answer(inputs, REST).tested(task.truth[REST], task.units[REST])
+    assert task.target.measure(answers, np.ones((1, len(REST))))["auc"][0] > 0.7
+
+    graph, names = Graph("adapted"), {MAIN: "x", block: "y"}
+    nodes = {it: graph.input(names[it], ["n", own.shape[1]]) for it, own in inputs.items()}
+    model = graph.model({"scores": (adapted.blend.add_to_graph(graph, nodes), ["n", 3])})
+    found = open_session(model.SerializeToString()).run(None, {names[name]: it for name, it in inputs.items()})[0]
+    np.testing.assert_allclose(found, adapted.blend.scores(inputs), atol=1e-3)
+
+
+def test_a_rare_finding_keeps_its_answers_while_the_others_are_recalibrated():
+    task = elsewhere("findings", lambda it: it - 2 * np.eye(12)[0])
+    adapted = task.train("final", LOCAL[task.truth[LOCAL, 2] != 1])
+    assert measured(task, adapted)["sensitivity/0"] > measured(task, task.stored)["sensitivity/0"] + 0.2
+    old, new = (it.answer(task.inputs) for it in (task.stored, adapted))
+    assert (old.predicted[:, 2] == new.predicted[:, 2]).mean() > 0.95
+
+
+def test_a_cohort_in_which_nearly_all_had_the_event_is_adapted_to():
+    task = elsewhere("survival", signs_move)
+    assert task.train("final", np.flatnonzero(task.truth[:, 1] == 1)[:160]).record.chosen["adaptation"] == "refitted"
+
+
+def moved(task, rows):
+    def tested(own, some):
+        found = task.stored.answer(own.inputs, some).tested(own.truth[some], own.units[some])
+        return Scorecard(scorer.scores(found), None), scorer, found
+
+    scorer = Scorer(task.target, False, 0)
+    return compare_with_development(figures_of(*tested(elsewhere(task.target.kind), REST)), *tested(task, rows))
+
+
+def test_a_few_events_cannot_show_that_discrimination_was_lost():
+    task = elsewhere("survival", np.negative)
+    events, others = (np.flatnonzero(task.truth[:, 1] == it)[::2] for it in (1, 0))
+    few, many = (moved(task, np.union1d(events[:it], others[:60])) for it in (3, 40))
+    assert (few.lost, few.worse, few.too_few, many.lost) == (None, (), True, True)
+
+
+def test_an_auc_is_compared_over_the_findings_that_both_hospitals_had():
+    task = elsewhere("findings")
+    rows = REST[task.truth[REST, 2] != 1]
+    found, own = moved(task, rows), measured(task, task.stored)
+    assert found.shared == task.target.names[:2] and found.lost is False
+    assert found.changes["auc"].before.value == pytest.approx(np.mean([own[f"auc/{it}"] for it in (0, 1)]))

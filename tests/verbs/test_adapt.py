@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.metrics import recall_score, roc_auc_score
@@ -13,7 +14,7 @@ from workbench import save, write_patients
 import foldwise
 from foldwise import FoldwiseError
 from foldwise.evaluation.transfer import development_figures
-from foldwise.models.folder import load_model, model_key
+from foldwise.models.folder import load_model, model_key, save_model
 
 GROUPS = {"group_pattern": r"^[a-z]\d+", "pictures": False}
 STORED = Path(__file__).parents[1] / "stored"
@@ -98,7 +99,17 @@ def test_too_few_patients_are_refused(shipped, tmp_path):
         foldwise.adapt(shipped, second_hospital(tmp_path / "data", patients=12), out=tmp_path / "out", **GROUPS)
 
 
-def test_a_model_that_holds_its_patients_is_refused(tmp_path):
-    older = min(STORED.rglob("model.json")).parent
-    with pytest.raises(FoldwiseError, match="Train it again"):
-        foldwise.adapt(older, tmp_path, out=tmp_path / "out")
+def test_an_earlier_model_is_adapted_and_still_warns_of_its_patients(tmp_path):
+    data = second_hospital(tmp_path / "data", patients=24)
+    result = foldwise.adapt(STORED / "format-1" / "run", data, out=tmp_path / "out", folds=2, **GROUPS)
+    assert "Do not share" in " ".join(result.summary["verdict"])
+    assert "Do not share" in foldwise.export(result.model, out=tmp_path / "model.onnx").warnings[0]
+
+
+def test_an_earlier_model_of_cases_answers_as_before_once_it_is_stored_again(tmp_path):
+    third = STORED / "format-3"
+    save_model(load_model(third / "cases"), tmp_path / "again")
+    with np.load(third / "inputs.npz") as stored:
+        pictures, given = list(stored["pictures"]), {"masks": list(stored["masks"]), "labels": third / "table.csv"}
+    now = foldwise.predict(tmp_path / "again", pictures, **given, out=tmp_path / "now.csv").table
+    assert now.p_sick.to_numpy() == pytest.approx(pd.read_csv(third / "cases.csv").p_sick.to_numpy(), abs=1e-3)

@@ -94,6 +94,7 @@ class CaseReader:
             "measures": self.measures,
             "columns": [it.to_json() for it in self.columns],
             "crops": crops and {"backbone": crops.config.to_json(), "preprocessing": crops.preprocessing.to_json()},
+            "joined": self.joined,
         }
 
     @classmethod

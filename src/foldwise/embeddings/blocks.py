@@ -17,7 +17,7 @@ TUNED = "fine-tuned network"  # the pixels that it reads
 CLOSER, CLOSER_LAYOUT = "closer look", "closer layout"  # as MAIN and LAYOUT, of one window of the picture
 WINDOW = "window"  # theirs, among a fit's choices
 COUNTING = "tally"  # as stored folders name it. No block of its own, but a second head on the layout
-CORRECTION = "local correction"  # nor are these, which `adapt` adds to read MAIN. Each name ends in a number
+CORRECTION = "local correction"  # nor are these, which `adapt` adds, each named by `correction_name`
 
 Blocks = dict[str, Array]
 
@@ -30,8 +30,12 @@ def as_records(blocks: Mapping[str, Array]) -> Array:
     return records
 
 
+def correction_name(number: int, block: str) -> str:
+    return f"{CORRECTION} {number} of {block}"
+
+
 def block_read_by(head: str) -> str:
-    return LAYOUT if head == COUNTING else MAIN if head.startswith(CORRECTION) else head
+    return LAYOUT if head == COUNTING else head.partition(" of ")[2] if head.startswith(CORRECTION) else head
 
 
 def block_names(records: Array) -> tuple[str, ...]:

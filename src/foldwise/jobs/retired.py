@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Nodes
+from foldwise.jobs.tensors import State
 from foldwise.stats.projection import blocks, distances, rbf
 from foldwise.stats.quadratic import CLIP, standardised
 from foldwise.stats.table_ridge import ColumnScaling
@@ -39,6 +40,11 @@ class KernelRidge:
     @classmethod
     def from_state(cls, settings: dict[str, Any], tensors: dict[str, Array]) -> "KernelRidge":
         return cls(settings["gamma"], settings["first_column"], **tensors)
+
+    def state(self) -> State:
+        """For `adapt`, which stores such a model again."""
+        tensors = {name: it for name, it in vars(self).items() if isinstance(it, np.ndarray)}
+        return {"kind": "ridge", "basis": "kernel", "gamma": self.gamma, "first_column": self.first_column}, tensors
 
     def scores(self, features: Array) -> Floats:
         width = len(self.mean)
@@ -109,6 +115,11 @@ class JointHead:
 
     def describe(self, inputs: str) -> str:
         return tr("{method}, and interactions with the clinical variables", method=self.image.describe(inputs))
+
+    def state(self) -> State:
+        image, tensors = self.image.state()
+        own = {"centre": self.scaling.mean, "inverse": self.scaling.inverse, "lines": self.lines}
+        return {"kind": "joint", "image": image}, tensors | own
 
 
 def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> JointHead:

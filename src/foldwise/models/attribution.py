@@ -9,11 +9,20 @@ import numpy as np
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.cases.pooling import ANY, Pool
 from foldwise.cases.reader import CLINICAL, MEASURES
-from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, COUNTING, LAYOUT, MAIN, block_read_by
+from foldwise.embeddings.blocks import (
+    CLOSER,
+    CLOSER_LAYOUT,
+    CORRECTION,
+    COUNTING,
+    LAYOUT,
+    MAIN,
+    block_read_by,
+    correction_name,
+)
 from foldwise.embeddings.occlusion import in_whole
 from foldwise.jobs.retired import JOINED, MEASURES_WITH_CLINICAL
 from foldwise.models.blend import Blend
-from foldwise.models.contract import Head, Inputs, Look
+from foldwise.models.contract import NETWORK, Head, Inputs, Look
 from foldwise.models.heads.fallback import OWN
 from foldwise.models.heads.multiple_instance import in_lots
 from foldwise.models.heads.spatial import SpatialHead
@@ -35,14 +44,15 @@ def with_leaders(
     added = [blend.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in blend.heads.items()]
     if blend.covariate:  # the heads answer for the label over its scale, which may be high where the label is low
         signs = np.sign(np.sum(added, axis=0))
+    read = list(map(block_read_by, blend.heads))
     shares = [(it * signs).sum(axis=1) for it in added]
     # A head that was given nothing of a case adds only its constant, and so did not drive the answer.
     lacks = {name: _is_blank(inputs[name], rows) for name in inputs if name == MEASURES or name.startswith("each ")}
     if MEASURES in lacks:
         lacks[MEASURES_WITH_CLINICAL] = lacks[MEASURES]
-    shares = [np.where(lacks.get(name, False), -np.inf, it) for name, it in zip(blend.heads, shares, strict=True)]
+    shares = [np.where(lacks.get(name, False), -np.inf, it) for name, it in zip(read, shares, strict=True)]
     numbers = {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
-    leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in blend.heads])[np.argmax(shares, axis=0)]
+    leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in read])[np.argmax(shares, axis=0)]
     leaders[np.isneginf(shares).all(axis=0), 0] = THE_COLUMNS if MEASURES_WITH_CLINICAL in blend.heads else NOTHING
     if blend.covariate:
         leaders[blend.covariate.lacks(inputs, rows), 0] = numbers.get(MAIN, THE_IMAGES)
@@ -71,12 +81,13 @@ def for_one(blend: Blend, pools: Sequence[Pool], look: str, view: int) -> Blend:
     weights = {}
     by_name = {it.name: it for it in pools}
     # Of two for one block, the later stays: the one that was trained on single items.
-    for name in sorted(blend.heads, key=lambda it: it in by_name and by_name[it].how == "each"):
-        pool, head = by_name.get(name), blend.heads[name]
-        if pool is None and look == "image" and name not in (MEASURES, CLINICAL, *JOINED):
+    for number, name in enumerate(sorted(blend.heads, key=lambda it: it in by_name and by_name[it].how == "each")):
+        block, head = block_read_by(name) if name.startswith(CORRECTION) else name, blend.heads[name]
+        if (pool := by_name.get(block)) is None and look == "image" and block not in (MEASURES, CLINICAL, *JOINED):
             heads[name], weights[name] = head, blend.weights[name]
         elif pool and pool.look == look and pool.view in (view, ANY) and pool.how != "changes":
-            heads[pool.block], weights[pool.block] = _inner(head, pool), blend.weights[name]
+            own = pool.block if block == name else correction_name(number, pool.block)
+            heads[own], weights[own] = _inner(head, pool), blend.weights[name]
     return Blend(heads, weights, blend.covariate)
 
 
@@ -94,6 +105,8 @@ def drops(blend: Blend, look: Look) -> Floats:
     """As `Head.drops`."""
     if _counts(blend):
         return blend.heads[COUNTING].drops(look, LAYOUT)
+    if NETWORK in blend.heads:  # a local correction reads other pixels, whose map would not lie on this one
+        return blend.weights[NETWORK] * blend.heads[NETWORK].drops(look, NETWORK)
     closer = [it for it in blend.heads if it in (CLOSER, CLOSER_LAYOUT)]
     whole = _sharpened(blend, look, [it for it in blend.heads if it not in closer], LAYOUT)
     return whole + in_whole(_sharpened(blend, look, closer, CLOSER_LAYOUT), look.window) if closer else whole

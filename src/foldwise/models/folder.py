@@ -50,6 +50,7 @@ def save_model(model: Model, folder: Path, *, bundle: bool = False) -> None:
         "outliner": outliner,
         "development": {name: vars(it) for name, it in model.development.items()},
         "lineage": model.lineage,
+        "holds_patients": model.holds_patients,
         "versions": versions(),
         "files": {name: it for name, it in checksums(folder).items() if name.split("/")[0] in (TENSORS, BUNDLE)},
     }
@@ -143,7 +144,7 @@ def _assemble(settings: dict[str, Any], folder: Path, backbone: str | None, devi
         Familiarity.from_tensors(under("familiarity", tensors)),
         Fingerprints.from_tensors(held) if held else _find_fingerprints(folder, settings),
         reader,
-        holds_patients=bool(held),
+        holds_patients=settings.get("holds_patients", bool(held)),
         outliner=Outliner.from_state(outliner, under("outliner", tensors), main) if outliner else None,
         development={name: Estimate(**it) for name, it in settings.get("development", {}).items()},
         lineage=tuple(settings.get("lineage", ())),

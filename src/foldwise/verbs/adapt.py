@@ -1,8 +1,11 @@
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from foldwise.cases import clinical
+from foldwise.cases.leaks import check_clinical
 from foldwise.cases.training_inputs import input_warnings
 from foldwise.checks.audit import run_checks
 from foldwise.checks.contract import Subject
@@ -38,6 +41,10 @@ from foldwise.verbs.evaluate import open_for_outside_data, read_for_model
 from foldwise.words import later
 
 FEWEST_UNITS = 2 * FEWEST_PATIENTS
+HOLDS_PATIENTS = later(
+    "Do not share the adapted model. It comes from one of foldwise 0.3.0 or earlier, and can still give away the "
+    "diagnoses, columns and pictures of the first hospital's patients."
+)
 
 
 @verb(Adapt)
@@ -52,11 +59,6 @@ def adapt(request: Adapt) -> Result:
             f"{request.model}: this model draws outlines, and adapt cannot refit an outliner. Test it with "
             "`foldwise evaluate`, or train on the local masks with `foldwise run`."
         )
-    if stored.holds_patients:
-        raise FoldwiseError(
-            f"{request.model}: a model of foldwise 0.3.0 or earlier holds traces of its training patients, which an "
-            "adapted one would pass on. Train it again with this version, and adapt that."
-        )
     with open_job(request, folder) as job:
         read = replace(read_for_model(stored, request), parts=None)
         require_learnable(read.by_case())
@@ -66,8 +68,8 @@ def adapt(request: Adapt) -> Result:
             return finished
         announce(read)
         embedded, overlap = _new_patients(stored, folder, read, request)
+        warnings = *conversion_notes(read, stored.preprocessing), *_cautions(stored, embedded)
         model, result = _adapted(job, stored, model_key(folder), embedded, policy, request)
-        warnings = *conversion_notes(read, stored.preprocessing), *input_warnings(stored.reader, embedded.per_image)
         result = replace(result, warnings=(*warnings, *overlap.warnings), overlap=overlap.sentence)
 
         assert result.folds
@@ -86,6 +88,19 @@ def _policy(stored: Model, dataset: Dataset, request: Adapt) -> Policy:
     return replace(own, sensitivity=asked.sensitivity or own.sensitivity)
 
 
+def _cautions(stored: Model, embedded: EmbeddedDataset) -> Iterator[str]:
+    """A refit would learn a local column or region that gives the label away, so those are refused as in a run."""
+    if stored.holds_patients:
+        yield HOLDS_PATIENTS
+    if stored.reader and not stored.target.is_drawn:
+        yield from input_warnings(stored.reader, embedded.per_image)
+        cases = embedded.dataset
+        columns = [
+            replace(it, name=name) for it, name in zip(stored.reader.columns, cases.layout.clinical, strict=True)
+        ]
+        yield from check_clinical(columns, clinical.encode(columns, cases), cases)
+
+
 def _new_patients(stored: Model, folder: Path, read: Dataset, request: Adapt) -> tuple[EmbeddedDataset, Overlap]:
     """The stored model's scores flatter its own patients, so those are neither fitted on nor tested."""
     embedded = with_units(stored.embed(read), stored.backbone, stored.reader)
@@ -93,7 +108,9 @@ def _new_patients(stored: Model, folder: Path, read: Dataset, request: Adapt) ->
     units = embedded.units[per_image.images.case_of]
     overlap = find_overlap(stored, folder.parent, per_image.images, per_image.embedding, units, other_patients=others)
     if overlap.seen:
-        embedded = with_units(stored.embed(per_image.images.exclude(overlap.seen)), stored.backbone, stored.reader)
+        met = {per_image.images.ids[row]: it for row, it in overlap.seen.items()}
+        read = read.exclude({row: met[it] for row, it in enumerate(read.ids) if it in met})
+        embedded = with_units(stored.embed(read), stored.backbone, stored.reader)
         require_learnable(embedded.dataset)
     if (count := len(np.unique(embedded.units))) < FEWEST_UNITS:
         raise FoldwiseError(

@@ -41,7 +41,8 @@ class RidgeHead:
         )
 
     def state(self) -> State:
-        assert isinstance(self.ridge, QuadraticRidge)
+        if isinstance(self.ridge, KernelRidge):
+            return self.ridge.state()
         tensors = vars(self.ridge.terms) | {"weights": self.ridge.weights}
         return {"kind": "ridge", "basis": "quadratic", "first_column": tensors.pop("first_column")}, tensors
 

@@ -3,15 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
+from foldwise.cases.reader import CLINICAL, MEASURES
 from foldwise.display.blocks import Block, Section, Table, Text
 from foldwise.display.lines import Line, Rank, some
 from foldwise.display.numbers import value, with_interval
+from foldwise.embeddings.blocks import CORRECTION, block_read_by
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.evaluation.transfer import DISCRIMINATION, OF_A_QUESTION, Adaptation, Change, Transfer
 from foldwise.models.adaptation import CORRECTED, KEPT, RECALIBRATED, REFITTED
 from foldwise.report.result import RunResult
 from foldwise.targets.contract import Target
-from foldwise.words import capitalised, counted, later, listed, paragraph, tr
+from foldwise.words import and_joined, capitalised, counted, later, listed, paragraph, tr
 
 RATES = {
     "sensitivity": later("sensitivity"),
@@ -57,8 +59,43 @@ def _ranking(changes: Mapping[str, Change]) -> str:
 def transfer_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
     if not (transfer := result.transfer):
         return
-    target, changes = result.dataset.target, transfer.changes
-    missed = [
+    target, missed, limitations = result.dataset.target, _missed(card), list(transfer_limitations(result, card))
+    if not (transfer.changes or transfer.too_few):
+        remedy = tr("An earlier foldwise kept them only in the summary.json of the model's run folder.")
+        yield Line(Rank.CAVEAT, paragraph([*limitations, *missed, remedy]), warns=True)
+        return
+    if is_worse := transfer.lost or bool(transfer.worse):
+        remedy = tr("To fit it to these data, run foldwise adapt with the same model and data, and a new --out.")
+        yield Line(Rank.CAVEAT, paragraph([*limitations, remedy]), warns=True)
+    own = [f"{rate}/{name}" for name in card.clinical_use if missed for rate in OF_A_QUESTION]
+    shown = ["auc"] if transfer.shared else [target.main, *own] if own else target.headline
+    figures = _moved(shown, transfer, target, card, is_alone=True)
+    said = [tr("On these data, against development: {figures}.", figures=figures)] * bool(figures)
+    said += [*_of_shared_labels(transfer), *(it for it in missed if it not in limitations)]
+    if not is_worse:
+        said += limitations or [tr("No figure was clearly worse.")]
+    yield Line(Rank.ANSWER, paragraph(said))
+
+
+def transfer_limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
+    """What was lost and what that points to, in sentences that a paper can hold."""
+    if not (transfer := result.transfer):
+        return
+    if not (transfer.changes or transfer.too_few):
+        yield tr(
+            "The model's development figures are not known, so whether it has lost anything here could not be told."
+        )
+        return
+    target = result.dataset.target
+    if worse := dict.fromkeys([*([_ranking(transfer.changes)] if transfer.lost else []), *transfer.worse]):
+        figures = _moved(worse, transfer, target, card)
+        yield tr("Clearly worse on these data than in development: {figures}.", figures=figures)
+        yield from _missed(card) * any(it.startswith("sensitivity/") for it in worse)
+    yield from _diagnosis(transfer, target, card)
+
+
+def _missed(card: Scorecard) -> list[str]:
+    return [
         tr(
             'The model missed {missed:,} of the {count:,} with "{name}".',
             missed=it.counts["false_negatives"],
@@ -68,45 +105,36 @@ def transfer_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
         for name, it in card.clinical_use.items()
         if len(card.clinical_use) == 1
     ]
-    if not changes:
-        unknown = tr(
-            "The model's development figures are not known, so whether it has lost anything here could not be told."
-        )
-        remedy = tr("An earlier foldwise kept them only in the summary.json of the model's run folder.")
-        yield Line(Rank.CAVEAT, paragraph([unknown, *missed, remedy]), warns=True)
-        return
 
-    def moved(names: Iterable[str], *, is_alone: bool = False) -> str:
-        return some(
-            [
-                tr(
-                    "{figure} {after} against {before}",
-                    figure=_title(it, target, card, is_alone=is_alone),
-                    after=value(changes[it].after),
-                    before=value(changes[it].before),
-                )
-                for it in names
-                if it in changes
-            ]
-        )
 
-    is_worse = transfer.lost or bool(transfer.worse)
-    if is_worse:
-        worse = dict.fromkeys([*([_ranking(changes)] if transfer.lost else []), *transfer.worse])
-        found = tr("Clearly worse on these data than in development: {figures}.", figures=moved(worse))
-        cost = missed * any(it.startswith("sensitivity/") for it in transfer.worse)
-        yield Line(Rank.CAVEAT, paragraph([found, *cost, *_diagnosis(transfer, target, card)]), warns=True)
-    own = [f"{rate}/{name}" for name in card.clinical_use if missed for rate in OF_A_QUESTION]
-    shown = [target.main, *own] if own else target.headline
-    said = [tr("On these data, against development: {figures}.", figures=moved(shown, is_alone=True)), *missed]
-    yield Line(Rank.ANSWER, paragraph(said + [tr("No figure was clearly worse.")] * (not is_worse)))
+def _moved(names: Iterable[str], transfer: Transfer, target: Target, card: Scorecard, *, is_alone: bool = False) -> str:
+    each = [
+        tr(
+            "{figure} {after} against {before}",
+            figure=_title(it, target, card, is_alone=is_alone),
+            after=value(transfer.changes[it].after),
+            before=value(transfer.changes[it].before),
+        )
+        for it in names
+        if it in transfer.changes
+    ]
+    return some(each) if each else ""
+
+
+def _of_shared_labels(transfer: Transfer) -> Iterator[str]:
+    if transfer.shared:
+        names = some([f'"{it}"' for it in transfer.shared])
+        yield tr("Both AUCs are means over the labels that both data sets could measure: {names}.", names=names)
 
 
 def _diagnosis(transfer: Transfer, target: Target, card: Scorecard) -> Iterator[str]:
     if target.is_drawn:
-        yield tr("The model would need to be trained again, with masks drawn on local images.")
+        if transfer.lost or transfer.worse:
+            yield tr("The model would need refitting on masks drawn on local images.")
         return
-    if ranking := transfer.changes.get(DISCRIMINATION):
+    if transfer.too_few:
+        yield tr("Too few patients had each outcome to tell whether discrimination was lost.")
+    if (ranking := transfer.changes.get(DISCRIMINATION)) and transfer.lost is not None:
         told = {"metric": _title(_ranking(transfer.changes), target, card), "change": with_interval(ranking.difference)}
         if transfer.lost:
             yield tr(
@@ -114,19 +142,15 @@ def _diagnosis(transfer: Transfer, target: Target, card: Scorecard) -> Iterator[
                 "restore. The model would need refitting on local cases.",
                 **told,
             )
-        elif any(it.startswith(("sensitivity/", "specificity/")) for it in transfer.worse):
-            yield tr(
-                "Discrimination was not clearly lost ({metric} changed by {change}), which points to a shifted "
-                "threshold. It would need to be set again on local cases.",
-                **told,
-            )
-        else:
-            yield tr(
-                "Discrimination was not clearly lost ({metric} changed by {change}), which points to shifted "
-                "calibration or another mix of patients. The model would need recalibrating on local cases.",
-                **told,
-            )
-    yield tr("To fit it to these data, run foldwise adapt with the same model and data, and a new --out.")
+        elif transfer.worse:
+            yield tr("Discrimination was not clearly lost ({metric} changed by {change}).", **told)
+    if transfer.shifted:
+        yield tr("The error rates point to a shifted threshold, which would need to be set again on local cases.")
+    elif transfer.worse and transfer.lost is False:
+        yield tr(
+            "That points to shifted calibration or another mix of patients. The model would need recalibrating on "
+            "local cases."
+        )
 
 
 def adaptation_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
@@ -210,8 +234,12 @@ def lineage_sentences(result: RunResult) -> Iterator[str]:
             way=WAYS[it["way"]],
             groups=counted(it["groups"], "independent group"),
         )
-    if any(it["way"] in (CORRECTED, REFITTED) for it in result.lineage):
-        yield tr("Refitting added a ridge regression of the residuals on the pooled features to the model's score.")
+    if result.blend and (read := [block_read_by(it) for it in result.blend.heads if it.startswith(CORRECTION)]):
+        inputs = dict.fromkeys(tr(it) if it in (MEASURES, CLINICAL) else tr("pooled features") for it in read)
+        yield tr(
+            "Refitting added to the model's score a ridge regression of its residuals on the {inputs}.",
+            inputs=and_joined(inputs),
+        )
 
 
 def transfer_section(result: RunResult, card: Scorecard) -> list[Section]:
@@ -233,6 +261,7 @@ def transfer_section(result: RunResult, card: Scorecard) -> list[Section]:
         for name, it in changes.items()
     ]
     blocks: list[Block] = [Table([tr("Metric"), *header, tr("Difference")], rows, caption)]
-    if (transfer := result.transfer) and (transfer.lost or transfer.worse):
-        blocks.append(Text(paragraph(_diagnosis(transfer, result.dataset.target, card))))
+    if transfer := result.transfer:
+        said = [*_of_shared_labels(transfer), *_diagnosis(transfer, result.dataset.target, card)]
+        blocks += [Text(paragraph(said))] * bool(said)
     return [Section(title, blocks)]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Array, Floats, Nodes
+from foldwise.arrays import Array, Flags, Floats, Nodes
 from foldwise.stats.calibration import logistic
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
@@ -29,6 +29,18 @@ class FindingsRule:
         scores = scores if self.sharing is None else scores @ self.sharing
         called, probabilities = scores > self.thresholds, logistic(self.slopes * scores + self.offsets)
         return Predictions(scores, called, probabilities, called[:, :0], scores - self.thresholds)
+
+    def deferring_to(self, earlier: "FindingsRule", findings: Flags, shift: Floats) -> "FindingsRule":
+        """It answers for `findings` as `earlier` did, before `shift` was added to the scores."""
+        own, theirs = (np.eye(len(findings)) if it.sharing is None else it.sharing for it in (self, earlier))
+        moved = shift @ theirs
+        return FindingsRule(
+            np.where(findings, earlier.slopes, self.slopes),
+            np.where(findings, earlier.offsets - earlier.slopes * moved, self.offsets),
+            np.where(findings, earlier.thresholds + moved, self.thresholds),
+            self.sensitivity,
+            None if self.sharing is None and earlier.sharing is None else np.where(findings, theirs, own),
+        )
 
     def outputs(self, answers: Predictions) -> dict[str, Array]:
         return {"probabilities": answers.probabilities, "predicted": answers.predicted.astype(np.int64)}
