@@ -272,7 +272,7 @@ def true_use(question):
         "intercept": fit(np.ones(len(logits)), offset=logits).fit().params[0],
         "ROC band": lambda at: np.interp(at, false_rates, sensitivities),
         "net benefit band": lambda at: np.mean((stated >= at) * np.where(present, 1, -at / (1 - at))),
-        "calibration band": lambda at: present[np.argsort(np.abs(stated - at))[:300]].mean(),
+        "calibration band": lambda at: present[np.argsort(np.abs(stated - at))[: len(stated) // 20]].mean(),
     }
 
 
