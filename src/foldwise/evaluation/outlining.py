@@ -110,7 +110,7 @@ class OutlineTrainer:
         budget, headers = BUDGETS[self.settings.effort], [it.header for it in self.images.sources]
         whole, parts = whole_pass(headers, budget), [self._divided(it) for it in rounds]
         masked = np.unique(np.concatenate([rows for rows, _ in parts])).tolist()
-        shapes = {it: MaskShape.of(self._labels(it), headers[it], whole, len(schema.structures)) for it in masked}
+        shapes = {it: MaskShape.of(self.labels(it), headers[it], whole, len(schema.structures)) for it in masked}
         plans = []
         for split, (rows, _) in zip(rounds, parts, strict=True):
             if not any(np.isfinite(shapes[it].extent) for it in rows):
@@ -119,7 +119,7 @@ class OutlineTrainer:
                     "Draw masks for more patients."
                 )
             plans.append(plan_passes(whole, headers, [shapes[it] for it in rows], budget))
-        examples = {it: self._examples(it) for it in dict.fromkeys(own for plan in plans for own in plan)}
+        examples = {it: self.examples(it) for it in dict.fromkeys(own for plan in plans for own in plan)}
         steps = round(budget.steps * self.settings.share_of_steps)
         pieces = [
             _Piece(it, rows, steps // len(plan), budget.width, self.settings.seed, self.settings.device)
@@ -152,14 +152,14 @@ class OutlineTrainer:
         names, masks = [it.name for it in outliner.schema.structures], self.outline(outliner, rows)
         strict, scores = outliner.keeping_largest(names), np.zeros((2, len(rows), len(names)))
         for at, (row, mask) in enumerate(masks.items()):
-            drawn = self._labels(row)
+            drawn = self.labels(row)
             scores[:, at] = [_dice(it.labels(), drawn, len(names)) for it in (mask, strict.cleaned(mask))]
         gains = (scores[1] - scores[0]).sum(axis=0) > 0
         dice = np.where(gains, scores[1], scores[0]).mean(axis=1)
         curves = {"val_doubt": [it.doubt for it in masks.values()], "val_dice": dice.tolist()}
         return outliner.keeping_largest(name for name, it in zip(names, gains, strict=True) if it), curves
 
-    def _examples(self, plan: Pass) -> "Examples":
+    def examples(self, plan: Pass) -> "Examples":
         """Of every image that has a mask, or of as many planes as the budget allows. A round picks its own rows."""
         from foldwise.models.neural.outlining import Examples
 
@@ -174,7 +174,7 @@ class OutlineTrainer:
 
         def cuts() -> Iterator[Cut]:
             for row in masked.tolist():
-                image, labels = Opened(self.images.sources[row], reader.preprocessing), self._labels(row)
+                image, labels = Opened(self.images.sources[row], reader.preprocessing), self.labels(row)
                 boxes = plan.windows(labels, image.source.header) if plan.window < 1 else [image.box]
                 for cut in (Cut(image, box, copy) for box in boxes for copy in range(copies)):
                     cut = cut._replace(box=_misplaced(cut)) if plan.window < 1 else cut
@@ -204,7 +204,7 @@ class OutlineTrainer:
         """Whether every image's tokens are few enough for the cache."""
         return self._tokens(plan, np.arange(len(self.images))) <= 2 * BUDGETS[self.settings.effort].tokens
 
-    def _labels(self, row: int) -> Pixels:
+    def labels(self, row: int) -> Pixels:
         region = self.images.members(row)[0].region
         assert region
         return labels_of(region, self._schema)

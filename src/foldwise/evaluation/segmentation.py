@@ -23,7 +23,7 @@ from foldwise.models.outlining.answers import outline_images, outline_scores
 from foldwise.models.outlining.outliner import Outliner
 from foldwise.models.predictor import FINAL, TOO_FEW_TO_SHARE, Predictor, Record
 from foldwise.options.split import SplitOptions
-from foldwise.splitters.folds import Folds
+from foldwise.splitters.folds import Folds, Round
 from foldwise.stats.aggregates import FEWEST_PATIENTS
 from foldwise.stats.projection import some_rows
 from foldwise.stats.segmentation import agreement, dice
@@ -49,19 +49,25 @@ class Segmentation:
 def cross_segment(embedded: EmbeddedDataset, folds: Folds, settings: OutlineSettings, stages: Stages) -> Segmentation:
     dataset, units, rounds, rule = embedded.dataset, embedded.units, folds.rounds(), OutlineRule()
     outlines, outliner, records = cross_outline(dataset, units, rounds, embedded.backbone, settings, stages)
-    scoring, parts = OutlineScoring(dataset, rule), []
-    for fold, split in enumerate(rounds):
-        tested = scoring.test({it: outlines[it] for it in split.test.tolist()}, units, split.train)
-        crossing = np.isin(tested.units, units[split.train])
-        parts.append(replace(tested, folds=np.full(len(tested), fold), crossing=crossing))
-    joined = Predictions.joined(parts)
     is_few = len(np.unique(units[rounds[0].train] if folds.is_holdout else units)) < 2 * FEWEST_PATIENTS
     kept = records[0] if folds.is_holdout else Record(FINAL, {}, {}, [])
     # The curves are of single validation patients, which a model folder must not hold.
     kept = replace(kept, curves={}, warnings=[TOO_FEW_TO_SHARE] * is_few)
     records = tuple(replace(it, curves={}) for it in records)
     predictor = Predictor(dataset.target, Blend({}, {}), rule, kept)
-    return Segmentation(joined.take(np.argsort(joined.rows)), outlines, records, predictor, outliner)
+    return Segmentation(score_rounds(dataset, units, rounds, outlines), outlines, records, predictor, outliner)
+
+
+def score_rounds(
+    dataset: Dataset, units: Ints, rounds: Sequence[Round], outlines: Mapping[int, LearntMask]
+) -> Predictions:
+    scoring, parts = OutlineScoring(dataset, OutlineRule()), []
+    for fold, split in enumerate(rounds):
+        tested = scoring.test({it: outlines[it] for it in split.test.tolist()}, units, split.train)
+        crossing = np.isin(tested.units, units[split.train])
+        parts.append(replace(tested, folds=np.full(len(tested), fold), crossing=crossing))
+    joined = Predictions.joined(parts)
+    return joined.take(np.argsort(joined.rows))
 
 
 def assess_masks(

@@ -48,9 +48,9 @@ def train_decoder(
     examples: Examples, rows: Ints, steps: int, width: int, seed: int, device: str
 ) -> tuple[dict[str, Array], list[float]]:
     """The weights, from the images at `rows` alone, and the loss along the way."""
-    batches, where = _Batches(examples, rows, seed), pick_device(device)
+    batches, where = Batches(examples, rows, seed), pick_device(device)
     steps = min(steps, max(FEWEST_STEPS, round(MOST_EPOCHS * batches.an_epoch)))
-    network = _Network(examples.targets.shape[-1] + 1, width, seed, where, _has_bfloat16(where))
+    network = _Network(examples.targets.shape[-1] + 1, width, seed, where, has_bfloat16(where))
     network(*batches.draw(where)[:3])  # which makes the layers
     filters = [it.weight for name, it in network.convs.items() if name != OUTPUT]
     others = [it for it in network.parameters() if all(it is not own for own in filters)]
@@ -59,7 +59,7 @@ def train_decoder(
     for step in range(steps):
         pace = min((step + 1) / (WARM_UP * steps), 1.0, 1.5 * (1 - step / steps))
         *inputs, targets = batches.draw(where)
-        loss = _loss(network(*inputs), targets)
+        loss = outline_loss(network(*inputs), targets)
         network.zero_grad()
         loss.backward()
         adam.param_groups[0]["lr"] = OTHER_RATE * pace
@@ -70,7 +70,7 @@ def train_decoder(
     return network.folded(batches.token_mean, batches.token_scale), curve
 
 
-class _Batches:
+class Batches:
     def __init__(self, examples: Examples, rows: Ints, seed: int) -> None:
         self._examples, self._random = examples, np.random.default_rng(seed)
         self._all = np.flatnonzero(np.isin(examples.rows, rows))
@@ -94,7 +94,7 @@ class _Batches:
         light = torch.from_numpy(random.normal(0, LIGHT, (2, self._count, 1, 1, 1)).astype(np.float32)).to(device)
         pixels = (pixels - MIDDLE_LEVEL) * (light[0].exp() / SPREAD_OF_LEVELS) + light[1]
         kept = (random.random((self._count, 1, 1, tokens.shape[-1])) >= DROPOUT) * self.token_scale / (1 - DROPOUT)
-        kind = torch.bfloat16 if _has_bfloat16(device) else torch.float32
+        kind = torch.bfloat16 if has_bfloat16(device) else torch.float32
         mean, scale = (torch.from_numpy(it).to(device, kind) for it in (self.token_mean, kept))
         tokens = tokens.to(kind).sub_(mean).mul_(scale)
         pixels, places, tokens, targets = (it.permute(0, 3, 1, 2) for it in (pixels, places, tokens, targets))
@@ -163,7 +163,7 @@ class _Network(nn.Module):
         return found
 
 
-def _loss(logits: Tensor, targets: Tensor) -> Tensor:
+def outline_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Dice both of each plane, so that small structures count, and of all together, so that false ones do."""
     logs = logits.log_softmax(dim=1)
     background = (1 - targets.sum(dim=1)).clamp(min=0)
@@ -189,7 +189,7 @@ def _muon_step(filters: list[Tensor], velocities: list[Tensor], rate: float, kin
         weight.sub_(update.view(weight.shape), alpha=rate)
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """In hardware. Elsewhere it is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
