@@ -19,7 +19,7 @@ from foldwise import FoldwiseError
 from foldwise.data import read_dataset
 from foldwise.data.formats import tiff
 from foldwise.data.layout import Layout
-from foldwise.data.masks.files import Drawing, Masks, Shape
+from foldwise.data.masks.files import Drawing, MaskFiles, Shape
 from foldwise.data.masks.fit import misfit
 from foldwise.data.scan import Header
 from foldwise.errors import UnreadableSample
@@ -361,7 +361,7 @@ def test_a_polygon_takes_the_pixels_whose_centres_it_holds():
     drawing = Drawing((Shape("cyst", ((20, 8), (36, 8), (36, 18), (20, 18))),), (40, 60), "")
     expected = np.zeros((20, 30), np.uint8)
     expected[4:9, 10:18] = 1
-    np.testing.assert_array_equal(Masks(Header("image", (20, 30), 1, "PNG"), (("", drawing),)).mask(), expected)
+    np.testing.assert_array_equal(MaskFiles(Header("image", (20, 30), 1, "PNG"), (("", drawing),)).mask(), expected)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from foldwise.options.common import JobOptions
 from foldwise.options.verbs import StudyOptions
 from foldwise.stats.intervals import Estimate
 from foldwise.stats.mixture import fit_mixture
-from foldwise.studies.bench import Bench
+from foldwise.studies.context import StudyContext
 from foldwise.studies.datasets import Collection
 from foldwise.studies.results import reaches, sign_of
 
@@ -145,9 +145,9 @@ def test_without_torch_the_command_to_install_it_is_given(tmp_path):
 def test_a_damaged_run_inside_an_unfinished_study_is_done_again(tmp_path):
     pictures, labels = digits(60)
     samples = Collection("mnist", "", pd.DataFrame({"label": (labels % 2).astype(str)}), pictures)
-    bench = Bench({}, StudyOptions(), JobOptions(), tmp_path)
-    folds = bench.call(foldwise.split, "arm", samples, backbone="pixels").folder / "folds.csv"
+    context = StudyContext({}, StudyOptions(), JobOptions(), tmp_path)
+    folds = context.call(foldwise.split, "arm", samples, backbone="pixels").folder / "folds.csv"
     whole = folds.read_bytes()
     folds.write_bytes(whole[:200])
-    bench.call(foldwise.split, "arm", samples, backbone="pixels")
+    context.call(foldwise.split, "arm", samples, backbone="pixels")
     assert folds.read_bytes() == whole

@@ -15,7 +15,7 @@ from foldwise.arrays import Flags
 from foldwise.corrections.decisions import FILE_NAME
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Member
-from foldwise.data.masks.files import Masks
+from foldwise.data.masks.files import MaskFiles
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.reading.finding import find_in_list
 from foldwise.errors import FoldwiseError
@@ -72,7 +72,7 @@ class OpenedRun:
         # Written masks hold the schema's values, whatever form the drawn ones had.
         structures = tuple(replace(it, by_value=True) for it in drawn.schema.structures)
         schema = replace(drawn.schema, structures=structures, filled=False, cut=None)
-        own = Masks(drawn.image, (("", files[0]),), schema=schema)
+        own = MaskFiles(drawn.image, (("", files[0]),), schema=schema)
         return replace(members[0], view=tr("As drawn")), replace(members[0], view=tr("The model's outline"), region=own)
 
     @property

@@ -26,7 +26,7 @@ from foldwise.data.dataset import Dataset, Exclusion, Member
 from foldwise.data.exclusions import require_samples
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.layout import AUTO, FOLDER, Layout
-from foldwise.data.masks.files import Drawing, Masks
+from foldwise.data.masks.files import Drawing, MaskFiles
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.reading.pipeline import find_samples
 from foldwise.embeddings.blocks import MAIN
@@ -256,7 +256,7 @@ def _marked(images: Dataset) -> int:
 def _origin_of_outlines(members: Sequence[Member], root: Path) -> str | None:
     """So that the person sees a mask that was paired wrongly, or not at all."""
     regions = [it.region for it in members if it.region]
-    files = [file for it in regions if isinstance(it, Masks) for _, file in it.files]
+    files = [file for it in regions if isinstance(it, MaskFiles) for _, file in it.files]
     paths = (it.path.relative_to(root).as_posix() for it in files if isinstance(it, StoredFile))
     names = [as_dropped(it) for it in dict.fromkeys(paths)]
     names += [tr("the annotations")] * any(isinstance(it, Drawing) for it in files)

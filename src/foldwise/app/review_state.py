@@ -38,7 +38,7 @@ from foldwise.data.tables.cells import DELIMITERS
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
 from foldwise.jobs.files import as_text, atomic
-from foldwise.jobs.inputs import Inputs
+from foldwise.jobs.ledger import Inputs
 from foldwise.names import folded, printable, tidy
 from foldwise.targets.forms import Form
 from foldwise.words import capitalised, tr

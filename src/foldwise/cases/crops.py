@@ -1,8 +1,7 @@
 """Each image's regions with a margin, or its tiles, and a small picture of its outline."""
 
-import json
 from base64 import b64encode
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from itertools import product
 
@@ -60,10 +59,7 @@ class Cropper:
         with open_cache() as stored, progress("Measuring regions", len(self._members)) as advance:
             for name, member in self._members.items():
                 try:
-                    key = self._key(member)
-                    if (entry := stored.get(key)) is None:
-                        stored.put([(key, entry := json.dumps(asdict(self._summarise(member))).encode())])
-                    own = json.loads(entry)
+                    own = stored.get_or_compute(self._key(member), self._summarise, member)
                     found[name] = RegionSummary(**own | {"boxes": tuple(tuple(map(tuple, it)) for it in own["boxes"])})
                 except UnreadableSample as error:
                     failures[name] = str(error)
@@ -108,11 +104,10 @@ class Cropper:
         members = [marked[at] for at in spread_out(len(marked))]
         tried, keys = [(it.source, it.region) for it in members if it.region], list(map(self._key, members))
         with open_cache() as stored:
-            if (fault := stored.get(key := key_of("fit", keys))) is None:
-                stored.put([(key, fault := (misfit(tried) or "").encode())])
+            fault = stored.get_or_compute(key_of("misfit", keys), misfit, tried)
         if fault:
             raise FoldwiseError(
-                f"The masks do not lie where they should: {fault.decode()}. Lay one over its image in a viewer, and "
+                f"The masks do not lie where they should: {fault}. Lay one over its image in a viewer, and "
                 "save them again as they were drawn. If they are right as they are, add --trust-masks."
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
-from foldwise.data.tables.cells import Clues, TextTable, read_tables
+from foldwise.data.tables.cells import HeaderHints, TextTable, read_tables
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
 from foldwise.jobs.files import from_text
@@ -17,7 +17,6 @@ ON_A_SAMPLE = ("keep", "relabel", "exclude", "unsure")
 ON_A_PAIR = ("same", "different", "unsure")
 # "reveal" says that the reviewer looked at a sample's label before deciding or, with no id, at every label.
 ASIDES = ("undo", "note", "reveal")
-ACTIONS = tuple(dict.fromkeys((*ON_A_SAMPLE, *ON_A_PAIR, *ASIDES)))
 FLAGGED, RANDOM = ("doubtful", "rare", "conflict"), "random"
 SPELLING = "spelling"
 
@@ -58,13 +57,13 @@ def read_rows(path: Path, encoding: str | None = None) -> TextTable:
         raise FoldwiseError(
             f"{printable(path)}: there is no such file. `foldwise review` writes it in the run's folder."
         )
-    clues = Clues(lambda cell: _heading(cell) in COLUMNS, lambda _: False)
+    hints = HeaderHints(lambda cell: _heading(cell) in COLUMNS, lambda _: False)
     try:
-        table = read_tables(path, clues, None, None)[0]
+        table = read_tables(path, hints, None, None)[0]
     except FoldwiseError:
         if encoding is None:
             raise
-        table = read_tables(path, clues, encoding, None)[0]  # --encoding may be meant for the label table alone
+        table = read_tables(path, hints, encoding, None)[0]  # --encoding may be meant for the label table alone
     columns = {_heading(name) if _heading(name) in COLUMNS else name: it for name, it in table.columns.items()}
     if not is_header(columns):
         raise FoldwiseError(

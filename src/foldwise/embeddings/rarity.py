@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.jobs.cache import remembered
+from foldwise.jobs.cache import cached_arrays
 from foldwise.stats.density import Density
 from foldwise.stats.projection import FITTING_ROWS, Scaling, blocks, main_directions, some_rows
 from foldwise.words import later
@@ -27,7 +27,7 @@ class Rarity:
 
 def score_rarity(features: Floats, labels: Ints, units: Ints, seed: int = 0) -> Rarity:
     n, inputs = len(labels), (features, labels, units, np.array([seed]))
-    fitted = remembered("density", inputs, partial(_fit, features, labels, units, seed))
+    fitted = cached_arrays("density", inputs, partial(_fit, features, labels, units, seed))
     density, held_out, places = Density.from_tensors(fitted), fitted["held_out"], fitted["places"]
     if not len(held_out):
         reason = later("it needs {count} samples from two or more groups", count=FEWEST_SAMPLES)

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,7 +31,7 @@ DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 Answer = TypeVar("Answer")
 _features_folder: ContextVar[Path | None] = ContextVar("features_folder", default=None)
 
-CACHE_VERSION = 1  # raise it when any remembered work gives another answer
+CACHE_VERSION = 1  # raise it when any work of `cached_arrays` gives another answer
 
 
 def cache_folder(part: str = "") -> Path:
@@ -70,6 +71,12 @@ class Cache:
         """All or nothing, even if the process is killed."""
         rows = [(CHECKED + key, _checksum(key, value) + value) for key, value in entries]
         self._use(lambda connection: connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?)", rows))
+
+    def get_or_compute(self, key: str, work: Callable[..., Any], *arguments: Any) -> Any:
+        """`work(*arguments)` as JSON gives it back, so a tuple comes as a list and a dataclass as a dict."""
+        if (entry := self.get(key)) is None:
+            self.put([(key, entry := json.dumps(work(*arguments), default=asdict).encode())])
+        return json.loads(entry)
 
     def close(self) -> None:
         if self._connection:
@@ -126,7 +133,7 @@ def open_cache() -> Iterator[Cache]:
         ) from error
 
 
-def remembered(name: str, inputs: Iterable[Array], work: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
+def cached_arrays(name: str, inputs: Iterable[Array], work: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
     """`inputs` are all that decides the work's answer."""
     digest = hashlib.sha256()
     for values in inputs:

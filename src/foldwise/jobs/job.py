@@ -15,8 +15,7 @@ from filelock import FileLock, Timeout
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.cache import key_of
 from foldwise.jobs.formats import VERSION
-from foldwise.jobs.inputs import Inputs, find_inputs
-from foldwise.jobs.ledger import Ledger
+from foldwise.jobs.ledger import Inputs, Ledger, find_inputs
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result, open_result
 from foldwise.jobs.tensors import Stages

@@ -16,8 +16,8 @@ from foldwise.data.dataset import Dataset, Member
 from foldwise.errors import UnreadableSample
 from foldwise.jobs.cache import key_of
 from foldwise.jobs.files import checksum
-from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.job import STATE, Job, job_ledger
+from foldwise.jobs.ledger import Inputs
 from foldwise.jobs.tensors import has_work, read_work, write_work
 from foldwise.options.request import NOT_OF_THE_RESULT, Request
 from foldwise.stats.projection import FITTING_ROWS, Scaling, blocks, main_directions, some_rows

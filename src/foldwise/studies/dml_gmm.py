@@ -7,7 +7,7 @@ import numpy as np
 from foldwise.display.blocks import Block, Chart, Section, Table
 from foldwise.display.charts import GREY, colour, new_chart
 from foldwise.display.numbers import percent, with_interval
-from foldwise.studies.bench import Bench
+from foldwise.studies.context import StudyContext
 from foldwise.studies.results import StudyArm, StudyResults, beats, error_of
 from foldwise.verbs.compare import compare
 from foldwise.verbs.compare_splitters import largest_draw
@@ -48,22 +48,22 @@ CHOICES = (
 )
 
 
-def study(bench: Bench) -> StudyResults:
+def study(context: StudyContext) -> StudyResults:
     findings = StudyResults(choices=CHOICES)
-    for name in bench.sets:
+    for name in context.sets:
         networks, sizes = SETS[name]
-        samples = bench.samples(name, *sizes).without("split")
-        network = bench.network(samples.title, *networks)
-        result = bench.call(
+        samples = context.samples(name, *sizes).without("split")
+        network = context.network(samples.title, *networks)
+        result = context.call(
             compare,
             name,
             samples,
             splitters=tuple(SPLITTERS),
             model=network,
             augment=("mirror",) if name == "lidc" else (),
-            epochs=bench.epochs("Each fold's network", 50, 8),
+            epochs=context.epochs("Each fold's network", 50, 8),
             dml_network=network,
-            dml_epochs=bench.epochs("The metric network", 50, 10),
+            dml_epochs=context.epochs("The metric network", 50, 10),
             draws=1,
             draw_size=largest_draw(len(samples)),
             validation_fold=True,

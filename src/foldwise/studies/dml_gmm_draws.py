@@ -20,7 +20,7 @@ from foldwise.splitters import SPLITTERS as ALL_SPLITTERS
 from foldwise.stats.intervals import Estimate
 from foldwise.stats.metrics import auc
 from foldwise.stats.projection import distances, rbf
-from foldwise.studies.bench import Bench
+from foldwise.studies.context import StudyContext
 from foldwise.studies.datasets import Collection
 from foldwise.studies.dml_gmm import CLAIMS, SPLITTERS
 from foldwise.studies.results import FAILED, HELD, NOISE, Claim, StudyResults
@@ -149,13 +149,13 @@ def _mean_of_means(sets: list[Floats], level: float) -> Estimate:
     return Estimate(value, value - half, value + half)
 
 
-def study(bench: Bench) -> StudyResults:
-    bench.reductions += [
+def study(context: StudyContext) -> StudyResults:
+    context.reductions += [
         "The model under test: kernel ridge on frozen features in place of a deep network.",
         "The metric network: two layers on frozen features in place of a deep network.",
     ]
-    sets = [bench.samples(name, min(len(it), MOST_SAMPLES)) for name, it in bench.sets.items()]
-    trials = {it.title: _trials(bench, it) for it in sets}
+    sets = [context.samples(name, min(len(it), MOST_SAMPLES)) for name, it in context.sets.items()]
+    trials = {it.title: _trials(context, it) for it in sets}
     return StudyResults(
         claims=claims(trials),
         sections=[Section(title, [_table(it)]) for title, it in trials.items()],
@@ -165,14 +165,14 @@ def study(bench: Bench) -> StudyResults:
     )
 
 
-def _trials(bench: Bench, samples: Collection) -> pd.DataFrame:
-    found, stages = embed(**samples.arguments, device=bench.options.device), bench.stages.within(samples.name)
+def _trials(context: StudyContext, samples: Collection) -> pd.DataFrame:
+    found, stages = embed(**samples.arguments, device=context.options.device), context.stages.within(samples.name)
     assert found.labels is not None
-    size, epochs = min(DRAW_SIZE, len(found.labels) // 2), bench.epochs("The metric network", 50)
-    count = bench.options.draws or DRAWS
-    bench.reductions.append(f"{samples.title}: {counted(count, 'draw')} of {size} samples in place of the whole set.")
+    size, epochs = min(DRAW_SIZE, len(found.labels) // 2), context.epochs("The metric network", 50)
+    count = context.options.draws or DRAWS
+    context.reductions.append(f"{samples.title}: {counted(count, 'draw')} of {size} samples in place of the whole set.")
     pool = SamplePool.of(found.features, found.labels == max(found.labels), found.groups, tuple(ARMS), epochs)
-    draws = list(make_draws(pool.units, count, size, FOLDS, bench.seed))
+    draws = list(make_draws(pool.units, count, size, FOLDS, context.seed))
     pending = [it for it in draws if not stages.has(str(it.number))]
     with progress(f"Drawing from {samples.title}", len(pending)) as advance:
         for draw, table in zip(pending, spread(try_arms, pool, pending), strict=True):

@@ -10,7 +10,7 @@ from foldwise.display.blocks import Block, Section, Table
 from foldwise.display.numbers import percent, with_interval
 from foldwise.jobs.result import Result
 from foldwise.splitters import ClassStratifiedKFold
-from foldwise.studies.bench import Bench
+from foldwise.studies.context import StudyContext
 from foldwise.studies.datasets import Collection
 from foldwise.studies.results import StudyArm, StudyResults, beats, curves_chart, layer_table, reaches
 from foldwise.verbs.compare import compare
@@ -30,18 +30,18 @@ CHOICES = (
 )
 
 
-def study(bench: Bench) -> StudyResults:
+def study(context: StudyContext) -> StudyResults:
     findings = StudyResults(choices=CHOICES)
-    if "ham10000" in bench.sets:
-        lesions = bench.samples("ham10000", 2000, equal_classes=True)
-        grouped = _compare(bench, "ham10000-grouped", lesions, splitter="stratified", ratios="9:1")
+    if "ham10000" in context.sets:
+        lesions = context.samples("ham10000", 2000, equal_classes=True)
+        grouped = _compare(context, "ham10000-grouped", lesions, splitter="stratified", ratios="9:1")
         _record(findings, "HAM10000, grouped split", grouped, SMALLER, leaky=False)
-        random = _compare(bench, "ham10000-random", _at_random(lesions, bench.seed))
+        random = _compare(context, "ham10000-random", _at_random(lesions, context.seed))
         _record(findings, "HAM10000, random split (leaky)", random, SMALLER, leaky=True)
-    if "malaria" in bench.sets:
-        cells = _at_random(bench.samples("malaria", 4000, equal_classes=True), bench.seed)
+    if "malaria" in context.sets:
+        cells = _at_random(context.samples("malaria", 4000, equal_classes=True), context.seed)
         most = int((cells.table["split"] == "train").sum())
-        result = _compare(bench, "malaria-sizes", cells, sizes=(most // 2, most))
+        result = _compare(context, "malaria-sizes", cells, sizes=(most // 2, most))
         fewer, more = (
             _record(findings, f"malaria, {size:,} training images (leaky)", result, published, leaky=True, size=size)
             for size, published in ((most // 2, SMALLER), (most, LARGER))
@@ -59,9 +59,9 @@ def _at_random(samples: Collection, seed: int) -> Collection:
     return replace(samples, table=samples.table.assign(split=np.array(["train", "test"])[parts])).without("group")
 
 
-def _compare(bench: Bench, name: str, samples: Collection, **split: object) -> Result:
-    recipe = {"preset": "published", "epochs": bench.epochs("Both networks", 500, 50), "validation_share": 0.1}
-    return bench.call(compare, name, samples, models=MODELS, **recipe, **split)
+def _compare(context: StudyContext, name: str, samples: Collection, **split: object) -> Result:
+    recipe = {"preset": "published", "epochs": context.epochs("Both networks", 500, 50), "validation_share": 0.1}
+    return context.call(compare, name, samples, models=MODELS, **recipe, **split)
 
 
 def _record(

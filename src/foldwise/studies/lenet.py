@@ -7,7 +7,7 @@ import foldwise
 from foldwise.display.blocks import Card, Gallery, Section, Table, Text
 from foldwise.display.numbers import percent
 from foldwise.report.heat_maps import jpeg
-from foldwise.studies.bench import Bench
+from foldwise.studies.context import StudyContext
 from foldwise.studies.results import (
     FAILED,
     HELD,
@@ -34,17 +34,19 @@ CHOICES = (
 PUBLISHED_PARAMETERS = 121_182
 
 
-def on_mnist(bench: Bench) -> StudyResults:
-    digits, epochs = bench.samples("mnist", 70_000).with_own_split(), bench.epochs("lenet5", 20)
+def on_mnist(context: StudyContext) -> StudyResults:
+    digits, epochs = context.samples("mnist", 70_000).with_own_split(), context.epochs("lenet5", 20)
     findings, results = StudyResults(choices=CHOICES), {}
     for name, (preset, error) in ARMS.items():
-        results[name] = bench.call(run, name, digits, model="lenet5", preset=preset, epochs=epochs, validation_share=0)
+        results[name] = context.call(
+            run, name, digits, model="lenet5", preset=preset, epochs=epochs, validation_share=0
+        )
         arm = StudyArm(f"lenet5, {name} training images", results[name].predictions)
         findings.arms.append(arm)
         findings.claims.append(reaches(f"Test error, {name}", 1 - error, arm.metrics["accuracy"], as_error=True))
 
     findings.model = results["plain"].model
-    network = foldwise.open_network(findings.model, device=bench.options.device)
+    network = foldwise.open_network(findings.model, device=context.options.device)
     assert digits.pictures is not None
     filters = network.layers["C1"].get_parameter("weight").detach().cpu().numpy()
     maps = {it: network.activations(digits.pictures[:1], f"{it}_tanh")[0] for it in ("C1", "S2", "C3", "S4")}
@@ -63,18 +65,18 @@ def on_mnist(bench: Bench) -> StudyResults:
     return findings
 
 
-def on_cifar(bench: Bench) -> StudyResults:
-    pictures, epochs = bench.samples("cifar10", 60_000).with_own_split(), bench.epochs("lenet", 5)
-    result = bench.call(run, "lenet", pictures, model="lenet", preset="published", epochs=epochs, validation_share=0)
+def on_cifar(context: StudyContext) -> StudyResults:
+    pictures, epochs = context.samples("cifar10", 60_000).with_own_split(), context.epochs("lenet", 5)
+    result = context.call(run, "lenet", pictures, model="lenet", preset="published", epochs=epochs, validation_share=0)
     arm, network = StudyArm("lenet", result.predictions), foldwise.describe("lenet")
     per_class = [[name, percent(arm.metrics[f"sensitivity/{code}"])] for code, name in enumerate(arm.classes)]
 
     assert pictures.pictures is not None
     row = int(np.argmax(pictures.table["split"] == "test"))
-    picture, file = Image.fromarray(pictures.pictures[row]), bench.folder / "picture.png"
+    picture, file = Image.fromarray(pictures.pictures[row]), context.folder / "picture.png"
     picture.save(file)
     file.with_suffix(".csv").unlink(missing_ok=True)  # a work file, left by an interrupted study
-    answer = predict(result.model, file, out=file.with_suffix(".csv"), device=bench.options.device).table.iloc[0]
+    answer = predict(result.model, file, out=file.with_suffix(".csv"), device=context.options.device).table.iloc[0]
     called = answer["predicted"]
     told = (
         f"The saved model calls the first test picture, runs/picture.png, {called} ({answer[f'p_{called}']:.0%}). "

@@ -12,7 +12,7 @@ from foldwise.display.numbers import with_interval
 from foldwise.stats.intervals import estimate_statistic
 from foldwise.stats.metrics import auc
 from foldwise.stats.mixture import fit_mixture
-from foldwise.studies.bench import Bench
+from foldwise.studies.context import StudyContext
 from foldwise.studies.datasets import rows_of
 from foldwise.studies.results import Claim, StudyArm, StudyResults, sign_of, tiles_chart
 from foldwise.verbs.run import run
@@ -26,16 +26,16 @@ CHOICES = (
 )
 
 
-def study(bench: Bench) -> StudyResults:
-    digits, epochs = bench.samples("mnist", 70_000, 15_000).without("split"), bench.epochs("conv6", 50, 10)
+def study(context: StudyContext) -> StudyResults:
+    digits, epochs = context.samples("mnist", 70_000, 15_000).without("split"), context.epochs("conv6", 50, 10)
     recipe = {"loss": "centre", "embedding_size": 16, "epochs": epochs, "validation_share": 0}
-    result = bench.call(run, "conv6", digits, model="conv6", splitter="random", ratios="8:2", **recipe)
+    result = context.call(run, "conv6", digits, model="conv6", splitter="random", ratios="8:2", **recipe)
     arm = StudyArm("conv6", result.predictions)
 
     assert digits.pictures is not None
-    embeddings = foldwise.open_network(result.model, device=bench.options.device).embeddings(digits.pictures)
+    embeddings = foldwise.open_network(result.model, device=context.options.device).embeddings(digits.pictures)
     train, test = rows_of(result.folds.query("fold == 'train'")["id"]), rows_of(arm.table["id"].sort_values())
-    likelihood = fit_mixture(embeddings[train], seed=bench.seed, max_components=20).log_likelihood(embeddings[test])
+    likelihood = fit_mixture(embeddings[train], seed=context.seed, max_components=20).log_likelihood(embeddings[test])
     labels, tested = digits.table["label"].to_numpy(), arm.predictions
     wrong = tested.predicted != tested.truth
 
@@ -52,7 +52,7 @@ def study(bench: Bench) -> StudyResults:
     charts: list[Block] = [
         *_extremes(digits.pictures[test], labels[test], likelihood),
         _map(
-            embeddings[train[labels[train] == MAPPED_CLASS]], embeddings[test[mapped]], likelihood[mapped], bench.seed
+            embeddings[train[labels[train] == MAPPED_CLASS]], embeddings[test[mapped]], likelihood[mapped], context.seed
         ),
         _densities(likelihood, wrong),
     ]

@@ -19,7 +19,7 @@ from foldwise.options.common import JobOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Reproduce, StudyOptions
 from foldwise.studies import dml_gmm, dml_gmm_draws, dnn_vs_cnn, lenet, rare_samples
-from foldwise.studies.bench import Bench
+from foldwise.studies.context import StudyContext
 from foldwise.studies.datasets import TITLES, locate, read_collection
 from foldwise.studies.results import StudyArm, StudyResults
 from foldwise.targets import Classes
@@ -27,8 +27,8 @@ from foldwise.targets import Classes
 FEWEST = {"samples": 60, "epochs": 1, "draws": 2}
 
 
-def write_study(name: str, title: str, findings: StudyResults, bench: Bench, folder: Path) -> None:
-    scale = "Reduced from the published protocol." if bench.reductions else "At the published size."
+def write_study(name: str, title: str, findings: StudyResults, context: StudyContext, folder: Path) -> None:
+    scale = "Reduced from the published protocol." if context.reductions else "At the published size."
     claims = Table(
         ["Claim", "Published", "Ours", "Outcome"],
         [list(asdict(it).values()) for it in findings.claims],
@@ -41,41 +41,43 @@ def write_study(name: str, title: str, findings: StudyResults, bench: Bench, fol
     table = Table(["Arm", "Tested", "Accuracy", "AUC"], scores, "Each run's own files are in runs/.")
     reduced: list[Block] = [Text("This run is reduced, so it cannot confirm or refute the full study:", "warning")]
     sections = [
-        Section("Verdict", [claims, *([*reduced, Bullets(bench.reductions)] if bench.reductions else [])]),
+        Section("Verdict", [claims, *([*reduced, Bullets(context.reductions)] if context.reductions else [])]),
         *[Section("Scores", [table])] * bool(scores),
         *findings.sections,
         Section("Where the source is silent, or we depart from it", [Bullets(findings.choices)]),
     ]
-    write_page(Page(title, scale, sections), folder, pictures=bench.job.pictures)
+    write_page(Page(title, scale, sections), folder, pictures=context.job.pictures)
 
     for stem, rows in findings.tables.items():
         write_csv(folder / f"{stem}.csv", rows)
-    if bench.folder.exists():
+    if context.folder.exists():
         # Copied, not moved, so that a job stopped here still has its finished runs.
-        shutil.copytree(bench.folder, folder / "runs", ignore=shutil.ignore_patterns("*.foldwise", "*.partial"))
+        shutil.copytree(context.folder, folder / "runs", ignore=shutil.ignore_patterns("*.foldwise", "*.partial"))
     if findings.model:
         shutil.copytree(findings.model, folder / "model")
     verdict = [
         f"{title}. {scale}",
-        *bench.reductions,
+        *context.reductions,
         *(f"{it.title}: accuracy {percent(it.metrics['accuracy'], '.2f')}." for it in findings.arms[:1]),
         *(f"{it.statement}: {it.ours}; published: {it.published}; {it.outcome}." for it in findings.claims),
     ]
-    shared = {"format": FORMAT, "study": name, "scale": bench.options.scale, "reductions": bench.reductions}
-    write_json(folder / "plan.json", shared | {"seed": bench.seed, "choices": findings.choices, "versions": versions()})
+    shared = {"format": FORMAT, "study": name, "scale": context.options.scale, "reductions": context.reductions}
+    write_json(
+        folder / "plan.json", shared | {"seed": context.seed, "choices": findings.choices, "versions": versions()}
+    )
     summary = {
         "verb": "reproduce",
         "verdict": verdict,
-        **_headline(findings, bench),
+        **_headline(findings, context),
         "arms": [{"title": it.title, "leaky": it.leaky, "metrics": _metrics(it)} for it in findings.arms],
         "claims": list(map(asdict, findings.claims)),
     }
     write_json(folder / "summary.json", shared | summary)
 
 
-def _headline(findings: StudyResults, bench: Bench) -> dict[str, Any]:
+def _headline(findings: StudyResults, context: StudyContext) -> dict[str, Any]:
     if not findings.arms:
-        return {"samples": sum(map(len, bench.sets.values())), "classes": []}
+        return {"samples": sum(map(len, context.sets.values())), "classes": []}
     first = findings.arms[0]
     return {"samples": len(first.table), "classes": first.classes, "metrics": _metrics(first)}
 
@@ -87,7 +89,7 @@ def _metrics(arm: StudyArm) -> dict[str, dict[str, float | None]]:
 @dataclass(frozen=True)
 class Study:
     title: str
-    script: Callable[[Bench], StudyResults]
+    script: Callable[[StudyContext], StudyResults]
     sets: tuple[str, ...]
 
 
@@ -122,6 +124,6 @@ def reproduce(request: Reproduce) -> Result:
         if finished := job.begin("reproduce", name, request.to_json(), [it.key for it in sets.values()]):
             return finished
         left_out = [f"{TITLES[it]}: not run." for it in study.sets if it not in sets]
-        bench = Bench(sets, given, job_options, job.work / "runs", left_out, job.stages)
-        write_study(name, study.title, study.script(bench), bench, job.staging)
+        context = StudyContext(sets, given, job_options, job.work / "runs", left_out, job.stages)
+        write_study(name, study.title, study.script(context), context, job.staging)
         return job.publish()

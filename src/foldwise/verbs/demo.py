@@ -5,9 +5,8 @@ from foldwise.data import read_dataset
 from foldwise.data.synthetic import Planted, write_synthetic
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import checksums
-from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.job import STATE, Job, open_job
-from foldwise.jobs.ledger import Ledger
+from foldwise.jobs.ledger import Inputs, Ledger
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
 from foldwise.names import typed

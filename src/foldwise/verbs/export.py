@@ -11,8 +11,7 @@ from foldwise.embeddings.blocks import as_records
 from foldwise.errors import FoldwiseError
 from foldwise.graphs import open_session
 from foldwise.jobs.files import atomic
-from foldwise.jobs.inputs import Inputs
-from foldwise.jobs.ledger import Ledger
+from foldwise.jobs.ledger import Inputs, Ledger
 from foldwise.models.export import CROP_PIXELS, export_model, graph_inputs, graph_outputs, input_shape, trial_case
 from foldwise.models.folder import open_model
 from foldwise.models.model import Model, inputs_of

@@ -14,8 +14,7 @@ from foldwise.data.masks.learnt import LearntMask
 from foldwise.embeddings.extraction import extract_batches
 from foldwise.errors import FoldwiseError
 from foldwise.jobs.files import atomic, csv_text, write_csv
-from foldwise.jobs.inputs import Inputs, find_inputs
-from foldwise.jobs.ledger import Ledger
+from foldwise.jobs.ledger import Inputs, Ledger, find_inputs
 from foldwise.jobs.result import read_table
 from foldwise.models.familiarity import drift
 from foldwise.models.folder import open_model

@@ -20,7 +20,7 @@ from foldwise.checks.duplicates.chains import ALWAYS_JOINED, LARGEST_CHAIN, chai
 from foldwise.embeddings import texture
 from foldwise.embeddings.contract import Embedding
 from foldwise.embeddings.texture import grey_squares
-from foldwise.jobs.cache import remembered
+from foldwise.jobs.cache import cached_arrays
 from foldwise.stats.neighbours import Neighbours, nearest, nearest_outside
 from foldwise.stats.projection import Scaling, blocks, main_directions, some_rows, unit_length
 
@@ -56,7 +56,7 @@ def are_close(pairs: pd.DataFrame, reach: float = REACHES[-1]) -> pd.Series:
 
 
 def find_scenes(matcher: PairMatcher, features: Floats, neighbours: Neighbours, rings: Floats) -> tuple[Flags, Flags]:
-    """Which of the judge's pairs hold a scene together, and which a set that is too large and too loose to trust."""
+    """Which of the matcher's pairs hold a scene together, and which a set that is too large and too loose to trust."""
     _grow(matcher, (features, rings))
     joined, refused = _scene_pairs(matcher)
     islands = _island_pairs(matcher, features, neighbours, chains(matcher.n, *np.divmod(joined, matcher.n)))
@@ -145,12 +145,12 @@ def _ways_out(matcher: PairMatcher, vectors: Floats, rows: Ints, sets: Ints) -> 
 def similar_pairs(embedding: Embedding, rows: Ints) -> pd.DataFrame:
     """Pairs among two or more `rows` that are worth listing, best first. They are kept in the cache.
 
-    To the judge's columns it adds `likeness`, from 0 to 1, and `in_scene` and `refused`, from `find_scenes`.
+    To the matcher's columns it adds `likeness`, from 0 to 1, and `in_scene` and `refused`, from `find_scenes`.
     """
     inputs = chain(
         (embedding.features, rows), (np.frombuffer(it.thumbnail, np.uint8)[None] for it in embedding.previews)
     )
-    return pd.DataFrame(remembered("pairs", inputs, lambda: _find_pairs(embedding, rows).to_dict("series")))
+    return pd.DataFrame(cached_arrays("pairs", inputs, lambda: _find_pairs(embedding, rows).to_dict("series")))
 
 
 def _find_pairs(embedding: Embedding, rows: Ints) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from foldwise.arrays import Floats
 from foldwise.data.formats import walk
 from foldwise.data.formats.annotations import ANNOTATION_FILES, TOOLS, Annotation, Polygon, read_annotations, rectangle
 from foldwise.data.layout import AUTO
-from foldwise.data.masks.files import Drawing, Masks, Shape
+from foldwise.data.masks.files import Drawing, MaskFiles, Shape
 from foldwise.data.masks.recognition import name_of, refuse_shared
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables.cells import TextTable
@@ -139,7 +139,7 @@ def give_drawings(reading: Reading, asked: str | Path) -> None:
             sample.exclude(f"its mask cannot be used: {problem}")
         elif sample.source and annotation.marks:
             header = sample.source.header
-            sample.region = Masks(header, (("", _drawing(annotation, annotation.size or header.shape)),))
+            sample.region = MaskFiles(header, (("", _drawing(annotation, annotation.size or header.shape)),))
 
 
 def _drawing(annotation: Annotation, size: tuple[int, ...]) -> Drawing:

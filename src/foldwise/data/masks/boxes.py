@@ -12,7 +12,7 @@ from foldwise.data.regions import Box, Boxes, Cropped, LastOpened, clipped, grow
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.scan import Header
 from foldwise.data.tables.cells import TextTable
-from foldwise.data.tables.matching import Named
+from foldwise.data.tables.matching import MatchedTable
 from foldwise.errors import FoldwiseError
 from foldwise.names import heading_key, listed, quoted
 from foldwise.targets.scales import measurements
@@ -30,7 +30,7 @@ FAR_MORE_THAN_100, FEWEST_TO_DOUBT = 150, 5
 SURROUNDINGS = 1.0  # of a box's side, on each side: what stands for the whole image when the box is the sample
 
 
-def give_boxes(reading: Reading, named: Named) -> None:
+def give_boxes(reading: Reading, named: MatchedTable) -> None:
     spans = _Spans.of(named, reading.samples)
     for at, rows in named.rows.items():
         if (sample := reading.samples[at]).source and sample.problem is None:
@@ -38,7 +38,7 @@ def give_boxes(reading: Reading, named: Named) -> None:
             sample.region = Boxes(sample.source.header, tuple(sorted(boxes))) if boxes else None
 
 
-def with_boxes_as_samples(reading: Reading, named: Named) -> Named:
+def with_boxes_as_samples(reading: Reading, named: MatchedTable) -> MatchedTable:
     """Each sample gives way to its boxes, which are numbered by their place and not by the order of the rows."""
     spans, samples, rows = _Spans.of(named, reading.samples), [], {}
     sources = {at: it.source for at, it in enumerate(reading.samples) if it.source}
@@ -99,7 +99,7 @@ def _frame_columns(table: TextTable) -> tuple[str, ...]:
     return next((tuple(map(keys.__getitem__, it)) for it in pairs if set(it) <= set(keys)), ())
 
 
-def _numbers(named: Named, columns: list[str]) -> dict[str, Floats]:
+def _numbers(named: MatchedTable, columns: list[str]) -> dict[str, Floats]:
     """NaN for a blank, and in a row of totals or any other that names no sample. All share one decimal mark."""
     table, rows = named.table, {row for own in named.rows.values() for row in own}
     cells = {name: [cell * (row in rows) for row, cell in enumerate(table.columns[name])] for name in columns}
@@ -118,7 +118,7 @@ class _Spans:
     degrees: Floats  # clockwise about the top left corner
 
     @classmethod
-    def of(cls, named: Named, samples: list[Sample]) -> "_Spans":
+    def of(cls, named: MatchedTable, samples: list[Sample]) -> "_Spans":
         table = named.table
         axes, stated = [_axis_columns(table, it) for it in "xyz"], _frame_columns(table)
         if not (axes[0][0] and axes[1][0]):

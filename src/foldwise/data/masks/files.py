@@ -53,7 +53,7 @@ class Drawing:
 
 
 @dataclass(frozen=True)
-class Masks(Region):
+class MaskFiles(Region):
     files: tuple[tuple[str, Source | Drawing], ...]  # each with the name that tells it from the image's other masks
     legend: tuple[tuple[int, str], ...] = ()  # the values' names, from a file such as dataset.json
 

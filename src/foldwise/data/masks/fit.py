@@ -73,7 +73,7 @@ class Edges:
 
 
 @dataclass(frozen=True)
-class Trial:
+class MaskFit:
     """One image's fits, each above that of its mask at a typical wrong place."""
 
     own: float
@@ -97,7 +97,7 @@ def misfit(pairs: Sequence[tuple[Source, Region]]) -> str | None:
     return fault_in(*try_moves(pairs))
 
 
-def try_moves(pairs: Sequence[tuple[Source, Region]]) -> tuple[list[Trial], Ints, Ints]:
+def try_moves(pairs: Sequence[tuple[Source, Region]]) -> tuple[list[MaskFit], Ints, Ints]:
     """Each image's trial, the shifts in cells, and a cell's sides in pixels."""
     headers = [source.header for source, _ in pairs]
     step = cell_size(headers)
@@ -105,29 +105,29 @@ def try_moves(pairs: Sequence[tuple[Source, Region]]) -> tuple[list[Trial], Ints
     strides = np.where((len(step) == 3) & (reach > 6), 2, 1)
     counts = (reach // strides).astype(int)
     shifts = np.array(list(product(*(range(-it, it + 1) for it in counts)))) * strides
-    trials = []
+    fits = []
     for source, region in pairs:
         with suppress(UnreadableSample):  # it is listed when all are decoded
             if outline := region.outline():
-                trials.append(_trial(Edges(source.load(), step), outline, shifts))
-    return trials, shifts, step
+                fits.append(_mask_fit(Edges(source.load(), step), outline, shifts))
+    return fits, shifts, step
 
 
-def fault_in(trials: Sequence[Trial], shifts: Ints, step: Ints) -> str | None:
-    if len(trials) < FEWEST_IMAGES:
+def fault_in(fits: Sequence[MaskFit], shifts: Ints, step: Ints) -> str | None:
+    if len(fits) < FEWEST_IMAGES:
         return None
-    if _are_partly_inverted(trials):
+    if _are_partly_inverted(fits):
         return "those that take the whole border seem to be inverted, since they mark what the others leave out"
-    own = np.array([it.own for it in trials])
-    moves = {name: np.array([it.turned[name] for it in trials]) for name in trials[0].turned}
+    own = np.array([it.own for it in fits])
+    moves = {name: np.array([it.turned[name] for it in fits]) for name in fits[0].turned}
     if (is_far := abs(shifts).max(axis=1) > SLIGHT).any():
-        shifted = np.array([it.shifted[is_far] for it in trials])
+        shifted = np.array([it.shifted[is_far] for it in fits])
         best = shifts[is_far][shifted.sum(axis=0).argmax()] * step
         ways = zip(best, SHIFTS[-len(step) :], strict=True)
         how = " and ".join(f"{abs(it)} {way[int(it > 0)]}" for it, way in ways if it)
         # Each image's shift is chosen by the others, since among thousands some shift suits any few images.
         chosen = (shifted.sum(axis=0) - shifted).argmax(axis=1)
-        moves[f"they are shifted about {how}"] = shifted[np.arange(len(trials)), chosen]
+        moves[f"they are shifted about {how}"] = shifted[np.arange(len(fits)), chosen]
     name = max(moves, key=lambda it: moves[it].mean())
     gains = moves[name] - own
     if gains.mean() <= max(LEAST_GAIN, LEAST_SHARE * own.mean(), LEAST_T * gains.std(ddof=1) / np.sqrt(len(gains))):
@@ -135,7 +135,7 @@ def fault_in(trials: Sequence[Trial], shifts: Ints, step: Ints) -> str | None:
     return f"they fit clearly better when {name}, in {(gains > 0).sum()} of the {len(gains)} images that were tried"
 
 
-def _trial(edges: Edges, outline: Outline, shifts: Ints) -> Trial:
+def _mask_fit(edges: Edges, outline: Outline, shifts: Ints) -> MaskFit:
     points, normals = edges.border(outline)
     shifted = edges.fit(points, normals, shifts)
     chance = np.median(shifted)
@@ -145,7 +145,7 @@ def _trial(edges: Edges, outline: Outline, shifts: Ints) -> Trial:
     inside, levels = _shrunk(marked, edges.step), edges.levels
     contrast = np.average(levels, weights=inside) - np.average(levels, weights=1.0001 - inside)
     surrounds = bool(np.concatenate([marked[..., [0, -1]].ravel(), marked[..., [0, -1], :].ravel()]).mean() > 0.9)
-    return Trial(
+    return MaskFit(
         float(shifted[len(shifts) // 2] - chance), turned, shifted - chance, surrounds, contrast / (levels.std() or 1)
     )
 
@@ -164,8 +164,8 @@ def _turns(points: Floats, normals: Floats, shape: Ints) -> Iterator[tuple[str, 
             )
 
 
-def _are_partly_inverted(trials: Sequence[Trial]) -> bool:
-    around, others = (np.array([it.contrast for it in trials if it.surrounds == side]) for side in (True, False))
+def _are_partly_inverted(fits: Sequence[MaskFit]) -> bool:
+    around, others = (np.array([it.contrast for it in fits if it.surrounds == side]) for side in (True, False))
     if min(len(around), len(others)) < 3:
         return False
     sign = np.sign(np.median(others))

@@ -1,18 +1,17 @@
 """Deciding a data set's mask schema from all of its masks."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from itertools import count, product
 from statistics import median
 
 import numpy as np
 
-from foldwise.arrays import Floats
+from foldwise.arrays import Floats, Ints
 from foldwise.data.layout import Layout
-from foldwise.data.masks.files import Drawing, Masks, as_fitting, segments_of
+from foldwise.data.masks.files import Drawing, MaskFiles, as_fitting, segments_of
 from foldwise.data.masks.fit import Edges, cell_size, spread_out
 from foldwise.data.masks.grids import is_same_grid, to_mask
 from foldwise.data.masks.schema import MOST_STRUCTURES, OTHER, Mark, MaskSchema, Structure, name_key, value_name
@@ -60,7 +59,7 @@ def settle_masks(reading: Reading, options: DataOptions, stored: Layout | None) 
 
 
 def _files(region: Region) -> list[tuple[str, Source | Drawing]]:
-    return [(name, as_fitting(it, region.image)) for name, it in region.files] if isinstance(region, Masks) else []
+    return [(name, as_fitting(it, region.image)) for name, it in region.files] if isinstance(region, MaskFiles) else []
 
 
 def _counted(marked: Marked) -> dict[int, Census]:
@@ -75,9 +74,7 @@ def _counted(marked: Marked) -> dict[int, Census]:
         for name, source in sources.items():
             with suppress(UnreadableSample):
                 key = key_of("mask census", CACHE_VERSION, source.digest())
-                if (entry := cache.get(key)) is None:
-                    cache.put([(key, entry := json.dumps(asdict(census(source.load()))).encode())])
-                found[name] = Census(**json.loads(entry))
+                found[name] = Census(**cache.get_or_compute(key, lambda it: census(it.load()), source))
             advance(1)
     return found
 
@@ -104,7 +101,7 @@ def _meaning(marked: Marked, chosen: Sequence[str]) -> MaskSchema:
             found = [usual] * (cut is not None)
         elif found and (is_binary or (cut is not None and len(found) > 1)):
             found = [usual]
-        return region.marks(found, file) if isinstance(region, Masks) else []
+        return region.marks(found, file) if isinstance(region, MaskFiles) else []
 
     marks = [(sample, [it for file in _files(region) for it in marks_in(region, *file)]) for sample, region in marked]
     forms = Counter(it.form for it in files)
@@ -239,7 +236,7 @@ def _with_order(schema: MaskSchema, marked: Marked) -> MaskSchema:
     counting = [
         (sample, region, region.image.place)
         for sample, region in marked
-        if region.image.place and (_unplaced(region) or not isinstance(region, Masks))
+        if region.image.place and (_unplaced(region) or not isinstance(region, MaskFiles))
     ]
     arrays = [
         (it.shape, place.as_stored(region.image.shape)) for _, region, place in counting for it in _unplaced(region)
@@ -292,13 +289,15 @@ def _fits(marked: Marked, options: list[MaskSchema]) -> Floats:
         for source, region in ((sample.source, region) for sample, region in marked if sample.source):
             with suppress(UnreadableSample):
                 key = key_of("mask order", CACHE_VERSION, source.digest(), region.digest(), options, step)
-                if (entry := cache.get(key)) is None:
-                    own, edges = [], None
-                    for option in options:
-                        if edges is None or isinstance(source, Cropped):
-                            edges = Edges(_cut_under(source, option).load(), step)
-                        outline = replace(region, schema=option).outline()
-                        own.append(float(edges.fit(*edges.border(outline))[0]) if outline else 0.0)
-                    cache.put([(key, entry := json.dumps(own).encode())])
-                rows.append(json.loads(entry))
+                rows.append(cache.get_or_compute(key, _fits_of_one, source, region, options, step))
     return np.reshape(rows, (-1, len(options)))
+
+
+def _fits_of_one(source: Source, region: Region, options: list[MaskSchema], step: Ints) -> list[float]:
+    fits, edges = [], None
+    for option in options:
+        if edges is None or isinstance(source, Cropped):
+            edges = Edges(_cut_under(source, option).load(), step)
+        outline = replace(region, schema=option).outline()
+        fits.append(float(edges.fit(*edges.border(outline))[0]) if outline else 0.0)
+    return fits

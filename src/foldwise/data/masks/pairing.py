@@ -11,7 +11,7 @@ from typing import Any
 from foldwise.data.formats.objects import unpack
 from foldwise.data.layout import AUTO, Layout
 from foldwise.data.masks.annotations import annotated, annotation_files, give_drawings
-from foldwise.data.masks.files import Masks, as_fitting
+from foldwise.data.masks.files import MaskFiles, as_fitting
 from foldwise.data.masks.recognition import (
     IMAGE_FOLDERS,
     MASK_NAME,
@@ -29,7 +29,7 @@ from foldwise.data.reading import finding
 from foldwise.data.reading.conventions import BIDS_NAME, bids_names, bids_pairs
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import columns as choose
-from foldwise.data.tables.joining import Joined
+from foldwise.data.tables.joining import JoinedTable
 from foldwise.data.tables.matching import Likeness, Matcher
 from foldwise.errors import FoldwiseError
 from foldwise.names import folded, listed, part_named, quoted, words
@@ -67,7 +67,7 @@ def gather_masks(reading: Reading, asked: Any) -> None:
         reading.other_files = list(dict.fromkeys([*reading.other_files, *given.other_files]))
 
 
-def pair_masks(reading: Reading, joined: Joined, asked: Any, stored: Layout | None) -> tuple[str, ...]:
+def pair_masks(reading: Reading, joined: JoinedTable, asked: Any, stored: Layout | None) -> tuple[str, ...]:
     """Give the samples their regions. Returns the columns or the arrays that were named, if any were."""
     samples, is_stored = reading.usable, stored is not None
     known = stored.mask_schema.structures if stored and stored.mask_schema else ()
@@ -105,7 +105,7 @@ def pair_masks(reading: Reading, joined: Joined, asked: Any, stored: Layout | No
             image = sample.source.header
             files = tuple((name * has_several, as_fitting(it.source, image)) for name, it in own if it.source)
             legend = reading.structure_names or legends.get(name_of(own[0][1])) or legends.get("", {})
-            sample.region = Masks(image, files, tuple(legend.items()))
+            sample.region = MaskFiles(image, files, tuple(legend.items()))
     used = {id(it) for own in pairs for _, it in own}
     reading.masks = [it for it in reading.masks if id(it) not in used]
     reading.samples = [it for it in reading.samples if id(it) not in used]
@@ -170,7 +170,7 @@ def _in_own_file(images: list[Sample], masks: list[Sample], asked: tuple[str, ..
     return [of_image[it.id] for it in images]
 
 
-def _columns(joined: Joined, asked: Any, is_stored: bool) -> tuple[str, ...]:
+def _columns(joined: JoinedTable, asked: Any, is_stored: bool) -> tuple[str, ...]:
     if not isinstance(asked, str) or asked == AUTO or is_path(asked):
         return ()
     names = asked.split(",")
@@ -184,7 +184,7 @@ def _columns(joined: Joined, asked: Any, is_stored: bool) -> tuple[str, ...]:
     return tuple(choose.find_column(joined.table, it, "masks") for it in names)
 
 
-def _from_columns(reading: Reading, joined: Joined, columns: tuple[str, ...]) -> Pairs:
+def _from_columns(reading: Reading, joined: JoinedTable, columns: tuple[str, ...]) -> Pairs:
     files, samples = [*reading.masks, *reading.samples], reading.usable
     matcher = Matcher(files, reading.folder_name)
 

@@ -11,7 +11,7 @@ from PIL import Image
 from foldwise.arrays import Array, Floats, Pixels
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import FROM_RAS
-from foldwise.data.masks.channels import Channels
+from foldwise.data.masks.labels import Channels
 from foldwise.data.masks.schema import COLOUR, MaskSchema
 from foldwise.data.scan import Header, Kind, Source
 from foldwise.names import safe_names, stem

@@ -11,7 +11,7 @@ from foldwise.data.masks.boxes import give_boxes
 from foldwise.data.masks.inference import settle_masks
 from foldwise.data.masks.pairing import pair_masks
 from foldwise.data.sample import Reading, Sample
-from foldwise.data.tables.joining import Joined
+from foldwise.data.tables.joining import JoinedTable
 from foldwise.data.tables.merging import gather
 from foldwise.errors import FoldwiseError
 from foldwise.names import compiled, flag, found_in, listed, quoted, spelling_key, stem, usual_spellings, words
@@ -23,7 +23,7 @@ MOST_CONFLICTS = 0.2  # of the cases: more mean that the cases are named wrongly
 SMALLEST_TILE = 16
 
 
-def name_views(reading: Reading, joined: Joined, options: DataOptions, stored: Layout | None) -> Layout:
+def name_views(reading: Reading, joined: JoinedTable, options: DataOptions, stored: Layout | None) -> Layout:
     samples, known = reading.usable, stored.views if stored else ()
     column = joined.view_column or (options.view if joined.has(options.view) else None)
     if options.view_pattern:
@@ -55,7 +55,9 @@ def name_views(reading: Reading, joined: Joined, options: DataOptions, stored: L
     return Layout(view=options.view, view_pattern=options.view_pattern, view_columns=from_columns, views=views)
 
 
-def name_cases(reading: Reading, joined: Joined, options: DataOptions, layout: Layout, stored: Layout | None) -> Layout:
+def name_cases(
+    reading: Reading, joined: JoinedTable, options: DataOptions, layout: Layout, stored: Layout | None
+) -> Layout:
     samples = reading.usable
     if (names := _case_names(reading, joined, options, layout, stored)) is None:
         return layout
@@ -75,7 +77,7 @@ def name_cases(reading: Reading, joined: Joined, options: DataOptions, layout: L
 
 
 def _case_names(
-    reading: Reading, joined: Joined, options: DataOptions, layout: Layout, stored: Layout | None
+    reading: Reading, joined: JoinedTable, options: DataOptions, layout: Layout, stored: Layout | None
 ) -> Sequence[str] | None:
     samples = reading.usable
     if options.case_pattern:
@@ -153,7 +155,9 @@ def check_request(options: DataOptions, stored: Layout | None) -> None:
         raise FoldwiseError("The model looks at boxes, and none were given. Give them with --boxes.")
 
 
-def arrange(reading: Reading, joined: Joined, options: DataOptions, stored: Layout | None) -> tuple[Layout, Joined]:
+def arrange(
+    reading: Reading, joined: JoinedTable, options: DataOptions, stored: Layout | None
+) -> tuple[Layout, JoinedTable]:
     """Gives each sample its region, view and case. The columns that did so are no longer among the others."""
     columns: tuple[str, ...] = ()
     if options.masks is not None:
@@ -175,7 +179,7 @@ def arrange(reading: Reading, joined: Joined, options: DataOptions, stored: Layo
     return layout, joined.without(*columns, options.view, joined.view_column, joined.row_column)
 
 
-def _clinical(joined: Joined, asked: tuple[str, ...], stored: Layout | None) -> tuple[str, ...]:
+def _clinical(joined: JoinedTable, asked: tuple[str, ...], stored: Layout | None) -> tuple[str, ...]:
     if stored and (missing := [it for it in asked if not joined.has(it)]):
         lack = f"{joined.table.name} lacks {listed(missing)}" if joined.table else "there is no table"
         raise FoldwiseError(

@@ -16,7 +16,7 @@ from foldwise.data.exclusions import NO_GROUP
 from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS, codes_of, linked, may_join
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import headings
-from foldwise.data.tables.joining import Joined
+from foldwise.data.tables.joining import JoinedTable
 from foldwise.errors import FoldwiseError
 from foldwise.names import MISSING, compiled, folded, found_in, quoted, stem
 from foldwise.options.data import DataOptions
@@ -209,7 +209,7 @@ def _doubt(guess: _Guess) -> tuple[bool, bool, bool]:
     return counts_something or _mostly(DATE, guess.values), is_few, not _mostly(NUMBER, guess.values)
 
 
-def find_clues(reading: Reading, options: DataOptions, joined: Joined) -> list[Clue]:
+def find_clues(reading: Reading, options: DataOptions, joined: JoinedTable) -> list[Clue]:
     """The clues to the usable samples' groups. Samples whose group is blank are excluded."""
     if options.declines_groups:
         return _cases(reading, [])
@@ -252,7 +252,7 @@ def _known(values: Sequence[str | None]) -> list[str]:
     return ["" if value is None or value in unknown else value for value in values]
 
 
-def _given(reading: Reading, options: DataOptions, joined: Joined) -> Clue | None:
+def _given(reading: Reading, options: DataOptions, joined: JoinedTable) -> Clue | None:
     if options.group_pattern:
         _groups_from_pattern(reading, options.group_pattern)
         origin = "--group-pattern"
@@ -278,7 +278,7 @@ def _groups_from_pattern(reading: Reading, pattern: str) -> None:
         )
 
 
-def _patients(reading: Reading, columns: dict[str, list[str]], joined: Joined) -> Iterator[Clue]:
+def _patients(reading: Reading, columns: dict[str, list[str]], joined: JoinedTable) -> Iterator[Clue]:
     samples = reading.usable
     if any(patients := _dicom_patients(samples)):
         yield Clue(DICOM_PATIENT, patients, "patient", secret=True)
@@ -310,7 +310,7 @@ def _dicom_patients(samples: list[Sample]) -> tuple[str, ...]:
     )
 
 
-def _parts_of_patients(reading: Reading, columns: dict[str, list[str]], joined: Joined) -> Iterator[Clue]:
+def _parts_of_patients(reading: Reading, columns: dict[str, list[str]], joined: JoinedTable) -> Iterator[Clue]:
     samples = reading.usable
     for name, cells in columns.items():
         counts = Counter(filter(None, _known(cells)))

@@ -16,7 +16,7 @@ from foldwise.data.masks.labels import check_options
 from foldwise.data.reading import folders
 from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables.cells import TextTable
-from foldwise.data.tables.joining import Joined, join
+from foldwise.data.tables.joining import JoinedTable, join
 from foldwise.data.tables.labels import EMPTY, assign_labels
 from foldwise.data.tables.merging import Given, gather, in_order, tables_in, tables_of_parts
 from foldwise.errors import FoldwiseError
@@ -124,7 +124,7 @@ def kind_asked_for(options: DataOptions, known: str | None) -> str | None:
     return asked or known
 
 
-def give_labels(reading: Reading, options: DataOptions, split_at: int | None) -> Joined:
+def give_labels(reading: Reading, options: DataOptions, split_at: int | None) -> JoinedTable:
     labels: Any = options.labels
     tables = tables_in(labels)
     if reading.target_type.is_drawn:
@@ -136,7 +136,7 @@ def give_labels(reading: Reading, options: DataOptions, split_at: int | None) ->
     if labels is None and not reading.path_column:
         _refuse_columns(options)
         _label_from_data(reading, options, split_at)
-        return Joined({})
+        return JoinedTable({})
     given, are_lists = ({}, False) if labels is None else label_cells(labels)
     reading.label_kind = reading.label_kind or (OF_LISTS if are_lists else None)
     given = {name: one_for_each(reading, cells, "labels") for name, cells in given.items()}
@@ -148,21 +148,21 @@ def give_labels(reading: Reading, options: DataOptions, split_at: int | None) ->
     return join(reading, in_order(table, reading.path_column), options, columns)
 
 
-def _join_unlabelled(reading: Reading, options: DataOptions, tables: list[Given]) -> Joined:
+def _join_unlabelled(reading: Reading, options: DataOptions, tables: list[Given]) -> JoinedTable:
     """Beside masks, a table only names patients, parts and other columns."""
     check_options(options, has_table=bool(tables))
     if joined := join_tables(reading, options, tables, []):
         return joined
     if not reading.path_column:
         _refuse_columns(options)
-        return Joined({})
+        return JoinedTable({})
     table = TextTable("The DataFrame", reading.columns, list(range(len(reading.samples))))
     return join(reading, in_order(table, reading.path_column), options, [])
 
 
 def join_tables(
     reading: Reading, options: DataOptions, tables: list[Given], label: str | list[str] | None
-) -> Joined | None:
+) -> JoinedTable | None:
     if reading.each_box and options.boxes and not _is_among(options.boxes, tables):
         tables = [options.boxes.expanduser(), *tables]
     if not tables:

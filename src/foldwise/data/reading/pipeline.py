@@ -16,8 +16,7 @@ from foldwise.data.formats.objects import unpack
 from foldwise.data.labels import aligned, texts_from_values
 from foldwise.data.layout import AUTO, PLAIN, Layout
 from foldwise.data.linking import with_groups
-from foldwise.data.masks.channels import views_as_channels
-from foldwise.data.masks.labels import as_mask_labels, label_by_masks
+from foldwise.data.masks.labels import as_mask_labels, label_by_masks, views_as_channels
 from foldwise.data.masks.pairing import gather_masks
 from foldwise.data.reading import finding, folders, groups
 from foldwise.data.reading.cases import arrange, check_request
@@ -36,7 +35,7 @@ from foldwise.data.reading.labelling import (
 from foldwise.data.sample import NoLabels, Reading
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable, table_from_frame
-from foldwise.data.tables.joining import Joined, join
+from foldwise.data.tables.joining import JoinedTable, join
 from foldwise.data.tables.merging import in_order, tables_in
 from foldwise.errors import FoldwiseError
 from foldwise.names import listed
@@ -115,7 +114,7 @@ def find_samples(
 
 
 def _unlabelled(reading: Reading, options: DataOptions, stored: Layout | None) -> Dataset:
-    joined = join_tables(reading, options, tables_in(options.labels), []) or Joined({})
+    joined = join_tables(reading, options, tables_in(options.labels), []) or JoinedTable({})
     if reading.path_column and not joined.table and stored not in (None, PLAIN):
         table = TextTable("The DataFrame", reading.columns, list(range(len(reading.samples))))
         joined = join(reading, in_order(table, reading.path_column), replace(options, ignore_split=True), [])

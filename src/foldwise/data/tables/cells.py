@@ -52,7 +52,7 @@ class TextTable:
 
 
 @dataclass(frozen=True)
-class Clues:
+class HeaderHints:
     """What tells the header from the title above it and the rows below it."""
 
     is_heading: Callable[[str], bool]
@@ -66,7 +66,7 @@ def table_from_frame(frame: pd.DataFrame) -> TextTable:
     return TextTable("The DataFrame", _named(map(str, frame.columns), cells), list(range(len(frame))))
 
 
-def read_tables(path: Path, clues: Clues, encoding: str | None, sheet: str | None) -> list[TextTable]:
+def read_tables(path: Path, hints: HeaderHints, encoding: str | None, sheet: str | None) -> list[TextTable]:
     """The file's table or, for a workbook, one for each sheet."""
     name = printable(path)
     if not path.is_file():
@@ -81,11 +81,11 @@ def read_tables(path: Path, clues: Clues, encoding: str | None, sheet: str | Non
     for form in (form for form, start in OTHER_FORMS.items() if re.match(start, content)):
         raise FoldwiseError(f"{name}: this is {form} file. Export it as CSV or .xlsx from the program that made it.")
     if sheets is None:
-        tables = [_table(name, _delimited(name, _decoded(name, content, encoding)), clues)]
+        tables = [_table(name, _delimited(name, _decoded(name, content, encoding)), hints)]
     elif sheet is not None and sheet not in sheets:
         raise FoldwiseError(f"{name}: there is no sheet {quoted(sheet)}. Give --sheet one of {listed(sheets)}.")
     else:
-        tables = [_table(name, rows, clues, title) for title, rows in sheets.items() if sheet in (None, title)]
+        tables = [_table(name, rows, hints, title) for title, rows in sheets.items() if sheet in (None, title)]
     if not any(tables):
         raise FoldwiseError(f"{name}: the table has no rows. It needs a header, then a row for each sample.")
     return [table for table in tables if table]
@@ -143,11 +143,11 @@ def _sheets(content: bytes) -> dict[str, NumberedRows]:
     return sheets
 
 
-def _table(name: str, rows: NumberedRows, clues: Clues, sheet: str | None = None) -> TextTable:
+def _table(name: str, rows: NumberedRows, hints: HeaderHints, sheet: str | None = None) -> TextTable:
     rows = [(line, row) for line, row in rows if any(row)]
     if not rows:
         return TextTable(name, {}, [], sheet)
-    at = _header_position([row for _, row in rows[:ROWS_TO_INSPECT]], clues)
+    at = _header_position([row for _, row in rows[:ROWS_TO_INSPECT]], hints)
     header = [] if at is None else rows[at][1]
     body = [(line, row) for line, row in rows[0 if at is None else at + 1 :] if row != header]
     usual_width = max([len(header), *(width for width, _ in Counter(len(row) for _, row in body).most_common(1))])
@@ -164,12 +164,12 @@ def _table(name: str, rows: NumberedRows, clues: Clues, sheet: str | None = None
     return TextTable(name, _named(headings, cells), [line for line, _ in body], sheet)
 
 
-def _header_position(rows: list[list[str]], clues: Clues) -> int | None:
+def _header_position(rows: list[list[str]], hints: HeaderHints) -> int | None:
     filled = [sum(map(bool, row)) for row in rows]
     usual = Counter(filled).most_common(1)[0][0]
     wide = [at for at, count in enumerate(filled) if 2 * count > usual]
-    first_sample = next((at for at in wide if any(map(clues.names_sample, rows[at]))), len(rows))
-    known = {at: sum(map(clues.is_heading, rows[at])) for at in wide if at <= first_sample}
+    first_sample = next((at for at in wide if any(map(hints.names_sample, rows[at]))), len(rows))
+    known = {at: sum(map(hints.is_heading, rows[at])) for at in wide if at <= first_sample}
     if any(known.values()):
         return max(known, key=lambda at: (known[at], filled[at]))
     return max((at for at in wide if at < first_sample), key=lambda at: min(filled[at], usual), default=None)

@@ -8,7 +8,7 @@ from foldwise.data.sample import NoLabels, Reading, Sample
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.labels import assign_labels, label_columns
-from foldwise.data.tables.matching import Named
+from foldwise.data.tables.matching import MatchedTable
 from foldwise.data.tables.merging import ROW, VIEW
 from foldwise.errors import FoldwiseError
 from foldwise.names import MISSING, flag, folded, heading_key, listed, part_named, quoted
@@ -20,7 +20,7 @@ FEWEST_ROWS_ABOVE_TOTALS = 5
 
 
 @dataclass(frozen=True)
-class Joined:
+class JoinedTable:
     other_columns: dict[str, list[str]]
     group_column: str | None = None
     case_column: str | None = None  # the id column, if its rows name whole folders
@@ -56,7 +56,7 @@ class Joined:
         cells = self.table.columns[choose.find_column(self.table, name, "labels")]
         return [agreed(it, [cells[row] for row in it.rows], role) for it in samples]
 
-    def without(self, *names: str | None) -> "Joined":
+    def without(self, *names: str | None) -> "JoinedTable":
         keys = {heading_key(it) for it in names if it}
         others = {name: it for name, it in self.other_columns.items() if heading_key(name) not in keys}
         return replace(self, other_columns=others)
@@ -75,7 +75,7 @@ class Joined:
         return tuple(dict.fromkeys(choose.find_column(self.table, it, option) for it in asked if self.table))
 
 
-def join(reading: Reading, named: Named, options: DataOptions, label: str | list[str] | None) -> Joined:
+def join(reading: Reading, named: MatchedTable, options: DataOptions, label: str | list[str] | None) -> JoinedTable:
     """`label` is what --label says, or else the very columns."""
     table = named.table
     group_column = choose.find_column(table, options.group_column, "group") if options.group_column else None
@@ -105,7 +105,7 @@ def join(reading: Reading, named: Named, options: DataOptions, label: str | list
     reading.unmatched_rows += [replace(it, label="".join(parsed.rows[row][:1])) for row, it in named.lost.items()]
     used = ({named.id_column, group_column, split_column} - {named.case_column}) | {*columns, *parsed.columns}
     others = {name: cells for name, cells in table.columns.items() if name not in used}
-    return Joined(others, group_column, named.case_column, table, table.view_columns)
+    return JoinedTable(others, group_column, named.case_column, table, table.view_columns)
 
 
 def _spoken_for(options: DataOptions) -> set[str]:
@@ -116,7 +116,7 @@ def _spoken_for(options: DataOptions) -> set[str]:
     return names - {heading_key(it) for it in (options.label or "").split(",")}
 
 
-def _without_footer(named: Named) -> TextTable:
+def _without_footer(named: MatchedTable) -> TextTable:
     """A row of totals names no sample, and says nothing of what a column holds."""
     table, last = named.table, len(named.table) - 1
     if last not in named.lost or last < FEWEST_ROWS_ABOVE_TOTALS:

@@ -242,7 +242,7 @@ class NoRowFits(FoldwiseError):
 
 
 @dataclass(frozen=True)
-class Named:
+class MatchedTable:
     """A table, with each sample's rows in it."""
 
     table: TextTable
@@ -292,7 +292,7 @@ def naming_sheet(
 
 def name_rows(
     reading: Reading, table: TextTable, column: str, matches: dict[str, Match], part: str | None, options: DataOptions
-) -> Named:
+) -> MatchedTable:
     """`part` is that of the split which the table's own name gives."""
     cells = table.columns[column]
     is_group = heading_key(column) in (heading_key(it or "") for it in (options.group_column, options.case))
@@ -322,7 +322,7 @@ def name_rows(
     if padded := sum(match.likeness == Likeness.NUMBER for match in matches.values()):
         reading.notes.append(later("{ids} matched a file by number, as 7 matches 007.png.", ids=counted(padded, "id")))
     several = any(len(match.samples) > 1 and not match.ambiguous for match in found.values())
-    return Named(table, column, rows, lost, column if several else None)
+    return MatchedTable(table, column, rows, lost, column if several else None)
 
 
 def _settled(

@@ -12,10 +12,18 @@ from foldwise.data.formats import TABLE_FILES
 from foldwise.data.labels import is_matrix
 from foldwise.data.masks.recognition import name_of
 from foldwise.data.sample import Reading
-from foldwise.data.tables.cells import Clues, TextTable, read_tables, table_from_frame
+from foldwise.data.tables.cells import HeaderHints, TextTable, read_tables, table_from_frame
 from foldwise.data.tables.columns import find_column
 from foldwise.data.tables.headings import BOX_WORDS, ID_WORDS, is_usual_heading, names_group
-from foldwise.data.tables.matching import Likeness, Matcher, Named, NoRowFits, find_id_column, name_rows, naming_sheet
+from foldwise.data.tables.matching import (
+    Likeness,
+    MatchedTable,
+    Matcher,
+    NoRowFits,
+    find_id_column,
+    name_rows,
+    naming_sheet,
+)
 from foldwise.errors import FoldwiseError
 from foldwise.names import has_word, heading_key, part_named, quoted, spelling_key, stem
 from foldwise.options.data import DataOptions
@@ -28,7 +36,7 @@ FILE, VIEW, ROW = "file (of any view)", "view (from its column)", "case (from it
 Given: TypeAlias = Path | pd.DataFrame | TextTable
 
 
-def through_shared_column(table: TextTable, others: list[Named]) -> Named | None:
+def through_shared_column(table: TextTable, others: list[MatchedTable]) -> MatchedTable | None:
     """A table of patients names samples by way of another table, which has both the file and the patient."""
     keys = {heading_key(it): it for it in table.columns if names_group(it) or has_word(it, ID_WORDS)}
     for other in others:
@@ -38,7 +46,7 @@ def through_shared_column(table: TextTable, others: list[Named]) -> Named | None
                 index[_id_key(cell)].append(row)
             wanted = {at: _id_key(other.table.columns[theirs][own[0]]) for at, own in other.rows.items()}
             if rows := {at: index[key] for at, key in wanted.items() if key and key in index}:
-                return Named(table, column, rows)
+                return MatchedTable(table, column, rows)
     return None
 
 
@@ -47,12 +55,12 @@ def _id_key(cell: str) -> str:
     return str(int(key)) if key.isdecimal() else key
 
 
-def with_part(named: Named, part: str) -> Named:
+def with_part(named: MatchedTable, part: str) -> MatchedTable:
     columns = named.table.columns | {"split (from the table's name)": [part] * len(named.table)}
     return replace(named, table=replace(named.table, columns=columns))
 
 
-def merge(tables: list[Named]) -> Named:
+def merge(tables: list[MatchedTable]) -> MatchedTable:
     if len(tables) == 1:
         return tables[0]
     headings: dict[str, str] = {}
@@ -80,7 +88,7 @@ def merge(tables: list[Named]) -> Named:
     columns = {name: [row.get(name, "") for row in body] for name in headings.values()}
     table = TextTable(" and ".join(dict.fromkeys(it.table.name for it in tables)), columns, list(range(len(body))))
     table = replace(table, view_columns=max(it.table.view_columns for it in tables))
-    return Named(table, tables[0].id_column, rows, lost, case_column, covered)
+    return MatchedTable(table, tables[0].id_column, rows, lost, case_column, covered)
 
 
 def _completed(rows: list[Row]) -> list[Row]:
@@ -134,7 +142,7 @@ def tables_of_parts(reading: Reading, given: list[Given]) -> list[Given]:
     return found
 
 
-def gather(reading: Reading, given: list[Given], options: DataOptions) -> Named:
+def gather(reading: Reading, given: list[Given], options: DataOptions) -> MatchedTable:
     """An id may be only the start of a name, where cases are named or nothing else fits."""
     if options.case or options.case_pattern:
         return _gather(reading, given, options, by_start=True)
@@ -144,7 +152,7 @@ def gather(reading: Reading, given: list[Given], options: DataOptions) -> Named:
         return _gather(reading, given, options, by_start=True)
 
 
-def _gather(reading: Reading, given: list[Given], options: DataOptions, *, by_start: bool) -> Named:
+def _gather(reading: Reading, given: list[Given], options: DataOptions, *, by_start: bool) -> MatchedTable:
     matchers = _matchers(reading, by_start)
     books = [[melted(it, options.id) for it in _sheets(each, options, matchers[-1])] for each in given]
     if reading.rows_of_arrays and len(books) == 1 and not find_id_column(books[0][0], matchers[0], options.id):
@@ -176,8 +184,8 @@ def _gather(reading: Reading, given: list[Given], options: DataOptions, *, by_st
     return merge(named)
 
 
-def in_order(table: TextTable, id_column: str | None) -> Named:
-    return Named(table, id_column, {row: [row] for row in range(len(table))})
+def in_order(table: TextTable, id_column: str | None) -> MatchedTable:
+    return MatchedTable(table, id_column, {row: [row] for row in range(len(table))})
 
 
 def _matchers(reading: Reading, by_start: bool) -> list[Matcher]:
@@ -193,8 +201,8 @@ def _sheets(given: Given, options: DataOptions, matcher: Matcher) -> list[TextTa
     named = {heading_key(it) for it in (options.id, options.label, options.group_column, options.case) if it}
     named |= set(map(heading_key, (*(options.id or "").split(","), *options.clinical))) - {""}
     named |= BOX_WORDS if options.boxes else set()
-    clues = Clues(lambda cell: heading_key(cell) in named or is_usual_heading(cell), matcher.names_sample)
-    return read_tables(given, clues, options.encoding, options.sheet)
+    hints = HeaderHints(lambda cell: heading_key(cell) in named or is_usual_heading(cell), matcher.names_sample)
+    return read_tables(given, hints, options.encoding, options.sheet)
 
 
 def _id_for(sheets: list[TextTable], books: list[list[TextTable]], given: str | None) -> str | None:
@@ -226,7 +234,7 @@ def _take_labelled_masks(reading: Reading, ids: list[str], images: Matcher) -> b
     return bool(taken)
 
 
-def _without_rows_of_masks(reading: Reading, named: Named, ids: list[str]) -> Named:
+def _without_rows_of_masks(reading: Reading, named: MatchedTable, ids: list[str]) -> MatchedTable:
     """A table that was made by listing a folder has rows for the masks too. No data is lost with them."""
     if not reading.masks or not named.lost:
         return named
@@ -238,7 +246,7 @@ def _without_rows_of_masks(reading: Reading, named: Named, ids: list[str]) -> Na
     return replace(named, lost={row: it for row, it in named.lost.items() if ids[row] not in theirs})
 
 
-def _in_order_of_array(reading: Reading, table: TextTable, options: DataOptions) -> Named:
+def _in_order_of_array(reading: Reading, table: TextTable, options: DataOptions) -> MatchedTable:
     if options.id or len(table) != len(reading.samples):
         raise FoldwiseError(
             f"{table.name}: its {len(table):,} rows do not name the array's {len(reading.samples):,} samples. Give one "

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from foldwise.jobs.inputs import Inputs
 from foldwise.jobs.job import SUMMARY, job_ledger
+from foldwise.jobs.ledger import Inputs
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
 from foldwise.jobs.tensors import Stages
@@ -19,7 +19,7 @@ Setting = TypeVar("Setting")
 
 
 @dataclass
-class Bench:
+class StudyContext:
     """Settings come through here, so that none is reduced without the report saying so."""
 
     sets: dict[str, Collection]
