@@ -91,12 +91,23 @@ def test_it_finds_the_table_and_its_command_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = lay_out("p{0}/ED.png p{0}/ES.png", "p{0}/ED_seg.png p{0}/ES_seg.png")
     table.to_csv("study.csv", index=False)
-    with pytest.raises(foldwise.FoldwiseError, match="look like patients") as refusal:
-        foldwise.inspect("set", positive="benign")
-    words = shlex.split(str(refusal.value).splitlines()[-1])
+    words = shlex.split(foldwise.inspect("set", positive="benign").command)
     assert {"study.csv", "--case", "ED|ES", "--masks", "--positive"} < set(words)
     assert main([*words[1:], "--backbone", "pixels", "--effort", "fast"]) == 0
     assert foldwise.open_result(words[-1]).summary["samples"] == 12
+
+
+def test_an_event_with_its_time_is_a_likelier_label_than_a_stage(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = np.arange(24)
+    np.save("scans.npy", np.random.default_rng(0).integers(0, 255, (24, 16, 16), np.uint8))
+    table = {"stage": 1 + rows % 4, "days": 100 + 37 * rows, "died": rows % 3 // 2}
+    pd.DataFrame(table).to_csv("study.csv", index=False)
+    with pytest.raises(foldwise.FoldwiseError, match="Choose one with --label died") as refusal:
+        foldwise.inspect("scans.npy", labels="study.csv")
+    words = shlex.split(str(refusal.value).splitlines()[-1])
+    flags = dict(zip(words[3::2], words[4::2], strict=True))
+    assert (flags["--target"], flags["--label"], flags["--time"]) == ("survival", "died", "days")
 
 
 @pytest.mark.parametrize("option", ["positive", "subgroups", "readers", "sources", "categorical"])

@@ -22,7 +22,7 @@ class NoLabels(FoldwiseError):
 class Undecided(FoldwiseError):
     """Only the user can choose. `flags` are the likeliest choice, and `doubt` says what else it could be."""
 
-    def __init__(self, message: str, doubt: str = "", **flags: str) -> None:
+    def __init__(self, message: str, doubt: str = "", **flags: Any) -> None:
         super().__init__(message)
         self.doubt, self.flags = doubt, flags
 

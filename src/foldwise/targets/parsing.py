@@ -107,6 +107,7 @@ class Guess:
     taken_as: str
     evidence: str
     doubt: str = ""  # if it could also mean classes: what to add for each reading
+    flags: Mapping[str, Any] = field(default_factory=dict)  # with a doubt: those of the likelier reading, if any is
 
 
 @dataclass(frozen=True)

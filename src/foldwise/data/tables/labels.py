@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from foldwise.data.labels import CLASS_WORDS, agreed
-from foldwise.data.sample import NoLabels, Reading
+from foldwise.data.sample import NoLabels, Reading, Undecided
 from foldwise.data.tables import headings
 from foldwise.data.tables.cells import TextTable
 from foldwise.data.tables.columns import ambiguity, column_flag, find_column
@@ -141,9 +142,18 @@ def _ranked(table: TextTable, columns: list[str]) -> list[str]:
         learnable = 1 < len(counts) <= 10 and 2 * counts.total() > len(cells)
         sounds = _sounds_like_label(table, column) or has_word(column, headings.DIAGNOSIS_WORDS)
         is_a_place = has_word(column, headings.PLACE_WORDS)
-        return learnable, heading_key(column) in LABEL_WORDS, sounds, not is_a_place, len(counts) <= 5
+        is_named = heading_key(column) in LABEL_WORDS
+        return learnable, is_named, _has_companion(table, column), sounds, not is_a_place, len(counts) <= 5
 
     return sorted(columns, key=merit, reverse=True)
+
+
+def _has_companion(table: TextTable, column: str) -> bool:
+    """Whether a kind of label reads it together with another column, as an event with the time to it."""
+    others = {name: it for name, it in table.columns.items() if name != column}
+    alone = LabelTable.of_cells(table.columns[column])
+    guess = recognise(replace(alone, raw={column: table.columns[column]}, others=others))[1]
+    return bool(guess and guess.flags)
 
 
 def _values(table: TextTable, column: str) -> set[str]:
@@ -222,9 +232,9 @@ def _settle_kind(reading: Reading, table: LabelTable) -> None:
     if reading.label_kind is None:
         reading.label_kind, guess = recognise(table)
         if guess and guess.doubt:
-            raise FoldwiseError(
-                f"{table.subject} does not look like one class for each sample: {guess.evidence}. {guess.doubt}"
-            )
+            said = f"{table.subject} does not look like one class for each sample: {guess.evidence}. {guess.doubt}"
+            reason = f"a guess at what {quoted(table.first)} is: {guess.evidence}"
+            raise Undecided(said, reason, **guess.flags) if guess.flags else FoldwiseError(said)
         if guess:
             told = {"taken": guess.taken_as, "kind": reading.label_kind, "evidence": guess.evidence}
             reading.notes.append(later("The label is {taken} (--target {kind}), because {evidence}.", **told))

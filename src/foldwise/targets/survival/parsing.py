@@ -96,7 +96,8 @@ def recognise(table: LabelTable) -> Guess | None:
         f"As a class, a patient who was followed for a month would count like one who lived ten years. To predict the "
         f"time to the event, add {asked}. To predict the class all the same, add --target classes."
     )
-    return Guess("", f"it looks like an event, and {quoted(times[0])} like the time to it", doubt)
+    evidence = f"it looks like an event, and {quoted(times[0])} like the time to it"
+    return Guess("", evidence, doubt, {"target": "survival", "time": tuple(times[0].split(","))})
 
 
 def parse(table: LabelTable) -> Parsed:
