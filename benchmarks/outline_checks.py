@@ -84,7 +84,7 @@ def flag(*runs: str) -> None:
         print(run, foldwise.open_result(run).summary["probably_wrong"])
 
 
-def coverage(repeats: int = 300) -> None:
+def coverage(repeats: int = 2000) -> None:
     """Of one fixed model, so without the widening for cross-validation. A patient has one to three images."""
     random, target = np.random.default_rng(0), Masks(("lesion",))
 
@@ -111,7 +111,7 @@ def coverage(repeats: int = 300) -> None:
                 for metric in held:
                     found = draws.estimate(measured[metric], lambda it=metric, own=own: target.scale(it, own))
                     held[metric] += found.low <= truth[metric][0] <= found.high
-            print(name, patients, *(f"{metric} {it / repeats:.2f}" for metric, it in held.items()), sep=" | ")
+            print(name, patients, *(f"{metric} {it / repeats:.3f}" for metric, it in held.items()), sep=" | ")
 
 
 if __name__ == "__main__":

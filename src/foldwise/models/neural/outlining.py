@@ -27,7 +27,7 @@ MOST_EPOCHS, FEWEST_STEPS = 100, 60
 MARKED_SHARE = 0.5  # of a step's planes are drawn from those that show a structure, and the rest from all
 FILTER_RATE, OTHER_RATE, MOMENTUM, WARM_UP = 0.03, 0.01, 0.9, 0.05
 DROPOUT = 0.2  # of the tokens' channels
-LIGHT = 0.25  # the spread of brightness and of log contrast
+LIGHT, TINT = 0.25, 0.17  # the spread of brightness and of log contrast: of all channels together, and of each
 POINTS_OF_CURVE = 20
 
 
@@ -76,7 +76,8 @@ class Batches:
         self._all = np.flatnonzero(np.isin(examples.rows, rows))
         self._marked = self._all[examples.is_marked[self._all]] if examples.is_marked[self._all].any() else self._all
         grid = examples.tokens.shape[1:3]
-        self._crop = np.minimum(grid, CROP) if np.prod(grid) > LARGEST_WHOLE else np.array(grid)
+        self._is_cropped = np.prod(grid) > LARGEST_WHOLE
+        self._crop = np.minimum(grid, CROP) if self._is_cropped else np.array(grid)
         self._count = int(np.clip(TOKENS_A_STEP // self._crop.prod(), FEWEST_A_STEP, MOST_A_STEP))
         self._places = np.moveaxis(places_in_plane(grid), 0, -1)
         self.an_epoch = len(self._all) * np.prod(grid) / (self._count * self._crop.prod())
@@ -91,7 +92,11 @@ class Batches:
             torch.from_numpy(np.array([np.flip(it, axes) for it, axes in zip(own, flips, strict=True)])).to(device)
             for own in cut
         )
-        light = torch.from_numpy(random.normal(0, LIGHT, (2, self._count, 1, 1, 1)).astype(np.float32)).to(device)
+        if self._is_cropped and self._crop[0] == self._crop[1] and random.random() < 0.5:
+            pixels, places, tokens, targets = (
+                it.transpose(1, 2).contiguous() for it in (pixels, places, tokens, targets)
+            )
+        light = torch.from_numpy(self._light()).to(device)
         pixels = (pixels - MIDDLE_LEVEL) * (light[0].exp() / SPREAD_OF_LEVELS) + light[1]
         kept = (random.random((self._count, 1, 1, tokens.shape[-1])) >= DROPOUT) * self.token_scale / (1 - DROPOUT)
         kind = torch.bfloat16 if has_bfloat16(device) else torch.float32
@@ -99,6 +104,15 @@ class Batches:
         tokens = tokens.to(kind).sub_(mean).mul_(scale)
         pixels, places, tokens, targets = (it.permute(0, 3, 1, 2) for it in (pixels, places, tokens, targets))
         return pixels, places, tokens if tokens.numel() else None, targets.contiguous() / 255
+
+    def _light(self) -> Floats:
+        shape, channels = (2, self._count, 1, 1), self._examples.pixels.shape[-1]
+        light = self._random.normal(0, LIGHT, (*shape, 1))
+        if channels > 1:
+            light = light + np.tile(
+                self._random.normal(0, TINT, (*shape, channels)), self._examples.neighbours.shape[1]
+            )
+        return light.astype(np.float32)
 
     def _cut(self) -> list[list[Array]]:
         examples, random, found = self._examples, self._random, []
