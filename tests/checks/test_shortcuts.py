@@ -8,7 +8,8 @@ from workbench import PIXELS, save
 import foldwise
 from foldwise.checks.shortcuts import find_shortcuts
 from foldwise.data.columns.inference import with_schema
-from foldwise.data.dataset import Dataset, Header
+from foldwise.data.dataset import Dataset
+from foldwise.data.scan import Header
 from foldwise.data.thumbnails import Preview
 
 

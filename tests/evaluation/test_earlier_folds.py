@@ -15,12 +15,12 @@ def test_no_patient_of_either_run_crosses_folds(seed):
     before = np.arange(150) // 2
     folds, now = (before % 5).astype(str), np.arange(200)
     now[random.choice(200, 30)] = random.choice(200, 30)
-    dealt = reuse_folds(Places(np.arange(150), folds, before), random.integers(2, size=200), now)
-    assert pd.Series(dealt.names).groupby(now).nunique().max() == 1
-    assert pd.Series(dealt.names[:150]).groupby(before).nunique().max() == 1
-    moved = (dealt.names[:150] != folds).sum()
+    reused = reuse_folds(Places(np.arange(150), folds, before), random.integers(2, size=200), now)
+    assert pd.Series(reused.names).groupby(now).nunique().max() == 1
+    assert pd.Series(reused.names[:150]).groupby(before).nunique().max() == 1
+    moved = (reused.names[:150] != folds).sum()
     assert moved < 50
-    assert f"{moved} samples changed fold" in dealt.notes[0]
+    assert f"{moved} samples changed fold" in reused.notes[0]
 
 
 def test_ids_match_across_formats_and_class_folders_but_never_by_guessing():

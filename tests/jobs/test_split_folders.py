@@ -9,7 +9,8 @@ import tifffile
 from PIL import Image
 
 from foldwise.data import read_dataset
-from foldwise.data.dataset import Dataset, Header, Scan
+from foldwise.data.dataset import Dataset
+from foldwise.data.scan import Header, Scan
 from foldwise.options.data import DataOptions
 from foldwise.report.split import write_folders
 from foldwise.splitters.folds import Folds

@@ -64,10 +64,10 @@ def test_outcomes_follow_their_rows_and_may_be_unknown_or_constant():
     folds = DmlGmmKFold(outcomes=outcomes).assign(X, y)
     assert (DmlGmmKFold(outcomes=pd.DataFrame(outcomes).iloc[order]).assign(X[order], y[order]) == folds[order]).all()
     assert np.ptp(np.bincount(folds, outcomes[:, 1] == 1)) <= 1
-    through_deal = assign_folds(
+    assigned = assign_folds(
         X, y, None, SplitOptions(splitter="dml-gmm"), seed=0, columns=pd.DataFrame(), outcomes=outcomes
     ).names
-    assert (through_deal == folds.astype(str)).all()
+    assert (assigned == folds.astype(str)).all()
 
 
 @pytest.mark.parametrize(("outcomes", "message"), [([1, 2], "has 2 rows"), (["mild"] * 150, "not a table of numbers")])

@@ -54,11 +54,11 @@ def test_folds_are_a_partition_of_whole_groups(splitter, members, folds, seed):
 @stratifying
 @settings(max_examples=15)
 @given(members=tiny_sets, folds=st.integers(2, 3))
-def test_classes_reach_as_many_folds_as_any_dealing_could(splitter, members, folds):
+def test_classes_reach_as_many_folds_as_any_split_could(splitter, members, folds):
     X, y, groups = unpack(members)
     best = max(
-        len({(fold, label) for fold, labels in zip(dealing, members, strict=True) for label in labels})
-        for dealing in product(range(folds), repeat=len(members))
+        len({(fold, label) for fold, labels in zip(assignment, members, strict=True) for label in labels})
+        for assignment in product(range(folds), repeat=len(members))
     )
     assert len(set(zip(splitter(folds).assign(X, y, groups), y, strict=True))) == best
 

@@ -19,8 +19,8 @@ from foldwise.errors import FoldwiseError
 from foldwise.splitters import balanced
 from foldwise.splitters.clusters import FUZZIFIER, fuzzy_memberships, neyman_quotas
 from foldwise.splitters.dml_gmm import mixture_strata
-from foldwise.splitters.duplex import farthest_pairs
 from foldwise.splitters.problem import Problem
+from foldwise.splitters.sampling import farthest_pairs
 
 
 def spread(folds, values):
@@ -125,16 +125,16 @@ def test_the_pilot_never_sees_a_rows_own_group(most_rows, monkeypatch):
 
 
 @pytest.mark.parametrize("splitter", [splitters.BalancedKFold, splitters.DmlGmmKFold])
-def test_only_a_pilot_that_has_learnt_something_steers_the_deal(splitter, monkeypatch):
-    def deals(signal):
+def test_only_a_pilot_that_has_learnt_something_steers_the_split(splitter, monkeypatch):
+    def splits(signal):
         noises = (np.random.default_rng(seed).normal(size=(100, 10)) for seed in range(10))
         return np.array([splitter().assign(it + signal * y[:, None], y) for it in noises])
 
     y = np.arange(100) % 2
-    on_noise, on_signal = deals(0), deals(0.6)
+    on_noise, on_signal = splits(0), splits(0.6)
     monkeypatch.setattr(balanced, "LEAST_EVIDENCE", np.inf)
-    assert (on_noise == deals(0)).all(axis=1).sum() >= 9
-    assert not (on_signal == deals(0.6)).all(axis=1).any()
+    assert (on_noise == splits(0)).all(axis=1).sum() >= 9
+    assert not (on_signal == splits(0.6)).all(axis=1).any()
 
 
 def lesions(seed, signal):

@@ -15,9 +15,8 @@ from foldwise.options.common import JobOptions
 from foldwise.options.verbs import StudyOptions
 from foldwise.stats.intervals import Estimate
 from foldwise.stats.mixture import fit_mixture
-from foldwise.studies.context import StudyContext
+from foldwise.studies.contract import StudyContext, reaches, sign_of
 from foldwise.studies.datasets import Collection
-from foldwise.studies.results import reaches, sign_of
 
 
 @pytest.fixture(scope="module")

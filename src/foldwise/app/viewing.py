@@ -13,10 +13,11 @@ from PIL import Image
 
 from foldwise.app.opened_run import OpenedRun
 from foldwise.arrays import Array, Pixels
-from foldwise.data.dataset import Member, Scan, Source
+from foldwise.data.dataset import Member
 from foldwise.data.formats.gridded import UNORIENTED
 from foldwise.data.masks.learnt import labels_of
 from foldwise.data.preprocessing import Preprocessing, Window
+from foldwise.data.scan import Scan, Source
 from foldwise.data.transforms import as_picture, own_range, separate_channels, windowed
 from foldwise.data.windows import BONE, BRAIN, LUNG, SOFT_TISSUE
 from foldwise.jobs.cache import open_cache

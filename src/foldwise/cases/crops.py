@@ -11,15 +11,17 @@ import scipy  # its parts load on first use, which `predict` on a plain picture 
 from foldwise.arrays import Pixels
 from foldwise.cases.measures import Measures, measure
 from foldwise.cases.thumbnails import outlined
-from foldwise.data.dataset import Dataset, Header, Member, Scan
+from foldwise.data.dataset import Dataset, Member
 from foldwise.data.layout import Layout
 from foldwise.data.masks.fit import FEWEST_IMAGES, misfit, spread_out
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.regions import Box, Cropped, LastOpened, Outline, clipped, enclosing, grown, sides, within
+from foldwise.data.scan import Header, Scan
 from foldwise.data.transforms import as_planned, levels
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.jobs.cache import key_of, open_cache
+from foldwise.jobs.formats import with_tuples
 from foldwise.jobs.progress import progress
 
 CACHE_VERSION = 5  # raise it when boxes, measures or the check of fit would differ
@@ -60,7 +62,7 @@ class Cropper:
             for name, member in self._members.items():
                 try:
                     own = stored.get_or_compute(self._key(member), self._summarise, member)
-                    found[name] = RegionSummary(**own | {"boxes": tuple(tuple(map(tuple, it)) for it in own["boxes"])})
+                    found[name] = RegionSummary(**with_tuples(own))
                 except UnreadableSample as error:
                     failures[name] = str(error)
                 advance(1)

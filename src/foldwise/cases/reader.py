@@ -18,6 +18,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.layout import Layout
 from foldwise.embeddings.blocks import LAYOUT, MAIN, PATCHES, SPOTS, TUNED, block_names
 from foldwise.embeddings.contract import Backbone
+from foldwise.jobs.formats import with_tuples
 from foldwise.names import quoted
 from foldwise.words import counted, later, listed
 
@@ -101,7 +102,7 @@ class CaseReader:
     def from_json(cls, stored: dict[str, Any], crop_backbone: Backbone | None) -> "CaseReader":
         return cls(
             Layout.from_json(stored["layout"]),
-            tuple(Pool(**it | {"shape": tuple(it["shape"])}) for it in stored["pools"]),
+            tuple(Pool(**with_tuples(it)) for it in stored["pools"]),
             tuple(stored["structures"]),
             tuple(stored["measures"]),
             tuple(map(Column.from_json, stored["columns"])),

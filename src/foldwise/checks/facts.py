@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Ints
-from foldwise.data.dataset import Dataset, Header
+from foldwise.data.dataset import Dataset
+from foldwise.data.scan import Header
 from foldwise.data.tables.headings import SOURCE_WORDS
 from foldwise.data.thumbnails import Preview
 from foldwise.names import part_named, stem, words

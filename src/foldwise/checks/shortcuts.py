@@ -83,17 +83,17 @@ class AssociationTest:
 
     def __call__(self, level_of: Ints, numbers: Floats | None = None) -> Association:
         """A number is judged by its trend, as logistic regression would, unless its ranges do clearly better."""
-        counts = self._tally(level_of, np.ones(len(level_of), dtype=np.int64))
+        counts = self._sum_by_level(level_of, np.ones(len(level_of), dtype=np.int64))
         aucs, p_value = self._aucs(self._by_level(counts, level_of)), self._p_value(counts)
         if numbers is not None:
             values = _normal_scores(numbers)
-            sums = self._tally(np.zeros_like(level_of), values)
+            sums = self._sum_by_level(np.zeros_like(level_of), values)
             by_trend = self._aucs(self._by_trend(sums[:, 0], counts.sum(axis=1), values))
             aucs = np.where(aucs > by_trend + np.maximum(LEAST_GAIN, self.noise), aucs, by_trend)
             p_value = min(1.0, 2 * p_value, 2 * self._p_value(sums))
         return Association(aucs, p_value, ndtr((0.5 - aucs) / self.noise), counts.sum(axis=0))
 
-    def _tally(self, level_of: Ints, values: Floats | Ints) -> Ints:
+    def _sum_by_level(self, level_of: Ints, values: Floats | Ints) -> Ints:
         """(bundles, levels, classes)."""
         return coo_array((values, (self.bundles, level_of, self.codes))).toarray()
 
@@ -129,15 +129,15 @@ class AssociationTest:
             aucs[code] = (rankdata(scores[:, code])[own].mean() - (own.sum() + 1) / 2) / (~own).sum()
         return aucs
 
-    def _p_value(self, tally: Ints) -> float:
+    def _p_value(self, by_level: Ints) -> float:
         """A score test of independence. Its null flips the sign of whole bundles, since a patient is one witness."""
-        in_class = self._tally(np.zeros_like(self.codes), np.ones(len(self.codes)))
-        sizes, in_level = in_class.sum(axis=2, keepdims=True), tally.sum(axis=2, keepdims=True)
+        in_class = self._sum_by_level(np.zeros_like(self.codes), np.ones(len(self.codes)))
+        sizes, in_level = in_class.sum(axis=2, keepdims=True), by_level.sum(axis=2, keepdims=True)
         level_share, class_share = in_level.sum(axis=0) / sizes.sum(), in_class.sum(axis=0) / sizes.sum()
-        excess = tally - in_level * class_share - level_share * in_class + sizes * level_share * class_share
+        excess = by_level - in_level * class_share - level_share * in_class + sizes * level_share * class_share
         # Pearson's scale. A cell's own spread would make every empty cell of a rare class look like evidence.
         excess /= np.sqrt(np.abs(in_level).sum(axis=0) * class_share).clip(min=1e-9)
-        excess = excess[:, :, self.scored].reshape(len(tally), -1).astype(np.float32)
+        excess = excess[:, :, self.scored].reshape(len(by_level), -1).astype(np.float32)
         observed = (excess.sum(axis=0) ** 2).sum()
         by_chance = ((self.signs @ excess) ** 2).sum(axis=1)
         return float((1 + (by_chance >= observed * (1 - 1e-4)).sum()) / (1 + SIGN_DRAWS))

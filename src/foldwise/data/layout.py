@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from foldwise.data.masks.schema import MaskSchema
+from foldwise.jobs.formats import with_tuples
 from foldwise.options.data import DataOptions
 
 AUTO, FOLDER = "auto", "folder"
@@ -54,10 +55,8 @@ class Layout:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Layout":
-        lists: dict[str, Any] = {name: tuple(it) for name, it in stored.items() if isinstance(it, list)}
         schema = stored.get("mask_schema")
-        lists["mask_schema"] = schema and MaskSchema.from_json(schema)
-        return cls(**stored | lists)
+        return replace(cls(**with_tuples(stored)), mask_schema=MaskSchema.from_json(schema) if schema else None)
 
 
 PLAIN = Layout()  # one image a case, and nothing beside it

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.dataset import Dataset, Header, Source
+from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import REVISION, InputNeeds, Preprocessing
+from foldwise.data.scan import Header, Source
 from foldwise.data.transforms import ends_in_filler, separate_channels, voxel_size
 from foldwise.data.windows import check_scale, choose_intensity, decode_some, middle
 from foldwise.errors import FoldwiseError

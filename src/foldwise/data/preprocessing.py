@@ -3,7 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from foldwise.data.dataset import Kind
+from foldwise.data.scan import Kind
+from foldwise.jobs.formats import with_tuples
 
 Intensity = Literal["8-bit", "window", "percentiles", "viewer", "channels"]
 Window = tuple[float, float]  # the values that become 0 and 255
@@ -39,10 +40,7 @@ class Preprocessing:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Preprocessing":
-        def frozen(value: Any) -> Any:
-            return tuple(map(frozen, value)) if isinstance(value, list) else value
-
-        return cls(**{name: frozen(value) for name, value in stored.items()})
+        return cls(**with_tuples(stored))
 
 
 @dataclass(frozen=True)

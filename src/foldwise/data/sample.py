@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from foldwise.data.dataset import Exclusion, Source
+from foldwise.data.dataset import Exclusion
 from foldwise.data.regions import Region
+from foldwise.data.scan import Source
 from foldwise.errors import FoldwiseError, OutOfReach, UnreadableSample, out_of_reach
 from foldwise.names import printable
 from foldwise.targets import TARGETS

@@ -9,9 +9,9 @@ import numpy as np
 from PIL import Image
 
 from foldwise.arrays import Flags, Pixels
-from foldwise.data.dataset import Scan
 from foldwise.data.formats.stored import is_grey
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.scan import Scan
 from foldwise.data.transforms import as_picture, as_planned, levels, planes, separate_channels
 
 THUMBNAIL_SIDE = 96

@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from foldwise.arrays import Array, Floats, Pixels
-from foldwise.data.dataset import Header, Scan
 from foldwise.data.formats.stored import as_scan, channels_of
 from foldwise.data.preprocessing import Preprocessing, Window
+from foldwise.data.scan import Header, Scan
 from foldwise.errors import UnreadableSample
 from foldwise.words import counted
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.dataset import Header, Source
 from foldwise.data.preprocessing import Preprocessing, Window
+from foldwise.data.scan import Header, Source
 from foldwise.data.transforms import USUAL_WHITES, as_planned, plain_white, thinned
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.words import later, tr

@@ -11,8 +11,9 @@ import numpy as np
 
 from foldwise.arrays import Array, Pixels
 from foldwise.data import prepare, preview
-from foldwise.data.dataset import Dataset, Source
+from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.scan import Source
 from foldwise.data.thumbnails import Preview
 from foldwise.embeddings.blocks import MAIN, Blocks, as_records
 from foldwise.embeddings.cache import FeatureCache

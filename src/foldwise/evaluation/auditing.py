@@ -178,7 +178,7 @@ def assess_outlined(embedded: EmbeddedDataset, own: Predictions | str, seed: int
 def quick_validation(
     embedded: EmbeddedDataset, task: Task, stages: Stages, seed: int, rows: Ints | slice = slice(None)
 ) -> tuple[Folds | None, Predictions | None]:
-    """`task` is of `rows`. Nothing, where its labels cannot be dealt and learnt."""
+    """`task` is of `rows`. Nothing, where its labels cannot be split and learnt."""
     options = SplitOptions(splitter="stratified", folds=min(5, max(2, len(np.unique(task.units)))))
     features = embedded.embedding.features[rows]
     with suppress(FoldwiseError):

@@ -83,7 +83,7 @@ def reuse_folds(places: Places, labels: Ints, units: Ints) -> Folds:
         notes.append(said)
     if new := int(is_new.sum()):
         said = later(
-            "--folds-from: the earlier run lacked {samples}, each now dealt with its patient.",
+            "--folds-from: the earlier run lacked {samples}, each now placed with its patient.",
             samples=counted(new, "sample"),
         )
         notes.append(said)
@@ -98,10 +98,10 @@ def joined_units(count: int, *groupings: tuple[Ints, Ints]) -> Ints:
 
 def _with_new_units(fold_of: Ints, is_new: Array, units: Ints, labels: Ints, count: int) -> Ints:
     """Each goes where its label is scarcest for the size of the fold."""
-    tally = np.zeros((labels.max() + 1, count))
-    np.add.at(tally, (labels[~is_new], fold_of[~is_new]), 1)
-    sizes = np.maximum(tally.sum(axis=0), 1e-9)
+    counts = np.zeros((labels.max() + 1, count))
+    np.add.at(counts, (labels[~is_new], fold_of[~is_new]), 1)
+    sizes = np.maximum(counts.sum(axis=0), 1e-9)
     for _, rows in pd.Series(np.flatnonzero(is_new)).groupby(units[is_new]):
-        fold_of[rows] = fold = ((tally[labels[rows]] + 0.5).sum(axis=0) / sizes).argmin()
-        np.add.at(tally[:, fold], labels[rows], 1)
+        fold_of[rows] = fold = ((counts[labels[rows]] + 0.5).sum(axis=0) / sizes).argmin()
+        np.add.at(counts[:, fold], labels[rows], 1)
     return fold_of

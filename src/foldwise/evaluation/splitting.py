@@ -24,7 +24,7 @@ from foldwise.splitters.folds import Folds
 from foldwise.splitters.registry import balanced_columns, outcomes_of
 from foldwise.words import counted, later
 
-KEPT = later("The data came with its own split, which was kept. To deal afresh, add --ignore-split.")
+KEPT = later("The data came with its own split, which was kept. To split afresh, add --ignore-split.")
 
 
 def check_split(options: SplitOptions, dataset: Dataset) -> None:

@@ -28,6 +28,15 @@ def read_versioned(path: Path) -> dict[str, Any]:
     return dict(content)
 
 
+def with_tuples(stored: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a frozen dataclass again, whose tuples JSON turned into lists."""
+
+    def frozen(value: Any) -> Any:
+        return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+    return {name: frozen(it) for name, it in stored.items()}
+
+
 def versions() -> dict[str, str]:
     """Of the libraries that are installed."""
     found = {"python": platform.python_version()}

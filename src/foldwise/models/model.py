@@ -10,9 +10,10 @@ from foldwise.arrays import Array, Floats, Pixels
 from foldwise.cases.embedded import EmbeddedImages, embed_images, measure_regions, with_crops
 from foldwise.cases.reader import CaseReader
 from foldwise.data import prepare
-from foldwise.data.dataset import Dataset, Source
+from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.preprocessing import Preprocessing
+from foldwise.data.scan import Source
 from foldwise.embeddings.blocks import MAIN, Blocks, block_names
 from foldwise.embeddings.contract import Backbone
 from foldwise.models.attribution import drops, shows_what_adds, with_leaders

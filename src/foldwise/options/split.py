@@ -5,7 +5,7 @@ from foldwise.options.request import File, Listed
 
 @dataclass(kw_only=True)
 class SplitOptions:
-    """How folds are dealt."""
+    """How the data is split."""
 
     splitter: str = "balanced"
     """balanced, random, stratified, trial-and-error, systematic, duplex, sbss, kmeans, fuzzy-cmeans or dml-gmm."""

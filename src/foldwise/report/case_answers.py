@@ -10,9 +10,10 @@ from foldwise.cases.embedded import EmbeddedImages
 from foldwise.cases.measures import WHOLE, in_plain_units
 from foldwise.cases.pooling import ANY
 from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
-from foldwise.data.dataset import Dataset, Source
+from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.regions import Cropped
+from foldwise.data.scan import Source
 from foldwise.data.thumbnails import Preview
 from foldwise.models.attribution import NOTHING, THE_COLUMNS, THE_MEASURES, for_one
 from foldwise.models.model import Model

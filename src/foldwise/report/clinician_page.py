@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from foldwise.cases.thumbnails import with_legend
-from foldwise.data.dataset import Dataset, Source
+from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask
+from foldwise.data.scan import Source
 from foldwise.display.page import render
 from foldwise.jobs.files import write_text
 from foldwise.jobs.progress import progress

@@ -11,9 +11,10 @@ import tifffile
 from PIL import Image
 
 from foldwise.checks.duplicates import Joining
-from foldwise.data.dataset import Dataset, Scan, Source
+from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, grouping_warning
 from foldwise.data.formats.stored import StoredFile
+from foldwise.data.scan import Scan, Source
 from foldwise.display.blocks import Block, Page, Section, Text
 from foldwise.display.page import write_page
 from foldwise.errors import LONGEST_PATH, WINDOWS, FoldwiseError

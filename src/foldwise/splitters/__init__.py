@@ -1,12 +1,17 @@
-"""Scikit-learn cross-validators that deal whole groups into folds that represent the data."""
+"""Scikit-learn cross-validators that assign whole groups to folds that represent the data."""
 
 from foldwise.splitters.balanced import BalancedKFold
 from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.clusters import FuzzyCMeansKFold, KMeansKFold, SbssKFold
 from foldwise.splitters.dml_gmm import DmlGmmKFold
-from foldwise.splitters.duplex import DuplexKFold
 from foldwise.splitters.registry import SPLITTERS, assign_folds, check_options
-from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold, TrialAndErrorKFold
+from foldwise.splitters.sampling import (
+    ClassStratifiedKFold,
+    DuplexKFold,
+    RandomKFold,
+    SystematicKFold,
+    TrialAndErrorKFold,
+)
 
 __all__ = [
     "SPLITTERS",

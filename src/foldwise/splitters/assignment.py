@@ -84,7 +84,7 @@ def _best_counts(have: Ints, kinds: Flags, shares: Floats) -> Ints:
         constraints=LinearConstraint(matrix, lower, upper),
         options={"node_limit": MOST_SEARCH_NODES},
     )
-    if result.x is None:  # the search ended before it found any dealing
+    if result.x is None:  # the search ended before it found any assignment
         return have
     return np.rint(result.x[:cells]).astype(np.int64).reshape(have.shape)
 

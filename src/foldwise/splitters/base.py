@@ -17,7 +17,7 @@ from foldwise.splitters.problem import Problem
 
 
 class GroupSplitter(BaseCrossValidator):
-    """Deals whole groups into folds. The result depends on the seed, and not on the order of the rows.
+    """Assigns whole groups to folds. The result depends on the seed, and not on the order of the rows.
 
     Parameters
     ----------

@@ -24,7 +24,7 @@ STEPS_PER_CELL = 50
 
 
 class KMeansKFold(GroupSplitter):
-    """Each k-means cluster is dealt evenly across the folds. By default there are √(N/2) clusters, at most 50."""
+    """Each k-means cluster is spread evenly across the folds. By default there are √(N/2) clusters, at most 50."""
 
     def __init__(
         self, n_splits: int = 5, *, random_state: Any = 0, embedder: Any = None, n_clusters: int | None = None

@@ -1,3 +1,5 @@
+"""Each sample's fold, and the rows that train and test each fold's model."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -25,7 +27,7 @@ class Folds:
     leaky: bool = False  # groups were ignored on purpose
     titles: Mapping[str, str] = field(default_factory=dict)  # with holdout-by, each fold's clinic: {"0": "Vienna"}
     barred: Mapping[str, Ints] = field(default_factory=dict)  # rows of other folds that must not train a fold's model
-    notes: tuple[str, ...] = ()  # what dealing decided, in whole sentences
+    notes: tuple[str, ...] = ()  # what splitting decided, in whole sentences
 
     @property
     def is_holdout(self) -> bool:

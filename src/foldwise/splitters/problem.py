@@ -20,7 +20,7 @@ PRINCIPAL_AXES = 32
 
 
 class Problem:
-    """Rows sorted by group, class and content. Whole groups, called units, are to be dealt into parts of `shares`."""
+    """Rows sorted by group, class and content. Whole groups, called units, are to be assigned to parts of `shares`."""
 
     def __init__(
         self, data: Any, labels: Ints, groups: Ints | None, shares: Floats, random: np.random.Generator, embedder: Any

@@ -14,9 +14,14 @@ from foldwise.splitters.base import GroupSplitter
 from foldwise.splitters.clusters import FuzzyCMeansKFold, KMeansKFold, SbssKFold
 from foldwise.splitters.columns import EMPTY, categories, find_column
 from foldwise.splitters.dml_gmm import DmlGmmKFold
-from foldwise.splitters.duplex import DuplexKFold
 from foldwise.splitters.folds import Folds
-from foldwise.splitters.sampling import ClassStratifiedKFold, RandomKFold, SystematicKFold, TrialAndErrorKFold
+from foldwise.splitters.sampling import (
+    ClassStratifiedKFold,
+    DuplexKFold,
+    RandomKFold,
+    SystematicKFold,
+    TrialAndErrorKFold,
+)
 from foldwise.targets.contract import Target
 from foldwise.words import later
 
@@ -120,7 +125,7 @@ def assign_folds(
     also: Floats | None = None,
     outcomes: Floats | None = None,
 ) -> Folds:
-    """Deal whole units into folds, or into train, val and test.
+    """Assign whole units to folds, or to train, val and test.
 
     `also` has further columns for the balanced splitter to equalise, such as each finding. `outcomes` is what the
     model is to predict, for dml-gmm, where `labels` only stand for that.
@@ -153,7 +158,7 @@ def outcomes_of(target: Target, truth: Array) -> Floats | None:
 def reason_for(folds: Folds) -> str:
     """Why the plan has this splitter."""
     reasons = {
-        "given": later("The data came with its own split. To deal afresh, add --ignore-split."),
+        "given": later("The data came with its own split. To split afresh, add --ignore-split."),
         "balanced": later("It keeps groups whole, and makes the folds alike in classes and difficulty."),
     }
     return reasons.get(folds.method, later("It was asked for."))

@@ -42,7 +42,7 @@ def inner_split(labels: Ints, units: Ints, share: float, seed: int) -> tuple[Int
 
 
 def inner_folds(strata: Ints, units: Ints, seed: int, count: int = FOLDS) -> Ints:
-    """Each sample's fold. Units are dealt in turn, class by class."""
+    """Each sample's fold. Units are assigned in turn, class by class."""
     _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
     order = np.lexsort((np.random.default_rng(seed).random(len(first)), strata[first]))
     return (np.argsort(order) % count)[unit_of]

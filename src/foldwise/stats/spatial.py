@@ -37,7 +37,7 @@ def fit_placed(cells: Array, lesson: Lesson, seed: int, goes_on: Callable[[Ints,
     """`cells` is (samples, …places, channels), and is read a few rows at a time.
 
     The weightings come from labels, so leaving a unit out of the ridge alone would flatter its score. The units are
-    dealt into parts, and each part is scored through weightings that were learnt without it. The model is the mean of
+    split into parts, and each part is scored through weightings that were learnt without it. The model is the mean of
     the parts' fits. In a large lesson, `goes_on` sees the first part's positions and held-out scores, and may stop it.
     """
     random = np.random.default_rng(seed)

@@ -7,8 +7,7 @@ import numpy as np
 from foldwise.display.blocks import Block, Chart, Section, Table
 from foldwise.display.charts import GREY, colour, new_chart
 from foldwise.display.numbers import percent, with_interval
-from foldwise.studies.context import StudyContext
-from foldwise.studies.results import StudyArm, StudyResults, beats, error_of
+from foldwise.studies.contract import StudyArm, StudyContext, StudyResults, beats, error_of
 from foldwise.verbs.compare import compare
 from foldwise.verbs.compare_splitters import largest_draw
 
@@ -38,7 +37,7 @@ CHOICES = (
     "five folds' accuracies.",
     "Each fold in turn tests, the next picks the stopping epoch, and three train. Every splitter gets the same "
     "network and seed. The embedding only chooses folds.",
-    "Patients and duplicates are grouped before any splitter deals them.",
+    "Patients and duplicates are grouped before any splitter sees them.",
     "A splitter can shrink the variance between folds by design. So a fifth of the samples, up to 2,000, is set aside "
     "first, and each fold's model is scored on that too.",
     "λ is 0.01 and the embedding has 16 columns. ResNet-50 starts from ImageNet's weights. LIDC stands in for the "

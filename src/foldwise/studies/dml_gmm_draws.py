@@ -20,10 +20,9 @@ from foldwise.splitters import SPLITTERS as ALL_SPLITTERS
 from foldwise.stats.intervals import Estimate
 from foldwise.stats.metrics import auc
 from foldwise.stats.projection import distances, rbf
-from foldwise.studies.context import StudyContext
+from foldwise.studies.contract import FAILED, HELD, NOISE, Claim, StudyContext, StudyResults
 from foldwise.studies.datasets import Collection
 from foldwise.studies.dml_gmm import CLAIMS, SPLITTERS
-from foldwise.studies.results import FAILED, HELD, NOISE, Claim, StudyResults
 from foldwise.verbs.embed import embed
 from foldwise.words import counted
 
@@ -84,14 +83,14 @@ def try_arms(pool: SamplePool, draw: Draw) -> pd.DataFrame:
     rows = np.concatenate([draw.rows, aside])
     kernel, positive = pool.kernel[draw.rows][:, rows], pool.positive[rows]
     records = []
-    for arm, folds in _dealt(pool, draw):
+    for arm, folds in _folds_of_each_arm(pool, draw):
         found = np.array([_test_fold(kernel, positive, folds, it) for it in range(FOLDS)])
         for fold, each in [*enumerate(found), (POOLED, found.mean(axis=0))]:
             records += [(draw.number, arm, str(fold), *it) for it in zip(("auc", "accuracy"), *each, strict=True)]
     return pd.DataFrame(records, columns=TRIAL_COLUMNS)
 
 
-def _dealt(pool: SamplePool, draw: Draw) -> Iterator[tuple[str, Ints]]:
+def _folds_of_each_arm(pool: SamplePool, draw: Draw) -> Iterator[tuple[str, Ints]]:
     """Arms with the same loss share one network, so that they differ in the splitter alone."""
     labels, seen = pool.positive[draw.rows], {"": pool.projected[draw.rows]}
     for arm in pool.arms:

@@ -10,9 +10,8 @@ from foldwise.display.blocks import Block, Section, Table
 from foldwise.display.numbers import percent, with_interval
 from foldwise.jobs.result import Result
 from foldwise.splitters import ClassStratifiedKFold
-from foldwise.studies.context import StudyContext
+from foldwise.studies.contract import StudyArm, StudyContext, StudyResults, beats, curves_chart, layer_table, reaches
 from foldwise.studies.datasets import Collection
-from foldwise.studies.results import StudyArm, StudyResults, beats, curves_chart, layer_table, reaches
 from foldwise.verbs.compare import compare
 
 DNN, CNN, PROBE = MODELS = ("cancer-dnn", "cancer-cnn", "probe")

@@ -7,12 +7,12 @@ import foldwise
 from foldwise.display.blocks import Card, Gallery, Section, Table, Text
 from foldwise.display.numbers import percent
 from foldwise.report.heat_maps import jpeg
-from foldwise.studies.context import StudyContext
-from foldwise.studies.results import (
+from foldwise.studies.contract import (
     FAILED,
     HELD,
     Claim,
     StudyArm,
+    StudyContext,
     StudyResults,
     curves_chart,
     layer_table,

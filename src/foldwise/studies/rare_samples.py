@@ -12,9 +12,8 @@ from foldwise.display.numbers import with_interval
 from foldwise.stats.intervals import estimate_statistic
 from foldwise.stats.metrics import auc
 from foldwise.stats.mixture import fit_mixture
-from foldwise.studies.context import StudyContext
+from foldwise.studies.contract import Claim, StudyArm, StudyContext, StudyResults, sign_of, tiles_chart
 from foldwise.studies.datasets import rows_of
-from foldwise.studies.results import Claim, StudyArm, StudyResults, sign_of, tiles_chart
 from foldwise.verbs.run import run
 
 SHOWN = 8

@@ -19,9 +19,8 @@ from foldwise.options.common import JobOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Reproduce, StudyOptions
 from foldwise.studies import dml_gmm, dml_gmm_draws, dnn_vs_cnn, lenet, rare_samples
-from foldwise.studies.context import StudyContext
+from foldwise.studies.contract import StudyArm, StudyContext, StudyResults
 from foldwise.studies.datasets import TITLES, locate, read_collection
-from foldwise.studies.results import StudyArm, StudyResults
 from foldwise.targets import Classes
 
 FEWEST = {"samples": 60, "epochs": 1, "draws": 2}

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from foldwise.jobs.formats import with_tuples
 from foldwise.targets.classes import Classes
 from foldwise.targets.contract import Target
 from foldwise.targets.findings import Findings
@@ -23,7 +24,7 @@ def recognise(table: LabelTable) -> tuple[str, Guess | None]:
 
 
 def load_target(stored: dict[str, Any]) -> Target:
-    fields: dict[str, Any] = {name: tuple(it) if isinstance(it, list) else it for name, it in stored.items()}
+    fields = with_tuples(stored)
     return TARGETS[fields.pop("kind")](**fields)
 
 

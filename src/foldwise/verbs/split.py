@@ -14,7 +14,7 @@ from foldwise.report.split import write_split
 
 @verb(Split)
 def split(request: Split) -> Result:
-    """Deal folds, or a train/val/test split, that keep patients and duplicates together and represent the data.
+    """Make folds, or a train/val/test split, that keep patients and duplicates together and represent the data.
 
     The keywords are the flags of `foldwise split`.
     """

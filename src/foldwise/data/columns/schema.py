@@ -15,6 +15,7 @@ from foldwise.data.columns import quantities
 from foldwise.data.columns.quantities import CODE, FRACTION, RESULTS, YEARS, Quantity
 from foldwise.data.dataset import ROWS
 from foldwise.errors import FoldwiseError
+from foldwise.jobs.formats import with_tuples
 from foldwise.names import listed, quoted, spelling_key, usual_spellings
 from foldwise.targets.scales import measurements
 from foldwise.words import later
@@ -169,8 +170,7 @@ class Column:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Column":
-        lists: dict[str, Any] = {name: tuple(it) for name, it in stored.items() if isinstance(it, list)}
-        return cls(**stored | lists)
+        return cls(**with_tuples(stored))
 
     def _is_gap(self, cell: str) -> bool:
         return quantities.is_gap(cell) or any(spelling_key(cell) == f"{it:.10g}" for it in self.codes)

@@ -13,10 +13,9 @@ from typing import IO
 import numpy as np
 
 from foldwise.arrays import Array
-from foldwise.data.dataset import Header, Kind, Scan
 from foldwise.data.formats.stored import StoredFile, as_scan, is_eight_bit, kept_channels
 from foldwise.data.sample import Reading, Sample, decoding
-from foldwise.data.scan import check_channels, check_shape, check_unpacked
+from foldwise.data.scan import Header, Kind, Scan, check_channels, check_shape, check_unpacked
 from foldwise.errors import UnreadableSample
 from foldwise.names import listed, words
 from foldwise.words import counted, later

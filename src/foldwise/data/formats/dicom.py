@@ -8,14 +8,13 @@ import numpy as np
 from pydicom import uid
 from pydicom.pixels import get_decoder
 
-from foldwise.data.dataset import Header
 from foldwise.data.formats.arrays import RECORD
 from foldwise.data.formats.dicom_outlines import masks_in
 from foldwise.data.formats.dicom_tags import FrameTags, Numbers, read_tags, without_header_text
 from foldwise.data.formats.dicom_values import needs_correction
 from foldwise.data.formats.dicom_variants import Variant, variant_of
 from foldwise.data.sample import Sample
-from foldwise.data.scan import MAX_FRAMES, check_shape, check_unpacked
+from foldwise.data.scan import MAX_FRAMES, Header, check_shape, check_unpacked
 from foldwise.errors import UnreadableSample
 
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")

@@ -11,7 +11,6 @@ from typing import TypeVar
 import numpy as np
 
 from foldwise.arrays import Array, Floats, Ints
-from foldwise.data.dataset import Header
 from foldwise.data.formats.arrays import SCOUT
 from foldwise.data.formats.dicom import AXIAL, DicomFile, Frame, read_file
 from foldwise.data.formats.dicom_values import as_viewed, decode_frames
@@ -19,6 +18,7 @@ from foldwise.data.formats.dicom_variants import divide
 from foldwise.data.formats.stored import StoredFile
 from foldwise.data.geometry import Geometry, from_slices, plane_at
 from foldwise.data.sample import Sample
+from foldwise.data.scan import Header
 from foldwise.errors import UnreadableSample
 from foldwise.words import later
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.arrays import Array, Floats
-from foldwise.data.dataset import Header
 from foldwise.data.formats.stored import StoredFile, channels_of, kept_channels
 from foldwise.data.geometry import from_steps
+from foldwise.data.scan import Header
 from foldwise.errors import UnreadableSample
 from foldwise.words import later
 

@@ -12,9 +12,8 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from foldwise.arrays import Array
-from foldwise.data.dataset import Header
 from foldwise.data.formats.stored import StoredFile, opaque
-from foldwise.data.scan import MAX_PIXELS
+from foldwise.data.scan import MAX_PIXELS, Header
 from foldwise.errors import UnreadableSample
 
 # Naming the formats keeps Pillow from handing a file to Ghostscript.

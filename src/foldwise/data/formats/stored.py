@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from foldwise.arrays import Array, Pixels
-from foldwise.data.dataset import Header, Scan
 from foldwise.data.regions import Segments
 from foldwise.data.sample import decoding
-from foldwise.data.scan import check_channels, check_shape
+from foldwise.data.scan import Header, Scan, check_channels, check_shape
 from foldwise.errors import UnreadableSample
 
 LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)

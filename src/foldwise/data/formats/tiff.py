@@ -14,11 +14,10 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile
 
 from foldwise.arrays import Array
-from foldwise.data.dataset import Header
 from foldwise.data.formats import pictures
 from foldwise.data.formats.arrays import has_channels_last
 from foldwise.data.formats.stored import StoredFile, channels_of, is_eight_bit, kept_channels
-from foldwise.data.scan import MAX_PIXELS, PYRAMID, check_shape, check_unpacked
+from foldwise.data.scan import MAX_PIXELS, PYRAMID, Header, check_shape, check_unpacked
 from foldwise.errors import UnreadableSample
 from foldwise.words import later
 

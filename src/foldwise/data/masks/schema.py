@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from foldwise.errors import UnreadableSample
+from foldwise.jobs.formats import with_tuples
 from foldwise.names import listed, tidy, words
 from foldwise.words import and_joined, later
 
@@ -136,8 +137,7 @@ class MaskSchema:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "MaskSchema":
-        structures, palette = (Structure(**it) for it in stored["structures"]), map(tuple, stored.get("palette", ()))
-        return replace(cls(**stored), structures=tuple(structures), palette=tuple(palette))
+        return replace(cls(**with_tuples(stored)), structures=tuple(Structure(**it) for it in stored["structures"]))
 
 
 def value_name(value: int) -> str:

@@ -12,12 +12,12 @@ import numpy as np
 
 from foldwise.arrays import Array
 from foldwise.data import formats
-from foldwise.data.dataset import Kind, Source
 from foldwise.data.formats import TABLE_FILES, walk
 from foldwise.data.formats.arrays import LazyArray, Stack, has_channels_last, in_memory, masks_in_file, without_extras
 from foldwise.data.formats.batches import Batch, is_batch, read_batches, stack_of_one
 from foldwise.data.labels import labels_from_values, texts_from_values
 from foldwise.data.sample import Reading, Sample, decoding
+from foldwise.data.scan import Kind, Source
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.names import part_named, printable, stem
 

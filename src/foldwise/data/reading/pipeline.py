@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from foldwise.data.columns.inference import with_schema
-from foldwise.data.dataset import Dataset, Kind, one_cell
+from foldwise.data.dataset import Dataset, one_cell
 from foldwise.data.exclusions import require_same_question
 from foldwise.data.formats.arrays import settle
 from foldwise.data.formats.objects import unpack
@@ -33,6 +33,7 @@ from foldwise.data.reading.labelling import (
     settle_labels,
 )
 from foldwise.data.sample import NoLabels, Reading
+from foldwise.data.scan import Kind
 from foldwise.data.tables import columns as choose
 from foldwise.data.tables.cells import TextTable, table_from_frame
 from foldwise.data.tables.joining import JoinedTable, join

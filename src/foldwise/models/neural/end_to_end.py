@@ -12,8 +12,8 @@ import torch
 from torch import nn
 
 from foldwise.arrays import Array, Floats, Ints
-from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
+from foldwise.data.scan import Kind
 from foldwise.errors import FoldwiseError
 from foldwise.graphs import Graph
 from foldwise.jobs.progress import say

@@ -1,10 +1,11 @@
-"""What a study's script gives back: its arms' scores, each published claim, and shared figures."""
+"""What a study's script is given, and what it gives back: its arms' scores, each published claim, and figures."""
 
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,9 +16,69 @@ from foldwise.arrays import Array
 from foldwise.display.blocks import Chart, Section, Table
 from foldwise.display.charts import colour, new_chart
 from foldwise.display.numbers import percent, points
+from foldwise.jobs.job import SUMMARY, job_ledger
+from foldwise.jobs.ledger import Inputs
+from foldwise.jobs.progress import say
+from foldwise.jobs.result import Result
+from foldwise.jobs.tensors import Stages
+from foldwise.options.common import JobOptions
+from foldwise.options.verbs import StudyOptions
 from foldwise.stats.intervals import Estimate
+from foldwise.studies.datasets import Collection
 from foldwise.targets import Classes
 from foldwise.targets.predictions import Predictions
+
+Setting = TypeVar("Setting")
+
+
+@dataclass
+class StudyContext:
+    """Settings come through here, so that none is reduced without the report saying so."""
+
+    sets: dict[str, Collection]
+    options: StudyOptions
+    job: JobOptions
+    folder: Path
+    reductions: list[str] = field(default_factory=list)
+    stages: Stages = field(default_factory=Stages)  # for work that is no verb's
+
+    @property
+    def seed(self) -> int:
+        return self.job.seed
+
+    def scaled(self, full: Setting, laptop: Setting) -> Setting:
+        return full if self.options.scale == "full" else laptop
+
+    def epochs(self, subject: str, full: int, laptop: int | None = None) -> int:
+        epochs = self.options.epochs or self.scaled(full, laptop or full)
+        self._note(subject, f"{epochs} epoch{'s' * (epochs != 1)}", f"{full}", epochs != full)
+        return epochs
+
+    def network(self, subject: str, full: str, laptop: str) -> str:
+        self._note(subject, self.scaled(full, laptop), full, self.scaled(full, laptop) != full)
+        return self.scaled(full, laptop)
+
+    def samples(self, name: str, full: int, laptop: int | None = None, *, equal_classes: bool = False) -> Collection:
+        count = min(self.options.samples or self.scaled(full, laptop or full), full)
+        some = self.sets[name].sample(count, self.seed, equal_classes=equal_classes)
+        self._note(some.title, f"{len(some):,} samples", f"{full:,}", len(some) < full)
+        return some
+
+    def call(self, verb: Callable[..., Result], name: str, samples: Collection, **keywords: Any) -> Result:
+        """A verb of the public API. Its folder is kept as runs/`name`, and it resumes as any job does."""
+        say(f"\n{name}")
+        out = self.folder / name
+        ledger = job_ledger(out, Inputs())
+        # Until the study ends these are work files, so a change is damage and not a user's edit.
+        if ledger.changed() or ((out / SUMMARY).exists() and not ledger.record.files):
+            shutil.rmtree(out)
+        shared = {"seed": self.seed, "device": self.options.device, "pictures": self.job.pictures}
+        return verb(**samples.arguments, out=out, **shared, **keywords)
+
+    def _note(self, subject: str, used: str, published: str, differs: bool) -> None:
+        if differs and (line := f"{subject}: {used} in place of {published}.") not in self.reductions:
+            self.reductions.append(line)
+
 
 if TYPE_CHECKING:
     from foldwise.verbs.describe import Description
