@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,17 @@ import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.metrics import recall_score, roc_auc_score
-from workbench import save, write_patients
+from workbench import PIXELS, save, write_patients
 
 import foldwise
 from foldwise import FoldwiseError
+from foldwise.data import read_dataset
+from foldwise.evaluation.adapted_outlines import OutlineAdapter
+from foldwise.evaluation.outlining import OutlineTrainer
 from foldwise.evaluation.transfer import development_figures
 from foldwise.models.folder import load_model, model_key, save_model
+from foldwise.models.outlining.plan import BUDGETS
+from foldwise.options.data import DataOptions
 
 GROUPS = {"group_pattern": r"^[a-z]\d+", "pictures": False}
 STORED = Path(__file__).parents[1] / "stored"
@@ -113,3 +119,47 @@ def test_an_earlier_model_of_cases_answers_as_before_once_it_is_stored_again(tmp
         pictures, given = list(stored["pictures"]), {"masks": list(stored["masks"]), "labels": third / "table.csv"}
     now = foldwise.predict(tmp_path / "again", pictures, **given, out=tmp_path / "now.csv").table
     assert now.p_sick.to_numpy() == pytest.approx(pd.read_csv(third / "cases.csv").p_sick.to_numpy(), abs=1e-3)
+
+
+def discs(folder, seed, contrast=70, count=24):
+    random = np.random.default_rng(seed)
+    for at in range(count):
+        label, radius = (("small", 4), ("large", 7))[at % 2]
+        inside = np.hypot(*(np.indices((32, 32)) - random.uniform(9, 23, (2, 1, 1)))) <= radius
+        save(folder / "images" / label / f"{at}.png", 110 + contrast * inside + random.normal(0, 10, inside.shape))
+        save(folder / "masks" / f"{at}.png", 255 * inside)
+    return {"data": folder / "images", "masks": str(folder / "masks"), "group": "none", "pictures": False}
+
+
+@pytest.mark.parametrize("asked", [{"target": "masks"}, {"learn_masks": True}])
+def test_an_outliner_learns_that_discs_are_dark_here_and_never_from_a_tested_mask(asked, tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setitem(BUDGETS, "fast", replace(BUDGETS["fast"], steps=40, width=32))
+    first = foldwise.run(
+        **discs(tmp_path / "first", 0), out=tmp_path / "run", effort="fast", folds=2, **asked, **PIXELS
+    )
+    tuned, outlined = {}, []
+
+    def tuning(self, number, rows, own=OutlineAdapter._tuned):
+        found = own(self, number, rows)
+        tuned[id(found.passes[0].members[0])] = found, set(rows)
+        return found
+
+    def outlining(self, outliner, rows, own=OutlineTrainer.outline):
+        outlined.extend(tuned[id(it)][1] & set(rows) for it in outliner.passes[0].members if id(it) in tuned)
+        return own(self, outliner, rows)
+
+    monkeypatch.setattr(OutlineAdapter, "_tuned", tuning)
+    monkeypatch.setattr(OutlineTrainer, "outline", outlining)
+    result = foldwise.adapt(first.model, **discs(tmp_path / "second", 1, -70), out=tmp_path / "adapted", folds=2)
+    told = result.summary["adaptation"]
+    way, dice = told["outliner"] or (told["way"], told["changes"]["dice"])
+    assert way == "refitted" and dice["before"]["value"] < 0.2 and dice["after"]["value"] > 0.6
+    assert outlined and not any(outlined)
+
+    new = discs(tmp_path / "new", 2, -70, count=1)
+    (source,) = read_dataset(new["data"], DataOptions(), labelled=False).sources
+    found = load_model(result.model).outliner.outline(source).labels() > 0
+    drawn = np.array(Image.open(tmp_path / "new" / "masks" / "0.png")) > 0
+    assert 2 * (found & drawn).sum() / (found.sum() + drawn.sum()) > 0.6
+    assert "need a drawn mask" not in " ".join(result.summary["verdict"])

@@ -2,17 +2,18 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foldwise.arrays import Ints
-from foldwise.evaluation.cross_validation import Task, cross_validate
+from foldwise.data.masks.learnt import LearntMask
+from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.sample_size import with_training_size
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.evaluation.scoring import Scorer
@@ -29,6 +30,7 @@ from foldwise.targets.predictions import Predictions
 # Figures are named as the target's metrics are, or "sensitivity/NAME" for a question of yes or no, or else:
 DISCRIMINATION = "discrimination"  # how well the scores rank, whatever the calibration
 OF_A_QUESTION = ("sensitivity", "specificity", "intercept", "slope")
+OF_GUESSING = "_guessing"  # ends the name of a metric that is not the model's
 FEWEST_EVENTS = 20  # with fewer, the verdict of a time to an event concludes nothing
 
 
@@ -101,7 +103,7 @@ def compare_with_development(
     if not development:
         return Transfer({})
     target, here = scorer.target, figures_of(card, scorer, tested)
-    names = [DISCRIMINATION, *(it for it in target.metrics if it not in target.baselines.values())]
+    names = [DISCRIMINATION, *(it for it in target.metrics if not it.endswith(OF_GUESSING))]
     known = [[it for it in target.names if _is_known(own.get(f"auc/{it}"))] for own in (development, here)]
     shared = tuple(it for it in known[0] if it in known[1]) if known[0] and known[0] != known[1] else ()
     if shared:  # means over other labels are not comparable
@@ -183,37 +185,40 @@ class Adaptation:
     more_patients: int | None  # until all of those have enough in every training part; None if one has nobody
     sizes: tuple[int, int]  # half of a training part, and the whole
     last_gain: Estimate | None  # in the main metric, between the two. None where it was not tried
+    outliner: tuple[str, Change] | None = None  # with --learn-masks and enough local masks: its way, and its Dice
 
 
-def appraise_adaptation(
-    task: AdaptingTask, folds: Folds, tested: Predictions, records: tuple[Record, ...], card: Scorecard, scorer: Scorer
-) -> Adaptation:
-    """`records` are those of the folds, and then the kept model's."""
-    target, rounds = task.target, folds.rounds()
-    unchanged = Predictions.joined([task.test(task.stored, it, fold) for fold, it in enumerate(rounds)])
-    unchanged = unchanged.take(np.argsort(unchanged.rows))
-    before, gains = scorer.estimate(unchanged), scorer.estimate(tested, unchanged)
+class Trial(NamedTuple):
+    """A cross-validation of adapting. Both sets of answers are in the data set's order."""
+
+    tested: Predictions
+    unchanged: Predictions
+    records: tuple[Record, ...]
+    repeat: Callable[[Folds], Predictions]  # with other training parts
+    outlines: Mapping[int, LearntMask]  # where the masks are the label
+
+
+def appraise_adaptation(trial: Trial, kept: Record, folds: Folds, card: Scorecard, scorer: Scorer) -> Adaptation:
+    target, rounds, tested = scorer.target, folds.rounds(), trial.tested
+    before, gains = scorer.estimate(trial.unchanged), scorer.estimate(tested, trial.unchanged)
     changes = {
         name: Change(before[name], it, gains[name])
         for name, it in card.scores.metrics.items()
-        if name not in target.baselines.values()
+        if not name.endswith(OF_GUESSING)
     }
     for code, (name, own) in enumerate((it, card.scores.per_class.get(it, {})) for it in target.names):
         for rate in (it for it in OF_A_QUESTION if it in own and card.positive in (None, name)):
             changes[f"{rate}/{name}"] = Change(before[f"{rate}/{code}"], own[rate], gains[f"{rate}/{code}"])
 
     needed = FEWEST_POSITIVES if target.is_ordered else FEWEST_PATIENTS  # a step of a scale has no weights of its own
-    patients, enough = len(np.unique(task.units)), math.ceil(needed * len(rounds) / (len(rounds) - 1))
-    counts = patients_with_each_label(target, task.truth, task.units)
+    patients, enough = len(np.unique(tested.units)), math.ceil(needed * len(rounds) / (len(rounds) - 1))
+    counts = {} if target.is_drawn else patients_with_each_label(target, tested.truth, tested.units)
     scarce = {name: it for name, it in counts.items() if it < enough}
-    fewest = min([*scarce.values(), patients // 2])
+    fewest = enough if target.is_drawn else min([*scarce.values(), patients // 2])
     more = max(math.ceil(patients * enough / fewest) - patients, 0) if fewest else None
     whole, last_gain = min(len(it.train) for it in rounds), None
     if more == 0:
-        halved = with_training_size(folds, whole // 2, target.strata(task.truth)[0], task.units, scorer.seed)
-        # A threshold does not bear on the scores, and half of the cases may be too few to set one.
-        lesser = replace(task, policy=task.stored.rule.policy)
-        with_half = cross_validate(lesser, halved, title="Adapting with half of the cases").predictions
-        last_gain = scorer.estimate(tested, with_half)[target.main]
-    *ways, way = (it.chosen[ADAPTATION] for it in records)
-    return Adaptation(way, ways, changes, scarce, more, (whole // 2, whole), last_gain)
+        halved = with_training_size(folds, whole // 2, target.strata(tested.truth)[0], tested.units, scorer.seed)
+        last_gain = scorer.estimate(tested, trial.repeat(halved))[target.main]
+    ways = [it.chosen[ADAPTATION] for it in trial.records]
+    return Adaptation(kept.chosen[ADAPTATION], ways, changes, scarce, more, (whole // 2, whole), last_gain)

@@ -266,7 +266,7 @@ def _masks(result: RunResult, card: Scorecard) -> Iterator[Line]:
         )
         overlap = [tr("The learnt masks have a Dice of {dice} with the drawn ones.", **each)]
         yield Line(Rank.ANSWER, paragraph([said, drawn, *overlap * (scores["dice"].value is not None)]))
-    elif result.verb == "run" and result.reader and result.reader.layout.masks and not result.dataset.target.is_drawn:
+    elif result.verb == "run" and result.reader and result.reader.layout.masks and not result.outliner:
         said = tr("New patients will need a drawn mask too. With --learn-masks, the model learns to draw its own.")
         yield Line(Rank.ANSWER, said)
 

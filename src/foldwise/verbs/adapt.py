@@ -13,19 +13,21 @@ from foldwise.data import conversion_notes
 from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.data.exclusions import require_learnable
 from foldwise.errors import FoldwiseError
+from foldwise.evaluation.adapted_outlines import OutlineAdapter
+from foldwise.evaluation.adapting import try_labels, try_outlines, with_outlines
 from foldwise.evaluation.appraisal import appraise, without_readers
-from foldwise.evaluation.cross_validation import cross_validate, fit_once
+from foldwise.evaluation.outlining import OutlineSettings, OutlineTrainer
 from foldwise.evaluation.overlap import Overlap, find_overlap, write_patients
 from foldwise.evaluation.scoring import Scorer
 from foldwise.evaluation.splitting import check_split, make_folds
 from foldwise.evaluation.survey import EmbeddedDataset, announce, with_units
-from foldwise.evaluation.transfer import AdaptingTask, appraise_adaptation, figures_of
+from foldwise.evaluation.transfer import appraise_adaptation, figures_of
 from foldwise.jobs.job import Job, open_job
 from foldwise.jobs.result import Result
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.folder import model_key, save_fingerprints, save_model
-from foldwise.models.model import Model, inputs_of
+from foldwise.models.model import Model
 from foldwise.options.common import DecisionOptions
 from foldwise.options.request import verb
 from foldwise.options.split import SplitOptions
@@ -45,6 +47,7 @@ HOLDS_PATIENTS = later(
     "Do not share the adapted model. It comes from one of foldwise 0.3.0 or earlier, and can still give away the "
     "diagnoses, columns and pictures of the first hospital's patients."
 )
+FEW_MASKS = later("The outliner was kept as it was, since fewer than 20 local patients had a drawn mask.")
 
 
 @verb(Adapt)
@@ -54,11 +57,6 @@ def adapt(request: Adapt) -> Result:
     `model` is a run folder or its model folder. The keywords are the flags of `foldwise adapt`.
     """
     folder, stored = open_for_outside_data(request)
-    if stored.target.is_drawn:
-        raise FoldwiseError(
-            f"{request.model}: this model draws outlines, and adapt cannot refit an outliner. Test it with "
-            "`foldwise evaluate`, or train on the local masks with `foldwise run`."
-        )
     with open_job(request, folder) as job:
         read = replace(read_for_model(stored, request), parts=None)
         require_learnable(read.by_case())
@@ -67,9 +65,13 @@ def adapt(request: Adapt) -> Result:
         if finished := job.begin("adapt", request.to_json(), model_key(folder), fingerprint := dataset_key(read)):
             return finished
         announce(read)
-        embedded, overlap = _new_patients(stored, folder, read, request)
+        # As in a run, a model that outlines for itself learns from its own outlines, which new patients will have.
+        shown = read.with_regions(dict.fromkeys(range(len(read)))) if stored.layout.learns_masks else read
+        embedded, overlap = _new_patients(stored, folder, shown, request)
         warnings = *conversion_notes(read, stored.preprocessing), *_cautions(stored, embedded)
-        model, result = _adapted(job, stored, model_key(folder), embedded, policy, request)
+        adapter = _outline_adapter(stored, embedded, read, request)
+        warnings += (FEW_MASKS,) * bool(stored.outliner and not adapter)
+        model, result = _adapted(job, stored, model_key(folder), embedded, adapter, policy, request)
         result = replace(result, warnings=(*warnings, *overlap.warnings), overlap=overlap.sentence)
 
         assert result.folds
@@ -120,35 +122,57 @@ def _new_patients(stored: Model, folder: Path, read: Dataset, request: Adapt) ->
     return embedded, overlap
 
 
+def _outline_adapter(stored: Model, embedded: EmbeddedDataset, read: Dataset, request: Adapt) -> OutlineAdapter | None:
+    """None without an outliner, or with too few masks to adapt it on."""
+    if not stored.outliner:
+        return None
+    images, drawn = embedded.per_image.images, {it: read.members(row)[0].region for row, it in enumerate(read.ids)}
+    images = images.with_regions({row: drawn[it] for row, it in enumerate(images.ids)})
+    units, settings = embedded.units[images.case_of], OutlineSettings(seed=request.seed, device=request.device)
+    adapter = OutlineAdapter(stored.outliner, OutlineTrainer(images, units, stored.backbone, settings))
+    return adapter if len(np.unique(units[adapter.masked])) >= FEWEST_UNITS else None
+
+
 def _adapted(
-    job: Job, stored: Model, key: str, embedded: EmbeddedDataset, policy: Policy, request: Adapt
+    job: Job,
+    stored: Model,
+    key: str,
+    embedded: EmbeddedDataset,
+    adapter: OutlineAdapter | None,
+    policy: Policy,
+    request: Adapt,
 ) -> tuple[Model, RunResult]:
-    dataset, embedding, units, seed = embedded.dataset, embedded.embedding, embedded.units, request.seed
+    units, seed, everyone = embedded.units, request.seed, np.arange(len(embedded.dataset))
     folds = make_folds(embedded, SplitOptions(folds=request.folds), seed, request.device, job.work / "folds")
-    inputs = embedded.case_inputs or inputs_of(embedding.records, embedded.network_inputs)
-    pools = stored.reader.pools if stored.reader else None
-    task = AdaptingTask(
-        {}, inputs, stored.target, dataset.truth, units, policy, pools, stored=stored.predictor, seed=seed
-    )
-    tested, records, _ = cross_validate(task, folds, job.stages)
-    predictor, scorer = fit_once(task, job.stages), Scorer.of(stored.target, folds, seed)
+    scorer = Scorer.of(stored.target, folds, seed)
+    if adapter and stored.target.is_drawn:
+        predictor, trial = try_outlines(stored, adapter, folds)
+    else:
+        predictor, trial = try_labels(stored, embedded, adapter, folds, policy, seed, job.stages)
+        embedded = with_outlines(stored, embedded, adapter, everyone) if adapter else embedded
+    dataset, embedding, tested = embedded.dataset, embedded.embedding, trial.tested
 
     card = scorer.scorecard(tested, dataset, predictor, request.subgroups)
     card = appraise(card, scorer, tested, dataset, predictor.rule, request)
-    adaptation = appraise_adaptation(task, folds, tested, (*records, predictor.record), card, scorer)
+    adaptation = appraise_adaptation(trial, predictor.record, folds, card, scorer)
+    origin = {"from": key, "way": adaptation.way, "groups": len(np.unique(units))}
+    if adapter and not stored.target.is_drawn:
+        origin["outliner"] = way = adapter.adapt(everyone).way
+        adaptation = replace(adaptation, outliner=(way, adapter.change(folds.rounds(), seed)))
     audited = without_readers(embedded, request).dataset
     audit = run_checks(Subject(audited, embedding, embedded.labels, units, embedded.duplicates, tested, seed))
     model = replace(
         stored,
         predictor=predictor,
+        outliner=adapter.adapt(everyone).outliner if adapter else stored.outliner,
         # From now on it is this hospital's pictures that are familiar.
         familiarity=stored.familiarity if audit.rarity.not_run else Familiarity.of(audit.rarity, units),
         fingerprints=Fingerprints.of(embedded.per_image.embedding),
         development=figures_of(card, scorer, tested),
-        lineage=(*stored.lineage, {"from": key, "way": adaptation.way, "groups": len(np.unique(units))}),
+        lineage=(*stored.lineage, origin),
     )
     plan = Plan.of(embedded, request, folds)
     reasons = plan.reasons | {"model": later("It is a stored model, adapted to these data.")}
     plan = replace(plan, model=stored.name, network_preprocessing=stored.network_preprocessing, reasons=reasons)
     result = RunResult("run", dataset, embedding, units, plan, folds, card=card, audit=audit, adaptation=adaptation)
-    return model, result.with_model(model, embedded, tested, records)
+    return model, replace(result, outlines=trial.outlines).with_model(model, embedded, tested, trial.records)

@@ -29,6 +29,10 @@ WAYS = {
 }
 
 
+def _way(way: str, of_outliner: bool) -> str:
+    return tr("fine-tuned towards the old weights") if of_outliner and way == REFITTED else tr(WAYS[way])
+
+
 def _title(name: str, target: Target, card: Scorecard, *, is_alone: bool = False) -> str:
     """`is_alone`: the one question has been named already."""
     rate, _, question = name.partition("/")
@@ -169,9 +173,19 @@ def adaptation_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
         for it in shown
     ]
     said = [
-        tr("The model was {way}.", way=WAYS[adaptation.way]),
+        tr("The model was {way}.", way=_way(adaptation.way, target.is_drawn)),
         tr("On cases that were held out from the choice and the fit: {changes}.", changes=tr("; ").join(each)),
     ]
+    if adaptation.outliner:
+        way, dice = adaptation.outliner
+        told = {"before": value(dice.before), "after": value(dice.after), "change": with_interval(dice.difference)}
+        said.append(
+            tr(
+                "Its outliner was {way}: Dice from {before} to {after}, a change of {change}.",
+                way=_way(way, True),
+                **told,
+            )
+        )
     if any(it != adaptation.way for it in adaptation.ways):
         said.append(tr("These figures are of the whole procedure, which chose otherwise in some folds."))
     yield Line(Rank.ANSWER, paragraph(said))
@@ -195,7 +209,8 @@ def _more_cases(adaptation: Adaptation, target: Target) -> Iterator[str]:
         yield tr("Too few patients had these labels for every fold to adapt to them: {names}.", names=names)
     if adaptation.more_patients:
         yield tr(
-            "About {count:,} more patients of the same mix would be enough for that.", count=adaptation.more_patients
+            "About {count:,} more patients of the same mix would let every fold refit the model.",
+            count=adaptation.more_patients,
         )
     if (gain := adaptation.last_gain) and gain.value is not None:
         half, whole = adaptation.sizes
@@ -222,17 +237,31 @@ def adaptation_methods(result: RunResult) -> Iterator[str]:
         "validation chose among keeping it, recalibrating it, and refitting it towards the old weights. The adapted "
         "and the unchanged model were scored on the same held-out samples, and their differences were paired."
     )
-    ways = listed(f"{tr(WAYS[way])} ({count})" for way, count in Counter(result.adaptation.ways).most_common())
+    ways = listed(
+        f"{_way(way, result.dataset.target.is_drawn)} ({count})"
+        for way, count in Counter(result.adaptation.ways).most_common()
+    )
     yield tr("The folds' models were {ways}. The final model was chosen and fitted on all samples.", ways=ways)
     yield from filter(None, [result.overlap])
 
 
 def lineage_sentences(result: RunResult) -> Iterator[str]:
+    is_drawn = result.dataset.target.is_drawn
+    of_outliner = {it["way"] if is_drawn else it.get("outliner") for it in result.lineage}
     for it in result.lineage:
         yield tr(
             "It was then {way}, given {groups} from a source other than that of its development.",
-            way=WAYS[it["way"]],
+            way=_way(it["way"], is_drawn),
             groups=counted(it["groups"], "independent group"),
+        )
+    if RECALIBRATED in of_outliner:
+        yield tr(
+            "The outliner was recalibrated by moving each structure's threshold to where the local Dice was highest."
+        )
+    if REFITTED in of_outliner:
+        yield tr(
+            "The outliner was refitted by fine-tuning two copies of its stored networks, each on half of the local "
+            "patients, with weight decay towards the old weights."
         )
     if result.blend and (read := [block_read_by(it) for it in result.blend.heads if it.startswith(CORRECTION)]):
         inputs = dict.fromkeys(tr(it) if it in (MEASURES, CLINICAL) else tr("pooled features") for it in read)
