@@ -25,6 +25,7 @@ _HOMES = {
     "inspect": "verbs.inspect",
     "open_network": "verbs.trained_network",
     "open_result": "jobs.result",
+    "paper": "verbs.paper",
     "predict": "verbs.predict",
     "reproduce": "studies.reproduce",
     "review": "app.server",
@@ -45,6 +46,7 @@ __all__ = [
     "inspect",
     "open_network",
     "open_result",
+    "paper",
     "predict",
     "reproduce",
     "review",
@@ -65,6 +67,7 @@ if TYPE_CHECKING:
     from foldwise.verbs.evaluate import evaluate
     from foldwise.verbs.export import export
     from foldwise.verbs.inspect import inspect
+    from foldwise.verbs.paper import paper
     from foldwise.verbs.predict import predict
     from foldwise.verbs.run import run
     from foldwise.verbs.split import split

@@ -58,10 +58,10 @@ def test_a_held_out_source_of_one_patient_has_a_number(given, tmp_path):
 def test_a_rare_class_cannot_be_worked_out_from_the_others(given, tmp_path):
     table = given["labels"].assign(label=lambda it: it.label.where(PATIENT < 22, "rare"))
     foldwise.run(**given | {"labels": table}, subgroups="home", folds=2, out=tmp_path)
-    header, *rows = load_workbook(tmp_path / "paper" / "tables.xlsx")["Table 2"].iter_rows(3, values_only=True)
+    header, *rows = load_workbook(tmp_path / "paper" / "tables.xlsx")["Table 1"].iter_rows(3, values_only=True)
     (mainland,) = (it for it in rows if "Mainland" in str(it[0]))
-    blank = [name for name, it in zip(header, mainland, strict=True) if it == "–"]
-    assert len(blank) == 2 and "rare" in blank
+    blank = [name for name, it in zip(header[:-1], mainland, strict=False) if it == "–"]
+    assert len(blank) == 2 and "Rare" in blank
 
 
 def test_the_extremes_of_a_measurement_are_not_published(given, tmp_path):

@@ -12,7 +12,7 @@ from workbench import PIXELS, write_patients
 
 import foldwise
 from foldwise.cli import main
-from foldwise.paper.checklists import CLAIM, TRIPOD
+from foldwise.manuscript.checklists import CLAIM, TRIPOD
 
 FORMULA, MARKUP = "=1+1", "<b>恶性</b> & [x](y)"
 
@@ -48,7 +48,7 @@ def clinic(tmp_path_factory):
 def test_the_document_states_the_scores_and_cites_only_what_was_used(study):
     result = study[1]
     text, auc = prose(result.folder), result.metrics["auc"]
-    assert any(f"AUC {auc.value:.3f} ({auc.low:.3f} to {auc.high:.3f})" in it for it in text)
+    assert any(f"AUC was {auc.value:.3f} (95% CI, {auc.low:.3f} to {auc.high:.3f})" in it for it in text)
     references = text[text.index("References") + 1 : text.index("Supplement")]
     cited = [int(it) for marks in re.findall(r"\[([\d,]+)\]", " ".join(text)) for it in marks.split(",")]
     assert list(dict.fromkeys(cited)) == list(range(1, len(references) + 1))
@@ -60,7 +60,7 @@ def test_the_document_states_the_scores_and_cites_only_what_was_used(study):
 def test_each_figure_and_table_has_a_caption_and_a_file(study):
     folder = study[1].folder
     text, figures = prose(folder), sorted((folder / "paper" / "figures").glob("*.png"))
-    assert sum(bool(re.match(r"Figure \d+\. \w", it)) for it in text) == len(figures) >= 4
+    assert sum(bool(re.match(r"Figure S?\d+\. \S", it)) for it in text) == len(figures) >= 3
     assert len(docx.Document(folder / "paper" / "paper.docx").inline_shapes) == len(figures)
     for path in figures:
         picture, svg = Image.open(path), path.with_suffix(".svg").read_text(encoding="utf-8")
@@ -74,21 +74,21 @@ def test_participants_and_flow_agree_with_the_table_and_the_folds(clinic):
     table, result = clinic
     table = table.merge(result.folds, left_on="file", right_on="id", suffixes=("", "_"))
     found, parts = (
-        rows(sheets(result.folder)["The data by part."]),
+        rows(sheets(result.folder)["Characteristics of the participants."]),
         [table, *dict(list(table.groupby("fold"))).values()],
     )
-    assert found["Characteristic"] == ("All", "Training", "Test")
+    assert found["Characteristic"] == ("All", "Training set", "Test set", "SMD")
     for column, part in zip((0, 2, 1), parts, strict=True):
         sick, ages = part.label == MARKUP, part.Age[part.Age != "unknown"].str[:3].astype(int)
         assert found["Images"][column] == len(part)
-        assert found["Patients or lesions"][column] == part.patient.nunique()
+        assert found["Patients"][column] == part.patient.nunique()
         assert found[MARKUP][column] == f"{sick.sum()} ({100 * sick.mean():.1f})"
         stated = [float(it) for it in re.findall(r"[\d.]+", found["Age (years), median (IQR)"][column])]
         assert stated == pytest.approx(np.quantile(ages, [0.5, 0.25, 0.75]), abs=0.051)
     assert found["Missing"][0] == "4 (6.9)"
     flow = (result.folder / "paper/figures/figure-1-flow.svg").read_text(encoding="utf-8").replace("\u00a0", " ")
-    tested = f"Tested (n = {len(result.predictions)})"
-    for step in ("(n = 60)", "Excluded (n = 2)", "File not found (n = 1)", "Analysed: 58 images", tested):
+    tested = f"Test set (n = {len(result.predictions)})"
+    for step in ("(n = 60)", "Excluded (n = 2)", "File not found (n = 1)", "Included: 58 images", tested):
         assert step in flow
 
 
@@ -119,7 +119,7 @@ def test_the_checklists_are_whole_and_claim_only_what_ran(study, clinic):
     plain, with_ages = (rows(sheets(it[1].folder)["CLAIM 2024 items."]) for it in (study, clinic))
     assert plain["35"][1:] == ("Answered", "Figure 1")
     assert plain["33"][1] == plain["36"][1] == "Authors must answer"
-    assert with_ages["36"][1:] == ("Authors must complete", "Tables 1–2")
+    assert with_ages["36"][1:] == ("Authors must complete", "Table 1")
 
 
 def test_the_stated_command_repeats_the_run_to_the_byte(study, tmp_path):
@@ -136,8 +136,8 @@ def test_an_outside_test_has_its_own_paper_and_fingerprint(study, tmp_path):
     write_patients(tmp_path / "data", patients=12, each=2, seed=5, prefix="q")
     model = shutil.copytree(study[1].model, tmp_path / "kept")
     result = foldwise.evaluate(model, tmp_path / "data", out=tmp_path / "out", group_pattern=r"^q\d+")
-    assert any("tested an existing prediction model" in it for it in prose(result.folder))
-    assert rows(sheets(result.folder)["CLAIM 2024 items."])["33"][2] == "Methods: Partitions"
+    assert any("To test externally a model" in it for it in prose(result.folder))
+    assert rows(sheets(result.folder)["CLAIM 2024 items."])["33"][2] == "Methods: Validation"
     assert (model / "model-card.md").read_bytes() == (study[1].folder / "paper" / "model-card.md").read_bytes()
     prints = [next(it for it in prose(run.folder) if it.startswith("data: ")) for run in (result, study[1])]
     assert prints[0] != prints[1]

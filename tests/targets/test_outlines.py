@@ -88,7 +88,7 @@ def test_the_audit_doubts_shifted_swapped_and_emptied_masks(run):
 
 def test_the_report_shows_outlines_and_the_paper_and_model_name_no_one(run):
     assert "The worst outlines" in run.report.read_text("utf-8")
-    assert list((run.folder / "paper" / "figures").glob("*outlines.svg"))
+    assert list((run.folder / "paper" / "figures").glob("*dice.svg"))
     texts = [it for folder in ("model", "paper") for it in (run.folder / folder).rglob("*.*")]
     assert not any(b"0-01" in it.read_bytes() for it in texts if it.suffix in (".json", ".md", ".txt"))
     assert "will need a drawn mask" not in run.report.read_text("utf-8")

@@ -81,7 +81,6 @@ class Section:
     title: str
     blocks: Sequence[Block]
     folded: bool = False
-    in_paper: Literal["results", "supplement"] | None = "results"  # the supplement takes no charts
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def to_png(figure: Figure) -> bytes:
 def _saved(figure: Figure, kind: str, **settings: Any) -> bytes:
     for text in figure.findobj(Text):
         if EAST_ASIAN.search(text.get_text()):
-            text.set_fontfamily(families_for(text.get_text()))
+            text.set(fontfamily=families_for(text.get_text()), fontweight="normal")  # such fonts often have no bold
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "foldwise"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
         figure.savefig(content := io.BytesIO(), format=kind, **settings)
@@ -141,8 +141,3 @@ class Panels:
         if once:
             self.axes.legend(once.values(), once, frameon=False, fontsize=9, **place)
         return self.figure
-
-
-def round_limit(reached: float) -> float:
-    """The end of an axis of shares."""
-    return next((it for it in (0.05, 0.1, 0.2, 0.4, 0.6) if reached <= it), 1)

@@ -24,6 +24,13 @@ def with_interval(estimate: Estimate) -> str:
     return value(estimate) if estimate.value is None else f"{value(estimate)} ({interval(estimate)})"
 
 
+def with_ci(estimate: Estimate) -> str:
+    """For a paper's sentences."""
+    if estimate.value is None or estimate.low is None:
+        return value(estimate)
+    return tr("{value} (95% CI, {interval})", value=value(estimate), interval=interval(estimate))
+
+
 def likelihood_ratio(estimate: Estimate) -> tuple[str, str]:
     """Its value and its interval, which have no end where a cell is empty."""
     if estimate.low is None:

@@ -5,6 +5,8 @@ from foldwise.words import translated
 WORKS = {
     "attention": "Ilse M, Tomczak JM, Welling M. Attention-based deep multiple instance learning. Proceedings of the "
     "35th International Conference on Machine Learning. PMLR 2018;80:2127–2136.",
+    "austin": "Austin PC. Balance diagnostics for comparing the distribution of baseline covariates between treatment "
+    "groups in propensity-score matched samples. Stat Med 2009;28(25):3083–3107. doi:10.1002/sim.3697",
     "bland-altman": "Bland JM, Altman DG. Statistical methods for assessing agreement between two methods of clinical "
     "measurement. Lancet 1986;327(8476):307–310. doi:10.1016/S0140-6736(86)90837-8",
     "bootstrap": "Field CA, Welsh AH. Bootstrapping clustered data. J R Stat Soc Series B 2007;69(3):369–390. "

@@ -16,6 +16,7 @@ from foldwise.jobs.tensors import Stages, State
 from foldwise.jobs.workers import spread
 from foldwise.models.attribution import with_leaders
 from foldwise.models.contract import Inputs, Learner, TrainingPart
+from foldwise.models.contributions import with_pulls
 from foldwise.models.predictor import FINAL, Predictor, Record, train_predictor
 from foldwise.splitters.folds import Folds, Round
 from foldwise.targets.contract import Target
@@ -34,6 +35,7 @@ class Task:
     units: Ints
     policy: Policy = field(default_factory=Policy)
     pools: tuple[Pool, ...] | None = None  # of the blocks of cases
+    widths: tuple[int, ...] | None = None  # of the clinical columns, where each input's pull is wanted
     zoom: Zoom | None = None
     looks: Mapping[bytes, ZoomedBlocks] = field(default_factory=dict)  # by the training rows that chose each
     # Training rows whose own labels leave out other views or regions have another task.
@@ -54,6 +56,7 @@ class Task:
             self,
             learners={name: it for name, it in self.learners.items() if wanted(name)},
             pools=None,
+            widths=None,
             variant_for=variant_for and (lambda rows: (other := variant_for(rows)) and other.only(wanted)),
         )
 
@@ -93,6 +96,8 @@ class Task:
         answers = predictor.answer(inputs, split.test)
         if self.pools is not None:
             answers = with_leaders(answers, predictor, self.pools, inputs, split.test)
+        if self.widths is not None:
+            answers = with_pulls(answers, predictor.blend, self.widths, inputs, split.test)
         return answers.tested(
             truth,
             units,

@@ -20,7 +20,7 @@ from foldwise.jobs.result import open_result
 from foldwise.models.fingerprints import FOUND_AS
 from foldwise.models.model import Model
 from foldwise.splitters.folds import Folds
-from foldwise.words import counted, paragraph, tr
+from foldwise.words import counted, later
 
 PATIENTS = "patients.json"
 WORD_FOR_PATIENT = re.compile(r"^(?:patient|subject|participant|subj|sub|pat|pt|p|患者|病人)?(?:id|no)?(?=\d)")
@@ -78,10 +78,10 @@ def _training_patients(run_folder: Path) -> _Patients | str:
         stored = read_versioned(run_folder / PATIENTS)
         return _Patients(stored["salt"], frozenset(stored["hashes"]))
     if not (run_folder / "folds.csv").is_file():
-        return tr("the model is not in its run folder")
+        return later("the model is not in its run folder")
     run = open_result(run_folder)
     if run.summary["groups"] is None or run.summary["groups_are_pseudonyms"]:
-        return tr("the training run kept no patient ids")
+        return later("the training run kept no patient ids")
     folds = run.folds
     tested_once = "test" if (folds["fold"] == "test").any() else "val"
     return _Patients.of(folds["group"][folds["fold"] != tested_once], "")
@@ -98,7 +98,7 @@ def _rows_of_training_patients(run_folder: Path, dataset: Dataset) -> list[int] 
     shared = [training.among(values) for values in named]
     shared += [training.among(filter(TELLING_NAME.search, set(values))) for values in guessed]
     if not named and not any(shared):
-        return tr("these data name no patients")
+        return later("these data name no patients")
     pairs = list(zip([*named, *guessed], shared, strict=True))
     return [row for row in range(len(dataset)) if any(values[row] in names for values, names in pairs)]
 
@@ -109,17 +109,19 @@ def find_overlap(
     found = _overlap(model, run_folder, dataset, embedding, units, other_patients)
     if not (model.lineage and model.fingerprints):
         return found
-    partly = tr(
+    partly = later(
         "Overlap was checked only with the cases that the model was last adapted on, and not with earlier ones."
     )
-    return Overlap(found.seen, paragraph([found.sentence, partly]), (*found.warnings, partly))
+    return Overlap(
+        found.seen, later("{first} {second}", first=found.sentence, second=partly), (*found.warnings, partly)
+    )
 
 
 def _overlap(
     model: Model, run_folder: Path, dataset: Dataset, embedding: Embedding, units: Ints, other_patients: bool
 ) -> Overlap:
     if model.fingerprints is None:
-        unchecked = tr(
+        unchecked = later(
             "Overlap with the training data could not be checked, because the model was not in its run folder, which "
             "alone knows the training images and patients."
         )
@@ -134,35 +136,37 @@ def _overlap(
     if len(seen) == len(dataset):
         raise _nothing_left(len(dataset), by_name=len(copied) < len(dataset))
 
-    found = tr("no copy of a training sample was found")
+    found = later("no copy of a training sample was found")
     if copies:
         matching = counted(len(copies), "sample that matches", "samples that match")
-        found = tr("{samples} a training sample did not count, nor did any other of the same group", samples=matching)
+        found = later(
+            "{samples} a training sample did not count, nor did any other of the same group", samples=matching
+        )
     if other_patients:
         return Overlap(
-            seen, tr("The patients were declared to differ from the training patients, and {found}.", found=found)
+            seen, later("The patients were declared to differ from the training patients, and {found}.", found=found)
         )
     if isinstance(rows, str):
-        unchecked = tr(
+        unchecked = later(
             "Whether any patient was also in the training data could not be checked, because {cause}", cause=rows
         )
         return Overlap(
             seen,
-            tr("{first}; {second}.", first=unchecked, second=found),
-            (tr("{sentence}.", sentence=unchecked),) * (dataset.groups is not None or dataset.independent),
+            later("{first}; {second}.", first=unchecked, second=found),
+            (later("{sentence}.", sentence=unchecked),) * (dataset.groups is not None or dataset.independent),
         )
     if not shared:
-        return Overlap(seen, tr("No patient had the id of a training patient, and {found}.", found=found))
+        return Overlap(seen, later("No patient had the id of a training patient, and {found}.", found=found))
     groups = counted(len(set(units[shared].tolist())), "group")
-    met = tr(
+    met = later(
         "{groups} ({samples}) with the id of a training patient did not count",
         groups=groups,
         samples=counted(len(shared), "sample"),
     )
     return Overlap(
         seen,
-        tr("{met}, and {found}.", met=met, found=found),
-        (tr("{met}. If those are different patients, add --other-patients.", met=met),),
+        later("{met}, and {found}.", met=met, found=found),
+        (later("{met}. If those are different patients, add --other-patients.", met=met),),
     )
 
 

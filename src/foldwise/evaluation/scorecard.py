@@ -68,6 +68,14 @@ class AgainstSize:
 
 
 @dataclass(frozen=True)
+class Rival:
+    """A model that has only some of the inputs."""
+
+    metrics: dict[str, Estimate]
+    model_minus_rival: Estimate  # paired, in the target's main metric
+
+
+@dataclass(frozen=True)
 class Scorecard:
     scores: Scores
     candidates: Candidates | None = None
@@ -87,6 +95,7 @@ class Scorecard:
     added_value: dict[str, Estimate] | None = None  # with clinical columns: the main metric of each kind of input
     learnt_masks: dict[str, Estimate] | None = None  # the main metric with "none", "learnt" and "drawn" ones
     against_size: AgainstSize | None = None
+    rivals: dict[str, Rival] = field(default_factory=dict)
     clinical_use: dict[str, Use] = field(default_factory=dict)  # for each question of yes or no
     particulars: Particulars = field(default_factory=dict)  # the target's own
     perfect_calibration_error: ChanceError | None = None  # to set beside the metric

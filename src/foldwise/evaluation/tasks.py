@@ -9,6 +9,7 @@ from foldwise.embeddings.blocks import block_read_by
 from foldwise.evaluation.cross_validation import Task
 from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.evaluation.zoom import Zoom
+from foldwise.models.contributions import column_widths
 from foldwise.models.learners import ModelChoice, case_learners, costly_last
 from foldwise.models.model import inputs_of
 from foldwise.targets.policy import Policy
@@ -22,13 +23,15 @@ def task_of(
     embedded_for: Callable[[Ints], EmbeddedDataset] | None = None,
 ) -> Task:
     """`embedded_for` gives the data as the model that learns from some rows sees it."""
-    task = _task(choice, embedded, checkpoints, policy)
+    task = replace(_task(choice, embedded, checkpoints, policy), widths=column_widths(embedded.reader))
 
     def variant_for(rows: Ints) -> Task | None:
         own = (embedded_for or embedded.for_training)(rows)
         if own.per_image is embedded.per_image and own.leaks == embedded.leaks:
             return None
-        return replace(_task(choice, own, checkpoints, policy), pools=task.pools)  # the report knows only these
+        return replace(
+            _task(choice, own, checkpoints, policy), pools=task.pools, widths=task.widths
+        )  # the report knows only these
 
     return replace(task, variant_for=variant_for) if embedded.screen else task
 
@@ -48,4 +51,4 @@ def _task(choice: ModelChoice, embedded: EmbeddedDataset, checkpoints: Path, pol
     learners = {name: it for name, it in costly_last(learners) if block_read_by(name) in inputs}
     read = {name: inputs[name] for name in map(block_read_by, learners)}
     zoom = Zoom.of(embedded, choice.seed)
-    return Task(learners, read, dataset.target, dataset.truth, embedded.units, policy or Policy(), pools, zoom)
+    return Task(learners, read, dataset.target, dataset.truth, embedded.units, policy or Policy(), pools, zoom=zoom)

@@ -20,7 +20,7 @@ from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result, open_result
 from foldwise.jobs.tensors import Stages
 from foldwise.jobs.workers import cluster
-from foldwise.options.verbs import JobRequest
+from foldwise.options.verbs import JobRequest, Paper
 from foldwise.words import counted
 
 STATE = ".foldwise"
@@ -102,7 +102,7 @@ def job_ledger(folder: Path, inputs: Inputs) -> Ledger:
 
 
 @contextmanager
-def open_job(request: JobRequest, *read: Any) -> Iterator[Job]:
+def open_job(request: JobRequest | Paper, *read: Any) -> Iterator[Job]:
     """`read` is whatever the job reads that the request does not name."""
     folder, overwrite = request.path, request.overwrite
     inputs = find_inputs(folder, *read, *request.inputs())

@@ -51,7 +51,7 @@ class Result:
 
     @property
     def report(self) -> Path:
-        return self.folder / "report.html"
+        return self.folder / str(self.summary.get("report", "report.html"))
 
     @property
     def model(self) -> Path:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import (
@@ -20,6 +20,7 @@ from foldwise.options.data import CaseOptions, DataOptions, TableOptions
 from foldwise.options.request import File, Listed, Request, Tables
 from foldwise.options.split import FolderOptions, SplitOptions, TrialOptions
 from foldwise.options.training import DescribeOptions, OutlineOptions, TrainingOptions
+from foldwise.words import Language
 
 
 @dataclass(kw_only=True)
@@ -52,6 +53,28 @@ class CorrectionOptions:
 
     corrections: File = File()
     """The file that `foldwise review` wrote. The report gives the score on the first labels beside the new one."""
+
+
+@dataclass(kw_only=True)
+class ExampleOptions:
+    """The paper's figure of examples."""
+
+    examples: bool = False
+    """Add a figure of typical right and wrong cases to the paper, which then holds patients' pictures."""
+
+
+@dataclass(kw_only=True)
+class PaperOptions:
+    """The manuscript."""
+
+    external: Listed[Path] = Listed()
+    """Folders of `foldwise evaluate` that tested the run's model. Each becomes a cohort."""
+    names: Listed[str] = Listed()
+    """A name for each of those cohorts, and if you like one for the run's before them."""
+    language: Language = "en"
+    """The language of the manuscript: English, or Simplified Chinese."""
+    overwrite: bool = False
+    """Replace a different finished result in the output folder. Your own and edited files are never replaced."""
 
 
 @dataclass(kw_only=True)
@@ -124,6 +147,8 @@ class JobRequest(Output, JobOptions):
         super().__post_init__()
         if not 0 <= self.seed < 2**31:
             raise FoldwiseError(f"--seed {self.seed} is out of range. Choose from 0 to {2**31 - 1}.")
+        if isinstance(self, ExampleOptions) and self.examples and not self.pictures:
+            raise FoldwiseError("--examples shows patients' pictures, and --no-pictures forbids them. Leave one out.")
 
 
 @dataclass
@@ -141,6 +166,7 @@ class Training(
     ScoreOptions,
     TrainingOptions,
     CorrectionOptions,
+    ExampleOptions,
 ):
     pass
 
@@ -186,13 +212,25 @@ class Predict(OnData, OnModel, Output, PredictOptions, StoredModelOptions, Table
 
 
 @dataclass
-class Evaluate(OnData, OnModel, JobRequest, DataOptions, OutsideOptions, StoredModelOptions, ScoreOptions):
+class Evaluate(
+    OnData, OnModel, JobRequest, DataOptions, OutsideOptions, StoredModelOptions, ScoreOptions, ExampleOptions
+):
     """Test a stored model on outside data."""
 
 
 @dataclass
 class Adapt(Evaluate, DecisionOptions, AdaptOptions):
     """Fit a stored model to another hospital from a few of its labelled cases."""
+
+
+@dataclass
+class Paper(Output, PaperOptions, ExampleOptions):
+    """Write one manuscript from a run and its tests on outside data."""
+
+    run: Path | str
+    """The folder of a finished run or adapt, or of an evaluate on its own."""
+
+    ray: ClassVar[None] = None
 
 
 @dataclass
@@ -231,5 +269,20 @@ class Embed(OnData, DataOptions, FeatureOptions):
 
 COMMANDS: dict[str, type[Request]] = {
     it.__name__.lower(): it
-    for it in (Demo, Inspect, Run, Audit, Review, Split, Predict, Evaluate, Adapt, Export, Compare, Describe, Reproduce)
+    for it in (
+        Demo,
+        Inspect,
+        Run,
+        Audit,
+        Review,
+        Split,
+        Predict,
+        Evaluate,
+        Adapt,
+        Paper,
+        Export,
+        Compare,
+        Describe,
+        Reproduce,
+    )
 }

@@ -21,7 +21,7 @@ from foldwise.words import tr
 ORANGE = np.array([255, 140, 0])
 MOST_PLANES = 3
 
-SHOWN = 8
+SHOWN = 4
 MOST_CAPTIONS = 16
 HEIGHT = 384
 TOO_SMALL, ENLARGED = 128, 256  # in a file, a picture keeps its own height unless it is too small to be seen
@@ -60,16 +60,36 @@ def heat_map_cards(model: Model, dataset: Dataset, tested: Predictions, leads: L
     showcase, cards = model.target.showcase(tested)[:MOST_CAPTIONS], []
     for caption, output, sign, right in showcase:
         firsts = np.sort(np.unique(tested.units[right], return_index=True)[1])
-        for row in tested.rows[right[firsts][: max(1, SHOWN // len(showcase))]]:
-            if shown := to_explain(model, dataset, row, leads):
-                pixels, heat = shown[0].evidence(shown[1].source, {output: sign})
-                pictures = overlay(pixels, heat[output], HEIGHT)
-                adds = shows_what_adds(shown[0].predictor.blend)
-                title = (
-                    tr("{answer}; here orange marks what adds to the measurement", answer=caption) if adds else caption
-                )
-                cards.append(Card([jpeg(it) for it in pictures], title, [shown[1].name]))
-    return tuple(cards)
+        rows = tested.rows[right[firsts][: max(1, SHOWN // len(showcase))]]
+        cards += [_card(model, dataset, row, leads, caption, output, sign) for row in rows]
+    return tuple(filter(None, cards))
+
+
+def typical_cards(model: Model, dataset: Dataset, tested: Predictions, leads: Leads | None) -> dict[int, Card]:
+    """By their place in `tested`: the median right answer of two labels, and the median mistake of two."""
+    target, errors = model.target, model.target.errors(tested) * tested.counts
+    rights = [own for *_, it in target.showcase(tested) if len(own := it[tested.counts[it]])]
+    strata = target.strata(tested.truth)[0]
+    wrongs = [np.flatnonzero((strata == it) & (errors > 0)) for it in np.unique(strata[errors > 0])]
+    wrongs = [it[np.argsort(errors[it], kind="stable")] for it in sorted(wrongs, key=lambda it: -len(it))[:2]]
+    cards = {}
+    for at in (int(it[len(it) // 2]) for it in (*rights[:1], *rights[1:][-1:], *wrongs)):
+        one = tested.take(np.array([at]))
+        caption = tr("{label}, called {answer}", label=target.say(one.truth)[0], answer=target.say(one.predicted)[0])
+        for output, sign in list(target.evidence(one)[0].items())[:1]:
+            cards[at] = _card(model, dataset, int(one.rows[0]), leads, caption, output, sign)
+    return {at: it for at, it in cards.items() if it}
+
+
+def _card(
+    model: Model, dataset: Dataset, row: int, leads: Leads | None, caption: str, output: int, sign: float
+) -> Card | None:
+    if not (shown := to_explain(model, dataset, row, leads)):
+        return None
+    pixels, heat = shown[0].evidence(shown[1].source, {output: sign})
+    if shows_what_adds(shown[0].predictor.blend):
+        caption = tr("{answer}; here orange marks what adds to the measurement", answer=caption)
+    return Card([jpeg(it) for it in overlay(pixels, heat[output], HEIGHT)], caption, [shown[1].name])
 
 
 def write_heat_maps(

@@ -11,7 +11,6 @@ import pandas as pd
 from foldwise.arrays import Ints
 from foldwise.checks.duplicates import Duplicates
 from foldwise.data.dataset import Dataset
-from foldwise.display.blocks import Page
 from foldwise.display.page import write_page
 from foldwise.jobs.files import write_csv, write_json
 from foldwise.jobs.formats import FORMAT
@@ -25,8 +24,7 @@ from foldwise.targets import target_summary
 from foldwise.words import Language, speaking
 
 
-def write_outputs(result: RunResult, folder: Path, *, pictures: bool) -> Page:
-    """Returns the report's page, which the paper draws on."""
+def write_outputs(result: RunResult, folder: Path, *, pictures: bool) -> None:
     dataset, said = result.dataset, verdict(result)
     write_json(folder / "plan.json", result.plan.to_json())
     write_csv(folder / "excluded.csv", excluded_table(dataset))
@@ -52,11 +50,10 @@ def write_outputs(result: RunResult, folder: Path, *, pictures: bool) -> Page:
         write_csv(folder / "duplicates.csv", duplicates_table(dataset, result.duplicates))
     if result.review:
         write_csv(folder / "changes.csv", result.review.changes)
-    write_page(page := report_page(result, said), folder, pictures=pictures)
+    write_page(report_page(result, said), folder, pictures=pictures)
     summary = data_summary(result.verb, dataset, result.units, said.lines())
     summary |= {"data": said.data, "details": said.details()}
     write_json(folder / "summary.json", summary | _findings_summary(result))
-    return page
 
 
 def data_summary(verb: str, dataset: Dataset, units: Ints, lines: list[str]) -> dict[str, Any]:

@@ -35,7 +35,7 @@ SAME_SOURCES = later("This holds for new cases from the same sources. Another cl
 def report_page(result: RunResult, verdict: Verdict) -> Page:
     """The verdict, the scores and what was asked for lie open, and the rest is folded."""
     dataset, tested, card = result.dataset, result.tested, result.card
-    sections, rest = result_sections(result)
+    sections, rest = _result_sections(result)
     sections.insert(0, _verdict_section(result, verdict))
     sections += regions_section(result)
     if result.audit:
@@ -54,7 +54,7 @@ def report_page(result: RunResult, verdict: Verdict) -> Page:
     return CloseUps(dataset, result.embedding.previews, result.plan.preprocessing).in_page(page)
 
 
-def result_sections(result: RunResult) -> tuple[list[Section], list[Section]]:
+def _result_sections(result: RunResult) -> tuple[list[Section], list[Section]]:
     """Those that lie open, and the rest."""
     dataset, tested, card = result.dataset, result.tested, result.card
     if not tested or not card:
@@ -84,4 +84,4 @@ def _verdict_section(result: RunResult, verdict: Verdict) -> Section:
     is_clean = not grouping_warning(result.dataset) and result.tested and not result.tested.crossing.all()
     if result.verb == "run" and is_clean and result.card and not result.card.held_out:
         blocks.append(Text(SAME_SOURCES, "aside"))
-    return Section(tr("Verdict"), blocks, in_paper=None)
+    return Section(tr("Verdict"), blocks)

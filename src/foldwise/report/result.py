@@ -13,6 +13,7 @@ from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.display.blocks import Card
 from foldwise.embeddings.contract import Embedding
+from foldwise.evaluation.added_value import Rivals
 from foldwise.evaluation.correcting import ReviewComparison
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.evaluation.survey import EmbeddedDataset
@@ -25,7 +26,7 @@ from foldwise.models.outlining.outliner import Outliner
 from foldwise.models.predictor import Record
 from foldwise.options.verbs import JobRequest, Training
 from foldwise.report.case_answers import Leads, leads_of
-from foldwise.report.heat_maps import heat_map_cards
+from foldwise.report.heat_maps import heat_map_cards, typical_cards
 from foldwise.splitters.folds import Folds
 from foldwise.splitters.registry import balanced_columns, reason_for
 from foldwise.targets.predictions import Predictions
@@ -92,7 +93,10 @@ class RunResult:
     leads: Leads | None = None  # what drove each case's answer
     reader: CaseReader | None = None
     heat_maps: tuple[Card, ...] = ()
+    examples: Mapping[int, Card] = field(default_factory=dict)  # typical answers, by their place in `tested`
+    rivals: Rivals = field(default_factory=Rivals)
     warnings: tuple[str, ...] = ()
+    drifted: bool = False  # outside data, from the training data
     overlap: str | None = None  # on outside data: what the comparison with the training patients found
     blend: Blend | None = None  # of the kept model, or the tested one
     outlines: Mapping[int, LearntMask] = field(default_factory=dict)  # by row, where the masks are the label
@@ -125,8 +129,13 @@ class RunResult:
             blend=model.predictor.blend,
             outliner=model.outliner,
             lineage=model.lineage,
-            heat_maps=heat_map_cards(model, self.dataset, tested, leads) if self.plan.options["pictures"] else (),
-        )
+        ).with_heat_maps(model)
+
+    def with_heat_maps(self, model: Model) -> "RunResult":
+        if not (self.tested and self.plan.options["pictures"]):
+            return self
+        shown = model, self.dataset, self.tested, self.leads
+        return replace(self, heat_maps=heat_map_cards(*shown), examples=typical_cards(*shown))
 
     @property
     def duplicates(self) -> Duplicates | None:

@@ -10,13 +10,15 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints, Nodes, Working
-from foldwise.display.blocks import Block
+from foldwise.display.blocks import Block, Table
 from foldwise.display.lines import Line
+from foldwise.display.plots import Plot
 from foldwise.errors import FoldwiseError
 from foldwise.options.common import DecisionOptions
 from foldwise.options.data import DataOptions
 from foldwise.stats.intervals import Draws, Estimate, Scale, Signed, estimate
 from foldwise.stats.metrics import mean_of_defined
+from foldwise.stats.regression import Coefficients, logistic_regression
 from foldwise.targets.forms import Form
 from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
@@ -116,6 +118,9 @@ class Target(ABC):
     mistake: ClassVar[str]  # what `errors` counts, as a heading
     method: ClassVar[str]  # for the methods paragraph: from scores to answers, and how these were measured
     ranked_within_folds: ClassVar[str] = ""  # which metrics are means over the folds, unless it is each name's AUC
+    without_a_model: ClassVar[str] = ""  # its estimates whose intervals are not widened for cross-validation
+    effect: ClassVar[str] = later("odds ratio")  # what `regress` gives, in the paper
+    regression: ClassVar[str] = later("logistic regression")
     works: ClassVar[tuple[str, ...]] = ()  # that `method` cites
     coefficient: ClassVar[str] = later("Lin's concordance")  # what two reviewers' agreement on `design` is called
 
@@ -277,6 +282,15 @@ class Target(ABC):
         """The labels as questions of yes or no. Of two classes, `positive` is the one that is asked about."""
         return []
 
+    def roc(self, tested: Predictions) -> tuple[str, Floats] | None:
+        """Where there are no `questions`: the metric that is its area, and the sensitivity at each of FALSE_RATES."""
+        return None
+
+    def regress(self, terms: Floats, truth: Array, units: Ints, output: int) -> Coefficients:
+        """The label on a few clinical variables, in the way that is usual for its kind."""
+        known, present = np.isfinite(self.design(truth)[0][:, output]), self.members(truth)[self.outputs[output]]
+        return logistic_regression(terms[known], present[known], units[known])
+
     def measure_over(self, tested: Predictions, weights: Floats, *, apart: bool) -> dict[str, Floats]:
         """With `apart`, each metric is a mean over the folds."""
         if not apart:
@@ -337,9 +351,25 @@ class Target(ABC):
 
     # Figures and sentences. A module that draws is imported where it is used, since `predict` loads no Matplotlib.
 
-    def figures(self, tested: Predictions, particulars: Particulars) -> list[Block]:
+    def plots(self, tested: Predictions, particulars: Particulars) -> list[Plot]:
         """For the report and the paper. Each of the `questions` gets its curves without this."""
         return []
+
+    def tables(self, particulars: Particulars) -> list[Table]:
+        """For both too."""
+        return []
+
+    def figures(self, tested: Predictions, particulars: Particulars) -> list[Block]:
+        """For the report alone."""
+        return []
+
+    def results(self, tested: Predictions, particulars: Particulars) -> Iterator[str]:
+        """For the paper's results, after the metrics."""
+        yield from ()
+
+    def limitations(self, particulars: Particulars) -> Iterator[str]:
+        """For the paper."""
+        yield from ()
 
     def remarks(self, tested: Predictions, particulars: Particulars) -> Iterator[Line]:
         """For the verdict."""

@@ -32,6 +32,7 @@ class Predictions:
     leaders: Ints = field(
         default_factory=_unknown
     )  # with cases: what drove each answer, as `models.attribution` has it
+    pulls: Floats = field(default_factory=_unknown)  # with tables: how far each input moved the scores
 
     # On outside data:
     rarity: Floats = field(default_factory=_unknown)

@@ -24,6 +24,8 @@ from foldwise.evaluation.survey import EmbeddedDataset, announce, with_units
 from foldwise.evaluation.transfer import appraise_adaptation, figures_of
 from foldwise.jobs.job import Job, open_job
 from foldwise.jobs.result import Result
+from foldwise.manuscript.folder import write_paper
+from foldwise.manuscript.reproducing import Origin
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
 from foldwise.models.folder import model_key, save_fingerprints, save_model
@@ -32,8 +34,6 @@ from foldwise.options.common import DecisionOptions
 from foldwise.options.request import verb
 from foldwise.options.split import SplitOptions
 from foldwise.options.verbs import Adapt
-from foldwise.paper.folder import write_paper
-from foldwise.paper.reproducing import Origin
 from foldwise.report.outputs import write_outputs
 from foldwise.report.result import Plan, RunResult
 from foldwise.report.trail import leave_trail
@@ -78,8 +78,9 @@ def adapt(request: Adapt) -> Result:
         save_model(model, job.staging / "model", bundle=request.bundle)
         save_fingerprints(model, job.staging / "model")
         write_patients(result.dataset, result.folds, job.staging, job.key)
-        page = write_outputs(result, job.staging, pictures=request.pictures)
-        write_paper(result, page, Origin(request, fingerprint), job.staging)
+        write_outputs(result, job.staging, pictures=request.pictures)
+        origin = Origin(request, fingerprint, model_key(job.staging / "model"))
+        write_paper(result, model.predictor.rule, origin, job.staging)
         leave_trail(job, request, request.data, read, result.dataset, result.embedding.features)
         return job.publish()
 

@@ -9,6 +9,7 @@ from foldwise.data.columns.inference import as_trained
 from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.data.labels import in_known_classes
 from foldwise.errors import FoldwiseError
+from foldwise.evaluation.added_value import Rivals
 from foldwise.evaluation.appraisal import appraise, check_scoring
 from foldwise.evaluation.overlap import find_overlap
 from foldwise.evaluation.scoring import Scorer
@@ -17,16 +18,16 @@ from foldwise.evaluation.survey import announce, with_units
 from foldwise.evaluation.transfer import compare_with_development, development_figures
 from foldwise.jobs.job import open_job
 from foldwise.jobs.result import Result
+from foldwise.manuscript.folder import write_paper
+from foldwise.manuscript.reproducing import Origin
+from foldwise.models.contributions import column_widths, with_pulls
 from foldwise.models.familiarity import drift
 from foldwise.models.folder import find_model, model_key, open_model
 from foldwise.models.model import Model, inputs_of
 from foldwise.options.data import DataOptions
 from foldwise.options.request import verb
 from foldwise.options.verbs import Evaluate
-from foldwise.paper.folder import write_paper
-from foldwise.paper.reproducing import Origin
 from foldwise.report.case_answers import leads_of
-from foldwise.report.heat_maps import heat_map_cards
 from foldwise.report.outputs import write_outputs
 from foldwise.report.result import Plan, RunResult
 from foldwise.words import later
@@ -47,8 +48,8 @@ def evaluate(request: Evaluate) -> Result:
         announce(dataset)
         result = _test(model, folder, dataset, request)
         result = replace(result, warnings=(*conversions, *result.warnings))
-        page = write_outputs(result, job.staging, pictures=request.pictures)
-        write_paper(result, page, Origin(request, fingerprint), job.staging)
+        write_outputs(result, job.staging, pictures=request.pictures)
+        write_paper(result, model.predictor.rule, Origin(request, fingerprint, model_key(folder)), job.staging)
         return job.publish()
 
 
@@ -90,11 +91,15 @@ def _test(model: Model, folder: Path, dataset: Dataset, request: Evaluate) -> Ru
             model.answer(embedded.case_inputs or inputs_of(embedding.records, embedded.network_inputs)),
             {},
         )
+    if not outlines and (widths := column_widths(model.reader)) is not None:
+        answers = with_pulls(answers, model.predictor.blend, widths, embedded.case_inputs, np.arange(len(dataset)))
     tested = answers.tested(dataset.truth, units, crossing=np.isin(np.arange(len(dataset)), list(met)))
     leads, warnings = leads_of(model, per_image, tested), [] if outlines else input_warnings(model.reader, per_image)
     scorer = Scorer(dataset.target, False, request.seed)
     card = scorer.scorecard(tested, dataset, model.predictor, request.subgroups)
     card = appraise(card, scorer, tested, dataset, model.predictor.rule, request)
+    rivals = Rivals.load(folder, request.device).on_outside_data(embedded, tested)
+    card = rivals.added_to(card, tested, scorer)
     transfer = compare_with_development(development_figures(model, folder), card, scorer, tested)
 
     tested, dataset = tested.counted, dataset.exclude(met)
@@ -124,7 +129,8 @@ def _test(model: Model, folder: Path, dataset: Dataset, request: Evaluate) -> Ru
         leads=leads,
         reader=model.reader,
         blend=model.predictor.blend,
-        heat_maps=heat_map_cards(model, dataset, tested, leads) if request.pictures else (),
+        rivals=rivals,
+        drifted=bool(drifted.drifted),
         warnings=(*warnings, *overlap.warnings, *[drifted.line] * (drifted.drifted is not False)),
         overlap=overlap.sentence,
         outlines=outlines,
@@ -132,4 +138,4 @@ def _test(model: Model, folder: Path, dataset: Dataset, request: Evaluate) -> Ru
         unaudited_duplicates=duplicates,
         transfer=transfer,
         lineage=model.lineage,
-    )
+    ).with_heat_maps(model)

@@ -12,7 +12,7 @@ from foldwise.embeddings.backbones import looking_closer
 from foldwise.embeddings.blocks import WINDOW
 from foldwise.embeddings.rarity import Rarity, score_rarity
 from foldwise.errors import FoldwiseError
-from foldwise.evaluation.added_value import added_value, against_size
+from foldwise.evaluation.added_value import Rivals
 from foldwise.evaluation.appraisal import Lessons, appraise, check_scoring, without_readers
 from foldwise.evaluation.auditing import assess, assess_outlined
 from foldwise.evaluation.correcting import FirstPass, compare_with_first, split_of_reviewed_run
@@ -29,9 +29,11 @@ from foldwise.evaluation.transfer import figures_of
 from foldwise.jobs.job import Job, open_job
 from foldwise.jobs.progress import say
 from foldwise.jobs.result import Result
+from foldwise.manuscript.folder import write_paper
+from foldwise.manuscript.reproducing import Origin
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
-from foldwise.models.folder import save_fingerprints, save_model
+from foldwise.models.folder import model_key, save_fingerprints, save_model
 from foldwise.models.learners import ModelChoice
 from foldwise.models.model import Model
 from foldwise.models.predictor import Predictor
@@ -40,8 +42,6 @@ from foldwise.options.request import verb
 from foldwise.options.split import SplitOptions
 from foldwise.options.training import TrainingOptions
 from foldwise.options.verbs import Run, Training
-from foldwise.paper.folder import write_paper
-from foldwise.paper.reproducing import Origin
 from foldwise.report.outputs import write_outputs
 from foldwise.report.result import RunResult
 from foldwise.report.trail import leave_trail
@@ -81,8 +81,11 @@ def run_job(job: Job, data: Any, read: Dataset, request: Training) -> Result:
     save_model(model, job.staging / "model", bundle=request.bundle)
     save_fingerprints(model, job.staging / "model")
     write_patients(result.dataset, folds, job.staging, job.key)
-    page = write_outputs(result, job.staging, pictures=request.pictures)
-    write_paper(result, page, Origin(request, fingerprint), job.staging)
+    result.rivals.save(model.predictor, job.staging / "model")
+    write_outputs(result, job.staging, pictures=request.pictures)
+    write_paper(
+        result, model.predictor.rule, Origin(request, fingerprint, model_key(job.staging / "model")), job.staging
+    )
     leave_trail(job, request, data, read, result.dataset, result.embedding.features)
     return job.publish()
 
@@ -108,14 +111,14 @@ def _learn_to_label(
     card = scorer.scorecard(tested, dataset, predictor, request.subgroups)
     lessons = Lessons(embedded.embedding.features, embedded.units, folds)
     card = appraise(card, scorer, tested, dataset, predictor.rule, request, lessons)
-    card = replace(card, added_value=added_value(task, dataset.layout, folds, tested, scorer, job.stages))
-    card = replace(card, against_size=against_size(task, embedded, folds, tested, scorer, job.stages))
+    rivals = Rivals.cross_validated(task, embedded, folds, job.stages, request.seed)
+    card = rivals.added_to(card, tested, scorer)
     card = replace(card, learnt_masks=outlines.scores(task_with, tested, scorer, job.stages) if outlines else None)
     card = assessed.added_to(card, tested, scorer, with_cells=request.pictures)
     review = compare_with_first(first, dataset, folds, tested, scorer) if first else None
 
     result = RunResult.of_run(embedded, request, folds, choice).with_model(model, embedded, tested, records)
-    return model, replace(result, card=card, audit=assessed.audit, review=review)
+    return model, replace(result, card=card, audit=assessed.audit, review=review, rivals=rivals)
 
 
 def _learn_to_outline(

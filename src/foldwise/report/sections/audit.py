@@ -216,8 +216,5 @@ def audit_sections(
         check, show = checks[checker.name], OWN_BLOCKS.get(checker, plain_blocks)
         not_run: list[Block] = [Text(tr("This check could not run: {why}.", why=check.not_run), "warning")]
         blocks = not_run if check.not_run else show(audit.evidence[checker], check, album)
-        # The table of shortcuts names columns that the user did not. The methods tell what it found.
-        sections.append(
-            Section(capitalised(checker.name), blocks, in_paper=None if checker is SHORTCUTS else "supplement")
-        )
+        sections.append(Section(capitalised(checker.name), blocks))
     return sections

@@ -3,8 +3,9 @@
 import numpy as np
 
 from foldwise.display.blocks import Block, Chart, Section, Table, Text
-from foldwise.display.charts import GREY, Panels, colour, literal, round_limit
+from foldwise.display.charts import GREY, Panels, colour, literal
 from foldwise.display.numbers import interval, likelihood_ratio, value, with_interval
+from foldwise.display.plots import round_limit
 from foldwise.evaluation.clinical_use import Use
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.sections.label_charts import chart_title

@@ -35,7 +35,7 @@ def data_section(dataset: Dataset) -> Section:
     if dataset.excluded:
         rows = [[capitalised(reason), f"{count:,}"] for reason, count in exclusion_counts(dataset)]
         blocks.append(Table([tr("Left out because"), tr("Count")], rows, tr("excluded.csv lists each one.")))
-    return Section(tr("The data"), blocks, in_paper=None)
+    return Section(tr("The data"), blocks)
 
 
 def _columns(dataset: Dataset) -> list[Block]:
@@ -97,4 +97,4 @@ def plan_section(plan: Plan) -> Section:
     rows += [[tr("Outlining"), "", it] for name, it in reasons.items() if name.startswith("outlines:")]
     caption = tr("The choices of the analysis, with their reasons. plan.json holds every setting and version.")
     table = Table([tr("Choice"), tr("Value"), tr("Why")], rows, caption)
-    return Section(tr("The plan"), [table], in_paper="supplement")
+    return Section(tr("The plan"), [table])

@@ -65,7 +65,7 @@ def folds_section(
     blocks += [_column_table(named_values(dataset, name, "--balance"), folds) for name in balance]
     if features is not None:
         blocks += _maps(features, dataset, folds)
-    return Section(tr("The folds"), blocks, in_paper=None)
+    return Section(tr("The folds"), blocks)
 
 
 def missing_classes(dataset: Dataset, folds: Folds) -> list[str]:

@@ -1,14 +1,17 @@
 """The methods of a paper: data, exclusions, partitions, model and metrics, as CLAIM and TRIPOD+AI ask."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from foldwise.cases.measures import SIZE
 from foldwise.checks.shortcuts import Shortcut
 from foldwise.data.dataset import Dataset
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.display.blocks import Section, Text
 from foldwise.display.lines import some
 from foldwise.display.references import cite
+from foldwise.evaluation.added_value import CHART, IMAGES, WITH_REGIONS
 from foldwise.evaluation.earlier_folds import REUSED
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.jobs.formats import VERSION
@@ -16,68 +19,60 @@ from foldwise.models.predictor import Record
 from foldwise.report.numbers import headline
 from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
-from foldwise.report.sections.methods_model import model_sentences
+from foldwise.report.sections.methods_model import ensemble_sentences, model_sentences
 from foldwise.report.sections.review import review_methods
 from foldwise.report.sections.transfer import adaptation_methods
 from foldwise.splitters import SPLITTERS
 from foldwise.splitters.folds import Folds
-from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, FEWEST_RESAMPLES, RESAMPLES
-from foldwise.words import counted, later, listed, paragraph, tr, translated
+from foldwise.stats.intervals import CROSS_VALIDATION_STRETCH, FEWEST_RESAMPLES, resample_count
+from foldwise.targets.contract import Target
+from foldwise.words import and_joined, counted, later, listed, paragraph, tr, translated
 
-DATA, CHECKS, PARTITIONS = later("Data"), later("Data checks"), later("Partitions")
-MODEL, STATISTICS = later("Model"), later("Statistical analysis")
+DATA, MODEL, PARTITIONS = later("Study design and data"), later("Model"), later("Validation")
+REVIEW, STATISTICS = later("Review of the labels"), later("Statistical analysis")
+CHECKS, DETAILS = later("Data checks and partitioning"), later("Statistical details")  # of the supplement
+ENSEMBLE = later("Components of the model")
 PART_NAMES = {"train": later("training"), "val": later("validation"), "test": later("test")}
 SPLITTER_SAW = {
-    (True, True): later("It saw every sample's labels and features, and passed on only the partition."),
-    (True, False): later("It saw every sample's labels, and passed on only the partition."),
-    (False, True): later("It saw every sample's features, and passed on only the partition."),
+    (True, True): later("It used the labels and image features of all samples, and passed on only the partition."),
+    (True, False): later("It used the labels of all samples, and passed on only the partition."),
+    (False, True): later("It used the image features of all samples, and passed on only the partition."),
 }
-
-
-def measure_sentences(card: Scorecard) -> Iterator[str]:
-    uses = card.clinical_use.values()
-    if any(it.calibration.curve for it in uses):
-        said = tr(
-            "Calibration was assessed by its slope and intercept, and by a logistic regression on a restricted cubic "
-            "spline of the log-odds. The calibration error was set beside that of labels drawn from the model's own "
-            "probabilities."
-        )
-        yield cite(said, "calibration")
-    if any(it.net_benefit for it in uses):
-        yield cite(tr("Net benefit was compared with treating all and treating none."), "decision-curve")
-        yield tr(
-            "The limits of likelihood ratios were recovered from those of sensitivity and specificity. The bands of "
-            "curves are pointwise; they and the other secondary intervals use at least {count} resamples.",
-            count=FEWEST_RESAMPLES,
-        )
-    if card.readers:
-        yield tr(
-            "The model was compared with {readers} on the samples that each had answered, resampling the same units "
-            "for both. [Say who the readers were, and what they could see.]",
-            readers=listed(f'"{it}"' for it in card.readers),
-        )
-    if card.subgroup_gaps:
-        yield tr(
-            "Each subgroup of {columns} with five patients or more was compared with all other samples by Newcombe's "
-            "interval for a difference, with no correction for multiple comparisons.",
-            columns=listed(f'"{it}"' for it in card.subgroup_gaps),
-        )
-    if card.groups_needed:
-        yield tr(
-            "The number of patients needed for a narrower interval assumes that the standard error falls with the "
-            "square root of that number."
-        )
 
 
 def methods(result: RunResult, card: Scorecard) -> dict[str, list[str]]:
     """The sentences under each heading."""
     return {
         DATA: list(_data(result)),
-        CHECKS: list(_checks(result)),
-        PARTITIONS: list(_partitions(result)),
+        REVIEW: list(review_methods(result)) if result.review else [],
         MODEL: list(model_sentences(result, card)),
+        PARTITIONS: list(_validation(result, card)),
         STATISTICS: list(_statistics(result, card)),
+        ENSEMBLE: list(ensemble_sentences(result)),
+        CHECKS: [*_checks(result), *_partitioning(result)],
+        DETAILS: list(_details(result, card)),
     }
+
+
+def group_noun(dataset: Dataset) -> str:
+    """What the groups are, in English."""
+    if dataset.independent or any(it.used and it.standing == "patient" for it in dataset.clues):
+        return "patient"
+    if dataset.patients:
+        return "lesion" if re.search("lesion|nodule|病灶|结节", dataset.group_origin or "", re.IGNORECASE) else "group"
+    return sample_noun(dataset)
+
+
+def validation_name(result: RunResult) -> str:
+    if not (folds := result.folds):
+        return ""
+    if folds.titles:
+        return tr("leave-one-site-out validation")
+    return (
+        tr("split-sample validation")
+        if folds.is_holdout
+        else tr("{count}-fold cross-validation", count=len(folds.order))
+    )
 
 
 def methods_section(result: RunResult, card: Scorecard) -> Section:
@@ -86,24 +81,15 @@ def methods_section(result: RunResult, card: Scorecard) -> Section:
         "Fill in the brackets. The paper folder holds these methods as a Word document, with the results, the figures, "
         "and the CLAIM and TRIPOD+AI items that only you can answer."
     )
-    return Section(
-        tr("Methods, for your paper"), [Text(paragraph(sentences), "quote"), Text(to_add, "aside")], in_paper=None
-    )
+    return Section(tr("Methods, for your paper"), [Text(paragraph(sentences), "quote"), Text(to_add, "aside")])
 
 
 def main_result(result: RunResult, card: Scorecard) -> Iterator[str]:
-    yield tr(
-        "Over {samples}, the model reached {scores}.",
-        samples=counted(card.scores.samples, "tested sample"),
-        scores=headline(result.dataset.target, card.scores.metrics),
+    samples, scores = (
+        counted(card.scores.samples, "tested sample"),
+        headline(result.dataset.target, card.scores.metrics),
     )
-    if card.with_crossing and card.with_crossing.samples == card.scores.samples:
-        yield tr("{count:,} test samples shared a patient or a copy with the training data.", count=card.crossing)
-    elif card.with_crossing:
-        yield tr(
-            "{count:,} test samples shared a patient or a copy with the training data, and were not counted.",
-            count=card.crossing,
-        )
+    yield tr("Over {samples}, the model reached {scores}.", samples=samples, scores=scores)
 
 
 def named_shortcuts(found: Sequence[Shortcut]) -> str:
@@ -111,13 +97,13 @@ def named_shortcuts(found: Sequence[Shortcut]) -> str:
     return some([tr("{name} (AUC {auc:.2f})", name=it.name, auc=it.auc) for it in found if it.kind != "column"])
 
 
-def label_counts(dataset: Dataset) -> list[tuple[str, int]]:
+def label_name(target: Target, name: str) -> str:
     """A label that is only a number is called "grade 2", lest it be read as a count."""
-    target = dataset.target
-    return [
-        (tr("{noun} {number}", noun=target.noun, number=name) if name.isdecimal() else translated(name), count)
-        for name, count in target.counts(dataset.truth).items()
-    ]
+    return tr("{noun} {number}", noun=target.noun, number=name) if name.isdecimal() else str(translated(name))
+
+
+def label_counts(dataset: Dataset) -> list[tuple[str, int]]:
+    return [(label_name(dataset.target, name), it) for name, it in dataset.target.counts(dataset.truth).items()]
 
 
 def _tally(counts: list[tuple[str, int]]) -> str:
@@ -151,18 +137,25 @@ def _data(result: RunResult) -> Iterator[str]:
         )
     else:
         yield tr("None was excluded.")
-    if dataset.independent and not (result.joining and result.joining.lost):
-        yield tr("Each sample came from a different patient.")
-    if grouping_warning(dataset) and result.folds:
-        yield tr("Patient identifiers were not used, so samples of one patient may lie on both sides of a split.")
 
 
 def _checks(result: RunResult) -> Iterator[str]:
-    if joining := result.joining:
-        yield from (joining.sentence, tr("These were taken to be independent."))
+    dataset = result.dataset
+    if (joining := result.joining) and joining.lost:
+        yield tr(
+            "A search for duplicate and near-duplicate images joined the {apart} into {units}.",
+            apart=counted(
+                len(set(dataset.groups or dataset.ids)),
+                group_noun(dataset) if dataset.patients else sample_noun(dataset),
+            ),
+            units=counted(len(set(result.units)), "independent group"),
+        )
+    elif joining:
+        yield tr("A search for duplicate and near-duplicate images linked none of the independent samples or groups.")
+        yield from [tr("Each sample came from a different patient.")] * dataset.independent
     if result.audit is None:
         return
-    yield from review_methods(result)
+    yield from [tr("No label was changed or excluded on the basis of the model's predictions.")] * (not result.review)
     if result.audit.shortcuts.not_run:
         yield tr("The test for shortcuts could not be run.")
     elif found := named_shortcuts(result.audit.shortcuts.found):
@@ -177,43 +170,80 @@ def _checks(result: RunResult) -> Iterator[str]:
         )
 
 
-def _partitions(result: RunResult) -> Iterator[str]:
-    folds = result.folds
+def _validation(result: RunResult, card: Scorecard) -> Iterator[str]:
+    folds, dataset = result.folds, result.dataset
     if folds is None:
-        yield tr("The model was fixed beforehand.")
+        yield tr("The model was fixed before testing.")
         yield from filter(None, [result.overlap])
         return
     if folds.titles:
-        yield tr("Performance was estimated by holding out each source in turn.")
+        yield tr(
+            "Each of the {count} sites was held out in turn, and tested with a model trained on the others.",
+            count=len(folds.order),
+        )
     elif folds.is_holdout:
         sizes = _tally([(PART_NAMES[name], int((folds.names == name).sum())) for name in folds.order])
-        yield tr("The data were divided once ({sizes}).", sizes=sizes)
-        yield from _dealt(folds, result.plan.options)
-        yield tr(
-            "The {part} part was scored once, by a model that had not seen it; this is internal, not external, "
-            "validation.",
-            part=PART_NAMES[folds.rounds()[0].name],
-        )
+        yield tr("For internal validation, the data were divided once ({sizes}).", sizes=sizes)
+        yield tr("Performance was measured in the {part} set.", part=PART_NAMES[folds.rounds()[0].name])
     else:
         yield tr("Performance was estimated by {count}-fold cross-validation.", count=len(folds.order))
-        yield from _dealt(folds, result.plan.options)
-    yield from adaptation_methods(result) if result.adaptation else _trained(result, folds)
+    if grouping_warning(dataset):
+        yield tr(
+            "Patient identifiers were not used, so samples of one patient may have been in both training and test data."
+        )
+    elif not card.crossing:
+        yield tr("Data were partitioned at the {group} level.", group=tr(group_noun(dataset)))
+    if card.with_crossing and card.with_crossing.samples == card.scores.samples:
+        yield tr("{count:,} test samples shared a patient or a copy with the training data.", count=card.crossing)
+    elif card.with_crossing:
+        yield tr(
+            "{count:,} test samples shared a patient or a copy with the training data, and were not counted.",
+            count=card.crossing,
+        )
+    if result.adaptation:
+        yield from adaptation_methods(result)
+        return
+    yield tr("Scaling, tuning and calibration used the training data only.")
+    yield from [tr("The final model was then trained on all data.")] * (not folds.is_holdout)
+    yield from _rivals(result, card)
+
+
+def _rivals(result: RunResult, card: Scorecard) -> Iterator[str]:
+    column = result.rivals.size
+    inputs = {
+        CHART: tr("the clinical variables"),
+        SIZE: tr('size ("{name}")', name=column.name) if column else tr("the size of the region"),
+        IMAGES: tr("the images without the regions") if result.dataset.layout.has_regions else tr("the images"),
+        WITH_REGIONS: tr("the images with the regions"),
+    }
+    if card.rivals:
+        yield tr(
+            "For comparison, models were trained in the same way, on the same partitions, from each of the following "
+            "alone: {inputs}.",
+            inputs=tr("; ").join(inputs[it] for it in card.rivals),
+        )
+
+
+def _partitioning(result: RunResult) -> Iterator[str]:
+    if folds := result.folds:
+        yield from () if folds.titles else _dealt(folds, result.plan.options)
+        yield from () if result.adaptation else _trained(result, folds)
 
 
 def _dealt(folds: Folds, options: dict[str, Any]) -> Iterator[str]:
     if folds.method == REUSED:
-        yield tr("The partition was that of an earlier run, with every unit kept whole.")
+        yield tr("The partition was that of an earlier run, with every group kept whole.")
         return
     if folds.method not in SPLITTERS:
         yield tr("The partition was predefined.")
         return
     splitter = SPLITTERS[folds.method]
-    yield tr("The {name} splitter of foldwise assigned whole units, so that none was divided.", name=folds.method)
+    yield tr("Whole groups were assigned by the {name} splitter of foldwise.", name=folds.method)
     learnt = any(it for name, it in options.items() if name.startswith("dml_"))
     if learnt:
         yield tr("It compared samples in the embedding of a network that was trained on all of them.")
     elif folds.method == "dml-gmm":
-        yield tr("Unlike the published DML-GMM, it judged each sample by a model that had not seen its unit.")
+        yield tr("Unlike the published DML-GMM, it judged each sample by a model that had not seen its group.")
     if saw := SPLITTER_SAW.get((splitter.stratifies or learnt, splitter.reads_features)):
         yield saw
 
@@ -230,7 +260,7 @@ def _trained(result: RunResult, folds: Folds) -> Iterator[str]:
     if folds.is_holdout:
         yield tr("The model was fitted on {count:,} samples.", count=fitted(kept, offered))
         if rounds[0].validation is not None and fitted(kept, offered) == offered:
-            yield tr("These include the validation part, since tuning used inner splits.")
+            yield tr("These included the validation set, since tuning used inner splits.")
     else:
         sizes = sorted(fitted(record, len(it.train)) for record, it in zip(result.records, rounds, strict=True))
         span = tr("{low} to {high}", low=f"{sizes[0]:,}", high=f"{sizes[-1]:,}")
@@ -244,33 +274,65 @@ def _trained(result: RunResult, folds: Folds) -> Iterator[str]:
 
 
 def _statistics(result: RunResult, card: Scorecard) -> Iterator[str]:
-    cross_validated = result.folds is not None and not result.folds.is_holdout
-    if card.held_out:
-        yield tr("Each metric was computed within each source, and averaged with equal weights.")
-    elif cross_validated and (own := result.dataset.target.ranked_within_folds):
-        yield own
-    elif cross_validated and any(name.startswith("auc") for it in card.scores.per_class.values() for name in it):
-        yield tr("AUC was computed within each fold and averaged; other metrics pool the folds' answers.")
-        if card.subgroups or card.sources:
-            yield tr("For a subgroup or source that had one class in some fold, ranks within the folds were pooled.")
-    elif cross_validated:
-        yield tr("Metrics pool the folds' answers.")
-    intervals = tr(
-        "The 95 % confidence intervals take their variance from {count:,} bootstrap resamples of whole units (as "
-        "Wilson intervals for shares and AUC, with a Poisson limit near 0 or 1, and with an error's upper limit on the "
-        "log scale).",
-        count=RESAMPLES,
+    target, uses = result.dataset.target, card.clinical_use.values()
+    resamples = tr(
+        "The 95% CIs were based on {count:,} bootstrap resamples at the {group} level.",
+        count=resample_count(card.scores.samples),
+        group=tr(group_noun(result.dataset)),
     )
-    yield cite(intervals, "bootstrap", "wilson")
-    if cross_validated:
-        yield tr("They were widened by a factor of {factor} for cross-validation.", factor=CROSS_VALIDATION_STRETCH)
-    yield from result.dataset.target.statistics(card.particulars)
-    if card.added_value:
+    yield cite(resamples, "bootstrap")
+    if card.held_out:
+        yield tr("Overall metrics were unweighted means over the held-out sites.")
+    yield from target.statistics(card.particulars)
+    if any(it.calibration.curve for it in uses):
+        yield cite(tr("Calibration was assessed by its slope and intercept and by a flexible curve."), "calibration")
+    if any(it.net_benefit for it in uses):
+        yield cite(tr("Clinical utility was assessed by decision curve analysis."), "decision-curve")
+    if card.readers:
         yield tr(
-            "Models of the clinical variables alone, and of the images alone, were tested on the same partition. Their "
-            "differences from the whole model were paired."
+            "The model was compared with {readers} on the samples that each had assessed. [Who the readers were, and "
+            "what they could see.]",
+            readers=listed(f'"{it}"' for it in card.readers),
         )
-    if card.against_size:
-        yield tr("A model of size alone was tested on the same partition, and its differences were paired.")
-    yield from measure_sentences(card)
-    yield tr("We used foldwise {version} with seed {seed}.", version=VERSION, seed=result.plan.seed)
+    yield tr("Analyses used foldwise {version}.", version=VERSION)
+
+
+def _details(result: RunResult, card: Scorecard) -> Iterator[str]:
+    target, cross_validated = result.dataset.target, result.folds is not None and not result.folds.is_holdout
+    intervals = tr(
+        "The bootstrap gave the variance of each estimate. Limits were of Wilson's type for proportions and the AUC, "
+        "and the upper limit of an error was set on the log scale."
+    )
+    yield cite(intervals, "wilson")
+    if cross_validated:
+        yield tr(
+            "Because the folds shared training data, the CIs of the models' overall cross-validated performance, and "
+            "of differences in it, were widened by a factor of {factor}.",
+            factor=CROSS_VALIDATION_STRETCH,
+        )
+        own = [target.without_a_model, tr("the readers' own results") * bool(card.readers)]
+        if own := list(filter(None, [*own, tr("single held-out sites") * bool(card.held_out)])):
+            yield tr("Those of {estimates} were not.", estimates=and_joined(own))
+    if cross_validated and not card.held_out:
+        if target.ranked_within_folds:
+            yield target.ranked_within_folds
+        elif card.clinical_use:
+            yield tr("The AUC was computed within each fold and averaged; other metrics were pooled.")
+            if card.subgroups or card.sources:
+                yield tr(
+                    "For a subgroup or source that had one class in some fold, ranks within the folds were pooled."
+                )
+        else:
+            yield tr("Metrics were pooled over the folds.")
+    if card.clinical_use:
+        yield tr(
+            "The limits of likelihood ratios were derived from those of sensitivity and specificity. Bands of curves "
+            "and other secondary intervals used at least {count} resamples.",
+            count=FEWEST_RESAMPLES,
+        )
+    if card.subgroup_gaps:
+        yield tr(
+            "Each subgroup of five patients or more was compared with all other samples by Newcombe's interval for a "
+            "difference, with no correction for multiple comparisons."
+        )
+    yield tr("The random seed was {seed}.", seed=result.plan.seed)

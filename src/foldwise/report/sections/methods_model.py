@@ -8,6 +8,7 @@ from typing import Any
 from foldwise.cases.crops import MARGIN
 from foldwise.cases.pooling import ANY
 from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
+from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.display.references import cite, works_on
 from foldwise.embeddings.blocks import (
@@ -27,6 +28,7 @@ from foldwise.embeddings.blocks import (
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.jobs.retired import JOINED, MEASURES_WITH_CLINICAL
 from foldwise.models.blend import Blend
+from foldwise.models.contract import Head
 from foldwise.models.heads.fallback import STAND_IN, FallbackHead
 from foldwise.report.result import Plan, RunResult
 from foldwise.report.sections.data import input_size
@@ -75,10 +77,10 @@ INPUTS_GO_HERE = "\0"
 WORKS_BY_BLOCK = {PATCHES: "attention", TUNED: "resnet"}
 
 
-def case_sentences(reader: CaseReader) -> Iterator[str]:
+def case_sentences(reader: CaseReader, dataset: Dataset) -> Iterator[str]:
     layout = reader.layout
     if layout.has_cases:
-        yield tr("The images of a case shared one label, and got one prediction.")
+        yield tr("The images of a case shared one label and yielded one prediction.")
         yield (
             tr("Features were averaged over the images of each view.")
             if len(layout.views) > 1
@@ -86,11 +88,11 @@ def case_sentences(reader: CaseReader) -> Iterator[str]:
         )
     yield from _crops(reader)
     if reader.columns:
-        yield tr(
-            "The clinical variables were {names}. Categories became indicators, and those of fewer than ten patients "
-            "shared one. A missing value took the training mean, and had an indicator of its own.",
-            names=listed(it.name for it in reader.columns),
-        )
+        yield tr("The clinical variables were {names}.", names=listed(f'"{it.name}"' for it in reader.columns))
+    if any(it.kind == "category" for it in reader.columns):
+        yield tr("Categorical variables were one-hot encoded, with categories of fewer than ten patients pooled.")
+    if any(dataset.values(it).isna().any() for it in dataset.layout.clinical):
+        yield tr("Missing values were imputed with the training mean, and flagged by an indicator.")
 
 
 def _crops(reader: CaseReader) -> Iterator[str]:
@@ -106,13 +108,13 @@ def _crops(reader: CaseReader) -> Iterator[str]:
         )
     elif reader.layout.has_regions:
         yield tr(
-            "Each marked region [drawn by whom, and whether blind to the label] was cropped with a margin of "
+            "Each annotated region [drawn by whom, and whether blind to the label] was cropped with a margin of "
             "{margin:.0%} on each side, and its features were computed as for the whole image.",
             margin=MARGIN,
         )
     if reader.measures:
         yield tr(
-            "The regions' size, shape and intensity gave {count:,} measurements.",
+            "Size, shape and intensity of the regions were described by {count:,} measurements.",
             count=len(reader.measures),
         )
 
@@ -128,27 +130,39 @@ def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
     else:
         assert result.blend
         yield from _backbone(plan, (result.kept.chosen if result.kept else next(iter(plan.chosen.values()))))
-        yield from case_sentences(result.reader) if result.reader else ()
+        yield from case_sentences(result.reader, result.dataset) if result.reader else ()
         yield from result.outliner.describe() if result.outliner else ()
-        yield from blend_sentences(result.blend, result.reader, plan.backbone)
-        if len(result.records) > 1 and not result.adaptation:
-            yield tr("The same procedure was repeated in every fold, where it could keep other components.")
+        if (count := len(_own_heads(result.blend))) > 1:
+            yield tr("The model was a weighted ensemble of {count} components, listed in the supplement.", count=count)
+        else:
+            yield from blend_sentences(result.blend, result.reader, plan.backbone)
     yield from lineage_sentences(result)
-    yield tr("Scaling, tuning and calibration used training data only, split by unit.")
     yield cite(target.method, *target.works)
     if card.wanted_sensitivity:
         yield tr(
             "The threshold was a lower tolerance limit for a sensitivity of {share:g}, from held-out training scores.",
             share=card.wanted_sensitivity,
         )
-    if card.candidates:
-        sets = tr("Each answer came with a conformal set of candidates, meant to hold the label 90 % of the time.")
-        yield cite(sets, "conformal")
+    elif target.is_category and not target.is_ordered:
+        yield tr("The operating point gave equal weight to each class, whatever its prevalence.")
+
+
+def ensemble_sentences(result: RunResult) -> Iterator[str]:
+    is_blend = not (result.plan.network_preprocessing or result.dataset.target.is_drawn)
+    if is_blend and result.blend and len(_own_heads(result.blend)) > 1:
+        yield from blend_sentences(result.blend, result.reader, result.plan.backbone)
+        if len(result.records) > 1 and not result.adaptation:
+            yield tr("This selection of components was repeated within each training partition.")
+
+
+def _own_heads(blend: Blend) -> dict[str, Head]:
+    """Without what adapting added."""
+    return {name: it for name, it in blend.heads.items() if not name.startswith(CORRECTION)}
 
 
 def blend_sentences(blend: Blend, reader: CaseReader | None, backbone: dict[str, Any]) -> Iterator[str]:
     """Only what this very model holds. Heads of one method share a clause, and so do the views of one input."""
-    blend = replace(blend, heads={name: it for name, it in blend.heads.items() if not name.startswith(CORRECTION)})
+    blend = replace(blend, heads=_own_heads(blend))
     views: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, head in blend.heads.items():
         inputs, view = _read_by(name, reader, backbone)
@@ -180,13 +194,13 @@ def blend_sentences(blend: Blend, reader: CaseReader | None, backbone: dict[str,
     ]
     if stand_ins:
         yield tr(
-            "Should a view or region be missing, its place is taken by {method}.",
+            "Where a view or region was missing, it was replaced by {method}.",
             method=stand_ins[0].describe(available),
         )
     if blend.covariate and blend.covariate.stand_in and reader:
         yield tr(
             'The label was modelled relative to "{name}" to the power of {power}. Where that value was missing, the '
-            "answer came from {method}, with a wider prediction interval.",
+            "prediction came from {method}, with a wider prediction interval.",
             name=reader.tables[CLINICAL][blend.covariate.column],
             power=blend.covariate.power,
             method=blend.covariate.stand_in.describe(available),
@@ -209,7 +223,7 @@ def _read_by(head: str, reader: CaseReader | None, backbone: dict[str, Any]) -> 
 
 def _inputs(preprocessing: Preprocessing, *, is_resized: bool) -> Iterator[str]:
     if is_resized:
-        yield tr("Samples were resampled to {size}.", size=input_size(preprocessing))
+        yield tr("Images were resampled to {size}.", size=input_size(preprocessing))
     if preprocessing.intensity in INTENSITIES:
         yield INTENSITIES[preprocessing.intensity]
     elif window := preprocessing.window:
@@ -227,7 +241,7 @@ def _backbone(plan: Plan, chosen: dict[str, Any], *, is_pooled: bool = True) -> 
     if plan.backbone["sha256"] is None:
         return
     name = plan.backbone["name"]
-    frozen = tr("Features came from a pretrained {name} network, whose weights stayed frozen.", name=name)
+    frozen = tr("Features were extracted with a pretrained network ({name}), whose weights were frozen.", name=name)
     yield cite(frozen, *works_on(name))
     if not is_pooled:
         return
@@ -235,7 +249,8 @@ def _backbone(plan: Plan, chosen: dict[str, Any], *, is_pooled: bool = True) -> 
         yield tr("They were taken from its first {count} blocks.", count=blocks)
     if (size := tuple(plan.backbone.get("look_size", ()))) and size != plan.preprocessing.size:
         yield tr(
-            "The network saw each picture shrunk to {size}.", size=input_size(replace(plan.preprocessing, size=size))
+            "For this network, each image was downsampled to {size}.",
+            size=input_size(replace(plan.preprocessing, size=size)),
         )
     if chosen.get("mirror_images") and MAIN in chosen.get("weights", [MAIN]):
         yield tr("The pooled features were averaged over mirror images.")

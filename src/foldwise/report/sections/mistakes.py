@@ -36,6 +36,9 @@ def mistakes_section(result: RunResult, tested: Predictions) -> Section:
             )
         ),
         Gallery(tr("The worst mistakes of each {noun}", noun=target.noun), cards),
-        Gallery(tr("What the model looks at: orange marks the evidence for the answer named"), result.heat_maps),
+        Gallery(
+            tr("What the model looks at: orange marks the evidence for the answer named"),
+            [*result.heat_maps, *result.examples.values()],
+        ),
     ]
     return Section(tr("Mistakes and evidence"), blocks)

@@ -2,6 +2,7 @@
 
 from foldwise.display.blocks import Block, Section, Table, Text
 from foldwise.display.numbers import interval, value, with_interval
+from foldwise.display.plots import plot_chart
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.sections.label_charts import precision_recall_charts, roc_charts
 from foldwise.targets.contract import Target
@@ -19,7 +20,8 @@ HEADINGS = {
 
 
 def performance_section(target: Target, card: Scorecard, tested: Predictions) -> Section:
-    own = target.figures(tested, card.particulars)
+    own: list[Block] = [plot_chart([it]) for it in target.plots(tested, card.particulars)]
+    own += [*target.figures(tested, card.particulars), *target.tables(card.particulars)]
     blocks: list[Block] = [*roc_charts(card, tested), *own, *precision_recall_charts(card), _overall(target, card)]
     if card.scores.per_class:
         blocks.append(_each_name(target, card))

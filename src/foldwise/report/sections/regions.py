@@ -36,7 +36,7 @@ def regions_section(result: RunResult) -> list[Section]:
     if not dataset.layout.boxes:
         is_checked = schema and not schema.trusted and sum(marked.values()) >= FEWEST_IMAGES
         blocks.append(Text(CHECKED if is_checked else NOT_CHECKED, "aside"))
-    return [Section(tr("The regions"), blocks, in_paper=None)]
+    return [Section(tr("The regions"), blocks)]
 
 
 def _marked_images(dataset: Dataset, row: int) -> int:

@@ -73,11 +73,15 @@ class Classes(OneOf):
     )
     purpose = later("The model assigns each {sample} to one of these classes, with probabilities: {names}.")
     mistake = later("Misclassified")
-    method = later(
-        "Scores were calibrated to probabilities by one slope and an offset for each class, and decisions weighed the "
-        "classes equally unless a sensitivity was set. AUC is the mean of each class against the rest, taken from the "
-        "scores before calibration."
-    )
+
+    @property
+    def method(self) -> str:  # type: ignore[override]
+        if len(self.names) == 2:
+            return later("Scores were converted to probabilities by logistic calibration.")
+        return later(
+            "Scores were converted to probabilities by one slope and an offset for each class. The AUC was the mean of "
+            "each class's AUC against the rest."
+        )
 
     @classmethod
     def name_categories(cls, present: set[str], options: DataOptions, known: tuple[str, ...]) -> Parsed:

@@ -12,6 +12,7 @@ from foldwise.options.data import DataOptions
 from foldwise.stats.calibration import fit_cumulative
 from foldwise.stats.intervals import Correlation, Loss, Scale, Share, effective_units
 from foldwise.stats.metrics import auc_within, mean, quadratic_kappa, rates
+from foldwise.stats.regression import Coefficients, logistic_regression
 from foldwise.stats.thresholds import conformal_thresholds
 from foldwise.targets.classes import ACCURACY, rate_scale
 from foldwise.targets.classes.rule import UNCALIBRATED
@@ -47,6 +48,7 @@ class Grades(OneOf):
     headline = ("kappa", "mae", "accuracy", "within_one")
     main = leaks_into = "kappa"
     works = ("ordinal", "kappa")
+    regression = later("proportional odds regression, fitted by estimating equations")
     is_ordered = True
     coefficient = later("quadratic kappa")
     flags = ("grades",)
@@ -54,8 +56,8 @@ class Grades(OneOf):
     purpose = later("The model gives each {sample} one of these grades, with probabilities: {names}.")
     mistake = later("Given another grade")
     method = later(
-        "The grade's rank was regressed. Cut points on that score kept each grade's share, and a cumulative logit "
-        "model gave the probabilities. Kappa has quadratic weights, and errors are counted in grades."
+        "The model predicted the rank of the grade. Cutoffs on this score preserved the distribution of grades in the "
+        "training data, and a cumulative logit model gave probabilities. Agreement was measured by weighted κ."
     )
 
     @classmethod
@@ -126,6 +128,9 @@ class Grades(OneOf):
             return Question.of(name, code, tested, known, tested.truth >= code, *answers, tested.margins[:, code - 1])
 
         return list(map(about, range(1, len(self.names))))
+
+    def regress(self, terms: Floats, truth: Array, units: Ints, output: int) -> Coefficients:
+        return logistic_regression(terms, truth[:, None] >= np.unique(truth), units)
 
     def vote(self, mean: Predictions, votes: Floats) -> Array:
         return (mean.margins > 0).sum(axis=1)

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.display.blocks import Block
+from foldwise.display.blocks import Block, Table, Text
 from foldwise.display.lines import Line
+from foldwise.display.plots import Plot
 from foldwise.errors import FoldwiseError
 from foldwise.stats.intervals import Bounded, Draws, Estimate, Loss, Penalised, Scale, Share, Signed
 from foldwise.stats.metrics import mean, ratio
@@ -18,6 +19,7 @@ from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Partic
 from foldwise.targets.masks import sentences
 from foldwise.targets.masks.answers import MEASURES, OutlineRule, doubtful_from, each, flagged, per_image, quality
 from foldwise.targets.masks.appraisal import flag_worth, size_agreement
+from foldwise.targets.masks.figures import mask_plots, size_table
 from foldwise.targets.parsing import Demo, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
@@ -50,8 +52,8 @@ class Masks(Target):
     purpose = later("In each {sample}, the model outlines these structures: {names}.")
     mistake = later("Outlines with a Dice below 0.7")
     method = later(
-        "Each outline came with the Dice that the model expected of it, from its own probabilities, and was flagged as "
-        "probably wrong where that was low. The metrics follow Metrics Reloaded."
+        "For quality control, the model estimated the Dice coefficient of each segmentation from its own "
+        "probabilities, and flagged those with a low estimate. Metrics were chosen according to Metrics Reloaded."
     )
 
     @property
@@ -188,10 +190,18 @@ class Masks(Target):
         truth = numbers_in(table, *(f"drawn_size_{it}" for it in self.names))
         return replace(answers, scores=numbers_in(table, *self._measure_columns())), truth
 
-    def figures(self, tested: Predictions, particulars: Particulars) -> list[Block]:
-        from foldwise.targets.masks.figures import mask_figures
+    def plots(self, tested: Predictions, particulars: Particulars) -> list[Plot]:
+        return mask_plots(self.names, self.size_unit, tested)
 
-        return mask_figures(self.names, self.size_unit, tested, particulars)
+    def tables(self, particulars: Particulars) -> list[Table]:
+        return [size_table(self.size_unit, particulars["sizes"])] if particulars else []
+
+    def figures(self, tested: Predictions, particulars: Particulars) -> list[Block]:
+        flag = [Text(sentences.flag_paragraph(particulars["probably_wrong"]))] if particulars else []
+        return [*flag, Text(sentences.EMPTY_RULE, "aside")]
+
+    def results(self, tested: Predictions, particulars: Particulars) -> Iterator[str]:
+        return sentences.results(tested, particulars["probably_wrong"])
 
     def remarks(self, tested: Predictions, particulars: Particulars) -> Iterator[Line]:
         return sentences.remarks(self.names, tested, particulars)

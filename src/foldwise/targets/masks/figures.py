@@ -3,52 +3,48 @@
 import numpy as np
 
 from foldwise.arrays import Floats
-from foldwise.display.blocks import Block, Chart, Table, Text
-from foldwise.display.charts import GREY, colour, literal, new_chart
+from foldwise.display.blocks import Table
 from foldwise.display.numbers import with_interval
-from foldwise.targets.contract import Particulars
+from foldwise.display.plots import BLACK, GREY, Axis, Plot, Series, short
 from foldwise.targets.masks.answers import each
 from foldwise.targets.masks.appraisal import SizeAgreement
-from foldwise.targets.masks.sentences import EMPTY_RULE, flag_paragraph
 from foldwise.targets.predictions import Predictions
 from foldwise.words import figure, tr
 
-
-def mask_figures(names: tuple[str, ...], unit: str, tested: Predictions, particulars: Particulars) -> list[Block]:
-    blocks: list[Block] = [_dice_chart(names, each(tested, "dice")), _size_chart(names, unit, tested)]
-    if particulars:
-        blocks += [Text(flag_paragraph(particulars["probably_wrong"])), _size_table(unit, particulars["sizes"])]
-    return [*blocks, Text(EMPTY_RULE, "aside")]
+MOST_NAMED_TICKS = 3
 
 
-def _dots(count: int, code: int) -> dict[str, object]:
-    return {"s": np.clip(6000 / count, 4, 24), "color": colour(code), "alpha": 0.6, "linewidths": 0, "rasterized": True}
+def mask_plots(names: tuple[str, ...], unit: str, tested: Predictions) -> list[Plot]:
+    return [_dice(names, each(tested, "dice")), _sizes(names, unit, tested)]
 
 
-def _dice_chart(names: tuple[str, ...], dice: Floats) -> Chart:
-    chart, axes = new_chart()
-    own, random = [it[np.isfinite(it)] for it in dice.T], np.random.default_rng(0)
-    for code, values in enumerate(own):
-        axes.scatter(values, code + random.uniform(-0.25, 0.25, len(values)), **_dots(len(dice), code))
-        if len(values):
-            axes.vlines(np.quantile(values, [0.25, 0.5, 0.75]), code - 0.35, code + 0.35, "black", lw=[0.6, 1.6, 0.6])
-    axes.set(xlim=(-0.02, 1.02), ylim=(len(names) - 0.3, -0.7), xlabel=tr("Dice"), ylabel=tr("Structure"))
-    axes.set_yticks(range(len(names)), list(map(literal, names)))
-    return Chart("dice", chart, tr("The Dice of each outline. The lines mark the median and the quartiles."))
+def _dice(names: tuple[str, ...], dice: Floats) -> Plot:
+    series, random, has_room = [], np.random.default_rng(0), len(names) <= MOST_NAMED_TICKS
+    for code, values in enumerate(it[np.isfinite(it)] for it in dice.T):
+        label = "" if has_room else f"{code + 1}: {short(names[code])}"
+        series.append(Series.of("dots", code + random.uniform(-0.2, 0.2, len(values)), values, label, code))
+        for kind, share in (("dashed", 0.25), ("line", 0.5), ("dashed", 0.75)) if len(values) else ():
+            series.append(Series.of(kind, [code - 0.3, code + 0.3], [np.quantile(values, share)] * 2, ink=BLACK))  # type: ignore[arg-type]
+    ticks = [(float(code), short(it, 30 // len(names)) if has_room else str(code + 1)) for code, it in enumerate(names)]
+    caption = tr("Dice coefficient of each segmentation. The lines mark the median and the quartiles.")
+    return Plot("dice", caption, Axis(tr("Structure"), -0.6, len(names) - 0.4, ticks), Axis.of(tr("Dice")), series)
 
 
-def _size_chart(names: tuple[str, ...], unit: str, tested: Predictions) -> Chart:
-    chart, axes = new_chart()
-    for code, (drawn, predicted) in enumerate(zip(tested.truth.T, tested.predicted.T, strict=True)):
-        axes.scatter((predicted + drawn) / 2, predicted - drawn, **_dots(len(tested), code))
-    axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":")
-    axes.set(xlabel=tr("Mean of the two sizes ({unit})", unit=unit), ylabel=tr("Predicted − drawn ({unit})", unit=unit))
-    if names[1:]:
-        axes.legend(axes.collections, list(map(literal, names)))
-    return Chart("bland-altman", chart, tr("Bland–Altman plot of the sizes of the outlines and the drawn masks."))
+def _sizes(names: tuple[str, ...], unit: str, tested: Predictions) -> Plot:
+    middles, off = (tested.predicted + tested.truth) / 2, tested.predicted - tested.truth
+    if middles.max() >= 10_000:  # longer ticks would not fit
+        middles, off, unit = middles / 1000, off / 1000, f"1,000 {tr(unit)}"
+    x = Axis.around(tr("Mean of the two sizes ({unit})", unit=unit), middles)
+    y = Axis.around(tr("Predicted − reference ({unit})", unit=unit), off, [0])
+    series = [
+        Series.of("dots", middles[:, code], off[:, code], short(it) * bool(names[1:]), code)
+        for code, it in enumerate(names)
+    ]
+    caption = tr("Bland–Altman plot of the sizes of the predicted and the reference masks.")
+    return Plot("bland-altman", caption, x, y, [Series.of("guide", [x.low, x.high], [0, 0], ink=GREY), *series])
 
 
-def _size_table(unit: str, sizes: dict[str, SizeAgreement]) -> Table:
+def size_table(unit: str, sizes: dict[str, SizeAgreement]) -> Table:
     rows = [
         [
             name,
@@ -59,5 +55,6 @@ def _size_table(unit: str, sizes: dict[str, SizeAgreement]) -> Table:
         ]
         for name, it in sizes.items()
     ]
-    header = [tr("Structure"), tr("Bias"), tr("95 % limits of agreement"), tr("Mean error"), tr("Lin's concordance")]
-    return Table(header, rows, tr("Agreement of sizes, as predicted less drawn, in {unit}.", unit=unit))
+    header = [tr("Bias"), tr("95 % limits of agreement"), tr("Mean absolute error"), tr("Lin's concordance")]
+    caption = tr("Agreement of sizes, as predicted minus reference, in {unit}.", unit=unit)
+    return Table([tr("Structure"), *header], rows, caption)

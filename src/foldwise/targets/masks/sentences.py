@@ -111,6 +111,27 @@ def flag_paragraph(worth: FlagWorth) -> str:
     return paragraph(said)
 
 
+def results(tested: Predictions, worth: FlagWorth) -> Iterator[str]:
+    found, drawn, false = (int(each(tested, it).sum()) for it in ("lesions_found", "lesions", "false_lesions"))
+    yield tr(
+        "The model detected {found:,} of {drawn:,} reference lesions or connected components, with {false:,} "
+        "false-positive detections.",
+        found=found,
+        drawn=drawn,
+        false=false,
+    )
+    if worth.wrong:
+        yield tr(
+            "The Dice coefficient was below {poor} in {wrong:,} of {total:,} segmentations; quality control flagged "
+            "{caught:,} of these and {others:,} of the rest.",
+            poor=POOR_DICE,
+            wrong=worth.wrong,
+            total=len(tested),
+            caught=worth.wrong_and_flagged,
+            others=worth.flagged - worth.wrong_and_flagged,
+        )
+
+
 def statistics(unit: str, tolerance: float) -> Iterator[str]:
     yield tr(
         "Dice, surface Dice (with a tolerance of {tolerance:g} {unit}) and the 95th percentile of the Hausdorff "

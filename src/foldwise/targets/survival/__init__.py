@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Flags, Floats, Ints, Working
-from foldwise.display.blocks import Block
+from foldwise.display.blocks import Table
 from foldwise.display.lines import Line
+from foldwise.display.plots import Plot
 from foldwise.names import listed, quoted
 from foldwise.stats.intervals import Draws, Estimate, Loss, Scale, Share, effective_units
 from foldwise.stats.metrics import ratio
+from foldwise.stats.regression import Coefficients, fit_likelihood
 from foldwise.targets.contract import (
     NO_SIGN,
     Decisions,
@@ -31,7 +33,8 @@ from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.survival import parsing, sentences
 from foldwise.targets.survival.appraisal import prognosis
-from foldwise.targets.survival.estimators import Outcomes, at_horizon, concordance
+from foldwise.targets.survival.estimators import Outcomes, at_horizon, concordance, partial_likelihood, roc_at
+from foldwise.targets.survival.figures import survival_plots, survival_tables
 from foldwise.targets.survival.rule import SurvivalRule, answers_of, calibrated, fit_survival_rule
 from foldwise.targets.wording import WordedAnswer
 from foldwise.words import later, tr
@@ -55,7 +58,7 @@ class Survival(Target):
     noun = later("outcome")
     link = "identity"
     main = leaks_into = "c_index"
-    ranked_within_folds = later("C and AUC were computed within each fold and averaged; other metrics pool the folds.")
+    ranked_within_folds = later("C and AUC were computed within each fold and averaged; other metrics were pooled.")
     needs_rivals = True
     answer_column = "risk_group"
     number_columns = ("risk", "time", "survival_")
@@ -72,6 +75,8 @@ class Survival(Target):
         "component was fitted to the martingale residuals of the null model. A Cox model on held-out training scores "
         "gave the scale of the risk and Breslow's baseline at each horizon, and their median divided the risk groups."
     )
+    without_a_model = later("Kaplan–Meier estimates")
+    effect, regression = later("hazard ratio"), later("Cox regression")
     works = (sentences.COX,)
 
     @property
@@ -250,10 +255,26 @@ class Survival(Target):
         answers = answers_of(numbers_in(table, "risk"), numbers_in(table, *self._survival_columns()))
         return answers, numbers_in(table, "time", "label")
 
-    def figures(self, tested: Predictions, particulars: Particulars) -> list[Block]:
-        from foldwise.targets.survival.figures import survival_figures
+    def roc(self, tested: Predictions) -> tuple[str, Floats] | None:
+        """At the last horizon that has both outcomes."""
+        outcomes = Outcomes.of(tested.truth)
+        each = ((f"auc_{it:g}", roc_at(outcomes, it, tested.margins[:, 0], tested.folds)) for it in self.horizons[::-1])
+        return next((it for it in each if np.isfinite(it[1]).all()), None)
 
-        return survival_figures(tested, particulars["prognosis"], self.unit, lambda it: tr(self.spoken(it)))
+    def regress(self, terms: Floats, truth: Array, units: Ints, output: int) -> Coefficients:
+        return fit_likelihood(partial(partial_likelihood, Outcomes.of(truth)), terms, units)
+
+    def plots(self, tested: Predictions, particulars: Particulars) -> list[Plot]:
+        return survival_plots(tested, particulars["prognosis"], self.unit, lambda it: tr(self.spoken(it)))
+
+    def tables(self, particulars: Particulars) -> list[Table]:
+        return survival_tables(particulars["prognosis"], lambda it: tr(self.spoken(it)))
+
+    def results(self, tested: Predictions, particulars: Particulars) -> Iterator[str]:
+        return sentences.results(particulars["prognosis"], self.spoken)
+
+    def limitations(self, particulars: Particulars) -> Iterator[str]:
+        return sentences.limitations(particulars["prognosis"])
 
     def remarks(self, tested: Predictions, particulars: Particulars) -> Iterator[Line]:
         return sentences.remarks(particulars["prognosis"], self.spoken)

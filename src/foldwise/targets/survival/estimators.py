@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.arrays import Array, Flags, Floats, Ints
-from foldwise.stats.metrics import THRESHOLDS, auc_within, mean_of_defined, ratio
+from foldwise.stats.metrics import THRESHOLDS, auc_within, mean_of_defined, ratio, roc_within
 
 MOST_PAIRED = 256  # samples whose pairs are compared in one table
 WIDEST_SCORE = 20.0  # a log hazard ratio
@@ -104,6 +104,17 @@ class Cox:
         return max(float((resamples @ self.residuals).std()) / self.information, self.information**-0.5)
 
 
+def partial_likelihood(outcomes: Outcomes, terms: Floats, slopes: Floats) -> tuple[Floats, Floats]:
+    """Cox's, with Breslow's handling of ties: what each sample adds to the gradient, and the information."""
+    hazards, events = np.exp((scores := terms @ slopes) - scores.max()), outcomes.at_each_time(1.0 * outcomes.event)
+    total, at = outcomes.at_risk(hazards), outcomes.step
+    usual, jumps = (outcomes.at_risk(terms.T * hazards) / total).T, events / total
+    expected = hazards * jumps.cumsum()[at]
+    exposed = terms * expected[:, None] - hazards[:, None] * (jumps[:, None] * usual).cumsum(axis=0)[at]
+    information = (terms.T * expected) @ terms - (usual.T * events) @ usual
+    return outcomes.event[:, None] * (terms - usual[at]) - exposed, information
+
+
 def concordance(outcomes: Outcomes, risks: Floats, folds: Ints, weights: Floats, worths: list[Floats]) -> list[Floats]:
     """The mean over the folds, for each way to weigh an event's pairs. No table of all pairs is made."""
     turns, each = 2 * outcomes.step + ~outcomes.event, []
@@ -155,6 +166,16 @@ def at_horizon(
     )
     brier = ratio(standing @ np.square(stated - controls), weights.sum(axis=1))
     return auc, np.where(weights @ controls > 0, brier, np.nan)
+
+
+def roc_at(outcomes: Outcomes, horizon: float, risks: Floats, folds: Ints) -> Floats:
+    """The curve under which that AUC lies."""
+    cases, controls = outcomes.event & (outcomes.time <= horizon), outcomes.time > horizon
+    if not (cases.any() and controls.any()):
+        return np.array([np.nan])
+    followed, known = outcomes.followed(np.ones((1, len(risks)))), cases | controls
+    weights = np.nan_to_num(ratio(1.0 * known[None], np.where(cases, followed[:, outcomes.step], 1)))
+    return np.asarray(roc_within(folds[known], cases[known], risks[known], weights[:, known])[0])
 
 
 def net_benefit(outcomes: Outcomes, horizon: float, chances: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foldwise.display.lines import Line, Rank
-from foldwise.display.numbers import with_interval
+from foldwise.display.numbers import with_ci, with_interval
 from foldwise.display.references import cite
 from foldwise.errors import FoldwiseError
 from foldwise.names import quoted
@@ -15,7 +15,7 @@ from foldwise.targets.predictions import Predictions
 from foldwise.targets.survival.appraisal import Prognosis
 from foldwise.targets.values.sentences import Measurement
 from foldwise.targets.wording import Bar, WordedAnswer, percent
-from foldwise.words import capitalised, counted, later, listed, paragraph, tr
+from foldwise.words import and_joined, capitalised, counted, later, paragraph, tr
 
 GROUPS = {"low": later("low risk"), "high": later("high risk")}
 TOO_FEW_EVENTS, FEW_EVENTS = 20, 100
@@ -65,12 +65,32 @@ def remarks(found: Prognosis, spoken: Callable[[float], str]) -> Iterator[Line]:
     yield Line(Rank.CAVEAT, competing, warns=True)
 
 
+def results(found: Prognosis, spoken: Callable[[float], str]) -> Iterator[str]:
+    told = {"events": found.events, "patients": counted(found.patients, "patient")}
+    if found.median_follow_up is None:
+        yield tr("The event occurred in {events:,} of {patients}.", **told)
+    else:
+        time = spoken(found.median_follow_up)
+        yield tr(
+            "Over a median follow-up of {time}, the event occurred in {events:,} of {patients}.", time=time, **told
+        )
+    if found.hazard_ratio.low is not None:
+        ratio = with_ci(found.hazard_ratio)
+        yield tr("The hazard ratio of the high-risk versus the low-risk group was {ratio}.", ratio=ratio)
+
+
+def limitations(found: Prognosis) -> Iterator[str]:
+    if found.events < FEW_EVENTS:
+        yield tr("With only {events}, the estimates were imprecise.", events=counted(found.events, "event"))
+    yield tr("Competing events were treated as censoring, which overestimates the risk where they are common.")
+
+
 def statistics(horizons: list[str]) -> Iterator[str]:
     said = tr(
         "Discrimination was measured by Harrell's C, by Uno's C up to {last}, and by the cumulative/dynamic AUC at "
         "{horizons}.",
         last=horizons[-1],
-        horizons=listed(horizons),
+        horizons=and_joined(horizons),
     )
     yield cite(said, HARRELL, UNO)
     said = tr(
@@ -83,7 +103,7 @@ def statistics(horizons: list[str]) -> Iterator[str]:
     yield tr(
         "The hazard ratio of the risk groups and the calibration slope came from Cox models with Breslow's handling of "
         "ties and a baseline for each tested model. Proportional hazards were assumed, and not tested. Median "
-        "follow-up is the reverse Kaplan–Meier estimate. Competing events were treated as censoring. [Define the "
+        "follow-up was the reverse Kaplan–Meier estimate. Competing events were treated as censoring. [Define the "
         "event, and the time from which it was counted.]"
     )
 

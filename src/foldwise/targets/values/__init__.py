@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from foldwise.arrays import Array, Floats, Ints
-from foldwise.display.blocks import Block
+from foldwise.display.plots import Plot
 from foldwise.display.references import cite
 from foldwise.names import quoted
 from foldwise.stats.intervals import Draws, Estimate, Explained, Loss, Scale, Share, Signed, difference
 from foldwise.stats.metrics import mean, mean_of_defined, ratio
+from foldwise.stats.regression import Coefficients, linear_regression
 from foldwise.stats.reliability import of_values
 from foldwise.stats.thresholds import conformal_floor
 from foldwise.targets.contract import (
@@ -32,6 +33,7 @@ from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.values import parsing
+from foldwise.targets.values.figures import agreement_sentence, value_plots
 from foldwise.targets.values.rule import ValueRule
 from foldwise.targets.values.sentences import Measurement, worded
 from foldwise.targets.wording import WordedAnswer
@@ -65,6 +67,7 @@ class Values(Target):
     baselines: ClassVar = {"mae": "mae_guessing", "rmse": "rmse_guessing"}
     main = leaks_into = "r2"
     works = ("conformal",)
+    effect, regression = later("coefficient"), later("linear regression")
     contrasted = ("mae", "bias")
     number_columns = ("label", "predicted", "guess", "suggested")
     has_readers = True
@@ -73,8 +76,8 @@ class Values(Target):
     purpose = later("For each {sample}, the model estimates {names}, with a 90 % prediction interval.")
     mistake = later("Outside their 90 % prediction interval")
     method = later(
-        "The standardised value was regressed, and calibrated by a straight line. Prediction intervals are 90 % "
-        "conformal intervals from held-out errors. Mean error is the mean absolute error."
+        "The model predicted the standardised value, and was calibrated linearly. The 90% prediction intervals were "
+        "conformal intervals from held-out errors."
     )
 
     @classmethod
@@ -208,10 +211,14 @@ class Values(Target):
         answers = Predictions(scores, scores[:, 0], scores[:, :0], bounds, scores - numbers_in(table, "guess"))
         return answers, self.encode(table["label"].tolist())
 
-    def figures(self, tested: Predictions, particulars: Particulars) -> list[Block]:
-        from foldwise.targets.values.figures import value_charts
+    def regress(self, terms: Floats, truth: Array, units: Ints, output: int) -> Coefficients:
+        return linear_regression(terms, truth, units)
 
-        return value_charts(self.names[0], tested, particulars.get("calibration"))
+    def plots(self, tested: Predictions, particulars: Particulars) -> list[Plot]:
+        return value_plots(self.names[0], tested, particulars.get("calibration"))
+
+    def results(self, tested: Predictions, particulars: Particulars) -> Iterator[str]:
+        yield agreement_sentence(tested)
 
     def statistics(self, particulars: Particulars) -> Iterator[str]:
         yield cite(tr("Agreement with the measured values was shown in a Bland–Altman plot."), "bland-altman")

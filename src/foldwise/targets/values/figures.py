@@ -2,45 +2,53 @@
 
 import numpy as np
 
-from foldwise.display.blocks import Block, Chart
-from foldwise.display.charts import GREY, colour, literal, new_chart
 from foldwise.display.numbers import with_interval
+from foldwise.display.plots import Axis, Plot, Series, band, diagonal, short
 from foldwise.stats.reliability import Reliability
 from foldwise.targets.predictions import Predictions
 from foldwise.words import figure, paragraph, tr
 
 
-def value_charts(name: str, tested: Predictions, fitted: Reliability | None) -> list[Block]:
-    name, measured, predicted = literal(name), tested.truth, tested.predicted
-    dots = {"s": np.clip(6000 / len(tested), 4, 24), "color": colour(0), "alpha": 0.6, "linewidths": 0}
+def value_plots(name: str, tested: Predictions, fitted: Reliability | None) -> list[Plot]:
+    return [_scatter(short(name), tested, fitted), _agreement(tested)]
 
-    scatter, axes = new_chart()
-    axes.scatter(predicted, measured, rasterized=True, **dots)
-    axes.axline((measured.mean(),) * 2, slope=1, color=GREY, linewidth=0.8, linestyle=":")
-    axes.set(xlabel=tr("Predicted"), ylabel=tr("Measured {name}", name=name))
-    caption = [tr("Measured against predicted values. On the dotted line a prediction is exact.")]
-    if fitted and (curve := fitted.curve):
-        axes.fill_between(curve.x, curve.low, curve.high, color=colour(1), alpha=0.25, linewidth=0)
-        axes.plot(curve.x, curve.value, color=colour(1), linewidth=1.4)
-        said = tr(
-            "The curve is a restricted cubic spline with its pointwise 95 % band. The calibration slope is {slope}, "
-            "and the mean of measured less predicted is {intercept}.",
-            slope=with_interval(fitted.slope),
-            intercept=with_interval(fitted.intercept),
-        )
-        caption.append(said)
 
-    agreement, axes = new_chart()
-    off = predicted - measured
-    low, bias, high = off.mean() + 1.96 * off.std(ddof=min(1, len(off) - 1)) * np.array([-1, 0, 1])
-    axes.scatter((predicted + measured) / 2, off, rasterized=True, **dots)
-    for level in (low, bias, high):
-        axes.axhline(level, color=colour(1), linewidth=1, linestyle="-" if level == bias else "--")
-    axes.set(xlabel=tr("Mean of predicted and measured"), ylabel=tr("Predicted − measured"))
-    limits = tr(
-        "Bland–Altman plot. The bias is {bias}, and the 95 % limits of agreement are {low} to {high}.",
-        bias=figure(bias),
-        low=figure(low),
-        high=figure(high),
+def _scatter(name: str, tested: Predictions, fitted: Reliability | None) -> Plot:
+    x, y = (
+        Axis.around(it, tested.truth, tested.predicted) for it in (tr("Predicted"), tr("Measured {name}", name=name))
     )
-    return [Chart("scatter", scatter, paragraph(caption)), Chart("bland-altman", agreement, limits)]
+    series, notes = [diagonal(x.low, x.high), Series.of("dots", tested.predicted, tested.truth)], []
+    caption = [tr("Measured against predicted values. The dotted line is the line of identity.")]
+    if fitted and (curve := fitted.curve):
+        series += [band(curve.x, curve.low, curve.high, 1), Series.of("line", curve.x, curve.value, ink=1)]
+        notes = [tr("Slope {slope}", slope=with_interval(fitted.slope))]
+        caption.append(tr("The curve is a restricted cubic spline, and the band its pointwise 95% CI."))
+    return Plot("scatter", paragraph(caption), x, y, series, notes)
+
+
+def _limits(tested: Predictions) -> list[float]:
+    off = tested.predicted - tested.truth
+    return list(off.mean() + 1.96 * off.std(ddof=min(1, len(off) - 1)) * np.array([-1, 0, 1]))
+
+
+def _agreement(tested: Predictions) -> Plot:
+    middles, off = (tested.predicted + tested.truth) / 2, tested.predicted - tested.truth
+    (low, bias, high), x = _limits(tested), Axis.around(tr("Mean of predicted and measured"), middles)
+    limits = tr("Limits {low} to {high}", low=figure(low), high=figure(high))
+    series = [
+        Series.of("dots", middles, off),
+        Series.of("line", [x.low, x.high], [bias, bias], tr("Bias {bias}", bias=figure(bias)), 1),
+        Series.of("dashed", [x.low, x.high, np.nan, x.low, x.high], [low, low, np.nan, high, high], limits, 1),
+    ]
+    caption = tr("Bland–Altman plot, with the bias and the 95% limits of agreement.")
+    return Plot("bland-altman", caption, x, Axis.around(tr("Predicted − measured"), off, [low, high]), series)
+
+
+def agreement_sentence(tested: Predictions) -> str:
+    low, bias, high = map(figure, _limits(tested))
+    return tr(
+        "The mean difference (predicted minus measured) was {bias}, with 95% limits of agreement of {low} to {high}.",
+        bias=bias,
+        low=low,
+        high=high,
+    )

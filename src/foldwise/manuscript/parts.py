@@ -5,8 +5,9 @@ import unicodedata
 from dataclasses import dataclass
 
 from foldwise.display.blocks import Bullets, Chart, Table, Text
-from foldwise.words import paragraph, tr, translated
+from foldwise.words import paragraph, translated
 
+INDENT, NOTHING = "\u2003", "–"
 END_OF_SENTENCE = re.compile(r"(?<=\.) (?=[A-Z\"]|\w+\.(?:csv|json))|(?<=。)")
 FOR_THE_USER = re.compile(r"(?<![\w(（-])--[a-z]|\w\.(csv|json)(?![a-z])")
 FLAG_IN_PASSING = re.compile(r" ?[(（]--[a-z-]+[)）]")
@@ -35,6 +36,7 @@ class Draft:
     """A paragraph in which square brackets hold what the authors must fill in."""
 
     text: str
+    lead: str = ""  # a heading that is run in
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,6 @@ class Exhibit:
     label: str  # "Table S2"
     number: str  # "S2"
     block: Table | Chart
-    topic: str  # the title of one that has no caption
 
     @property
     def title(self) -> str:
@@ -61,7 +62,7 @@ class Exhibit:
 
     @property
     def _sentences(self) -> list[str]:
-        return for_readers(self.block.caption) or [tr("{sentence}.", sentence=self.topic)]
+        return END_OF_SENTENCE.split(translated(self.block.caption))
 
 
 Part = Heading | Draft | Code | Exhibit | Text | Bullets | Table

@@ -11,15 +11,17 @@
 {% set is_header, keeps = loop.first, loop.first or is_short and (has_note or not loop.last) %}
 <w:tr>
   <w:trPr><w:cantSplit/>{% if is_header %}<w:tblHeader/>{% endif %}</w:trPr>
-  {% for cell in row %}
+  {% set spans = not is_header and not row[1:] | select | list %}
+  {% for cell in (row[:1] if spans else row) %}
   <w:tc>
     <w:tcPr>
-      <w:tcW w:type="dxa" w:w="{{ widths[loop.index0] }}"/>
+      <w:tcW w:type="dxa" w:w="{{ widths | sum if spans else widths[loop.index0] }}"/>
+      {% if spans %}<w:gridSpan w:val="{{ widths | length }}"/>{% endif %}
       {% if is_header %}<w:tcBorders><w:bottom w:val="single" w:sz="4"/></w:tcBorders><w:vAlign w:val="bottom"/>{% endif %}
     </w:tcPr>
     <w:p>
-      <w:pPr><w:pStyle w:val="TableText"/>{% if keeps %}<w:keepNext/>{% endif %}</w:pPr>
-      <w:r>{% if is_header %}<w:rPr><w:b/></w:rPr>{% endif %}{% for line in cell.split("\n") %}
+      <w:pPr><w:pStyle w:val="TableText"/>{% if keeps or spans %}<w:keepNext/>{% endif %}</w:pPr>
+      <w:r>{% if is_header or spans %}<w:rPr><w:b/></w:rPr>{% endif %}{% for line in cell.split("\n") %}
         {% if not loop.first %}<w:br/>{% endif %}<w:t xml:space="preserve">{{ line }}</w:t>
       {% endfor %}</w:r>
     </w:p>

@@ -1,15 +1,14 @@
 """The command, the versions and the fingerprint that repeat a job."""
 
 from dataclasses import dataclass, fields
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from foldwise.display.blocks import Text
 from foldwise.jobs.formats import versions
 from foldwise.names import flag, typed
 from foldwise.options.request import NOT_OF_THE_RESULT, Request
-from foldwise.paper.parts import Code, Part
 from foldwise.report.result import RunResult
 from foldwise.words import tr
 
@@ -22,26 +21,35 @@ LIBRARIES_THAT_READ = ("pandas", "pydicom", "nibabel")
 class Origin:
     request: Request
     fingerprint: str  # of the data as it was read
+    model: str  # its key
 
 
-def reproduction(result: RunResult, origin: Origin, *, paths: bool) -> list[Part]:
-    """Without `paths`, a word in capitals stands for each file and folder."""
-    installed = versions() | {name: version(name) for name in LIBRARIES_THAT_READ}
-    backbone = result.plan.backbone
+def reproduction(result: RunResult, origin: Origin, *, paths: bool) -> list[tuple[str, str]]:
+    """Sentences, each with the code that follows it. Without `paths`, a word in capitals stands for each file."""
+    installed, backbone = _installed(), result.plan.backbone
     facts = [f"data: {origin.fingerprint}"] + [f"backbone: {backbone['sha256']}"] * bool(backbone["sha256"])
     return [
-        Text(tr("This command repeats the analysis. A word in capitals stands for a file or a folder of your own.")),
-        Code(command(origin.request, paths=paths)),
-        Text(tr("It ran with these versions, and with {precision} arithmetic.", precision=backbone["precision"])),
-        Code(", ".join(f"{name} {it}" for name, it in installed.items())),
-        Text(
+        (
+            tr("This command repeats the analysis. A word in capitals stands for a file or a folder of your own."),
+            command(origin.request, paths=paths),
+        ),
+        (
+            tr("It ran with these versions, and with {precision} arithmetic.", precision=backbone["precision"]),
+            ", ".join(f"{name} {it}" for name, it in installed.items()),
+        ),
+        (
             tr(
                 "These are the fingerprints. That of the data changes with any file's name or content, and with any "
                 "label, group or cell that was read."
-            )
+            ),
+            "\n".join(facts),
         ),
-        Code("\n".join(facts)),
     ]
+
+
+@cache
+def _installed() -> dict[str, str]:
+    return versions() | {name: version(name) for name in LIBRARIES_THAT_READ}
 
 
 def command(request: Request, *, paths: bool) -> str:

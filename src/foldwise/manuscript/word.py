@@ -19,8 +19,8 @@ from jinja2 import Environment, PackageLoader, Template
 
 from foldwise.arrays import Floats
 from foldwise.display.blocks import Bullets, Chart, Table, Text
+from foldwise.manuscript.parts import Code, Draft, Exhibit, Heading, Part, breadth
 from foldwise.names import printable
-from foldwise.paper.parts import Code, Draft, Exhibit, Heading, Part, breadth
 from foldwise.words import language, paragraph, tr, translated
 
 TEXT_WIDTH = Mm(166)
@@ -77,16 +77,16 @@ def to_bytes(document: Document) -> bytes:
 
 
 def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes:
-    """`pictures` has each chart's PNG by its name. The first part is the title."""
-    assert isinstance(parts[0], Heading)
-    document = new_document(parts[0].text)
+    """`pictures` has each chart's PNG by its name."""
+    document = new_document(tr("Manuscript"))
     for part in parts:
         match part:
             case Heading(text, level, new_page):
                 heading = _write(document, f"Heading{level}" if level else "Title", text)
+                heading.runs[0].font.highlight_color = WD_COLOR_INDEX.YELLOW if TO_FILL_IN.match(text) else None
                 heading.paragraph_format.page_break_before = new_page
-            case Draft(text):
-                _draft(document, text)
+            case Draft(text, lead):
+                _draft(document, text, lead)
             case Text(text, tone):
                 _write(document, "Note" if tone == "aside" else "Normal", text)
             case Code(text):
@@ -108,7 +108,7 @@ def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes
 
 def _safe(text: str) -> str:
     """XML cannot hold control characters. The rest helps lines to break in the right places."""
-    return re.sub("、(?=[!-~])", "、 ", printable(translated(text)).replace(" %", "\u00a0%"))
+    return re.sub("、(?=[!-~])", "、 ", printable(translated(text)).replace(" %", "%"))
 
 
 def _write(document: Document, style: str, text: str = "") -> Paragraph:
@@ -117,8 +117,10 @@ def _write(document: Document, style: str, text: str = "") -> Paragraph:
     return written
 
 
-def _draft(document: Document, text: str) -> None:
+def _draft(document: Document, text: str, lead: str) -> None:
     written = document.add_paragraph()
+    if lead:
+        written.add_run(tr("{cohort}:", cohort=lead) + " " * (language() == "en")).bold = True
     for number, piece in enumerate(TO_FILL_IN.split(_safe(text))):
         written.add_run(piece).font.highlight_color = WD_COLOR_INDEX.YELLOW if number % 2 else None
 
@@ -134,25 +136,32 @@ def _picture(document: Document, chart: Chart, png: bytes) -> None:
     width, height = chart.figure.get_size_inches()
     holder = document.add_paragraph()
     holder.alignment, holder.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
-    shown = Length(min(TEXT_WIDTH, Inches(width * min(0.9, TALLEST / height))))
+    shown = Length(min(TEXT_WIDTH, Inches(width * min(1, TALLEST / height))))
     holder.add_run().add_picture(io.BytesIO(png), width=shown)
 
 
 def _table(document: Document, table: Table, note: str) -> None:
     rows = _fitted([list(map(_safe, it)) for it in (table.header, *table.rows)])
     is_short = len(rows) <= ROWS_KEPT_TOGETHER
-    xml = _table_template().render(rows=rows, widths=_widths(rows), is_short=is_short, has_note=bool(note))
+    xml = _table_template().render(
+        rows=rows, widths=_widths(_without_headings(rows)), is_short=is_short, has_note=bool(note)
+    )
     _write(document, "Note", note)._p.addprevious(parse_xml(xml))
 
 
 @cache
 def _table_template() -> Template:
-    return Environment(loader=PackageLoader("foldwise.paper"), autoescape=True).get_template("table.xml")
+    return Environment(loader=PackageLoader("foldwise.manuscript"), autoescape=True).get_template("table.xml")
+
+
+def _without_headings(rows: list[list[str]]) -> list[list[str]]:
+    """A row with only its first cell spans the table."""
+    return [it for it in rows if any(it[1:])]
 
 
 def _fitted(rows: list[list[str]]) -> list[list[str]]:
     """In a table that is too wide, each interval goes under its estimate."""
-    if _needs(rows).sum() <= LETTERS_ACROSS:
+    if _needs(_without_headings(rows)).sum() <= LETTERS_ACROSS:
         return rows
     return [[ESTIMATE.sub(r"\1\n\2", cell) for cell in row] for row in rows]
 

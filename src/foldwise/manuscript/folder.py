@@ -2,6 +2,7 @@
 
 import io
 import re
+import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -10,20 +11,25 @@ from pathlib import Path
 
 from xlsxwriter import Workbook
 
-from foldwise.display.blocks import Bullets, Chart, Page, Table, Text
+from foldwise.display.blocks import Bullets, Chart, Table, Text
 from foldwise.display.charts import to_png
-from foldwise.display.page import visible
 from foldwise.jobs.files import atomic, write_text
+from foldwise.manuscript.document import CARD, Manuscript, reproduction_parts
+from foldwise.manuscript.figures import examples_chart
+from foldwise.manuscript.model_card import model_card
+from foldwise.manuscript.parts import Code, Draft, Exhibit, Heading, Part
+from foldwise.manuscript.recording import studies_of
+from foldwise.manuscript.reproducing import Origin, reproduction
+from foldwise.manuscript.sentences import default_names
+from foldwise.manuscript.study import EXAMPLES, write_studies
+from foldwise.manuscript.word import word_document
 from foldwise.names import printable
-from foldwise.paper.disclosure import publishable
-from foldwise.paper.manuscript import CARD, manuscript
-from foldwise.paper.model_card import model_card
-from foldwise.paper.parts import Code, Draft, Exhibit, Heading, Part
-from foldwise.paper.reproducing import Origin, reproduction
-from foldwise.paper.word import word_document
-from foldwise.report.report import result_sections
 from foldwise.report.result import RunResult
-from foldwise.words import translated
+from foldwise.report.sections.outlines import typical_outlines
+from foldwise.targets.contract import Rule
+from foldwise.words import language, translated
+
+DOCUMENT, CARD_FILE = "paper.docx", "model-card.md"
 
 # Brackets are inert unless a link follows, and an underscore within a word is too.
 MARKUP = re.compile(r"[\\`*<>|&$~]|(?<=\])[(:\[]|(?<![^\W_])_|_(?![^\W_])|^[#+-]")
@@ -87,27 +93,37 @@ def workbook(exhibits: Iterable[Exhibit]) -> bytes:
     return content.getvalue()
 
 
-def write_paper(result: RunResult, page: Page, origin: Origin, folder: Path) -> None:
-    """`folder` is the job's, and `page` its report. Only reproduce.txt ever names a path."""
-    if (shown := publishable(result)) is not result:
-        results, rest = result_sections(result := shown)
-        supplement = [it for it in page.sections if it.in_paper == "supplement"]
-        page = replace(page, sections=[*results, *rest, *supplement])
-    paper, card = folder / "paper", model_card(result)
-    parts = manuscript(result, visible(page, pictures=False), card, reproduction(result, origin, paths=False))
+def write_paper(result: RunResult, rule: Rule, origin: Origin, folder: Path) -> None:
+    """A job's own paper, and what `foldwise paper` needs of the job. Only reproduce.txt ever names a path."""
+    result = replace(result, examples=result.examples or typical_outlines(result))
+    studies, options = studies_of(result, rule, origin), result.plan.options
+    write_studies(studies, folder)
+    study = studies[language()]
+    for example, card in zip(study.examples, result.examples.values(), strict=True):
+        for name, picture in zip(example.files, card.pictures, strict=True):
+            _write_bytes(folder / EXAMPLES / name, picture)
+    (name,) = default_names([study])
+    examples = examples_chart(study, folder, name) if options["examples"] and study.examples else None
+    commands = {name: reproduction(result, origin, paths=options["pictures"])}
+    write_manuscript(Manuscript({name: study}, examples), commands, folder / "paper")
+    if not study.is_external:
+        shutil.copyfile(folder / "paper" / CARD_FILE, folder / "model" / CARD_FILE)
+
+
+def write_manuscript(manuscript: Manuscript, commands: dict[str, list[tuple[str, str]]], folder: Path) -> list[Exhibit]:
+    parts = manuscript.parts()
     exhibits, pictures = [it for it in parts if isinstance(it, Exhibit)], {}
     for exhibit in exhibits:
         if isinstance(chart := exhibit.block, Chart):
             stem = f"figure-{exhibit.number}-{chart.name}"
-            write_text(paper / "figures" / f"{stem}.svg", chart.svg)
+            write_text(folder / "figures" / f"{stem}.svg", chart.svg)
             pictures[chart.name] = to_png(chart.figure)
-            _write_bytes(paper / "figures" / f"{stem}.png", pictures[chart.name])
-    _write_bytes(paper / "paper.docx", word_document(parts, pictures))
-    _write_bytes(paper / "tables.xlsx", workbook(exhibits))
-    with_paths = reproduction(result, origin, paths=result.plan.options["pictures"])
-    write_text(paper / "reproduce.txt", plain_text(with_paths))
-    for home in (paper, folder / "model") if result.verb == "run" else (paper,):
-        write_text(home / "model-card.md", markdown([Heading(CARD), *card]))
+            _write_bytes(folder / "figures" / f"{stem}.png", pictures[chart.name])
+    _write_bytes(folder / DOCUMENT, word_document(parts, pictures))
+    _write_bytes(folder / "tables.xlsx", workbook(exhibits))
+    write_text(folder / "reproduce.txt", plain_text(reproduction_parts(commands)))
+    write_text(folder / CARD_FILE, markdown([Heading(CARD), *model_card(manuscript.studies)]))
+    return exhibits
 
 
 def _write_bytes(path: Path, content: bytes) -> None:

@@ -28,7 +28,7 @@ REGISTRATION = later("The study's registration")
 
 CLAIM = (
     ChecklistItem("1", later("A title that names the kind of AI used")),
-    ChecklistItem("2", ABSTRACT),
+    ChecklistItem("2", ABSTRACT, "abstract"),
     ChecklistItem("3", later("The clinical background, and what the model is for")),
     ChecklistItem("4", AIMS),
     ChecklistItem("5", later("Whether the data were gathered prospectively or retrospectively")),
@@ -47,7 +47,7 @@ CLAIM = (
     ChecklistItem("18", later("How well the labellers agreed, with each other and with themselves")),
     ChecklistItem("19", later("How the data were divided"), "partitions participants", WHOLE),
     ChecklistItem("20", later("The level, such as the patient, at which the parts are kept apart"), "grouped", WHOLE),
-    ChecklistItem("21", SIZE, "size"),
+    ChecklistItem("21", SIZE),
     ChecklistItem("22", later("The model, with its inputs and outputs"), "model card", WHOLE),
     ChecklistItem("23", later("The software and its versions"), "reproduction", WHOLE),
     ChecklistItem("24", later("Where the model's starting weights came from"), "model"),
@@ -57,7 +57,7 @@ CLAIM = (
     ChecklistItem("28", later("The measures of performance"), "statistics", WHOLE),
     ChecklistItem("29", later("How uncertainty was measured"), "statistics", WHOLE),
     ChecklistItem("30", later("Checks of robustness"), "checks subgroups sources"),
-    ChecklistItem("31", later("How the model's answers were explained"), "heat-maps"),
+    ChecklistItem("31", later("How the model's answers were explained"), "explained examples"),
     ChecklistItem("32", later("Testing on internal data"), "internal", WHOLE),
     ChecklistItem("33", later("Testing on external data, or why there was none"), "external"),
     ChecklistItem("34", REGISTRATION),
@@ -65,7 +65,7 @@ CLAIM = (
     ChecklistItem("36", later("The characteristics of the cases in each part"), "characteristics"),
     ChecklistItem("37", later("Performance, with its uncertainty"), "results", WHOLE),
     ChecklistItem("38", later("Diagnostic accuracy, with its precision"), "diagnosis", WHOLE),
-    ChecklistItem("39", later("An analysis of the wrong answers"), "mistakes"),
+    ChecklistItem("39", later("An analysis of the wrong answers"), "results examples"),
     ChecklistItem("40", LIMITATIONS, "limits"),
     ChecklistItem("41", later("What the results mean for practice")),
     ChecklistItem("42", PROTOCOL, "reproduction"),
@@ -75,7 +75,7 @@ CLAIM = (
 
 TRIPOD = (
     ChecklistItem("1", later("A title that names the model's purpose, its patients and what it predicts")),
-    ChecklistItem("2", ABSTRACT),
+    ChecklistItem("2", ABSTRACT, "abstract"),
     ChecklistItem("3a", later("The clinical setting, and why a model is needed")),
     ChecklistItem("3b", later("For whom the model is meant, and who would use it"), "card"),
     ChecklistItem("3c", later("Known inequalities in health between groups")),
@@ -92,7 +92,7 @@ TRIPOD = (
     ChecklistItem("9a", later("How the model's inputs were chosen"), "training"),
     ChecklistItem("9b", later("What the inputs are, and how and when they were measured"), "model"),
     ChecklistItem("9c", later("Who judged any input that takes judgement")),
-    ChecklistItem("10", SIZE, "size"),
+    ChecklistItem("10", SIZE),
     ChecklistItem("11", MISSING, "data flow"),
     ChecklistItem("12a", later("How the data were divided"), "partitions", WHOLE),
     ChecklistItem("12b", later("How the inputs were scaled or transformed"), "model", WHOLE),

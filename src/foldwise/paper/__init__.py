@@ -1,1 +1,0 @@
-"""What a journal asks for: the paper/ folder of a run."""
