@@ -3,7 +3,7 @@
 python benchmarks/ablation.py DATA WORK [--tasks NAME …] [--effort high]
 
 Each line gives a task's score, that of a plain linear model, and what is lost when one addition is left out: in the
-score's own units, or as a share of an error. Below `high`, small tasks are dealt three times, and averaged.
+score's own units, or as a share of an error. Small tasks are dealt three times, and averaged.
 """
 
 import argparse
@@ -21,11 +21,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from foldwise.data import read_dataset
-from foldwise.embeddings.blocks import MAIN
 from foldwise.evaluation.cross_validation import cross_validate
 from foldwise.evaluation.splitting import make_folds
 from foldwise.evaluation.survey import embed_dataset
-from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.options.data import DataOptions
 from foldwise.options.split import SplitOptions
 
@@ -39,8 +37,6 @@ HEADS = {
     "worst instance": "each ",
     "views together": "all views",
     "measures": "measures",
-    "second backbone": "second backbone",
-    "attention": "patches",
 }
 SMALL, DEALS = 400, 3
 
@@ -59,7 +55,7 @@ class Once:
         return self.fits[key]
 
 
-def variants(task, records, mirrored):
+def variants(task, records):
     """For each addition that had a part in this task: the task without it, and what is patched meanwhile."""
     for name, word in HEADS.items():
         if any(word in it for it in task.learners):
@@ -69,15 +65,8 @@ def variants(task, records, mirrored):
         yield "closer look", replace(task, looks={}), nullcontext()
     if any("ruler" in it.chosen for it in records):
         yield "ruler", task, patch("foldwise.models.blend.find_scale_covariate", return_value=None)
-    if mirrored:
-        plain = {MAIN: task.inputs[MAIN][:, : task.inputs[MAIN].shape[1] // 2]}
-        learners = {**task.learners, MAIN: RidgeLearner()}
-        yield "mirror images", replace(task, inputs={**task.inputs, **plain}, learners=learners), nullcontext()
-    else:
-        anew = {
-            name: it.learner if "layout" not in name and name != "tally" else it for name, it in task.learners.items()
-        }
-        yield "quadratic terms", replace(task, learners=anew), patch("foldwise.stats.quadratic.CURVATURE", 0)
+    anew = {name: it.learner if "layout" not in name and name != "tally" else it for name, it in task.learners.items()}
+    yield "quadratic terms", replace(task, learners=anew), patch("foldwise.stats.quadratic.CURVATURE", 0)
 
 
 def plain_answers(features, task, folds, tested):
@@ -109,7 +98,7 @@ def ablate(question, root, effort, is_locked):
     def note(name, tested):
         scores.setdefault(name, []).append(whole.target.measure(tested, np.ones((1, len(tested))))[metric][0])
 
-    for seed in range(DEALS if len(found.units) <= SMALL and effort != "high" else 1):
+    for seed in range(DEALS if len(found.units) <= SMALL else 1):
         folds = make_folds(found, SplitOptions(), seed, "cpu", Path())
         task = replace(whole, learners={name: Once(it) for name, it in whole.learners.items()}).ready_for(
             folds.rounds()
@@ -118,7 +107,7 @@ def ablate(question, root, effort, is_locked):
         note("whole", tested)
         if is_locked:
             note("plain", plain_answers(found.embedding.features, task, folds, tested))
-        for name, without, patched in variants(task, records, found.backbone.config.mirrored):
+        for name, without, patched in variants(task, records):
             with patched:
                 note(name, cross_validate(without, folds).predictions)
     means = {name: np.mean(it + scores["whole"][len(it) :]) for name, it in scores.items()}
@@ -138,7 +127,7 @@ def main():
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("work", type=Path, help="a folder for the locked list's tables and pictures")
     parser.add_argument("--tasks", nargs="+")
-    parser.add_argument("--effort", default="normal", help="high leaves out the fine-tuned network, which takes hours")
+    parser.add_argument("--effort", default="normal", help="high leaves out the fine-tuned network")
     given = parser.parse_args()
     questions = QUESTIONS | locked_questions(given.data, given.work)
     for name in given.tasks or questions:

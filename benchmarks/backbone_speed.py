@@ -49,7 +49,7 @@ def main():
     for train, test in StratifiedGroupKFold(shuffle=True, random_state=0).split(labels, labels, units):
         for trained in features:
             part = TrainingPart("fold", train, labels[train], units[train], found.dataset.target)
-            model = RidgeLearner(versions=found.embedding.versions).fit(features[trained], part).head
+            model = RidgeLearner().fit(features[trained], part).head
             for tested in features:
                 scores[trained, tested][test] = model.scores(features[tested][test])
     for (trained, tested), each in scores.items():

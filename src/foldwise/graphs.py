@@ -1,12 +1,15 @@
 """Writing an ONNX graph node by node, and running it. onnx is slow to import, so it loads only to save one."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 if TYPE_CHECKING:
     from onnx import GraphProto, ModelProto
@@ -90,3 +93,11 @@ def open_session(graph: bytes | Path, threads: int = 0) -> Any:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def on_each_core(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """For a session of one thread. It takes as many cores as NumPy may, which heeds OMP_NUM_THREADS and a cluster."""
+    blas = ThreadpoolController().select(user_api="blas")
+    cores = min((it["num_threads"] for it in blas.info()), default=os.cpu_count())
+    with blas.limit(limits=1), ThreadPoolExecutor(cores) as threads:
+        return list(threads.map(work, items))

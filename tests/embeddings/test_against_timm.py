@@ -157,14 +157,14 @@ def test_a_backbone_of_one_channel_reads_grey(pictures, tmp_path):
     np.testing.assert_allclose(backbone.features(pixels)[MAIN][:, -32:], expected, atol=1e-3)
 
 
-def test_high_effort_runs_on_a_transformer_without_a_class_token(tmp_path):
+def test_a_run_works_on_a_transformer_without_a_class_token(tmp_path):
     torch.manual_seed(0)
     name = "vit_base_patch16_gap_224"
     folder = write_folder(tmp_path, name, timm.create_model(name, num_classes=0, **TINY), **TINY)
     pictures = np.random.default_rng(0).integers(90, 130, (20, 32, 32, 3), dtype=np.uint8)
     pictures[::2, 8:20, 8:20, 0] = 250
-    settings = {"backbone": folder, "effort": "high", "folds": 2, "pictures": False}
+    settings = {"backbone": folder, "folds": 2, "pictures": False}
     result = foldwise.run(pictures, labels=["a", "b"] * 10, out=tmp_path / "run", **settings)
-    assert result.plan["backbone"]["patch_grid"]
+    assert result.plan["backbone"]["layout_grid"]
     assert result.metrics["auc"].value > 0.9
     assert foldwise.export(result.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3

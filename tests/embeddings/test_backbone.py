@@ -18,7 +18,6 @@ from foldwise.data.synthetic import write_synthetic
 from foldwise.embeddings.backbones import choose_backbone, reopen_backbone
 from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.config import SECOND_BACKBONE
-from foldwise.embeddings.encoders.pooled import PooledFeatures
 from foldwise.embeddings.occlusion import windows
 from foldwise.embeddings.pooling import Tap, compute, pool, pool_covered
 from foldwise.embeddings.weights import find_weights
@@ -64,19 +63,13 @@ def test_grey_pictures_skip_the_last_blocks_however_they_are_saved(pictures, tmp
     assert pin_for(tmp_path).blocks == 8
 
 
-def test_every_block_runs_for_colour_few_pictures_high_effort_another_backbone_and_embed(pictures, three_are_many):
+def test_every_block_runs_for_colour_few_pictures_another_backbone_and_embed(pictures, three_are_many):
     colour = pictures[:, 0]
     grey, stained = colour[..., :1].repeat(3, axis=3), np.zeros_like(colour)
     stained[:, 40:46, 40:46, 1] = 200
     assert [pin_for(it).blocks for it in (grey, colour, stained, grey[:2])] == [8, None, None, None]
-    assert pin_for(grey, effort="high").blocks is pin_for(grey, backbone=SECOND_BACKBONE).blocks is None
+    assert pin_for(grey, backbone=SECOND_BACKBONE).blocks is None
     assert foldwise.embed(grey).features.shape == (3, 6144)
-
-
-def test_a_very_large_set_goes_without_mirror_images(pictures, monkeypatch):
-    assert pin_for(pictures[:, 0], effort="high").mirrored
-    monkeypatch.setattr("foldwise.embeddings.encoders.pooled.MOST_PIXELS_MIRRORED", 2 * 140**2)
-    assert not pin_for(pictures[:, 0], effort="high").mirrored
 
 
 def test_mirror_images_are_averaged_beside_the_plain_features(pictures):
@@ -91,21 +84,6 @@ def test_a_heat_maps_windows_are_mirrored_with_the_picture():
     whole, covered = backbone((84, 84), mirrored=True).covered_features(square)
     plain, mirrored = (np.linalg.norm(it, axis=1) for it in np.split(covered[MAIN][0] - whole[MAIN], 2, axis=1))
     assert np.corrcoef(plain, mirrored)[0, 1] > 0.9
-
-
-def test_crops_with_mirror_images_still_tell_left_from_right_and_export(tmp_path, monkeypatch):
-    random = np.random.default_rng(0)
-    crops = random.normal(-800, 40, (30, 16, 24, 24))
-    crops[:, 5:11, 8:16, 8:16] += 500
-    crops[:, 4:12, 2:22, 2:6] += 900
-    crops[1::2] = crops[1::2, ..., ::-1]
-    monkeypatch.setattr(
-        PooledFeatures, "choose", lambda config, _: replace(config, mirrored=True)
-    )  # --effort high is slow
-    result = foldwise.run(list(crops.astype(np.int16)), labels=["left", "right"] * 15, out=tmp_path / "run")
-    assert result.plan["backbone"]["mirrored"]
-    assert result.metrics["auc"].value > 0.95
-    assert foldwise.export(result.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3
 
 
 def spotted(random, spot):

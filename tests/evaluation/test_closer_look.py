@@ -29,9 +29,9 @@ def test_a_window_is_what_pillow_would_enlarge():
 def test_the_window_follows_the_signal_and_there_is_none_where_it_is_spread():
     even, band, spot = np.ones((3, 8, 8))
     band[3:5], spot[6, 1] = 30, 300
-    assert telling_window(even, 0.2) is None
-    assert telling_window(band, 0.2) == (0.25, 0.75, 0, 1)
-    top, bottom, left, right = telling_window(spot, 0.2)
+    assert telling_window(even) is None
+    assert telling_window(band) == (0.25, 0.75, 0, 1)
+    top, bottom, left, right = telling_window(spot)
     assert (top <= 6 / 8, bottom >= 7 / 8, left <= 1 / 8, 2 / 8 <= right <= 0.5) == (True,) * 4
 
 
@@ -44,7 +44,7 @@ def test_a_test_fold_has_no_say_in_its_window(monkeypatch):
     seen = {CLOSER: labels[:, None].astype(np.float32), CLOSER_LAYOUT: cells}
     monkeypatch.setattr(Zoom, "_embedded", lambda self, window: seen)
     learners = {MAIN: RidgeLearner(), LAYOUT: SpatialLearner()}
-    task = Task(learners, inputs, Classes(("a", "b")), labels, np.arange(240), zoom=Zoom(None, None, 0, 0.3))
+    task = Task(learners, inputs, Classes(("a", "b")), labels, np.arange(240), zoom=Zoom(None, None, 0))
     first, second = cross_validate(task, Folds(half.astype(str).astype(object), "given")).records
     assert min(first.chosen[WINDOW]) >= 0.5 >= max(second.chosen[WINDOW])
 

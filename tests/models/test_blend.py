@@ -1,27 +1,21 @@
 """The probe's further members, and the blend of their scores."""
 
 import os
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression
 from workbench import command, save, texture
 
 import foldwise
 from foldwise.data import read_dataset
-from foldwise.embeddings.blocks import MAIN, PATCHES, RADIAL, as_records
+from foldwise.embeddings.blocks import MAIN, RADIAL, as_records
 from foldwise.embeddings.encoders.radial import LEVELS, RADII, RadialProfile
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
 from foldwise.models.folder import load_model
-from foldwise.models.heads.attention import AttentionLearner
 from foldwise.models.heads.ridge import RidgeLearner
-from foldwise.models.neural.attention import as_head, fit_attention, train_network
-from foldwise.networks.training.loop import Examples
-from foldwise.networks.training.recipe import Recipe
 from foldwise.options.data import DataOptions
 from foldwise.stats import ridge
 from foldwise.stats.blending import blend_weights
@@ -35,16 +29,7 @@ def part_of(labels, units=None, n_classes=2):
 
 
 def blended(records, part):
-    return fit_blend({MAIN: RidgeLearner(), PATCHES: AttentionLearner()}, records, part)
-
-
-def needles(samples, seed=0):
-    """Two views of 3×4 patches. In the second class, one patch anywhere holds a sign."""
-    random = np.random.default_rng(seed)
-    patches, labels = random.normal(5, 1, (samples, 24, 8)), np.arange(samples) % 2
-    places = random.integers(24, size=samples)
-    patches[np.arange(samples), places, :2] += 6 * labels[:, None]
-    return patches.reshape(samples, 2, 3, 4, 8).astype(np.float16), labels, places
+    return fit_blend({MAIN: RidgeLearner(), RADIAL: RidgeLearner()}, records, part)
 
 
 def test_blending_agrees_with_logistic_regression_and_drops_a_useless_model():
@@ -57,58 +42,29 @@ def test_blending_agrees_with_logistic_regression_and_drops_a_useless_model():
     assert weights[2] == 0
 
 
-def test_the_stored_attention_computes_what_torch_trained():
-    patches, labels, _ = needles(40)
-    network = train_network(patches, Examples(np.arange(40), labels), 2, Recipe(3, learning_rate=0.01), seed=0)
-    expected = network.scores(patches.reshape(40, 1, 6, 4, 8))
-    np.testing.assert_allclose(log_softmax(as_head([network]).scores(patches), axis=1), expected, atol=1e-4)
-
-
-def test_attention_finds_a_sign_in_one_patch_of_one_view():
-    (patches, labels, _), (new, truth, places) = needles(600), needles(200, seed=1)
-    scorer = fit_attention(patches, part_of(labels), 0).head
-    assert macro_auc(truth, scorer.scores(new)) > 0.97
-    for sample, place in zip(new[1:20:2], places[1:20:2], strict=True):
-        view, row, column = np.unravel_index(
-            scorer.drops(SimpleNamespace(whole={PATCHES: sample}.get), PATCHES)[..., 1].argmax(), (2, 9, 9)
-        )
-        true_view, true_row, true_column = np.unravel_index(place, (2, 3, 4))
-        assert view == true_view
-        assert abs((row + 0.5) / 3 - true_row - 0.5) <= 1
-        assert abs((column + 0.5) * 4 / 9 - true_column - 0.5) <= 1
-
-
 def test_held_out_scores_owe_nothing_to_a_samples_own_patient():
     random = np.random.default_rng(0)
     units = np.arange(400) // 4
-    patients, labels = random.normal(size=(100, 1, 1, 1, 64)), (np.arange(100) % 2)[units]
-    patches = (patients[units] + random.normal(0, 0.1, (400, 1, 3, 3, 64))).astype(np.float16)
-    records = as_records({MAIN: patches.mean(axis=(1, 2, 3), dtype=np.float32), PATCHES: patches})
-    for fit in (lambda part: fit_attention(patches, part, 0), lambda part: blended(records, part)[1]):
-        assert macro_auc(labels, fit(part_of(labels)).held_out_scores) > 0.9
-        assert macro_auc(labels, fit(part_of(labels, units)).held_out_scores) < 0.65
+    patients, labels = random.normal(size=(2, 100, 256)), (np.arange(100) % 2)[units]
+    main, other = (patients[:, units] + random.normal(0, 0.1, (2, 400, 256))).astype(np.float32)
+    records = as_records({MAIN: main, RADIAL: other})
+    assert macro_auc(labels, blended(records, part_of(labels))[1].held_out_scores) > 0.9
+    assert macro_auc(labels, blended(records, part_of(labels, units))[1].held_out_scores) < 0.65
 
 
 @pytest.mark.parametrize("exact_up_to", [100, 12_000])
 def test_the_blend_leans_on_the_block_that_predicts_and_reads_only_its_part(monkeypatch, exact_up_to):
     monkeypatch.setattr(ridge, "EXACT_SAMPLES", exact_up_to)
-    patches, labels, _ = needles(700)
-    noise = np.random.default_rng(1).normal(size=(700, 10)).astype(np.float32)
-    records = as_records({MAIN: noise, PATCHES: patches})
+    labels, (noise, telling) = np.arange(700) % 2, np.random.default_rng(1).normal(size=(2, 700, 10)).astype(np.float32)
+    telling[labels == 1] += 1
+    records = as_records({MAIN: noise, RADIAL: telling})
     hidden = records.copy()
-    hidden[MAIN][600:] = hidden[PATCHES][600:] = np.nan
+    hidden[MAIN][600:] = hidden[RADIAL][600:] = np.nan
     scorer = blended(hidden, part_of(labels[:600]))[0]
     assert macro_auc(labels[600:], scorer.scores(records[600:])) > 0.95
     stored = Blend.from_state(*scorer.state(), "cpu")
     np.testing.assert_allclose(stored.scores(records[600:603]), scorer.scores(records[600:])[:3], atol=1e-5)
-
-
-def test_a_class_of_few_patients_leaves_attention_out_and_an_absent_one_is_never_predicted():
-    patches, labels, _ = needles(40)
-    records = as_records({MAIN: patches.max(axis=(1, 2, 3)).astype(np.float32), PATCHES: patches})
-    few = np.where(labels == 1, 100 + np.arange(40) // 20, np.arange(40))
-    assert list(blended(records, part_of(labels, few))[0].heads) == [MAIN]
-    assert (blended(records, part_of(labels, n_classes=3))[0].scores(records).argmax(axis=1) < 2).all()
+    assert (blended(hidden, part_of(labels[:600], n_classes=3))[0].scores(records).argmax(axis=1) < 2).all()
 
 
 def test_a_radial_profile_measures_a_disc():
@@ -138,7 +94,7 @@ def test_crops_use_the_radial_profile_and_a_heat_map_shows_the_finding(tmp_path)
     assert np.abs(np.subtract(np.unravel_index(heat.argmax(), heat.shape), 4)).max() <= 1
 
 
-def test_high_effort_runs_exports_and_predicts_from_its_bundle(tmp_path):
+def test_a_model_finds_a_spot_and_predicts_from_its_bundle(tmp_path):
     random = np.random.default_rng(0)
 
     def picture(spot):
@@ -150,10 +106,8 @@ def test_high_effort_runs_exports_and_predicts_from_its_bundle(tmp_path):
     for number in range(24):
         spot = random.integers(5, 65, 2) if number % 2 else None
         save(tmp_path / "data" / ("clear", "spot")[number % 2] / f"{number}.png", picture(spot))
-    run = foldwise.run(tmp_path / "data", out=tmp_path / "run", effort="high", folds=2, bundle=True, pictures=False)
+    run = foldwise.run(tmp_path / "data", out=tmp_path / "run", folds=2, bundle=True, pictures=False)
     assert run.metrics["auc"].value > 0.95
-    assert set(run.plan["chosen"]["final"]["weights"]) == {MAIN, PATCHES}
-    assert foldwise.export(run.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3
 
     save(tmp_path / "new.png", picture((60, 14)))
     (source,) = read_dataset(tmp_path / "new.png", DataOptions(), labelled=False).sources
@@ -167,4 +121,3 @@ def test_high_effort_runs_exports_and_predicts_from_its_bundle(tmp_path):
     command("predict", run.folder, trained_on, "--out", tmp_path / "offline.csv", env=os.environ | empty)
     assert list(cached.predicted) == ["spot"]
     assert pd.read_csv(tmp_path / "offline.csv").p_spot[0] == pytest.approx(cached.p_spot[0], abs=1e-4)
-    assert (tmp_path / "cache" / "features.sqlite").stat().st_size < 50_000

@@ -19,9 +19,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "export.md"
     "settings",
     [
         pytest.param({"effort": "fast"}, id="the default model"),
-        pytest.param(
-            {"effort": "high", "precision": "float32", "folds": 2, "pictures": False}, id="high effort in float32"
-        ),
+        pytest.param({"effort": "fast", "precision": "float32", "folds": 2, "pictures": False}, id="float32"),
         pytest.param({"backbone": "resnet18", "effort": "fast"}, id="another backbone"),
         pytest.param({"sensitivity": 0.9, "prevalence": 0.05, **PIXELS}, id="a threshold and a prevalence"),
         pytest.param({"model": "lenet", "epochs": 2, "ratios": "8:1:1", **PIXELS}, id="a network"),

@@ -50,7 +50,7 @@ class EmbeddedImages:
 
     def by_case(self, features: Floats) -> Embedding:
         records = None if self.images.layout.has_cases else self.embedding.records
-        return Embedding(features, self.case_previews(), self.embedding.versions, records)
+        return Embedding(features, self.case_previews(), records)
 
     def case_previews(self) -> tuple[Preview, ...]:
         """A case's preview is its first image's, with a thumbnail of them all."""

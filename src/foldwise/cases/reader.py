@@ -152,7 +152,7 @@ def _as_they_are(images: Items) -> dict[str, Array]:
 def _pools(look: Look, items: Items, views: tuple[str, ...], main_width: int) -> Iterator[Pool]:
     if items.records is None:
         return
-    # Attention and a fine-tuned network read one picture, and a mean over pictures is no picture.
+    # The outliner and a fine-tuned network read one picture, and a mean over pictures is no picture.
     shapes = {it: items.records[it].shape[1:] for it in block_names(items.records) if it not in (PATCHES, TUNED)}
     if look == "tile":  # a tile's places mean nothing, and a mean of spots would lose the one that tells
         yield from [Pool(f"each tile's {SPOTS}", look, SPOTS, shapes[SPOTS], "each")] if SPOTS in shapes else ()

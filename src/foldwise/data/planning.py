@@ -158,7 +158,7 @@ def _plan_pictures(headers: list[Header], needs: InputNeeds) -> tuple[Preprocess
     aspect = float(np.median(shapes[:, 1] / shapes[:, 0]))
     # The lower quartile, since enlarging a picture costs much time and adds little.
     pixels = float(np.percentile(shapes.prod(axis=1), 25, method="nearest"))
-    size = needs.size or _fit(np.array([1.0, aspect]), pixels * needs.zoom**2, needs)
+    size = needs.size or _fit(np.array([1.0, aspect]), pixels, needs)
     reason = (
         later("The network takes {size} pixels.", size=_sides(size))
         if needs.size

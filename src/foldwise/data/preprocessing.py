@@ -50,7 +50,6 @@ class InputNeeds:
     size: tuple[int, ...] | None = None  # exactly this; otherwise the data's own shape, within the bounds below
     max_pixels: int = 224 * 224  # voxels, when `spatial_dims` is 3
     min_pixels: int = 0  # smaller data is enlarged to this
-    zoom: float = 1.0  # within those bounds, pictures are enlarged by this much
     multiple: int = 1  # of each side
     spatial_dims: int = 2
     channels: int | None = None  # None: 1 if every sample is grey, otherwise 3

@@ -57,12 +57,14 @@ def choose_backbone(
     weights = find_weights(named)
     config = weights.config(_precision(weights, options))
     preprocessing, reasons = plan_preprocessing(dataset, _needs(weights, options), window)
-    is_worth_it = options.effort_preset.stops_early and len(dataset) * preprocessing.views >= MANY_PICTURES
+    is_worth_it = len(dataset) * preprocessing.views >= MANY_PICTURES
     if may_stop_early and is_worth_it and config.name == DEFAULT_BACKBONE and are_grey(dataset.sources):
         config = replace(config, blocks=GREY_BLOCKS)
     are_tiles = dataset.are_crops and dataset.layout.tile is not None
+    are_whole = may_look_closer and not (dataset.are_crops or dataset.layout.has_cases)
+    occasion = Occasion(options, preprocessing, len(dataset), weights, are_tiles, are_whole)
     for kind in ENCODERS:
-        config = kind.choose(config, Occasion(options, preprocessing, len(dataset), weights, are_tiles))
+        config = kind.choose(config, occasion)
     config, detailed = (
         with_detail(config, preprocessing, dataset, options.effort_preset)
         if may_look_closer
@@ -118,10 +120,6 @@ def _reasons(backbone: Backbone, options: FeatureOptions) -> dict[str, str]:
     }
     if config.blocks:
         reasons["blocks"] = later("Its later blocks add little for grey pictures, so they are left out to save time.")
-    if config.mirrored:
-        reasons["mirror images"] = later(
-            "Features are averaged over them where held-out training groups show that it helps."
-        )
     return reasons | {it.name: it.reason for it in backbone.encoders if it.reason}
 
 
@@ -133,7 +131,6 @@ def _needs(weights: Weights, options: FeatureOptions) -> InputNeeds:
     return InputNeeds(
         max_pixels=largest**2,
         min_pixels=smallest**2,
-        zoom=options.effort_preset.zoom,
         multiple=patch_side or 16,
         channels=3,
     )
@@ -146,7 +143,7 @@ def _precision(weights: Weights, options: FeatureOptions) -> str:
             "Leave it out."
         )
     # What runs without torch must give the same with it, so it does not look for a GPU unasked.
-    on_gpu = (options.device != "auto" or options.effort_preset.trains_networks) and finds_gpu(options.device)
+    on_gpu = options.device != "auto" and finds_gpu(options.device)
     if options.precision != "auto":
         return options.precision
     return "int8" if weights.architecture.int8 and not on_gpu else "float32"

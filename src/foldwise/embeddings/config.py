@@ -6,10 +6,12 @@ from typing import Any
 from foldwise.options.common import DEFAULT_BACKBONE
 
 SECOND_BACKBONE = "vit_small_patch16_224.dino"
+RESNET = "resnet18.tv_in1k"
 # The commit of each on the hub, so that a later upload changes no one's results.
 REVISIONS = {
     DEFAULT_BACKBONE: "4610ca143709d58a633b6397a74412c2c3842454",
     SECOND_BACKBONE: "10e440b8a34dfd657a90f2fcaa988c6b6a2f0da4",
+    RESNET: "bbd144b3e5565108aad885f145491d11bc6ce807",
 }
 
 

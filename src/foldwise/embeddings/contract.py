@@ -34,6 +34,7 @@ class Occasion:
     samples: int
     weights: Weights
     are_tiles: bool = False
+    are_whole: bool = True  # the default model reads each sample as a case of its own
 
     @property
     def are_crops(self) -> bool:
@@ -143,7 +144,6 @@ class Embedding:
 
     features: Floats
     previews: tuple[Preview, ...]
-    versions: int = 1  # the columns are this many equal parts, each a whole description of the sample
     records: Array | None = None  # every block, of which `features` is the main one
 
     def for_splitting(self) -> Floats:
@@ -155,4 +155,4 @@ class Embedding:
 
     def take(self, rows: Ints) -> "Embedding":
         """Without the records, which can take gigabytes."""
-        return Embedding(self.features[rows], tuple(self.previews[row] for row in rows), self.versions)
+        return Embedding(self.features[rows], tuple(self.previews[row] for row in rows))

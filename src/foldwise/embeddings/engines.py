@@ -1,22 +1,19 @@
 """What runs a frozen network. ONNX Runtime is here, and torch in `torch_engine`."""
 
 import hashlib
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from foldwise.arrays import Floats, Pixels
 from foldwise.embeddings.config import BackboneConfig
 from foldwise.embeddings.pooling import Op, Tap, compute
 from foldwise.embeddings.weights import Weights
-from foldwise.graphs import Graph, open_session
+from foldwise.graphs import Graph, on_each_core, open_session
 from foldwise.jobs.cache import CHECKSUM_BYTES, cache_folder, key_of
 from foldwise.jobs.files import atomic
 from foldwise.jobs.formats import VERSION
@@ -61,17 +58,14 @@ class GraphEngine:
     patch_side: int
 
     def run(self, images: Pixels, summarise: Summaries) -> list[list[Floats]]:
-        session, blas = self._session, ThreadpoolController().select(user_api="blas")
+        session = self._session
 
         def one(image: Pixels) -> list[Floats]:
             outputs = session.run(None, {"image": np.ascontiguousarray(image[None], dtype=np.float32)})
             pairs = zip(outputs[::2], outputs[1::2], strict=True)
             return summarise(compute, [Tap(places, self._grid, token) for places, token in pairs])
 
-        # As many as NumPy may use, which heeds OMP_NUM_THREADS and a cluster's limits.
-        cores = min((it["num_threads"] for it in blas.info()), default=os.cpu_count())
-        with blas.limit(limits=1), ThreadPoolExecutor(cores) as threads:
-            return list(threads.map(one, images))
+        return on_each_core(one, images)
 
     def add_to_graph(self, graph: Graph, images: str, summarise: Summaries) -> list[str]:
         if self.config.precision != "int8":

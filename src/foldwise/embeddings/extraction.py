@@ -72,7 +72,7 @@ def extract(
     main = records[MAIN] if previews else records
     return Extraction(
         dataset.exclude(failures) if failures else dataset,
-        Embedding(main, tuple(previews), 1 + backbone.config.mirrored, records),
+        Embedding(main, tuple(previews), records),
         network_inputs.finish() if network else None,
     )
 

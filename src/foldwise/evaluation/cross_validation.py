@@ -8,7 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Array, Ints
 from foldwise.cases.pooling import Pool
-from foldwise.embeddings.blocks import LAYOUT, WINDOW
+from foldwise.embeddings.blocks import LAYOUT, TUNED, WINDOW
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.zoom import Zoom, ZoomedBlocks
 from foldwise.jobs.progress import progress
@@ -17,6 +17,7 @@ from foldwise.jobs.workers import spread
 from foldwise.models.attribution import with_leaders
 from foldwise.models.contract import Inputs, Learner, TrainingPart
 from foldwise.models.contributions import with_pulls
+from foldwise.models.heads.fine_tuned import FoldNetworks, TunedHead
 from foldwise.models.predictor import FINAL, Predictor, Record, train_predictor
 from foldwise.splitters.folds import Folds, Round
 from foldwise.targets.contract import Target
@@ -58,6 +59,15 @@ class Task:
             pools=None,
             widths=None,
             variant_for=variant_for and (lambda rows: (other := variant_for(rows)) and other.only(wanted)),
+        )
+
+    def with_learner(self, name: str, learner: Learner) -> "Task":
+        """In place of the one of that name, in its variants too."""
+        variant_for = self.variant_for
+        return replace(
+            self,
+            learners={key: learner if key == name else it for key, it in self.learners.items()},
+            variant_for=variant_for and (lambda rows: (it := variant_for(rows)) and it.with_learner(name, learner)),
         )
 
     def on(self, split: Round) -> "Task":
@@ -133,20 +143,26 @@ def cross_validate(
     pending = [(fold, it) for fold, it in enumerate(rounds) if it.name not in done]
     task = task.ready_for(it for _, it in pending)
     with progress(title, len(pending)) as advance:
-        for (_, split), state in zip(
+        for (_, split), (state, network) in zip(
             pending, spread(_train_and_test, task, pending, gpu=task.can_use_gpu), strict=True
         ):
             done[split.name] = state
+            if network:
+                stages.within(TUNED).write(split.name, network)
             stages.write(split.name, state)
             advance(1)
+    if TUNED in task.learners:
+        stages.write(TUNED, ({"folds": list(done)}, {}))
     joined = Predictions.joined([Predictions(**done[it.name][1]) for it in rounds])
     return Validation(joined.take(np.argsort(joined.rows)), tuple(Record(**done[it.name][0]) for it in rounds), None)
 
 
 def fit_once(task: Task, stages: Stages, split: Round | None = None) -> Predictor:
-    """The model to keep: of the split's training part, or of everything."""
+    """The model to keep: of the split's training part, or of everything and with the networks of any folds."""
     if stages.has(FINAL):
         return Predictor.from_state(*stages.read(FINAL))
+    if stages.has(TUNED):
+        task = task.with_learner(TUNED, FoldNetworks.read(stages.within(TUNED), stages.read(TUNED)[0]["folds"]))
     split = split or Round(FINAL, np.arange(len(task.truth)), np.array([], dtype=np.int64))
     (predictor,) = spread(_train, task.ready_for([split]), [split], gpu=task.can_use_gpu)
     stages.write(FINAL, predictor.state())
@@ -157,7 +173,10 @@ def _train(task: Task, split: Round) -> Predictor:
     return task.on(split).train(split.name, split.train, split.validation)
 
 
-def _train_and_test(task: Task, piece: tuple[int, Round]) -> State:
+def _train_and_test(task: Task, piece: tuple[int, Round]) -> tuple[State, State | None]:
+    """Its record and answers, and any network that it fine-tuned."""
     fold, split = piece
     predictor = _train(task, split)
-    return asdict(predictor.record), dict(vars(task.on(split).test(predictor, split, fold)))
+    answers, head = task.on(split).test(predictor, split, fold), predictor.blend.heads.get(TUNED)
+    network = head.networks[0].state() if isinstance(head, TunedHead) and head.networks else None
+    return (asdict(predictor.record), dict(vars(answers))), network

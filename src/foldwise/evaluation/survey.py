@@ -22,9 +22,11 @@ from foldwise.embeddings.backbones import choose_backbone
 from foldwise.embeddings.blocks import MAIN
 from foldwise.embeddings.contract import Backbone, Embedding
 from foldwise.embeddings.encoders.pixels import PIXELS
+from foldwise.evaluation.duration import say_duration
 from foldwise.jobs.progress import say
 from foldwise.options.common import FeatureOptions
-from foldwise.options.verbs import DatasetRequest, Embed
+from foldwise.options.split import SplitOptions
+from foldwise.options.verbs import DatasetRequest, Embed, Run
 from foldwise.words import counted, later, paragraph, tr, translated
 
 # Beside a network that learns from pictures this small, a pretrained backbone costs more than it tells.
@@ -90,6 +92,8 @@ def embed_dataset(
     backbone, reasons = choose_backbone(
         dataset, features, window, may_look_closer=network is None, may_stop_early=may_stop_early
     )
+    if backbone.config.tuned_size and isinstance(request, Run) and not dataset.target.is_drawn:
+        say_duration(dataset, backbone, request[SplitOptions], request.device)
     network_preprocessing = None
     if network:
         network_preprocessing, network_reasons = plan_preprocessing(dataset, network, window)

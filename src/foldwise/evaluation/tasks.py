@@ -39,13 +39,13 @@ def task_of(
 def _task(choice: ModelChoice, embedded: EmbeddedDataset, checkpoints: Path, policy: Policy | None) -> Task:
     dataset, learners = (
         embedded.dataset,
-        choice.learners(embedded.backbone, embedded.embedding, embedded.dataset.target, checkpoints),
+        choice.learners(embedded.backbone, embedded.dataset.target, checkpoints),
     )
     inputs, pools = embedded.case_inputs or inputs_of(embedded.embedding.records, embedded.network_inputs), None
     if reader := embedded.reader:
         per_image, of_crops = embedded.per_image, {}
         if per_image.crops and per_image.crop_backbone:
-            of_crops = choice.learners(per_image.crop_backbone, per_image.crops, dataset.target, checkpoints)
+            of_crops = choice.learners(per_image.crop_backbone, dataset.target, checkpoints)
         learners = case_learners(reader, learners, of_crops, choice.seed)
         pools = reader.pools
     learners = {name: it for name, it in costly_last(learners) if block_read_by(name) in inputs}

@@ -1,7 +1,6 @@
 """A second look at the window in which a training part's own labels show the signal to lie."""
 
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import numpy as np
 
@@ -16,30 +15,15 @@ from foldwise.errors import FoldwiseError
 from foldwise.evaluation.survey import EmbeddedDataset
 from foldwise.models.contract import Inputs, Learner, TrainingPart
 from foldwise.models.heads.ridge import RidgeLearner
-from foldwise.models.heads.spatial import SpatialHead, SpatialLearner
+from foldwise.models.heads.spatial import WINDOWS, SpatialHead, SpatialLearner, shares_in_windows
 
-# Few, and the middle first, so that the folds tend to agree: each further window costs a pass over the pictures.
-HALVES = [(it / 8, it / 8 + 1 / 2) for it in (2, 0, 4, 1, 3)]
-THIRDS = [(it / 6, it / 6 + 1 / 3) for it in (2, 0, 4, 1, 3)]
-WINDOWS = [
-    (*rows, *columns)
-    for spans in ((HALVES, HALVES), (HALVES, [(0.0, 1.0)]), ([(0.0, 1.0)], HALVES), (THIRDS, THIRDS))
-    for rows, columns in product(*spans)
-]
-NEARLY = 0.85
-
-LEAST_EXCESS, LEAST_EXCESS_WITH_MIRRORS = 0.3, 0.2
+NEARLY, LEAST_EXCESS = 0.85, 0.3
 
 
-def telling_window(signal: Floats, least_excess: float) -> tuple[float, ...] | None:
+def telling_window(signal: Floats) -> Window | None:
     """`signal` is (rows, columns). A window's excess is its share of that, less its share of the area."""
-
-    def inside(side: int, start: float, stop: float) -> Floats:
-        return np.diff(np.arange(side + 1).clip(start * side, stop * side))
-
-    beyond = signal / (signal.sum() + 1e-30) - 1 / signal.size
-    excess = np.array([inside(len(signal), *it[:2]) @ beyond @ inside(signal.shape[1], *it[2:]) for it in WINDOWS])
-    return WINDOWS[int(np.argmax(excess >= NEARLY * excess.max()))] if excess.max() >= least_excess else None
+    excess = shares_in_windows(signal) - shares_in_windows(np.ones_like(signal))
+    return WINDOWS[int(np.argmax(excess >= NEARLY * excess.max()))] if excess.max() >= LEAST_EXCESS else None
 
 
 @dataclass(frozen=True)
@@ -54,23 +38,18 @@ class Zoom:
     images: Dataset
     backbone: Backbone
     seed: int
-    least_excess: float
     _seen: dict[Window, ZoomedBlocks] = field(default_factory=dict)
 
     @classmethod
     def of(cls, embedded: EmbeddedDataset, seed: int) -> "Zoom | None":
-        config = embedded.backbone.config
-        # Beside the passes over mirror images, one more costs little.
-        least = LEAST_EXCESS_WITH_MIRRORS if config.mirrored else LEAST_EXCESS
-        return cls(embedded.per_image.images, embedded.backbone, seed, least) if config.look_size else None
+        return cls(embedded.per_image.images, embedded.backbone, seed) if embedded.backbone.config.look_size else None
 
     def look(self, layout: Array, part: TrainingPart) -> ZoomedBlocks | None:
         """None where the signal is spread out."""
         fit = SpatialLearner(self.seed).fit(layout, part)
         if not fit or not isinstance(fit.head, SpatialHead):
             return None
-        signal = np.square(fit.head.ridge.slopes).sum(axis=(1, 2)).reshape(layout.shape[2:4])
-        window = telling_window(signal, self.least_excess)
+        window = telling_window(fit.head.signal(layout.shape[2:4]))
         if window and window not in self._seen:
             learners: dict[str, Learner] = {CLOSER: RidgeLearner(self.seed), CLOSER_LAYOUT: SpatialLearner(self.seed)}
             self._seen[window] = ZoomedBlocks(window, self._embedded(window), learners)

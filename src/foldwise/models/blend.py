@@ -76,7 +76,7 @@ def _fit_heads(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPa
     fits: dict[str, Fit] = {}
     for name, learner in learners.items():
         rival = (lambda: _blended(fits, part)[1]) if fits else None
-        if fit := learner.fit(inputs[block_read_by(name)], replace(part, rival=rival)):
+        if fit := learner.fit(inputs[block_read_by(name)], replace(part, rival=rival, earlier=fits)):
             fits[name] = fit
     return _blended(fits, part)
 

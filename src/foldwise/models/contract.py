@@ -62,6 +62,7 @@ class TrainingPart:
     target: Target
     validation: Ints | None = None  # positions in `rows` that the user's split names for validation
     rival: "Callable[[], Fit] | None" = None  # what the heads before it give, to which a costly one must add
+    earlier: "Mapping[str, Fit]" = field(default_factory=dict)  # their own fits, by name
 
     @property
     def strata(self) -> Ints:

@@ -9,12 +9,11 @@ from foldwise.cases.pooling import Pool
 from foldwise.cases.reader import CaseReader
 from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
-from foldwise.embeddings.blocks import CHANNELS, COUNTING, LAYOUT, MAIN, PATCHES, TUNED
-from foldwise.embeddings.contract import Backbone, Embedding
+from foldwise.embeddings.blocks import CHANNELS, COUNTING, LAYOUT, MAIN, TUNED
+from foldwise.embeddings.contract import Backbone
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
 from foldwise.models.contract import NETWORK, Learner
-from foldwise.models.heads.attention import AttentionLearner
 from foldwise.models.heads.counting import CountingLearner
 from foldwise.models.heads.fallback import FallbackLearner
 from foldwise.models.heads.fine_tuned import TunedLearner
@@ -60,19 +59,15 @@ class ModelChoice:
             )
         return None
 
-    def learners(
-        self, backbone: Backbone, embedding: Embedding, target: Target, checkpoints: Path
-    ) -> dict[str, Learner]:
+    def learners(self, backbone: Backbone, target: Target, checkpoints: Path) -> dict[str, Learner]:
         if not self.is_probe:
             return {
                 NETWORK: self._networks().NetworkLearner(self.model, self.training, self.seed, self.device, checkpoints)
             }
         special: dict[str, Learner] = {
-            MAIN: RidgeLearner(self.seed, embedding.versions),
-            CHANNELS: RidgeLearner(self.seed, backbone.preprocessing.separate_channels, of_channels=True),
+            CHANNELS: RidgeLearner(self.seed, backbone.preprocessing.separate_channels),
             LAYOUT: SpatialLearner(self.seed),
-            PATCHES: AttentionLearner(self.seed),
-            TUNED: TunedLearner(self.seed, self.device, checkpoints),
+            TUNED: TunedLearner(self.seed, self.device, backbone.config.layout_grid),
         }
         learners = {it.name: special.get(it.name, RidgeLearner(self.seed)) for it in backbone.encoders}
         can_count = LAYOUT in learners and target.is_amount

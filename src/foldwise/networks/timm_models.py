@@ -45,9 +45,13 @@ def has_weights(name: str) -> bool:
     return bool(settings and settings.has_weights)
 
 
+def untrained(name: str) -> Any:
+    return _timm().create_model(name, pretrained=False)
+
+
 @cache
 def has_batch_norm(name: str) -> bool:
-    layers = _timm().create_model(name, pretrained=False).modules()
+    layers = untrained(name).modules()
     return any(isinstance(layer, nn.BatchNorm2d) for layer in layers)
 
 

@@ -18,17 +18,14 @@ class EffortPreset:
     """All that an effort decides."""
 
     sides: tuple[int, int]  # of the smallest and the largest input, for square pictures
-    zoom: float = 1.0  # smaller patches of the same picture hold finer detail
-    stops_early: bool = True  # grey pictures may skip the backbone's last blocks
     least_detail: float = 2  # a closer look needs pictures with this many times the input's side
-    mirrors: bool = False  # features are also averaged over mirror images
-    trains_networks: bool = False  # attention over patches, and fine-tuning. These need torch, and look for a GPU
+    trains_networks: bool = False  # fine-tuning, which needs torch
 
 
 EFFORTS: dict[Effort, EffortPreset] = {
     "fast": EffortPreset((84, 112), least_detail=math.inf),
     "normal": EffortPreset((140, 196)),
-    "high": EffortPreset((140, 280), 1.25, stops_early=False, least_detail=1, mirrors=True, trains_networks=True),
+    "high": EffortPreset((140, 196), least_detail=1, trains_networks=True),
 }
 
 

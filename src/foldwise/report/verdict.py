@@ -40,7 +40,7 @@ def effort_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
             Rank.NEWS,
             tr(
                 "The label rests on particular places in the pictures, and there are enough to fine-tune a network on, "
-                "so --effort high is likely to score higher. It can take an hour or more."
+                "so --effort high is likely to score higher. It takes about ten times as long."
             ),
         )
 

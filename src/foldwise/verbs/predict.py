@@ -170,7 +170,8 @@ def _write_rows(model: Model, dataset: Dataset, file: TextIO, heat_maps: Path | 
     """Returns the samples that could be read, and their answers."""
     failures: dict[int, str] = {}
     answered: list[Predictions] = []
-    keep = not model.backbone.config.patch_grid  # at up to a megabyte a picture, an archive would fill the disk
+    config = model.backbone.config
+    keep = not (config.patch_grid or config.tuned_size)  # an archive of such large blocks would fill the disk
     for batch in extract_batches(dataset, model.backbone, model.network_preprocessing, keep=keep):
         failures |= {it.row: it.failure for it in batch if it.failure is not None}
         if readable := [it for it in batch if it.failure is None]:

@@ -20,7 +20,6 @@ from foldwise.words import later
 PIXELS = "pixels"
 PIXEL_NEEDS = InputNeeds(max_pixels=24 * 24)
 
-MOST_PIXELS = 176**2
 FEWEST_SAMPLES = 500  # with fewer, too few can be held out to tell whether the network helps
 
 
@@ -56,10 +55,8 @@ class TuningPixels(Encoder):
         """Not with weights in a folder, as on a machine with no network, since the network's would be downloaded."""
         options, plan = occasion.options, occasion.preprocessing
         is_local = options.backbone is not None and Path(options.backbone).expanduser().is_dir()
-        if not options.effort_preset.trains_networks or plan.views > 1 or occasion.samples < FEWEST_SAMPLES or is_local:
-            return config
-        shrink = min(1.0, MOST_PIXELS / np.prod(plan.size)) ** 0.5
-        return replace(config, tuned_size=tuple(max(1, round(side * shrink)) for side in plan.size))
+        suits = occasion.are_whole and plan.views == 1 and occasion.samples >= FEWEST_SAMPLES and not is_local
+        return replace(config, tuned_size=plan.size) if suits and options.effort_preset.trains_networks else config
 
     @classmethod
     def open(cls, opening: Opening) -> Encoder | None:

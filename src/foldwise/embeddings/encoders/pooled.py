@@ -1,7 +1,6 @@
 """A frozen network's pooled features: of the picture, of each separate channel, and from a second network."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from operator import call
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Floats, Pixels
 from foldwise.embeddings.blocks import CHANNELS, MAIN, SECOND
-from foldwise.embeddings.config import BackboneConfig
-from foldwise.embeddings.contract import Encoder, Occasion, Once, Opening
+from foldwise.embeddings.contract import Encoder, Once, Opening
 from foldwise.embeddings.frozen import FrozenNetwork
 from foldwise.embeddings.hub import SECOND_FOLDER
 from foldwise.embeddings.occlusion import WINDOWS_A_SIDE
@@ -20,20 +18,12 @@ from foldwise.embeddings.weights import find_pinned_weights
 from foldwise.graphs import Graph
 from foldwise.words import later
 
-MOST_PIXELS_MIRRORED = 400_000_000  # of a data set: 5,000 large pictures, whose mirror images take a core 20 minutes
-
 
 @dataclass(frozen=True)
 class PooledFeatures(Encoder):
     name = MAIN
 
     network: FrozenNetwork
-
-    @classmethod
-    def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
-        plan = occasion.preprocessing
-        pixels = occasion.samples * plan.views * math.prod(plan.size)
-        return replace(config, mirrored=occasion.options.effort_preset.mirrors and pixels <= MOST_PIXELS_MIRRORED)
 
     @classmethod
     def open(cls, opening: Opening) -> Encoder | None:

@@ -15,8 +15,6 @@ from foldwise.embeddings.pooling import PLAIN
 from foldwise.graphs import Graph
 from foldwise.words import later
 
-PATCHES_IN_ALL = 500_000  # about a gigabyte, and half a minute of training in each fold
-
 CELLS_A_VIEW = 49
 FEWEST_CELLS, MOST_CELLS = 9, 512  # of a sample
 CELLS_IN_ALL = 1_000_000  # under a gigabyte
@@ -24,22 +22,12 @@ CELLS_IN_ALL = 1_000_000  # under a gigabyte
 
 @dataclass(frozen=True)
 class Patches(Encoder):
+    """The outliner reads them, and so does attention in stored models of formats 2 and 3."""
+
     name = PATCHES
-    reason = later("A small network learns which of them to attend to, so that a small sign is not diluted.")
     summary: ClassVar[int] = -1  # among those of `FrozenNetwork.run`
 
     network: FrozenNetwork
-
-    @classmethod
-    def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
-        """The network's own grid, or a coarser one for a large data set, unless too coarse to show where a sign is."""
-        patch_side, preprocessing = occasion.weights.architecture.patch_side, occasion.preprocessing
-        if not occasion.options.effort_preset.trains_networks or not patch_side:
-            return config
-        rows, columns = (side // patch_side for side in preprocessing.size)
-        shrink = min(1.0, (PATCHES_IN_ALL / (occasion.samples * preprocessing.views * rows * columns)) ** 0.5)
-        grid = max(1, int(rows * shrink)), max(1, int(columns * shrink))
-        return replace(config, patch_grid=grid) if max(grid) > 2 else config
 
     @classmethod
     def grid(cls, config: BackboneConfig) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from foldwise.embeddings.contract import Encoder
 from foldwise.embeddings.encoders.pooled import PooledFeatures
 from foldwise.embeddings.encoders.tokens import SpatialGrid
 from foldwise.embeddings.frozen import FrozenNetwork
-from foldwise.options.common import EffortPreset
+from foldwise.options.common import EFFORTS, EffortPreset
 
 FEWEST_SAMPLES = 100
 MOST_DETAIL = 3  # times the side that the network sees
@@ -38,7 +38,7 @@ class CloserLayout(SpatialGrid):
 
 
 def closer_encoders(network: FrozenNetwork) -> tuple[Encoder, ...]:
-    """They share one pass, without mirror images."""
+    """They share one pass, without a stored model's mirror images."""
     once = replace(network, config=replace(network.config, mirrored=False, patch_grid=()))
     return CloserFeatures(once), CloserLayout(once)
 
@@ -53,6 +53,7 @@ def with_detail(
         return config, plan
     usual = np.median([np.prod(it.header.shape) for it in dataset.sources])
     detail = int(np.clip(np.sqrt(usual / np.prod(plan.size)), 1, MOST_DETAIL))
-    if plan.kind != "image" or detail < preset.least_detail:
+    # A fine-tuned network has a window of its own, and the two together would predict too slowly.
+    if plan.kind != "image" or detail < (EFFORTS["normal"] if config.tuned_size else preset).least_detail:
         return config, plan
     return replace(config, look_size=plan.size), replace(plan, size=tuple(detail * it for it in plan.size))

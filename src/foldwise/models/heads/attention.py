@@ -1,7 +1,7 @@
-"""Small networks that learn which patches to attend to, and classify what they find there."""
+"""Attention over patch tokens. It is no longer trained, and stored models of formats 2 and 3 still need it."""
 
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from foldwise.arrays import Array, Floats
 from foldwise.embeddings.occlusion import as_heat, windows
 from foldwise.graphs import Graph
 from foldwise.jobs.tensors import State
-from foldwise.models.contract import Fit, Look, TrainingPart
+from foldwise.models.contract import Look
 from foldwise.stats.calibration import log_softmax
 from foldwise.words import tr
 
@@ -68,14 +68,3 @@ class AttentionHead:
 
 def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> AttentionHead:
     return AttentionHead(**tensors)
-
-
-@dataclass(frozen=True)
-class AttentionLearner:
-    seed: int = 0
-    can_use_gpu: ClassVar[bool] = False
-
-    def fit(self, block: Array, part: TrainingPart) -> Fit | None:
-        from foldwise.models.neural.attention import fit_attention  # torch takes seconds to load
-
-        return fit_attention(block, part, self.seed)

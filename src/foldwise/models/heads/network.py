@@ -10,7 +10,7 @@ import numpy as np
 
 from foldwise.arrays import Array, Floats
 from foldwise.extras import require_torch
-from foldwise.graphs import Graph, open_session
+from foldwise.graphs import Graph, on_each_core, open_session
 from foldwise.jobs.tensors import State
 from foldwise.models.contract import Head, Look
 from foldwise.words import tr
@@ -27,7 +27,8 @@ class GraphHead:
     tensors: dict[str, Array]
 
     def scores(self, block: Array) -> Floats:
-        rows = [self._session.run(None, {"pixels": it[None].astype(np.float32)})[0][0] for it in block]
+        session = self._session
+        rows = on_each_core(lambda it: session.run(None, {"pixels": it[None].astype(np.float32)})[0][0], block)
         return np.array(rows, dtype=np.float64).reshape(-1, len(self.settings["classes"]))
 
     def drops(self, look: Look, block: str) -> Floats:
@@ -47,7 +48,7 @@ class GraphHead:
 
     @cached_property
     def _session(self) -> Any:
-        return open_session(self.tensors[GRAPH].tobytes())
+        return open_session(self.tensors[GRAPH].tobytes(), threads=1)
 
 
 def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) -> Head:

@@ -57,9 +57,8 @@ def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) 
 @dataclass(frozen=True)
 class RidgeLearner:
     seed: int = 0
-    versions: int = 1  # the block's columns are this many whole descriptions of a sample
+    channels: int = 1  # the block's columns are this many whole descriptions of a sample, of which one is chosen
     quick: bool = False  # for side checks: a middling penalty instead of a tuned one, and a sample of a very large set
-    of_channels: bool = False  # the versions are channels, and not the features without and with mirror images
     can_use_gpu: ClassVar[bool] = False
 
     def fit(self, block: Array, part: TrainingPart) -> Fit:
@@ -72,11 +71,10 @@ class RidgeLearner:
             block,
             (lesson if self.quick else replace(lesson, newton_step=part.target.newton_step)).take(some),
             penalties=(QUICK_PENALTY,) if self.quick else PENALTIES,
-            versions=self.versions,
+            versions=self.channels,
             seed=self.seed,
         )
         chosen: dict[str, Any] = {"penalty": fit.penalty}
-        version = fit.model.terms.first_column // len(fit.model.terms.mean)
-        if self.versions > 1:
-            chosen |= {"channel": version + 1} if self.of_channels else {"mirror_images": version > 0}
+        if self.channels > 1:
+            chosen["channel"] = fit.model.terms.first_column // len(fit.model.terms.mean) + 1
         return Fit(RidgeHead(fit.model), some[fit.held_out], fit.held_out_scores, chosen)

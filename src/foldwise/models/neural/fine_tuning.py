@@ -1,98 +1,119 @@
-"""Fine-tuning a ResNet-18 beside the frozen heads, for as long as it adds to them."""
+"""Fine-tuning the middle of an ImageNet ResNet-18. Its first stage stays as it is, and its last is left off."""
 
-from functools import partial
+import math
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from foldwise.arrays import Array, Floats
-from foldwise.jobs.cache import key_of
-from foldwise.jobs.progress import say
-from foldwise.models.contract import Fit, TrainingPart
-from foldwise.models.heads.fine_tuned import TunedHead, TunedLearner
-from foldwise.models.heads.network import GRAPH
-from foldwise.networks.catalogue import build_network
-from foldwise.networks.contract import Blueprint
-from foldwise.networks.training.classifier import Classifier
-from foldwise.networks.training.devices import pick_device
-from foldwise.networks.training.loop import Examples, train
-from foldwise.networks.training.onnx_export import export_module
-from foldwise.networks.training.recipe import Recipe
-from foldwise.stats.inner_folds import inner_split
+from foldwise.arrays import Array, Floats, Ints
+from foldwise.embeddings.config import RESNET
+from foldwise.embeddings.resampling import Resampling
+from foldwise.embeddings.weights import find_weights
+from foldwise.jobs.progress import progress
+from foldwise.jobs.tensors import read_tensors
+from foldwise.models.contract import TrainingPart
+from foldwise.networks.timm_models import untrained
+from foldwise.networks.training.augmentation import augment
+from foldwise.networks.training.devices import has_bfloat16, pick_device
+from foldwise.networks.training.loop import seeded, snapshot
+from foldwise.networks.training.losses import FindingsLoss
+from foldwise.networks.training.recipe import muon_step
 
-NETWORK = "resnet18.tv_in1k"
-BATCH, RATE = 16, 5e-4
-PICTURES_SEEN = 12_000  # in one fit: about a quarter of an hour on one core
-FEWEST_EPOCHS, MOST_EPOCHS = 2, 15
-HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.125, 40, 1500
-TRIAL = 0.4  # of the epochs
+BATCH, WARM_UP = 16, 0.1
+FILTER_RATE, NORM_RATE, OUTPUT_RATE = 0.02, 1e-3, 3e-3
+NEAR = 0.1  # in deviations of a measurement: a miss beyond this counts by its size, and not by its square
 
 
-def fine_tune(pixels: Array, part: TrainingPart, learner: TunedLearner) -> Fit | None:
-    """None when too few units can be held out, or when the network adds too little to `part.rival` after its trial.
-
-    It learns from mirror images too. If the side is the label it therefore fails, and the frozen heads answer.
-    """
-    assert part.rival is not None
-    rival, target = part.rival(), part.target
-    share = min(HELD_OUT_SHARE * len(part.rows), MOST_HELD_OUT) / max(len(rival.held_out), 1)
-    if share > 0.9 or share * len(rival.held_out) < FEWEST_HELD_OUT:
-        return None
-    among = inner_split(part.strata[rival.held_out], part.units[rival.held_out], share, learner.seed)[1]
-    held_out = rival.held_out[among]
-    training = np.setdiff1d(np.arange(len(part.rows)), held_out)
-    if len(held_out) < FEWEST_HELD_OUT / 2 or not target.varies(part.truth[held_out]):
-        return None
-    # A finding's logit moves its probability by this much, which is the scale of the other heads.
-    scale = np.nan_to_num(target.design(part.truth)[0]).var(axis=0) if target.link == "sigmoid" else 1.0
-    epochs = int(np.clip(round(PICTURES_SEEN / len(training)), FEWEST_EPOCHS, MOST_EPOCHS))
-
-    def scores_of(classifier: Classifier) -> Floats:
-        own = pixels[part.rows[held_out]]
-        return np.asarray((classifier.scores(own) + classifier.scores(own[..., ::-1, :])) / 2 * scale)
-
-    def goes_on(classifier: Classifier, epoch: int) -> bool:
-        return epoch != round(TRIAL * epochs) or part.gains_from(held_out, scores_of(classifier))
-
-    blueprint = Blueprint(
-        NETWORK, pixels.shape[2:4], pixels.shape[-1], target.outputs, pretrained=True, link=target.link
-    )
-    examples, title = (
-        Examples.of(part.target, part.rows, part.truth, training),
-        f"Fine-tuning ({'fold ' * part.name.isdigit()}{part.name})",
-    )
-    own_file = f"{key_of(examples.rows.tolist(), examples.labels.tolist())}.safetensors"
-    trained = train(
-        partial(build_network, blueprint),
-        pixels,
-        examples,
-        Recipe(epochs, BATCH, RATE, weight_decay=0.05, augment=("flip", "shift", "light"), stop_on="last"),
-        seed=learner.seed,
-        device=pick_device(learner.device),
-        checkpoint=learner.checkpoints / "tuned" / own_file if learner.checkpoints else None,
-        title=title,
-        goes_on=goes_on,
-    )
-    if trained.epochs_run < epochs:
-        say(f"{title}: the network adds little to the frozen features, so it stops here and is left out.")
-        return None
-    scores = scores_of(trained.classifier)
-    whole = _Finished(trained.classifier.place(torch.device("cpu"), fastest=False), scale, scores.mean(axis=0))
-    graph = np.frombuffer(export_module(whole.eval(), pixels.shape[1:], "scores").SerializeToString(), dtype=np.uint8)
-    head = TunedHead({"kind": "tuned", "classes": list(target.outputs)}, {GRAPH: graph})
-    chosen = {"network": NETWORK, "epochs": epochs, "validation_samples": len(held_out)}
-    return Fit(head, held_out, scores - scores.mean(axis=0), chosen)
+def pretrained() -> tuple[Any, dict[str, Any]]:
+    """timm's network, and the scaling of its input."""
+    weights = find_weights(RESNET)
+    network = untrained(weights.timm_config["architecture"])
+    stored = read_tensors(weights.folder / "model.safetensors")[0]
+    network.load_state_dict({name: torch.from_numpy(it) for name, it in stored.items()})
+    return network, {name: weights.timm_config[name] for name in ("mean", "std")}
 
 
-class _Finished(nn.Module):
-    """The mean over a picture and its mirror image, scaled and centred as the other heads' scores are."""
+class Tuning:
+    """One network in training. It may be trained in several stints, each with a schedule of its own."""
 
-    def __init__(self, classifier: Classifier, scale: Floats | float, centre: Floats) -> None:
-        super().__init__()
-        self.classifier = classifier
-        self.scale, self.centre = (nn.Buffer(torch.tensor(it, dtype=torch.float32)) for it in (scale, centre))
+    def __init__(self, pixels: Array, view: Resampling, part: TrainingPart, seed: int, device: str) -> None:
+        self._pixels, self._view, self._part, self._device = pixels, view, part, pick_device(device)
+        self._random, self._kind = np.random.default_rng(seed % 2**64), torch.float32
+        if has_bfloat16(self._device):
+            self._kind = torch.bfloat16
+        with seeded(self._device, seed):
+            network, self._scaling = pretrained()
+            network.layer4, network.fc = None, nn.Linear(network.layer3[-1].bn2.num_features, len(part.target.outputs))
+        for it in network.fc.parameters():
+            nn.init.zeros_(it)
+        self._network = network.to(self._device, memory_format=torch.channels_last)
+        self._frozen = nn.Sequential(network.conv1, network.bn1, network.maxpool, network.act1, network.layer1).eval()
+        self._tuned = nn.Sequential(network.layer2, network.layer3)
+        targets, weights = part.target.design(part.truth)
+        self._targets, self._weights = (self._tensor(it) for it in (targets, weights / weights.mean()))
+        # A finding's logit moves its probability by this much, which is how the other heads weigh the findings.
+        self._gains = np.nan_to_num(targets).var(axis=0) if part.target.link == "sigmoid" else np.ones(targets.shape[1])
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        both: Tensor = self.classifier(pixels) + self.classifier(pixels.flip(-2))
-        return both / 2 * self.scale - self.centre
+    def train(self, pictures: int, title: str) -> None:
+        """For about this many pictures."""
+        steps, count = max(1, pictures // BATCH), len(self._part.rows)
+        order = np.concatenate([self._random.permutation(count) for _ in range(math.ceil(steps * BATCH / count))])
+        filters, norms = ([it for it in self._tuned.parameters() if it.ndim == dims] for dims in (4, 1))
+        velocities = [torch.zeros_like(it) for it in filters]
+        adam = torch.optim.Adam([{"params": norms}, {"params": self._network.fc.parameters()}], fused=True)
+        self._tuned.train()
+        with seeded(self._device, int(self._random.integers(2**32))), progress(title, steps) as advance:
+            for step, some in enumerate(order[: steps * BATCH].reshape(steps, BATCH)):
+                done = (step + 0.5) / steps
+                pace = min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+                for group, rate in zip(adam.param_groups, (NORM_RATE, OUTPUT_RATE), strict=True):
+                    group["lr"] = rate * pace
+                self._network.zero_grad()
+                logits = self._logits(augment(self._scaled(self._part.rows[some]), ("flip", "shift", "light")))
+                (self._losses(logits, self._targets[some]) * self._weights[some]).mean().backward()
+                adam.step()
+                muon_step(filters, velocities, FILTER_RATE * pace, self._kind, rounds=3)
+                advance(1)
+
+    @torch.no_grad()
+    def scores(self, rows: Ints) -> Floats:
+        """The mean over each picture and its mirror image."""
+        self._tuned.eval()
+        lots = map(self._scaled, np.array_split(rows, math.ceil(len(rows) / BATCH)))
+        logits = torch.cat([self._logits(it) + self._logits(it.flip(-1)) for it in lots]) / 2
+        return np.asarray(logits.cpu().numpy() * self._gains)
+
+    def weights(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The scaling of the input, and the tensors that give `scores`."""
+        tensors = {name: it.numpy() for name, it in snapshot(self._network).items() if it.ndim}
+        last = {"fc.weight": tensors["fc.weight"] * self._gains[:, None], "fc.bias": tensors["fc.bias"] * self._gains}
+        return self._scaling, tensors | last
+
+    def _scaled(self, rows: Ints) -> Tensor:
+        mean, deviation = (255 * self._tensor(self._scaling[it]).view(3, 1, 1) for it in ("mean", "std"))
+        return (self._tensor(self._view(self._pixels[rows, 0])).permute(0, 3, 1, 2) - mean) / deviation
+
+    def _logits(self, images: Tensor) -> Tensor:
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._kind == torch.bfloat16):
+            with torch.no_grad():
+                maps = self._frozen(images.contiguous(memory_format=torch.channels_last))
+            maps = self._tuned(maps)
+        logits: Tensor = self._network.fc(maps.float().mean(dim=(2, 3)))
+        return logits
+
+    def _losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """One for each sample. The targets are the label's design."""
+        target = self._part.target
+        if target.link == "softmax":
+            return functional.cross_entropy(logits, targets.argmax(dim=1), reduction="none")
+        if target.link == "sigmoid":
+            return FindingsLoss(0, 0).forward(logits, logits, targets)
+        if target.is_amount:
+            return functional.smooth_l1_loss(logits, targets, reduction="none", beta=NEAR).sum(dim=1)
+        return (logits - targets).square().sum(dim=1)
+
+    def _tensor(self, values: Any) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self._device)

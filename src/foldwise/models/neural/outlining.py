@@ -19,13 +19,14 @@ from foldwise.models.outlining.decoder import (
     places_in_plane,
 )
 from foldwise.models.outlining.plan import CELL
-from foldwise.networks.training.devices import pick_device
+from foldwise.networks.training.devices import has_bfloat16, pick_device
+from foldwise.networks.training.recipe import muon_step
 
 TOKENS_A_STEP, FEWEST_A_STEP, MOST_A_STEP = 2048, 6, 32  # the last two in planes
 LARGEST_WHOLE, CROP = 700, 16  # tokens of a plane, and along the side of a crop from a larger one
 MOST_EPOCHS, FEWEST_STEPS = 100, 60
 MARKED_SHARE = 0.5  # of a step's planes are drawn from those that show a structure, and the rest from all
-FILTER_RATE, OTHER_RATE, MOMENTUM, WARM_UP = 0.03, 0.01, 0.9, 0.05
+FILTER_RATE, OTHER_RATE, WARM_UP = 0.03, 0.01, 0.05
 DROPOUT = 0.2  # of the tokens' channels
 LIGHT, TINT = 0.25, 0.17  # the spread of brightness and of log contrast: of all channels together, and of each
 POINTS_OF_CURVE = 20
@@ -64,7 +65,7 @@ def train_decoder(
         loss.backward()
         adam.param_groups[0]["lr"] = OTHER_RATE * pace
         adam.step()
-        _muon_step(filters, velocities, FILTER_RATE * pace, network.kind)
+        muon_step(filters, velocities, FILTER_RATE * pace, network.kind)
         losses.append(loss.item())
     curve = [float(np.mean(it)) for it in np.array_split(losses, min(POINTS_OF_CURVE, steps))]
     return network.folded(batches.token_mean, batches.token_scale), curve
@@ -187,24 +188,3 @@ def outline_loss(logits: Tensor, targets: Tensor) -> Tensor:
     is_there = drawn > CELL
     each = ((1 - shared / (both + 1)) * is_there).sum() / is_there.sum().clamp(min=1)
     return entropy + (each + (1 - (shared.sum(dim=0) + 1) / (both.sum(dim=0) + 1)).mean()) / 2
-
-
-@torch.no_grad()
-def _muon_step(filters: list[Tensor], velocities: list[Tensor], rate: float, kind: torch.dtype) -> None:
-    """Momentum whose singular values are all brought near 1 (Jordan et al., 2024), which needs far fewer steps."""
-    for weight, velocity in zip(filters, velocities, strict=True):
-        assert weight.grad is not None
-        velocity.mul_(MOMENTUM).add_(weight.grad)
-        update = weight.grad.add(velocity, alpha=MOMENTUM).flatten(1)
-        update = (update / (update.norm() + 1e-12)).to(kind)
-        for _ in range(4):
-            gram = update @ update.T
-            update = torch.addmm(update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445)
-        weight.sub_(update.view(weight.shape), alpha=rate)
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """In hardware. Elsewhere it is far slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from foldwise.arrays import Array, Ints
-from foldwise.models.neural.outlining import Batches, Examples, has_bfloat16, outline_loss
+from foldwise.models.neural.outlining import Batches, Examples, outline_loss
 from foldwise.models.outlining.decoder import TOKENS, Weights, decode, padding
-from foldwise.networks.training.devices import pick_device
+from foldwise.networks.training.devices import has_bfloat16, pick_device
 
 EPOCHS, FEWEST_STEPS, MOST_STEPS = 12, 20, 150
 RATE, PULL = 0.03, 0.3  # of a layer's typical weight; and of the way back to the old weights, at that rate

@@ -14,3 +14,10 @@ def pick_device(name: str = "auto") -> torch.device:
     if name not in present:
         raise FoldwiseError(f'--device: torch finds no "{name}" on this machine. Choose auto, {", ".join(present)}.')
     return torch.device(name)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Elsewhere it is far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

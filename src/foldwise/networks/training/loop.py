@@ -128,12 +128,10 @@ def train(
     device: torch.device = CPU,
     checkpoint: Path | None = None,
     title: str = "Training",
-    goes_on: Callable[[Classifier, int], bool] = lambda classifier, epoch: True,
 ) -> Trained:
     """Train the network that `build` makes, on uint8 (samples, views, *size, channels) or float (samples, features).
 
     With `checkpoint`, a file that belongs to this data and these settings alone, a second call resumes the first.
-    `goes_on` is asked after each epoch, and may end the training.
     """
     with seeded(device, seed, 0):
         classifier = Classifier(build(), inputs.shape[1:], training.link).place(device)
@@ -150,7 +148,6 @@ def train(
             with seeded(device, seed, history.epochs_run + 1):
                 trainer.run_epoch(advance)
             trainer.close_epoch(validation)
-            history.finished = history.finished or not goes_on(classifier, history.epochs_run)
             if checkpoint:
                 trainer.save(checkpoint)
     classifier.load_state_dict(trainer.kept)

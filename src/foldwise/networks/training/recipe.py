@@ -1,11 +1,11 @@
 """Every setting of the training loop, with its optimisers and learning-rate schedules."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from foldwise.errors import FoldwiseError
 from foldwise.networks.training.augmentation import AUGMENTATIONS
@@ -13,6 +13,7 @@ from foldwise.networks.training.losses import LOSSES
 
 OPTIMISERS = ("sgd", "adam", "adamw")
 WARM_UP = 0.1
+MUON_MOMENTUM = 0.9
 
 
 def _cosine(done: float) -> float:
@@ -43,6 +44,22 @@ def make_optimiser(name: str, network: nn.Module, momentum: float, weight_decay:
         return torch.optim.SGD(groups, momentum=momentum, fused=True)
     adam = torch.optim.AdamW if name == "adamw" else torch.optim.Adam
     return adam(groups, betas=(momentum, 0.999), fused=True)
+
+
+@torch.no_grad()
+def muon_step(
+    filters: Sequence[Tensor], velocities: list[Tensor], rate: float, kind: torch.dtype, rounds: int = 4
+) -> None:
+    """Momentum whose singular values are all brought near 1 (Jordan et al., 2024), which needs far fewer steps."""
+    for weight, velocity in zip(filters, velocities, strict=True):
+        assert weight.grad is not None
+        velocity.mul_(MUON_MOMENTUM).add_(weight.grad)
+        update = weight.grad.add(velocity, alpha=MUON_MOMENTUM).flatten(1)
+        update = (update / (update.norm() + 1e-12)).to(kind)
+        for _ in range(rounds):
+            gram = update @ update.T
+            update = torch.addmm(update, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), update, beta=3.4445)
+        weight.sub_(update.view(weight.shape), alpha=rate)
 
 
 @dataclass(frozen=True)
