@@ -562,7 +562,7 @@ def test_exploring(app, visit, planted):
         [f"{100 * it:.1f} %" for it in (called[sick].mean(), 1 - called[~sick].mean())]
     )
     expect(page.locator(".scope")).to_contain_text(
-        f"all 91 tested samples, hidden ones too. Of these, {sick.sum()} are"
+        f"all 91 tested samples, hidden ones too. Positive among them: {sick.sum()}."
     )
     expect(page.locator(".panel .badge")).to_have_text("Exploratory")
     page.reload()

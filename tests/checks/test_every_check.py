@@ -10,7 +10,7 @@ from stats.answers import answered
 from workbench import PIXELS, save, texture, write_patients
 
 from foldwise.checks.audit import CHECKERS, findings, run_checks
-from foldwise.checks.contract import Subject
+from foldwise.checks.contract import AuditInput
 from foldwise.data import read_dataset
 from foldwise.evaluation.survey import embed_dataset
 from foldwise.options.data import DataOptions
@@ -29,7 +29,7 @@ def audited(folder, table):
     options = DataOptions(labels=table, label="label", group="patient")
     found = embed_dataset(read_dataset(folder, options), Embed(None, **PIXELS))
     answers = sure_of_all_but_the_first(found.labels) if len(table) > 4 else "there are too few groups"
-    subject = Subject(found.dataset, found.embedding, found.labels, found.units, found.duplicates, answers)
+    subject = AuditInput(found.dataset, found.embedding, found.labels, found.units, found.duplicates, answers)
     return run_checks(subject), subject
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import get_args, get_type_hints
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 from sksurv import metrics as censored
@@ -151,6 +152,22 @@ def test_labels_that_leave_no_trace_score_at_chance(kind):
     assert np.mean(scores) == pytest.approx(target.metrics[target.main].chance, abs=0.08)
 
 
+def test_the_app_finds_in_the_table_what_the_run_found(study):
+    task, tested = study
+    target = task.target
+    table = {"label": target.spell(tested.truth)} | target.columns(tested) | target.score_columns(tested)
+    answers, truth = target.read_columns(pd.DataFrame(table))
+    again = answers.tested(truth, tested.units)
+    assert (target.misses(again) == target.misses(tested)).all() and 0 < target.misses(again).mean() < 0.7
+    for slider in target.sliders(again, truth):
+        assert metrics.roc_auc_score(slider.present, slider.probabilities) > 0.7
+    if (strata := target.answer_strata(again, truth)) is not None:
+        codes, names = target.strata(truth)
+        assert (strata == codes).mean() > 2 / len(names)
+    if (errors := target.distances(again).get("error")) is not None:
+        assert errors[target.misses(again)].mean() > np.nanmean(errors[~target.misses(again)])
+
+
 def test_a_stored_rule_and_its_graph_answer_alike(study):
     task, _ = study
     predictor = task.train("0", np.arange(200))
@@ -240,6 +257,7 @@ def test_no_module_outside_the_targets_names_a_kind_or_asks_for_one():
             sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
             is_of_a_kind = any(re.search(r"(target(\.kind)?|label_kind)$", ast.unparse(it)) for it in sides)
             asks = is_of_a_kind and any(repr(kind) in text for kind in TARGETS)
+            asks |= any(ast.unparse(it).endswith("form.entry") for it in sides)
             looks_up = re.fullmatch(r"(?!TARGETS)\w+\[[\w.]*(target\.kind|label_kind)\]", text)
             imports = re.match(rf"from foldwise\.targets\.({'|'.join(TARGETS)})\b", text)
             # The modules that exist only for outlines may know their target.

@@ -11,7 +11,7 @@ import pandas as pd
 
 from foldwise.app.once import once
 from foldwise.app.originals import Originals, find_origin
-from foldwise.arrays import Flags
+from foldwise.arrays import Array, Flags
 from foldwise.corrections.decisions import FILE_NAME
 from foldwise.data.columns.schema import Column
 from foldwise.data.dataset import Member
@@ -24,6 +24,7 @@ from foldwise.jobs.result import open_result
 from foldwise.options.verbs import Review
 from foldwise.report.trail import find_trail
 from foldwise.targets import target_of
+from foldwise.targets.predictions import Predictions
 from foldwise.words import tr
 
 if TYPE_CHECKING:
@@ -107,6 +108,18 @@ class OpenedRun:
         return {*ends[np.isin(ends[:, 0], among), 1].tolist(), *ends[np.isin(ends[:, 1], among), 0].tolist()}
 
     @cached_property
+    def truth(self) -> Array:
+        return self.target.encode(list(map(self.form.as_label, self.labels)))
+
+    @cached_property
+    def tested(self) -> Predictions | None:
+        """Of the rows on which a model was tested. An audit has none."""
+        if not len(rows := np.flatnonzero(self.answers.notna().any(axis=1))):
+            return None
+        answers, truth = self.target.read_columns(self.answers.iloc[rows])
+        return answers.tested(truth, rows, rows=rows)
+
+    @cached_property
     def predicted(self) -> list[str | None]:
         """None where no model was tested on the sample."""
         cells = self.answers.get(self.target.answer_column, pd.Series(np.nan, index=self.answers.index))
@@ -155,8 +168,10 @@ class OpenedRun:
     @cached_property
     def trained_on(self) -> Flags:
         """Whether the kept model learnt from each row. With a single split, it never saw the tested part."""
-        is_holdout = "train" in self.folds
-        return np.array([not is_holdout or it is None for it in self.predicted])
+        trained = np.ones(len(self.ids), dtype=bool)
+        if self.tested is not None and "train" in self.folds:
+            trained[self.tested.rows] = False
+        return trained
 
     def _by_row(self, name: str) -> pd.DataFrame:
         table = self.result.table(name) if (self.result.folder / f"{name}.csv").is_file() else pd.DataFrame({"id": []})

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from foldwise.checks.contract import Check, Checker, Finding, Subject
+from foldwise.checks.contract import AuditInput, Check, Checker, Finding
 from foldwise.checks.duplicates import DUPLICATES, Duplicates
 from foldwise.checks.exposure import EXPOSURE
 from foldwise.checks.labels import LABELS
@@ -40,8 +40,8 @@ class AuditResult:
         return {key: None if check.not_run else value for check in checks for key, value in check.summary.items()}
 
 
-def run_checks(subject: Subject) -> AuditResult:
-    return AuditResult(*(checker.examine(subject) for checker in CHECKERS))
+def run_checks(given: AuditInput) -> AuditResult:
+    return AuditResult(*(checker.examine(given) for checker in CHECKERS))
 
 
 def findings(audit: AuditResult, dataset: Dataset) -> list[Finding]:

@@ -20,7 +20,7 @@ Evidence = TypeVar("Evidence")
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditInput:
     """The data under audit. Every array is in the data set's order."""
 
     dataset: Dataset
@@ -56,7 +56,7 @@ class Checker(Generic[Evidence]):
     """`examine` does the work, in whatever form suits it, and `answer` puts that evidence in the common shape."""
 
     name: str  # follows "The check for"
-    examine: Callable[[Subject], Evidence]
+    examine: Callable[[AuditInput], Evidence]
     answer: Callable[[Evidence, Dataset], Check]
 
 

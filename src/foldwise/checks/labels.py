@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from foldwise.checks.contract import Check, Checker, Subject, about_samples, flag_column
+from foldwise.checks.contract import AuditInput, Check, Checker, about_samples, flag_column
 from foldwise.data.dataset import Dataset
-from foldwise.targets.contract import NO_SIGN, Doubts
+from foldwise.targets.contract import Doubts
 from foldwise.words import later, tr
 
 AT_CHANCE = later("a model that does not clearly beat chance cannot judge labels")
 
 
-def _examine(subject: Subject) -> Doubts | str:
+def _examine(given: AuditInput) -> Doubts | str:
     """Or else why nothing was checked, as a clause."""
-    if isinstance(subject.answers, str):
-        return subject.answers
-    target = subject.dataset.target
-    doubts = target.doubts(subject.answers)
-    if isinstance(doubts, str):
-        return doubts
+    if isinstance(given.answers, str):
+        return given.answers
+    target = given.dataset.target
+    if target.never_doubted:
+        return target.never_doubted
+    doubts = target.doubts(given.answers)
     if np.isnan(doubts.score).all():
         return later("too few groups share each label")
-    low = target.estimate(subject.answers, seed=subject.seed)[target.main].low
+    low = target.estimate(given.answers, seed=given.seed)[target.main].low
     return AT_CHANCE if low is not None and low <= (target.metrics[target.main].chance or 0) else doubts
 
 
@@ -44,7 +44,7 @@ def _answer(found: Doubts | str, dataset: Dataset) -> Check:
         ),
         {"label_doubt": score, "doubtful": flag_column(flagged, score), "suggested": suggested},
         found if isinstance(found, str) else None,
-        is_told=found in (AT_CHANCE, NO_SIGN),
+        is_told=found in (AT_CHANCE, target.never_doubted),
     )
 
 

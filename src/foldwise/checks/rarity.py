@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from foldwise.checks.contract import Check, Checker, Subject, about_samples, flag_column
+from foldwise.checks.contract import AuditInput, Check, Checker, about_samples, flag_column
 from foldwise.data.dataset import Dataset
 from foldwise.embeddings.rarity import Rarity, score_rarity
 from foldwise.words import later, tr
 
 
-def _examine(subject: Subject) -> Rarity:
-    return score_rarity(subject.embedding.features, subject.labels, subject.units, subject.seed)
+def _examine(given: AuditInput) -> Rarity:
+    return score_rarity(given.embedding.features, given.labels, given.units, given.seed)
 
 
 def _answer(found: Rarity, dataset: Dataset) -> Check:

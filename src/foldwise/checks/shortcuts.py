@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from sklearn.cluster import KMeans
 
 from foldwise.arrays import Floats, Ints
-from foldwise.checks.contract import Check, Checker, Finding, Subject
+from foldwise.checks.contract import AuditInput, Check, Checker, Finding
 from foldwise.checks.facts import (
     MOST_SOURCES,
     Fact,
@@ -283,10 +283,10 @@ def _findings(found: Sequence[Shortcut], classes: Sequence[str]) -> Iterator[Fin
             yield Finding(weight * first.auc, paragraph([sentence, advice]))
 
 
-def _examine(subject: Subject) -> Shortcuts:
-    if subject.dataset.target.is_drawn and not subject.labels.any():
+def _examine(given: AuditInput) -> Shortcuts:
+    if given.dataset.target.is_drawn and not given.labels.any():
         return Shortcuts(not_run=NO_EMPTY_MASK)
-    return find_shortcuts(subject.dataset, subject.embedding.previews, subject.labels, subject.units, subject.seed)
+    return find_shortcuts(given.dataset, given.embedding.previews, given.labels, given.units, given.seed)
 
 
 def _answer(shortcuts: Shortcuts, dataset: Dataset) -> Check:

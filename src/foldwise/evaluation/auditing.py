@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 
 from foldwise.arrays import Array, Floats, Ints
 from foldwise.checks.audit import AuditResult, run_checks
-from foldwise.checks.contract import Subject
+from foldwise.checks.contract import AuditInput
 from foldwise.embeddings.blocks import MAIN
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.cross_validation import Task, cross_validate
@@ -159,7 +159,7 @@ def assess(embedded: EmbeddedDataset, own: Predictions | None, stages: Stages, s
         task = shared() if is_whole else quick_task(embedded, seed)
         folds, tested = quick_validation(embedded, task, stages.within("quick"), seed)
     answers = tested or later("it needs two labels that each come from several groups")
-    audit = run_checks(Subject(dataset, embedding, embedded.labels, units, embedded.duplicates, answers, seed))
+    audit = run_checks(AuditInput(dataset, embedding, embedded.labels, units, embedded.duplicates, answers, seed))
     leakage = None
     if tested and len(np.unique(units[some])) < len(some):
         grouped = tested if is_whole and not own else quick_validation(embedded, shared(), Stages(), seed, some)[1]
@@ -169,7 +169,7 @@ def assess(embedded: EmbeddedDataset, own: Predictions | None, stages: Stages, s
 
 def assess_outlined(embedded: EmbeddedDataset, own: Predictions | str, seed: int) -> Assessment:
     """No quick model outlines. `own` has every sample's outline, or says why there is none."""
-    subject = Subject(
+    subject = AuditInput(
         embedded.dataset, embedded.embedding, embedded.labels, embedded.units, embedded.duplicates, own, seed
     )
     return Assessment(embedded, run_checks(subject), None, None if isinstance(own, str) else own, None)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -20,7 +20,7 @@ from foldwise.stats.intervals import Draws, Estimate, Scale, Signed, estimate
 from foldwise.stats.metrics import mean_of_defined
 from foldwise.stats.regression import Coefficients, logistic_regression
 from foldwise.targets.forms import Form
-from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
+from foldwise.targets.parsing import DemoLabels, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question, mean_scale
@@ -28,7 +28,6 @@ from foldwise.targets.wording import WordedAnswer
 from foldwise.words import counted, later, listed, tr
 
 MOST_IN_A_LINE = 10
-NO_SIGN = later("an outcome that surprises the model is no sign of a wrong record")
 
 Particulars = dict[str, Any]  # what only one kind of label measures: dataclasses or JSON, each a key of summary.json
 Ranking = tuple[Floats, Callable[[], Scale]]  # a score for each row of weights
@@ -112,9 +111,10 @@ class Target(ABC):
     form: ClassVar[type[Form]] = Form  # in which a reviewer states a label
 
     flags: ClassVar[tuple[str, ...]] = ()  # of `DataOptions`: they go with this kind alone, and so ask for it
-    demo: ClassVar[Demo]
+    demo: ClassVar[DemoLabels]
 
     purpose: ClassVar[str]  # for the model card, with a place for {sample} and for {names}
+    never_doubted: ClassVar[str] = ""  # why no model can judge such labels, as a clause
     mistake: ClassVar[str]  # what `errors` counts, as a heading
     method: ClassVar[str]  # for the methods paragraph: from scores to answers, and how these were measured
     ranked_within_folds: ClassVar[str] = ""  # which metrics are means over the folds, unless it is each name's AUC
@@ -180,7 +180,7 @@ class Target(ABC):
 
     @abstractmethod
     def strata(self, truth: Array) -> tuple[Ints, tuple[str, ...]]:
-        """A few classes that stand for the labels where samples are dealt or tallied, and their names."""
+        """A few classes that stand for the labels where samples are split or counted, and their names."""
 
     def balanced_on(self, truth: Array) -> Floats:
         """Columns that folds should equalise beside the strata."""
@@ -331,9 +331,9 @@ class Target(ABC):
     def errors(self, tested: Predictions) -> Floats:
         """0 for a right answer, and more the worse a wrong one is."""
 
-    @abstractmethod
-    def doubts(self, tested: Predictions) -> Doubts | str:
-        """Labels that a model which never saw them disagrees with. Or else why none can be judged, as a clause."""
+    def doubts(self, tested: Predictions) -> Doubts:
+        """Labels that a model which never saw them disagrees with. Not for a kind that is `never_doubted`."""
+        raise NotImplementedError
 
     # Files
 
@@ -397,6 +397,27 @@ class Target(ABC):
     @abstractmethod
     def showcase(self, tested: Predictions) -> list[tuple[str, int, float, Ints]]:
         """For the report's heat maps: a caption, an output, its sign, and right answers with the surest first."""
+
+    # The app. Its predictions come from `read_columns`, and `truth` is that of the untested samples too.
+
+    def misses(self, tested: Predictions) -> Flags:
+        return self.errors(tested) > 0
+
+    def distances(self, tested: Predictions) -> dict[str, Floats]:
+        """To filter by, where the kind has them: the size of each `error`, and the `confidence` in each answer."""
+        return {}
+
+    def answer_strata(self, tested: Predictions, truth: Array) -> Ints | None:
+        """Each answer's place among the `strata`, for a confusion matrix."""
+        return None
+
+    def sliders(self, tested: Predictions, truth: Array) -> list[Question]:
+        """Those on whose probabilities a threshold can be tried. A table keeps no margins."""
+        return self.questions(replace(tested, margins=np.full(tested.probabilities.shape, np.nan)))
+
+    def why_unlikely(self, answer: Predictions, policy: Policy) -> str | None:
+        """Of one answer that is not the likeliest. Each fold had its own cuts, so this gives no figures."""
+        return None
 
 
 def joined_names(names: Sequence[str], flags: Flags) -> Array:

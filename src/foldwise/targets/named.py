@@ -1,5 +1,6 @@
 """What classes and grades share: a label is one of the names."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.names import quoted, spelling_key
 from foldwise.targets.contract import Particulars, Target, joined_names, numbers_in
 from foldwise.targets.parsing import MARKS, LabelTable, Parsed
+from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 
 
@@ -63,6 +65,21 @@ class OneOf(Target):
         from foldwise.targets.confusion import confusion_chart
 
         return [confusion_chart(tested, self.names)]
+
+    def distances(self, tested: Predictions) -> dict[str, Floats]:
+        each, stated = np.arange(len(tested)), tested.probabilities
+        error = np.abs(tested.predicted - tested.truth) if self.is_ordered else 1 - stated[each, tested.truth]
+        return {"error": error, "confidence": stated[each, tested.predicted]}
+
+    def answer_strata(self, tested: Predictions, truth: Array) -> Ints:
+        return tested.predicted
+
+    def why_unlikely(self, answer: Predictions, policy: Policy) -> str | None:
+        code, stated = answer.predicted[0], answer.probabilities[0]
+        return self._why(self.names[code], self.names[stated.argmax()], policy) if stated[code] < stated.max() else None
+
+    @abstractmethod
+    def _why(self, name: str, likeliest: str, policy: Policy) -> str: ...
 
 
 def _ticked(cells: dict[str, list[str]], subject: str) -> list[list[str]]:

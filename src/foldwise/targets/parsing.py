@@ -128,7 +128,7 @@ def anywhere(patient: int, random: np.random.Generator) -> Floats:
 
 
 @dataclass(frozen=True)
-class Demo:
+class DemoLabels:
     """How the demo labels its lesions, by how ragged and how mottled each is meant to be, from 0 to 1."""
 
     cells: Callable[[float, float, np.random.Generator], dict[str, str]]  # of its row

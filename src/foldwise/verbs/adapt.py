@@ -8,7 +8,7 @@ from foldwise.cases import clinical
 from foldwise.cases.leaks import check_clinical
 from foldwise.cases.training_inputs import input_warnings
 from foldwise.checks.audit import run_checks
-from foldwise.checks.contract import Subject
+from foldwise.checks.contract import AuditInput
 from foldwise.data import conversion_notes
 from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.data.exclusions import require_learnable
@@ -161,7 +161,7 @@ def _adapted(
         origin["outliner"] = way = adapter.adapt(everyone).way
         adaptation = replace(adaptation, outliner=(way, adapter.change(folds.rounds(), seed)))
     audited = without_readers(embedded, request).dataset
-    audit = run_checks(Subject(audited, embedding, embedded.labels, units, embedded.duplicates, tested, seed))
+    audit = run_checks(AuditInput(audited, embedding, embedded.labels, units, embedded.duplicates, tested, seed))
     model = replace(
         stored,
         predictor=predictor,

@@ -18,7 +18,7 @@ from foldwise.targets.classes.rule import ClassRule, fit_class_rule
 from foldwise.targets.classes.sentences import worded
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
 from foldwise.targets.named import OneOf
-from foldwise.targets.parsing import Demo, Parsed
+from foldwise.targets.parsing import DemoLabels, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
@@ -66,7 +66,7 @@ class Classes(OneOf):
     main = "auc"
     leaks_into = "balanced_accuracy"
     coefficient = later("Cohen's kappa")
-    demo = Demo(
+    demo = DemoLabels(
         lambda ragged, *_: {"label": "malignant" if ragged > 0.5 else "benign"},
         lambda patient, _: np.full(2, 0.75 if patient % 5 < 2 else 0.25),
         blur=0.15,
@@ -221,6 +221,23 @@ class Classes(OneOf):
 
     def worded(self, rule: Rule, answers: Predictions) -> Iterator[WordedAnswer]:
         return worded(self.names, rule, answers)
+
+    def _why(self, name: str, likeliest: str, policy: Policy) -> str:
+        if policy.sensitivity is None or policy.positive is None:
+            return tr(
+                'Why "{name}", when "{likeliest}" is more likely? The model answers with the class that is furthest '
+                "above its usual share, so that rare classes are not missed. It is a reason to look closer.",
+                name=name,
+                likeliest=likeliest,
+            )
+        return tr(
+            'Why "{name}", when "{likeliest}" is more likely? The model was set to find {wanted:g} % of '
+            '"{positive}" cases.',
+            name=name,
+            likeliest=likeliest,
+            wanted=100 * policy.sensitivity,
+            positive=self.names[policy.positive],
+        )
 
     def guide(self, rule: Rule) -> str:
         if rule.policy.prevalence is None or rule.policy.positive is None:

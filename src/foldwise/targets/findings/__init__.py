@@ -22,7 +22,7 @@ from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, 
 from foldwise.targets.findings import parsing
 from foldwise.targets.findings.rule import FindingsRule
 from foldwise.targets.findings.sentences import FindingsForm, worded
-from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
+from foldwise.targets.parsing import DemoLabels, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import Question
@@ -54,7 +54,7 @@ class Findings(Target):
     is_named = is_several = has_readers = True
     form = FindingsForm
     coefficient = later("pooled kappa")
-    demo = Demo(
+    demo = DemoLabels(
         lambda a, b, _: {"label": "|".join(compress(("ragged", "mottled"), (a > 0.5, b > 0.5))) or NO_FINDING},
         lambda patient, _: np.where([patient % 5 < 2, patient % 3 == 0], 0.75, 0.25),
         blur=0.15,
@@ -207,7 +207,9 @@ class Findings(Target):
         )
 
     def questions(self, tested: Predictions, positive: int | None = None) -> list[Question]:
-        fewest = self._fewest(tested)
+        return self._questions(tested, self._fewest(tested))
+
+    def _questions(self, tested: Predictions, fewest: int) -> list[Question]:
         columns = tested.truth == 1, tested.predicted, tested.scores, tested.probabilities, tested.margins
         return [
             Question.of(self.names[code], code, tested, known, *(it[:, code] for it in columns))
@@ -258,6 +260,29 @@ class Findings(Target):
     def showcase(self, tested: Predictions) -> list[tuple[str, int, float, Ints]]:
         right = (tested.truth == 1) & tested.predicted
         return [(name, k, 1, surest(right[:, k], tested.scores[:, k])) for k, name in enumerate(self.names)]
+
+    def misses(self, tested: Predictions) -> Flags:
+        """A finding too many is no miss, or nearly every sample would be one."""
+        return np.any((tested.truth == 1) & ~tested.predicted, axis=1)
+
+    def distances(self, tested: Predictions) -> dict[str, Floats]:
+        """Of the finding on which the model is furthest off, and of the one on which it is least sure."""
+        stated = tested.probabilities
+        return {
+            "error": np.fmax.reduce(abs(stated - tested.truth), 1),
+            "confidence": np.fmax(stated, 1 - stated).min(1),
+        }
+
+    def sliders(self, tested: Predictions, truth: Array) -> list[Question]:
+        return self._questions(tested, 0)
+
+    def why_unlikely(self, answer: Predictions, policy: Policy) -> str | None:
+        if not (answer.predicted & (answer.probabilities < 0.5)).any():
+            return None
+        return tr(
+            "Why flag a finding that is more likely absent? Each is flagged from a probability of its own, so that "
+            "rare ones are not missed."
+        )
 
 
 def _as_two(scores: Floats) -> Floats:

@@ -19,9 +19,9 @@ from foldwise.targets.classes.rule import UNCALIBRATED
 from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, surest
 from foldwise.targets.grades.parsing import grades_in_order
 from foldwise.targets.grades.rule import GradeRule
-from foldwise.targets.grades.sentences import worded
+from foldwise.targets.grades.sentences import why_this_grade, worded
 from foldwise.targets.named import OneOf
-from foldwise.targets.parsing import Demo, LabelTable, Parsed
+from foldwise.targets.parsing import DemoLabels, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.question import AT_LEAST, Question
@@ -52,7 +52,7 @@ class Grades(OneOf):
     is_ordered = True
     coefficient = later("quadratic kappa")
     flags = ("grades",)
-    demo = Demo(lambda ragged, *_: {"label": str(min(int(4 * ragged), 3))})
+    demo = DemoLabels(lambda ragged, *_: {"label": str(min(int(4 * ragged), 3))})
     purpose = later("The model gives each {sample} one of these grades, with probabilities: {names}.")
     mistake = later("Given another grade")
     method = later(
@@ -158,6 +158,9 @@ class Grades(OneOf):
 
     def worded(self, rule: Rule, answers: Predictions) -> Iterator[WordedAnswer]:
         return worded(self.names, rule, answers)
+
+    def _why(self, name: str, likeliest: str, policy: Policy) -> str:
+        return why_this_grade(name, likeliest)
 
     def evidence(self, answers: Predictions) -> list[dict[int, float]]:
         return [{0: 1.0 if grade else -1.0} for grade in answers.predicted]

@@ -20,7 +20,7 @@ from foldwise.targets.masks import sentences
 from foldwise.targets.masks.answers import MEASURES, OutlineRule, doubtful_from, each, flagged, per_image, quality
 from foldwise.targets.masks.appraisal import flag_worth, size_agreement
 from foldwise.targets.masks.figures import mask_plots, size_table
-from foldwise.targets.parsing import Demo, LabelTable, Parsed
+from foldwise.targets.parsing import DemoLabels, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.wording import WordedAnswer
@@ -46,7 +46,7 @@ class Masks(Target):
     main = leaks_into = "dice"
     number_columns: ClassVar = ("size_", "drawn_size_", "expected_dice", *MEASURES, *(f"{it}_" for it in MEASURES))
     flags = ("missing_masks_are_empty", "surface_tolerance")
-    demo = Demo(lambda *_: {}, options={"effort": "fast"})
+    demo = DemoLabels(lambda *_: {}, options={"effort": "fast"})
     form = sentences.Drawn
     works = ("metrics-reloaded",)
     purpose = later("In each {sample}, the model outlines these structures: {names}.")
@@ -217,6 +217,9 @@ class Masks(Target):
             "Check every outline against its picture. One that is not marked as probably wrong can still be wrong, and "
             "a volume is shown by one slice only."
         )
+
+    def distances(self, tested: Predictions) -> dict[str, Floats]:
+        return {"error": 1 - per_image(tested, "dice"), "confidence": tested.probabilities[:, 0]}
 
     def evidence(self, answers: Predictions) -> list[dict[int, float]]:
         return [{} for _ in range(len(answers))]

@@ -17,7 +17,6 @@ from foldwise.stats.intervals import Draws, Estimate, Loss, Scale, Share, effect
 from foldwise.stats.metrics import ratio
 from foldwise.stats.regression import Coefficients, fit_likelihood
 from foldwise.targets.contract import (
-    NO_SIGN,
     Decisions,
     HeldOut,
     Metric,
@@ -28,7 +27,7 @@ from foldwise.targets.contract import (
     numbers_in,
     surest,
 )
-from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
+from foldwise.targets.parsing import DemoLabels, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
 from foldwise.targets.survival import parsing, sentences
@@ -64,11 +63,12 @@ class Survival(Target):
     number_columns = ("risk", "time", "survival_")
     form = sentences.OutcomeForm
     flags = ("time", "horizons")
-    demo = Demo(_followed_up, options={"label": "died", "time": ("days",)}, has_wrong_labels=False)
+    demo = DemoLabels(_followed_up, options={"label": "died", "time": ("days",)}, has_wrong_labels=False)
     purpose = later(
         "For each {sample}, the model gives the risk of the event {names}, a risk group, and the chance of staying "
         "free of the event up to each horizon."
     )
+    never_doubted = later("an outcome that surprises the model is no sign of a wrong record")
     mistake = later("In the low-risk group, yet had the event")
     method = later(
         "Ridge regressions on pooled features and on tables maximised Cox's penalised partial likelihood; any other "
@@ -236,9 +236,6 @@ class Survival(Target):
 
     def errors(self, tested: Predictions) -> Floats:
         return (tested.truth[:, 1] == 1) * (tested.margins[:, 0] <= 0) * (1 + np.abs(tested.margins[:, 0]))
-
-    def doubts(self, tested: Predictions) -> str:
-        return NO_SIGN
 
     def _survival_columns(self) -> list[str]:
         return [f"survival_{it:g}" for it in self.horizons]

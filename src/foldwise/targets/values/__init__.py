@@ -29,9 +29,10 @@ from foldwise.targets.contract import (
     numbers_in,
     surest,
 )
-from foldwise.targets.parsing import Demo, Guess, LabelTable, Parsed
+from foldwise.targets.parsing import DemoLabels, Guess, LabelTable, Parsed
 from foldwise.targets.policy import Policy
 from foldwise.targets.predictions import Predictions
+from foldwise.targets.question import Question
 from foldwise.targets.values import parsing
 from foldwise.targets.values.figures import agreement_sentence, value_plots
 from foldwise.targets.values.rule import ValueRule
@@ -72,7 +73,7 @@ class Values(Target):
     number_columns = ("label", "predicted", "guess", "suggested")
     has_readers = True
     form = Measurement
-    demo = Demo(lambda ragged, *_: {"label": f"{100 * ragged:.1f}"})
+    demo = DemoLabels(lambda ragged, *_: {"label": f"{100 * ragged:.1f}"})
     purpose = later("For each {sample}, the model estimates {names}, with a 90 % prediction interval.")
     mistake = later("Outside their 90 % prediction interval")
     method = later(
@@ -241,6 +242,25 @@ class Values(Target):
             (name, 0, it, surest(right & (it * above > 0), it * above))
             for name, it in ((tr("high"), 1), (tr("low"), -1))
         ]
+
+    def distances(self, tested: Predictions) -> dict[str, Floats]:
+        return {"error": np.abs(tested.predicted - tested.truth)}
+
+    def answer_strata(self, tested: Predictions, truth: Array) -> Ints:
+        return np.searchsorted(self._tops(truth), tested.predicted)
+
+    def sliders(self, tested: Predictions, truth: Array) -> list[Question]:
+        """The prediction itself stands for a probability."""
+        known, said = np.ones(len(tested), dtype=bool), tested.predicted
+        return [
+            Question.of(f"> {figure(top)}", code, tested, known, tested.truth > top, said > top, said, said, said - top)
+            for code, top in enumerate(self._tops(truth))
+        ]
+
+    def _tops(self, truth: Array) -> list[float]:
+        """Of each stratum but the last."""
+        codes = self.strata(truth)[0]
+        return [truth[codes == it].max() for it in range(codes.max())]
 
 
 def _explained(tested: Predictions, weights: Floats) -> Floats:
