@@ -17,7 +17,7 @@ from scipy.ndimage import gaussian_filter
 import foldwise
 from foldwise.app.opened_run import OpenedRun
 from foldwise.app.review_state import ReviewState, label_queue
-from foldwise.corrections.quality import Stratum, label_error
+from foldwise.corrections.quality import ReviewStratum, label_error
 from foldwise.options.verbs import Review
 
 SAMPLES, FLIPPED, QUEUES = 400, 0.1, 250
@@ -57,7 +57,7 @@ def coverage(opened, wrong, stop):
         for is_random in (False, True):
             lot = {row: it.pool for row, it in queue.items() if (it.why == "random") == is_random}
             checked = [row for row in list(queue)[:stop] if row in lot]
-            strata.append(Stratum(max(lot.values(), default=0), len(checked), int(wrong[checked].sum())))
+            strata.append(ReviewStratum(max(lot.values(), default=0), len(checked), int(wrong[checked].sum())))
         if (found := label_error(strata)).value is not None:
             yield {"stop": stop, "held": found.low <= wrong.mean() <= found.high, "bias": found.value - wrong.mean()}
 

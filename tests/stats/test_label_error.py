@@ -3,19 +3,19 @@ import pytest
 from scipy.stats import pearsonr
 from sklearn.metrics import cohen_kappa_score
 
-from foldwise.corrections.quality import Stratum, agreement, label_error
+from foldwise.corrections.quality import ReviewStratum, agreement, label_error
 
 
 def test_each_stratum_counts_by_its_size():
-    found = label_error([Stratum(100, 50, 25), Stratum(900, 100, 2)])
+    found = label_error([ReviewStratum(100, 50, 25), ReviewStratum(900, 100, 2)])
     assert found.value == pytest.approx((100 * 0.5 + 900 * 0.02) / 1000)
     assert 27 / 1000 < found.low < found.value < found.high
 
 
 def test_a_full_census_has_no_doubt_and_an_unchecked_stratum_no_estimate():
-    whole = label_error([Stratum(10, 10, 4), Stratum(40, 40, 1)])
+    whole = label_error([ReviewStratum(10, 10, 4), ReviewStratum(40, 40, 1)])
     assert (whole.low, whole.value, whole.high) == (0.1, 0.1, 0.1)
-    assert label_error([Stratum(10, 10, 4), Stratum(40, 0, 0)]).value is None
+    assert label_error([ReviewStratum(10, 10, 4), ReviewStratum(40, 0, 0)]).value is None
 
 
 @pytest.mark.parametrize("hidden", [5, 30, 120])
@@ -23,7 +23,7 @@ def test_the_interval_holds_the_true_share(hidden):
     random, truth, held = np.random.default_rng(hidden), (20 + hidden) / 1000, []
     for _ in range(200):
         wrong = random.hypergeometric([20, hidden], [30, 950 - hidden], [30, 50])
-        found = label_error([Stratum(50, 30, wrong[0]), Stratum(950, 50, wrong[1])])
+        found = label_error([ReviewStratum(50, 30, wrong[0]), ReviewStratum(950, 50, wrong[1])])
         held.append(found.low <= truth <= found.high)
     assert np.mean(held) >= 0.92
 

@@ -18,13 +18,13 @@ from foldwise.targets.contract import Target
 FEWEST_CHECKED = 5  # of a stratum
 
 
-class Stratum(NamedTuple):
+class ReviewStratum(NamedTuple):
     size: int
     checked: int
     wrong: int
 
 
-def label_error(strata: Sequence[Stratum]) -> Estimate:
+def label_error(strata: Sequence[ReviewStratum]) -> Estimate:
     """The limits come from the count among the unchecked, which is beta-binomial under Jeffreys' prior."""
     from scipy.stats import betabinom
 
@@ -62,8 +62,8 @@ class LabelError:
     """The share of all first labels that the reviewers would change."""
 
     share: Estimate
-    flagged: Stratum
-    unflagged: Stratum
+    flagged: ReviewStratum
+    unflagged: ReviewStratum
     not_blind: int  # of the checked ones
     disputed: int  # of those: some reviewers would keep the label and some would not
 
@@ -91,7 +91,7 @@ def estimate_label_error(corrections: Corrections, samples: int) -> LabelError:
     sizes = flagged or max(samples - unflagged, 0) * bool(unflagged), unflagged or max(samples - flagged, 0)
     lots = list(zip(sizes, (first, second), strict=True))
     surely, perhaps = (
-        [Stratum(size, len(own), sum(_is_wrong(it, in_dispute) for it in own)) for size, own in lots]
+        [ReviewStratum(size, len(own), sum(_is_wrong(it, in_dispute) for it in own)) for size, own in lots]
         for in_dispute in (all, any)
     )
     share, most = label_error(surely), label_error(perhaps)

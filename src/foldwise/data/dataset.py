@@ -12,7 +12,7 @@ import pandas as pd
 from foldwise.arrays import Array, Ints
 from foldwise.data.layout import PLAIN, Layout
 from foldwise.data.regions import Region
-from foldwise.data.scan import Header, Kind, Scan, Source
+from foldwise.data.scan import Source
 from foldwise.errors import UnreadableSample
 from foldwise.jobs.cache import key_of
 from foldwise.names import NO_FINDING
@@ -22,8 +22,6 @@ from foldwise.targets.contract import Target
 if TYPE_CHECKING:
     from foldwise.data.columns.schema import Column
 
-
-__all__ = ["Clue", "Dataset", "Exclusion", "Header", "Kind", "Member", "Scan", "Source"]
 
 ROWS = "|"  # joins the cells of a sample or a case whose rows differ
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from foldwise.cases.pooling import Pool
 from foldwise.cases.reader import CaseReader
-from foldwise.data.dataset import Kind
 from foldwise.data.preprocessing import InputNeeds
+from foldwise.data.scan import Kind
 from foldwise.embeddings.blocks import CHANNELS, COUNTING, LAYOUT, MAIN, TUNED
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import FoldwiseError

@@ -203,7 +203,7 @@ class Review(Request, ReviewOptions):
 
 @dataclass
 class Split(OnData, DatasetRequest, SplitOptions, FolderOptions):
-    """Deal folds that keep patients and duplicates together and represent the data."""
+    """Make folds that keep patients and duplicates together and represent the data."""
 
 
 @dataclass

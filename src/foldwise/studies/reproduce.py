@@ -86,19 +86,19 @@ def _metrics(arm: StudyArm) -> dict[str, dict[str, float | None]]:
 
 
 @dataclass(frozen=True)
-class Study:
+class PublishedStudy:
     title: str
     script: Callable[[StudyContext], StudyResults]
     sets: tuple[str, ...]
 
 
 STUDIES = {
-    "lenet5": Study("LeNet-5 on MNIST", lenet.on_mnist, ("mnist",)),
-    "lenet-cifar": Study("LeNet on CIFAR-10", lenet.on_cifar, ("cifar10",)),
-    "dnn-vs-cnn": Study("A dense network against a CNN", dnn_vs_cnn.study, ("ham10000", "malaria")),
-    "dml-gmm": Study("Data splitting by DML-GMM", dml_gmm.study, tuple(dml_gmm.SETS)),
-    "dml-gmm-draws": Study("The claims of DML-GMM, over many draws", dml_gmm_draws.study, dml_gmm_draws.SETS),
-    "rare-samples": Study("Rare samples in MNIST", rare_samples.study, ("mnist",)),
+    "lenet5": PublishedStudy("LeNet-5 on MNIST", lenet.on_mnist, ("mnist",)),
+    "lenet-cifar": PublishedStudy("LeNet on CIFAR-10", lenet.on_cifar, ("cifar10",)),
+    "dnn-vs-cnn": PublishedStudy("A dense network against a CNN", dnn_vs_cnn.study, ("ham10000", "malaria")),
+    "dml-gmm": PublishedStudy("Data splitting by DML-GMM", dml_gmm.study, tuple(dml_gmm.SETS)),
+    "dml-gmm-draws": PublishedStudy("The claims of DML-GMM, over many draws", dml_gmm_draws.study, dml_gmm_draws.SETS),
+    "rare-samples": PublishedStudy("Rare samples in MNIST", rare_samples.study, ("mnist",)),
 }
 
 

@@ -55,7 +55,7 @@ NOT_ALL_OUTLINED = later("only the tested part was outlined by a model that had 
 
 @verb(Run)
 def run(request: Run) -> Result:
-    """Audit the data, deal folds, cross-validate a model, fit it on everything, and write the report.
+    """Audit the data, make folds, cross-validate a model, fit it on everything, and write the report.
 
     The keywords are the flags of `foldwise run`. `model` may also be your own torch module, and `labels` and `group`
     may be arrays.

@@ -26,7 +26,7 @@ LACKING = {  # by whether they are parts, and several
     (True, False): later('{noun} "{name}" has no sample in part {folds}.'),
     (True, True): later('{noun} "{name}" has no sample in parts {folds}.'),
 }
-HOW_DEALT = {
+HOW_SPLIT = {
     "balanced": later(
         "They are balanced: each has its share of every label, of easy and hard samples, and of each region of "
         "the data. Their scores agree by design, so the spread between them is no error bar."
@@ -41,7 +41,7 @@ def folds_section(
     dataset: Dataset, folds: Folds, units: Ints, features: Floats | None = None, balance: Sequence[str] = ()
 ) -> Section:
     """`balance` names the table columns to show fold by fold. Without `features` there is no map."""
-    how = HOW_DEALT.get(folds.method, tr("They were dealt by the {name} splitter.", name=folds.method))
+    how = HOW_SPLIT.get(folds.method, tr("They were made by the {name} splitter.", name=folds.method))
     blocks: list[Block] = [
         Text(
             tr(

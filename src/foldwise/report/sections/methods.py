@@ -106,14 +106,16 @@ def label_counts(dataset: Dataset) -> list[tuple[str, int]]:
     return [(label_name(dataset.target, name), it) for name, it in dataset.target.counts(dataset.truth).items()]
 
 
-def _tally(counts: list[tuple[str, int]]) -> str:
+def _listed_counts(counts: list[tuple[str, int]]) -> str:
     return tr("; ").join(tr("{name}, {count:,}", name=translated(name), count=count) for name, count in counts)
 
 
 def _data(result: RunResult) -> Iterator[str]:
     dataset = result.dataset
     samples = counted(len(dataset), sample_noun(dataset))
-    labels = _tally(label_counts(dataset)) if dataset.target.is_named else dataset.target.aggregate(dataset.truth)
+    labels = (
+        _listed_counts(label_counts(dataset)) if dataset.target.is_named else dataset.target.aggregate(dataset.truth)
+    )
     if dataset.patients is None:
         yield tr(
             "We analysed {samples} ({labels}) from [source and dates], labelled by [reference standard].",
@@ -129,7 +131,7 @@ def _data(result: RunResult) -> Iterator[str]:
             labels=labels,
         )
     if dataset.excluded:
-        reasons = _tally(exclusion_counts(dataset))
+        reasons = _listed_counts(exclusion_counts(dataset))
         yield tr(
             "We excluded {items} ({reasons}).",
             items=counted(sum(it.images for it in dataset.excluded), "item"),
@@ -182,7 +184,7 @@ def _validation(result: RunResult, card: Scorecard) -> Iterator[str]:
             count=len(folds.order),
         )
     elif folds.is_holdout:
-        sizes = _tally([(PART_NAMES[name], int((folds.names == name).sum())) for name in folds.order])
+        sizes = _listed_counts([(PART_NAMES[name], int((folds.names == name).sum())) for name in folds.order])
         yield tr("For internal validation, the data were divided once ({sizes}).", sizes=sizes)
         yield tr("Performance was measured in the {part} set.", part=PART_NAMES[folds.rounds()[0].name])
     else:
@@ -226,11 +228,11 @@ def _rivals(result: RunResult, card: Scorecard) -> Iterator[str]:
 
 def _partitioning(result: RunResult) -> Iterator[str]:
     if folds := result.folds:
-        yield from () if folds.titles else _dealt(folds, result.plan.options)
+        yield from () if folds.titles else _how_split(folds, result.plan.options)
         yield from () if result.adaptation else _trained(result, folds)
 
 
-def _dealt(folds: Folds, options: dict[str, Any]) -> Iterator[str]:
+def _how_split(folds: Folds, options: dict[str, Any]) -> Iterator[str]:
     if folds.method == REUSED:
         yield tr("The partition was that of an earlier run, with every group kept whole.")
         return
