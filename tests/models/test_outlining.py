@@ -81,6 +81,15 @@ def test_two_structures_are_found_and_an_empty_picture_stays_empty(discs):
     assert min(dice(found.outlines[it].labels(), drawn(images, it)) for it in range(1, 6)) > 0.9
 
 
+def test_an_empty_outline_is_doubted_if_no_training_mask_was_empty(discs):
+    images, backbone, found, _ = discs
+    assert found.outlines[0].doubt < 0.2
+    marked = images.take(np.array([0, *(it for it in range(len(images)) if drawn(images, it).any())]))
+    outlines = held_out(marked, backbone, 2).outlines
+    assert (outlines[0].doubt, outlines[0].box) == (1, None)
+    assert outlines[1].doubt < 0.2
+
+
 def test_the_tested_masks_change_no_weight(discs):
     images, backbone, found, _ = discs
     swapped = tuple((replace(images.members(it)[0], region=images.members(it + 7)[0].region),) for it in range(6))

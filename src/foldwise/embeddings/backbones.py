@@ -22,10 +22,9 @@ from foldwise.extras import require_torch
 from foldwise.options.common import DEFAULT_BACKBONE, FeatureOptions
 from foldwise.words import later
 
+POOLED: tuple[type[Encoder], ...] = (PixelFeatures, PooledFeatures, ChannelFeatures)
 ENCODERS: tuple[type[Encoder], ...] = (
-    PixelFeatures,
-    PooledFeatures,
-    ChannelFeatures,
+    *POOLED,
     SpatialGrid,
     Patches,
     SecondFeatures,
@@ -63,7 +62,7 @@ def choose_backbone(
     are_tiles = dataset.are_crops and dataset.layout.tile is not None
     are_whole = may_look_closer and not (dataset.are_crops or dataset.layout.has_cases)
     occasion = Occasion(options, preprocessing, len(dataset), weights, are_tiles, are_whole)
-    for kind in ENCODERS:
+    for kind in POOLED if dataset.target.is_drawn else ENCODERS:  # an outliner reads tokens of its own
         config = kind.choose(config, occasion)
     config, detailed = (
         with_detail(config, preprocessing, dataset, options.effort_preset)

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from foldwise.models.neural.outlining import Examples
 
 FEWEST_TO_VALIDATE, VALIDATION_SHARE, MOST_VALIDATING = 20, 0.08, 30  # patients
+ALWAYS = 0.97  # of the training masks
 FEWEST_KEPT = 8  # planes of a volume
 MOST_MISPLACED = 0.12  # of a training window's side, since the first pass will not centre it exactly
 
@@ -130,7 +131,10 @@ class OutlineTrainer:
         with progress("Learning to outline", len(rounds)) as advance:
             for split, plan, (rows, held) in zip(rounds, plans, parts, strict=True):
                 own = {it: next(trained) for it in plan}
-                outliner = Outliner(schema, tuple(Decoders(self._reader(it), (own[it][0],)) for it in plan))
+                passes = tuple(Decoders(self._reader(it), (own[it][0],)) for it in plan)
+                shares = np.isfinite([shapes[it].thickness for it in rows]).mean(axis=0)
+                always = tuple(it.name for it, share in zip(schema.structures, shares, strict=True) if share >= ALWAYS)
+                outliner = Outliner(schema, passes, always_there=always)
                 outliner, curves = self._validated(outliner, held)
                 chosen: dict[str, Any] = {"passes": list(map(vars, plan)), "largest_only": list(outliner.largest_only)}
                 chosen["training_samples"] = len(rows)

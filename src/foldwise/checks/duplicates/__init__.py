@@ -169,6 +169,8 @@ def conflicts(duplicates: Duplicates, dataset: Dataset) -> Iterator[Conflict]:
     """Pictures that are only alike, such as a patient's two knees, may rightly differ in label, but not in part."""
     copies, alike = duplicates.copies, duplicates.confident & ~duplicates.copies
     merged = tr("They count as one group here; correct the ids at their source.")
+    # No two drawings are quite alike, so masks conflict only in which structures they have.
+    labels = tuple(map(str, dataset.truth > 0)) if dataset.target.is_drawn else dataset.labels
     for among, values, gravity, what, advice in (
         (
             copies,
@@ -184,7 +186,7 @@ def conflicts(duplicates: Duplicates, dataset: Dataset) -> Iterator[Conflict]:
             tr("Your own split divides very alike pictures"),
             tr("Keep each patient in one part."),
         ),
-        (copies, dataset.labels, 0.6, tr("Copies of one picture have different labels"), tr("Decide which is right.")),
+        (copies, labels, 0.6, tr("Copies of one picture have different labels"), tr("Decide which is right.")),
         (copies, dataset.patients, 0.3, tr("Copies of one picture are filed under different groups"), merged),
     ):
         if values and (pairs := among & duplicates.differing(values)).any():

@@ -51,6 +51,7 @@ def export_outliner(outliner: Outliner) -> tuple[bytes, float]:
         },
         "passes": list(map(asdict, outliner.plan)),
         "largest_only": outliner.largest_only,
+        "always_there": outliner.always_there,
     }
     onnx.helper.set_model_props(exported, {name: json.dumps(it, ensure_ascii=False) for name, it in metadata.items()})
     exported.producer_name, exported.producer_version = "foldwise", VERSION

@@ -31,9 +31,9 @@ PIXELS_AT_ONCE = 32_000_000
 SPECK = 16  # cells. Less than this of a structure, however unsure, is no cause for doubt
 
 
-def doubt_of(sums: Floats) -> float:
+def doubt_of(sums: Floats, is_missed: Sequence[bool] | bool = False) -> float:
     """The share of each structure that its own probabilities expect to be wrong, averaged over the structures."""
-    return float(np.mean(sums[0] / (sums[1] + SPECK)))
+    return float(np.mean(np.where(is_missed, 1, sums[0] / (sums[1] + SPECK))))
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Outliner:
     schema: MaskSchema
     passes: tuple[Decoders, ...]  # over the whole image, and then perhaps close to what that found
     largest_only: tuple[str, ...] = ()  # the structures of which only the largest piece is kept
+    always_there: tuple[str, ...] = ()  # those that nearly every training mask had: an outline without one is wrong
 
     @property
     def plan(self) -> tuple[Pass, ...]:
@@ -79,15 +80,15 @@ class Outliner:
 
     @classmethod
     def together(cls, outliners: Sequence["Outliner"]) -> "Outliner":
-        """The networks of all that share the commonest plan, with the clean-up that most of them chose."""
+        """The networks of all that share the commonest plan, with what most of them chose."""
         plan = Counter(it.plan for it in outliners).most_common(1)[0][0]
         alike = [it for it in outliners if it.plan == plan]
         passes = tuple(
             Decoders(each[0].reader, tuple(member for it in each for member in it.members))
             for each in zip(*(it.passes for it in alike), strict=True)
         )
-        votes = Counter(name for it in alike for name in it.largest_only)
-        return cls(alike[0].schema, passes, tuple(name for name, it in votes.items() if 2 * it > len(alike)))
+        largest_only, always_there = _most([it.largest_only for it in alike]), _most([it.always_there for it in alike])
+        return cls(alike[0].schema, passes, largest_only, always_there)
 
     def outline(self, source: Source) -> LearntMask:
         if isinstance(found := next(self.outline_each([source])), UnreadableSample):
@@ -140,7 +141,9 @@ class Outliner:
                     probabilities, own = close.answer(near)
                     close.reader.paste(probabilities, cut.box, labels)
                     sums += own
-            found.append(LearntMask.of(self._clean(labels), header, self.schema, doubt_of(sums)))
+            structures = enumerate(self.schema.structures, 1)
+            is_missed = [it.name in self.always_there and code not in labels for code, it in structures]
+            found.append(LearntMask.of(self._clean(labels), header, self.schema, doubt_of(sums, is_missed)))
         return found
 
     def _clean(self, labels: Pixels) -> Pixels:
@@ -203,6 +206,7 @@ class Outliner:
             "schema": asdict(self.schema),
             "passes": [{"plan": asdict(it.reader.plan), "members": len(it.members)} for it in self.passes],
             "largest_only": self.largest_only,
+            "always_there": self.always_there,
         }
         each = ((f"{at}.{number}", it) for at, own in enumerate(self.passes) for number, it in enumerate(own.members))
         return settings, {name: it for prefix, member in each for name, it in prefixed(prefix, member).items()}
@@ -216,7 +220,13 @@ class Outliner:
             )
             for at, it in enumerate(settings["passes"])
         )
-        return cls(MaskSchema.from_json(settings["schema"]), passes, tuple(settings["largest_only"]))
+        names = (tuple(settings.get(it, ())) for it in ("largest_only", "always_there"))
+        return cls(MaskSchema.from_json(settings["schema"]), passes, *names)
 
     def keeping_largest(self, names: Iterable[str]) -> "Outliner":
         return replace(self, largest_only=tuple(names))
+
+
+def _most(choices: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    votes = Counter(name for it in choices for name in it)
+    return tuple(name for name, it in votes.items() if 2 * it > len(choices))
