@@ -152,5 +152,5 @@ def test_what_cannot_be_measured_is_said_and_drags_no_mean(tmp_path):
 def test_the_methods_say_what_trained_and_what_the_splitter_saw(study):
     report = study[1].report.read_text(encoding="utf-8")
     assert "Each tested model was fitted on 96 samples, and the final model was fitted on 120 samples." in report
-    assert "saw every sample&#39;s labels and features" in report
+    assert "used the labels and image features of all samples" in report
     assert "AUC was computed within each fold" in report

@@ -67,7 +67,7 @@ def test_table_1_has_each_cohort_and_their_standardised_differences(written):
     rows = {name: cells for name, *cells in table(folder / "paper", "Characteristics of the participants")}
     assert rows["Characteristic"] == ["Development set", "External test set", "SMD"]
     gap = abs(first.age.mean() - second.age.mean()) / np.sqrt((first.age.var() + second.age.var()) / 2)
-    assert rows["Age, median (IQR)"][2] == pytest.approx(gap, abs=0.005) and gap > 0.5
+    assert rows["age, median (IQR)"][2] == pytest.approx(gap, abs=0.005) and gap > 0.5
     a, b = ((it.smoker == "yes").mean() for it in (first, second))
     assert rows["yes"][2] == pytest.approx(abs(a - b) / np.sqrt((a * (1 - a) + b * (1 - b)) / 2), abs=0.005)
 
@@ -95,12 +95,12 @@ def test_odds_ratios_are_those_of_statsmodels_and_an_idle_input_counts_least(wri
     terms = first[["age", "size_mm"]].assign(smoker=1.0 * (first.smoker == "yes"))
     fitted = sm.Logit(1.0 * (first.label == "sick"), sm.add_constant(terms)).fit(disp=0)
     rows = table(folder / "paper", "Association")[1:4]
-    assert [it[0] for it in rows] == ["Age, per unit", "Size_mm, per unit", "Smoker: yes vs no"]
+    assert [it[0] for it in rows] == ["age, per unit", "size_mm, per unit", "smoker: yes vs no"]
     for row, name in zip(rows, terms, strict=True):
         assert numbers(row[3]) == pytest.approx(np.exp([fitted.params[name], *fitted.conf_int().loc[name]]), abs=0.006)
         assert numbers(row[4])[0] == pytest.approx(max(fitted.pvalues[name], 0.001), abs=0.006)
     shares = {name: cells[1] for name, *cells in table(folder / "paper", "Contribution")[1:5]}
-    assert sum(shares.values()) == pytest.approx(100, abs=0.3) and shares["Size_mm"] > 3 * shares["Age"]
+    assert sum(shares.values()) == pytest.approx(100, abs=0.3) and shares["size_mm"] > 3 * shares["age"]
 
 
 def test_the_main_text_is_short_and_cites_each_exhibit_in_order(written):

@@ -61,7 +61,7 @@ def test_a_rare_class_cannot_be_worked_out_from_the_others(given, tmp_path):
     header, *rows = load_workbook(tmp_path / "paper" / "tables.xlsx")["Table 1"].iter_rows(3, values_only=True)
     (mainland,) = (it for it in rows if "Mainland" in str(it[0]))
     blank = [name for name, it in zip(header[:-1], mainland, strict=False) if it == "–"]
-    assert len(blank) == 2 and "Rare" in blank
+    assert len(blank) == 2 and "rare" in blank
 
 
 def test_the_extremes_of_a_measurement_are_not_published(given, tmp_path):

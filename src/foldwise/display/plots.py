@@ -141,7 +141,7 @@ class Canvas:
 def plot_chart(plots: Sequence[Plot], titles: Sequence[str] = ()) -> Chart:
     """A panel for each plot, with a letter if there are several. The chart takes the first one's name."""
     columns = 2 if len(plots) == 4 else min(len(plots), 3)
-    side = {1: 3.0, 2: 2.5, 3: 2.0}[columns]
+    side = {1: 3.0, 2: 2.5}.get(len(plots), 2.1)
     below = BELOW + LINE * max(it.lines_below for it in plots) + 0.08
     across, down = LEFT + side + RIGHT, ABOVE + side + below
     canvas = Canvas(columns * across, -(-len(plots) // columns) * down)

@@ -71,7 +71,7 @@ class Rivals:
     def on_outside_data(self, embedded: EmbeddedDataset, own: Predictions) -> "Rivals":
         """`own` are the model's answers. A rival is left out where the data lack its input."""
         inputs, sizes = dict(embedded.case_inputs), _sizes(embedded, self.size)
-        inputs |= {} if sizes is None else {SIZE: sizes}
+        inputs |= {} if sizes is None or np.isnan(sizes).all() else {SIZE: sizes}
         tested = {
             name: it.answer(inputs).tested(own.truth, own.units, crossing=own.crossing).counted
             for name, it in self.kept.items()

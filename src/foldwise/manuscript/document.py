@@ -23,6 +23,7 @@ from foldwise.words import capitalised, language, later, listed, paragraph, tr
 RESULTS, LIMITS, SUPPLEMENT = later("Results"), later("Limitations"), later("Supplement")
 CARD, REPRODUCTION = later("Model card"), later("Reproducing the analysis")
 MOST_IN_THE_MAIN_TEXT = {Table: 5, Chart: 6}
+MOST_IN_THE_ABSTRACT = 2  # cohorts whose comparisons it tells
 
 
 @dataclass
@@ -68,8 +69,12 @@ class Manuscript:
 
     @cached_property
     def wholes(self) -> list[Cohort]:
-        own = {name: tr("All sites") if self.shows_sources else name for name in self.studies}
-        return [replace(it.whole, name=own[name]) for name, it in self.studies.items()]
+        return [replace(it.whole, name=tr("All sites") if self.shows_sources else k) for k, it in self.tested.items()]
+
+    @cached_property
+    def tested(self) -> dict[str, Study]:
+        """By the name of the part that was scored."""
+        return {tr("Internal test set") if it.is_split else name: it for name, it in self.studies.items()}
 
     @cached_property
     def shows_sources(self) -> bool:
@@ -89,7 +94,8 @@ class Manuscript:
         return sentences.the_cohort(name, self.studies)
 
     def _where(self, name: str, *, how: bool = False) -> str:
-        if (validation := self.studies[name].validation) and len(self.studies) == 1:
+        validation = "" if self.tested[name].is_split else self.tested[name].validation
+        if validation and len(self.studies) == 1:
             return tr("At {validation}", validation=validation)
         if how and validation:
             return tr("In {cohort} ({validation})", cohort=self._the(name), validation=validation)
@@ -104,17 +110,11 @@ class Manuscript:
             tr("{cohort}, {size}", cohort=self._the(k), size=sentences.size_of(it)) for k, it in self.studies.items()
         ]
         results: list[str] = []
-        for (name, study), cohort in zip(self.studies.items(), self.wholes, strict=True):
+        for (name, study), cohort in zip(self.tested.items(), self.wholes, strict=True):
             results += sentences.performance(study, cohort, self._where(name, how=True), briefly=True)
-        name, last = list(self.studies.items())[-1]
-        results += sentences.comparisons(last, last.whole, self._where(name))
-        target = last.target
-        conclusion = tr(
-            "{where}, the model's {metric} was {score}. [What this means for patients.]",
-            where=self._where(name),
-            metric=term(target, target.main),
-            score=value(last.whole.scores.metrics[target.main]),
-        )
+        outside = {name: it for name, it in self.tested.items() if it.is_external} or self.tested
+        for name, study in outside.items() if len(outside) <= MOST_IN_THE_ABSTRACT else ():
+            results += sentences.comparisons(study, study.whole, self._where(name) * (len(self.studies) > 1))
         design = tr(
             "This [prospective or retrospective] study used data from [source and dates]: {cohorts}.",
             cohorts=tr("; ").join(sizes),
@@ -124,10 +124,20 @@ class Manuscript:
             tr("Purpose"): [self._purpose()],
             tr("Materials and Methods"): [design, *self._approach()],
             tr(RESULTS): results,
-            tr("Conclusion"): [conclusion],
+            tr("Conclusion"): [self._conclusion(outside), tr("[What this means for patients.]")],
         }
         yield from (Draft(paragraph(it), title) for title, it in sections.items())
         yield from (Heading(tr("Introduction")), Draft(tr("[The clinical background, earlier work, and the aim.]")))
+
+    def _conclusion(self, studies: dict[str, Study]) -> str:
+        target, where = self.first.target, self._where(next(iter(studies)))
+        scores = sorted((it.whole.scores.metrics[target.main] for it in studies.values()), key=lambda it: it.value or 0)
+        score = value(scores[0])
+        if scores[1:]:
+            where, score = tr("At external testing"), tr("{low} to {high}", low=score, high=value(scores[-1]))
+        return tr(
+            "{where}, the model's {metric} was {score}.", where=where, metric=term(target, target.main), score=score
+        )
 
     def _purpose(self) -> str:
         first, inputs = (
@@ -222,7 +232,7 @@ class Manuscript:
 
     def _results(self) -> Iterator[Part]:
         yield Heading(RESULTS)
-        sites = figures.sites_chart(self.studies)
+        sites = figures.sites_chart(self.tested)
         self.numbering.reserved = bool(sites) + bool(self.examples)
         for title, section in (
             (tr("Participants"), self._participants()),
@@ -237,9 +247,9 @@ class Manuscript:
             ),
             (tr("Contribution of the inputs"), self._inputs()),
             (
-                tr("Sites and subgroups")
+                tr("Cohorts, sites and subgroups")
                 if sites and any(it.subgroups for it in self.studies.values())
-                else tr("Sites")
+                else tr("Cohorts and sites")
                 if sites
                 else tr("Subgroups"),
                 self._strata(sites),
@@ -261,7 +271,7 @@ class Manuscript:
             by_label = participants_table(first, columns, pairs, caption, label=False)
         if len(self.studies) > 1:
             columns = [replace(it.people, name=name) for name, it in self.studies.items()]
-            table = participants_table(first, columns, against_the_first(len(columns)), title, label=True)
+            table = participants_table(first, columns, against_the_first(list(self.studies)), title, label=True)
         elif first.parts or not by_label:
             table = participants_table(
                 first, [first.people, *first.parts], every_pair(1, len(first.parts)), title, label=True
@@ -288,7 +298,7 @@ class Manuscript:
         by_label = tables.labels_table(first, self.wholes)
         charts = figures.panel_charts(first.sources if self.shows_sources else self.wholes)
         opening = number(tables.metrics_table(first, cohorts), by_label, *charts[:1])
-        for at, ((name, study), cohort) in enumerate(zip(self.studies.items(), self.wholes, strict=True)):
+        for at, ((name, study), cohort) in enumerate(zip(self.tested.items(), self.wholes, strict=True)):
             said = [*sentences.performance(study, cohort, self._where(name, how=True)), *study.results]
             yield Text(_citing(said, [] if at else opening))
         own = tables.own_tables(cohorts)
@@ -301,8 +311,8 @@ class Manuscript:
 
     def _comparisons(self) -> Iterator[Part]:
         exhibits, said = self.numbering.each(tables.comparison_table(self.first, self.cohorts)), list[str]()
-        for name, it in self.studies.items():
-            said += sentences.comparisons(it, it.whole, self._where(name))
+        for name, it in self.tested.items():
+            said += sentences.comparisons(it, it.whole, self._where(name) * (len(self.studies) > 1))
         if exhibits:
             cutoffs = self.numbering.each(tables.cutoffs_table(self.wholes), main=False)
             yield Text(paragraph([_citing(said, exhibits) if said else _pointer(exhibits[0]), *map(_pointer, cutoffs)]))
@@ -310,7 +320,7 @@ class Manuscript:
 
     def _inputs(self) -> Iterator[Part]:
         ratios = self.numbering.each(tables.associations_table(self.first), main=len(self.first.associations) == 1)
-        shares = self.numbering.each(tables.contributions_table(self.studies))
+        shares = self.numbering.each(tables.contributions_table(self.tested))
         said = [_citing([sentences.associations(self.first)], ratios)] if ratios else []
         having = [it for it in self.studies.values() if it.contributions]
         said += [_citing([sentences.contributions(having[0])], shares)] if shares else []
@@ -324,12 +334,10 @@ class Manuscript:
             exhibit = self.numbering.exhibit(sites)
             self.places["sources"] = exhibit.label
             yield from (Text(_citing([sentences.sites(self.studies)], [exhibit])), exhibit)
-        if chart := figures.subgroups_chart(self.studies):
-            exhibits = self.numbering.each(chart) + self.numbering.each(
-                tables.subgroups_table(self.studies), main=False
-            )
+        if chart := figures.subgroups_chart(self.tested):
+            exhibits = self.numbering.each(chart) + self.numbering.each(tables.subgroups_table(self.tested), main=False)
             self.places["subgroups"] = _named(exhibits)
-            said = [sentences.subgroups(it, self._where(name)) for name, it in self.studies.items() if it.subgroups]
+            said = [sentences.subgroups(it, self._where(name)) for name, it in self.tested.items() if it.subgroups]
             yield Text(_citing(said, exhibits))
             yield from exhibits
 
@@ -355,14 +363,11 @@ class Manuscript:
             (DETAILS, self._said(DETAILS, once=True)),
         ):
             yield from (Heading(title, 2), Draft(paragraph(map(self.numbering.cited, said)))) if said else ()
-        alike: dict[str, dict[str, Table]] = {}
-        for name, study in self.studies.items():
-            for it in study.tables:
-                alike.setdefault(it.caption, {})[name] = it
-        further = self.numbering.each(*map(tables.stacked, alike.values()), main=False)
+        further = tables.alike_stacked({name: it.tables for name, it in self.tested.items()})
+        further_exhibits = self.numbering.each(*further, main=False)
         if self.numbering.supplement:
             yield Heading(tr("Supplementary tables and figures"), 2)
-            yield from [Text(paragraph(map(_pointer, further)))] * bool(further)
+            yield from [Text(paragraph(map(_pointer, further_exhibits)))] * bool(further)
             yield from list(self.numbering.supplement)
         yield Heading(REPRODUCTION, 2)
         yield from reproduction_parts({name: it.reproduction for name, it in self.studies.items()})

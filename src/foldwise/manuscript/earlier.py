@@ -26,7 +26,7 @@ def earlier_study(result: Result, model: Path) -> Study:
     validation = (
         tr("leave-one-site-out validation")
         if summary.get("held_out")
-        else tr("a held-out test set")
+        else tr("split-sample validation")
         if (folds == "train").any()
         else tr("{count}-fold cross-validation", count=folds.nunique())
     )

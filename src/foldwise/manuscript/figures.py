@@ -11,7 +11,7 @@ from PIL import Image
 
 from foldwise.display.blocks import Chart
 from foldwise.display.numbers import with_interval
-from foldwise.display.plots import Canvas, ForestRow, Plot, forest, plot_chart, short
+from foldwise.display.plots import Axis, Canvas, ForestRow, Plot, forest, plot_chart, short
 from foldwise.errors import FoldwiseError
 from foldwise.manuscript.parts import END_OF_SENTENCE
 from foldwise.manuscript.study import EXAMPLES, Cohort, Stratum, Study
@@ -19,7 +19,6 @@ from foldwise.manuscript.terms import term
 from foldwise.stats.intervals import Estimate
 from foldwise.words import capitalised, later, paragraph, tr
 
-MOST_PANELS = 9
 SIDE, ABOVE = 1.55, 0.3  # inches: a picture, and its letter
 
 
@@ -30,7 +29,7 @@ def panel_charts(cohorts: Sequence[Cohort]) -> list[Chart]:
         alone = len(plots) - 2 * (len(plots) > 1 and plots[-2].name != "roc")
         return [plot_chart(it) for it in (*([it] for it in plots[:alone]), plots[alone:]) if it]
     kinds: dict[str, list[tuple[Plot, str]]] = defaultdict(list)
-    for cohort in cohorts[:MOST_PANELS]:
+    for cohort in cohorts[: len(ascii_uppercase)]:
         for it in cohort.plots:
             kinds[it.name].append((it, short(cohort.name, 30)))
     return [_with_every_note(own) for own in kinds.values()]
@@ -38,8 +37,18 @@ def panel_charts(cohorts: Sequence[Cohort]) -> list[Chart]:
 
 def _with_every_note(panels: list[tuple[Plot, str]]) -> Chart:
     plots, titles = zip(*panels, strict=True)
+    if not any(it.counts for it in plots):  # those stand under each cohort's own ticks
+        x, y = _common([it.x for it in plots]), _common([it.y for it in plots])
+        plots = tuple(replace(it, x=x or it.x, y=y or it.y) for it in plots)
     sentences = dict.fromkeys(sentence for it in plots for sentence in END_OF_SENTENCE.split(it.caption) if sentence)
     return replace(plot_chart(plots, titles), caption=paragraph(sentences))
+
+
+def _common(axes: list[Axis]) -> Axis | None:
+    """One that spans them all, if they measure the same and differ."""
+    if len({it.name for it in axes}) > 1 or all(it == axes[0] for it in axes):
+        return None
+    return Axis.of(axes[0].name, min(it.low for it in axes), max(it.high for it in axes))
 
 
 def _row(name: str, samples: int, estimate: Estimate, *, is_whole: bool = False) -> ForestRow:
@@ -53,7 +62,7 @@ def _forest(
     for title, study in studies.items():
         rows.append(_row(title, study.whole.scores.samples, study.whole.scores.metrics[metric], is_whole=True))
         for it in parts[title]:
-            own = tr("{name}: {level}", name=short(capitalised(it.column), 14), level=it.name) if it.column else it.name
+            own = tr("{name}: {level}", name=short(it.column, 14), level=it.name) if it.column else it.name
             rows.append(_row(own, it.samples, it.metrics[metric]))
     title = term(next(iter(studies.values())).target, metric)
     return forest(
@@ -90,7 +99,8 @@ def examples_chart(study: Study, folder: Path, cohort: str) -> Chart:
     if study.target.is_drawn:
         caption = [
             tr(
-                "Segmentations at the 75th, 50th and 10th centiles of Dice and at its minimum ({cohort}).",
+                "Typical and the worst segmentations ({cohort}). They lie at the 75th, 50th and 10th centiles of "
+                "the Dice coefficient, and at its minimum.",
                 cohort=cohort,
             )
         ]

@@ -36,7 +36,7 @@ def flow_steps(result: RunResult, card: Scorecard, validation: str, parts: Seque
     if dataset.patients and len(set(dataset.patients)) < len(dataset):
         lines.append(n(capitalised(tr(f"{group_noun(dataset)}s")), len(set(dataset.patients))))
     if len(counts := label_counts(dataset)) < MOST_LINES and not dataset.target.is_amount:
-        lines += [n(capitalised(name), count) for name, count in counts]
+        lines += [n(name, count) for name, count in counts]
     uncounted = card.with_crossing.samples - card.scores.samples if card.with_crossing and result.folds else 0
     leaving = [n(tr("Not scored: patient or duplicate in the training data"), uncounted)] * bool(uncounted)
     tested = [n(it.name, it.samples) for it in parts] if len(parts) <= MOST_LINES else []

@@ -41,7 +41,8 @@ class Characteristic:
     def among(self, some: Flags, units: Ints) -> Trait:
         missing = int((self.gaps & some).sum())
         if self.amounts is not None:
-            own, is_told = self.amounts[some & ~self.gaps], patients_in(some & ~self.gaps, units) >= FEWEST_PATIENTS
+            known = some & ~np.isnan(self.amounts)
+            own, is_told = self.amounts[known], patients_in(known, units) >= FEWEST_PATIENTS
             figures = [own.mean(), own.std(ddof=1), *np.quantile(own, [0.25, 0.5, 0.75])] if is_told else []
             return Trait(self.title, missing, list(map(float, figures)))
         assert self.members is not None
@@ -78,6 +79,8 @@ def characteristics(result: RunResult) -> dict[str, Characteristic]:
             else:
                 gaps = column.values(cells).isna().to_numpy()
                 found[key] = Characteristic(column.title, gaps, members=column.members(cells))
+    for title, amounts in result.dataset.target.amounts(result.dataset.truth).items():
+        found[f"label: {title}"] = Characteristic(title, np.zeros(len(amounts), dtype=bool), amounts)
     return dict(sorted(found.items(), key=lambda it: (it[0] != AGE_KEY, it[0] != SEX_KEY)))
 
 
@@ -115,10 +118,10 @@ def every_pair(first: int, count: int) -> Pairs:
     return {tr("Largest SMD") if pairs[1:] else tr("SMD"): pairs} if pairs else {}
 
 
-def against_the_first(count: int) -> Pairs:
-    pairs = [(0, it) for it in range(1, count)]
+def against_the_first(names: Sequence[str]) -> Pairs:
+    pairs = [(0, it) for it in range(1, len(names))]
     if len(pairs) == 2:
-        return {tr("SMD, set {number}", number=it[1]): [it] for it in pairs}
+        return {tr("SMD, {name}", name=names[it[1]]): [it] for it in pairs}
     return {tr("Largest SMD") if pairs[1:] else tr("SMD"): pairs}
 
 
@@ -137,7 +140,13 @@ def participants_table(study: Study, columns: Sequence[People], pairs: Pairs, ti
         tr("Data are numbers of {samples}, with percentages in parentheses, or medians (IQR).", samples=noun),
     ]
     notes += [tr("SMD, absolute standardised mean difference.")] * bool(pairs)
-    notes += [tr("The largest is that between any two of the compared columns.")] * any(it[1:] for it in pairs.values())
+    if len(compared := [it for own in pairs.values() for it in own]) > 1:
+        is_to_one = all(first == 0 for first, _ in compared)
+        notes.append(
+            tr("Each cohort was compared with the first.")
+            if is_to_one
+            else tr("The largest is that between any two of the compared columns.")
+        )
     notes += [tr("Patients with several {samples} were counted once for each.", samples=noun)] * has_groups
     if any(NOTHING in it[1 : 1 + len(columns)] for it in rows):
         notes.append(tr("A dash marks what was not recorded, or would describe fewer than five patients."))
@@ -163,9 +172,9 @@ def _rows(traits: list[Trait | None], sizes: list[int], pairs: Pairs) -> Iterato
     if first.amount is not None:
         moments = [(it.amount[0], it.amount[1] ** 2) if it and it.amount else None for it in traits]
         cells = [quartiles(it.amount) if it and it.amount else NOTHING for it in traits]
-        yield [tr("{name}, median (IQR)", name=capitalised(first.title)), *cells, *_differences(moments, pairs)]
+        yield [tr("{name}, median (IQR)", name=first.title), *cells, *_differences(moments, pairs)]
     else:
-        yield [tr("{name}, n (%)", name=capitalised(first.title)), *[""] * len(traits), *blank]
+        yield [tr("{name}, n (%)", name=first.title), *[""] * len(traits), *blank]
         names = _named_levels(list(filter(None, traits)))
         for key, name in names.items():
             yield shares(name, [(it.levels[key].count if key in it.levels else 0) if it else None for it in traits])

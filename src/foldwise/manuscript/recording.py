@@ -8,6 +8,7 @@ import numpy as np
 
 from foldwise.arrays import Flags
 from foldwise.cases.measures import SIZE
+from foldwise.cases.thumbnails import with_legend
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.display.blocks import Table
 from foldwise.display.numbers import with_ci
@@ -22,7 +23,7 @@ from foldwise.manuscript.flow import flow_steps, kept_and_lost
 from foldwise.manuscript.participants import Characteristic, characteristics, people
 from foldwise.manuscript.parts import for_readers
 from foldwise.manuscript.reproducing import Origin, reproduction
-from foldwise.manuscript.study import Cohort, Decision, Example, Study
+from foldwise.manuscript.study import OWN_INPUTS, Cohort, Decision, Example, Study
 from foldwise.manuscript.terms import term
 from foldwise.options.common import ScoreOptions
 from foldwise.report.result import RunResult
@@ -107,7 +108,7 @@ def _study(result: RunResult, measured: Measured, origin: Origin) -> Study:
         _cohort("", result, measured.whole, names, measured.positive),
         flow_steps(result, card, validation, parts),
         parts if len(parts) <= MOST_COLUMNS else [],
-        people(result, columns, {capitalised(label_name(target, k)): it for k, it in members.items() if it.any()})
+        people(result, columns, {label_name(target, k): it for k, it in members.items() if it.any()})
         if are_kinds
         else [],
         [_cohort(name, result, it, names, measured.positive) for name, it in measured.sources.items()],
@@ -133,11 +134,15 @@ def _study(result: RunResult, measured: Measured, origin: Origin) -> Study:
 
 
 def _retitled(changes: Table, result: RunResult) -> Table:
+    """The report's table, in a journal's words."""
+    target = result.dataset.target
+    terms = {capitalised(it.title): capitalised(term(target, name)) for name, it in target.metrics.items()}
+    rows = [[terms.get(first, first), *rest] for first, *rest in changes.rows]
     if result.adaptation:
-        return replace(changes, caption=tr("Performance before and after adaptation. Differences are paired."))
+        return Table(changes.header, rows, tr("Performance before and after adaptation. Differences are paired."))
     header = [changes.header[0], tr("Development"), tr("External test"), changes.header[-1]]
     caption = tr("Change in performance from development to external testing. CIs of differences are Newcombe's.")
-    return Table(header, changes.rows, caption)
+    return Table(header, rows, caption)
 
 
 def _parts(result: RunResult) -> dict[str, Flags]:
@@ -190,7 +195,7 @@ def _contributions(result: RunResult, tested: Predictions) -> list[tuple[str, fl
     """Each input's share of the mean absolute change in the score, the largest first."""
     if not (result.reader and tested.pulls.size and (total := tested.pulls.sum()) > 0):
         return []
-    names = [tr("Image features"), tr("Region measurements"), *(it.title for it in result.reader.columns)]
+    names = [*map(tr, OWN_INPUTS), *(it.title for it in result.reader.columns)]
     each = list(zip(names, (tested.pulls.sum(axis=0) / total).tolist(), strict=True))
     return sorted(each if result.reader.measures else [each[0], *each[2:]], key=lambda it: -it[1])
 
@@ -272,6 +277,8 @@ def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
     if unmeasured := sum(it["sensitivity"].value is None for it in scores.per_class.values() if "sensitivity" in it):
         yield tr("Too few samples were available to assess {count} of the labels.", count=unmeasured)
     yield from transfer_limitations(result, card)
+    if "could not be checked" in (result.overlap or ""):
+        yield tr("Overlap of patients with the training data could not be ruled out.")
     if result.drifted:
         yield tr("The image features differed in distribution from those of the training data.")
     yield from target.limitations(card.particulars)
@@ -310,10 +317,12 @@ def _topics(result: RunResult, card: Scorecard) -> list[str]:
 
 def _examples(result: RunResult) -> Iterator[Example]:
     assert result.tested
-    target = result.dataset.target
+    target, schema = result.dataset.target, result.dataset.layout.mask_schema
     for number, (at, card) in enumerate(result.examples.items(), 1):
         one = result.tested.take(np.array([at]))
-        caption = tr(
-            "Reference: {label}; model: {answer}", label=target.say(one.truth)[0], answer=target.say(one.predicted)[0]
-        )
-        yield Example([f"{number}{side}.jpg" for side in "ab"], card.caption if target.is_drawn else caption)
+        if target.is_drawn:
+            caption = with_legend(card.caption, schema if number == 1 else None)
+        else:
+            label, answer = target.say(one.truth)[0], target.say(one.predicted)[0]
+            caption = tr("Reference: {label}; model: {answer}", label=label, answer=answer)
+        yield Example([f"{number}{side}.jpg" for side in "ab"], caption)

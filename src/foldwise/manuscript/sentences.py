@@ -7,7 +7,7 @@ from foldwise.cases.measures import SIZE
 from foldwise.display.numbers import value, with_ci
 from foldwise.evaluation.added_value import CHART, IMAGES, WITH_REGIONS
 from foldwise.manuscript.participants import AGE_KEY, SEX_KEY, rounded
-from foldwise.manuscript.study import Cohort, Study
+from foldwise.manuscript.study import OWN_INPUTS, Cohort, Study
 from foldwise.manuscript.tables import RATES, question_of, ratio_figures, term_name
 from foldwise.manuscript.terms import p_clause, p_value, term
 from foldwise.report.sections.methods import label_name
@@ -34,7 +34,7 @@ def default_names(studies: Sequence[Study]) -> list[str]:
 
 def the_cohort(name: str, studies: Mapping[str, Study]) -> str:
     """As it is called inside a sentence."""
-    if name not in default_names(list(studies.values())):
+    if name not in (*default_names(list(studies.values())), tr("Internal test set")):
         return tr("the {name} cohort", name=name)
     return name.lower() if name[-1].isdigit() else tr("the {cohort}", cohort=name.lower())
 
@@ -99,7 +99,7 @@ def labels(study: Study) -> Iterator[str]:
 def performance(study: Study, cohort: Cohort, where: str, *, briefly: bool = False) -> Iterator[str]:
     """`where` starts the sentence."""
     target, metrics, question = study.target, cohort.scores.metrics, question_of(study.target, [cohort])
-    shown = (target.main,) if question else target.headline[: 2 if briefly else 3]
+    shown = (target.main,) if question else list(dict.fromkeys((target.main, *target.headline)))[: 2 if briefly else 3]
     each = [tr("the {metric} was {score}", metric=term(target, it), score=with_ci(metrics[it])) for it in shown]
     yield tr("{where}, {scores}.", where=where, scores=joined(each))
     if question:
@@ -181,7 +181,7 @@ def comparisons(study: Study, cohort: Cohort, where: str) -> Iterator[str]:
         )
         yield (
             tr("{sentence}.", sentence=said[:1].upper() + said[1:])
-            if at
+            if at or not where
             else tr("{where}, {scores}.", where=where, scores=said)
         )
 
@@ -197,7 +197,7 @@ def associations(study: Study) -> str:
     each = []
     for it in sorted(clear, key=lambda it: it.adjusted.p or 0)[: MOST_LISTED // 2]:
         ratio, low, high = ratio_figures(it.adjusted.estimate)
-        told = {"name": uncapitalised(term_name(it)), "effect": study.target.effect, "p": p_clause(it.adjusted.p)}
+        told = {"name": term_name(it), "effect": study.target.effect, "p": p_clause(it.adjusted.p)}
         each.append(
             tr("{name} ({effect}, {ratio}; 95% CI, {low} to {high}; {p})", ratio=ratio, low=low, high=high, **told)
         )
@@ -209,7 +209,7 @@ def associations(study: Study) -> str:
 
 def contributions(study: Study) -> str:
     each = [
-        tr("{size} ({facts})", size=uncapitalised(name), facts=f"{it:.0%}")
+        tr("{size} ({facts})", size=name.lower() if name in map(tr, OWN_INPUTS) else name, facts=f"{it:.0%}")
         for name, it in study.contributions[:3]
         if it >= 0.005
     ]

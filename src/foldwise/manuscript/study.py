@@ -21,9 +21,10 @@ from foldwise.jobs.formats import FORMAT, read_versioned
 from foldwise.stats.intervals import Estimate
 from foldwise.targets import load_target
 from foldwise.targets.contract import Target
-from foldwise.words import Language, language, translated
+from foldwise.words import Language, language, later, speaking, translated
 
 FILE, EXAMPLES = "study.json", "examples"
+OWN_INPUTS = later("Image features"), later("Region measurements")  # beside the clinical columns
 
 
 @dataclass(frozen=True)
@@ -143,9 +144,17 @@ class Study:
     def is_external(self) -> bool:
         return self.verb == "evaluate"
 
+    @property
+    def is_split(self) -> bool:
+        """Whether only a part of the development data was tested."""
+        return bool(self.parts) and not self.whole.is_mean
+
 
 def write_studies(studies: Mapping[Language, Study], folder: Path) -> None:
-    content = {"format": FORMAT} | {str(name): _plain(it) for name, it in studies.items()}
+    content: dict[str, Any] = {"format": FORMAT}
+    for name, it in studies.items():
+        with speaking(name):
+            content[name] = _plain(it)
     write_text(folder / FILE, json.dumps(content, ensure_ascii=False, separators=(",", ":")) + "\n")
 
 

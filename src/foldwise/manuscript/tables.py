@@ -135,10 +135,18 @@ def labels_table(study: Study, cohorts: Sequence[Cohort]) -> Table | None:
     return stacked({it.name: Table(header, rows(it), paragraph(caption)) for it in cohorts})
 
 
+def alike_stacked(tables: Mapping[str, Sequence[Table]]) -> list[Table]:
+    """One table for each caption that the cohorts' tables have."""
+    alike: dict[str, dict[str, Table]] = {}
+    for name, own in tables.items():
+        for it in own:
+            alike.setdefault(it.caption, {})[name] = it
+    return list(map(stacked, alike.values()))
+
+
 def own_tables(cohorts: Sequence[Cohort]) -> list[Table]:
     """The target's."""
-    each = zip(*(it.tables for it in cohorts), strict=True)
-    found = [stacked({cohort.name: it for cohort, it in zip(cohorts, own, strict=True)}) for own in each]
+    found = alike_stacked({it.name: it.tables for it in cohorts})
     return [Table(it.header, it.rows, paragraph([it.caption, IN_PARENTHESES])) for it in found]
 
 
@@ -167,7 +175,7 @@ def associations_table(study: Study) -> Table | None:
 
 def term_name(association: Association) -> str:
     it = association.term
-    name = capitalised(it.variable)
+    name = it.variable
     if it.against:
         return tr("{name}: {level} vs {reference}", name=name, level=it.level, reference=it.against)
     if it.level:
@@ -197,7 +205,7 @@ def contributions_table(studies: Mapping[str, Study]) -> Table | None:
     if not (shares := {name: dict(it.contributions) for name, it in studies.items() if it.contributions}):
         return None
     inputs = dict.fromkeys(name for it in shares.values() for name in it)
-    rows = [[capitalised(name), *(f"{100 * it.get(name, 0):.1f}" for it in shares.values())] for name in inputs]
+    rows = [[name, *(f"{100 * it.get(name, 0):.1f}" for it in shares.values())] for name in inputs]
     caption = tr(
         "Contribution of each input to the model's score. Data are percentages of the summed mean absolute change in "
         "the score of test samples when that input was replaced by its average."
@@ -220,7 +228,7 @@ def subgroups_table(studies: Mapping[str, Study]) -> Table | None:
     def rows(study: Study) -> list[list[str]]:
         return [
             [
-                tr("{name}: {level}", name=capitalised(it.column), level=it.name),
+                tr("{name}: {level}", name=it.column, level=it.name),
                 f"{it.samples:,}",
                 *(_cell(it.metrics.get(each)) for each in metrics),
                 _cell(it.minus_others.get(metrics[0])),

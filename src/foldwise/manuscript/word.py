@@ -40,7 +40,7 @@ STYLES = {
 TO_FILL_IN = re.compile(r"(\[[^\]\d][^\]]*\])")  # a citation's brackets start with a digit
 ESTIMATE = re.compile(r"^([-+\d.,]+) (\([-+\d].*\))$")
 ROWS_KEPT_TOGETHER = 25
-LETTERS_ACROSS = 124
+LETTERS_ACROSS, WIDEST_STUB = 124, 24  # a longer first column may wrap
 TALLEST = 7.5  # inches
 
 
@@ -108,7 +108,8 @@ def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes
 
 def _safe(text: str) -> str:
     """XML cannot hold control characters. The rest helps lines to break in the right places."""
-    return re.sub("、(?=[!-~])", "、 ", printable(translated(text)).replace(" %", "%"))
+    text = re.sub("(?<=[）”]) (?=和)|(?<=和) (?=[\u4e00-\u9fff])", "", printable(translated(text)))
+    return re.sub("、(?=[!-~])", "、 ", re.sub(r"(?<=\d) %", "%", text))
 
 
 def _write(document: Document, style: str, text: str = "") -> Paragraph:
@@ -161,7 +162,8 @@ def _without_headings(rows: list[list[str]]) -> list[list[str]]:
 
 def _fitted(rows: list[list[str]]) -> list[list[str]]:
     """In a table that is too wide, each interval goes under its estimate."""
-    if _needs(_without_headings(rows)).sum() <= LETTERS_ACROSS:
+    first, *others = _needs(_without_headings(rows))
+    if min(first, WIDEST_STUB) + sum(others) <= LETTERS_ACROSS:
         return rows
     return [[ESTIMATE.sub(r"\1\n\2", cell) for cell in row] for row in rows]
 

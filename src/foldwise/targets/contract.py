@@ -191,6 +191,10 @@ class Target(ABC):
         codes, names = self.strata(truth)
         return {name: codes == code for code, name in enumerate(names)}
 
+    def amounts(self, truth: Array) -> dict[str, Floats]:
+        """What else of the labels a table of participants gives as a median, by its title. NaN is passed over."""
+        return {}
+
     def counts(self, truth: Array) -> dict[str, int]:
         return {name: int(it.sum()) for name, it in self.members(truth).items()}
 

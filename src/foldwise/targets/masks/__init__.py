@@ -98,6 +98,10 @@ class Masks(Target):
     def members(self, truth: Array) -> dict[str, Flags]:
         return dict(zip(self.names, truth.T > 0, strict=True))
 
+    def amounts(self, truth: Array) -> dict[str, Floats]:
+        titles = (later('Size of "{name}" ({unit})', name=it, unit=self.size_unit) for it in self.names)
+        return dict(zip(titles, np.where(truth > 0, truth, np.nan).T, strict=True))
+
     def describe(self, truth: Array) -> str:
         structures = counted(len(self.names), self.noun)
         return tr("with masks of {structures} ({counts})", structures=structures, counts=self.aggregate(truth))

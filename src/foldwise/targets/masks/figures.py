@@ -40,6 +40,13 @@ def _sizes(names: tuple[str, ...], unit: str, tested: Predictions) -> Plot:
         Series.of("dots", middles[:, code], off[:, code], short(it) * bool(names[1:]), code)
         for code, it in enumerate(names)
     ]
+    if len(names) == 1 and (present := middles > 0).sum() > 1:
+        limits = off[present].mean() + 1.96 * off[present].std(ddof=1) * np.array([-1, -1, np.nan, 1, 1])
+        y = Axis.around(y.name, off, limits, [0])
+        series += [
+            Series.of("line", [x.low, x.high], [off[present].mean()] * 2, tr("Bias"), 1),
+            Series.of("dashed", [x.low, x.high, np.nan, x.low, x.high], limits, tr("95 % limits of agreement"), 1),
+        ]
     caption = tr("Bland–Altman plot of the sizes of the predicted and the reference masks.")
     return Plot("bland-altman", caption, x, y, [Series.of("guide", [x.low, x.high], [0, 0], ink=GREY), *series])
 

@@ -160,6 +160,10 @@ class Survival(Target):
     def members(self, truth: Array) -> dict[str, Flags]:
         return {tr(EVENT): truth[:, 1] == 1, tr(CENSORED): truth[:, 1] == 0}
 
+    def amounts(self, truth: Array) -> dict[str, Floats]:
+        unit = next((it for it in parsing.UNITS if it == self.unit), None)
+        return {later("Observation time ({unit})", unit=unit) if unit else later("Observation time"): truth[:, 0]}
+
     def describe(self, truth: Array) -> str:
         return tr("with times to an event ({counts})", counts=self.aggregate(truth))
 
@@ -253,9 +257,10 @@ class Survival(Target):
         return answers, numbers_in(table, "time", "label")
 
     def roc(self, tested: Predictions) -> tuple[str, Floats] | None:
-        """At the last horizon that has both outcomes."""
-        outcomes = Outcomes.of(tested.truth)
-        each = ((f"auc_{it:g}", roc_at(outcomes, it, tested.margins[:, 0], tested.folds)) for it in self.horizons[::-1])
+        """At the middle horizon, or else the nearest that has both outcomes."""
+        outcomes, middle = Outcomes.of(tested.truth), self.horizons[(len(self.horizons) - 1) // 2]
+        nearest = sorted(self.horizons, key=lambda it: abs(it - middle))
+        each = ((f"auc_{it:g}", roc_at(outcomes, it, tested.margins[:, 0], tested.folds)) for it in nearest)
         return next((it for it in each if np.isfinite(it[1]).all()), None)
 
     def regress(self, terms: Floats, truth: Array, units: Ints, output: int) -> Coefficients:
