@@ -157,3 +157,21 @@ def test_a_run_of_an_earlier_format_gives_its_scores_and_says_what_it_lacks(tmp_
     auc = json.loads((STORED / "format-1/run/summary.json").read_bytes())["metrics"]["auc"]
     assert any(f"AUC was {auc['value']:.3f} (95% CI, {auc['low']:.3f} to" in it for it in prose(tmp_path))
     assert "An earlier foldwise" in str(result) and result.report.is_file()
+
+
+def test_held_out_sites_are_the_cohorts_of_a_run_and_only_some_intervals_are_widened(tmp_path):
+    rows, random = hospital(tmp_path / "data", 60, 2), np.random.default_rng(0)
+    rows = rows.assign(
+        days=random.integers(30, 900, 60), died=1 * (rows.label == "sick"), site=["Alba", "Brod"] * 15 + ["Cork"] * 30
+    )
+    rows = rows.assign(site=random.permutation(rows.site)).drop(columns=["label", "rating"])
+    asked = {"label": "died", "time": "days", "horizons": 500, "group": "patient", "holdout_by": "site"}
+    result = foldwise.run(tmp_path / "data", labels=rows, out=tmp_path / "run", pictures=False, **asked, **PIXELS)
+    paper = result.folder / "paper"
+    assert table(paper, "Characteristics of the participants")[0][1:] == ("All", "Alba", "Brod", "Cork", "Largest SMD")
+    stated = {name: cells for name, *cells in table(paper, "Performance of the model")}["C index"][1:]
+    own = [it["metrics"]["c_index"]["value"] for it in result.summary["held_out"].values()]
+    assert [numbers(it)[0] for it in stated] == pytest.approx(own, abs=0.0006)
+    assert (paper / "figures/figure-2-roc.svg").read_text("utf-8").count("Size, AUC") == 3
+    assert re.search(r"factor of 1\.4\. Those of Kaplan–Meier estimates.* were not", " ".join(prose(paper)))
+    assert not (result.folder / "examples").exists()

@@ -54,7 +54,8 @@ def roc_plots(
         series += [band(use.roc.x, use.roc.low, use.roc.high)] if use.roc else []
         series += [Series.of("marks", rates[0], rates[1]), *_readers(card.readers, question)]
         caption.append(tr("The band is the model's pointwise 95% CI, and the dot on its curve is its operating point."))
-    return [_roc(series, [*caption, *_how_averaged(arms[""])], [])]
+    alone = [short(it) for it in uses if len(uses) == 1 and len(target.names) > 2]  # the one that could be measured
+    return [_roc(series, [*caption, *_how_averaged(arms[""])], alone)]
 
 
 def _how_averaged(tested: Predictions) -> list[str]:

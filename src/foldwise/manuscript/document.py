@@ -352,8 +352,7 @@ class Manuscript:
         yield Heading(tr("Discussion"))
         yield Draft(tr("[The main findings, their relation to earlier work, and what they mean for practice.]"))
         yield Heading(LIMITS, 2)
-        yield Text(paragraph(limitations(self.studies)))
-        yield Draft(tr("[Limitations of the study's design.]"))
+        yield Draft(paragraph([*limitations(self.studies), tr("[Limitations of the study's design.]")]))
 
     def _supplement(self) -> Iterator[Part]:
         yield Heading(SUPPLEMENT, new_page=True)

@@ -47,6 +47,8 @@ def earlier_study(result: Result, model: Path) -> Study:
         Cohort("", scores, decisions=uses, is_mean=bool(summary.get("held_out"))),
         [Step([included, n(tr("Excluded"), excluded)]), Step([capitalised(validation), n(tr("Tested"), len(tested))])],
         excluded=excluded,
-        rival_names={"": tr("Model")},
+        rival_names={"": tr("Combined model") if result.plan["options"].get("clinical") else tr("Model")},
+        limitations=[tr("[An earlier foldwise made this run. Add the warnings of its report.html.]")],
+        topics=["subgroups"] * bool(summary.get("subgroups")),
         methods={str(it): [gap] for it in (MODEL, PARTITIONS, STATISTICS)},
     )

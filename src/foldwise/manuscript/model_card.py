@@ -69,7 +69,7 @@ def limitations(studies: Mapping[str, Study]) -> list[str]:
         if own := [it for it in study.limitations if it not in shared]:
             where = tr("In {cohort}", cohort=the_cohort(name, studies))
             found += [tr("{where}, {sentence}", where=where, sentence=uncapitalised(own[0])), *own[1:]]
-    if not any(it.subgroups for it in each):
+    if not any(it.subgroups or "subgroups" in it.topics for it in each):
         found.append(tr("Performance was not assessed in subgroups, such as by age or sex."))
     return found
 

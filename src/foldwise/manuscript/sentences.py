@@ -20,6 +20,7 @@ RIVALS = {
     IMAGES: later("the images alone"),
     WITH_REGIONS: later("the images with regions"),
 }
+AND = later("{first} and {second}")
 MOST_LISTED = 8
 UNKNOWN = Estimate(None, None, None)
 MOST_COMPARED = 3  # readers who get a sentence
@@ -126,8 +127,8 @@ def performance(study: Study, cohort: Cohort, where: str, *, briefly: bool = Fal
     yield from () if briefly else cohort.results
 
 
-def joined(items: list[str]) -> str:
-    return tr("{first} and {second}", first=listed(items[:-1]), second=items[-1]) if items[1:] else items[0]
+def joined(items: list[str], last: str = AND) -> str:
+    return tr(last, first=listed(items[:-1]), second=items[-1]) if items[1:] else items[0]
 
 
 def _share(rate: Estimate, right: int, total: int, *, is_counted: bool) -> str:
@@ -176,7 +177,7 @@ def comparisons(study: Study, cohort: Cohort, where: str) -> Iterator[str]:
             else tr(
                 "there was no evidence that the model's {metric} differed from that of {others}",
                 metric=term(target, metric),
-                others=joined(others),
+                others=joined(others, later("{first} or {second}")),
             )
         )
         yield (

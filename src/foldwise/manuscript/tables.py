@@ -127,7 +127,7 @@ def labels_table(study: Study, cohorts: Sequence[Cohort]) -> Table | None:
             for name, it in cohort.decisions.items()
         ]
 
-    if question_of(target, cohorts) or len(rows(cohorts[0])) < 2 or not (asks or target.is_drawn):
+    if question_of(target, cohorts) or not (asks or (target.is_drawn and target.names[1:])):
         return None
     titles = [capitalised(tr(OF_QUESTIONS[it]) if asks else term(target, it)) for it in shown]
     caption = [tr("Performance by {noun}.", noun=target.noun), IN_PARENTHESES, *_on_means(cohorts)]

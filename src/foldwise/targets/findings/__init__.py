@@ -62,11 +62,10 @@ class Findings(Target):
     purpose = later("For each {sample}, the model gives the probability of each of these findings: {names}.")
     mistake = later("With a finding missed or wrongly flagged")
     method = later(
-        "Findings that went together in the training part shared their scores where inner validation favoured it. "
-        "Each finding had its own calibration and threshold, and an unknown label was left out of that finding alone. "
-        "AUC is taken from the scores before calibration, and average precision from the probabilities. Both are "
-        "means over the findings that at least {count} tested units had and as many lacked ({fewer}, where none "
-        "had so many).",
+        "Correlated findings shared their scores where inner validation favoured it. Each finding had its own "
+        "calibration and threshold, and an unknown label was omitted for that finding only. The AUC and average "
+        "precision were averaged over the findings that were present in at least {count} tested patients and absent "
+        "in as many ({fewer}, if none was so common).",
         count=FEWEST_UNITS,
         fewer=FEWEST_UNITS_IN_A_SMALL_SET,
     )
