@@ -3,7 +3,7 @@
 python benchmarks/adapting.py DATA [--tasks NAME …]
 
 The default model learns from the other sources. It is adapted on 50 patients drawn from the new one, and tested on all
-the rest of that source. Each line is the mean of 12 draws.
+the rest of that source. Each line is the mean of 12 draws, or of 3 for outlines.
 """
 
 import argparse
@@ -13,20 +13,25 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageEnhance, ImageFilter
 from real_data import DATA_HELP, default_task, embedded
 
 from foldwise.cases.embedded import embed_images
 from foldwise.data import read_dataset
+from foldwise.evaluation.adapted_outlines import OutlineAdapter
+from foldwise.evaluation.outlining import OutlineSettings, OutlineTrainer
 from foldwise.evaluation.survey import embed_dataset
 from foldwise.evaluation.transfer import AdaptingTask
+from foldwise.jobs.tensors import Stages
 from foldwise.models.adaptation import ADAPTATION
 from foldwise.models.model import inputs_of
 from foldwise.options.data import DataOptions
 from foldwise.options.verbs import Embed
+from foldwise.splitters.folds import Round
 from foldwise.stats.projection import some_rows
 
 CASES, DRAWS, FEWEST, MOST_TRAINED = 50, 12, 10, 2000
+OUTLINE_DRAWS = 3
 
 
 def measured(task, predictor, rows):
@@ -93,7 +98,47 @@ def head_and_neck(root, **keywords):
     return embed_dataset(read_dataset(request.data, request[DataOptions]), request)
 
 
+def outlines(root):
+    """One network learns from 200 polyps. The other 200 are the new hospital's, with a planted shift."""
+    files = np.random.default_rng(0).permutation(sorted((root / "polyps/masks").iterdir()))
+    with tempfile.TemporaryDirectory() as folder:
+        first = outline_trainer(files[:200], Path(folder, "first"), *SHIFTS["no shift"])
+        ((stored, _),) = first.train([Round("first", np.arange(200), np.arange(0))], Stages())
+        for name, changes in SHIFTS.items():
+            adapter = OutlineAdapter(stored, outline_trainer(files[200:], Path(folder, name), *changes))
+            report_outlines(name, adapter)
+
+
+def outline_trainer(masks, folder, of_picture, of_mask):
+    for mask in masks:
+        (picture,) = (mask.parents[1] / "images").glob(f"{mask.stem}.*")
+        for kind, own in (("images", of_picture(Image.open(picture))), ("masks", of_mask(Image.open(mask)))):
+            (folder / kind).mkdir(parents=True, exist_ok=True)
+            own.save(folder / kind / f"{mask.stem}.png")
+    request = Embed(folder / "images", masks=folder / "masks", group="none")
+    found = embed_dataset(read_dataset(request.data, request[DataOptions]), request)
+    return OutlineTrainer(found.dataset, found.units, found.backbone, OutlineSettings())
+
+
+def report_outlines(title, adapter):
+    before, after, ways, units = [], [], Counter(), adapter.trainer.units
+    for draw in range(OUTLINE_DRAWS):
+        is_local = np.isin(units, np.random.default_rng(draw).permutation(np.unique(units))[:CASES])
+        adapted = adapter.adapt(np.flatnonzero(is_local))
+        ways[adapted.way] += 1
+        for scores, own in ((before, None), (after, adapted)):
+            scores.append(adapter.dice(adapter.outlines(own, np.flatnonzero(~is_local))).mean())
+    worst = np.min(np.subtract(after, before))
+    print(f"{title}: Dice {np.mean(before):.3f} to {np.mean(after):.3f} (worst draw {worst:+.3f}) {dict(ways)}")
+
+
+SHIFTS = {
+    "no shift": (Image.Image.copy, Image.Image.copy),
+    "masks 5 pixels wider": (Image.Image.copy, lambda it: it.convert("L").filter(ImageFilter.MaxFilter(11))),
+    "red and green swapped": (lambda it: Image.fromarray(np.array(it)[..., [1, 0, 2]]), Image.Image.copy),
+}
 TASKS = {
+    "outlines": outlines,
     "melanoma": lambda root: each_source("melanoma", embedded(root, "melanoma"), "dataset"),
     "ham10000": lambda root: each_source("ham10000", embedded(root, "ham10000"), "dataset"),
     "head-neck": lambda root: each_source("head-neck", head_and_neck(root, target="classes"), "hospital"),

@@ -11,11 +11,13 @@ from foldwise import FoldwiseError
 from foldwise.cases.pooling import Pool
 from foldwise.cases.reader import CLINICAL
 from foldwise.embeddings.blocks import MAIN
+from foldwise.embeddings.rarity import score_rarity
 from foldwise.evaluation.cross_validation import cross_validate
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.evaluation.scoring import Scorer
 from foldwise.evaluation.transfer import AdaptingTask, compare_with_development, figures_of
 from foldwise.graphs import Graph, open_session
+from foldwise.models.familiarity import Familiarity
 from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.models.predictor import Predictor
 from foldwise.splitters.folds import Folds
@@ -187,3 +189,9 @@ def test_an_auc_is_compared_over_the_findings_that_both_hospitals_had():
     found, own = moved(task, rows), measured(task, task.stored)
     assert found.shared == task.target.names[:2] and found.lost is False
     assert found.changes["auc"].before.value == pytest.approx(np.mean([own[f"auc/{it}"] for it in (0, 1)]))
+
+
+def test_classes_of_just_ten_patients_do_not_make_new_patients_unfamiliar():
+    features, units = np.random.default_rng(0).normal(size=(550, 200)).astype(np.float32), np.arange(50)
+    familiarity = Familiarity.of(score_rarity(features[:50], units % 5, units), units)
+    assert (familiarity.rarity(features[50:]) > familiarity.threshold).mean() < 0.1

@@ -7,6 +7,7 @@ import numpy as np
 
 from foldwise.arrays import Array, Flags, Floats, Ints
 from foldwise.jobs.cache import cached_arrays
+from foldwise.stats.aggregates import FEWEST_PATIENTS
 from foldwise.stats.density import Density
 from foldwise.stats.projection import FITTING_ROWS, Scaling, blocks, main_directions, some_rows
 from foldwise.words import later
@@ -26,6 +27,7 @@ class Rarity:
 
 
 def score_rarity(features: Floats, labels: Ints, units: Ints, seed: int = 0) -> Rarity:
+    labels = _common_in_every_fold(labels, units, seed)
     n, inputs = len(labels), (features, labels, units, np.array([seed]))
     fitted = cached_arrays("density", inputs, partial(_fit, features, labels, units, seed))
     density, held_out, places = Density.from_tensors(fitted), fitted["held_out"], fitted["places"]
@@ -37,14 +39,31 @@ def score_rarity(features: Floats, labels: Ints, units: Ints, seed: int = 0) -> 
     return Rarity((held_out[:, 0] - middle) / spread, held_out[:, 0] > high + 4 * spread, places, density, held_out)
 
 
-def _fit(features: Floats, labels: Ints, units: Ints, seed: int) -> dict[str, Array]:
+def _splits(units: Ints, seed: int) -> list[tuple[Ints, Ints]]:
     from sklearn.model_selection import GroupKFold  # slow to load, and not needed to predict
 
-    n, n_units = len(labels), len(np.unique(units))
-    held_out = np.empty((n if n >= FEWEST_SAMPLES and n_units > 1 else 0, 2))
-    if len(held_out):
-        for train, test in GroupKFold(min(FOLDS, n_units), shuffle=True, random_state=seed).split(labels, groups=units):
-            held_out[test] = Density.fit(features, labels, units, train, seed).measure(features, test)
+    if len(units) < FEWEST_SAMPLES or (count := len(np.unique(units))) < 2:
+        return []
+    return list(GroupKFold(min(FOLDS, count), shuffle=True, random_state=seed).split(units, groups=units))
+
+
+def _common_in_every_fold(labels: Ints, units: Ints, seed: int) -> Ints:
+    """A class that only the final density had enough patients to fit would make every new sample look unfamiliar.
+
+    Each patient of such a class becomes a class of their own, which no density fits.
+    """
+    is_rare = np.zeros(len(labels), dtype=bool)
+    for train, _ in _splits(units, seed):
+        for code in np.unique(labels):
+            is_rare |= (labels == code) & (len(np.unique(units[train][labels[train] == code])) < FEWEST_PATIENTS)
+    return np.where(is_rare, labels.max() + 1 + units, labels)
+
+
+def _fit(features: Floats, labels: Ints, units: Ints, seed: int) -> dict[str, Array]:
+    n, splits = len(labels), _splits(units, seed)
+    held_out = np.empty((n if splits else 0, 2))
+    for train, test in splits:
+        held_out[test] = Density.fit(features, labels, units, train, seed).measure(features, test)
     density = Density.fit(features, labels, units, np.arange(n), seed)
     return density.tensors() | {"held_out": held_out, "places": _places(features, seed)}
 
