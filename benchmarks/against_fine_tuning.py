@@ -4,14 +4,17 @@ python benchmarks/against_fine_tuning.py DATA OUT [--sets knee …] [--models fa
 
 Each run starts from an empty cache. All share the folds of the run at `normal`, which therefore comes first.
 The peer trains for one fold, which stands for five, and so does `high-one-fold`, which is a quicker stand-in for
-`high`. What OUT already holds is not measured again. OUT gets table.md and score-against-time.svg, of all that it
-holds, and with --docs these replace those of the evidence page.
+`high`. Where the peer has not run, its time is projected from a few of its steps.
+What OUT already holds is not measured again. OUT gets table.md, of all that it holds, and with --docs this replaces
+the table of the evidence page.
 """
 
 import argparse
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +23,14 @@ from measuring import Cost, measure
 from questions import QUESTIONS, score
 from real_data import DATA_HELP
 
-from foldwise.display.charts import GREY, colour, new_chart, to_svg
 from foldwise.jobs.files import write_text
 
 DEALT, ONE_FOLD, PEER = "normal", "high-one-fold", "peer"
 MODELS = ("fast", "normal", "high", ONE_FOLD, PEER)
 TITLES = {PEER: "fine-tuned ResNet-18", ONE_FOLD: "`high`"}
 FOLDS, SHARED_FOLD, MOST_MOVED = 5, "0", 0.02
-CHART, ACROSS = "score-against-time.svg", 3
+TIMES = "seconds", "processor_seconds"
+PEER_SCRIPT, PROJECTED = Path(__file__).with_name("fine_tuning.py"), "projected-seconds.txt"
 TABLE = re.compile(r"(?<=<!-- against_fine_tuning.py -->\n).*?(?=<!-- end -->)", re.S)
 
 
@@ -43,30 +46,31 @@ def measure_once(root, name, model, work):
         shutil.rmtree(unfinished, ignore_errors=True)
     if model == PEER:
         out.mkdir()
-        script = Path(__file__).with_name("fine_tuning.py")
-        cost = measure(script, root, name, work / DEALT, SHARED_FOLD, out / "predictions.csv")
+        cost = measure(PEER_SCRIPT, root, name, work / DEALT, SHARED_FOLD, out / "predictions.csv")
     elif model == ONE_FOLD:
-        cost = one_fold_at_high(QUESTIONS[name].words(root), work, out, cache)
+        cost = one_fold_at_high(QUESTIONS[name].words(root), work, out)
     else:
         run = "-m", "foldwise", "run", *QUESTIONS[name].words(root)
         folds = () if model == DEALT else ("--folds-from", work / DEALT)
         cost = measure(*run, "--effort", model, *folds, "--out", out, cache=str(cache))
     write_text(record, json.dumps(vars(cost)))
-    shutil.rmtree(cache, ignore_errors=True)
 
 
-def one_fold_at_high(words, work, out, cache):
-    """The cost is that of a whole run: the features once, and six fits."""
-    split, flags = work / "shared-fold", (*words, "--effort", "high")
+def project_peer(root, name, work):
+    if not (work / PROJECTED).exists():
+        write_text(work / PROJECTED, subprocess.check_output([sys.executable, PEER_SCRIPT, root, name], text=True))
+
+
+def one_fold_at_high(words, work, out):
+    """Its cost is that of `normal`, whose features it shares, and of five such fits. That overstates a whole run."""
+    split, cache = work / "shared-fold", str(work / f"{DEALT}-cache")
     shutil.rmtree(split, ignore_errors=True)
-    features = measure(
-        "-m", "foldwise", "split", *flags, "--folds-from", work / DEALT, "--out", split, cache=str(cache)
-    )
+    measure("-m", "foldwise", "split", *words, "--folds-from", work / DEALT, "--out", split, cache=cache)
     table = pd.read_csv(split / "folds.csv", dtype=str, keep_default_na=False)
     table.assign(fold=np.where(table["fold"] == SHARED_FOLD, "test", "train")).to_csv(split / "folds.csv", index=False)
-    fit = measure("-m", "foldwise", "run", *flags, "--folds-from", split, "--out", out, cache=str(cache))
-    seconds = {it: getattr(features, it) + (FOLDS + 1) * getattr(fit, it) for it in ("seconds", "processor_seconds")}
-    return Cost(gigabytes=max(features.gigabytes, fit.gigabytes), **seconds)
+    fit = measure("-m", "foldwise", "run", *words, "--effort", "high", "--folds-from", split, "--out", out, cache=cache)
+    normal = json.loads((work / f"{DEALT}.json").read_text())
+    return Cost(gigabytes=fit.gigabytes, **{it: normal[it] + FOLDS * getattr(fit, it) for it in TIMES})
 
 
 def rows_in(out):
@@ -86,6 +90,7 @@ def rows_in(out):
                 "shared": score(question.metric, shared[shared["id"].isin(ids)], labels),
                 "seconds": cost["processor_seconds"] * (FOLDS if model == PEER else 1),
                 "gigabytes": cost["gigabytes"],
+                "projected": float((out / name / PROJECTED).read_text()),
             }
 
 
@@ -95,9 +100,10 @@ def markdown(table):
 
     lines = ["| data | model | five folds | the shared fold | processor time | memory |", "|---" * 6 + "|"]
     for name, rows in table.groupby("data", sort=False):
-        peer = rows[rows["model"] == PEER]["seconds"].sum()
+        peer = rows[rows["model"] == PEER]["seconds"].sum() or rows["projected"].max()
         for at, row in enumerate(rows.itertuples()):
             time = f"{row.seconds:.0f} s" if row.seconds < 300 else f"{row.seconds / 60:.0f} min"
+            time = f"about {time}" if row.model in TITLES else time
             cells = (
                 "" if at else f"{name}: {QUESTIONS[name].metric}",
                 TITLES.get(row.model, f"`{row.model}`"),
@@ -108,29 +114,6 @@ def markdown(table):
             )
             lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines) + "\n"
-
-
-def chart(table):
-    """Of the sets on which the peer has run."""
-    sets = table[table["data"].isin(table[table["model"] == PEER]["data"])].groupby("data", sort=False)
-    down = -(-len(sets) // ACROSS)
-    figure, _ = new_chart(3.4 * ACROSS, 2.8 * down, ACROSS, down)
-    for spare in figure.axes[len(sets) :]:
-        spare.remove()
-    for axes, (name, rows) in zip(figure.axes, sets, strict=True):
-        for row in rows.itertuples():
-            marker, ink, title = (
-                ("s", GREY, "ResNet-18") if row.model == PEER else ("o", colour(0), row.model.split("-")[0])
-            )
-            axes.plot(row.seconds, row.shared, marker, color=ink)
-            beside = (0, -13 if row.model == "fast" else 6)  # or it would run into the name of `normal`
-            axes.annotate(title, (row.seconds, row.shared), xytext=beside, textcoords="offset points", ha="center")
-        axes.set(title=name, xscale="log", xlabel="Processor seconds for five folds", ylabel=QUESTIONS[name].metric)
-        # Shared times and a least span of scores, so that a tiny gap looks tiny.
-        middle, reach = (rows["shared"].min() + rows["shared"].max()) / 2, max(np.ptp(rows["shared"]), 0.06) * 0.75
-        middle = min(middle, 1 - reach) if middle <= 1 else middle  # no AUC is above 1
-        axes.set(xlim=(table["seconds"].min() / 3, table["seconds"].max() * 3), ylim=(middle - reach, middle + reach))
-    return to_svg(figure)
 
 
 def main():
@@ -144,11 +127,9 @@ def main():
     for name in given.sets:
         for model in dict.fromkeys([DEALT, *given.models]):
             measure_once(given.data, name, model, given.out / name)
+        project_peer(given.data, name, given.out / name)
     table = pd.DataFrame(rows_in(given.out))
     write_text(given.out / "table.md", text := markdown(table))
-    if (table["model"] == PEER).any():
-        for folder in filter(None, (given.out, given.docs)):
-            write_text(folder / CHART, chart(table))
     if given.docs:
         page = given.docs / "evidence.md"
         write_text(page, TABLE.sub(lambda _: text, page.read_text(encoding="utf-8")))
