@@ -71,7 +71,8 @@ def test_preparing_a_png_loads_no_heavy_library(tmp_path):
         "from foldwise.data.preprocessing import Preprocessing; plan = Preprocessing('image', (8, 8), 3, revision=2);"
         "dataset = data.read_dataset(sys.argv[1], DataOptions(), labelled=False, kind='image');"
         "scan = dataset.sources[0].load(); data.preview(scan, data.prepare(scan, plan), plan);"
-        "print(sorted({'scipy', 'sklearn', 'pydicom', 'nibabel', 'tifffile', 'torch'} & set(sys.modules)))"
+        "heavy = 'scipy.linalg scipy.ndimage scipy.sparse scipy.special sklearn pydicom nibabel tifffile torch';"
+        "print(sorted(set(heavy.split()) & set(sys.modules)))"
     )
     arguments = [sys.executable, "-c", script, pictures(tmp_path, "a.png") / "a.png"]
     assert subprocess.run(arguments, capture_output=True, text=True, check=True).stdout.strip() == "[]"

@@ -40,7 +40,7 @@ def test_groups_of_one_label_are_also_scored_as_patients(study):
 def test_high_effort_is_suggested_where_places_matter_and_a_network_can_be_tuned(
     samples, weights, effort, is_suggested
 ):
-    result = MagicMock(verb="run")
+    result = MagicMock(verb="run", adaptation=None)
     result.kept.chosen, result.plan.options = {"weights": weights}, {"effort": effort}
     result.plan.preprocessing.views, result.dataset.are_cases = 1, False
     result.dataset.__len__.return_value = samples

@@ -105,7 +105,9 @@ def test_the_test_part_cannot_change_the_model(tmp_path):
     for seed in (1, 2):
         write_patients(tmp_path / "data" / "test", patients=8, seed=seed, prefix="p9", sign=40 * seed)
         result = foldwise.run(tmp_path / "data", out=tmp_path / f"run{seed}", **BY_PATIENT)
-        models.append([path.read_bytes() for path in sorted(result.model.glob("model.*"))])
+        settings = json.loads((result.model / "model.json").read_bytes())
+        del settings["development"]  # its scores on the test part
+        models.append((settings, (result.model / "model.safetensors").read_bytes()))
     assert models[0] == models[1]
 
 
