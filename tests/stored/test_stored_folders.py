@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,9 +12,15 @@ import pytest
 import foldwise
 from foldwise.jobs.formats import FORMAT
 
-FIRST = Path(__file__).parent / "format-1"
-SECOND = Path(__file__).parent / "format-2"
-THIRD = Path(__file__).parent / "format-3"
+STORED = Path(__file__).parent
+FIRST, SECOND, THIRD = (STORED / f"format-{it}" for it in (1, 2, 3))
+DISCS = STORED / "discs"
+TABLE = {"labels": DISCS / "table.csv"}
+# What each model of the discs is given beside them, and how far a number may move, as a share of its column's range.
+OF_DISCS = {
+    "format-3/findings": (TABLE | {"case": "patient"}, 0.002),
+    "format-3/high": ({}, 0.05),
+}
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +69,28 @@ def test_a_counting_head_and_a_zoom_predict_what_they_did_with_and_without_their
     assert np.ptp(then["predicted"]) > 10
     for column in ("predicted", "low", "high"):
         assert now[column].to_numpy() == pytest.approx(then[column].to_numpy(), abs=0.7)
+
+
+@pytest.mark.parametrize("name", OF_DISCS)
+def test_a_model_of_discs_gives_every_column_that_it_did(name, tmp_path):
+    given, tolerance = OF_DISCS[name]
+    foldwise.predict(STORED / name, DISCS / "images", **given, out=tmp_path / "now.csv")
+    then, now = pd.read_csv(STORED / f"{name}.csv"), pd.read_csv(tmp_path / "now.csv")
+    for column, values in then.drop(columns="mask", errors="ignore").dropna(axis=1, how="all").items():
+        if values.dtype.kind == "f":
+            share = 10 * tolerance if column == "rarity" else tolerance
+            assert now[column].to_numpy() == pytest.approx(values.to_numpy(), abs=share * np.ptp(values)), column
+        else:
+            assert now[column].equals(values), column
+
+
+@pytest.mark.parametrize("name", ["format-3/findings"])
+def test_a_later_run_opens_whole_and_gives_a_paper(name, tmp_path):
+    result = foldwise.open_result(STORED / name)
+    assert len(result.predictions) == result.samples and result.folds.fold.nunique() == 2
+    paper = docx.Document(foldwise.paper(STORED / name, out=tmp_path / "paper").report)
+    score = next(iter(result.metrics.values())).value
+    assert any(f"{score:.3f}" in it.text for it in paper.paragraphs)
 
 
 def test_a_run_opens_whole():
