@@ -165,6 +165,8 @@ def test_held_out_sites_are_the_cohorts_of_a_run_and_only_some_intervals_are_wid
         days=random.integers(30, 900, 60), died=1 * (rows.label == "sick"), site=["Alba", "Brod"] * 15 + ["Cork"] * 30
     )
     rows = rows.assign(site=random.permutation(rows.site)).drop(columns=["label", "rating"])
+    first, twin = (rows.file[rows.site == it].iloc[0] for it in ("Alba", "Cork"))
+    shutil.copy(tmp_path / "data" / first, tmp_path / "data" / twin)
     asked = {"label": "died", "time": "days", "horizons": 500, "group": "patient", "holdout_by": "site"}
     result = foldwise.run(tmp_path / "data", labels=rows, out=tmp_path / "run", pictures=False, **asked, **PIXELS)
     paper = result.folder / "paper"
@@ -174,4 +176,6 @@ def test_held_out_sites_are_the_cohorts_of_a_run_and_only_some_intervals_are_wid
     assert [numbers(it)[0] for it in stated] == pytest.approx(own, abs=0.0006)
     assert (paper / "figures/figure-2-roc.svg").read_text("utf-8").count("Size, AUC") == 3
     assert re.search(r"factor of 1\.4\. Those of Kaplan–Meier estimates.* were not", " ".join(prose(paper)))
+    assert "came from several sites (1 group) were all counted with" in " ".join(prose(paper))
+    assert "means over the held-out sites" in prose(paper)[5] and "occurred in 30 of " in prose(paper)[6]
     assert not (result.folder / "examples").exists()

@@ -156,7 +156,7 @@ def _overlap(
             (later("{sentence}.", sentence=unchecked),) * (dataset.groups is not None or dataset.independent),
         )
     if not shared:
-        return Overlap(seen, later("No patient had the id of a training patient, and {found}.", found=found))
+        return Overlap(seen, later("No identifier matched one in the training data, and {found}.", found=found))
     groups = counted(len(set(units[shared].tolist())), "group")
     met = later(
         "{groups} ({samples}) with the id of a training patient did not count",

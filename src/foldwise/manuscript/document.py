@@ -107,11 +107,12 @@ class Manuscript:
         yield Text(paragraph([note, *[tr("The translation is model-made.")] * (language() != "en")]), "aside")
         yield Heading(tr("Abstract"))
         sizes = [
-            tr("{cohort}, {size}", cohort=self._the(k), size=sentences.size_of(it)) for k, it in self.studies.items()
+            tr("{cohort}, {size}", cohort=self._the(k), size=sentences.described(it)) for k, it in self.studies.items()
         ]
         results: list[str] = []
         for (name, study), cohort in zip(self.tested.items(), self.wholes, strict=True):
             results += sentences.performance(study, cohort, self._where(name, how=True), briefly=True)
+            results += [study.change] * bool(study.change and study is self.first)  # else development stands beside it
         outside = {name: it for name, it in self.tested.items() if it.is_external} or self.tested
         for name, study in outside.items() if len(outside) <= MOST_IN_THE_ABSTRACT else ():
             results += sentences.comparisons(study, study.whole, self._where(name) * (len(self.studies) > 1))
@@ -164,6 +165,8 @@ class Manuscript:
         first = self.first
         if first.validation:
             yield tr("The model was evaluated by {validation}.", validation=first.validation)
+        if first.whole.is_mean:
+            yield tr("Overall metrics were unweighted means over the held-out sites.")
         if any(it.is_external for it in self.studies.values()):
             yield tr(
                 "It was fixed before external testing."
@@ -204,7 +207,9 @@ class Manuscript:
         statistics.sort(key=lambda it: "foldwise" in it)
         sections = {
             DATA: design,
-            MODEL: self.first.methods.get(str(MODEL), []),
+            MODEL: self.first.methods.get(str(MODEL), [])
+            + [tr("The model's components are listed in the supplement.")]
+            * bool(self.first.methods.get(str(ENSEMBLE))),
             PARTITIONS: validation,
             STATISTICS: statistics,
         }
@@ -300,9 +305,11 @@ class Manuscript:
         opening = number(tables.metrics_table(first, cohorts), by_label, *charts[:1])
         for at, ((name, study), cohort) in enumerate(zip(self.tested.items(), self.wholes, strict=True)):
             said = [*sentences.performance(study, cohort, self._where(name, how=True)), *study.results]
+            said += filter(None, [study.change])
             yield Text(_citing(said, [] if at else opening))
         own = tables.own_tables(cohorts)
         rest = number(*own[:1], *charts[1:], first.changes) + number(*own[1:], main=False)
+        rest += number(tables.calibration_table(first, self.wholes), main=False)
         changes = {name: it.changes for name, it in list(self.studies.items())[1:] if it.changes}
         rest += number(tables.stacked(changes) if changes else None, main=False)
         if rest:

@@ -14,7 +14,7 @@ from foldwise.display.numbers import with_interval
 from foldwise.display.plots import Axis, Canvas, ForestRow, Plot, forest, plot_chart, short
 from foldwise.errors import FoldwiseError
 from foldwise.manuscript.parts import END_OF_SENTENCE
-from foldwise.manuscript.study import EXAMPLES, Cohort, Stratum, Study
+from foldwise.manuscript.study import EXAMPLES, OWN_INPUTS, Cohort, Stratum, Study
 from foldwise.manuscript.terms import term
 from foldwise.stats.intervals import Estimate
 from foldwise.words import capitalised, later, paragraph, tr
@@ -110,6 +110,7 @@ def examples_chart(study: Study, folder: Path, cohort: str) -> Chart:
         caption.append(
             tr("Each pair shows the image (left) and, in orange, the areas that supported the prediction (right).")
         )
+        caption += [tr("Images may be cropped to the region.")] * (tr(OWN_INPUTS[1]) in dict(study.contributions))
         caption += [tr("Predictions are those of validation, and the maps are the final model's.")] * bool(
             study.validation
         )

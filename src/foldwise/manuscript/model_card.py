@@ -62,15 +62,17 @@ def limitations(studies: Mapping[str, Study]) -> list[str]:
             tr(
                 "Each site was held out in turn, but the final model was not tested on external data."
                 if each[0].whole.is_mean
+                else "The adapted model was tested only on data from the site that it was adapted to."
+                if each[0].verb == "adapt"
                 else "The model was not tested on external data, so it may not generalise to other sites or devices."
             ),
         )
-    for name, study in studies.items():
-        if own := [it for it in study.limitations if it not in shared]:
-            where = tr("In {cohort}", cohort=the_cohort(name, studies))
-            found += [tr("{where}, {sentence}", where=where, sentence=uncapitalised(own[0])), *own[1:]]
     if not any(it.subgroups or "subgroups" in it.topics for it in each):
         found.append(tr("Performance was not assessed in subgroups, such as by age or sex."))
+    for name, study in studies.items():  # last, or what follows would be read as that cohort's
+        if own := [it for it in study.limitations if it not in shared]:
+            where = tr("In {cohort}", cohort=the_cohort(name, studies))
+            found.append(paragraph([tr("{where}, {sentence}", where=where, sentence=uncapitalised(own[0])), *own[1:]]))
     return found
 
 

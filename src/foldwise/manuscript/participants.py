@@ -147,7 +147,13 @@ def participants_table(study: Study, columns: Sequence[People], pairs: Pairs, ti
             if is_to_one
             else tr("The largest is that between any two of the compared columns.")
         )
-    notes += [tr("Patients with several {samples} were counted once for each.", samples=noun)] * has_groups
+    told = {"groups": capitalised(tr(f"{study.group_noun}s")), "samples": noun}
+    notes += [tr("{groups} with several {samples} were counted once for each.", **told)] * has_groups
+    kinds = [own for traits in each if (own := [it for it in traits if it and it.levels])]
+    if any(it.overlap for own in kinds for it in own):
+        notes.append(tr("A sample could have several values of one characteristic."))
+    if any(set(it.levels) - set(_named_levels(own)) for own in kinds for it in own):
+        notes.append(tr("The rarest values are not named."))
     if any(NOTHING in it[1 : 1 + len(columns)] for it in rows):
         notes.append(tr("A dash marks what was not recorded, or would describe fewer than five patients."))
     return Table([tr("Characteristic"), *(it.name for it in columns), *pairs], rows, paragraph(notes))

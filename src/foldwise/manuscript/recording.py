@@ -7,16 +7,18 @@ from typing import get_args
 import numpy as np
 
 from foldwise.arrays import Flags
+from foldwise.cases.leaks import gives_away
 from foldwise.cases.measures import SIZE
 from foldwise.cases.thumbnails import with_legend
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.display.blocks import Table
-from foldwise.display.numbers import with_ci
+from foldwise.display.numbers import value, with_ci
 from foldwise.evaluation.added_value import CHART, IMAGES, WITH_REGIONS
 from foldwise.evaluation.appraisal import appraise
 from foldwise.evaluation.associations import Association, associations
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.evaluation.scoring import Scorer
+from foldwise.evaluation.transfer import Change
 from foldwise.manuscript.curves import calibration_plots, decision_plots, roc_plots
 from foldwise.manuscript.disclosure import FEWEST_PATIENTS, sites_and_subgroups, source_names
 from foldwise.manuscript.flow import flow_steps, kept_and_lost
@@ -123,6 +125,7 @@ def _study(result: RunResult, measured: Measured, origin: Origin) -> Study:
         _contributions(result, measured.whole.arms[""]),
         {str(title): it for title, it in methods(result, card).items()},
         _retitled(changes[0], result) if changes else None,
+        _change(result, card),
         list(_results(result, card)),
         list(_tables(result, measured.whole)),
         list(_limitations(result, card)),
@@ -221,20 +224,34 @@ def _results(result: RunResult, card: Scorecard) -> Iterator[str]:
                 else "With the manual masks, the {metric} was {score}."
             )
             yield tr(said, metric=metric, score=with_ci(own))
-    changes = result.adaptation.changes if result.adaptation else result.transfer.changes if result.transfer else {}
-    rates = [f"{it}/{card.positive}" for it in ("sensitivity", "specificity")]
-    each = [
-        tr("{metric}, {change}", metric=term(target, it.partition("/")[0]), change=with_ci(changes[it].difference))
-        for it in (target.main, *rates)
-        if it in changes
-    ]
-    if each and result.adaptation:
-        yield tr("The changes from the unadapted model were: {changes}.", changes=tr("; ").join(each))
-    elif each:
-        yield tr("The changes from development were: {changes}.", changes=tr("; ").join(each))
+    if card.sources and not card.held_out and card.sources.within_score.value is not None:
+        yield tr(
+            "The site predicted the label on its own; within sites, the {metric} was {score}.",
+            metric=metric,
+            score=with_ci(card.sources.within_score),
+        )
     if result.review:
         first = with_ci(result.review.summary.first_labels[target.main])
         yield tr("With the labels from before the review, the {metric} was {score}.", metric=metric, score=first)
+
+
+def _changes(result: RunResult, card: Scorecard) -> dict[str, Change]:
+    """The main ones, by their terms."""
+    target = result.dataset.target
+    changes = result.adaptation.changes if result.adaptation else result.transfer.changes if result.transfer else {}
+    shown = target.main, f"sensitivity/{card.positive}", f"specificity/{card.positive}"
+    return {term(target, it.partition("/")[0]): changes[it] for it in shown if it in changes}
+
+
+def _change(result: RunResult, card: Scorecard) -> str:
+    changes = _changes(result, card)
+    each = (tr("{metric}, {change}", metric=name, change=with_ci(it.difference)) for name, it in changes.items())
+    said = (
+        "The changes from the unadapted model were: {changes}."
+        if result.adaptation
+        else "The changes from development were: {changes}."
+    )
+    return tr(said, changes=tr("; ").join(each)) if changes else ""
 
 
 def _tables(result: RunResult, whole: Scored) -> Iterator[Table]:
@@ -266,6 +283,8 @@ def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
             if result.folds
             else "Patient identifiers were not available, so the samples were assumed to be independent."
         )
+    elif result.folds and group_noun(dataset) == "lesion":
+        yield tr("Data were partitioned by lesion, so a patient with several may have been in training and test data.")
     low, chance = scores.metrics[target.main].low, target.metrics[target.main].chance or 0
     if low is not None and low <= chance:
         metric = term(target, target.main)
@@ -277,6 +296,9 @@ def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
     if unmeasured := sum(it["sensitivity"].value is None for it in scores.per_class.values() if "sensitivity" in it):
         yield tr("Too few samples were available to assess {count} of the labels.", count=unmeasured)
     yield from transfer_limitations(result, card)
+    for metric, it in _changes(result, card).items() if result.adaptation else ():
+        told = {"metric": metric, "before": value(it.before), "after": value(it.after)}
+        yield from [tr("Adaptation lowered the {metric} from {before} to {after}.", **told)] * it.fell
     if "could not be checked" in (result.overlap or ""):
         yield tr("Overlap of patients with the training data could not be ruled out.")
     if result.drifted:
@@ -284,6 +306,17 @@ def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
     yield from target.limitations(card.particulars)
     if dataset.layout.masks and not (dataset.layout.learns_masks or target.is_drawn):
         yield tr("The model required a manual segmentation of each case.")
+    if result.reader and result.reader.measures and (masks := dataset.layout.mask_schema) and not masks.millimetres:
+        yield tr("Regions were measured in pixels, so sizes were comparable only between images of the same scale.")
+    learnt = result.reader.columns if result.reader and result.folds and not result.adaptation else ()
+    for column, name in zip(learnt, dataset.layout.clinical, strict=False):
+        if auc := gives_away(column.encode(dataset.columns[name])[:, -1] > 0, dataset):
+            yield tr(
+                'Whether "{name}" was missing predicted the label (AUC {auc:.2f}), which inflates performance if it '
+                "was recorded with knowledge of the outcome.",
+                name=column.name,
+                auc=auc,
+            )
     if result.review:
         yield tr("Labels were reviewed after a first analysis, which may have favoured the model.")
     if result.audit and (found := named_shortcuts(result.audit.shortcuts.found)):

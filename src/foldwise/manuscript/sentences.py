@@ -20,7 +20,7 @@ RIVALS = {
     IMAGES: later("the images alone"),
     WITH_REGIONS: later("the images with regions"),
 }
-AND = later("{first} and {second}")
+AND, OR = later("{first} and {second}"), later("{first} or {second}")
 MOST_LISTED = 8
 UNKNOWN = Estimate(None, None, None)
 MOST_COMPARED = 3  # readers who get a sentence
@@ -53,14 +53,19 @@ def size_of(study: Study) -> str:
     return tr("{samples} from {groups}", samples=samples, groups=counted(people.groups, study.group_noun))
 
 
-def who(study: Study, cohort: str) -> str:
+def described(study: Study) -> str:
+    """Its size, with age and sex."""
     traits, facts = study.people.traits, []
     if (age := traits.get(AGE_KEY)) and age.amount:
         low, middle, high = rounded(age.amount)
         facts.append(tr("median age, {median}; IQR, {low} to {high}", median=middle, low=low, high=high))
     for it in traits[SEX_KEY].levels.values() if SEX_KEY in traits else ():
         facts += [tr("{share:.0%} female", share=it.count / study.people.samples)] * (it.name == tr("Female"))
-    size = tr("{size} ({facts})", size=size_of(study), facts=tr("; ").join(facts)) if facts else size_of(study)
+    return tr("{size} ({facts})", size=size_of(study), facts=tr("; ").join(facts)) if facts else size_of(study)
+
+
+def who(study: Study, cohort: str) -> str:
+    size = described(study)
     if study.excluded:
         return tr(
             "After {count:,} exclusions, {cohort} comprised {size}."
@@ -124,7 +129,8 @@ def performance(study: Study, cohort: Cohort, where: str, *, briefly: bool = Fal
     if question and not briefly and cohort.decisions[question].metrics.get("slope", UNKNOWN).value is not None:
         told = {it: with_ci(cohort.decisions[question].metrics[it]) for it in ("slope", "intercept")}
         yield tr("The calibration slope was {slope}, and the intercept {intercept}.", **told)
-    yield from () if briefly else cohort.results
+    has_events = not (target.is_named or target.is_amount or target.is_drawn)  # their count comes first
+    yield from cohort.results[:has_events] if briefly else cohort.results
 
 
 def joined(items: list[str], last: str = AND) -> str:
@@ -177,7 +183,7 @@ def comparisons(study: Study, cohort: Cohort, where: str) -> Iterator[str]:
             else tr(
                 "there was no evidence that the model's {metric} differed from that of {others}",
                 metric=term(target, metric),
-                others=joined(others, later("{first} or {second}")),
+                others=joined(others, OR),
             )
         )
         yield (
@@ -222,8 +228,10 @@ def sites(studies: Mapping[str, Study]) -> str:
     each = [it.metrics[target.main] for study in studies.values() for it in study.sites]
     each += [it.whole.scores.metrics[target.main] for it in studies.values() if not it.sites]
     known = sorted((it for it in each if it.value is not None), key=lambda it: it.value or 0) or each
+    having = [bool(it.sites) for it in studies.values()]
     return tr(
-        "The {metric} ranged from {low} to {high} across {count} sites or cohorts.",
+        "The {metric} ranged from {low} to {high} across the {count} {places}.",
+        places=tr("sites") if all(having) else tr("sites and cohorts") if any(having) else tr("cohorts"),
         count=len(known),
         metric=term(target, target.main),
         low=value(known[0]),
@@ -232,20 +240,35 @@ def sites(studies: Mapping[str, Study]) -> str:
 
 
 def subgroups(study: Study, where: str) -> str:
-    gaps = [(it, *next(iter(it.minus_others.items()))) for it in study.subgroups]
-    clear = [(it, gap) for it, _, gap in gaps if gap.low is not None and not gap.low <= 0 <= (gap.high or 0)]
-    told = {"where": where, "metric": term(study.target, gaps[0][1]), "count": len(gaps)}
-    if not clear:
-        return tr(
-            "{where}, none of the {count} subgroups differed significantly from the other samples in {metric}.", **told
-        )
-    each = [
-        tr('"{column}" {name}, by {gap}', column=it.column, name=it.name, gap=with_ci(gap))
-        for it, gap in clear[:MOST_LISTED]
+    """In every metric that was contrasted: a subgroup with the same AUC may have far more missed cases."""
+    gaps = [
+        (it, metric, gap) for it in study.subgroups for metric, gap in it.minus_others.items() if gap.low is not None
     ]
+    each = [
+        tr(
+            "{metric} ({subgroup}), {change}",
+            metric=term(study.target, metric),
+            subgroup=tr("{name}: {level}", name=it.column, level=it.name),
+            change=with_ci(gap),
+        )
+        for it, metric, gap in sorted(gaps, key=lambda it: -abs(it[2].value or 0))
+        if not (gap.low or 0) <= 0 <= (gap.high or 0)
+    ]
+    if not gaps:
+        return tr("{where}, the subgroups were too small to be compared.", where=where)
+    if not each:
+        metrics = joined([*dict.fromkeys(term(study.target, it[1]) for it in gaps)], OR)
+        return tr(
+            "{where}, no subgroup differed significantly from the other samples in {metric}.",
+            where=where,
+            metric=metrics,
+        )
+    told = {"where": where, "clear": len(each), "count": len(gaps), "gaps": tr("; ").join(each[:MOST_LISTED])}
     return tr(
-        "{where}, {clear} of the {count} subgroups differed from the other samples in {metric}: {gaps}.",
-        clear=len(clear),
-        gaps=tr("; ").join(each),
+        "{where}, the 95% CI excluded zero for {clear} of the {count} differences between a subgroup and the other "
+        "samples, led by: {gaps}."
+        if each[MOST_LISTED:]
+        else "{where}, the 95% CI excluded zero for {clear} of the {count} differences between a subgroup and the "
+        "other samples: {gaps}.",
         **told,
     )

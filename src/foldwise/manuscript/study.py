@@ -128,6 +128,7 @@ class Study:
     contributions: list[tuple[str, float]] = field(default_factory=list)
     methods: dict[str, list[str]] = field(default_factory=dict)  # by the English heading
     changes: Table | None = None  # against development, or from before adapting
+    change: str = ""  # the gist of that table
     results: list[str] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)  # for the supplement
     limitations: list[str] = field(default_factory=list)

@@ -27,6 +27,11 @@ def stacked(tables: Mapping[str, Table]) -> Table:
     return Table(first.header, rows, first.caption)
 
 
+def _figure(metrics: Mapping[str, Estimate], name: str) -> str:
+    is_ratio = name.endswith("likelihood_ratio") and name in metrics
+    return "{} ({})".format(*likelihood_ratio(metrics[name])) if is_ratio else _cell(metrics.get(name))
+
+
 def _cell(estimate: Estimate | None) -> str:
     return NOTHING if estimate is None or estimate.value is None else with_interval(estimate)
 
@@ -75,13 +80,16 @@ def comparison_table(study: Study, cohorts: Sequence[Cohort]) -> Table | None:
         if readers
         else tr("Comparison of the model with simpler models."),
         IN_PARENTHESES,
-        tr("Differences (the model minus that row, in the first metric) and P values are paired."),
+        tr("Differences (the model minus that row) and P values are paired."),
+        *[tr("A row that names a metric gives that one in place of the {metric}.", metric=term(target, target.main))]
+        * any(next(iter(it.metrics), target.main) != target.main for it in readers),
         *[tr("Where n is given, both were scored on the samples that the reader assessed.")]
         * any(it.unread for it in readers),
         *[tr("An asterisk marks a reading that was also an input of the model.")] * any(it.is_input for it in readers),
         *_on_means(cohorts),
     ]
-    header = [tr("Model or reader") if readers else tr("Model"), *titles, tr("Difference"), tr("P value")]
+    gap = tr("Difference in {metric}", metric=term(target, target.main))
+    header = [tr("Model or reader") if readers else tr("Model"), *titles, gap, tr("P value")]
     return stacked({it.name: Table(header, list(rows(it)), paragraph(caption)) for it in cohorts})
 
 
@@ -98,12 +106,7 @@ def metrics_table(study: Study, cohorts: Sequence[Cohort]) -> Table:
     for name in dict.fromkeys(
         [target.main, *(it for it in rates if it not in ("slope", "intercept")), *target.metrics, *rates]
     ):
-        is_ratio = name.endswith("likelihood_ratio")
-        cells = [
-            "{} ({})".format(*likelihood_ratio(it[name])) if is_ratio and name in it else _cell(it.get(name))
-            for it in each
-        ]
-        rows.append([capitalised(term(target, name)), *cells])
+        rows.append([capitalised(term(target, name)), *(_figure(it, name) for it in each)])
     caption = [tr("Performance of the model."), IN_PARENTHESES, *_on_means(cohorts)]
     caption += [tr('The positive class was "{name}".', name=question)] if question else []
     names = [it.name for it in cohorts] if cohorts[1:] else [tr("Value")]
@@ -133,6 +136,21 @@ def labels_table(study: Study, cohorts: Sequence[Cohort]) -> Table | None:
     caption = [tr("Performance by {noun}.", noun=target.noun), IN_PARENTHESES, *_on_means(cohorts)]
     header = [capitalised(target.noun), *["n"] * asks, *titles]
     return stacked({it.name: Table(header, rows(it), paragraph(caption)) for it in cohorts})
+
+
+def calibration_table(study: Study, cohorts: Sequence[Cohort]) -> Table | None:
+    """What `labels_table` has no room for."""
+    target, shown = study.target, ("slope", "intercept", "positive_likelihood_ratio", "negative_likelihood_ratio")
+    each = {
+        cohort.name: [[name, *(_figure(it.metrics, each) for each in shown)] for name, it in cohort.decisions.items()]
+        for cohort in cohorts
+        if cohort.decisions
+    }
+    if not each or question_of(target, cohorts):
+        return None
+    header = [capitalised(it) for it in (target.noun, *(tr(OF_QUESTIONS[it]) for it in shown))]
+    caption = paragraph([tr("Calibration and likelihood ratios by {noun}.", noun=target.noun), IN_PARENTHESES])
+    return stacked({name: Table(header, rows, caption) for name, rows in each.items()})
 
 
 def alike_stacked(tables: Mapping[str, Sequence[Table]]) -> list[Table]:
@@ -219,9 +237,9 @@ def subgroups_table(studies: Mapping[str, Study]) -> Table | None:
     first = next(iter(having.values()))
     metrics = list(first.subgroups[0].minus_others)
     titles = [capitalised(term(first.target, it)) for it in metrics]
-    header = [tr("Subgroup"), "n", *titles, tr("Difference")]
+    header = [tr("Subgroup"), "n", *titles, tr("Difference in {metric}", metric=term(first.target, metrics[0]))]
     caption = [tr("Performance in subgroups."), IN_PARENTHESES]
-    caption.append(tr("The difference is that subgroup minus all other samples, in the first metric."))
+    caption.append(tr("The difference is that subgroup minus all other samples."))
     if len(first.whole.decisions) > 1:
         caption.append(tr("Sensitivity and specificity are means over the labels."))
 

@@ -38,7 +38,8 @@ STYLES = {
 }
 
 TO_FILL_IN = re.compile(r"(\[[^\]\d][^\]]*\])")  # a citation's brackets start with a digit
-ESTIMATE = re.compile(r"^([-+\d.,]+) (\([-+\d].*\))$")
+MINUS = re.compile(r"(?<![^\s(（：～为至])-(?=\d)")  # after a hyphen a line may break, and the number lose its sign
+ESTIMATE = re.compile(r"^([−+\d.,]+) (\([−+\d].*\))$")
 ROWS_KEPT_TOGETHER = 25
 LETTERS_ACROSS, WIDEST_STUB = 124, 24  # a longer first column may wrap
 TALLEST = 7.5  # inches
@@ -91,7 +92,7 @@ def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes
                 _write(document, "Note" if tone == "aside" else "Normal", text)
             case Code(text):
                 for line in text.splitlines():
-                    _write(document, "Code", line)
+                    _write(document, "Code").add_run(printable(line))
             case Bullets(items, numbered):
                 for item in items:
                     _write(document, "ListNumber" if numbered else "ListBullet", item)
@@ -109,7 +110,7 @@ def word_document(parts: Sequence[Part], pictures: Mapping[str, bytes]) -> bytes
 def _safe(text: str) -> str:
     """XML cannot hold control characters. The rest helps lines to break in the right places."""
     text = re.sub("(?<=[）”]) (?=和)|(?<=和) (?=[\u4e00-\u9fff])", "", printable(translated(text)))
-    return re.sub("、(?=[!-~])", "、 ", re.sub(r"(?<=\d) %", "%", text))
+    return MINUS.sub("−", re.sub("、(?=[!-~])", "、 ", re.sub(r"(?<=\d) %", "%", text)))
 
 
 def _write(document: Document, style: str, text: str = "") -> Paragraph:

@@ -183,6 +183,12 @@ def _validation(result: RunResult, card: Scorecard) -> Iterator[str]:
             "Each of the {count} sites was held out in turn, and tested with a model trained on the others.",
             count=len(folds.order),
         )
+        if spanning := {result.units[row] for rows in folds.barred.values() for row in rows}:
+            yield tr(
+                "Samples of one patient, or near-duplicates, that came from several sites ({groups}) were all counted "
+                "with the commonest of those sites, and left out of training when any of them was tested.",
+                groups=counted(len(spanning), "group"),
+            )
     elif folds.is_holdout:
         sizes = _listed_counts([(PART_NAMES[name], int((folds.names == name).sum())) for name in folds.order])
         yield tr("For internal validation, the data were divided once ({sizes}).", sizes=sizes)
@@ -206,7 +212,7 @@ def _validation(result: RunResult, card: Scorecard) -> Iterator[str]:
         yield from adaptation_methods(result)
         return
     yield tr("Scaling, tuning and calibration used the training data only.")
-    yield from [tr("The final model was then trained on all data.")] * (not folds.is_holdout)
+    yield from [tr("The final model was then trained on all development data.")] * (not folds.is_holdout)
     yield from _rivals(result, card)
 
 

@@ -133,7 +133,7 @@ def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
         yield from case_sentences(result.reader, result.dataset) if result.reader else ()
         yield from result.outliner.describe() if result.outliner else ()
         if (count := len(_own_heads(result.blend))) > 1:
-            yield tr("The model was a weighted ensemble of {count} components, listed in the supplement.", count=count)
+            yield tr("The model was a weighted ensemble of {count} components.", count=count)
         else:
             yield from blend_sentences(result.blend, result.reader, plan.backbone)
     yield from lineage_sentences(result)
@@ -194,7 +194,7 @@ def blend_sentences(blend: Blend, reader: CaseReader | None, backbone: dict[str,
     ]
     if stand_ins:
         yield tr(
-            "Where a view or region was missing, it was replaced by {method}.",
+            "The fallback for a case that lacked a view or region was {method}.",
             method=stand_ins[0].describe(available),
         )
     if blend.covariate and blend.covariate.stand_in and reader:

@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from foldwise.cases.reader import CLINICAL, MEASURES
 from foldwise.display.blocks import Block, Section, Table, Text
 from foldwise.display.lines import Line, Rank, some
-from foldwise.display.numbers import value, with_interval
+from foldwise.display.numbers import value, with_ci, with_interval
 from foldwise.embeddings.blocks import CORRECTION, block_read_by
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.evaluation.transfer import DISCRIMINATION, OF_A_QUESTION, Adaptation, Change, Transfer
 from foldwise.models.adaptation import CORRECTED, KEPT, RECALIBRATED, REFITTED
 from foldwise.report.result import RunResult
 from foldwise.targets.contract import Target
-from foldwise.words import and_joined, capitalised, counted, later, listed, paragraph, tr
+from foldwise.words import and_joined, capitalised, counted, later, paragraph, tr
 
 RATES = {
     "sensitivity": later("sensitivity"),
@@ -77,7 +77,13 @@ def transfer_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
     said = [tr("On these data, against development: {figures}.", figures=figures)] * bool(figures)
     said += [*_of_shared_labels(transfer), *(it for it in missed if it not in limitations)]
     if not is_worse:
-        said += limitations or [tr("No figure was clearly worse.")]
+        said += limitations or [
+            tr(
+                "Neither discrimination, sensitivity, specificity nor calibration was clearly worse."
+                if card.clinical_use  # accuracy and the like were not judged, and may have fallen
+                else "No figure was clearly worse."
+            )
+        ]
     yield Line(Rank.ANSWER, paragraph(said))
 
 
@@ -93,7 +99,7 @@ def transfer_limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
     target = result.dataset.target
     if worse := dict.fromkeys([*([_ranking(transfer.changes)] if transfer.lost else []), *transfer.worse]):
         figures = _moved(worse, transfer, target, card)
-        yield tr("Clearly worse on these data than in development: {figures}.", figures=figures)
+        yield tr("Performance was clearly worse than in development: {figures}.", figures=figures)
         yield from _missed(card) * any(it.startswith("sensitivity/") for it in worse)
     yield from _diagnosis(transfer, target, card)
 
@@ -139,15 +145,15 @@ def _diagnosis(transfer: Transfer, target: Target, card: Scorecard) -> Iterator[
     if transfer.too_few:
         yield tr("Too few patients had each outcome to tell whether discrimination was lost.")
     if (ranking := transfer.changes.get(DISCRIMINATION)) and transfer.lost is not None:
-        told = {"metric": _title(_ranking(transfer.changes), target, card), "change": with_interval(ranking.difference)}
+        told = {"metric": _title(_ranking(transfer.changes), target, card), "change": with_ci(ranking.difference)}
         if transfer.lost:
             yield tr(
-                "Discrimination was lost ({metric} changed by {change}), which no new threshold or calibration can "
-                "restore. The model would need refitting on local cases.",
+                "Discrimination was lost: {metric} changed by {change}. No new threshold or calibration can restore "
+                "it, so the model would need refitting on local cases.",
                 **told,
             )
         elif transfer.worse:
-            yield tr("Discrimination was not clearly lost ({metric} changed by {change}).", **told)
+            yield tr("Discrimination was not clearly lost: {metric} changed by {change}.", **told)
     if transfer.shifted:
         yield tr("The error rates point to a shifted threshold, which would need to be set again on local cases.")
     elif transfer.worse and transfer.lost is False:
@@ -237,11 +243,10 @@ def adaptation_methods(result: RunResult) -> Iterator[str]:
         "validation chose among keeping it, recalibrating it, and refitting it towards the old weights. The adapted "
         "and the unchanged model were scored on the same held-out samples, and their differences were paired."
     )
-    ways = listed(
-        f"{_way(way, result.dataset.target.is_drawn)} ({count})"
-        for way, count in Counter(result.adaptation.ways).most_common()
-    )
-    yield tr("The folds' models were {ways}. The final model was chosen and fitted on all samples.", ways=ways)
+    for way, count in Counter(result.adaptation.ways).most_common():
+        told = {"count": count, "total": len(result.adaptation.ways), "way": _way(way, result.dataset.target.is_drawn)}
+        yield tr("In {count} of the {total} folds, the model was {way}.", **told)
+    yield tr("The final model was chosen and fitted on all samples.")
     yield from filter(None, [result.overlap])
 
 

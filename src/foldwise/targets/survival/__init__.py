@@ -65,15 +65,16 @@ class Survival(Target):
     flags = ("time", "horizons")
     demo = DemoLabels(_followed_up, options={"label": "died", "time": ("days",)}, has_wrong_labels=False)
     purpose = later(
-        "For each {sample}, the model gives the risk of the event {names}, a risk group, and the chance of staying "
+        'For each {sample}, the model gives the risk of the event "{names}", a risk group, and the chance of staying '
         "free of the event up to each horizon."
     )
     never_doubted = later("an outcome that surprises the model is no sign of a wrong record")
     mistake = later("In the low-risk group, yet had the event")
     method = later(
-        "Ridge regressions on pooled features and on tables maximised Cox's penalised partial likelihood; any other "
-        "component was fitted to the martingale residuals of the null model. A Cox model on held-out training scores "
-        "gave the scale of the risk and Breslow's baseline at each horizon, and their median divided the risk groups."
+        "Ridge regressions on pooled features or on tabular variables maximised Cox's penalised partial likelihood; "
+        "any other component was fitted to the martingale residuals of the null model. A Cox model on held-out "
+        "training scores gave the scale of the risk and Breslow's baseline at each horizon, and their median divided "
+        "the risk groups."
     )
     without_a_model = later("Kaplan–Meier estimates")
     effect, regression = later("hazard ratio"), later("Cox regression")
