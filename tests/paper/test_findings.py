@@ -15,6 +15,7 @@ from workbench import PIXELS, write_patients
 
 import foldwise
 from foldwise.manuscript import sentences
+from foldwise.manuscript.figures import examples_chart
 from foldwise.manuscript.model_card import limitations
 from foldwise.manuscript.parts import Code, Draft
 from foldwise.manuscript.study import Stratum, read_study
@@ -41,6 +42,12 @@ def test_no_limitation_is_read_as_another_cohorts(study):
         "In the North cohort, some were late. Two were lost.",
         "In the South cohort, few were ill. Nine were lost.",
     ]
+
+
+def test_the_examples_of_one_split_are_said_to_be_of_its_test_set(study):
+    own = read_study(study[1].folder)
+    chart = examples_chart(replace(own, parts=[own.people] * 2), study[1].folder, "Development set")
+    assert "(Internal test set)" in chart.caption
 
 
 def test_a_minus_cannot_part_from_its_number_and_a_command_keeps_its_hyphens():

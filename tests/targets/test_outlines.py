@@ -18,6 +18,7 @@ import foldwise
 from foldwise import FoldwiseError
 from foldwise.app.opened_run import OpenedRun
 from foldwise.app.viewing import Viewer
+from foldwise.manuscript.study import read_study
 from foldwise.models.outlining.plan import BUDGETS
 from foldwise.options.verbs import Review
 from foldwise.targets.masks import Masks
@@ -89,6 +90,8 @@ def test_the_audit_doubts_shifted_swapped_and_emptied_masks(run):
 def test_the_report_shows_outlines_and_the_paper_and_model_name_no_one(run):
     assert "The worst outlines" in run.report.read_text("utf-8")
     assert list((run.folder / "paper" / "figures").glob("*dice.svg"))
+    (settings,) = (it for it in read_study(run.folder).tables if it.caption.startswith("Settings"))
+    assert "Size" not in [it[0] for it in settings.rows]  # the audit's, which the methods would contradict
     texts = [it for folder in ("model", "paper") for it in (run.folder / folder).rglob("*.*")]
     assert not any(b"0-01" in it.read_bytes() for it in texts if it.suffix in (".json", ".md", ".txt"))
     assert "will need a drawn mask" not in run.report.read_text("utf-8")

@@ -96,6 +96,7 @@ def examples_chart(study: Study, folder: Path, cohort: str) -> Chart:
         for side, pixels in enumerate(pair):
             height, width = SIDE * np.array(pixels.shape[:2]) / max(pixels.shape[:2])
             canvas.picture(pixels, left + side * (width + 0.03), top, width, height)
+    cohort = tr("Internal test set") if study.is_split else cohort
     if study.target.is_drawn:
         caption = [
             tr(

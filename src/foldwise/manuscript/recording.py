@@ -264,9 +264,9 @@ def _tables(result: RunResult, whole: Scored) -> Iterator[Table]:
     yield from (it for it in review_section(result, whole.card).blocks if isinstance(it, Table))
     if result.folds:
         (plan,) = (it for it in plan_section(result.plan).blocks if isinstance(it, Table))
-        yield Table(
-            [tr("Setting"), tr("Value")], [it[:2] for it in plan.rows if it[1]], tr("Settings of the analysis.")
-        )
+        unused = [capitalised(tr("size"))] * target.is_drawn  # an outliner has its own, which the methods give
+        rows = [it[:2] for it in plan.rows if it[1] and it[0] not in unused]
+        yield Table([tr("Setting"), tr("Value")], rows, tr("Settings of the analysis."))
 
 
 def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:

@@ -16,6 +16,7 @@ TERMS = {
     "within_one": later("agreement within one grade"),
     "c_index": later("C index"),
     "dice": later("Dice coefficient"),
+    "dice_guessing": later("Dice coefficient of one fixed mask, as a baseline"),
     "lesion_sensitivity": later("lesion sensitivity"),
     "false_lesions": later("false-positive detections per image"),
     "calibration_error": later("expected calibration error"),

@@ -310,6 +310,9 @@ def _details(result: RunResult, card: Scorecard) -> Iterator[str]:
     intervals = tr(
         "The bootstrap gave the variance of each estimate. Limits were of Wilson's type for proportions and the AUC, "
         "and the upper limit of an error was set on the log scale."
+        if not (target.is_amount or target.is_drawn)
+        else "The bootstrap gave the variance of each estimate. Limits were of Wilson's type for proportions, and the "
+        "upper limit of an error was set on the log scale."
     )
     yield cite(intervals, "wilson")
     if cross_validated:
