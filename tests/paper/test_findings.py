@@ -71,6 +71,28 @@ def test_an_adapted_models_paper_tells_the_change_and_a_fall_in_sensitivity(tmp_
     assert "tested only on data from the site that it was adapted to" in text
 
 
+def test_a_hospital_with_more_deaths_is_told_that_the_risks_are_too_low(tmp_path):
+    asked = {"label": "died", "time": "days", "group": "patient", "pictures": False}
+    home, away = (
+        write_patients(tmp_path / name, 60, 1, seed=seed, prefix=name)
+        .drop(columns="label")
+        .assign(died=1 * (np.arange(60) < deaths), days=np.where(np.arange(60) < deaths, 100, 900) + np.arange(60))
+        for seed, (name, deaths) in enumerate((("home", 12), ("away", 36)))
+    )
+    run = foldwise.run(tmp_path / "home", labels=home, out=tmp_path / "run", folds=2, horizons=500, **asked, **PIXELS)
+    test = foldwise.evaluate(run.folder, tmp_path / "away", labels=away, out=tmp_path / "test", **asked)
+    risks = f"mean predicted risk was {1 - test.predictions.survival_500.mean():.1%}, and the observed risk 60.0%"
+    for text in (" ".join(test.summary["verdict"]), prose(test).split("\nLimitations\n")[1].split("\n")[0]):
+        assert risks in text and "risks would need recalibrating" in text
+    assert "observed risk 20.0%" in prose(run) and "recalibrating" not in prose(run)
+
+
+def test_the_verdict_clears_only_the_figures_that_it_judged(study, tmp_path):
+    write_patients(tmp_path / "data", 40, 1, seed=3, prefix="q")
+    test = foldwise.evaluate(study[1].folder, tmp_path / "data", out=tmp_path / "test", group="none", pictures=False)
+    assert "Neither discrimination, sensitivity, specificity nor calibration was" in " ".join(test.summary["verdict"])
+
+
 @pytest.fixture(scope="module")
 def lesions(tmp_path_factory):
     """Three classes, with a column that is mostly missing in one."""

@@ -277,7 +277,7 @@ class Survival(Target):
         return sentences.results(particulars["prognosis"], self.spoken)
 
     def limitations(self, particulars: Particulars) -> Iterator[str]:
-        return sentences.limitations(particulars["prognosis"])
+        return sentences.limitations(particulars["prognosis"], self.spoken)
 
     def remarks(self, tested: Predictions, particulars: Particulars) -> Iterator[Line]:
         return sentences.remarks(particulars["prognosis"], self.spoken)

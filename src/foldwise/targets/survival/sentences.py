@@ -12,7 +12,7 @@ from foldwise.errors import FoldwiseError
 from foldwise.names import quoted
 from foldwise.targets.forms import Form
 from foldwise.targets.predictions import Predictions
-from foldwise.targets.survival.appraisal import Prognosis
+from foldwise.targets.survival.appraisal import Horizon, Prognosis
 from foldwise.targets.values.sentences import Measurement
 from foldwise.targets.wording import Bar, WordedAnswer, percent
 from foldwise.words import and_joined, capitalised, counted, later, paragraph, tr
@@ -52,6 +52,7 @@ def remarks(found: Prognosis, spoken: Callable[[float], str]) -> Iterator[Line]:
         )
         said += [tr("That is no evidence that they differ.")] * (ratio.low <= 1 <= ratio.high)
     yield Line(Rank.ANSWER, paragraph(said))
+    yield from (Line(Rank.CAVEAT, it, warns=True) for it in _miscalibration(found, spoken))
     if found.events < TOO_FEW_EVENTS:
         few = tr("With only {events}, there are too few to conclude anything.", events=told["events"])
         yield Line(Rank.CAVEAT, few, warns=True)
@@ -77,9 +78,29 @@ def results(found: Prognosis, spoken: Callable[[float], str]) -> Iterator[str]:
     if found.hazard_ratio.low is not None:
         ratio = with_ci(found.hazard_ratio)
         yield tr("The hazard ratio of the high-risk versus the low-risk group was {ratio}.", ratio=ratio)
+    yield from (_risks(it, spoken) for it in found.horizons if it.observed.low is not None)
 
 
-def limitations(found: Prognosis) -> Iterator[str]:
+def _risks(horizon: Horizon, spoken: Callable[[float], str]) -> str:
+    return tr(
+        "At {time}, the mean predicted risk was {stated:.1%}, and the observed risk {value:.1%} (95% CI, {low:.1%} to "
+        "{high:.1%}).",
+        time=spoken(horizon.time),
+        stated=horizon.stated,
+        **vars(horizon.observed),
+    )
+
+
+def _miscalibration(found: Prognosis, spoken: Callable[[float], str]) -> Iterator[str]:
+    """The ranking can hold at a hospital where every stated risk is too low."""
+    for it in found.horizons:
+        if it.observed.low is not None and not it.observed.low <= it.stated <= (it.observed.high or 0):
+            yield paragraph([_risks(it, spoken), tr("The predicted risks would need recalibrating on local cases.")])
+            return
+
+
+def limitations(found: Prognosis, spoken: Callable[[float], str]) -> Iterator[str]:
+    yield from _miscalibration(found, spoken)
     if found.events < FEW_EVENTS:
         yield tr("With only {events}, the estimates were imprecise.", events=counted(found.events, "event"))
     yield tr("Competing events were treated as censoring, which overestimates the risk where they are common.")
