@@ -265,7 +265,7 @@ def _tables(result: RunResult, whole: Scored) -> Iterator[Table]:
     if result.folds:
         (plan,) = (it for it in plan_section(result.plan).blocks if isinstance(it, Table))
         unused = [capitalised(tr("size"))] * target.is_drawn  # an outliner has its own, which the methods give
-        rows = [it[:2] for it in plan.rows if it[1] and it[0] not in unused]
+        rows = [list(it[:2]) for it in plan.rows if it[1] and it[0] not in unused]
         yield Table([tr("Setting"), tr("Value")], rows, tr("Settings of the analysis."))
 
 
