@@ -97,6 +97,8 @@ def open_session(graph: bytes | Path, threads: int = 0) -> Any:
 
 def on_each_core(work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
     """For a session of one thread. It takes as many cores as NumPy may, which heeds OMP_NUM_THREADS and a cluster."""
+    if len(items := list(items)) < 2:
+        return list(map(work, items))
     blas = ThreadpoolController().select(user_api="blas")
     cores = min((it["num_threads"] for it in blas.info()), default=os.cpu_count())
     with blas.limit(limits=1), ThreadPoolExecutor(cores) as threads:

@@ -15,11 +15,11 @@ from foldwise.arrays import Floats, Pixels
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.masks.schema import MaskSchema
-from foldwise.data.regions import box_around, within
+from foldwise.data.regions import Box, box_around, within
 from foldwise.data.scan import Source
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import UnreadableSample
-from foldwise.graphs import Graph, open_session
+from foldwise.graphs import Graph, on_each_core, open_session
 from foldwise.jobs.progress import progress
 from foldwise.jobs.tensors import State, prefixed, under
 from foldwise.models.outlining.decoder import TOKENS, Weights, add_decoders
@@ -45,14 +45,22 @@ class Decoders:
 
     def answer(self, planes: Planes) -> tuple[Floats, Floats]:
         """(planes, classes, *cells), and each structure's expected errors and size."""
-        count, step = len(planes.pixels), max(1, PLANES_AT_ONCE // self.reader.plan.tiles**2)
-        near, found = neighbours(count, self.reader.preprocessing.kind), []
-        for some in (slice(start, start + step) for start in range(0, count, step)):
-            feed = {"pixels": planes.pixels[near[some]], "depths": depths(count)[some]}
-            feed |= {TOKENS: planes.tokens[some]} if self.reader.patches else {}
-            found.append(self._session.run(None, {name: it.astype(np.float32) for name, it in feed.items()}))
-        probabilities, sums = map(np.concatenate, zip(*found, strict=True))
+        count, session = len(planes.pixels), self._session
+        near = neighbours(count, self.reader.preprocessing.kind)
+
+        def of_plane(at: int) -> Any:
+            feed = {"pixels": planes.pixels[near[at]], "depths": depths(count)[at]}
+            feed |= {TOKENS: planes.tokens[at]} if self.reader.patches else {}
+            return session.run(None, {name: it[None].astype(np.float32) for name, it in feed.items()})
+
+        probabilities, sums = map(np.concatenate, zip(*on_each_core(of_plane, range(count)), strict=True))
         return probabilities, sums.sum(axis=0)
+
+    def draw(self, planes: Planes, box: Box, labels: Pixels) -> Floats:
+        """Into `labels`. It returns each structure's expected errors and size."""
+        probabilities, sums = self.answer(planes)
+        self.reader.paste(probabilities, box, labels)
+        return sums
 
     @cached_property
     def _session(self) -> Any:
@@ -130,17 +138,15 @@ class Outliner:
     def _outline(self, images: list[Opened], keep: bool) -> list[LearntMask]:
         whole, found = self.passes[0], []
         each = list(whole.reader.read([Cut(it, it.box) for it in images], keep=keep))
-        for image, planes in zip(images, each, strict=True):
+        masks = [np.zeros(it.source.header.shape, np.uint8) for it in images]
+        first = on_each_core(lambda at: whole.draw(each[at], images[at].box, masks[at]), range(len(images)))
+        for image, labels, sums in zip(images, masks, first, strict=True):
             header = image.source.header
-            labels, (probabilities, sums) = np.zeros(header.shape, np.uint8), whole.answer(planes)
-            whole.reader.paste(probabilities, image.box, labels)
             for close in self.passes[1:]:
                 if cuts := [Cut(image, it) for it in close.reader.plan.windows(labels, header)]:
                     labels[:], sums = 0, np.zeros_like(sums)
                 for cut, near in zip(cuts, close.reader.read(cuts, keep=False), strict=True):
-                    probabilities, own = close.answer(near)
-                    close.reader.paste(probabilities, cut.box, labels)
-                    sums += own
+                    sums += close.draw(near, cut.box, labels)
             structures = enumerate(self.schema.structures, 1)
             is_missed = [it.name in self.always_there and code not in labels for code, it in structures]
             found.append(LearntMask.of(self._clean(labels), header, self.schema, doubt_of(sums, is_missed)))

@@ -177,8 +177,11 @@ class PlaneReader:
         for plane, at in zip(stack, np.interp(np.arange(len(stack)), slices, np.arange(len(slices))), strict=True):
             own = (1 - at % 1) * probabilities[int(at)] + at % 1 * probabilities[int(np.ceil(at))]
             if (may_win := np.flatnonzero((own >= own.max(axis=0) / 2).any(axis=(1, 2)))).any():
-                each = [_resized(own[it].astype(np.float32), plane.shape) for it in may_win]
-                found = may_win.astype(np.uint8)[np.argmax(each, axis=0)]
+                found, best = np.zeros(plane.shape, np.uint8), np.full(plane.shape, -np.inf, np.float32)
+                for code in may_win.tolist():  # several times as quick as an argmax across planes
+                    chances = _resized(own[code].astype(np.float32), plane.shape)
+                    np.putmask(found, chances > best, code)
+                    np.maximum(best, chances, out=best)
                 np.copyto(plane, found, where=found > 0)
 
     def _fitted(self, values: Pixels, cut: Cut, size: tuple[int, ...], codes: Pixels | None = None) -> Pixels:
