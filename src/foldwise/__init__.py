@@ -10,7 +10,7 @@ from foldwise.errors import FoldwiseError
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Loaded on first use, so that importing foldwise is instant.
 _HOMES = {

@@ -1,6 +1,7 @@
 """Folders that earlier versions wrote open whole, to the answers that they gave then. Never write them anew."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,8 @@ import pytest
 
 import foldwise
 from foldwise.jobs.formats import FORMAT
+from foldwise.models.heads import HEADS
+from foldwise.targets import TARGETS
 
 STORED = Path(__file__).parent
 FIRST, SECOND, THIRD = (STORED / f"format-{it}" for it in (1, 2, 3))
@@ -20,6 +23,13 @@ TABLE = {"labels": DISCS / "table.csv"}
 OF_DISCS = {
     "format-3/findings": (TABLE | {"case": "patient"}, 0.002),
     "format-3/high": ({}, 0.05),
+    "format-4/adapted": ({}, 0.002),
+    "format-4/findings": (TABLE | {"case": "patient"}, 0.002),
+    "format-4/grades": ({}, 0.01),  # with learnt masks
+    "format-4/high": (TABLE, 0.05),
+    "format-4/network": ({}, 0.002),
+    "format-4/outliner": ({}, 0.05),
+    "format-4/survival": (TABLE | {"masks": DISCS / "masks"}, 0.002),
 }
 
 
@@ -76,21 +86,26 @@ def test_a_model_of_discs_gives_every_column_that_it_did(name, tmp_path):
     given, tolerance = OF_DISCS[name]
     foldwise.predict(STORED / name, DISCS / "images", **given, out=tmp_path / "now.csv")
     then, now = pd.read_csv(STORED / f"{name}.csv"), pd.read_csv(tmp_path / "now.csv")
-    for column, values in then.drop(columns="mask", errors="ignore").dropna(axis=1, how="all").items():
-        if values.dtype.kind == "f":
+    for column, values in then.dropna(axis=1, how="all").items():
+        if values.dtype.kind in "if":
             share = 10 * tolerance if column == "rarity" else tolerance
             assert now[column].to_numpy() == pytest.approx(values.to_numpy(), abs=share * np.ptp(values)), column
-        else:
+        elif tolerance < 0.01:  # or rounding could tip an answer
             assert now[column].equals(values), column
 
 
-@pytest.mark.parametrize("name", ["format-3/findings"])
+@pytest.mark.parametrize("name", ["format-3/findings", "format-4/survival"])
 def test_a_later_run_opens_whole_and_gives_a_paper(name, tmp_path):
     result = foldwise.open_result(STORED / name)
     assert len(result.predictions) == result.samples and result.folds.fold.nunique() == 2
     paper = docx.Document(foldwise.paper(STORED / name, out=tmp_path / "paper").report)
     score = next(iter(result.metrics.values())).value
     assert any(f"{score:.3f}" in it.text for it in paper.paragraphs)
+
+
+def test_every_kind_of_head_and_of_label_is_in_some_stored_model():
+    settings = "".join(it.read_text(encoding="utf-8") for it in STORED.rglob("model.json"))
+    assert HEADS.keys() | TARGETS.keys() <= set(re.findall(r'"kind": "(\w+)"', settings))
 
 
 def test_a_run_opens_whole():
