@@ -192,6 +192,9 @@ def test_an_auc_is_compared_over_the_findings_that_both_hospitals_had():
 
 
 def test_classes_of_just_ten_patients_do_not_make_new_patients_unfamiliar():
-    features, units = np.random.default_rng(0).normal(size=(550, 200)).astype(np.float32), np.arange(50)
-    familiarity = Familiarity.of(score_rarity(features[:50], units % 5, units), units)
-    assert (familiarity.rarity(features[50:]) > familiarity.threshold).mean() < 0.1
+    alarms, units = [], np.arange(50)
+    for seed in range(8):
+        features = np.random.default_rng(seed).normal(size=(550, 200)).astype(np.float32)
+        familiarity = Familiarity.of(score_rarity(features[:50], units % 5, units), units)
+        alarms.append(familiarity.rarity(features[50:]) > familiarity.threshold)
+    assert np.mean(alarms) < 0.05

@@ -58,7 +58,7 @@ def test_every_block_has_a_name_for_readers():
         ("format-3/ruler", ["enlarged window", "local density", "to the power of 1"], ["attention"]),
         (
             "format-3/cases",
-            ["(front, side)", "pixel values of the region", "interactions", "view or region was missing"],
+            ["(front, side)", "pixel values of the region", "interactions", "lacked a view or region"],
             ["pooled features of the region"],
         ),
     ],

@@ -95,7 +95,8 @@ def test_evaluate_lists_the_copies_that_it_joins_and_counts_them_alike_everywher
         f"sick/q00{it}_0.png": f"sick/x{it}_0.png" for it in "13"
     }
     assert result.summary["units"] == result.predictions.unit.nunique() == 12
-    assert (tmp_path / "out/report.html").read_text(encoding="utf-8").count("joined the 14 groups into 12 units") == 2
+    report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "joined the 14 groups into 12 units" in report and "joined the 14 patients into 12 independent" in report
     assert "drifted" in str(result)
     assert "Label first" not in str(result)
 

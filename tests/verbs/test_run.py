@@ -106,7 +106,7 @@ def test_the_test_part_cannot_change_the_model(tmp_path):
         write_patients(tmp_path / "data" / "test", patients=8, seed=seed, prefix="p9", sign=40 * seed)
         result = foldwise.run(tmp_path / "data", out=tmp_path / f"run{seed}", **BY_PATIENT)
         settings = json.loads((result.model / "model.json").read_bytes())
-        del settings["development"]  # its scores on the test part
+        del settings["development"], settings["checksum"]  # its scores on the test part, which the checksum covers
         models.append((settings, (result.model / "model.safetensors").read_bytes()))
     assert models[0] == models[1]
 

@@ -29,7 +29,8 @@ def say_duration(dataset: Dataset, backbone: Backbone, split: SplitOptions, devi
     networks = rounds * (1 + bool(dataset.target.is_amount and dataset.layout.clinical))
     tuning = networks * pictures_seen(round(trained_on)) * training
     whole, least = (max(1, round((rest + share * tuning) / 60)) for share in (1, TRIAL))
-    say(f"This will take about {whole} min here, or {least} min if the fine-tuned network fails its trial.")
+    sooner = f", or {least} min if the fine-tuned network fails its trial" * (least < whole)
+    say(f"This will take about {whole} min here{sooner}.")
 
 
 def _rounds(dataset: Dataset, split: SplitOptions) -> int:
