@@ -1,6 +1,8 @@
 """How the time and memory of `run` and `predict` grow with the number of images.
 
-python benchmarks/growth.py [--sizes 10000 100000] [--kinds classes cases findings] [--backbone pixels]
+python benchmarks/growth.py [--sizes 10000 100000] [--kinds classes cases findings] [--backbone pixels] [--effort fast]
+
+One cache serves a run and its `predict`, which therefore leaves out the backbone.
 """
 
 import argparse
@@ -14,6 +16,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import foldwise
+from foldwise.options.common import DEFAULT_BACKBONE
 
 SIDE = 32
 IMAGES_A_PATIENT = 4
@@ -45,7 +48,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--kinds", nargs="+", choices=FLAGS, default=FLAGS)
-    parser.add_argument("--backbone", default="pixels")
+    parser.add_argument("--backbone", default=DEFAULT_BACKBONE)
+    parser.add_argument("--effort", default="normal")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for size in arguments.sizes:
@@ -53,13 +57,12 @@ def main() -> None:
             write_images(data, size)
             for kind in arguments.kinds:
                 out, table = Path(scratch) / f"{kind}-{size}", ("--labels", f"{data}.csv")
-                flags = (*table, *FLAGS[kind], "--backbone", arguments.backbone, "--out", out)
-                run = measure("-m", "foldwise", "run", data, *flags)
-                # One model predicts at every size, so that only the batch grows.
-                model = Path(scratch) / f"{kind}-{arguments.sizes[0]}"
-                predict = measure("-m", "foldwise", "predict", model, data, *table, "--out", f"{out}.csv")
+                flags = (*table, *FLAGS[kind], "--backbone", arguments.backbone, "--effort", arguments.effort)
+                run = measure("-m", "foldwise", "run", data, *flags, "--out", out, cache=f"{out}-cache")
                 auc = foldwise.open_result(out).metrics["auc"].value
-                print(f"{size:,} images, {kind}: run {run} (AUC {auc:.3f}); predict {predict}", flush=True)
+                print(f"{size:,} images, {kind}: run {run} (AUC {auc:.3f})", flush=True)
+                words = "predict", out, data, *table, "--out", f"{out}.csv"
+                print("predict", measure("-m", "foldwise", *words, cache=f"{out}-cache"), flush=True)
 
 
 if __name__ == "__main__":

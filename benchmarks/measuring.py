@@ -15,7 +15,7 @@ class Cost:
     processor_seconds: float  # which other work on the machine barely changes
 
     def __str__(self) -> str:
-        return f"{self.seconds:.0f} s, {self.gigabytes:.2f} GB"
+        return f"{self.seconds:.0f} s ({self.processor_seconds:.0f} s of the processor), {self.gigabytes:.2f} GB"
 
 
 def measure(*words: object, cache: str | None = None) -> Cost:
