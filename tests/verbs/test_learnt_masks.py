@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,11 @@ import pytest
 from workbench import PIXELS, save
 
 import foldwise
+from foldwise.data.masks.learnt import LearntMask
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.outlining import OutlineTrainer
 from foldwise.models.outlining.plan import BUDGETS
+from foldwise.targets import Classes
 
 pytest.importorskip("torch")
 
@@ -122,3 +125,23 @@ def test_plain_masks_name_the_flag_and_measure_each_region(discs, tmp_path):
 def test_the_flag_needs_masks(discs, tmp_path):
     with pytest.raises(FoldwiseError, match="none were given"):
         foldwise.run(discs[0] / "images", learn_masks=True, out=tmp_path, **QUICK)
+
+
+def test_only_one_folds_outliner_may_see_two_lesions_in_a_picture(discs, tmp_path, monkeypatch):
+    outline, calls = OutlineTrainer.outline, count()
+
+    def with_a_second_lesion(self, outliner, rows):
+        found = outline(self, outliner, rows)
+        # Ten networks are validated. Then fold 0 outlines the four parts that it learns from, and its test part.
+        if next(calls) == 14:
+            for row, mask in found.items():
+                labels = np.zeros((32, 32), np.uint8)
+                labels[2:9, 2:9] = labels[20:30, 20:30] = 1
+                found[row] = LearntMask.of(labels, mask.image, mask.schema, mask.doubt)
+        return found
+
+    monkeypatch.setitem(BUDGETS, "fast", replace(BUDGETS["fast"], steps=50, width=16))
+    monkeypatch.setattr(OutlineTrainer, "outline", with_a_second_lesion)
+    monkeypatch.setattr(Classes, "blend", lambda _, scores, truth: np.eye(len(scores))[min(1, len(scores) - 1)])
+    run = foldwise.run(discs[0] / "images", masks=str(discs[0] / "masks"), learn_masks=True, out=tmp_path, **QUICK)
+    assert run.samples == 48 and run.predictions["driven_by"].str.contains("region").mean() > 0.9

@@ -51,12 +51,14 @@ def with_leaders(
     if MEASURES in lacks:
         lacks[MEASURES_WITH_CLINICAL] = lacks[MEASURES]
     shares = [np.where(lacks.get(name, False), -np.inf, it) for name, it in zip(read, shares, strict=True)]
-    numbers = {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
+    # `pools` are the kept model's. A fold's own outlines or views may give it a head for each item, or none.
+    numbers = {f"each {it.look}": number for number, it in reversed(list(enumerate(pools)))}
+    numbers |= {it.name: number for number, it in enumerate(pools)} | NOT_POOLED
     leaders = np.array([(numbers.get(it, THE_IMAGES), ANY) for it in read])[np.argmax(shares, axis=0)]
     leaders[np.isneginf(shares).all(axis=0), 0] = THE_COLUMNS if MEASURES_WITH_CLINICAL in blend.heads else NOTHING
     if blend.covariate:
         leaders[blend.covariate.lacks(inputs, rows), 0] = numbers.get(MAIN, THE_IMAGES)
-    bags = [it for it in pools if it.how == "each"]
+    bags = [it for it in pools if it.how == "each" and it.name in inputs]
     alone = {it.look: for_one(blend, pools, it.look, ANY).heads for it in bags}
     for number in np.unique(leaders[leaders[:, 0] >= 0, 0]):
         pool, led = pools[number], np.flatnonzero(leaders[:, 0] == number)
