@@ -1,6 +1,6 @@
 """What each addition to the default model gains, on the ten sets and on the locked list.
 
-python benchmarks/ablation.py DATA WORK [--tasks NAME …] [--effort high]
+python benchmarks/ablation.py DATA WORK [--tasks NAME …]
 
 Each line gives a task's score, that of a plain linear model, and what is lost when one addition is left out: in the
 score's own units, or as a share of an error. Small tasks are dealt three times, and averaged.
@@ -27,7 +27,6 @@ from foldwise.evaluation.survey import embed_dataset
 from foldwise.options.data import DataOptions
 from foldwise.options.split import SplitOptions
 
-METRICS = {"AUC": "auc", "mean AUC": "auc", "error in mm": "mae", "mean error": "mae"}
 # Each addition's heads, by a part of their names.
 HEADS = {
     "layout": "layout",
@@ -85,15 +84,11 @@ def plain_answers(features, task, folds, tested):
     return replace(tested, predicted=predicted, scores=scores)
 
 
-def ablate(question, root, effort, is_locked):
-    request = replace(question.request(root), effort=effort)
+def ablate(question, root, is_locked):
+    request = question.request(root)
     found = embed_dataset(read_dataset(request.data, request[DataOptions]), request)
     whole = replace(default_task(found), variant_for=None, pools=None)
-    whole, metric, scores = (
-        whole.only(lambda it: it != "fine-tuned network"),
-        METRICS.get(question.metric, question.metric.replace(" ", "_")),
-        {},
-    )
+    metric, scores = question.metric_key, {}
 
     def note(name, tested):
         scores.setdefault(name, []).append(whole.target.measure(tested, np.ones((1, len(tested))))[metric][0])
@@ -127,11 +122,10 @@ def main():
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("work", type=Path, help="a folder for the locked list's tables and pictures")
     parser.add_argument("--tasks", nargs="+")
-    parser.add_argument("--effort", default="normal", help="high leaves out the fine-tuned network")
     given = parser.parse_args()
     questions = QUESTIONS | locked_questions(given.data, given.work)
     for name in given.tasks or questions:
-        found = ablate(questions[name], given.data, given.effort, name not in QUESTIONS)
+        found = ablate(questions[name], given.data, name not in QUESTIONS)
         print(f"{name} ({questions[name].metric}): {found}", flush=True)
 
 

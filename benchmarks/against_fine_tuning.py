@@ -3,8 +3,7 @@
 python benchmarks/against_fine_tuning.py DATA OUT [--sets knee …] [--models fast normal …] [--docs docs]
 
 Each run starts from an empty cache. All share the folds of the run at `normal`, which therefore comes first.
-The peer trains for one fold, which stands for five, and so does `high-one-fold`, which is a quicker stand-in for
-`high`. Where the peer has not run, its time is projected from a few of its steps.
+The peer trains for one fold, which stands for five. Where it has not run, its time is projected from a few steps.
 What OUT already holds is not measured again. OUT gets table.md, of all that it holds, and with --docs this replaces
 the table of the evidence page.
 """
@@ -17,19 +16,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from measuring import Cost, measure
+from measuring import measure
 from questions import QUESTIONS, score
 from real_data import DATA_HELP
 
 from foldwise.jobs.files import write_text
 
-DEALT, ONE_FOLD, PEER = "normal", "high-one-fold", "peer"
-MODELS = ("fast", "normal", "high", ONE_FOLD, PEER)
-TITLES = {PEER: "fine-tuned ResNet-18", ONE_FOLD: "`high`"}
+DEALT, PEER = "normal", "peer"
+MODELS = ("fast", "normal", "high", PEER)
 FOLDS, SHARED_FOLD, MOST_MOVED = 5, "0", 0.02
-TIMES = "seconds", "processor_seconds"
 PEER_SCRIPT, PROJECTED = Path(__file__).with_name("fine_tuning.py"), "projected-seconds.txt"
 TABLE = re.compile(r"(?<=<!-- against_fine_tuning.py -->\n).*?(?=<!-- end -->)", re.S)
 
@@ -38,7 +34,7 @@ def answers(folder):
     return pd.read_csv(folder / "predictions.csv", dtype=str, keep_default_na=False)
 
 
-def measure_once(root, name, model, work):
+def measure_once(root, question, model, work):
     out, cache, record = work / model, work / f"{model}-cache", work / f"{model}.json"
     if record.exists():
         return
@@ -46,11 +42,9 @@ def measure_once(root, name, model, work):
         shutil.rmtree(unfinished, ignore_errors=True)
     if model == PEER:
         out.mkdir()
-        cost = measure(PEER_SCRIPT, root, name, work / DEALT, SHARED_FOLD, out / "predictions.csv")
-    elif model == ONE_FOLD:
-        cost = one_fold_at_high(QUESTIONS[name].words(root), work, out)
+        cost = measure(PEER_SCRIPT, root, work.name, work / DEALT, SHARED_FOLD, out / "predictions.csv")
     else:
-        run = "-m", "foldwise", "run", *QUESTIONS[name].words(root)
+        run = "-m", "foldwise", "run", *question.words(root)
         folds = () if model == DEALT else ("--folds-from", work / DEALT)
         cost = measure(*run, "--effort", model, *folds, "--out", out, cache=str(cache))
     write_text(record, json.dumps(vars(cost)))
@@ -61,24 +55,12 @@ def project_peer(root, name, work):
         write_text(work / PROJECTED, subprocess.check_output([sys.executable, PEER_SCRIPT, root, name], text=True))
 
 
-def one_fold_at_high(words, work, out):
-    """Its cost is that of `normal`, whose features it shares, and of five such fits. That overstates a whole run."""
-    split, cache = work / "shared-fold", str(work / f"{DEALT}-cache")
-    shutil.rmtree(split, ignore_errors=True)
-    measure("-m", "foldwise", "split", *words, "--folds-from", work / DEALT, "--out", split, cache=cache)
-    table = pd.read_csv(split / "folds.csv", dtype=str, keep_default_na=False)
-    table.assign(fold=np.where(table["fold"] == SHARED_FOLD, "test", "train")).to_csv(split / "folds.csv", index=False)
-    fit = measure("-m", "foldwise", "run", *words, "--effort", "high", "--folds-from", split, "--out", out, cache=cache)
-    normal = json.loads((work / f"{DEALT}.json").read_text())
-    return Cost(gigabytes=fit.gigabytes, **{it: normal[it] + FOLDS * getattr(fit, it) for it in TIMES})
-
-
 def rows_in(out):
     for name, question in QUESTIONS.items():
         for model in (it for it in MODELS if (out / name / f"{it}.json").exists()):
             cost, table = json.loads((out / name / f"{model}.json").read_text()), answers(out / name / model)
             dealt = answers(out / name / DEALT)
-            labels, shared = dealt["label"], table[table["fold"].isin([SHARED_FOLD, "test"])]
+            labels, shared = dealt["label"], table[table["fold"] == SHARED_FOLD]
             ids = set(dealt["id"][dealt["fold"] == SHARED_FOLD])
             # Another effort may find one more pair of alike pictures, and move a patient to keep them together.
             if len(ids ^ set(shared["id"])) > MOST_MOVED * len(ids):
@@ -86,7 +68,7 @@ def rows_in(out):
             yield {
                 "data": name,
                 "model": model,
-                "all": None if model in TITLES else score(question.metric, table, labels),
+                "all": None if model == PEER else score(question.metric, table, labels),
                 "shared": score(question.metric, shared[shared["id"].isin(ids)], labels),
                 "seconds": cost["processor_seconds"] * (FOLDS if model == PEER else 1),
                 "gigabytes": cost["gigabytes"],
@@ -103,10 +85,10 @@ def markdown(table):
         peer = rows[rows["model"] == PEER]["seconds"].sum() or rows["projected"].max()
         for at, row in enumerate(rows.itertuples()):
             time = f"{row.seconds:.0f} s" if row.seconds < 300 else f"{row.seconds / 60:.0f} min"
-            time = f"about {time}" if row.model in TITLES else time
+            time = f"about {time}" if row.model == PEER else time
             cells = (
                 "" if at else f"{name}: {QUESTIONS[name].metric}",
-                TITLES.get(row.model, f"`{row.model}`"),
+                "fine-tuned ResNet-18" if row.model == PEER else f"`{row.model}`",
                 figure(row.all),
                 figure(row.shared),
                 time + (f", 1/{peer / row.seconds:.0f} of the peer's" if peer > 5 * row.seconds else ""),
@@ -121,13 +103,13 @@ def main():
     parser.add_argument("data", type=Path, help=DATA_HELP)
     parser.add_argument("out", type=Path)
     parser.add_argument("--sets", nargs="*", choices=QUESTIONS, default=QUESTIONS)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=[it for it in MODELS if it != ONE_FOLD])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--docs", type=Path, help="the folder of evidence.md")
     given = parser.parse_args()
     for name in given.sets:
-        for model in dict.fromkeys([DEALT, *given.models]):
-            measure_once(given.data, name, model, given.out / name)
         project_peer(given.data, name, given.out / name)
+        for model in dict.fromkeys([DEALT, *given.models]):
+            measure_once(given.data, QUESTIONS[name], model, given.out / name)
     table = pd.DataFrame(rows_in(given.out))
     write_text(given.out / "table.md", text := markdown(table))
     if given.docs:

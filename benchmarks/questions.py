@@ -10,6 +10,7 @@ from sklearn import metrics
 from foldwise.options.verbs import Run
 
 COMMON = 50  # images with a finding, for it to count in the mean AUC
+KEYS = {"AUC": "auc", "mean AUC": "auc", "error in mm": "mae", "mean error": "mae"}
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class Question:
     table: str
     metric: str
     keywords: dict = field(default_factory=dict)
+
+    @property
+    def metric_key(self) -> str:
+        return KEYS.get(self.metric, self.metric.replace(" ", "_"))
 
     def request(self, root: Path) -> Run:
         return Run(root / self.images, labels=root / self.table, out="unused", **self.keywords)
