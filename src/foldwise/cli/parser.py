@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+import gc
 import inspect
 import re
 import sys
@@ -80,7 +81,18 @@ def dispatch(words: list[str]) -> None:
     given = vars(build_parser(words[:1]).parse_args(words or ["--help"]))
     name = given.pop("verb")
     positional = [given.pop(it.name) for it in fields(COMMANDS[name]) if not it.kw_only]
-    print(getattr(foldwise, name)(*positional, **given))
+    print(_imported(name)(*positional, **given))
+
+
+@cache
+def _imported(verb: str) -> Any:
+    """Out of the garbage collector's sight, which would search the libraries as they load and again at the exit."""
+    gc.disable()
+    try:
+        return getattr(foldwise, verb)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def build_parser(verbs: list[str]) -> argparse.ArgumentParser:
