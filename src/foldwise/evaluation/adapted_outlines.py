@@ -79,8 +79,16 @@ class OutlineAdapter:
             [bool(self.trainer.images.members(it)[0].region) for it in range(len(self.trainer.images))]
         )
 
+    @cached_property
+    def _masks(self) -> Outlines:
+        """The drawn ones, packed, since each round asks for them several times."""
+        sources, schema = self.trainer.images.sources, self.stored.schema
+        return {
+            it: LearntMask.of(self.trainer.labels(it), sources[it].header, schema, 0) for it in self.masked.tolist()
+        }
+
     def _chosen(self, rows: Ints) -> AdaptedOutliner:
-        units, is_marked = self.trainer.units[rows], np.array([self.trainer.labels(it).any() for it in rows], dtype=int)
+        units, is_marked = self.trainer.units[rows], np.array([bool(self._masks[it].box) for it in rows], dtype=int)
         best = AdaptedOutliner(KEPT, self.stored, self._as_stored(rows))
         if len(np.unique(units[is_marked > 0])) < 2 * FEWEST_TO_TUNE:
             return best
@@ -132,7 +140,7 @@ class OutlineAdapter:
         last, found = self.stored.passes[-1], {}
         reader, count = last.reader, len(self._codes)
         for row in self.masked.tolist():
-            image, labels = Opened(self.trainer.images.sources[row], reader.preprocessing), self.trainer.labels(row)
+            image, labels = Opened(self.trainer.images.sources[row], reader.preprocessing), self._masks[row].labels()
             boxes = reader.plan.windows(labels, image.source.header) if reader.plan.window < 1 else [image.box]
             cuts, sums = [Cut(image, it) for it in boxes], np.zeros((2, len(OFFSETS), count))
             for cut, planes in zip(cuts, reader.read(cuts, keep=False), strict=True):
@@ -164,7 +172,7 @@ class OutlineAdapter:
     def dice(self, outlines: Outlines) -> Floats:
         """Each image's mean over the structures that either mask has. To be rightly empty is perfect."""
         found = []
-        for own, drawn in ((it.labels(), self.trainer.labels(row)) for row, it in outlines.items()):
+        for own, drawn in ((it.labels(), self._masks[row].labels()) for row, it in outlines.items()):
             codes = np.union1d(own[own > 0], drawn[drawn > 0])
             found.append(np.mean([overlap(own == it, drawn == it) for it in codes] or 1))
         return np.array(found)
