@@ -81,15 +81,16 @@ def dispatch(words: list[str]) -> None:
     given = vars(build_parser(words[:1]).parse_args(words or ["--help"]))
     name = given.pop("verb")
     positional = [given.pop(it.name) for it in fields(COMMANDS[name]) if not it.kw_only]
-    print(_imported(name)(*positional, **given))
+    _import(name)
+    print(getattr(foldwise, name)(*positional, **given))
 
 
 @cache
-def _imported(verb: str) -> Any:
+def _import(verb: str) -> None:
     """Out of the garbage collector's sight, which would search the libraries as they load and again at the exit."""
     gc.disable()
     try:
-        return getattr(foldwise, verb)
+        getattr(foldwise, verb)
     finally:
         gc.freeze()
         gc.enable()
