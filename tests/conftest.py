@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ LACKS = {it: f"No module named '{it}'" for it in (*TORCH_EXTRA, "ray", "playwrig
 LACKS["torch"] += r"|foldwise\[torch\], which is not installed"
 ABSENT = {name: re.compile(f"^E .*({sign})", re.M) for name, sign in LACKS.items() if not find_spec(name)}
 
+gc.set_threshold(20_000)  # with every library loaded, each search for garbage is slow
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
 
