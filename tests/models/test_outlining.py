@@ -84,10 +84,12 @@ def test_two_structures_are_found_and_an_empty_picture_stays_empty(discs):
 def test_an_empty_outline_is_doubted_if_no_training_mask_was_empty(discs):
     images, backbone, found, _ = discs
     assert found.outlines[0].doubt < 0.2
-    marked = images.take(np.array([0, *(it for it in range(len(images)) if drawn(images, it).any())]))
-    outlines = held_out(marked, backbone, 2).outlines
-    assert (outlines[0].doubt, outlines[0].box) == (1, None)
-    assert outlines[1].doubt < 0.2
+    marked = images.take(np.flatnonzero([drawn(images, it).any() for it in range(len(images))]))
+    # What a network that never saw an empty picture draws on one varies with the processor, so only its rule is taken.
+    strict = replace(found.outliner, always_there=held_out(marked, backbone, 2).outliner.always_there)
+    empty, full = strict.outline_each(images.sources[:2])
+    assert (empty.doubt, empty.box) == (1, None)
+    assert full.doubt < 0.2
 
 
 def test_the_tested_masks_change_no_weight(discs):
