@@ -233,7 +233,9 @@ def patients_needed(right, count, width, cross_validated=False):
     return groups_needed(draws.estimate(measured, lambda: scale), measured, scale, draws, (width,)).groups[f"{width}"]
 
 
-@pytest.mark.parametrize(("right", "count", "width"), [(160, 200, 0.05), (6, 12, 0.1), (1960, 2000, 0.1)])
+@pytest.mark.parametrize(
+    ("right", "count", "width"), [(160, 200, 0.05), (6, 12, 0.1), (1960, 2000, 0.1), (6, 7, 0.05), (49, 50, 0.02)]
+)
 def test_the_patients_needed_give_that_width_by_statsmodels(right, count, width):
     needed = patients_needed(right, count, width)
     assert 0.85 * width < np.ptp(proportion_confint(needed * right / count, needed, method="wilson")) < 1.02 * width

@@ -114,7 +114,8 @@ def groups_needed(
 
     def width_of(count: int) -> float:
         grown = count / groups
-        low, high = scale.limits(measured[0], error, reach_of(grown * worth, draws.cross_validated) / grown**0.5)
+        reach = reach_of(grown * worth, draws.cross_validated)
+        low, high = scale.grown(grown).limits(measured[0], error / grown**0.5, reach)
         return high - low
 
     def needed(narrowed: float) -> int:

@@ -53,6 +53,9 @@ class Scale(Protocol):
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         """`reach` is the interval's half width in standard errors."""
 
+    def grown(self, times: float) -> "Scale":
+        """That of so many times the units."""
+
 
 @dataclass(frozen=True)
 class Share:
@@ -90,6 +93,9 @@ class Share:
     def step(self) -> float:
         return 4 * self.variance(0.5) * self.per_unit
 
+    def grown(self, times: float) -> "Share":
+        return replace(self, variance=lambda it: self.variance(it) / times)
+
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         from scipy.optimize import brentq
         from scipy.special import gammaincinv, ndtr
@@ -121,6 +127,9 @@ class Loss:
     span: float = np.inf
     step: float = 0.0
 
+    def grown(self, times: float) -> "Loss":
+        return replace(self, step=self.step / times)
+
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         factor = np.exp(min(reach * error / max(value, EDGE), 10))
         return max(value - reach * error, 0), min(max(value * factor, value + reach**2 * self.step), self.span)
@@ -139,7 +148,7 @@ class Explained(Loss):
 class Bounded:
     """A mean of scores from 0 to 1, such as Dice. A few failures weigh much, and a small sample may hold none."""
 
-    units: int
+    units: float
     span = 1.0
 
     @classmethod
@@ -150,12 +159,15 @@ class Bounded:
     def step(self) -> float:
         return 0.5 / self.units
 
+    def grown(self, times: float) -> "Bounded":
+        return replace(self, units=self.units * times)
+
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         # Wilson's limits, for as many coin tosses as would have this error.
         pull = (reach * error) ** 2 / max(value * (1 - value), EDGE)
         half = math.sqrt((reach * error) ** 2 + pull**2 / 4)
         low, high = ((value + pull / 2 + it) / (1 + pull) for it in (-half, half))
-        unseen = _unseen(self.units, reach)
+        unseen = _unseen(self.units)
         return max(value - math.hypot(value - low, value * unseen), 0), max(high, value + (1 - value) * unseen / 3)
 
 
@@ -163,18 +175,21 @@ class Bounded:
 class Penalised:
     """A mean of distances, in which each failure counts as `span`."""
 
-    units: int
+    units: float
     span: float
     step = 0.0
 
+    def grown(self, times: float) -> "Penalised":
+        return replace(self, units=self.units * times)
+
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
-        unseen = self.span * _unseen(self.units, reach)
+        unseen = self.span * _unseen(self.units)
         return max(value - reach * error, 0), max(min(value + reach * error + unseen, self.span), value)
 
 
-def _unseen(units: int, reach: float) -> float:
-    """The rule of three: what none of n units showed may still befall 3 in n. Less `reach` means more units."""
-    return min(min(3, 0.8 * reach**2) / units, 1)
+def _unseen(units: float) -> float:
+    """The rule of three: what none of n units showed may still befall 3 in n."""
+    return min(3 / units, 1)
 
 
 @dataclass(frozen=True)
@@ -183,6 +198,9 @@ class Correlation:
 
     step: float
     span = 2.0
+
+    def grown(self, times: float) -> "Correlation":
+        return replace(self, step=self.step / times)
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         inside = np.clip(value, EDGE - 1, 1 - EDGE)
@@ -204,6 +222,9 @@ class Signed:
     def span(self) -> float:
         return self.most - self.least
 
+    def grown(self, times: float) -> "Signed":
+        return replace(self, step=self.step / times)
+
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         # Bonett and Price's one more difference each way: two models that never disagreed here still may.
         half = reach * np.sqrt(error**2 + 2 * self.step**2)
@@ -217,6 +238,9 @@ class Gap:
     noise: Callable[[], float]
     step: float = 0.0
     span = 1.0
+
+    def grown(self, times: float) -> "Gap":
+        return replace(self, noise=lambda: self.noise() / times**0.5)
 
     def limits(self, value: float, error: float, reach: float) -> tuple[float, float]:
         return max(value - self.noise(), 0), min(value + reach * error, 1)
