@@ -84,6 +84,14 @@ def test_it_stops_after_its_trial_where_it_learns_nothing_and_costs_no_held_out_
     assert "left out" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("count", "trains"), [(250, True), (120, False)])
+def test_a_small_training_part_holds_out_more_or_says_that_nothing_was_trained(count, trains, stints, capsys):
+    blend, _ = fit_blend(*planted(in_pixels=100, in_features=0.1), PART.take(np.arange(count)))
+    said = capsys.readouterr().err
+    assert (TUNED in blend.heads, bool(stints), "none is trained" not in said) == (trains,) * 3
+    assert "adds little" not in said
+
+
 def test_the_final_model_is_the_folds_networks_and_no_fold_meets_anothers(stints, tmp_path):
     units, folds = np.arange(600) // 3, Folds((np.arange(600) // 3 % 3).astype(str), "given")
     task = Task(*planted(in_pixels=100, in_features=0.1), PART.target, LABELS, units)
@@ -137,8 +145,10 @@ def test_high_effort_says_its_time_and_stores_a_model_that_predicts_and_exports(
     monkeypatch.setattr(Classes, "blend", lambda _, scores, truth: np.ones(len(scores)))
     pictures, labels = planted(in_pixels=100, in_features=0)[1][TUNED][:80, 0], ["a", "b"] * 40
     run = foldwise.run(pictures, labels=labels, out=tmp_path / "run", effort="high", folds=2, pictures=False)
-    assert re.search(r"This will take about \d+ min", capsys.readouterr().err)
-    assert "networks, each an ImageNet ResNet-18" in (run.folder / "report.html").read_text(encoding="utf-8")
+    assert re.search(r"The whole run takes about \d+ min", capsys.readouterr().err)
+    report = (run.folder / "report.html").read_text(encoding="utf-8")
+    assert "networks, each an ImageNet ResNet-18" in report
+    assert "except for its trained networks" in report
     assert list(foldwise.predict(run.folder, pictures[:2], out=tmp_path / "new.csv").table.predicted) == ["a", "b"]
     assert foldwise.export(run.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3
 

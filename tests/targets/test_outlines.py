@@ -18,6 +18,8 @@ import foldwise
 from foldwise import FoldwiseError
 from foldwise.app.opened_run import OpenedRun
 from foldwise.app.viewing import Viewer
+from foldwise.data import plan_preprocessing
+from foldwise.data.preprocessing import InputNeeds
 from foldwise.manuscript.study import read_study
 from foldwise.models.outlining.plan import BUDGETS
 from foldwise.options.verbs import Review
@@ -95,6 +97,8 @@ def test_the_report_shows_outlines_and_the_paper_and_model_name_no_one(run):
     texts = [it for folder in ("model", "paper") for it in (run.folder / folder).rglob("*.*")]
     assert not any(b"0-01" in it.read_bytes() for it in texts if it.suffix in (".json", ".md", ".txt"))
     assert "will need a drawn mask" not in run.report.read_text("utf-8")
+    assert "with no further training" in run.report.read_text("utf-8")
+    assert "final model was" not in run.report.read_text("utf-8")
     assert "val_dice" not in (run.model / "model.json").read_text("utf-8")
 
 
@@ -173,7 +177,10 @@ def test_voxels_of_one_in_no_unit_are_not_called_millimetres(tmp_path, step, uni
             image.header.set_xyzt_units(unit)
             (tmp_path / name).mkdir(exist_ok=True)
             image.to_filename(tmp_path / name / f"{at}.nii")
-    assert read(tmp_path, target="masks").target.size_unit == said
+    dataset = read(tmp_path, target="masks")
+    assert dataset.target.size_unit == said
+    reasons = plan_preprocessing(dataset, InputNeeds(spatial_dims=3), ())[1]
+    assert ("mm" in str(reasons["field of view"])) == (said != "voxels")
 
 
 def test_an_image_without_a_mask_is_not_taken_for_an_empty_one_unasked(tmp_path):

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 from itertools import count
 
+import docx
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,6 +71,10 @@ def test_the_verdict_has_three_scores(learnt):
     assert scores["learnt_minus_none"] == pytest.approx(scores["learnt"] - scores["none"])
     assert 0.8 < scores["dice"] < 1
     assert any("with no mask" in it and "drawn masks" in it for it in summary["verdict"])
+    assert any("Of 48 images tested, 32 had a manual mask" in it for it in summary["verdict"])
+    paper = " ".join(it.text for it in docx.Document(learnt[0] / "paper" / "paper.docx").paragraphs)
+    for said in ("available for 32 of 48 images", "32 had a manual mask", "except for its trained networks"):
+        assert said in paper
 
 
 def test_no_image_is_outlined_by_a_network_that_learnt_from_it_or_from_the_test_fold(learnt):
@@ -109,6 +114,16 @@ def test_outside_data_is_scored_without_masks(discs, learnt, tmp_path):
     foldwise.evaluate(learnt[0], tmp_path / "new", out=tmp_path / "out", pictures=False, group="none")
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["metrics"]["auc"]["value"] > 0.95
     assert set(pd.read_csv(tmp_path / "out" / "measures.csv")["outline"]) == {"learnt"}
+    assert "a manual mask was used" not in (tmp_path / "out" / "summary.json").read_text()
+
+    for at in range(5):
+        save(tmp_path / "masks" / f"new{at}.png", 255 * np.pad(np.ones((12, 12)), 10))
+    quick = {"masks": str(tmp_path / "masks"), "pictures": False, "group": "none"}
+    foldwise.evaluate(learnt[0], tmp_path / "new", out=tmp_path / "mixed", **quick)
+    paper = " ".join(it.text for it in docx.Document(tmp_path / "mixed" / "paper" / "paper.docx").paragraphs)
+    tested = len(pd.read_csv(tmp_path / "mixed" / "predictions.csv"))  # without copies of training discs
+    for text in (paper, (tmp_path / "mixed" / "summary.json").read_text()):
+        assert f"For 5 of {tested} images tested, a manual mask was used" in text
 
 
 def test_plain_masks_name_the_flag_and_measure_each_region(discs, tmp_path):

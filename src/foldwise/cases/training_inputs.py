@@ -93,7 +93,7 @@ class LeakScreen:
                 embedded = _embed(images, *self._backbones)
             if images.layout.has_regions and (bare := sum(not it.is_marked for it in embedded.regions)):
                 note = later(
-                    "No region is marked in {images}, which are seen only whole.", images=counted(bare, "image")
+                    "No region is marked in {images}, where only the whole is seen.", images=counted(bare, "image")
                 )
                 embedded = replace(embedded, images=replace(embedded.images, notes=(*embedded.images.notes, note)))
             cautions = (

@@ -183,7 +183,7 @@ def _plan_volumes(dataset: Dataset, needs: InputNeeds, layers: int) -> tuple[Pre
     # Room for all but the rare giant, which would make every other volume small.
     field = np.minimum(extents.max(axis=0), 1.25 * np.percentile(extents, 95, axis=0))
     typical = np.median(extents, axis=0)
-    unit = " mm" if spacing else later(" voxels")
+    unit = " mm" if spacing and not all(it.is_unscaled for it in headers) else later(" voxels")
     if needs.spatial_dims == 3:
         size = needs.size or _fit(field, float((field / voxel.min()).prod()), needs)
         field = np.array(size) * (field / size).max()

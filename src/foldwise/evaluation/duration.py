@@ -10,7 +10,7 @@ from foldwise.embeddings.contract import Backbone
 from foldwise.embeddings.extraction import extract
 from foldwise.jobs.progress import say
 from foldwise.models.contract import TrainingPart
-from foldwise.models.heads.fine_tuned import HELD_OUT_SHARE, TRIAL, pictures_seen, view_of
+from foldwise.models.heads.fine_tuned import TRIAL, held_out_count, pictures_seen, view_of
 from foldwise.options.split import SplitOptions
 from foldwise.splitters.columns import named_values
 from foldwise.targets import Classes
@@ -24,13 +24,13 @@ def say_duration(dataset: Dataset, backbone: Backbone, split: SplitOptions, devi
     count, rounds = len(dataset), _rounds(dataset, split)
     training = _seconds_to_train_on_one(backbone.config.tuned_size, device)
     rest = count * (_seconds_to_embed_one(dataset, backbone) + training * (ONCE + EACH_ROUND * rounds))
-    trained_on = count * (1 - 1 / rounds if rounds > 1 else 0.8) * (1 - HELD_OUT_SHARE)
+    offered = count * (1 - 1 / rounds if rounds > 1 else 0.8)
     # Where a column sets a measurement's scale, the model of the images alone needs networks of its own.
     networks = rounds * (1 + bool(dataset.target.is_amount and dataset.layout.clinical))
-    tuning = networks * pictures_seen(round(trained_on)) * training
+    tuning = networks * pictures_seen(round(offered - held_out_count(offered))) * training
     whole, least = (max(1, round((rest + share * tuning) / 60)) for share in (1, TRIAL))
     sooner = f", or {least} min if the fine-tuned network fails its trial" * (least < whole)
-    say(f"This will take about {whole} min here{sooner}.")
+    say(f"The whole run takes about {whole} min here{sooner}.")
 
 
 def _rounds(dataset: Dataset, split: SplitOptions) -> int:

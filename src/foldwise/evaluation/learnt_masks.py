@@ -14,7 +14,7 @@ from foldwise.arrays import Array, Ints
 from foldwise.cases.leaks import Leak, find_leaks
 from foldwise.cases.training_inputs import LeakScreen
 from foldwise.data.dataset import Dataset
-from foldwise.data.masks.learnt import LearntMask, labels_of
+from foldwise.data.masks.learnt import LearntMask, labels_of, manual_masks
 from foldwise.data.regions import Region
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.cross_validation import Task, cross_validate
@@ -92,6 +92,10 @@ class OwnOutlines:
         rounds = self.folds.rounds()
         own = self.learnt(rounds[0].train if self.folds.is_holdout else np.arange(len(self.drawn.dataset)))
         return own.for_folds([it.train for it in rounds], keeps_first=self.folds.is_holdout)
+
+    @property
+    def manual_masks(self) -> Ints:
+        return manual_masks(_screen(self.drawn).images.by_case())
 
     def learnt(self, rows: Ints) -> EmbeddedDataset:
         """For the model that learns from these cases."""

@@ -38,6 +38,7 @@ from foldwise.report.sections.methods import (
     named_shortcuts,
     validation_name,
 )
+from foldwise.report.sections.regions import manual_masks_tested
 from foldwise.report.sections.review import review_section
 from foldwise.report.sections.transfer import transfer_limitations, transfer_section
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
@@ -224,6 +225,9 @@ def _results(result: RunResult, card: Scorecard) -> Iterator[str]:
                 else "With the manual masks, the {metric} was {score}."
             )
             yield tr(said, metric=metric, score=with_ci(own))
+    yield from manual_masks_tested(result)
+    if (dice := (card.learnt_masks or {}).get("dice")) and dice.value is not None:
+        yield tr("Against the manual masks, the Dice score of the model's outlines was {score}.", score=with_ci(dice))
     if card.sources and not card.held_out and card.sources.within_score.value is not None:
         yield tr(
             "The site predicted the label on its own; within sites, the {metric} was {score}.",

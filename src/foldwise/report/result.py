@@ -101,6 +101,7 @@ class RunResult:
     blend: Blend | None = None  # of the kept model, or the tested one
     outlines: Mapping[int, LearntMask] = field(default_factory=dict)  # by row, where the masks are the label
     outliner: Outliner | None = None
+    manual_masks: Ints | None = None  # where the model outlines for another label: how many each sample came with
     review: ReviewComparison | None = None  # with --corrections
     unaudited_duplicates: Duplicates | None = None  # outside data has no audit, but its copies are joined too
     transfer: Transfer | None = None  # on outside data

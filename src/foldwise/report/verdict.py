@@ -15,6 +15,7 @@ from foldwise.report.numbers import headline
 from foldwise.report.result import RunResult
 from foldwise.report.sections.folds import missing_classes
 from foldwise.report.sections.readers import readers_line
+from foldwise.report.sections.regions import manual_masks_tested
 from foldwise.report.sections.review import review_lines
 from foldwise.report.sections.sample_size import enough_lines
 from foldwise.report.sections.subgroups import subgroups_line
@@ -252,6 +253,7 @@ def _added_value(result: RunResult, card: Scorecard) -> Iterator[Line]:
 
 
 def _masks(result: RunResult, card: Scorecard) -> Iterator[Line]:
+    mixed = list(manual_masks_tested(result))
     if scores := card.learnt_masks:
         target, each = result.dataset.target, {name: with_interval(it) for name, it in scores.items()}
         said = tr(
@@ -265,7 +267,9 @@ def _masks(result: RunResult, card: Scorecard) -> Iterator[Line]:
             else tr("The drawn masks give the label away, so there is no score with them.")
         )
         overlap = [tr("The learnt masks have a Dice of {dice} with the drawn ones.", **each)]
-        yield Line(Rank.ANSWER, paragraph([said, drawn, *overlap * (scores["dice"].value is not None)]))
+        yield Line(Rank.ANSWER, paragraph([said, drawn, *mixed, *overlap * (scores["dice"].value is not None)]))
+    elif mixed:
+        yield Line(Rank.ANSWER, paragraph(mixed))
     elif result.verb == "run" and result.reader and result.reader.layout.masks and not result.outliner:
         said = tr("New patients will need a drawn mask too. With --learn-masks, the model learns to draw its own.")
         yield Line(Rank.ANSWER, said)

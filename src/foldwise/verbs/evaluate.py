@@ -8,6 +8,7 @@ from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.columns.inference import as_trained
 from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.data.labels import in_known_classes
+from foldwise.data.masks.learnt import manual_masks
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.added_value import Rivals
 from foldwise.evaluation.appraisal import appraise, check_scoring
@@ -135,6 +136,7 @@ def _test(model: Model, folder: Path, dataset: Dataset, request: Evaluate) -> Ru
         overlap=overlap.sentence,
         outlines=outlines,
         outliner=model.outliner,
+        manual_masks=manual_masks(dataset) if model.layout.learns_masks else None,
         unaudited_duplicates=duplicates,
         transfer=transfer,
         lineage=model.lineage,

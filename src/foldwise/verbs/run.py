@@ -118,6 +118,7 @@ def _learn_to_label(
     review = compare_with_first(first, dataset, folds, tested, scorer) if first else None
 
     result = RunResult.of_run(embedded, request, folds, choice).with_model(model, embedded, tested, records)
+    result = replace(result, manual_masks=outlines.manual_masks) if outlines else result
     return model, replace(result, card=card, audit=assessed.audit, review=review, rivals=rivals)
 
 

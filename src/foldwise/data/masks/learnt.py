@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from foldwise.arrays import Pixels
+from foldwise.arrays import Ints, Pixels
+from foldwise.data.dataset import Dataset
 from foldwise.data.masks.schema import MaskSchema
 from foldwise.data.regions import Box, Outline, Region, box_around, sides, within
 from foldwise.data.scan import Header
@@ -39,6 +40,12 @@ class LearntMask(Region):
     def labels(self) -> Pixels:
         assert self.schema
         return labels_of(self, self.schema)
+
+
+def manual_masks(cases: Dataset) -> Ints:
+    """How many of each case's images came with a mask."""
+    each = (cases.members(row) for row in range(len(cases)))
+    return np.array([sum(bool(it.region) and not isinstance(it.region, LearntMask) for it in own) for own in each])
 
 
 def labels_of(region: Region, schema: MaskSchema) -> Pixels:

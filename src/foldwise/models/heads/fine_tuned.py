@@ -116,6 +116,10 @@ def load_head(settings: dict[str, Any], tensors: dict[str, Array], device: str) 
     return TunedHead(settings, tensors)
 
 
+def held_out_count(training: float) -> float:
+    return float(np.clip(HELD_OUT_SHARE * training, FEWEST_HELD_OUT, MOST_HELD_OUT))
+
+
 def pictures_seen(training: int) -> int:
     return int(np.clip(PICTURES_SEEN, FEWEST_EPOCHS * training, MOST_EPOCHS * training))
 
@@ -145,20 +149,20 @@ class TunedLearner:
         """
         key = key_of(part.rows.tolist(), part.truth.tolist())
         title = f"Fine-tuning ({'fold ' * part.name.isdigit()}{part.name})"
+        if (held_out := self._held_out(part)) is None:
+            say(f"{title}: too few patients can be held out to judge a network, so none is trained.")
+            return None
         if key not in self._trained:
-            self._trained[key] = self._train(block, part, title)
+            self._trained[key] = self._train(block, part, held_out, title)
         if (network := self._trained[key]) and (fit := _fit_of([network], part)):
             return fit
         say(f"{title}: the network adds little to the frozen features, so it is left out.")
         return None
 
-    def _train(self, block: Array, part: TrainingPart, title: str) -> TunedNetwork | None:
+    def _train(self, block: Array, part: TrainingPart, held_out: Ints, title: str) -> TunedNetwork | None:
         from foldwise.models.neural.fine_tuning import Tuning  # torch takes seconds to load
 
-        assert part.rival
         pooled, layout = part.earlier[MAIN], part.earlier[LAYOUT].head if LAYOUT in part.earlier else None
-        if (held_out := self._held_out(part, part.rival().held_out)) is None:
-            return None
         window = window_with_most(layout.signal(self.layout_grid)) if isinstance(layout, SpatialHead) else WHOLE
         training, rows = np.setdiff1d(np.arange(len(part.rows)), held_out), part.rows[held_out]
         view, pictures = view_of(block.shape[2:4], window), pictures_seen(len(training))
@@ -171,11 +175,12 @@ class TunedLearner:
         tuning.train(round((1 - TRIAL) * pictures), title)
         return TunedNetwork(view, *tuning.weights(), rows, part.truth[held_out], tuning.scores(rows))
 
-    def _held_out(self, part: TrainingPart, among: Ints) -> Ints | None:
-        share = min(HELD_OUT_SHARE * len(part.rows), MOST_HELD_OUT) / max(len(among), 1)
-        if share > 0.9 or share * len(among) < FEWEST_HELD_OUT:
+    def _held_out(self, part: TrainingPart) -> Ints | None:
+        assert part.rival
+        among, count = part.rival().held_out, held_out_count(len(part.rows))
+        if count > min(0.9 * len(among), len(part.rows) / 4):
             return None
-        some = among[inner_split(part.strata[among], part.units[among], share, self.seed)[1]]
+        some = among[inner_split(part.strata[among], part.units[among], count / len(among), self.seed)[1]]
         return some if len(some) >= FEWEST_HELD_OUT / 2 and part.target.varies(part.truth[some]) else None
 
 

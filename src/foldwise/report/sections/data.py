@@ -68,7 +68,7 @@ def plan_section(plan: Plan) -> Section:
             f"{prefix}size": input_size(preprocessing),
             f"{prefix}channels": str(preprocessing.channels),
             f"{prefix}intensity": intensity,
-            f"{prefix}field of view": "×".join(f"{side:.0f}" for side in view or ()) + " mm" * bool(view),
+            f"{prefix}field of view": "×".join(f"{side:.0f}" for side in view or ()),
         }
 
     values = {
@@ -81,7 +81,7 @@ def plan_section(plan: Plan) -> Section:
         RADIAL: tr("tried") if plan.backbone["radial"] else "",
         LAYOUT: "×".join(map(str, plan.backbone["layout_grid"])),
         PATCHES: "×".join(map(str, plan.backbone["patch_grid"])),
-        TUNED: tr("tried") if plan.backbone["tuned_size"] else "",
+        TUNED: tr("tried where enough patients could be held out") if plan.backbone["tuned_size"] else "",
         **choices("", plan.preprocessing),
         **(choices("network ", plan.network_preprocessing) if plan.network_preprocessing else {}),
         later("splitter"): plan.splitter or "",

@@ -11,6 +11,7 @@ from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.display.blocks import Section, Text
 from foldwise.display.lines import some
 from foldwise.display.references import cite
+from foldwise.embeddings.blocks import TUNED
 from foldwise.evaluation.added_value import CHART, IMAGES, WITH_REGIONS
 from foldwise.evaluation.earlier_folds import REUSED
 from foldwise.evaluation.scorecard import Scorecard
@@ -20,6 +21,7 @@ from foldwise.report.numbers import headline
 from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
 from foldwise.report.sections.methods_model import ensemble_sentences, model_sentences
+from foldwise.report.sections.regions import manual_masks_tested
 from foldwise.report.sections.review import review_methods
 from foldwise.report.sections.transfer import adaptation_methods
 from foldwise.splitters import SPLITTERS
@@ -177,6 +179,7 @@ def _validation(result: RunResult, card: Scorecard) -> Iterator[str]:
     if folds is None:
         yield tr("The model was fixed before testing.")
         yield from filter(None, [result.overlap])
+        yield from manual_masks_tested(result)
         return
     if folds.titles:
         yield tr(
@@ -212,8 +215,19 @@ def _validation(result: RunResult, card: Scorecard) -> Iterator[str]:
         yield from adaptation_methods(result)
         return
     yield tr("Scaling, tuning and calibration used the training data only.")
-    yield from [tr("The final model was then trained on all development data.")] * (not folds.is_holdout)
+    yield from [_final_model(result)] * (not folds.is_holdout)
     yield from _rivals(result, card)
+
+
+def _final_model(result: RunResult) -> str:
+    if result.dataset.target.is_drawn:
+        return tr("The final model consisted of the folds' networks, with no further training.")
+    if result.outliner or (result.blend and TUNED in result.blend.heads):
+        return tr(
+            "The final model was then trained on all development data, except for its trained networks, which were "
+            "those of the folds."
+        )
+    return tr("The final model was then trained on all development data.")
 
 
 def _rivals(result: RunResult, card: Scorecard) -> Iterator[str]:
@@ -273,7 +287,9 @@ def _trained(result: RunResult, folds: Folds) -> Iterator[str]:
         sizes = sorted(fitted(record, len(it.train)) for record, it in zip(result.records, rounds, strict=True))
         span = tr("{low} to {high}", low=f"{sizes[0]:,}", high=f"{sizes[-1]:,}")
         yield tr(
-            "Each tested model was fitted on {span} samples, and the final model was fitted on {count:,} samples.",
+            "Each tested model was fitted on {span} samples."
+            if result.dataset.target.is_drawn
+            else "Each tested model was fitted on {span} samples, and the final model was fitted on {count:,} samples.",
             span=span if sizes[0] < sizes[-1] else f"{sizes[0]:,}",
             count=fitted(kept, offered),
         )

@@ -32,6 +32,7 @@ from foldwise.models.contract import Head
 from foldwise.models.heads.fallback import STAND_IN, FallbackHead
 from foldwise.report.result import Plan, RunResult
 from foldwise.report.sections.data import input_size
+from foldwise.report.sections.regions import manual_masks_available
 from foldwise.report.sections.transfer import lineage_sentences
 from foldwise.words import and_joined, later, listed, tr, translated
 
@@ -131,6 +132,7 @@ def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
         assert result.blend
         yield from _backbone(plan, (result.kept.chosen if result.kept else next(iter(plan.chosen.values()))))
         yield from case_sentences(result.reader, result.dataset) if result.reader else ()
+        yield from manual_masks_available(result)
         yield from result.outliner.describe() if result.outliner else ()
         if (count := len(_own_heads(result.blend))) > 1:
             yield tr("The model was a weighted ensemble of {count} components.", count=count)

@@ -1,16 +1,18 @@
 """The outlines on their images, and how the masks were read."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
+from foldwise.arrays import Ints
 from foldwise.cases.thumbnails import with_legend
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.fit import FEWEST_IMAGES
 from foldwise.display.blocks import Block, Bullets, Card, Gallery, Section, Text
 from foldwise.errors import UnreadableSample
 from foldwise.report.result import RunResult
-from foldwise.words import later, tr
+from foldwise.words import counted, later, tr
 
 SHOWN = 16
 NOT_CHECKED = later("Whether the masks would fit the images better flipped or shifted was not checked.")
@@ -37,6 +39,30 @@ def regions_section(result: RunResult) -> list[Section]:
         is_checked = schema and not schema.trusted and sum(marked.values()) >= FEWEST_IMAGES
         blocks.append(Text(CHECKED if is_checked else NOT_CHECKED, "aside"))
     return [Section(tr("The regions"), blocks)]
+
+
+def manual_masks_available(result: RunResult) -> Iterator[str]:
+    if result.manual_masks is not None and result.folds:
+        drawn, images = _with_manual_masks(result, np.arange(len(result.dataset)))
+        yield tr("Manual masks were available for {drawn:,} of {images}.", drawn=drawn, images=counted(images, "image"))
+
+
+def manual_masks_tested(result: RunResult) -> Iterator[str]:
+    """Where a score rests on another mixture of outlines than its name says."""
+    if result.manual_masks is None or not result.tested:
+        return
+    drawn, images = _with_manual_masks(result, result.tested.counted.rows)
+    told = {"drawn": drawn, "images": counted(images, "image")}
+    if result.folds and drawn < images:
+        yield tr("Of {images} tested, {drawn:,} had a manual mask, and the others kept the model's outline.", **told)
+    elif not result.folds and drawn:
+        yield tr("For {drawn:,} of {images} tested, a manual mask was used in place of the model's outline.", **told)
+
+
+def _with_manual_masks(result: RunResult, rows: Ints) -> tuple[int, int]:
+    """The images that have one, and all of them."""
+    assert result.manual_masks is not None
+    return int(result.manual_masks[rows].sum()), sum(len(result.dataset.members(it)) for it in rows.tolist())
 
 
 def _marked_images(dataset: Dataset, row: int) -> int:
