@@ -9,6 +9,8 @@ from foldwise.errors import FoldwiseError
 # Both libraries read these once, as they load.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the cores that the other needs.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
 
 __version__ = "0.4.0"
 

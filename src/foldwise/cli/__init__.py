@@ -2,7 +2,6 @@
 
 import errno
 import io
-import os
 import sys
 from collections.abc import Sequence
 
@@ -12,8 +11,6 @@ USER_ERROR, INTERRUPTED = 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # NumPy and SciPy each bring an OpenBLAS, whose idle threads would spin on the cores that the other needs.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     from foldwise.cli.parser import dispatch
 
     for stream in (sys.stdout, sys.stderr):
