@@ -108,6 +108,13 @@ def test_uploads_and_messages_are_limited(app):
     assert "exceeds" in app.drop({f"{it}.png": b"" for it in range(guards.MOST_UPLOAD_FILES + 1)})[0]["error"]
 
 
+def test_a_failed_heat_map_leaves_the_connection_whole(app, monkeypatch):
+    monkeypatch.delattr("foldwise.app.prediction.to_explain")
+    answer, last = app.drop({"new.pgm": b"P5 16 16 255\n" + bytes(range(256))})
+    assert answer["answers"][0]["id"] == "new.pgm"
+    assert last == {"failed": True}
+
+
 def test_a_dropped_file_is_kept_nowhere_and_reaches_no_other_file(app, planted, tmp_path, monkeypatch):
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))

@@ -1,6 +1,7 @@
 """What the page may ask for."""
 
 import json
+import logging
 import mimetypes
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, get_args
@@ -148,8 +149,12 @@ def _predicting(api: Blueprint, run: OpenedRun, explorer: Explorer, scratch: Scr
         def lines(part: dict[str, Any] | None) -> Iterator[str]:
             while part:
                 yield json.dumps(part, allow_nan=False) + "\n"
-                with speaking(spoken):  # the request has ended by now
-                    part = next(parts, None)
+                try:
+                    with speaking(spoken):  # the request has ended by now
+                        part = next(parts, None)
+                except Exception:  # were the connection broken, a browser might discard the answer before it
+                    logging.getLogger(__name__).exception("A heat map could not be drawn.")
+                    part = {"failed": True}
 
         response = Response(lines(next(parts)), mimetype="application/x-ndjson")
         response.call_on_close(parts.close)  # which deletes the files, even if the page has gone

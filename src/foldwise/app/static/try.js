@@ -25,7 +25,10 @@ async function* lines(response) {
   for (let part = await reader.read(); !part.done; part = await reader.read()) {
     const whole = (rest + part.value).split("\n");
     rest = whole.pop();
-    yield* whole.map((it) => JSON.parse(it));
+    for (const line of whole.map((it) => JSON.parse(it))) {
+      if (line.failed) throw new Error(t("The heat map could not be drawn."));
+      yield line;
+    }
   }
 }
 
