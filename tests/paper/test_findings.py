@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy.special import logit
-from sklearn.metrics import recall_score, roc_auc_score
-from workbench import PIXELS, write_patients
+from PIL import Image
+from scipy.special import expit, logit
+from sklearn.metrics import cohen_kappa_score, recall_score, roc_auc_score
+from workbench import PIXELS, save, write_patients
 
 import foldwise
 from foldwise.manuscript import sentences
@@ -89,8 +90,85 @@ def test_a_hospital_with_more_deaths_is_told_that_the_risks_are_too_low(tmp_path
 
 def test_the_verdict_clears_only_the_figures_that_it_judged(study, tmp_path):
     write_patients(tmp_path / "data", 40, 1, seed=3, prefix="q")
-    test = foldwise.evaluate(study[1].folder, tmp_path / "data", out=tmp_path / "test", group="none", pictures=False)
-    assert "Neither discrimination, sensitivity, specificity nor calibration was" in " ".join(test.summary["verdict"])
+    asked = {"group": "none", "pictures": False, "positive": "healthy"}  # only the other class's calibration is stored
+    test = foldwise.evaluate(study[1].folder, tmp_path / "data", out=tmp_path / "test", **asked)
+    assert "was clearly worse: discrimination, sensitivity, specificity." in " ".join(test.summary["verdict"])
+
+
+def test_a_fall_in_kappa_is_told_though_the_grades_are_ranked_as_well(tmp_path):
+    def knees(name, brighter):
+        table = write_patients(tmp_path / name, 60, 1, sign=0, seed=brighter, prefix=name)
+        for at, file in enumerate(table.file):
+            save(tmp_path / name / file, np.array(Image.open(tmp_path / name / file)) + 25.0 * (at % 3) + brighter - 30)
+        labels = table.assign(label=np.arange(60) % 3)
+        return {"data": tmp_path / name, "labels": labels, "label": "label", "group": "patient", "pictures": False}
+
+    run = foldwise.run(**knees("home", 0), target="grades", folds=2, out=tmp_path / "run", **PIXELS)
+    test = foldwise.evaluate(run.folder, **knees("away", 25), out=tmp_path / "test")
+    kappa = cohen_kappa_score(test.predictions.label, test.predictions.predicted, weights="quadratic")
+    for text in (" ".join(test.summary["verdict"]), prose(test)):
+        assert f"clearly worse than in development: quadratic kappa {kappa:.3f} against" in text
+
+
+@pytest.fixture(scope="module")
+def screening(tmp_path_factory):
+    """A threshold and a prevalence, one reader who rates downwards, and one whom the model reads."""
+    folder = tmp_path_factory.mktemp("screening")
+
+    def clinic(name, seed):
+        table, random = write_patients(folder / name, 60, 1, sign=12, seed=seed, prefix=name), np.random.default_rng(0)
+        sick = 1 * (table.label == "sick")
+        table = table.assign(down=4 - 2 * sick + random.integers(0, 2, 60), up=1 + sick + random.integers(0, 3, 60))
+        return {"data": folder / name, "labels": table, "label": "label", "group": "patient", "pictures": False}
+
+    asked = {"sensitivity": 0.8, "prevalence": 0.1, "readers": "down,up", "clinical": "up", "folds": 2}
+    return foldwise.run(**clinic("home", 0), out=folder / "run", **asked, **PIXELS), clinic("away", 1)
+
+
+def test_the_model_beats_no_reader_whose_scale_is_upside_down_or_whom_it_reads(screening):
+    text = prose(screening[0])
+    assert 'The scale of the reader "down" seemed reversed' in text and text.count('"down"') == 2  # the model card too
+    assert 'the reader "up", whose answers were among its inputs' in text[: text.index("Introduction")]
+
+
+def test_the_methods_own_up_to_intervals_that_hold_the_final_threshold_too(screening, study):
+    assert "were extended to include those of that threshold" in prose(screening[0])
+    assert "were extended" not in prose(study[1])
+
+
+def test_the_threshold_is_stated_for_the_prevalence_that_is_named_now(screening, tmp_path):
+    run, away = screening
+    test = foldwise.evaluate(run.folder, **away, prevalence=0.5, out=tmp_path / "test")
+    at_a_tenth = run.summary["thresholds"][0]["probability"]
+    at_half = expit(logit(at_a_tenth) - logit(0.1))
+    assert test.summary["thresholds"][0]["probability"] == pytest.approx(at_half, abs=1e-4)
+    assert f"from a probability of {at_half:.3f}. That is restated" in " ".join(test.summary["verdict"])
+
+
+def test_an_adapted_model_marks_unusual_cells_and_is_set_against_its_adaptation(screening, tmp_path):
+    run, away = screening
+    away = away | {"labels": away["labels"].assign(up=lambda it: it.up.where(it.index != 3, 90))}
+    adapted = foldwise.adapt(run.folder, **away, folds=2, out=tmp_path / "adapted")
+    table = adapted.predictions
+    assert list(table.id[table.unusual.fillna("") != ""]) == [away["labels"].file[3]]
+    assert "chose whether to refit" in prose(adapted) and "among keeping it" not in prose(adapted)
+
+    third = write_patients(tmp_path / "third", 30, 1, sign=12, seed=2, prefix="third").assign(up=2)
+    test = foldwise.evaluate(adapted.folder, **away | {"data": tmp_path / "third", "labels": third}, out=tmp_path / "t")
+    assert test.summary["transfer"]["changes"]["auc"]["before"] == adapted.summary["metrics"]["auc"]
+    for text in (" ".join(test.summary["verdict"]), prose(test)):
+        assert "The development figures were those of the model's last adaptation." in text
+
+
+def test_a_site_too_small_to_show_is_said_to_count_in_the_mean_and_keeps_its_labels_hidden(tmp_path):
+    table = write_patients(tmp_path / "data", 42, 1).assign(site=["Islet"] * 2 + ["North"] * 18 + ["South"] * 22)
+    asked = {"labels": table, "label": "label", "group": "patient", "holdout_by": "site", "pictures": False}
+    run = foldwise.run(tmp_path / "data", out=tmp_path / "run", **asked, **PIXELS)
+    for text in (" ".join(run.summary["verdict"]), prose(run)):
+        assert "fewer than five patients (1 of 3) as much weight as the others" in text
+    sheet = pd.read_excel(run.folder / "paper/tables.xlsx", "Table 1", header=None, engine="openpyxl")
+    (sick,) = (list(it) for it in sheet.to_numpy() if str(it[0]).strip() == "sick")
+    assert sick[1:5] == ["21 (50.0)", "–", "–", "11 (50.0)"]
 
 
 @pytest.fixture(scope="module")

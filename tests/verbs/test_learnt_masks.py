@@ -75,6 +75,7 @@ def test_the_verdict_has_three_scores(learnt):
     paper = " ".join(it.text for it in docx.Document(learnt[0] / "paper" / "paper.docx").paragraphs)
     for said in ("available for 32 of 48 images", "32 had a manual mask", "except for its trained networks"):
         assert said in paper
+    assert "Each tested model was fitted on 38 to 39 samples." in paper and "final model was fitted" not in paper
 
 
 def test_no_image_is_outlined_by_a_network_that_learnt_from_it_or_from_the_test_fold(learnt):
@@ -123,7 +124,25 @@ def test_outside_data_is_scored_without_masks(discs, learnt, tmp_path):
     paper = " ".join(it.text for it in docx.Document(tmp_path / "mixed" / "paper" / "paper.docx").paragraphs)
     tested = len(pd.read_csv(tmp_path / "mixed" / "predictions.csv"))  # without copies of training discs
     for text in (paper, (tmp_path / "mixed" / "summary.json").read_text()):
-        assert f"For 5 of {tested} images tested, a manual mask was used" in text
+        assert text.count(f"For 5 of {tested} images tested, a manual mask was used") == 1
+
+    adapted = foldwise.adapt(learnt[0], tmp_path / "new", out=tmp_path / "adapted", folds=2, **quick)
+    paper = " ".join(it.text for it in docx.Document(adapted.folder / "paper" / "paper.docx").paragraphs)
+    assert f"Manual masks were available for 5 of {adapted.samples} images" in paper
+    assert "had a manual mask" not in paper  # every image was scored with the model's own outline
+
+
+def test_an_empty_outline_is_no_missing_input(learnt, tmp_path):
+    random = np.random.default_rng(5)
+    for at in range(12):
+        inside = np.hypot(*(np.indices((32, 32)) - random.uniform(9, 23, (2, 1, 1)))) <= (4, 7)[at % 2]
+        picture = 90 + 70 * inside * (at > 3) + random.normal(0, 5, inside.shape)
+        save(tmp_path / "new" / ("small", "large")[at % 2] / f"new{at}.png", picture)
+    test = foldwise.evaluate(learnt[0], tmp_path / "new", out=tmp_path / "out", pictures=False, group="none")
+    empty = set(test.predictions.id) - set(pd.read_csv(test.folder / "measures.csv").id)
+    paper = " ".join(it.text for it in docx.Document(test.folder / "paper" / "paper.docx").paragraphs)
+    assert len(empty) > 1 and f"At least one outline was empty for {len(empty)} images." in paper
+    assert "At least one input was missing" not in paper
 
 
 def test_plain_masks_name_the_flag_and_measure_each_region(discs, tmp_path):

@@ -90,6 +90,8 @@ def appraise(
     card = replace(
         card,
         clinical_use=uses,
+        # The stored ones are for the prevalence of training, and another may have been named since.
+        thresholds=[it | {"probability": thresholds.get(it["name"], it["probability"])} for it in card.thresholds],
         readers=readers,
         subgroup_gaps={
             column: {name: gaps(table[column].to_numpy() == name, it) for name, it in values.items()}

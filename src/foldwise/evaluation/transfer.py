@@ -115,7 +115,7 @@ def compare_with_development(
         for it in names
         if _is_known(development.get(it)) and _is_known(here.get(it))
     }
-    signs = {name: it.sign(max(len(card.clinical_use), 1)) for name, it in changes.items()}
+    signs = {name: it.sign(len(card.clinical_use) if "/" in name else 1) for name, it in changes.items()}
 
     def is_worse(name: str) -> bool:
         metric, change = name.partition("/")[0], changes[name]
@@ -126,6 +126,8 @@ def compare_with_development(
 
     # Where there are questions, overall metrics such as accuracy move with the prevalence alone.
     judged = [it for it in changes if it != DISCRIMINATION and ("/" in it or not card.clinical_use)]
+    if card.clinical_use and changes.get(target.main) not in (None, changes.get(DISCRIMINATION)):
+        judged.insert(0, target.main)  # the score that a paper leads with
     if not (has_enough := _has_enough_outcomes(target, tested.counted)):  # only a share's interval holds for so few
         judged = [it for it in judged if it.startswith(("sensitivity/", "specificity/"))]
     lost = changes[DISCRIMINATION].fell if has_enough and DISCRIMINATION in changes else None

@@ -168,11 +168,7 @@ class Manuscript:
         if first.whole.is_mean:
             yield tr("Overall metrics were unweighted means over the held-out sites.")
         if any(it.is_external for it in self.studies.values()):
-            yield tr(
-                "It was fixed before external testing."
-                if first.validation
-                else "The model was fixed before external testing."
-            )
+            yield tr("The model was fixed before external testing.")
         yield tr("The primary metric was the {metric}.", metric=term(first.target, first.target.main))
         if any(it.rivals or it.readers for it in self.wholes):
             yield tr("Differences were tested by a paired bootstrap.")

@@ -81,5 +81,5 @@ def _in_use(target: Target) -> list[str]:
         tr("The model answers for any picture, even of another organ. Distrust an answer that is marked unfamiliar."),
         tr("It knows only the structures above. An outline that is not flagged as probably wrong can still be wrong.")
         if target.is_drawn
-        else tr("It knows only the labels above, and was calibrated to how common they were in its training data."),
+        else tr("It knows only the labels above, and its calibration may not hold where they are more or less common."),
     ]

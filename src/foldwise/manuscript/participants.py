@@ -103,7 +103,7 @@ def people(result: RunResult, columns: Mapping[str, Characteristic], sets: Mappi
             name,
             int(some.sum()),
             None if groups is None else patients_in(some, groups),
-            label.among(some, units),
+            label.among(some, units) if is_shown or len(sets) == 1 else None,
             {key: it.among(some, units) for key, it in columns.items() if is_shown},
         )
         for (name, some), is_shown in zip(sets.items(), describable(list(sets.values()), units), strict=True)
@@ -155,7 +155,7 @@ def participants_table(study: Study, columns: Sequence[People], pairs: Pairs, ti
     if any(set(it.levels) - set(_named_levels(own)) for own in kinds for it in own):
         notes.append(tr("The rarest values are not named."))
     if any(NOTHING in it[1 : 1 + len(columns)] for it in rows):
-        notes.append(tr("A dash marks what was not recorded, or would describe fewer than five patients."))
+        notes.append(tr("A dash marks what was not analysed, or would describe fewer than five patients."))
     return Table([tr("Characteristic"), *(it.name for it in columns), *pairs], rows, paragraph(notes))
 
 

@@ -38,9 +38,11 @@ from foldwise.report.sections.methods import (
     named_shortcuts,
     validation_name,
 )
+from foldwise.report.sections.readers import readers_to_publish, seems_reversed
 from foldwise.report.sections.regions import manual_masks_tested
 from foldwise.report.sections.review import review_section
-from foldwise.report.sections.transfer import transfer_limitations, transfer_section
+from foldwise.report.sections.subgroups import tiny_sites
+from foldwise.report.sections.transfer import transfer_limitations, transfer_section, what_development_is
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
 from foldwise.targets.contract import Rule
 from foldwise.targets.predictions import Predictions
@@ -146,7 +148,7 @@ def _retitled(changes: Table, result: RunResult) -> Table:
         return Table(changes.header, rows, tr("Performance before and after adaptation. Differences are paired."))
     header = [changes.header[0], tr("Development"), tr("External test"), changes.header[-1]]
     caption = tr("Change in performance from development to external testing. CIs of differences are Newcombe's.")
-    return Table(header, rows, caption)
+    return Table(header, rows, paragraph([caption, *what_development_is(result)]))
 
 
 def _parts(result: RunResult) -> dict[str, Flags]:
@@ -169,7 +171,8 @@ def _rival_names(result: RunResult) -> dict[str, str]:
 
 def _cohort(name: str, result: RunResult, scored: Scored, names: Mapping[str, str], positive: int | None) -> Cohort:
     target, card, tested = result.dataset.target, scored.card, scored.arms[""]
-    card = replace(card, readers={reader: it for reader, it in card.readers.items() if it.samples >= FEWEST_PATIENTS})
+    overall = readers_to_publish(result.card or card)
+    card = replace(card, readers={it: card.readers[it] for it in readers_to_publish(card) if it in overall})
     plots = [*roc_plots(target, card, scored.arms, names, positive), *target.plots(tested, card.particulars)]
     results = list(target.results(tested, card.particulars))
     if target.is_category and not target.is_ordered:
@@ -225,7 +228,7 @@ def _results(result: RunResult, card: Scorecard) -> Iterator[str]:
                 else "With the manual masks, the {metric} was {score}."
             )
             yield tr(said, metric=metric, score=with_ci(own))
-    yield from manual_masks_tested(result)
+    yield from manual_masks_tested(result) if result.folds else ()  # of outside data, the methods tell it
     if (dice := (card.learnt_masks or {}).get("dice")) and dice.value is not None:
         yield tr("Against the manual masks, the Dice score of the model's outlines was {score}.", score=with_ci(dice))
     if card.sources and not card.held_out and card.sources.within_score.value is not None:
@@ -255,7 +258,7 @@ def _change(result: RunResult, card: Scorecard) -> str:
         if result.adaptation
         else "The changes from development were: {changes}."
     )
-    return tr(said, changes=tr("; ").join(each)) if changes else ""
+    return paragraph([tr(said, changes=tr("; ").join(each)), *what_development_is(result)]) if changes else ""
 
 
 def _tables(result: RunResult, whole: Scored) -> Iterator[Table]:
@@ -293,12 +296,15 @@ def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
     if low is not None and low <= chance:
         metric = term(target, target.main)
         yield tr("The 95% CI of the {metric} did not exclude chance performance.", metric=metric)
+    yield from tiny_sites(result, card)
     if scores.effective_groups < ROUGH_BELOW_UNITS:
         yield tr(
             "The effective sample size was only {count:.0f}, so the CIs are approximate.", count=scores.effective_groups
         )
     if unmeasured := sum(it["sensitivity"].value is None for it in scores.per_class.values() if "sensitivity" in it):
         yield tr("Too few samples were available to assess {count} of the labels.", count=unmeasured)
+    for name in (name for name, it in card.readers.items() if seems_reversed(it)):
+        yield tr('The scale of the reader "{name}" seemed reversed, so the model was not compared with it.', name=name)
     yield from transfer_limitations(result, card)
     for metric, it in _changes(result, card).items() if result.adaptation else ():
         told = {"metric": metric, "before": value(it.before), "after": value(it.after)}
@@ -332,8 +338,18 @@ def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
             "Cross-validated predictions strongly disagreed with {count:,} of the labels, which may be in error.",
             count=doubted,
         )
-    if result.leads and (lacking := sum(map(bool, result.leads.missing))):
-        yield tr("At least one input was missing for {samples}.", samples=counted(lacking, sample_noun(dataset)))
+    yield from _lacking(result)
+
+
+def _lacking(result: RunResult) -> Iterator[str]:
+    """A model that outlines for itself lacks no mask, though it may find nothing."""
+    dataset, noun = result.dataset, sample_noun(result.dataset)
+    each = [result.leads.lacks[it] for it in dataset.ids] if result.leads else []
+    outline = {"region"} if dataset.layout.learns_masks else set()
+    if count := sum(bool(it - outline) for it in each):
+        yield tr("At least one input was missing for {samples}.", samples=counted(count, noun))
+    if count := sum(bool(it & outline) for it in each):
+        yield tr("At least one outline was empty for {samples}.", samples=counted(count, noun))
 
 
 def _cautions(result: RunResult) -> list[str]:

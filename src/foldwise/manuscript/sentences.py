@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from foldwise.cases.measures import SIZE
 from foldwise.display.numbers import value, with_ci
 from foldwise.evaluation.added_value import CHART, IMAGES, WITH_REGIONS
+from foldwise.evaluation.readers import ReaderScores
 from foldwise.manuscript.participants import AGE_KEY, SEX_KEY, rounded
 from foldwise.manuscript.study import OWN_INPUTS, Cohort, Study
 from foldwise.manuscript.tables import RATES, question_of, ratio_figures, term_name
@@ -156,7 +157,7 @@ def comparisons(study: Study, cohort: Cohort, where: str) -> Iterator[str]:
         for name, it in cohort.rivals.items()
     ]
     each += [
-        (tr('the reader "{name}"', name=name), metric, it.reader, it.model_minus_reader, min(units, reader.samples))
+        (_reader(name, reader), metric, it.reader, it.model_minus_reader, min(units, reader.samples))
         for name, reader in list(cohort.readers.items())[:MOST_COMPARED]
         for metric, it in list(reader.metrics.items())[:1]
     ]
@@ -191,6 +192,11 @@ def comparisons(study: Study, cohort: Cohort, where: str) -> Iterator[str]:
             if at or not where
             else tr("{where}, {scores}.", where=where, scores=said)
         )
+
+
+def _reader(name: str, scores: ReaderScores) -> str:
+    said = 'the reader "{name}", whose answers were among its inputs' if scores.is_input else 'the reader "{name}"'
+    return tr(said, name=name)
 
 
 def associations(study: Study) -> str:
@@ -230,7 +236,7 @@ def sites(studies: Mapping[str, Study]) -> str:
     known = sorted((it for it in each if it.value is not None), key=lambda it: it.value or 0) or each
     having = [bool(it.sites) for it in studies.values()]
     return tr(
-        "The {metric} ranged from {low} to {high} across the {count} {places}.",
+        "The {metric} ranged from {low} to {high} across {count} {places}.",
         places=tr("sites") if all(having) else tr("sites and cohorts") if any(having) else tr("cohorts"),
         count=len(known),
         metric=term(target, target.main),

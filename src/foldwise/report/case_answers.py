@@ -62,6 +62,12 @@ class Leads:
         return self._reader.missing(self._embedded)
 
     @cached_property
+    def lacks(self) -> dict[str, set[str]]:
+        """The names in `missing`, by each case's id."""
+        each = (set(it.split("|")) - {""} for it in self.missing)
+        return dict(zip(self._embedded.images.by_case().ids, each, strict=True))
+
+    @cached_property
     def doubts(self) -> list[list[str]]:
         return self._reader.doubts(self._embedded.images.by_case())
 

@@ -34,7 +34,7 @@ def write_outputs(result: RunResult, folder: Path, *, pictures: bool) -> None:
         folds = result.folds.names[result.tested.rows] if result.folds else "test"
         table = predictions_table(dataset, result.tested, folds)
         table = table.assign(driven_by=table["id"].map(result.leads.name)) if result.leads else table
-        if result.verb == "evaluate" and result.leads and dataset.layout.clinical:
+        if (result.verb == "evaluate" or result.adaptation) and result.leads and dataset.layout.clinical:
             table["unusual"] = table["id"].map(result.leads.unusual)
         if result.outlines:
             masks = {row: result.outlines[row] for row in result.tested.rows.tolist()}

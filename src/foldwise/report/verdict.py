@@ -13,12 +13,13 @@ from foldwise.evaluation.scorecard import Scorecard
 from foldwise.options.common import EFFORTS
 from foldwise.report.numbers import headline
 from foldwise.report.result import RunResult
+from foldwise.report.sections.clinical_use import RESTATED
 from foldwise.report.sections.folds import missing_classes
 from foldwise.report.sections.readers import readers_line
 from foldwise.report.sections.regions import manual_masks_tested
 from foldwise.report.sections.review import review_lines
 from foldwise.report.sections.sample_size import enough_lines
-from foldwise.report.sections.subgroups import subgroups_line
+from foldwise.report.sections.subgroups import subgroups_line, tiny_sites
 from foldwise.report.sections.transfer import adaptation_lines, transfer_lines
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
 from foldwise.words import capitalised, counted, figure, later, listed, paragraph, tr, translated
@@ -189,6 +190,7 @@ def _sources(result: RunResult, card: Scorecard) -> Iterator[Line]:
     if card.held_out:
         each = some([f"{name} {with_interval(it.metrics[target.main])}" for name, it in card.held_out.items()])
         yield Line(Rank.ANSWER, tr("{metric} in each source: {scores}.", metric=capitalised(metric), scores=each))
+        yield from (Line(Rank.CAVEAT, it, warns=True) for it in tiny_sites(result, card))
     if not (sources := card.sources):
         return
     said = [
@@ -327,6 +329,7 @@ def _decisions(result: RunResult, card: Scorecard) -> Iterator[Line]:
         for it in card.thresholds:
             stated = figure(it["probability"])
             said.append(tr('The kept model answers "{name}" from a probability of {p}.', name=it["name"], p=stated))
+            said += [RESTATED] * bool(card.clinic)
             margin = tr(
                 "The margin that makes the sensitivity {sure:.0%} sure takes specificity on held-out training groups "
                 "from {before:.3f} to {after:.3f}.",

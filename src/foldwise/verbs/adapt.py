@@ -12,6 +12,7 @@ from foldwise.checks.contract import AuditInput
 from foldwise.data import conversion_notes
 from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.data.exclusions import require_learnable
+from foldwise.data.masks.learnt import manual_masks
 from foldwise.errors import FoldwiseError
 from foldwise.evaluation.adapted_outlines import OutlineAdapter
 from foldwise.evaluation.adapting import try_labels, try_outlines, with_outlines
@@ -69,10 +70,13 @@ def adapt(request: Adapt) -> Result:
         shown = read.with_regions(dict.fromkeys(range(len(read)))) if stored.layout.learns_masks else read
         embedded, overlap = _new_patients(stored, folder, shown, request)
         warnings = *conversion_notes(read, stored.preprocessing), *_cautions(stored, embedded)
-        adapter = _outline_adapter(stored, embedded, read, request)
+        drawn = _with_drawn_masks(embedded, read) if stored.outliner else None
+        adapter = _outline_adapter(stored, embedded, drawn, request) if drawn else None
         warnings += (FEW_MASKS,) * bool(stored.outliner and not adapter)
         model, result = _adapted(job, stored, model_key(folder), embedded, adapter, policy, request)
         result = replace(result, warnings=(*warnings, *overlap.warnings), overlap=overlap.sentence)
+        if drawn and stored.layout.learns_masks:
+            result = replace(result, manual_masks=manual_masks(drawn.by_case()))
 
         assert result.folds
         save_model(model, job.staging / "model", bundle=request.bundle)
@@ -123,12 +127,16 @@ def _new_patients(stored: Model, folder: Path, read: Dataset, request: Adapt) ->
     return embedded, overlap
 
 
-def _outline_adapter(stored: Model, embedded: EmbeddedDataset, read: Dataset, request: Adapt) -> OutlineAdapter | None:
-    """None without an outliner, or with too few masks to adapt it on."""
-    if not stored.outliner:
-        return None
+def _with_drawn_masks(embedded: EmbeddedDataset, read: Dataset) -> Dataset:
     images, drawn = embedded.per_image.images, {it: read.members(row)[0].region for row, it in enumerate(read.ids)}
-    images = images.with_regions({row: drawn[it] for row, it in enumerate(images.ids)})
+    return images.with_regions({row: drawn[it] for row, it in enumerate(images.ids)})
+
+
+def _outline_adapter(
+    stored: Model, embedded: EmbeddedDataset, images: Dataset, request: Adapt
+) -> OutlineAdapter | None:
+    """None with too few masks to adapt the outliner on."""
+    assert stored.outliner
     units, settings = embedded.units[images.case_of], OutlineSettings(seed=request.seed, device=request.device)
     adapter = OutlineAdapter(stored.outliner, OutlineTrainer(images, units, stored.backbone, settings))
     return adapter if len(np.unique(units[adapter.masked])) >= FEWEST_UNITS else None

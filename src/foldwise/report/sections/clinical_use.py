@@ -37,6 +37,9 @@ RATIOS = {
     ),
 }
 INTERVALS = later("95 % intervals are in brackets.")
+RESTATED = later(
+    "That is restated for --prevalence, as the probabilities of foldwise predict are. Those scored here are not."
+)
 AT_THIS_PREVALENCE = later("Predictive values hold only where the label is as common as here.")
 
 
@@ -77,7 +80,7 @@ def _one(card: Scorecard, name: str, use: Use) -> Table:
             "Each tested model's threshold was set inside its training part. The kept model's is a probability of {p}.",
             p=figure(use.threshold),
         )
-        caption.append(said)
+        caption += [said, *[RESTATED] * bool(card.clinic)]
     header = [tr("Measure"), tr("Value"), tr("95 % interval"), tr("Meaning")]
     return Table(header, rows, paragraph([*caption, AT_THIS_PREVALENCE]))
 

@@ -21,6 +21,7 @@ from foldwise.report.numbers import headline
 from foldwise.report.result import RunResult
 from foldwise.report.sections.data import exclusion_counts
 from foldwise.report.sections.methods_model import ensemble_sentences, model_sentences
+from foldwise.report.sections.readers import readers_to_publish
 from foldwise.report.sections.regions import manual_masks_tested
 from foldwise.report.sections.review import review_methods
 from foldwise.report.sections.transfer import adaptation_methods
@@ -212,17 +213,21 @@ def _validation(result: RunResult, card: Scorecard) -> Iterator[str]:
             count=card.crossing,
         )
     if result.adaptation:
-        yield from adaptation_methods(result)
+        yield from adaptation_methods(result, card)
         return
     yield tr("Scaling, tuning and calibration used the training data only.")
     yield from [_final_model(result)] * (not folds.is_holdout)
     yield from _rivals(result, card)
 
 
+def _keeps_fold_networks(result: RunResult) -> bool:
+    return bool(result.outliner or (result.blend and TUNED in result.blend.heads))
+
+
 def _final_model(result: RunResult) -> str:
     if result.dataset.target.is_drawn:
         return tr("The final model consisted of the folds' networks, with no further training.")
-    if result.outliner or (result.blend and TUNED in result.blend.heads):
+    if _keeps_fold_networks(result):
         return tr(
             "The final model was then trained on all development data, except for its trained networks, which were "
             "those of the folds."
@@ -288,7 +293,7 @@ def _trained(result: RunResult, folds: Folds) -> Iterator[str]:
         span = tr("{low} to {high}", low=f"{sizes[0]:,}", high=f"{sizes[-1]:,}")
         yield tr(
             "Each tested model was fitted on {span} samples."
-            if result.dataset.target.is_drawn
+            if _keeps_fold_networks(result)
             else "Each tested model was fitted on {span} samples, and the final model was fitted on {count:,} samples.",
             span=span if sizes[0] < sizes[-1] else f"{sizes[0]:,}",
             count=fitted(kept, offered),
@@ -312,11 +317,11 @@ def _statistics(result: RunResult, card: Scorecard) -> Iterator[str]:
         yield cite(tr("Calibration was assessed by its slope and intercept and by a flexible curve."), "calibration")
     if any(it.net_benefit for it in uses):
         yield cite(tr("Clinical utility was assessed by decision curve analysis."), "decision-curve")
-    if card.readers:
+    if readers := readers_to_publish(card):
         yield tr(
             "The model was compared with {readers} on the samples that each had assessed. [Who the readers were, and "
             "what they could see.]",
-            readers=listed(f'"{it}"' for it in card.readers),
+            readers=listed(f'"{it}"' for it in readers),
         )
     yield tr("Analyses used foldwise {version}.", version=VERSION)
 
@@ -340,6 +345,11 @@ def _details(result: RunResult, card: Scorecard) -> Iterator[str]:
         own = [target.without_a_model, tr("the readers' own results") * bool(card.readers)]
         if own := list(filter(None, [*own, tr("single held-out sites") * bool(card.held_out)])):
             yield tr("Those of {estimates} were not.", estimates=and_joined(own))
+        if result.kept and result.kept.limits:
+            yield tr(
+                "Because the final model had a threshold of its own, the CIs of sensitivity, specificity, predictive "
+                "values and accuracy were extended to include those of that threshold on held-out training scores."
+            )
     if cross_validated and not card.held_out:
         if target.ranked_within_folds:
             yield target.ranked_within_folds

@@ -78,7 +78,7 @@ INPUTS_GO_HERE = "\0"
 WORKS_BY_BLOCK = {PATCHES: "attention", TUNED: "resnet"}
 
 
-def case_sentences(reader: CaseReader, dataset: Dataset) -> Iterator[str]:
+def case_sentences(reader: CaseReader, dataset: Dataset, blend: Blend) -> Iterator[str]:
     layout = reader.layout
     if layout.has_cases:
         yield tr("The images of a case shared one label and yielded one prediction.")
@@ -87,6 +87,8 @@ def case_sentences(reader: CaseReader, dataset: Dataset) -> Iterator[str]:
             if len(layout.views) > 1
             else tr("Their features were averaged.")
         )
+        if any(it.how == "each" and it.name in blend.heads for it in reader.pools):
+            yield tr("Multiple-instance regression instead took them one by one.")
     yield from _crops(reader)
     if reader.columns:
         yield tr("The clinical variables were {names}.", names=listed(f'"{it.name}"' for it in reader.columns))
@@ -131,7 +133,7 @@ def model_sentences(result: RunResult, card: Scorecard) -> Iterator[str]:
     else:
         assert result.blend
         yield from _backbone(plan, (result.kept.chosen if result.kept else next(iter(plan.chosen.values()))))
-        yield from case_sentences(result.reader, result.dataset) if result.reader else ()
+        yield from case_sentences(result.reader, result.dataset, result.blend) if result.reader else ()
         yield from manual_masks_available(result)
         yield from result.outliner.describe() if result.outliner else ()
         if (count := len(_own_heads(result.blend))) > 1:

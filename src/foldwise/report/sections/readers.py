@@ -11,6 +11,7 @@ from foldwise.evaluation.readers import Paired, ReaderScores
 from foldwise.evaluation.scorecard import Scorecard
 from foldwise.report.numbers import metric_of
 from foldwise.report.result import RunResult
+from foldwise.report.sections.subgroups import FEWEST_PATIENTS
 from foldwise.targets.contract import Target
 from foldwise.words import capitalised, counted, later, listed, paragraph, tr
 
@@ -56,6 +57,17 @@ def readers_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
         yield Line(Rank.ANSWER, paragraph(said for _, said in each))
 
 
+def seems_reversed(scores: ReaderScores) -> bool:
+    name, first = next(iter(scores.metrics.items()), ("", None))
+    is_below_chance = first is not None and (first.reader.high or 1) < 0.5
+    return name in ("auc", "balanced_accuracy") and is_below_chance and len(scores.points) < 2
+
+
+def readers_to_publish(card: Scorecard) -> list[str]:
+    """To beat a scale that was read upside down is no result."""
+    return [name for name, it in card.readers.items() if it.samples >= FEWEST_PATIENTS and not seems_reversed(it)]
+
+
 def _outcome(target: Target, reader: str, scores: ReaderScores) -> tuple[ReaderOutcome, str]:
     name, first = next(iter(scores.metrics.items()), ("", None))
     if first is None or first.model_minus_reader.value is None:
@@ -73,7 +85,7 @@ def _outcome(target: Target, reader: str, scores: ReaderScores) -> tuple[ReaderO
         gap=with_interval(difference),
     )
     above, below = (difference.low or 0) > 0, (difference.high or 0) < 0
-    if name in ("auc", "balanced_accuracy") and (first.reader.high or 1) < 0.5 and len(scores.points) < 2:
+    if seems_reversed(scores):
         outcome = ReaderOutcome.REVERSED
     elif scores.is_input:
         outcome = ReaderOutcome.INPUT

@@ -49,11 +49,11 @@ def manual_masks_available(result: RunResult) -> Iterator[str]:
 
 def manual_masks_tested(result: RunResult) -> Iterator[str]:
     """Where a score rests on another mixture of outlines than its name says."""
-    if result.manual_masks is None or not result.tested:
+    if result.manual_masks is None or not (result.tested and result.card):
         return
     drawn, images = _with_manual_masks(result, result.tested.counted.rows)
     told = {"drawn": drawn, "images": counted(images, "image")}
-    if result.folds and drawn < images:
+    if "drawn" in (result.card.learnt_masks or {}) and drawn < images:
         yield tr("Of {images} tested, {drawn:,} had a manual mask, and the others kept the model's outline.", **told)
     elif not result.folds and drawn:
         yield tr("For {drawn:,} of {images} tested, a manual mask was used in place of the model's outline.", **told)

@@ -21,6 +21,18 @@ FEWEST_PATIENTS = 5  # for the verdict to judge a subgroup, and for a paper to s
 BIAS = "bias"
 
 
+def tiny_sites(result: RunResult, card: Scorecard) -> Iterator[str]:
+    """A paper does not show them, so its overall score would not follow from the sites that it shows."""
+    scored = [it for it in card.held_out.values() if it.metrics[result.dataset.target.main].value is not None]
+    if 0 < (count := sum(it.groups < FEWEST_PATIENTS for it in scored)) < len(scored):
+        yield tr(
+            "The mean over the sites gave those with fewer than five patients ({count} of {total}) as much weight as "
+            "the others.",
+            count=count,
+            total=len(scored),
+        )
+
+
 def subgroups_line(result: RunResult, card: Scorecard) -> Iterator[Line]:
     metrics = _metrics(result.dataset.target, card)
     gaps = [

@@ -13,7 +13,7 @@ from foldwise.evaluation.transfer import DISCRIMINATION, OF_A_QUESTION, Adaptati
 from foldwise.models.adaptation import CORRECTED, KEPT, RECALIBRATED, REFITTED
 from foldwise.report.result import RunResult
 from foldwise.targets.contract import Target
-from foldwise.words import and_joined, capitalised, counted, later, paragraph, tr
+from foldwise.words import and_joined, capitalised, counted, later, listed, paragraph, tr
 
 RATES = {
     "sensitivity": later("sensitivity"),
@@ -75,16 +75,21 @@ def transfer_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
     shown = ["auc"] if transfer.shared else [target.main, *own] if own else target.headline
     figures = _moved(shown, transfer, target, card, is_alone=True)
     said = [tr("On these data, against development: {figures}.", figures=figures)] * bool(figures)
-    said += [*_of_shared_labels(transfer), *(it for it in missed if it not in limitations)]
+    said += [
+        *what_development_is(result),
+        *_of_shared_labels(transfer),
+        *(it for it in missed if it not in limitations),
+    ]
     if not is_worse:
-        said += limitations or [
-            tr(
-                "Neither discrimination, sensitivity, specificity nor calibration was clearly worse."
-                if card.clinical_use  # accuracy and the like were not judged, and may have fallen
-                else "No figure was clearly worse."
-            )
-        ]
+        said += limitations or [_cleared(transfer) if card.clinical_use else tr("No figure was clearly worse.")]
     yield Line(Rank.ANSWER, paragraph(said))
+
+
+def _cleared(transfer: Transfer) -> str:
+    """Accuracy and the like were not judged, and may have fallen. Nor was what either data set could not measure."""
+    compared = {it.partition("/")[0] for it in transfer.changes}
+    names = [title for name, title in ({DISCRIMINATION: later("discrimination")} | RATES).items() if name in compared]
+    return tr("None of these was clearly worse: {figures}.", figures=listed(names))
 
 
 def transfer_limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
@@ -129,6 +134,11 @@ def _moved(names: Iterable[str], transfer: Transfer, target: Target, card: Score
         if it in transfer.changes
     ]
     return some(each) if each else ""
+
+
+def what_development_is(result: RunResult) -> Iterator[str]:
+    if result.lineage and result.transfer and result.transfer.changes:
+        yield tr("The development figures were those of the model's last adaptation.")
 
 
 def _of_shared_labels(transfer: Transfer) -> Iterator[str]:
@@ -235,13 +245,20 @@ def _more_cases(adaptation: Adaptation, target: Target) -> Iterator[str]:
         )
 
 
-def adaptation_methods(result: RunResult) -> Iterator[str]:
+def adaptation_methods(result: RunResult, card: Scorecard) -> Iterator[str]:
     """In place of the account of training."""
     assert result.adaptation
+    yield tr("An existing model was adapted, without the data that it was developed on.")
     yield tr(
-        "An existing model was adapted, without the data that it was developed on. In each training part, grouped "
-        "validation chose among keeping it, recalibrating it, and refitting it towards the old weights. The adapted "
-        "and the unchanged model were scored on the same held-out samples, and their differences were paired."
+        "In each training part with enough cases, it was recalibrated and its threshold was set anew, and grouped "
+        "validation chose whether to refit it towards the old weights."
+        if card.wanted_sensitivity
+        else "In each training part with enough cases, grouped validation chose among keeping it, recalibrating it, "
+        "and refitting it towards the old weights."
+    )
+    yield tr(
+        "The adapted and the unchanged model were scored on the same held-out samples, and their differences were "
+        "paired."
     )
     for way, count in Counter(result.adaptation.ways).most_common():
         told = {"count": count, "total": len(result.adaptation.ways), "way": _way(way, result.dataset.target.is_drawn)}
@@ -296,6 +313,7 @@ def transfer_section(result: RunResult, card: Scorecard) -> list[Section]:
     ]
     blocks: list[Block] = [Table([tr("Metric"), *header, tr("Difference")], rows, caption)]
     if transfer := result.transfer:
-        said = [*_of_shared_labels(transfer), *_diagnosis(transfer, result.dataset.target, card)]
+        said = [*what_development_is(result), *_of_shared_labels(transfer)]
+        said += _diagnosis(transfer, result.dataset.target, card)
         blocks += [Text(paragraph(said))] * bool(said)
     return [Section(title, blocks)]

@@ -18,7 +18,18 @@ from foldwise.stats.sharing import fit_sharing
 from foldwise.stats.thresholds import FEWEST_POSITIVES
 from foldwise.targets.classes import Classes, rate_scale
 from foldwise.targets.classes.rule import ClassRule, fit_class_rule
-from foldwise.targets.contract import Decisions, Doubts, HeldOut, Metric, Rule, Target, joined_names, numbers_in, surest
+from foldwise.targets.contract import (
+    Decisions,
+    Doubts,
+    HeldOut,
+    Metric,
+    Particulars,
+    Rule,
+    Target,
+    joined_names,
+    numbers_in,
+    surest,
+)
 from foldwise.targets.findings import parsing
 from foldwise.targets.findings.rule import FindingsRule
 from foldwise.targets.findings.sentences import FindingsForm, worded
@@ -249,6 +260,10 @@ class Findings(Target):
         if "unknown" in table:
             truth[self.encode(table["unknown"].tolist()) == 1] = np.nan
         return Predictions(scores, predicted == 1, stated, stated > 0, scores), truth
+
+    def statistics(self, particulars: Particulars) -> Iterator[str]:
+        """With --classes, or a stored model, a sample may have other findings."""
+        yield tr('In the counts, "{none}" means that none of the studied findings was recorded as present.', none=NONE)
 
     def worded(self, rule: Rule, answers: Predictions) -> Iterator[WordedAnswer]:
         return worded(self.names, cast(FindingsRule, rule), answers)

@@ -15,7 +15,7 @@ from foldwise.targets.predictions import Predictions
 from foldwise.targets.survival.appraisal import Horizon, Prognosis
 from foldwise.targets.values.sentences import Measurement
 from foldwise.targets.wording import Bar, WordedAnswer, percent
-from foldwise.words import and_joined, capitalised, counted, later, paragraph, tr
+from foldwise.words import and_joined, capitalised, counted, later, listed, paragraph, tr
 
 GROUPS = {"low": later("low risk"), "high": later("high risk")}
 TOO_FEW_EVENTS, FEW_EVENTS = 20, 100
@@ -111,7 +111,7 @@ def statistics(horizons: list[str]) -> Iterator[str]:
         "Discrimination was measured by Harrell's C, by Uno's C up to {last}, and by the cumulative/dynamic AUC at "
         "{horizons}.",
         last=horizons[-1],
-        horizons=and_joined(horizons),
+        horizons=and_joined(filter(None, [listed(horizons[:-1]), horizons[-1]])),
     )
     yield cite(said, HARRELL, UNO)
     said = tr(
