@@ -472,3 +472,62 @@ def test_colour_that_was_painted_on_the_scan_is_the_mask(opacity, inner, tmp_pat
     paint = opacity * (disc & ~(ball((96, 96), (40, 50), inner) & (inner > 0)))[..., None]
     copy = np.uint8(grey(disc | bone)[..., None] * (1 - paint) + paint * [255, 0, 0])
     assert sizes(read(pictures(tmp_path, [copy], [disc | bone]))) == {"#ff0000": disc.sum()}
+
+
+def block_at(folder, heights, marked):
+    """A series with a square in some of its slices, and the square's corners in each of those."""
+    labels = np.zeros((len(heights), 16, 16), np.uint16)
+    labels[np.isin(heights, marked), 4:8, 4:8] = 1
+    tags = {"ImageOrientationPatient": [1, 0, 0, 0, 1, 0], "PixelSpacing": [1, 1], "SliceThickness": 2}
+    images = [
+        dicom(folder / f"{z}.dcm", plane, ImagePositionPatient=[0, 0, z], **tags)
+        for z, plane in zip(heights, labels, strict=True)
+    ]
+    rings = [[3.5, 3.5, z, 7.5, 3.5, z, 7.5, 7.5, z, 3.5, 7.5, z] for z in marked]
+    return images, labels, [item(ContourGeometricType="CLOSED_PLANAR", ContourData=it) for it in rings]
+
+
+@pytest.mark.parametrize(
+    ("kind", "heights", "marked", "slices"),
+    [
+        *((it, [0, 2, 4, 6, 8, 10, 14, 20, 26], [6, 8, 10, 14, 20], range(3, 12)) for it in ("RT", "SEG")),
+        ("RT", [0, 2, 4, 8, 10, 12], [2, 4, 8, 10], range(1, 6)),
+        ("RT", range(0, 40, 2), [4, 18, 34], [2, 9, 17]),
+    ],
+)
+def test_outlines_fill_the_gaps_between_uneven_slices_and_no_others(kind, heights, marked, slices, tmp_path):
+    images, labels, contours = block_at(tmp_path / "ct", list(heights), marked)
+    if kind == "SEG":
+        segmentation(tmp_path / "seg/1.dcm", images, labels.astype(np.uint8), "BINARY")
+    else:
+        rois = {"StructureSetROISequence": [item(ROINumber=1, ROIName="organ")]}
+        rois["ROIContourSequence"] = [item(ReferencedROINumber=1, ContourSequence=contours)]
+        dicom(tmp_path / "rs.dcm", modality="RTSTRUCT", sop_class=pydicom.uid.RTStructureSetStorage, **rois)
+    found = structures(read(tmp_path))["organ"].sum(axis=(1, 2))
+    assert found.tolist() == [16 * (at in slices) for at in range(len(found))]
+
+
+@pytest.mark.parametrize(
+    "colours",
+    [
+        [(0, 0, 0), (128, 0, 0), (0, 128, 0)],
+        [(255, 255, 255), (255, 0, 0), (0, 0, 255)],
+        [(0, 0, 0), (255, 128, 0), (0, 128, 255)],
+        [(68, 1, 84), (32, 144, 140), (253, 231, 36)],
+    ],
+)
+def test_a_jpeg_has_no_structures_where_its_colours_meet(colours, tmp_path):
+    labels = 1 * ball((96, 128), (44, 60), 24) + ball((96, 128), (40, 62), 12)
+    masks = [np.array(colours, np.uint8)[it] for it in (labels, labels, labels, 0 * labels)]
+    dataset = read(pictures(tmp_path, masks, kind="jpg"))
+    assert sorted(sizes(dataset).values()) == pytest.approx([(labels == 2).sum(), (labels == 1).sum()], rel=0.06)
+    assert not sizes(dataset, 3)
+
+
+def test_one_structure_is_one_however_each_file_holds_it(tmp_path):
+    disc = ball((24, 32), (12, 16), 8).astype(np.uint8)
+    scaled = read(pictures(tmp_path / "scaled", [disc * it for it in (255, 254, 255)]))
+    assert sizes(scaled, 1) == {"255": disc.sum()}
+    two = disc + ball((24, 32), (12, 16), 3)
+    in_red = read(pictures(tmp_path / "red", [np.dstack([it, 0 * it, 0 * it]) for it in (disc, two)]))
+    assert [list(sizes(in_red, row)) for row in (0, 1)] == [["1"], ["1", "2"]]

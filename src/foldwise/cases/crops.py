@@ -24,7 +24,7 @@ from foldwise.jobs.cache import key_of, open_cache
 from foldwise.jobs.formats import with_tuples
 from foldwise.jobs.progress import progress
 
-CACHE_VERSION = 5  # raise it when boxes, measures or the check of fit would differ
+CACHE_VERSION = 6  # raise it when boxes, measures or the check of fit would differ
 MARGIN = 0.25  # of the region's side, on each side
 LEAST_MARGIN = 4  # pixels, along the finest axis
 MOST_PIECES, SPECK = 8, 0.05  # a speck has less than this share of the largest piece

@@ -28,6 +28,7 @@ class Geometry:
     corner: Floats  # the position of its first voxel
     shifts: Floats | None = None  # tilt: where each slice's corner belongs, in rows and columns
     sources: Floats | None = None  # uneven slices: the fractional stored slice behind each even one
+    positions: Floats | None = None  # uneven slices: where the stored ones lie
     stacking_axis: int = 0
     file_axes: tuple[int, ...] = (2, 1, 0)  # of the box's axes
 
@@ -58,7 +59,10 @@ class Geometry:
         corner = self.corner + (turned * (np.array(self.shape)[order] - 1)) @ self.steps[order]
         rows = np.column_stack([self.steps[order].T * np.where(turned, -1, 1), corner])
         file_axes = tuple(self.file_axes[it] for it in order)
-        return Place(tuple(map(tuple, rows.tolist())), file_axes, self.backwards, self.remark is not None)
+        uneven = () if self.positions is None else tuple(map(tuple, self.positions.tolist()))
+        return Place(
+            tuple(map(tuple, rows.tolist())), file_axes, self.backwards, self.remark is not None, uneven=uneven
+        )
 
     def orient(self, values: Array) -> Array:
         values = np.moveaxis(values, self.stacking_axis, 0)
@@ -112,7 +116,8 @@ def from_slices(size: tuple[int, int], down: Floats, across: Floats, positions: 
     shape = count, int(rows), int(columns)
     check_shape(shape)
     corner = positions[0] - tilted * drift[0] @ [down, across]
-    return Geometry(np.array([step * normal, down, across]), shape, corner, drift if tilted else None, sources)
+    steps, uneven = np.array([step * normal, down, across]), None if sources is None else positions
+    return Geometry(steps, shape, corner, drift if tilted else None, sources, uneven)
 
 
 def plane_at(corner: Floats, down: Floats, across: Floats, thickness: float) -> Place:

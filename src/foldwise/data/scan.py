@@ -34,6 +34,7 @@ class Place:
     against_files: bool = field(default=False, repr=False)  # DICOM: the files are numbered from the last slice
     registered: bool = field(default=False, repr=False)  # NIfTI: `rows` are in another space than the scanner's
     qform: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)  # NIfTI: other rows, if it has two
+    uneven: tuple[tuple[float, ...], ...] = field(default=(), repr=False)  # if the slices were so, a point in each
 
     @property
     def matrix(self) -> Floats:

@@ -21,11 +21,11 @@ from foldwise.data.masks.schema import Mark
 from foldwise.data.masks.values import outline_of
 from foldwise.data.regions import Outline, Segments, within
 from foldwise.data.sample import Sample
-from foldwise.data.scan import MAX_FRAMES, Header, check_shape
+from foldwise.data.scan import MAX_FRAMES, Header, Place, check_shape
 from foldwise.errors import UnreadableSample
 
 DAMAGED = "its outlines are damaged or cut short"
-SAME_PLANE = 0.1  # millimetres
+SAME_PLANE, THICKEST_SLICE = 0.1, 10.5  # millimetres
 # A treatment plan outlines these to compute the dose.
 PLANNING_TYPES = {"EXTERNAL", "SUPPORT", "FIXATION", "BOLUS", "MARKER", "ISOCENTER", "REGISTRATION"}
 PLANNING_NAMES = re.compile(r"body|external|patient|outer contour|table|couch.*", re.IGNORECASE)
@@ -143,7 +143,7 @@ def _frame_grids(views: list[FrameTags], header: Header, image: Header) -> list[
     own_step = abs(normal @ place.matrix[:3, :3]).max()
     stated = abs(first.number("SpacingBetweenSlices") or first.number("SliceThickness") or own_step)
     thickness = min(stated, _least_gap(corners @ normal))
-    return [_slab(header.shape, corner, down, across, thickness) for corner in corners]
+    return [_slab(header.shape, corner, down, across, thickness, place) for corner in corners]
 
 
 def _least_gap(heights: Floats) -> float:
@@ -151,7 +151,16 @@ def _least_gap(heights: Floats) -> float:
     return float(gaps[gaps > SAME_PLANE].min(initial=np.inf))
 
 
-def _slab(shape: tuple[int, ...], corner: Floats, down: Floats, across: Floats, thickness: float) -> Header:
+def _slab(
+    shape: tuple[int, ...], corner: Floats, down: Floats, across: Floats, thickness: float, image: Place
+) -> Header:
+    """On one of a series' uneven slices, it reaches halfway to the next, so that no even slice falls between two."""
+    normal = np.cross(across, down) / np.linalg.norm(np.cross(across, down))
+    heights = np.sort((np.reshape(image.uneven, (-1, 3)) - corner) @ normal)
+    for at in np.flatnonzero(abs(heights) < SAME_PLANE)[:1]:
+        beside = heights[max(at - 1, 0) : at + 2]
+        low, high = min(beside[0], -thickness) / 2, max(beside[-1], thickness) / 2
+        corner, thickness = corner + normal * (low + high) / 2, high - low + SAME_PLANE
     return Header("volume", (1, *shape), 1, "DICOM", place=plane_at(corner, down, across, thickness))
 
 
@@ -195,8 +204,9 @@ def _draw_contours(path: Path, numbers: list[int], image: Header, wanted: Collec
     heights = np.array([it.mean(axis=0) @ normal for _, it in rings])
     ordered = np.sort(heights)
     levels = ordered[np.diff(ordered, prepend=-np.inf) > SAME_PLANE]
-    # Two planes alone may as well be two lesions as the slices of a coarser series.
-    thickness = _least_gap(levels) if len(levels) > 2 else abs(steps[axis] @ normal)
+    # Two planes alone, or any that lie far apart, are lesions and not the slices of a coarser series.
+    are_slices = len(levels) > 2 and _least_gap(levels) < THICKEST_SLICE
+    thickness = _least_gap(levels) if are_slices else abs(steps[axis] @ normal)
     by_plane = defaultdict(list)
     for (at, ring), level in zip(rings, np.searchsorted(levels, heights, "right") - 1, strict=True):
         by_plane[at, level].append(ring)
@@ -204,7 +214,7 @@ def _draw_contours(path: Path, numbers: list[int], image: Header, wanted: Collec
         marked = np.zeros(size, np.uint8)
         for part in filter(None, (polygon((it @ to_plane)[:, :2], size) for it in own)):
             marked[within(part.box)] ^= part.labels  # one inside another is a hole
-        yield at, outline_of(marked > 0), _slab(size, origin + levels[level] * along, down, across, thickness)
+        yield at, outline_of(marked > 0), _slab(size, origin + levels[level] * along, down, across, thickness, place)
 
 
 def _facing(rings: list[Floats], steps: Floats) -> tuple[int, Floats]:

@@ -25,7 +25,7 @@ from foldwise.jobs.progress import progress
 from foldwise.names import listed
 from foldwise.options.data import DataOptions
 
-CACHE_VERSION = 5  # raise it when a file's census would differ
+CACHE_VERSION = 6  # raise it when a file's census would differ
 FEWEST_FOR_RARE = 5  # patients. Among fewer, no name is unusual
 CLEARLY = 0.03  # the gain in fit by which the images decide between two orders
 
@@ -87,8 +87,8 @@ def _meaning(marked: Marked, chosen: Sequence[str]) -> MaskSchema:
     background = _background(files)
     cut = _common_cut(files, background, bool(chosen))
     values = Counter(value for it in files for value in it.values if value != background)
-    # Tools write a lone structure as 1 or as white.
-    is_binary = set(values) <= {1, WHITE, 65535} and all(len(it.values) <= 2 for it in files)
+    # Tools write a lone structure as 1 or as white, which scaling may round down.
+    is_binary = set(values) <= {1, WHITE - 1, WHITE, 65535} and all(len(it.values) <= 2 for it in files)
     usual = 0 if background == WHITE else 1 if cut == 0 else WHITE
     usual = max(values, key=values.__getitem__, default=usual) if is_binary else usual
 

@@ -29,7 +29,7 @@ from foldwise.options.data import DataOptions
 from foldwise.targets import OF_MASKS
 from foldwise.words import counted, later
 
-CACHE_VERSION = 1  # raise it when a mask's counts would differ
+CACHE_VERSION = 2  # raise it when a mask's counts would differ
 NO_MASK = "it has no mask. If that means that nothing is there, add --missing-masks-are-empty"
 NOT_WITH_MASKS = ("label", "classes", "relabel", "class_level", "boxes", "tile", "clinical")
 TOLERATED_PIXELS = 2

@@ -16,6 +16,8 @@ from foldwise.errors import UnreadableSample
 WHITE = 255
 THICKEST_LINE = 3.5  # pixels, or a hundredth of the picture
 TINTED = 50  # a pixel whose channels differ by less is grey
+PLACES = np.array([65536, 256, 1], np.int32)  # of red, green and blue in one number
+FRINGE = 3  # pixels
 ENCLOSED = 3  # a line has at least this many times its own area inside it
 
 
@@ -133,7 +135,8 @@ def _whole_numbers(scan: Scan, background: int) -> Array:
         if is_grey(values):
             values = np.ascontiguousarray(values[..., 0])
         elif values.shape[-1] == 3 and scan.header.kind == "image" and values.max() > 1:
-            values = _colours(values, _is_lossy(scan.header))
+            are_in_red = values.max() <= MOST_STRUCTURES and not values[..., 1:].any()
+            values = np.ascontiguousarray(values[..., 0]) if are_in_red else _colours(values, _is_lossy(scan.header))
         else:
             values = _channels(values)
     if scan.cover is not None and scan.cover.min() < scan.cover.max():
@@ -145,7 +148,7 @@ def _whole_numbers(scan: Scan, background: int) -> Array:
 def _colours(values: Array, is_lossy: bool) -> Array:
     def packed(colours: Array) -> Array:
         are_grey = (colours == colours[..., :1]).all(axis=-1)
-        return np.where(are_grey, colours[..., 0], COLOUR + colours @ np.array([65536, 256, 1], np.int32))
+        return np.where(are_grey, colours[..., 0], COLOUR + colours @ PLACES)
 
     if not is_lossy and values.max() <= WHITE and len(np.unique(exact := packed(values))) <= MOST_STRUCTURES + 1:
         return exact
@@ -155,7 +158,47 @@ def _colours(values: Array, is_lossy: bool) -> Array:
     # Colour that was painted on a copy of the scan. The scan's own bright parts mark nothing.
     if (greys > greys.sum() / 500).sum() > 2 * MOST_STRUCTURES and (spread >= TINTED).any():
         return packed(WHITE * ((values - low > spread / 2) & (spread >= TINTED)))
-    return packed(WHITE * (values > values.max() / 2))
+    # A blank file's dark ground must read as it does beside a bright structure.
+    is_blank = np.ptp(values, axis=(0, 1)).max() < TINTED / 2
+    top = max(float(values.max()), 4 * TINTED * is_blank)
+    return _without_fringes(packed(WHITE * (_evened(values) > top / 2)))
+
+
+def _evened(values: Array) -> Array:
+    """Pixels near a colour that fills an area take it exactly, or its noise would divide an orange into two."""
+    from scipy import ndimage
+
+    flat = (ndimage.morphological_gradient(values, size=(3, 3, 1)) < TINTED / 5).all(axis=-1)
+    left, evened = values[flat].astype(np.int32), values.copy()
+    least = np.full(flat.shape, 1.5 * TINTED)
+    for at in range(MOST_STRUCTURES + 1):
+        if not len(left):
+            break
+        _, firsts, counts = np.unique(left @ PLACES, return_index=True, return_counts=True)
+        colour = left[firsts[counts.argmax()]]
+        left, distance = left[abs(left - colour).max(axis=1) > TINTED], abs(values - colour).max(axis=-1)
+        # The commonest is the ground, which must not take a faint line.
+        evened[distance < least] = colour if at else values[distance < least]
+        least = np.minimum(least, distance)
+    return evened
+
+
+def _without_fringes(codes: Array) -> Array:
+    """Where two colours meet, compression and smoothing leave a thin band of a third. It joins the nearer one."""
+    from scipy import ndimage
+
+    present, counts = np.unique(codes, return_counts=True)
+    if len(present) <= 2:
+        return codes
+    thin = [it for it in present if ndimage.minimum_filter(codes == it, 3).sum() < (codes == it).sum() / 10]
+    solid = ~np.isin(codes, [*thin, present[counts.argmax()]])
+    beside = ndimage.maximum_filter(solid, 2 * FRINGE + 1)
+    fringes = np.isin(codes, [it for it in thin if beside[codes == it].mean() > 0.95])
+    if not fringes.any():
+        return codes
+    return np.asarray(
+        codes[tuple(ndimage.distance_transform_edt(fringes, return_distances=False, return_indices=True))]
+    )
 
 
 def _channels(values: Array) -> Array:
@@ -255,7 +298,7 @@ def guessed_structures(scan: Scan) -> Outline | None:
     if is_colour:
         codes = (values > values.max() / 2) @ 2 ** np.arange(values.shape[-1], dtype=np.int32)
         is_exact = scan.header.eight_bit and values.shape[-1] == 3 and not _is_lossy(scan.header)
-        packed = values @ np.array([65536, 256, 1], np.int32) if is_exact else codes
+        packed = values @ PLACES if is_exact else codes
         values = packed if len(np.unique(packed)) <= MOST_STRUCTURES else codes
     elif values.ndim > rank:
         values = values[..., 0]
