@@ -192,6 +192,7 @@ def test_nines_that_go_on_from_the_other_numbers_are_no_codes(values):
         (["No", "Yes"], ["Y", "FALSE", "是"], [1, 0, 1]),
         (["Negative", "Positive"], ["+", "-", "pos"], [1, 0, 1]),
         (["B", "M"], ["male"], [2]),
+        (["F", "F", "female", "M", "M", "Male", "other"], ["女", "male"], [0, 1]),
         (["F", "F", "female", "M", "M", "Male"], ["Female", "male"], [0, 1]),
     ],
 )

@@ -32,6 +32,7 @@ SYNONYMS = (
     ("positive pos + (+) 阳性", "negative neg - (-) 阴性"),
     ("left l lt 左 左侧", "right r rt 右 右侧", "bilateral both 双侧"),
 )
+MOST_OTHER_ANSWERS = 3  # such as "other" and "equivocal"
 GRADE = re.compile(
     r"(?:(?P<scale>y?[cp]?[tnm]|[gf]|kl|[tl]r|grade|stage|class|ecog|nyha|asa|who|(?:[bptl]i|o|lung)-? ?rads)[- ]?)?"
     r"(?P<number>10|\d|vi{1,3}|i[vx]|v|i{1,3}) ?(?P<letter>[a-d]?)\+?[类级期度]?"
@@ -95,9 +96,12 @@ def is_gap(cell: str) -> bool:
 
 
 def synonyms(keys: Collection[str]) -> dict[str, str]:
-    """If these all answer one question, each other spelling of them. So "M" beside "B" is not "male"."""
+    """Each other spelling, if these are all answers to one question or hold two. So "M" beside "B" is not "male"."""
     for answers in ([it.split() for it in question] for question in SYNONYMS):
-        if set(keys) <= {it for answer in answers for it in answer}:
+        others = set(keys).difference(*answers)
+        has_two = sum(not set(keys).isdisjoint(it) for it in answers) > 1
+        # Beside "++", "+" is a grade, and among many letters "M" and "F" are only codes.
+        if not others or (has_two and len(others) <= MOST_OTHER_ANSWERS and not any("+" in it for it in others)):
             return {it: key for key in reversed(list(keys)) for answer in answers if key in answer for it in answer}
     return {}
 
