@@ -107,6 +107,8 @@ def found_in(pattern: re.Pattern[str], path: str) -> str | None:
 
 def part_named(name: str) -> str | None:
     """The part of a split that a name such as `Testing` or `train_images` stands for."""
+    if short := re.fullmatch(r"(?:images|labels)(Tr|Va|Ts)", name):  # nnU-Net's and the Decathlon's
+        return {"Tr": "train", "Va": "val", "Ts": "test"}[short[1]]
     parts = {PART_WORDS[word] for word in words(name) if word in PART_WORDS}
     return parts.pop() if len(parts) == 1 else None
 

@@ -11,6 +11,7 @@ from PIL import Image
 from pycocotools import mask as coco
 from workbench import save
 
+import foldwise
 from foldwise import FoldwiseError
 from foldwise.data import read_dataset
 from foldwise.options.data import DataOptions
@@ -194,3 +195,26 @@ def test_a_row_of_totals_and_decimal_commas_change_no_box(images):
     rows = "x.png;33,334;20;26,666;25,000;300;200\ny.png;1,5;2;3;4;300;200\nTotal;534;22;29;29;600;400"
     table = put(images.parent / "boxes.csv", f"file;x;y;width;height;original_width;original_height\n{rows}")
     np.testing.assert_array_equal(marked(read(images, boxes=table)), SQUARE)
+
+
+def test_labelmes_background_is_a_hole_and_a_closed_line_an_outline(images):
+    content = labelme("linestrip", [*CORNERS, CORNERS[0]])
+    for name, points in {"_background_": [[110, 50], [120, 60]], "__ignore__": [[0, 0], [9, 9]]}.items():
+        content["shapes"].append({"label": name, "shape_type": "rectangle", "points": points})
+    put(images / "x.json", content)
+    expected = SQUARE.copy()
+    expected[50:60, 110:120] = False
+    np.testing.assert_array_equal(marked(read(images, masks="auto")), expected)
+
+
+def test_annotations_in_another_encoding_are_named_as_the_cause(images):
+    (images / "x.json").write_bytes(json.dumps(labelme("polygon", CORNERS)).replace("cyst", "结节").encode("gbk"))
+    with pytest.raises(FoldwiseError, match=r"x\.json: it is not UTF-8"):
+        read(images, masks="auto")
+
+
+def test_boxes_with_no_other_label_are_recommended_as_samples(images):
+    for number, name in enumerate("xy"):
+        put(images / f"{name}.txt", f"{number} 0.5 0.5 0.2 0.2")
+    with pytest.raises(FoldwiseError, match="--boxes auto --label label"):
+        foldwise.inspect(images)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+import foldwise
 from foldwise import FoldwiseError
 from foldwise.data import read_dataset
 from foldwise.options.data import DataOptions
@@ -256,3 +257,59 @@ def test_values_go_by_the_names_beside_them_in_training_and_later(tmp_path):
         (tmp_path / name / "dataset.json").write_text(json.dumps({"labels": {"liver": liver, "tumor": tumor}}))
     for layout in (bids.layout, read(tmp_path / "a", masks="auto").layout):
         assert sizes(read_dataset(tmp_path / "b", DataOptions(), labelled=False, layout=layout), 0) == liver_first
+
+
+@pytest.mark.parametrize("has_test_masks", [False, True])
+def test_nnunets_test_folder_is_a_part_and_never_a_class(has_test_masks, tmp_path):
+    lay_out(tmp_path, "imagesTr/k{}_0000.png imagesTs/t{}_0000.png", "labelsTr/k{}.png")
+    lay_out(tmp_path, "", "labelsTs/t{}.png" * has_test_masks)
+    dataset = read(tmp_path, labelled=True)
+    assert dataset.target.is_drawn and len(dataset) == COUNT * (1 + has_test_masks)
+    assert dataset.parts == (("train",) * COUNT + ("test",) * COUNT if has_test_masks else None)
+
+
+def test_the_parts_of_a_download_are_no_classes(tmp_path):
+    lay_out(tmp_path, "skin_images_part_1/a{}.png skin_images_part_2/b{}.png", "")
+    with pytest.raises(FoldwiseError, match="the samples have no labels"):
+        read(tmp_path, labelled=True)
+    assert len(set(read(tmp_path, labelled=True, class_level=1).labels)) == 2
+
+
+@pytest.mark.parametrize(
+    ("images", "masks"),
+    [("Original/k{}.png", "GroundTruth/k{}.png"), ("原图/k{}.png", "标签/k{}.png"), ("k{}.png", "k{}_msk.png")],
+)
+def test_one_folder_of_images_beside_their_masks_is_for_outlining(images, masks, tmp_path):
+    dataset = read(lay_out(tmp_path, images, masks), labelled=True)
+    assert dataset.target.is_drawn
+    assert_masks_fit(dataset)
+
+
+def test_a_picture_with_its_mask_painted_on_is_no_sample(tmp_path):
+    dataset = read(lay_out(tmp_path, "k{}/img.png k{}/label_viz.png", "k{}/label.png"), masks="auto")
+    assert dataset.ids == tuple(f"k{n}/img.png" for n in range(COUNT)) and len(dataset.excluded) == COUNT
+
+
+def test_scans_that_share_a_mask_stay_together_and_are_recommended_as_channels(tmp_path):
+    found = foldwise.inspect(lay_out(tmp_path, "k{}_t1.png k{}_flair.png", "k{}_seg.png"))
+    groups = found.dataset.groups
+    assert len(set(groups)) == COUNT and groups[::2] == groups[1::2]
+    assert '--view-pattern "flair|t1" --target masks' in found.command
+
+
+def test_bids_tells_scans_with_contrast_apart_and_may_have_the_class_in_group(tmp_path):
+    lay_out(tmp_path, "sub-{0}/anat/sub-{0}_T1w.nii sub-{0}/anat/sub-{0}_ce-gad_T1w.nii", "", (24, 32, 4))
+    table = pd.DataFrame({"participant_id": [f"sub-{n}" for n in range(COUNT)], "group": ["control", "ms"] * 3})
+    dataset = read(tmp_path, labelled=True, labels=table)
+    assert dataset.layout.views == ("T1w", "ce-T1w") and dataset.by_case().labels == tuple(table["group"])
+
+
+def test_an_array_of_masks_goes_row_for_row_with_an_array_of_images(tmp_path):
+    images, masks = (np.stack([it(n) for n in range(COUNT)]) for it in (scan, lesion))
+    for name, values in {"images": images, "masks": masks, "fewer": masks[1:]}.items():
+        np.save(tmp_path / name, values)
+    assert_masks_fit(read(tmp_path / "images.npy", masks=tmp_path / "masks.npy"))
+    with pytest.raises(FoldwiseError, match="an array of 6, so give one array of as many masks"):
+        read(tmp_path / "images.npy", masks=tmp_path / "fewer.npy")
+    np.savez(tmp_path / "set.npz", x_train=images[:4], y_train=masks[:4], x_test=images[4:], y_test=masks[4:])
+    assert_masks_fit(read(tmp_path / "set.npz", labelled=True, target="masks"))

@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,12 @@ class AnnotatedShape:
     box: Polygon  # its corners, or any points that reach as far
     polygons: tuple[Polygon, ...] = ()  # none for a mere box
     bitmap: Callable[[tuple[int, ...]], Array] | None = None  # from the picture's height and width
+    holes: tuple[Polygon, ...] = ()
+
+    @property
+    def filled(self) -> tuple[Polygon, ...]:
+        extent = *np.min(self.box, axis=0).tolist(), *np.max(self.box, axis=0).tolist()
+        return self.polygons or (self.box if len(self.box) == 4 else rectangle(*extent),)
 
 
 @dataclass(frozen=True)
@@ -87,9 +93,18 @@ def _size(height: Any, width: Any) -> tuple[int, int] | None:
 
 
 def _json(path: Path) -> Iterator[Annotation]:
-    content = json.loads(path.read_bytes())
+    try:
+        content = json.loads(path.read_bytes())
+    except UnicodeError:
+        raise UnreadableSample("it is not UTF-8 text, as JSON must be") from None
     if isinstance(content, dict) and "shapes" in content:
-        marks = tuple(filter(None, map(_labelme_shape, content["shapes"])))
+        marks: tuple[AnnotatedShape, ...] = ()
+        # labelme's own two names: one rubs out what was drawn before it, and the other marks no structure.
+        for mark in filter(None, map(_labelme_shape, content["shapes"])):
+            if mark.name == "_background_":
+                marks = tuple(replace(it, holes=it.holes + mark.filled) for it in marks)
+            elif mark.name != "__ignore__":
+                marks += (mark,)
         size = _size(content.get("imageHeight"), content.get("imageWidth"))
         # The stated path goes stale when the pair is renamed.
         yield Annotation("labelme", path, (path.stem, content.get("imagePath") or ""), marks, size)
@@ -102,7 +117,7 @@ def _json(path: Path) -> Iterator[Annotation]:
 
 
 def _labelme_shape(shape: dict[str, Any]) -> AnnotatedShape | None:
-    """Points and lines, such as calipers, enclose nothing."""
+    """Points and lines, such as calipers, enclose nothing, unless a line ends where it began."""
     name, kind, points = tidy(str(shape["label"])), shape.get("shape_type") or "polygon", _points(shape["points"])
     if kind == "mask":
         (left, top), (right, bottom) = np.rint(points).astype(int).tolist()
@@ -114,6 +129,8 @@ def _labelme_shape(shape: dict[str, Any]) -> AnnotatedShape | None:
     if kind == "circle":
         angles = np.linspace(0, 2 * np.pi, CORNERS_OF_A_CIRCLE, endpoint=False)
         points = _points(points[0] + math.dist(*points) * np.column_stack([np.cos(angles), np.sin(angles)]))
+    if kind == "linestrip" and math.dist(points[0], points[-1]) < np.ptp(points, axis=0).min() / 4:
+        kind = "polygon"
     return None if kind.startswith(("point", "line")) or len(points) < 3 else AnnotatedShape(name, points, (points,))
 
 

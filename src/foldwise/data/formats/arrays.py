@@ -28,7 +28,8 @@ MASK_WORDS = {"mask", "masks", "seg", "segmentation", "gt", "roi", "y", "label",
 SCOUT = "it is a scout (LOCALIZER), taken only to plan a scan"
 CAPTURE = "it is a secondary capture, such as a screenshot, in a study that has a volume"
 RECORD = "this DICOM file is a dose map, a plan or a report, not an image"
-NOT_SAMPLES = (SCOUT, CAPTURE, RECORD)
+OVERLAY = "by its name, it shows a mask painted on an image"
+NOT_SAMPLES = (SCOUT, CAPTURE, RECORD, OVERLAY)
 
 
 @dataclass(frozen=True)

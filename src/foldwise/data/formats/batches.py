@@ -95,10 +95,12 @@ def _npz_batches(path: Path) -> list[Batch]:
             raise UnreadableSample(f'it holds the arrays {listed(arrays)}; name them "images" and "labels"')
         found[None] = largest, others[0] if others else None, None
     own_part = part_named(path.name)
-    return [
-        Batch(path.name, "NumPy", images, values(labels), values(groups), part or own_part, masks_of(images, part))
-        for part, (images, labels, groups) in found.items()
-    ]
+    batches = []
+    for part, (images, labels, groups) in found.items():
+        masks = masks_of(images, part)
+        labels = None if labels in masks.values() else labels  # for outlining, `y` is the masks
+        batches.append(Batch(path.name, "NumPy", images, values(labels), values(groups), part or own_part, masks))
+    return batches
 
 
 def stack_of_one(array: LazyArray) -> LazyArray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from foldwise.arrays import Floats
 from foldwise.data.formats import walk
-from foldwise.data.formats.annotations import ANNOTATION_FILES, TOOLS, Annotation, Polygon, read_annotations, rectangle
+from foldwise.data.formats.annotations import ANNOTATION_FILES, TOOLS, Annotation, Polygon, read_annotations
 from foldwise.data.layout import AUTO
 from foldwise.data.masks.files import Drawing, MaskFiles, Shape
 from foldwise.data.masks.recognition import name_of, refuse_shared
@@ -108,8 +108,8 @@ def require_annotated(reading: Reading, asked: str | Path, option: str) -> dict[
         return found
     read = [it for path in files[:20] for it in read_annotations(path)]
     cause = f"it holds no annotations that foldwise reads, which are {KNOWN}. Export them as one of these"
-    if broken := next((it for it in read if it.problem and not any(each.marks for each in read)), None):
-        cause = f"{printable(broken.file.name)}: {broken.problem}. Export it again"
+    if not any(it.marks for it in read) and (damage := first_problem(files)):
+        cause = damage
     elif marked := next((it for it in read if it.marks), None):
         cause = (
             f"its annotations are of {quoted(marked.names[0])} and the like, and the pictures are named like "
@@ -118,6 +118,11 @@ def require_annotated(reading: Reading, asked: str | Path, option: str) -> dict[
     elif read:
         cause = "nothing is marked in it but points and lines. Outline the regions, or draw boxes"
     raise FoldwiseError(f"--{option} {printable(asked)}: {cause}.")
+
+
+def first_problem(files: list[Path]) -> str | None:
+    broken = (it for path in files[:20] for it in read_annotations(path) if it.problem)
+    return next((f"{printable(it.file.name)}: {it.problem}. Export it again" for it in broken), None)
 
 
 def _holds_annotations(path: Path, option: str) -> bool:
@@ -150,9 +155,9 @@ def _drawing(annotation: Annotation, size: tuple[int, ...]) -> Drawing:
         if mark.bitmap:
             shapes.append(Shape(mark.name, bitmap=partial(mark.bitmap, size)))
             continue
-        for polygon in mark.polygons or [mark.box if len(mark.box) == 4 else rectangle(*_extent(mark.box))]:
-            shapes.append(Shape(mark.name, tuple((x * scale[0], y * scale[1]) for x, y in polygon)))
-    content = [(it.name, it.box, it.polygons, getattr(it.bitmap, "args", None)) for it in annotation.marks]
+        for polygon in mark.filled:
+            shapes.append(Shape(mark.name, tuple((x * scale[0], y * scale[1]) for x, y in polygon), holes=mark.holes))
+    content = [(it.name, it.box, it.polygons, getattr(it.bitmap, "args", None), *it.holes) for it in annotation.marks]
     return Drawing(tuple(shapes), size, key_of(content, annotation.in_fractions))
 
 

@@ -10,7 +10,7 @@ from foldwise.arrays import Flags
 from foldwise.data.masks.grids import KEEP_THE_HEADER, on_grid, polygon, to_mask
 from foldwise.data.masks.schema import Mark
 from foldwise.data.masks.values import guessed_structures, outline_of, structures
-from foldwise.data.regions import Outline, Region, Segments
+from foldwise.data.regions import Outline, Region, Segments, within
 from foldwise.data.scan import Header, Source
 from foldwise.errors import UnreadableSample
 from foldwise.jobs.cache import key_of
@@ -23,6 +23,7 @@ class Shape:
     name: str
     points: tuple[tuple[float, float], ...] = ()
     bitmap: Callable[[], Flags] | None = None
+    holes: tuple[tuple[tuple[float, float], ...], ...] = ()  # in the polygon
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,19 @@ class Drawing:
             if bitmap := self.shapes[at].bitmap:
                 yield at, outline_of(pixels := bitmap()), replace(self.header, shape=pixels.shape)
             else:
-                yield at, polygon(np.reshape(self.shapes[at].points, (-1, 2))[:, ::-1] - 0.5, self.size), self.header
+                yield at, self._filled(self.shapes[at]), self.header
+
+    def _filled(self, shape: Shape) -> Outline | None:
+        whole, *holes = (
+            polygon(np.reshape(it, (-1, 2))[:, ::-1] - 0.5, self.size) for it in (shape.points, *shape.holes)
+        )
+        if not (whole and holes):
+            return whole
+        marked = np.zeros(self.size, bool)
+        marked[within(whole.box)] = whole.labels
+        for hole in filter(None, holes):
+            marked[within(hole.box)] &= hole.labels == 0
+        return outline_of(marked)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from foldwise.data.formats.objects import unpack
 from foldwise.data.layout import AUTO, Layout
-from foldwise.data.masks.annotations import annotated, annotation_files, give_drawings
+from foldwise.data.masks.annotations import annotated, annotation_files, first_problem, give_drawings
 from foldwise.data.masks.files import MaskFiles, as_fitting
 from foldwise.data.masks.recognition import (
     IMAGE_FOLDERS,
@@ -42,6 +42,8 @@ Pairs = list[list[tuple[str, Sample]]]  # for each image its masks, each with th
 def gather_masks(reading: Reading, asked: Any) -> None:
     """Put all that may be masks in `reading.masks`, and leave none of them among the usable samples."""
     if reading.rows_of_arrays:
+        if is_path(asked):
+            reading.masks = _row_for_row(reading.samples, Path(asked).expanduser())
         return
     given = finding.find_in_path(Path(asked).expanduser(), None) if is_path(asked) else None
     if given and given.root and reading.root and given.is_whole_folder and reading.root.is_relative_to(given.root):
@@ -67,6 +69,19 @@ def gather_masks(reading: Reading, asked: Any) -> None:
         reading.other_files = list(dict.fromkeys([*reading.other_files, *given.other_files]))
 
 
+def _row_for_row(images: list[Sample], path: Path) -> list[Sample]:
+    """The masks of an array's samples, from another array."""
+    alone = images[0].source.header.kind if len(images) == 1 and images[0].source else None
+    given = finding.find_in_path(path, alone)
+    masks = given.samples or given.masks
+    if len(masks) != len(images) or (masks[1:] and not given.rows_of_arrays):
+        raise FoldwiseError(
+            f"--masks {given.name}: the data is an array of {len(images):,}, so give one array of as many masks."
+        )
+    pairs = zip(images, masks, strict=True)
+    return [Sample(f"{it.id}#mask", own.source, own.problem, is_mask=True, refers_to=(it.id,)) for it, own in pairs]
+
+
 def pair_masks(reading: Reading, joined: JoinedTable, asked: Any, stored: Layout | None) -> tuple[str, ...]:
     """Give the samples their regions. Returns the columns or the arrays that were named, if any were."""
     samples, is_stored = reading.usable, stored is not None
@@ -90,6 +105,8 @@ def pair_masks(reading: Reading, joined: JoinedTable, asked: Any, stored: Layout
         pairs = _in_order(reading, asked)
     if not any(pairs) and not (stored and stored.learns_masks and isinstance(asked, str) and asked == stored.masks):
         example = f"The masks found include {quoted(reading.masks[0].id)}. " if reading.masks else ""
+        if not example and (damage := first_problem(annotation_files(reading, AUTO))):
+            raise FoldwiseError(f"--masks: no image has one. {damage}.")
         raise FoldwiseError(
             f"{'The model needs masks, and' if is_stored else '--masks:'} no image has one, such as "
             f"{quoted(samples[0].id)}. {example}Name each mask like its image, or give --masks a folder or a column."

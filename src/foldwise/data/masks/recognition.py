@@ -14,7 +14,7 @@ from foldwise.data.transforms import thinned
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.names import folded, listed, stem, words
 
-_WORD = "masks?|d?seg|probseg|segmentation|superpixels|gt|label"
+_WORD = "masks?|msk|d?seg|probseg|segmentation|superpixels|gt|label"
 MASK_NAME = re.compile(rf"(?:^|(?P<image>.*?)[-_ .]+)(?P<word>{_WORD})[-_ ]*\d*")
 MASK_PREFIX = re.compile(r"(?:mask|seg|segmentation)[-_ ]+(?P<image>.+)")
 MASK_FOLDERS = {"mask", "masks", "seg", "segs", "segmentation", "segmentations", "labels", "gt", "annotations"}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -17,6 +17,7 @@ from foldwise.data.layout import AUTO, FOLDER
 from foldwise.data.masks.annotations import annotated, annotation_files
 from foldwise.data.masks.recognition import has_hint
 from foldwise.data.reading import finding
+from foldwise.data.reading.groups import mask_sharers
 from foldwise.data.reading.pipeline import find_samples, label_samples
 from foldwise.data.sample import NoLabels, Reading, Undecided
 from foldwise.data.tables.headings import LABEL_WORDS, names_group
@@ -71,7 +72,9 @@ class Adviser:
             return attempt
         attempt = self._with_table(self._decided(attempt))
         if not attempt.dataset or attempt.dataset.target.is_drawn:
-            return self._outlining(attempt)
+            attempt = self._outlining(attempt)
+            is_drawn = attempt.dataset and attempt.dataset.target.is_drawn
+            return self._with_views(attempt, attempt.dataset) if is_drawn and attempt.dataset else attempt
         steps: tuple[Callable[[Attempt, Dataset], Attempt], ...] = (
             self._with_cases,
             self._with_views,
@@ -129,14 +132,19 @@ class Adviser:
         return next((it for it in tried if it.reading.columns), attempt)
 
     def _outlining(self, attempt: Attempt) -> Attempt:
-        """Where there are masks and no other label."""
+        """Where there are regions and no other label."""
         reason = "there are masks and no other label, so the model can learn to outline"
         if attempt.options.target or not (attempt.dataset or isinstance(attempt.error, NoLabels)):
             return attempt
         if attempt.dataset:
             return self._adding(attempt, reason, target=OF_MASKS)
-        places = islice(self._places_of_regions(attempt, None), MOST_TRIED)
-        tried = (self._adding(attempt, reason, target=OF_MASKS, **it) for it in places if "masks" in it)
+        of_boxes = "there are boxes and no other label, so each box is a sample, with its class as the label"
+        tried = (
+            self._adding(attempt, reason, target=OF_MASKS, **it)
+            if "masks" in it
+            else self._adding(attempt, of_boxes, label="label", **it)
+            for it in islice(self._places_of_regions(attempt, None), MOST_TRIED)
+        )
         return next((it for it in tried if it.dataset), attempt)
 
     def _with_cases(self, attempt: Attempt, dataset: Dataset) -> Attempt:
@@ -155,10 +163,13 @@ class Adviser:
         return attempt
 
     def _with_views(self, attempt: Attempt, dataset: Dataset) -> Attempt:
-        if dataset.layout.views or not dataset.layout.has_cases or not (pattern := _view_pattern(dataset)):
+        samples, cases = attempt.reading.usable, defaultdict(list)
+        for sample, sharer in zip(samples, mask_sharers(samples), strict=True):
+            cases[sharer if dataset.target.is_drawn else sample.case].append(sample.id)
+        if dataset.layout.views or "" in cases or not (pattern := _view_pattern(list(cases.values()))):
             return attempt
         after = self._adding(attempt, view_pattern=pattern)
-        if after.dataset and len(after.dataset) == len(dataset):
+        if after.dataset and len(after.dataset) == len(cases if dataset.target.is_drawn else dataset):
             return after.because(f"a case's images are of different kinds: {listed(after.dataset.layout.views)}")
         return attempt
 
@@ -198,14 +209,14 @@ class Adviser:
                 yield {"masks": name}
         if reading.masks:
             yield {"masks": AUTO}
-        own = set(words(self.path.name))
+        own, part = set(words(self.path.name)), part_named(self.path.name)
         near = [
             it
             for it in self._beside()
             if it != self.path and (it.suffix == ".json" or (it.is_dir() and _may_hold_regions(it)))
         ]
         # labelsTr goes with imagesTr, and train_masks never with test_images.
-        near = [it for it in near if _parts(it.name) in (set(), _parts(self.path.name)) or not _parts(self.path.name)]
+        near = [it for it in near if part is None or part_named(it.name) in (None, part)]
         for place in (Path(AUTO), *sorted(near, key=lambda it: -len(own & set(words(it.name))))):
             try:
                 marks = [
@@ -264,30 +275,24 @@ def _adds_groups(after: Dataset | None, before: Dataset) -> bool:
     )
 
 
-def _parts(name: str) -> set[str]:
-    short = {"tr": "train", "ts": "test"}
-    return {it for word in words(name) if (it := short.get(word) or part_named(word))}
-
-
 def _may_hold_regions(folder: Path) -> bool:
     return has_hint(folder.name) or not {"yolo", "voc", "labelme", "coco", "boxes", "json", "xml"}.isdisjoint(
         words(folder.name)
     )
 
 
-def _view_pattern(dataset: Dataset) -> str | None:
+def _view_pattern(cases: list[list[str]]) -> str | None:
     """Words of which each image has one, and most cases each once. Mere numbers count slices or visits."""
-    cases = dataset.by_case()
+    ids = [it for members in cases for it in members]
     per_case: Counter[str] = Counter()
-    for row in range(len(cases)):
-        members = cases.members(row)
-        counts = Counter(word for it in members for word in set(re.findall(r"[^\W_]+", stem(it.id))))
+    for members in cases:
+        counts = Counter(word for it in members for word in set(re.findall(r"[^\W_]+", stem(it))))
         per_case.update(it for it, count in counts.items() if count == 1 < len(members) and not it.isdecimal())
     views = sorted((it for it, count in per_case.items() if count >= MOST * len(cases)), key=lambda it: (-len(it), it))
     if not 1 < len(views) <= MOST_VIEWS or (len(views) > 4 and len({re.sub(r"\d+", "", it) for it in views}) == 1):
         return None
-    own = [set(views) & set(re.findall(r"[^\W_]+", stem(it))) for it in dataset.ids]
+    own = [set(views) & set(re.findall(r"[^\W_]+", stem(it))) for it in ids]
     for pattern in ("|".join(views), f"(?:^|[-_ ./])({'|'.join(views)})[-_ ./]"):
-        if own == [{found_in(re.compile(pattern), it)} for it in dataset.ids]:
+        if own == [{found_in(re.compile(pattern), it)} for it in ids]:
             return pattern
     return None

@@ -9,19 +9,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from foldwise.data.formats.arrays import OVERLAY
 from foldwise.data.masks.recognition import name_of
 from foldwise.data.sample import Reading, Sample
-from foldwise.names import folded, found_in, listed, tidy
+from foldwise.names import folded, found_in, has_word, listed, tidy
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 
 CHANNEL = r"_(\d{4})\.[A-Za-z.]+$"
 BIDS_NAME = re.compile(r"sub-[a-z0-9+]+_.+")
-BIDS_SESSION, BIDS_SUFFIX = r"sub-[^_/]+(?:_ses-[^_/]+)?", r"_([A-Za-z0-9]+)\.nii"
+BIDS_SESSION = r"sub-[^_/]+(?:_ses-[^_/]+)?"
+# With contrast, or at another echo, it is another kind of scan.
+BIDS_SUFFIX = r"^(?:.*_(ce)-)?(?:.*_(echo-\d+))?(?:.*_(inv-\d+))?(?:.*_(part-[a-z]+))?.*_([A-Za-z0-9]+)\.nii"
 NOT_SCANS_IN_BIDS = {"derivatives", "sourcedata", "code", "stimuli", "fmap", "func"}
 # These tell a derivative from its source, and not one scan from another.
 DERIVED_ENTITIES = {"space", "desc", "label", "seg", "res", "den", "atlas", "hemi", "mod"}
 OWN_SPACES = {"orig", "native", "individual", "scanner", "anat", "t1w", "t2w", "flair"}
+OVERLAY_WORDS = {"overlay", "overlays", "overlaid", "viz", "visualization", "visualisation"}
 MOST_CHANNELS = 12
 
 
@@ -31,13 +35,15 @@ def follow_conventions(reading: Reading, options: DataOptions, *, is_stored: boo
         return options
     _exclude_time_series(reading)
     _set_aside_bids_extras(reading)
+    _exclude_overlays(reading)
     description = _description(reading.root, options.masks, reading.other_files)
     reading.structure_names = _nnunet_names(description)
     if is_stored or options.view or options.view_pattern or "," in (options.id or ""):
         return options
     samples = reading.usable
     is_nnunet = bool(description) or any(
-        re.fullmatch("imagesT[rs]", it) for it in (reading.root.name, *{top for it in samples for top in it.folders})
+        re.fullmatch("images(Tr|Va|Ts)", it)
+        for it in (reading.root.name, *{top for it in samples for top in it.folders})
     )
     if is_nnunet and (channels := _channels(samples))[1:]:
         known = description.get("channel_names") or description.get("modality")
@@ -65,6 +71,13 @@ def _exclude_time_series(reading: Reading) -> None:
     for sample, depth in volumes:
         if depth > 1 and 2 * depths[depth] <= len(volumes):
             sample.exclude(f"it holds {depth} volumes, unlike most files; save each time point or channel by itself")
+
+
+def _exclude_overlays(reading: Reading) -> None:
+    """Annotation tools export a picture with its mask painted on it, which would show a model the answer."""
+    painted = [it for it in reading.usable if has_word(it.id, OVERLAY_WORDS)] if reading.masks else []
+    for sample in painted if len(painted) < len(reading.usable) else ():
+        sample.exclude(OVERLAY)
 
 
 def _channels(samples: list[Sample]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from foldwise.data.formats.annotations import ANNOTATION_FILES
 from foldwise.data.labels import CLASS_WORDS
 from foldwise.data.linking import FEWEST_GROUPS
 from foldwise.data.masks.recognition import IMAGE_FOLDERS
@@ -16,6 +17,7 @@ from foldwise.words import capitalised, later
 
 MOST_CLASSES = 10  # more numbered folders than this are likelier to be patients
 KINDS = LABEL_WORDS | LESSER_LABEL_WORDS | CLASS_WORDS | {"type"}
+PART_OF_A_DOWNLOAD = re.compile(r"images( ?\d\d+)?|(.* )?images (part|batch) ?\d+")
 PATIENT_FOLDER = re.compile(r"(?:patient|subject|sub|case|pat|p|患者|病人|病例)[-_ ]?\d|\D*\d{4}", re.I)
 
 
@@ -42,8 +44,7 @@ def has_class_folders(reading: Reading, split_at: int | None) -> bool:
 def labels_from_folders(reading: Reading, split_at: int | None, level: int | None) -> None:
     """`level` counts folders from 1. Without it, the class is the first level that differs and is not the patients."""
     paths = _paths(reading.usable, split_at)
-    only = {name for path in paths for name in path} if len(set(map(tuple, paths))) == 1 else {""}
-    if all(IMAGE_FOLDERS.intersection(words(it)) for it in only):
+    if _name_no_class(reading, set(map(tuple, paths)), is_asked=level is not None):
         raise NoLabels(
             f"{reading.name}: the samples have no labels. Put each class in a folder of its own, or {_table(reading)}."
         )
@@ -63,6 +64,17 @@ def labels_from_folders(reading: Reading, split_at: int | None, level: int | Non
             sample.label = path[depth]
         else:
             sample.exclude("it is not in a class folder")
+
+
+def _name_no_class(reading: Reading, paths: set[tuple[str, ...]], *, is_asked: bool) -> bool:
+    """One folder of images, perhaps beside another of their masks; or the numbered parts of a download."""
+    names = {name for path in paths for name in path}
+    if paths == {()} or not set(map(folded, names)).isdisjoint(map(folded, reading.expected_classes)):
+        return not names
+    if len(paths) > 1:
+        return not is_asked and all(PART_OF_A_DOWNLOAD.fullmatch(" ".join(words(it))) for it in names)
+    is_marked = reading.masks or any(it.suffix.lower() in ANNOTATION_FILES for it in reading.other_files)
+    return bool(is_marked and not reading.known_names) or all(IMAGE_FOLDERS.intersection(words(it)) for it in names)
 
 
 def _paths(samples: list[Sample], split_at: int | None) -> list[list[str]]:
@@ -158,7 +170,10 @@ def _are_ids(names: list[str]) -> bool:
 
 
 def _are_visits_or_views(names: list[str]) -> bool:
-    return all(folded(name) in SEXES_SIDES_AND_VIEWS or re.search(r"\d|image|mask|dicom", name, re.I) for name in names)
+    return all(
+        folded(name) in SEXES_SIDES_AND_VIEWS or re.search(r"\d|image|mask|dicom|^(anat|dwi|perf|pet)$", name, re.I)
+        for name in names
+    )
 
 
 def _sound_like_classes(names: list[str], folders_above: int) -> bool:

@@ -14,6 +14,8 @@ from foldwise.arrays import Ints
 from foldwise.data.dataset import Clue
 from foldwise.data.exclusions import NO_GROUP
 from foldwise.data.linking import FEWEST_GROUPS, MANY_GROUPS, codes_of, linked, may_join
+from foldwise.data.masks.files import MaskFiles
+from foldwise.data.reading.cases import MOST_VIEWS
 from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables import headings
 from foldwise.data.tables.joining import JoinedTable
@@ -222,7 +224,7 @@ def find_clues(reading: Reading, options: DataOptions, joined: JoinedTable) -> l
         _exclude_blanks(reading, clues, chosen=given is not None)
     kept = [row for row, sample in enumerate(samples) if sample.problem is None]
     clues = [clue.take(kept) for clue in clues]
-    clues += _cases(reading, clues) if kept else []
+    clues += _cases(reading, clues, mask_sharers(reading.usable)) if kept else []
     if given or not kept:
         return clues
     samples = reading.usable
@@ -232,11 +234,20 @@ def find_clues(reading: Reading, options: DataOptions, joined: JoinedTable) -> l
     return clues + guesses(judged, columns, [it for it in clues if it.used], in_files=not reading.rows_of_arrays)
 
 
-def _cases(reading: Reading, others: list[Clue]) -> list[Clue]:
-    """Whatever the patients are, a case stays whole, and so does a picture that was cut into boxes."""
+def mask_sharers(samples: list[Sample]) -> list[str]:
+    """For each, the id of one image that has its mask file. A template that serves many tells nothing."""
+    files = [id(it.region.files[0][1]) if isinstance(it.region, MaskFiles) and it.region.files else 0 for it in samples]
+    counts, names = Counter(files), dict(zip(files, (it.id for it in samples), strict=True))
+    most = min(MOST_VIEWS, len(samples) / FEWEST_GROUPS)
+    return [names[file] if file and counts[file] <= most else it.id for file, it in zip(files, samples, strict=True)]
+
+
+def _cases(reading: Reading, others: list[Clue], sharers: Sequence[str] = ()) -> list[Clue]:
+    """Whatever the patients are, a case stays whole, as do a picture's boxes and the scans that one mask outlines."""
     found = {
         later("the cases"): [it.case for it in reading.usable],
         later("the pictures"): [it.picture for it in reading.usable],
+        later("the masks that they share"): list(sharers) * (not any(it.case for it in reading.usable)),
     }
     apart: Ints = np.arange(len(reading.usable))
     groups = reduce(linked, (codes_of(it.values) for it in others if it.used), apart)

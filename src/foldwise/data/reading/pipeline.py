@@ -163,6 +163,7 @@ def label_samples(
     layout, joined = arrange(reading, joined, options, stored)
     if reading.target_type.is_drawn:
         layout = label_by_masks(reading, options, views_as_channels(reading, layout), is_stored=stored is not None)
+        _settle_parts(reading, options.ignore_split)  # a challenge's test part has no masks
     require_usable(reading)
     clues = groups.find_clues(reading, options, joined)
     require_usable(reading)

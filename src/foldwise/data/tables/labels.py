@@ -89,7 +89,9 @@ def _measured(table: TextTable, columns: list[str]) -> str:
 
 
 def _by_content(table: TextTable, free: list[str], marks: list[str], one_hot: list[str]) -> list[str]:
-    others = [it for it in free if it not in one_hot and (it in marks or not headings.names_group(it))]
+    # "group" and "biopsy" may hold the class, where they hold no ids.
+    ids = [it for it in free if headings.names_group(it) and not _holds_classes(table, it)]
+    others = [it for it in free if it not in one_hot and (it in marks or it not in ids)]
     categorical = [it for it in others if _is_categorical(table, it)]
     plausible = _ranked(table, [it for it in categorical if _may_be_label(table, it)])
     if len(one_hot) > 2 or (one_hot and not plausible):
@@ -185,6 +187,10 @@ def _sounds_like_label(table: TextTable, column: str) -> bool:
     return has_word(column, headings.LESSER_LABEL_WORDS) or any(
         has_word(it, CLASS_WORDS) for it in _values(table, column)
     )
+
+
+def _holds_classes(table: TextTable, column: str) -> bool:
+    return any(it in CLASS_WORDS for it in _values(table, column))
 
 
 def _one_hot(table: TextTable, marks: list[str]) -> list[str]:
