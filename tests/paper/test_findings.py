@@ -22,6 +22,7 @@ from foldwise.manuscript.parts import Code, Draft
 from foldwise.manuscript.study import Stratum, read_study
 from foldwise.manuscript.word import word_document
 from foldwise.stats.intervals import Estimate
+from foldwise.targets import Classes
 
 
 def prose(result):
@@ -200,3 +201,40 @@ def test_the_calibration_that_the_methods_promise_is_given_for_each_class(lesion
     table = result.predictions
     fitted = sm.Logit(1.0 * (table.label == "a"), sm.add_constant(logit(table.p_a))).fit(disp=0)
     assert stated == pytest.approx(fitted.params.iloc[1], abs=0.002)
+
+
+def test_a_cohort_that_lacks_a_class_is_compared_over_the_others_and_the_paper_says_so(lesions, tmp_path):
+    run = lesions[0]
+    table = write_patients(tmp_path / "data", 30, 1, classes=("a", "b"), sign=8, seed=4, prefix="q")
+    labels = table.drop(columns="patient").assign(marker=1.5)
+    test = foldwise.evaluate(run.folder, tmp_path / "data", labels=labels, label="label", out=tmp_path / "test")
+    assert 'Both AUCs are means over the labels that both data sets could measure: "a", "b".' in prose(test)
+    name, before, *_ = read_study(test.folder).changes.rows[0]
+    shared = np.mean([run.summary["per_class"][it]["auc"]["value"] for it in "ab"])
+    assert (name, before[:5]) == ("Mean AUC over the labels of both cohorts", f"{shared:.3f}")
+    verdict = " ".join(test.summary["verdict"])
+    assert "the intervals are too narrow" in verdict and "score is too high" not in verdict
+
+
+def test_a_finding_whose_sensitivity_fell_in_adapting_is_a_limitation(tmp_path):
+    def clinic(name, seed):
+        table = write_patients(tmp_path / name, 80, 1, seed=seed, prefix=name)
+        found = np.where(table.label == "sick", "mass", "scar")
+        labels = table.assign(label=np.where(np.arange(80) < 10, "mass|scar", found))
+        return {"data": tmp_path / name, "labels": labels, "label": "label", "group": "patient", "pictures": False}
+
+    run = foldwise.run(**clinic("home", 0), folds=2, out=tmp_path / "run", **PIXELS)
+    adapted = foldwise.adapt(run.folder, **clinic("away", 1), sensitivity=0.3, out=tmp_path / "new")
+    before = adapted.summary["adaptation"]["changes"]["sensitivity/mass"]["before"]["value"]
+    table = adapted.predictions.fillna("")
+    after = recall_score(table.label.str.contains("mass"), table.predicted.str.contains("mass"))
+    assert f'Adaptation lowered the sensitivity for "mass" from {before:.3f} to {after:.3f}.' in prose(adapted)
+    assert '"no finding" means that none of the studied findings' in prose(adapted)
+
+
+def test_the_methods_do_not_say_that_a_multiple_instance_head_averages(tmp_path, monkeypatch):
+    monkeypatch.setattr(Classes, "blend", lambda _, scores, truth: np.ones(len(scores)))
+    asked = {"labels": write_patients(tmp_path / "data", 40), "label": "label", "case": "patient", "pictures": False}
+    text = prose(foldwise.run(tmp_path / "data", folds=2, out=tmp_path / "run", **asked, **PIXELS))
+    assert "multiple-instance ridge regression" in text
+    assert "Their features were averaged. Multiple-instance regression instead took them one by one." in text

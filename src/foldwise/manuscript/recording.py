@@ -42,7 +42,13 @@ from foldwise.report.sections.readers import readers_to_publish, seems_reversed
 from foldwise.report.sections.regions import manual_masks_tested
 from foldwise.report.sections.review import review_section
 from foldwise.report.sections.subgroups import tiny_sites
-from foldwise.report.sections.transfer import transfer_limitations, transfer_section, what_development_is
+from foldwise.report.sections.transfer import (
+    adaptation_losses,
+    of_shared_labels,
+    transfer_limitations,
+    transfer_section,
+    what_development_is,
+)
 from foldwise.stats.intervals import ROUGH_BELOW_UNITS
 from foldwise.targets.contract import Rule
 from foldwise.targets.predictions import Predictions
@@ -143,6 +149,8 @@ def _retitled(changes: Table, result: RunResult) -> Table:
     """The report's table, in a journal's words."""
     target = result.dataset.target
     terms = {capitalised(it.title): capitalised(term(target, name)) for name, it in target.metrics.items()}
+    if result.transfer and result.transfer.shared:
+        terms[capitalised(target.metrics["auc"].title)] = tr("Mean AUC over the labels of both cohorts")
     rows = [[terms.get(first, first), *rest] for first, *rest in changes.rows]
     if result.adaptation:
         return Table(changes.header, rows, tr("Performance before and after adaptation. Differences are paired."))
@@ -258,7 +266,8 @@ def _change(result: RunResult, card: Scorecard) -> str:
         if result.adaptation
         else "The changes from development were: {changes}."
     )
-    return paragraph([tr(said, changes=tr("; ").join(each)), *what_development_is(result)]) if changes else ""
+    basis = *what_development_is(result), *of_shared_labels(result.transfer)
+    return paragraph([tr(said, changes=tr("; ").join(each)), *basis]) if changes else ""
 
 
 def _tables(result: RunResult, whole: Scored) -> Iterator[Table]:
@@ -306,7 +315,7 @@ def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
     for name in (name for name, it in card.readers.items() if seems_reversed(it)):
         yield tr('The scale of the reader "{name}" seemed reversed, so the model was not compared with it.', name=name)
     yield from transfer_limitations(result, card)
-    for metric, it in _changes(result, card).items() if result.adaptation else ():
+    for metric, it in (_changes(result, card) | adaptation_losses(result, card)).items() if result.adaptation else ():
         told = {"metric": metric, "before": value(it.before), "after": value(it.after)}
         yield from [tr("Adaptation lowered the {metric} from {before} to {after}.", **told)] * it.fell
     if "could not be checked" in (result.overlap or ""):

@@ -69,7 +69,13 @@ def verdict(result: RunResult) -> Verdict:
 
 
 def _on_the_data(result: RunResult) -> Iterator[Line]:
-    for it in filter(None, (grouping_warning(result.dataset), *result.warnings)):
+    ungrouped = grouping_warning(result.dataset)
+    if ungrouped and result.verb == "evaluate":  # nothing is trained here, so nothing leaks
+        ungrouped = tr(
+            "No patients were given or found. If any has several samples, the intervals are too narrow. Name them "
+            "with --group or --group-pattern or, if each is another patient, add --group none."
+        )
+    for it in filter(None, (ungrouped, *result.warnings)):
         yield Line(Rank.CAVEAT, translated(it), warns=True)
     if (joining := result.joining) and joining.lost:
         yield Line(Rank.CAVEAT if joining.lost >= MANY_JOINED else Rank.DETAIL, joining.sentence)

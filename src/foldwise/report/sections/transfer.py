@@ -77,7 +77,7 @@ def transfer_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
     said = [tr("On these data, against development: {figures}.", figures=figures)] * bool(figures)
     said += [
         *what_development_is(result),
-        *_of_shared_labels(transfer),
+        *of_shared_labels(transfer),
         *(it for it in missed if it not in limitations),
     ]
     if not is_worse:
@@ -141,8 +141,8 @@ def what_development_is(result: RunResult) -> Iterator[str]:
         yield tr("The development figures were those of the model's last adaptation.")
 
 
-def _of_shared_labels(transfer: Transfer) -> Iterator[str]:
-    if transfer.shared:
+def of_shared_labels(transfer: Transfer | None) -> Iterator[str]:
+    if transfer and transfer.shared:
         names = some([f'"{it}"' for it in transfer.shared])
         yield tr("Both AUCs are means over the labels that both data sets could measure: {names}.", names=names)
 
@@ -219,6 +219,13 @@ def adaptation_lines(result: RunResult, card: Scorecard) -> Iterator[Line]:
     yield Line(Rank.ANSWER, paragraph(_more_cases(adaptation, target)))
 
 
+def adaptation_losses(result: RunResult, card: Scorecard) -> dict[str, Change]:
+    """Of several labels, each one's rates that clearly fell, by their titles."""
+    target, changes = result.dataset.target, result.adaptation.changes if result.adaptation else {}
+    rates = {} if card.positive else {name: it for name, it in changes.items() if "/" in name}
+    return {_title(name, target, card): it for name, it in rates.items() if it.sign(len(target.names)) < 0}
+
+
 def _more_cases(adaptation: Adaptation, target: Target) -> Iterator[str]:
     if adaptation.scarce:
         names = some([f'"{name}" ({count})' for name, count in adaptation.scarce.items()])
@@ -263,7 +270,7 @@ def adaptation_methods(result: RunResult, card: Scorecard) -> Iterator[str]:
     for way, count in Counter(result.adaptation.ways).most_common():
         told = {"count": count, "total": len(result.adaptation.ways), "way": _way(way, result.dataset.target.is_drawn)}
         yield tr("In {count} of the {total} folds, the model was {way}.", **told)
-    yield tr("The final model was chosen and fitted on all samples.")
+    yield tr("The same procedure, on all samples, gave the final model.")
     yield from filter(None, [result.overlap])
 
 
@@ -313,7 +320,7 @@ def transfer_section(result: RunResult, card: Scorecard) -> list[Section]:
     ]
     blocks: list[Block] = [Table([tr("Metric"), *header, tr("Difference")], rows, caption)]
     if transfer := result.transfer:
-        said = [*what_development_is(result), *_of_shared_labels(transfer)]
+        said = [*what_development_is(result), *of_shared_labels(transfer)]
         said += _diagnosis(transfer, result.dataset.target, card)
         blocks += [Text(paragraph(said))] * bool(said)
     return [Section(title, blocks)]
