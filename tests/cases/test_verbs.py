@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from PIL import Image
 from workbench import PIXELS, save, texture
 
 import foldwise
@@ -208,3 +209,31 @@ def test_the_one_telling_cell_of_a_smear_drives_its_answer(target, tmp_path):
     sick = result.predictions[result.predictions.id.isin(table.smear[table.telling])]
     assert sick.driven_by.isin(table.file[table.telling]).mean() > 0.85
     assert foldwise.export(result.model, out=tmp_path / "m.onnx").largest_difference < 1e-3
+
+
+def test_new_columns_are_known_by_their_headings_in_any_order_and_unit(trained, tmp_path):
+    folder, _, new, result = trained
+
+    def answers(table, **more):
+        return foldwise.predict(result.model, folder / "new", labels=table, out=tmp_path / "p.csv", **more).table
+
+    expected, in_months = answers(new), new.assign(age=12 * new.age).rename(columns={"age": "Age (months)"})
+    pd.testing.assert_frame_equal(answers(in_months), expected)
+    pd.testing.assert_frame_equal(answers(in_months, clinical="sex,Age (months)"), expected)
+    pd.testing.assert_frame_equal(answers(new.rename(columns={"sex": "性别"}), clinical="性别,age"), expected)
+
+
+def test_new_pictures_of_another_size_are_warned_of_where_regions_count_pixels(trained, tmp_path):
+    folder, _, new, result = trained
+    larger = shutil.copytree(folder / "new", tmp_path / "larger")
+    for path in larger.glob("s1p3/*.png"):
+        Image.open(path).resize((96, 96), Image.Resampling.NEAREST).save(path)
+    for data, is_warned in ((folder / "new", False), (larger, True)):
+        said = str(foldwise.predict(result.model, data, labels=new, out=tmp_path / "p.csv"))
+        assert ("The size differs in 2 pictures, such as 96" in said) == is_warned
+
+
+def test_inspect_refuses_a_clinical_cell_that_a_run_would(trained):
+    folder, table = trained[:2]
+    with pytest.raises(FoldwiseError, match='also "about 60 or 70"'):
+        foldwise.inspect(folder / "data", labels=table.assign(age=["about 60 or 70", *table.age[1:]]), **GIVEN)

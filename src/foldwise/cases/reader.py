@@ -34,6 +34,7 @@ class CaseReader:
     columns: tuple[Column, ...] = ()
     crop_backbone: Backbone | None = None
     joined: Mapping[str, tuple[str, int]] = field(default_factory=dict)  # of a stored model: see `retired.JOINED`
+    sides: tuple[float, ...] = ()  # the range of the pictures' longer sides, if their regions are measured in pixels
 
     @property
     def tables(self) -> dict[str, tuple[str, ...]]:
@@ -96,6 +97,7 @@ class CaseReader:
             "columns": [it.to_json() for it in self.columns],
             "crops": crops and {"backbone": crops.config.to_json(), "preprocessing": crops.preprocessing.to_json()},
             "joined": self.joined,
+            "sides": self.sides,
         }
 
     @classmethod
@@ -108,6 +110,7 @@ class CaseReader:
             tuple(map(Column.from_json, stored["columns"])),
             crop_backbone,
             stored.get("joined", {}),
+            tuple(stored.get("sides", ())),
         )
 
 
@@ -125,7 +128,24 @@ def unusual_notes(reader: CaseReader, cases: Dataset) -> list[str]:
     each = zip(reader.columns, cases.layout.clinical, strict=True)
     counts = {name: sum(map(bool, it.doubts(cases.columns[name]))) for it, name in each}
     notes = [later(said, cases=counted(it, "case"), column=quoted(name)) for name, it in counts.items() if it]
-    return [*code_warnings(cases), *notes]
+    return [*code_warnings(cases), *notes, *_other_sizes(reader, cases)]
+
+
+def longer_sides(images: Dataset) -> list[int]:
+    """Of the whole pictures that have a region."""
+    members = (it for row in range(len(images)) for it in images.members(row) if it.region)
+    headers = [it.source.header for it in members if not images.layout.each_box]
+    return [max(it.shape) for it in headers if it.kind == "image"]
+
+
+def _other_sizes(reader: CaseReader, cases: Dataset) -> Iterator[str]:
+    """A picture of twice the size has a lesion of four times as many pixels."""
+    if reader.sides and (odd := [it for it in longer_sides(cases) if not reader.sides[0] <= it <= reader.sides[1]]):
+        said = (
+            "The model measures regions in pixels, and learnt from pictures {low:g} to {high:g} pixels long. The size "
+            "differs in {pictures}, such as {side}. If the scale differs too, the answers are wrong: resize them first."
+        )
+        yield later(said, low=reader.sides[0], high=reader.sides[1], pictures=counted(len(odd), "picture"), side=odd[0])
 
 
 def region_table(embedded: EmbeddedImages, structures: tuple[str, ...]) -> pd.DataFrame:

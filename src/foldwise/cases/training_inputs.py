@@ -11,8 +11,8 @@ from foldwise.cases import clinical, leaks
 from foldwise.cases.embedded import EmbeddedImages, embed_images, measure_regions, with_crops
 from foldwise.cases.leaks import Leak, drawn_label_caution, find_leaks
 from foldwise.cases.measures import WHOLE
-from foldwise.cases.reader import CaseReader, missing_note, plan_pools, region_table, unusual_notes
-from foldwise.data.columns.schema import Column
+from foldwise.cases.reader import CaseReader, longer_sides, missing_note, plan_pools, region_table, unusual_notes
+from foldwise.data.columns.schema import Column, rounded_outwards
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN
 from foldwise.data.masks.learnt import LearntMask
@@ -147,9 +147,10 @@ def _reader(embedded: EmbeddedImages, columns: tuple[Column, ...], found: tuple[
     structures = tuple(it for it in _structures(embedded) if Leak("structure", it) not in found)
     table = region_table(embedded, structures)
     measures = tuple(table.columns[table.notna().mean() >= USUAL])
-    return CaseReader(
-        embedded.images.layout, plan_pools(embedded), structures, measures, columns, embedded.crop_backbone
-    )
+    lengths = longer_sides(embedded.images) if any("(log pixels)" in it for it in measures) else []
+    sides = rounded_outwards(min(lengths), max(lengths)) if lengths else ()
+    pools = plan_pools(embedded)
+    return CaseReader(embedded.images.layout, pools, structures, measures, columns, embedded.crop_backbone, sides=sides)
 
 
 def _without(images: Dataset, found: tuple[Leak, ...]) -> Dataset:

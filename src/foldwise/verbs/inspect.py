@@ -66,6 +66,8 @@ def inspect(request: Inspect) -> Inspection:
 
 def _check_scoring(cases: Dataset, request: Inspect) -> None:
     cases.target.policy(request, cases.truth)
+    for name in cases.layout.clinical:
+        cases.schema[name].check(cases.columns[name])
     if request[ScoreOptions] != ScoreOptions():
         from foldwise.evaluation.appraisal import check_scoring
 

@@ -140,6 +140,12 @@ def unit_in_heading(heading: str) -> str:
     return usual_unit(last) if last in _KNOWN and last not in NO_UNIT_IN_A_HEADING else ""
 
 
+def without_unit(heading: str) -> str:
+    """Equal for "Size (mm)" and "size_cm". A lone letter stays, as it may be no unit."""
+    kept = [it for it in words(heading.lower()) if it not in _KNOWN or (len(it) == 1 and it.isascii())]
+    return "".join(kept) or heading
+
+
 def conversion(unit: str, into: str) -> float | None:
     """How many of `into` make one `unit`, if that is known."""
     if unit == into:

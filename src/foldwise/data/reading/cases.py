@@ -4,7 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
+from foldwise.data.columns.quantities import unit_in_heading, without_unit
 from foldwise.data.layout import AUTO, FOLDER, Layout
 from foldwise.data.masks.annotations import as_table
 from foldwise.data.masks.boxes import give_boxes
@@ -14,7 +16,18 @@ from foldwise.data.sample import Reading, Sample
 from foldwise.data.tables.joining import JoinedTable
 from foldwise.data.tables.merging import gather
 from foldwise.errors import FoldwiseError
-from foldwise.names import compiled, flag, found_in, listed, quoted, spelling_key, stem, usual_spellings, words
+from foldwise.names import (
+    compiled,
+    flag,
+    found_in,
+    heading_key,
+    listed,
+    quoted,
+    spelling_key,
+    stem,
+    usual_spellings,
+    words,
+)
 from foldwise.options.data import DataOptions
 
 MOST_VIEWS = 12
@@ -180,6 +193,7 @@ def arrange(
 
 
 def _clinical(joined: JoinedTable, asked: tuple[str, ...], stored: Layout | None) -> tuple[str, ...]:
+    asked = _as_stored(joined, asked, stored.clinical) if stored else asked
     if stored and (missing := [it for it in asked if not joined.has(it)]):
         lack = f"{joined.table.name} lacks {listed(missing)}" if joined.table else "there is no table"
         raise FoldwiseError(
@@ -193,3 +207,20 @@ def _clinical(joined: JoinedTable, asked: tuple[str, ...], stored: Layout | None
             "Leave it out."
         )
     return columns
+
+
+def _as_stored(joined: JoinedTable, asked: tuple[str, ...], stored: tuple[str, ...]) -> tuple[str, ...]:
+    """In the model's order wherever a heading is the model's own, perhaps with another unit."""
+
+    def found(name: str) -> str:
+        others = [it for it in joined.other_columns if unit_in_heading(it) and without_unit(it) == without_unit(name)]
+        others = [it for it in others if heading_key(it) not in map(heading_key, asked)]
+        return others[0] if len(others) == 1 and not joined.has(name) else name
+
+    if asked == stored or len(asked) != len(stored):
+        return tuple(map(found, asked))
+    left, same = list(asked), {}
+    for key, name in product((heading_key, without_unit), stored):
+        if name not in same and len(own := [it for it in left if key(it) == key(name)]) == 1:
+            same[name] = left.pop(left.index(own[0]))
+    return tuple(same.get(it) or left.pop(0) for it in stored)
