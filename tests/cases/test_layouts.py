@@ -313,3 +313,26 @@ def test_an_array_of_masks_goes_row_for_row_with_an_array_of_images(tmp_path):
         read(tmp_path / "images.npy", masks=tmp_path / "fewer.npy")
     np.savez(tmp_path / "set.npz", x_train=images[:4], y_train=masks[:4], x_test=images[4:], y_test=masks[4:])
     assert_masks_fit(read(tmp_path / "set.npz", labelled=True, target="masks"))
+
+
+@pytest.mark.parametrize("mask", ["{}ROI", "{}mask", "roi_{}", "{}勾画"])
+def test_each_view_takes_the_mask_of_its_own_name(mask, tmp_path):
+    for n in range(COUNT):
+        for view, size in (("动脉期", n), ("T2", n + 3)):
+            write(tmp_path / f"k{n}/{view}.png", scan(size))
+            write(tmp_path / f"k{n}/{mask.format(view)}.png", 255 * lesion(size))
+    dataset = read(tmp_path, masks="auto")
+    assert_masks_fit(dataset, 2 * COUNT)
+    assert len(dataset.layout.mask_schema.structures) == 1
+
+
+@pytest.mark.parametrize("folder", ["202100{}张三", "张三202100{}", "张三_202100{}"])
+def test_a_record_number_finds_its_folder_beside_a_chinese_name(folder, tmp_path):
+    lay_out(tmp_path, f"{folder}/横切1.png {folder}/纵切2.png", "")
+    table = pd.DataFrame({"序号": range(1, COUNT + 1), "住院号": range(2021000, 2021000 + COUNT), "诊断": TABLE.label})
+    assert read(tmp_path, labelled=True, labels=table).labels == tuple(TABLE.label.repeat(2))
+
+
+def test_masks_on_one_view_of_each_case_are_recommended(tmp_path):
+    lay_out(tmp_path, "k{}/early.png k{}/late.png", "k{}/early_mask.png")
+    assert "--masks auto: 6 of the 6 cases have masks" in str(foldwise.inspect(tmp_path, labels=TABLE))

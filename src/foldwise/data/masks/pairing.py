@@ -24,6 +24,7 @@ from foldwise.data.masks.recognition import (
     masks_among,
     name_of,
     refuse_shared,
+    without_hint,
 )
 from foldwise.data.reading import finding
 from foldwise.data.reading.conventions import BIDS_NAME, bids_names, bids_pairs
@@ -267,7 +268,8 @@ def _by_name(
         if base or is_alone or not name[-1:].isdigit() or not are_numbered:
             of_case.add(base, "", mask)
         # x_2_mask is of x_2 if there is one, and otherwise a further mask of x.
-        if cut := next((it for it in ((name, ""), *_starts(name), (base, "")) if it[0] in names), None):
+        cuts = (name, ""), (without_hint(name), ""), *_starts(name), (base, "")
+        if cut := next((it for it in cuts if it[0] in names), None):
             of_image.add(cut[0], _structure(cut[1]), mask)
             continue
         # x_tumor is of x_ct, but x_right is not of x_left.

@@ -23,6 +23,8 @@ IMAGE_FOLDERS = {"image", "images", "img", "imgs", "scans", "volumes"}
 HINTS = MASK_FOLDERS | {"label", "labelmap", "annotation", "roi", "rois", "contour", "contours", "outline", "outlines"}
 HINTS |= {"truth", "groundtruth", "manual", "dseg", "掩膜", "掩码", "标注", "勾画"}
 SEPARATOR = re.compile(r"[-_ .]+")
+_HINT = "|".join(sorted(HINTS, key=lambda it: (-len(it), it)))
+GLUED_HINT = re.compile(rf"^(?:{_HINT})[-_ .]*|(?<![-_ .])(?:{_HINT})$")
 
 MOST_FAMILIES, TRIED_OF_A_FAMILY, ENOUGH_OF_A_FAMILY = 32, 8, 3
 FEW_VALUES, FEWEST_PIXELS = 8, 64
@@ -39,6 +41,11 @@ def folder_of(sample: Sample) -> str:
 
 def has_hint(name: str) -> bool:
     return not HINTS.isdisjoint(words(re.sub(r"\d+", " ", name)))
+
+
+def without_hint(name: str) -> str:
+    """`t2roi` and `roi_t2` are both of `t2`."""
+    return GLUED_HINT.sub("", name, count=1)
 
 
 def masks_among(files: list[Sample]) -> list[Sample]:
@@ -173,7 +180,7 @@ def _holding_masks(files: list[Sample], named: set[str]) -> list[Sample]:
 
     def is_named_so(sample: Sample) -> bool:
         starts = [name_of(sample)[: it.start()] for it in SEPARATOR.finditer(f"{name_of(sample)}.")]
-        return has_hint(sample.id) or not names.isdisjoint(starts)
+        return has_hint(sample.id) or not names.isdisjoint([*starts, without_hint(name_of(sample))])
 
     def belong_to_scans(family: list[Sample]) -> bool:
         """One or two among scans are oddities. Files with a folder and names of their own must leave no doubt."""

@@ -183,14 +183,16 @@ class Adviser:
     def _with_regions(self, attempt: Attempt, dataset: Dataset) -> Attempt:
         if dataset.layout.has_regions:
             return attempt
-        declined = []
+        declined, count = [], len(dataset.by_case())
         for flags in islice(self._places_of_regions(attempt, dataset), MOST_TRIED):
             after = self._adding(attempt, **flags)
-            marked = sum(it.region is not None for it in after.reading.usable) if after.dataset else 0
-            share = f"{marked:,} of the {len(dataset):,} samples have {next(iter(flags))}"
-            if marked >= MOST * len(dataset) and not dataset.target.is_amount:
+            # Often only one of a case's views is outlined.
+            marked = len({it.case or it.id for it in after.reading.usable if it.region and after.dataset})
+            unit = "cases" if dataset.layout.has_cases else "samples"
+            share = f"{marked:,} of the {count:,} {unit} have {next(iter(flags))}"
+            if marked >= MOST * count and not dataset.target.is_amount:
                 return after.because(f"{share}; new patients will need them too")
-            if marked >= MOST * len(dataset):
+            if marked >= MOST * count:
                 reason = f"{share}, but a measurement that was taken from them would be no test of the model"
                 return replace(attempt, declined=((flags, reason),))
             declined.append((flags, str(after.error or f"only {share}")))

@@ -17,7 +17,7 @@ from foldwise.words import capitalised, later
 
 MOST_CLASSES = 10  # more numbered folders than this are likelier to be patients
 KINDS = LABEL_WORDS | LESSER_LABEL_WORDS | CLASS_WORDS | {"type"}
-PART_OF_A_DOWNLOAD = re.compile(r"images( ?\d\d+)?|(.* )?images (part|batch) ?\d+")
+PART_OF_A_DOWNLOAD = re.compile(r"images( ?\d\d+)?|(.* )?part ?\d+|(.* )?(image|volume|scan)s? (pt|batch) ?\d+")
 PATIENT_FOLDER = re.compile(r"(?:patient|subject|sub|case|pat|p|患者|病人|病例)[-_ ]?\d|\D*\d{4}", re.I)
 
 

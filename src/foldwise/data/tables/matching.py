@@ -39,6 +39,10 @@ DATE = re.compile(r"\d{4}/\d\d?/\d\d?|\d\d?/\d\d?/\d{2,4}")  # not the file 31.p
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(?:(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12})?[-_]")
 EXPORTED = re.compile(r"://|\?d=|%[0-9A-Fa-f]{2}")
 
+# Chinese needs no separator beside a number.
+BREAK = re.compile(r"[-_ .]+|(?<=[0-9])(?=[一-鿿])|(?<=[一-鿿])(?=[0-9])")
+NUMBER_AFTER_A_NAME = re.compile(r"(?<=[一-鿿])[-_ ]?([0-9]{5,})")
+
 MOST_NAMESAKES = 20
 
 Index = dict[str, list[int]]
@@ -220,11 +224,13 @@ class Matcher:
 
     @cached_property
     def _by_start(self) -> Index:
-        """P1 is the start of P1_baseline and of P1-t2.nii, but not of P10."""
+        """P1 is the start of P1_baseline and of P1-t2.nii, but not of P10. A record number may follow a name."""
         index: Index = defaultdict(list)
         for at, sample in enumerate(self.samples):
-            names = (stem(it) for it in _parts(sample.id))
-            for start in {_start_key(it[: cut.start()]) for it in names for cut in re.finditer(r"[-_ .]+", it)} - {""}:
+            names = [stem(it) for it in _parts(sample.id)]
+            starts = [it[: cut.start()] for it in names for cut in BREAK.finditer(it)]
+            starts += [number for it in names for number in NUMBER_AFTER_A_NAME.findall(it)]
+            for start in set(map(_start_key, starts)) - {""}:
                 index[start].append(at)
         return index
 
