@@ -111,7 +111,11 @@ END = START + pd.to_timedelta(DAYS, "D")
 
 
 @pytest.mark.parametrize(
-    "words", [("1", "0"), ("Yes", "no"), ("Dead", "Alive"), ("死亡", "存活"), ("是", "否"), ("1:DECEASED", "0:LIVING")]
+    "words",
+    [
+        *(("1", "0"), ("Yes", "no"), ("Dead", "Alive"), ("死亡", "存活"), ("是", "否"), ("1:DECEASED", "0:LIVING")),
+        *(("0 = dead", "1 = alive"), ("Dead (1)", "Lost to follow up"), ("died", "lost-to-follow-up")),
+    ],
 )
 def test_events_are_read_in_any_usual_words_and_never_pass_for_classes(images, words):
     columns = {"vital status": np.where(DIED, *words), "OS days": DAYS}
@@ -124,6 +128,49 @@ def test_events_are_read_in_any_usual_words_and_never_pass_for_classes(images, w
     assert read(images, columns, target="classes").target.kind == "classes"
 
 
+@pytest.mark.parametrize(
+    ("heading", "event", "censored"),
+    [
+        *(
+            (it, 0, 1)
+            for it in ("状态(0=死亡)", "status (0=dead, 1=other)", "生存状态（0死亡 1存活）", "status (dead=0)")
+        ),
+        *(
+            (it, 0, 1)
+            for it in ("status (1=alive)", "死亡0存活1", "Dead(0)/Alive(1)", "status_0_dead", "died (0: yes)")
+        ),
+        *(
+            (it, 1, 0)
+            for it in ("Death (0=no, 1=yes)", "death (0/1)", "death 0-1", "1-year death", "death_1y", "died.1")
+        ),
+        *((it, 2, 1) for it in ("censor (1=censored, 2=event)", "death: no=1, yes=2")),
+    ],
+)
+def test_a_heading_that_spells_out_its_codes_is_followed(images, heading, event, censored):
+    dataset = read(images, {heading: np.where(DIED, event, censored), "days": DAYS}, time=("days",))
+    assert dataset.truth[:, 1].tolist() == DIED.tolist()
+
+
+@pytest.mark.parametrize(
+    ("event", "time"),
+    [
+        *(("fustat", "futime"), ("PFI", "PFI.time"), ("death", "surv_time"), ("death", "OStime")),
+        *(("relapse", "TTR (months)"), ("stroke", "days_to_stroke")),
+    ],
+)
+def test_an_event_beside_its_time_is_known_by_short_names_too(images, event, time):
+    with pytest.raises(FoldwiseError, match=f"--target survival --label {event} --time"):
+        read(images, {event: 1 * DIED, time: DAYS})
+
+
+@pytest.mark.parametrize(
+    ("label", "other"),
+    [("smoker", "smoker_years"), ("malignant", "surv_time"), ("statin", "time"), ("pe", "time to ct")],
+)
+def test_an_ordinary_class_may_have_a_time_beside_it(images, label, other):
+    assert read(images, {label: 1 * DIED, other: DAYS}).target.kind == "classes"
+
+
 @pytest.mark.parametrize("heading", ["age_years", "pack years", "scan time", "Follow-up #"])
 def test_other_numbers_beside_a_class_are_no_time_to_it(images, heading):
     label = "died" if heading != "Follow-up #" else "label"
@@ -131,7 +178,11 @@ def test_other_numbers_beside_a_class_are_no_time_to_it(images, heading):
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%Y/%m/%d 00:00", "%d.%m.%Y", "%m/%d/%Y", "%Y年%m月%d日", "%Y%m%d", "%d %b %Y"]
+    "form",
+    [
+        *("%Y-%m-%d", "%Y/%m/%d 00:00", "%d.%m.%Y", "%m/%d/%Y", "%Y年%m月%d日", "%Y%m%d"),
+        *("%d %b %Y", "%d%b%Y", "%d %B %Y", "%b %d, %Y"),
+    ],
 )
 def test_dates_give_days_and_a_second_end_fills_the_gaps(images, form):
     ends = END.strftime(form)
@@ -165,10 +216,16 @@ def test_a_registry_s_blanks_are_no_times(images, blank):
     assert read(images, columns, time=tuple(columns)[1:]).truth[:, 0].tolist() == DAYS.tolist()
 
 
-def test_the_year_9999_is_no_date_and_999_days_may_be_a_time(images):
+@pytest.mark.parametrize("blank", ["9999-12-31", "2099-12-31", "1900-01-01", "0000-00-00"])
+def test_a_placeholder_is_no_date(images, blank):
     ends = END.strftime("%Y-%m-%d")
-    columns = {"died": 1 * DIED, "a": START.strftime("%Y-%m-%d"), "b": ends.where(DIED, "9999-12-31"), "c": ends}
+    columns = {"died": 1 * DIED, "a": START.strftime("%Y-%m-%d"), "b": ends.where(DIED, blank), "c": ends}
     assert read(images, columns, time=("a", "b", "c")).truth[:, 0].tolist() == DAYS.tolist()
+
+
+def test_codes_among_months_are_no_times_but_999_days_may_be_one(images):
+    months = read(images, {"died": 1 * DIED, "months": [888, 999, *DAYS[2:] // 30]}, time=("months",))
+    assert months.truth[:, 0].tolist() == (DAYS[2:] // 30).tolist()
     assert read(images, {"died": 1 * DIED, "days": [999, *DAYS[1:]]}, time=("days",)).truth[0, 0] == 999
 
 
@@ -183,6 +240,32 @@ def test_the_year_9999_is_no_date_and_999_days_may_be_a_time(images):
         ({"died": 1 * DIED, "a": ["", *DAYS[1:]], "b": DAYS + 99}, {"time": ("a", "b")}, "fill each other's gaps"),
         ({"DFS": np.where(DIED, "1:Recurred/Progressed", "0:DiseaseFree")}, {"time": ()}, "--target survival"),
         ({"status": 1 + DIED}, {}, "--relabel"),
+        *(
+            ({it: 1 * DIED}, {}, "--relabel")
+            for it in (
+                "status (0=DOD, 1=NED)",
+                "alive (1=yes)",
+                "status (0=dead, 1=relapse)",
+                "status (1=alive, 2=dead)",
+            )
+        ),
+        ({"status (0=dead)": 1 * DIED}, {"relabel": "0=1,1=0"}, "--relabel"),
+        *(({"died": 1 * DIED, "days": it}, {}, "no lengths of time") for it in (43000 + DAYS, END.year)),
+        (
+            {
+                "died": 1 * DIED,
+                "a": START.astype(str),
+                "b": END.astype(str).where(DIED, "2025-12-31"),
+                "c": END.astype(str),
+            },
+            {"time": ("a", "b", "c")},
+            '"2025-12-31" for 40 of the censored',
+        ),
+        (
+            {"died": 1 * DIED, "a": START.astype(str), "b": END.astype(str).where(DIED, "2099-12-31")},
+            {"time": ("a", "b")},
+            "40 rows that are censored",
+        ),
         ({"censored": 1 * DIED}, {}, "--relabel"),
         ({"died": 1 * DIED, "days": DAYS - 14}, {}, "negative in 1 "),
         ({"died": 1 * DIED, "days": np.where(DIED, DAYS, np.nan)}, {}, "40 of the 40 rows that are censored"),

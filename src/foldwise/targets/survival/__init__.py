@@ -65,8 +65,8 @@ class Survival(Target):
     flags = ("time", "horizons")
     demo = DemoLabels(_followed_up, options={"label": "died", "time": ("days",)}, has_wrong_labels=False)
     purpose = later(
-        'For each {sample}, the model gives the risk of the event "{names}", a risk group, and the chance of staying '
-        "free of the event up to each horizon."
+        'For each {sample}, the model gives the risk of the event recorded in "{names}", a risk group, and the chance '
+        "of staying free of the event up to each horizon."
     )
     never_doubted = later("an outcome that surprises the model is no sign of a wrong record")
     mistake = later("In the low-risk group, yet had the event")
@@ -127,9 +127,8 @@ class Survival(Target):
 
     def overview(self, labels: Sequence[str]) -> str:
         horizons, events = ", ".join(map(self.spoken, self.horizons)), self.encode(labels)[:, 1].sum()
-        return (
-            f"the time to {quoted(self.names[0])}, from {listed(self.time)}: {events:,.0f} events; horizons {horizons}"
-        )
+        columns = f"the time to the event in {quoted(self.names[0])}, from {listed(self.time)}"
+        return f"{columns}: {events:,.0f} events; horizons {horizons}"
 
     def encode(self, labels: Sequence[str]) -> Floats:
         return np.array([(float(it.rstrip("+")), not it.endswith("+")) for it in labels]).reshape(-1, 2)
@@ -171,7 +170,7 @@ class Survival(Target):
     def aggregate(self, truth: Array) -> str:
         events = int(truth[:, 1].sum())
         told = {"name": self.names[0], "events": events, "censored": len(truth) - events}
-        return tr('{events:,} with the event "{name}", {censored:,} censored', **told)
+        return tr('{events:,} with the event recorded in "{name}", {censored:,} censored', **told)
 
     def varies(self, truth: Array) -> bool:
         time, event = truth.T
