@@ -17,7 +17,8 @@ from foldwise.stats.projection import Scaling, blocks
 LEAST_MATCH = 0.65
 SAME_PICTURE = 0.9  # a patient's two knees reach 0.87
 SURE_DETAIL = 0.5  # the share of a picture. With less detail than this, strangers can match as well
-RIVAL = 10  # the rank of the training image that stands for a mere look-alike
+# The rank of the training image that stands for a mere look-alike. Among few, the tenth is no look-alike at all.
+RIVAL, TRAINED_PER_RANK = 10, 100
 FOUND_AS = {
     "exact": "exact copy of a training sample",
     "near": "near copy of a training sample",
@@ -73,7 +74,7 @@ class Fingerprints:
         queries /= np.abs(queries).sum(axis=2, keepdims=True) + 1e-9
         matches = nearest(signs, 1, queries.reshape(-1, signs.shape[1]), strangers=True).cosines.reshape(len(views), -1)
         best_views = queries[matches.argmax(axis=0), np.arange(len(previews))]
-        rank = int(np.clip(len(signs) // 4, 2, RIVAL))
+        rank = int(np.clip(len(signs) // TRAINED_PER_RANK, 2, RIVAL))
         match = matches.max(axis=0)
         rival = nearest(signs, rank, best_views, strangers=True).cosines[:, -1] if len(signs) > 1 else 0 * match
         # With no pixels to confirm on, a match must close most of the gap that a look-alike leaves:
