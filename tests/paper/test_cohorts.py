@@ -152,6 +152,14 @@ def test_folders_that_do_not_belong_together_are_refused(written, study, tmp_pat
     assert not (tmp_path / "out").exists()
 
 
+def test_cohorts_must_have_one_positive_class(written, tmp_path):
+    run, rows = written[0] / "run", hospital(tmp_path / "data", 30, 3)
+    other = next(it for it in rows.label if it != "sick")
+    foldwise.evaluate(run, tmp_path / "data", labels=rows, positive=other, out=tmp_path / "test", **ASKED)
+    with pytest.raises(FoldwiseError, match=f'positive class is "{other}" in .* with --positive sick'):
+        foldwise.paper(run, external=tmp_path / "test", out=tmp_path / "out")
+
+
 def test_a_run_of_an_earlier_format_gives_its_scores_and_says_what_it_lacks(tmp_path):
     result = foldwise.paper(STORED / "format-1/run", out=tmp_path)
     auc = json.loads((STORED / "format-1/run/summary.json").read_bytes())["metrics"]["auc"]

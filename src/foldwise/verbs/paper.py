@@ -12,6 +12,7 @@ from foldwise.manuscript.folder import DOCUMENT, write_manuscript
 from foldwise.manuscript.sentences import default_names
 from foldwise.manuscript.study import FILE, Study, read_study
 from foldwise.models.folder import find_model
+from foldwise.names import flag, quoted
 from foldwise.options.request import verb
 from foldwise.options.verbs import Paper
 from foldwise.words import listed, tr
@@ -32,6 +33,7 @@ def paper(request: Paper) -> Result:
                 f"--external: {folder} tested another model than that of {folders[0]}. Give the run of that model, or "
                 f"test this one with `foldwise evaluate {folders[0]} DATA`."
             )
+    _require_one_positive(folders)
     named = dict(zip(_names(request, studies), studies, strict=True))
     examples = examples_chart(*_with_examples(named, folders)) if request.examples else None
     with open_job(request) as job:
@@ -63,6 +65,19 @@ def _check_folders(folders: list[Path], out: Path) -> None:
         raise FoldwiseError(f"--external: {twice} is given twice. Give each folder once.")
     if out.resolve() in (*real, *(it / name for it in real for name in ("paper", "model"))):
         raise FoldwiseError(f"{out}: this belongs to a result that the paper is written from. Choose another --out.")
+
+
+def _require_one_positive(folders: list[Path]) -> None:
+    """One cohort's sensitivity would be another's specificity."""
+    first, *others = (open_result(it).summary.get("positive") for it in folders)
+    for folder, it in zip(folders[1:], others, strict=True):
+        if it != first:
+            how = f"with {flag('positive', first)}" if first else "without --positive"
+            raise FoldwiseError(
+                f"--external: the positive class is {quoted(it) if it else 'not set'} in {folder}, and "
+                f"{quoted(first) if first else 'not set'} in {folders[0]}, so their sensitivities cannot be compared. "
+                f"Repeat that `foldwise evaluate` {how}."
+            )
 
 
 def _first(folder: Path) -> Study:
