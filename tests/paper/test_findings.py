@@ -203,7 +203,7 @@ def test_the_calibration_that_the_methods_promise_is_given_for_each_class(lesion
     assert stated == pytest.approx(fitted.params.iloc[1], abs=0.002)
 
 
-def test_a_cohort_that_lacks_a_class_is_compared_over_the_others_and_the_paper_says_so(lesions, tmp_path):
+def test_a_cohort_that_lacks_a_class_is_compared_over_the_others_and_the_paper_says_so(lesions, tmp_path, capsys):
     run = lesions[0]
     table = write_patients(tmp_path / "data", 30, 1, classes=("a", "b"), sign=8, seed=4, prefix="q")
     labels = table.drop(columns="patient").assign(marker=1.5)
@@ -213,7 +213,7 @@ def test_a_cohort_that_lacks_a_class_is_compared_over_the_others_and_the_paper_s
     shared = np.mean([run.summary["per_class"][it]["auc"]["value"] for it in "ab"])
     assert (name, before[:5]) == ("Mean AUC over the labels of both cohorts", f"{shared:.3f}")
     verdict = " ".join(test.summary["verdict"])
-    assert "the intervals are too narrow" in verdict and "score is too high" not in verdict
+    assert "the intervals are too narrow" in verdict and "score is too high" not in verdict + capsys.readouterr().err
 
 
 def test_a_finding_whose_sensitivity_fell_in_adapting_is_a_limitation(tmp_path):

@@ -107,6 +107,8 @@ def embed_dataset(
 
     inputs = embed_training_data(dataset, backbone, network_preprocessing, crop_backbone)
     embedded = with_units(inputs.per_image, backbone, inputs.reader)
+    if warning := grouping_warning(embedded.per_image.images):
+        say(warning)
     if inputs.reader and dataset.labels is not None:
         screen = LeakScreen(inputs.of_patients(embedded.per_image, embedded.units), backbone, crop_backbone)
         embedded = replace(embedded, screen=screen).without(screen.leaks(np.arange(len(embedded.dataset))))
@@ -163,6 +165,4 @@ def settle_patients(dataset: Dataset, embedding: Embedding) -> Dataset:
         )
         settled = replace(settled, notes=(*settled.notes, note))
         say(note)
-    if warning := grouping_warning(settled):
-        say(warning)
     return settled
