@@ -95,6 +95,17 @@ def test_predict_says_what_is_missing(trained, tmp_path):
     assert set(said.table.missing) == {"age"} and "missing for 16 cases" in str(said)
 
 
+def test_a_column_named_region_is_not_the_drawn_region(trained, tmp_path):
+    folder, table, new, _ = trained
+    given = GIVEN | {"clinical": "region", "pictures": False}
+    labels = table.rename(columns={"sex": "region"})
+    run = foldwise.run(folder / "data", labels=labels, **given, **PIXELS, folds=2, out=tmp_path / "run")
+    data = shutil.copytree(folder / "new", tmp_path / "new")
+    save(data / "s1p0/front_mask.png", np.zeros((48, 48)))
+    said = foldwise.predict(run.model, data, labels=new.assign(region=["F", "", *"FM" * 7]), out=tmp_path / "p.csv")
+    assert said.table.set_index("id").missing[["s1p0", "s1p1"]].tolist() == ["region", "column region"]
+
+
 def test_the_export_takes_a_case(trained, tmp_path):
     assert foldwise.export(trained[-1].model, out=tmp_path / "m.onnx").largest_difference < 1e-3
     session = onnxruntime.InferenceSession(tmp_path / "m.onnx")

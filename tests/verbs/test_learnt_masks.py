@@ -143,6 +143,10 @@ def test_an_empty_outline_is_no_missing_input(learnt, tmp_path):
     paper = " ".join(it.text for it in docx.Document(test.folder / "paper" / "paper.docx").paragraphs)
     assert len(empty) > 1 and f"At least one outline was empty for {len(empty)} images." in paper
     assert "At least one input was missing" not in paper
+    new = foldwise.predict(learnt[0], tmp_path / "new", out=tmp_path / "new.csv")
+    assert set(new.table.id[new.table.missing == "empty outline"]) == empty
+    for said in (" ".join(test.summary["verdict"]), str(new)):
+        assert f"An outline is empty for {len(empty)} cases" in said and "input is missing" not in said
 
 
 def test_plain_masks_name_the_flag_and_measure_each_region(discs, tmp_path):

@@ -160,7 +160,7 @@ class DroppedFiles:
                 "id": names_of(cases.members(row)),
                 "outline": _origin_of_outlines(cases.members(row), root) if model.layout.has_regions else None,
                 "warnings": [
-                    *lacks(leads.missing[row] if leads else ""),
+                    *lacks(leads.missing[row] if leads else []),
                     *map(translated, leads.doubts[row] if leads else ()),
                     *self._warnings(cases.take(np.array([row])), remarks),
                     *shared,

@@ -1,8 +1,9 @@
 """Which blocks a case has, and how each is made. It is stored with the model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,20 @@ from foldwise.names import quoted
 from foldwise.words import counted, later, listed
 
 MEASURES, CLINICAL = later("measures of the region"), later("clinical columns")
+
+
+class Lack(NamedTuple):
+    kind: str
+    name: str = ""  # of a view or a column
+
+    def __str__(self) -> str:
+        """As the table of predictions lists it."""
+        is_plain = self.kind == "column" and Lack(self.name) not in (REGION, OUTLINE, PIXEL_SIZE)
+        return self.name if is_plain else f"{self.kind} {self.name}".strip()
+
+
+# A model that outlines for itself lacks no mask, though it may find nothing.
+REGION, OUTLINE, PIXEL_SIZE = Lack("region"), Lack("empty outline"), Lack("pixel size")
 
 
 @dataclass(frozen=True)
@@ -59,25 +74,28 @@ class CaseReader:
             blocks[name] = np.hstack([blocks[block].reshape(images.count, -1)[:, ::step], blocks[CLINICAL]])
         return blocks
 
-    def missing(self, embedded: EmbeddedImages) -> list[str]:
+    def missing(self, embedded: EmbeddedImages) -> list[list[Lack]]:
         """For each case, what the model would have used and did not get."""
         members = embedded.members
         lacks = {
-            f"view {view}": ~embedded.in_any_image([it.view == view for it in members]) for view in self.layout.views
+            Lack("view", view): ~embedded.in_any_image([it.view == view for it in members])
+            for view in self.layout.views
         }
         if self.layout.has_regions:
             usual = {view for view in self.layout.views if any(it.endswith(f", {view}") for it in self.measures)} or {
                 ""
             }
             pairs = zip(members, embedded.regions, strict=True)
-            lacks["region"] = embedded.in_any_image([member.view in usual and not it.is_marked for member, it in pairs])
+            bare = [member.view in usual and not it.is_marked for member, it in pairs]
+            lacks[OUTLINE if self.layout.learns_masks else REGION] = embedded.in_any_image(bare)
         if self.layout.mask_schema and self.layout.mask_schema.millimetres:
-            lacks["pixel size"] = embedded.in_any_image(
+            lacks[PIXEL_SIZE] = embedded.in_any_image(
                 [bool(it.region and not it.source.header.spacing) for it in members]
             )
-        lacks |= {column.name: it[:, -1] > 0 for column, it in zip(self.columns, self._encoded(embedded), strict=True)}
+        for column, encoded in zip(self.columns, self._encoded(embedded), strict=True):
+            lacks[Lack("column", column.name)] = encoded[:, -1] > 0
         cases = range(embedded.images.case_of.max() + 1)
-        return ["|".join(name for name, it in lacks.items() if it[case]) for case in cases]
+        return [[lack for lack, it in lacks.items() if it[case]] for case in cases]
 
     def _encoded(self, embedded: EmbeddedImages) -> list[Floats]:
         return clinical.encode(self.columns, embedded.images.by_case())
@@ -114,12 +132,13 @@ class CaseReader:
         )
 
 
-def missing_note(missing: list[str]) -> list[str]:
-    if not (count := sum(map(bool, missing))):
-        return []
-    what = listed(dict.fromkeys(name for it in missing for name in it.split("|") if name))
-    said = "Some input is missing for {cases} ({what}). Each was answered from the rest, and so less reliably."
-    return [later(said, cases=counted(count, "case"), what=what)]
+def missing_notes(missing: Sequence[list[Lack]]) -> Iterator[str]:
+    if inputs := [own for it in missing if (own := [str(lack) for lack in it if lack != OUTLINE])]:
+        said = "Some input is missing for {cases} ({what}). Each was answered from the rest, and so less reliably."
+        yield later(said, cases=counted(len(inputs), "case"), what=listed(dict.fromkeys(chain(*inputs))))
+    if count := sum(OUTLINE in it for it in missing):
+        said = "An outline is empty for {cases}. Each was answered from the rest, and so less reliably."
+        yield later(said, cases=counted(count, "case"))
 
 
 def unusual_notes(reader: CaseReader, cases: Dataset) -> list[str]:

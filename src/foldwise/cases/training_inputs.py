@@ -11,7 +11,16 @@ from foldwise.cases import clinical, leaks
 from foldwise.cases.embedded import EmbeddedImages, embed_images, measure_regions, with_crops
 from foldwise.cases.leaks import Leak, drawn_label_caution, find_leaks
 from foldwise.cases.measures import WHOLE
-from foldwise.cases.reader import CaseReader, longer_sides, missing_note, plan_pools, region_table, unusual_notes
+from foldwise.cases.reader import (
+    OUTLINE,
+    REGION,
+    CaseReader,
+    longer_sides,
+    missing_notes,
+    plan_pools,
+    region_table,
+    unusual_notes,
+)
 from foldwise.data.columns.schema import Column, rounded_outwards
 from foldwise.data.dataset import Dataset
 from foldwise.data.layout import PLAIN
@@ -121,9 +130,10 @@ def input_warnings(reader: CaseReader | None, embedded: EmbeddedImages) -> list[
         return []
     missing, cases = reader.missing(embedded), embedded.images.by_case()
     is_drawn = not all(isinstance(it.region, LearntMask) for it in embedded.members)
-    absent = {name for it in missing for name in it.split("|")}
-    for name in (it for it in absent if (it == "region" and is_drawn) or it.startswith("view ")):
-        if score := leaks.gives_away(np.array([name in it.split("|") for it in missing]), cases):
+    absent = sorted({lack for it in missing for lack in it})
+    for lack in (it for it in absent if (it in (REGION, OUTLINE) and is_drawn) or it.kind == "view"):
+        if score := leaks.gives_away(np.array([lack in it for it in missing]), cases):
+            name = lack if lack.name else REGION
             raise FoldwiseError(
                 f"Whether a case has its {name} predicts the label (AUC {score:.2f}), so the score would not be the "
                 "model's. Give it for every case, or choose with --classes those that have it."
@@ -131,7 +141,7 @@ def input_warnings(reader: CaseReader | None, embedded: EmbeddedImages) -> list[
     if reader.layout.has_regions and embedded.regions and is_drawn:
         for leak in (it for it in find_leaks(embedded, np.arange(len(cases))) if it.kind == "regions"):
             raise FoldwiseError(f"{leak.finding}, so the score would not be the model's. Mark all cases in one way.")
-    return [*missing_note(missing), *unusual_notes(reader, cases), *leaks.telling_counts(cases)]
+    return [*missing_notes(missing), *unusual_notes(reader, cases), *leaks.telling_counts(cases)]
 
 
 def _embed(images: Dataset, backbone: Backbone, backbone_for: Callable[[Dataset], Backbone]) -> EmbeddedImages:

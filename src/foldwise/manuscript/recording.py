@@ -9,6 +9,7 @@ import numpy as np
 from foldwise.arrays import Flags
 from foldwise.cases.leaks import gives_away
 from foldwise.cases.measures import SIZE
+from foldwise.cases.reader import OUTLINE
 from foldwise.cases.thumbnails import with_legend
 from foldwise.data.description import grouping_warning, sample_noun
 from foldwise.display.blocks import Table
@@ -351,13 +352,11 @@ def _limitations(result: RunResult, card: Scorecard) -> Iterator[str]:
 
 
 def _lacking(result: RunResult) -> Iterator[str]:
-    """A model that outlines for itself lacks no mask, though it may find nothing."""
     dataset, noun = result.dataset, sample_noun(result.dataset)
     each = [result.leads.lacks[it] for it in dataset.ids] if result.leads else []
-    outline = {"region"} if dataset.layout.learns_masks else set()
-    if count := sum(bool(it - outline) for it in each):
+    if count := sum(bool(set(it) - {OUTLINE}) for it in each):
         yield tr("At least one input was missing for {samples}.", samples=counted(count, noun))
-    if count := sum(bool(it & outline) for it in each):
+    if count := sum(OUTLINE in it for it in each):
         yield tr("At least one outline was empty for {samples}.", samples=counted(count, noun))
 
 

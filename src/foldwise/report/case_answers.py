@@ -9,7 +9,7 @@ import pandas as pd
 from foldwise.cases.embedded import EmbeddedImages
 from foldwise.cases.measures import WHOLE, in_plain_units
 from foldwise.cases.pooling import ANY
-from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader
+from foldwise.cases.reader import CLINICAL, MEASURES, CaseReader, Lack
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask
 from foldwise.data.regions import Cropped
@@ -58,14 +58,13 @@ class Leads:
         return self._embedded.case_previews()
 
     @cached_property
-    def missing(self) -> list[str]:
+    def missing(self) -> list[list[Lack]]:
         return self._reader.missing(self._embedded)
 
     @cached_property
-    def lacks(self) -> dict[str, set[str]]:
-        """The names in `missing`, by each case's id."""
-        each = (set(it.split("|")) - {""} for it in self.missing)
-        return dict(zip(self._embedded.images.by_case().ids, each, strict=True))
+    def lacks(self) -> dict[str, list[Lack]]:
+        """The same, by each case's id."""
+        return dict(zip(self._embedded.images.by_case().ids, self.missing, strict=True))
 
     @cached_property
     def doubts(self) -> list[list[str]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from foldwise.cases.reader import OUTLINE, REGION, Lack
 from foldwise.cases.thumbnails import with_legend
 from foldwise.data.dataset import Dataset
 from foldwise.data.masks.learnt import LearntMask
@@ -92,13 +93,16 @@ def _portrait(picture: bytes, lead: str) -> Picture:
     return Picture(picture, tr("The whole case. Its answer rests most on: {lead}.", lead=lead), True)
 
 
-def lacks(missing: str) -> list[str]:
-    """`missing` is the cell of that name in the table of predictions."""
+def lacks(missing: list[Lack]) -> Iterator[str]:
     names = [
-        tr("view {name}", name=it[5:]) if it.startswith("view ") else tr("region") if it == "region" else it
-        for it in missing.split("|")
+        tr("view {name}", name=it.name) if it.kind == "view" else tr("region") if it == REGION else str(it)
+        for it in missing
+        if it != OUTLINE
     ]
-    return [tr("Missing for this case, so its answer is less reliable: {names}.", names=listed(names))] * bool(missing)
+    if names:
+        yield tr("Missing for this case, so its answer is less reliable: {names}.", names=listed(names))
+    if OUTLINE in missing:
+        yield tr("An outline is empty for this case, so its answer is less reliable.")
 
 
 def _pictures(model: Model, item: Item, reading: WordedAnswer, signs: dict[int, float]) -> list[Picture]:

@@ -5,7 +5,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from foldwise.cases.reader import missing_note, unusual_notes
+from foldwise.cases.reader import missing_notes, unusual_notes
 from foldwise.data import conversion_notes, read_dataset
 from foldwise.data.columns.inference import as_trained
 from foldwise.data.dataset import Dataset, Exclusion
@@ -155,14 +155,15 @@ def _write_cases(model: Model, images: Dataset, file: TextIO, heat_maps: Path | 
     cases, answers = embedded.images.by_case(), model.answer(model.reader.inputs(embedded))
     leads = Leads(model.reader, embedded, answers)
     table = answers_table(model.predictor, list(cases.ids), answers)
-    table = table.assign(driven_by=list(map(leads.name, cases.ids)), missing=leads.missing)
+    missing = ["|".join(map(str, it)) for it in leads.missing]
+    table = table.assign(driven_by=list(map(leads.name, cases.ids)), missing=missing)
     table = table.assign(unusual=table["id"].map(leads.unusual)) if model.reader.columns else table
     if heat_maps:
         table = table.join(
             pd.DataFrame(write_heat_maps(model, cases, list(range(len(cases))), answers, heat_maps, leads))
         )
     file.write(csv_text(table))
-    notes = (*cases.notes, *missing_note(leads.missing), *unusual_notes(model.reader, cases))
+    notes = (*cases.notes, *missing_notes(leads.missing), *unusual_notes(model.reader, cases))
     return replace(cases, notes=notes), answers, leads
 
 
