@@ -1,6 +1,7 @@
 """What a column means: planted values, written as people and their programs write them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -164,6 +165,9 @@ def test_a_column_of_format_3_is_read_as_it_was():
     size, signs = map(Column.from_json, step(({"cases": {"columns": old}}, {}))[0]["cases"]["columns"])
     np.testing.assert_allclose(size.encode(cells(["1.2 cm", "999", ">9", "none"]))[:, 0], [1.2, 999, 9, NAN])
     assert signs.encode(cells(["No", "Not available", "new"])).tolist() == np.eye(3).tolist()
+    assert replace(size, name="size (mm)").encode(cells([1.2], "size (cm)"))[0, 0] == 12
+    with pytest.raises(FoldwiseError, match="have no unit"):
+        size.encode(cells([1.2], "size (cm)"))
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ class Column:
     categories: tuple[str, ...] = ()  # for an ordered column, lowest first
     has_others: bool = False  # categories that too few patients have for a stored model to name them
     scale: str = ""  # of an ordered column that is not plain numbers: GRADED, SIGNS, or its words joined by "/"
-    unit: str | None = ""  # None takes every number as it stands, whatever its unit
+    unit: str | None = ""  # None takes every number as it stands, unless the heading names another unit
     bare_unit: str = ""  # of the numbers that were written without one
     range: tuple[float, float] | None = None  # rounded outwards
     codes: tuple[float, ...] = ()  # numbers that stand for a gap
@@ -201,7 +201,9 @@ class Column:
         return {place: name for name, place in places.items()}
 
     def _amounts(self, cells: set[str], heading: str, strict: bool) -> dict[str, float]:
-        subject = f"The column {quoted(heading)}"
+        subject, own = f"The column {quoted(heading)}", quantities.unit_in_heading(self.name)
+        if self.unit is None and quantities.unit_in_heading(heading) not in ("", own):
+            return replace(self, unit=own)._amounts(cells, heading, strict)
         read = {it: quantities.quantity(it, heading) for it in cells if any(map(str.isdigit, it))}
         found = {cell: it for cell, it in read.items() if it}
         odd = [it for it in read if it not in found and not quantities.is_gap(it)]
