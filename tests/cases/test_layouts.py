@@ -270,7 +270,7 @@ def test_nnunets_test_folder_is_a_part_and_never_a_class(has_test_masks, tmp_pat
 
 def test_the_parts_of_a_download_are_no_classes(tmp_path):
     lay_out(tmp_path, "skin_images_part_1/a{}.png skin_images_part_2/b{}.png", "")
-    with pytest.raises(FoldwiseError, match="the samples have no labels"):
+    with pytest.raises(FoldwiseError, match=r"the samples have no labels.*--class-level"):
         read(tmp_path, labelled=True)
     assert len(set(read(tmp_path, labelled=True, class_level=1).labels)) == 2
 
@@ -285,9 +285,23 @@ def test_one_folder_of_images_beside_their_masks_is_for_outlining(images, masks,
     assert_masks_fit(dataset)
 
 
-def test_a_picture_with_its_mask_painted_on_is_no_sample(tmp_path):
-    dataset = read(lay_out(tmp_path, "k{}/img.png k{}/label_viz.png", "k{}/label.png"), masks="auto")
-    assert dataset.ids == tuple(f"k{n}/img.png" for n in range(COUNT)) and len(dataset.excluded) == COUNT
+@pytest.mark.parametrize(
+    ("image", "painted", "mask"),
+    [
+        ("k{}/img.png", "k{}/label_viz.png", "k{}/label.png"),
+        ("k{}.png", "k{}_overlay.png", "k{}_mask.png"),
+        ("images/k{}.png", "mask_overlays/k{}.png", "masks/k{}.png"),
+    ],
+)
+def test_a_picture_with_its_mask_painted_on_is_no_sample(image, painted, mask, tmp_path):
+    dataset = read(lay_out(tmp_path, f"{image} {painted}", mask), masks="auto")
+    assert dataset.ids == tuple(map(image.format, range(COUNT)))
+
+
+@pytest.mark.parametrize("name", ["poor_visualization/k{}.png", "b/viz_{}.png", "a/MSK_{}.png", "a/knee{}_msk.png"])
+def test_a_scan_that_is_merely_named_like_an_overlay_or_a_mask_is_a_sample(name, tmp_path):
+    lay_out(tmp_path, f"a/k{{}}.png c/j{{}}.png {name}", "a/k{}_mask.png")
+    assert len(read(tmp_path, labelled=True)) == 3 * COUNT
 
 
 def test_scans_that_share_a_mask_stay_together_and_are_recommended_as_channels(tmp_path):

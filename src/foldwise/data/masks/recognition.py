@@ -14,14 +14,14 @@ from foldwise.data.transforms import thinned
 from foldwise.errors import FoldwiseError, UnreadableSample
 from foldwise.names import folded, listed, stem, words
 
-_WORD = "masks?|msk|d?seg|probseg|segmentation|superpixels|gt|label"
+_WORD = "masks?|d?seg|probseg|segmentation|superpixels|gt|label"
 MASK_NAME = re.compile(rf"(?:^|(?P<image>.*?)[-_ .]+)(?P<word>{_WORD})[-_ ]*\d*")
 MASK_PREFIX = re.compile(r"(?:mask|seg|segmentation)[-_ ]+(?P<image>.+)")
 MASK_FOLDERS = {"mask", "masks", "seg", "segs", "segmentation", "segmentations", "labels", "gt", "annotations"}
 IMAGE_FOLDERS = {"image", "images", "img", "imgs", "scans", "volumes"}
 # These may as well name a class or a crop, so the content must agree.
 HINTS = MASK_FOLDERS | {"label", "labelmap", "annotation", "roi", "rois", "contour", "contours", "outline", "outlines"}
-HINTS |= {"truth", "groundtruth", "manual", "dseg", "掩膜", "掩码", "标注", "勾画"}
+HINTS |= {"truth", "groundtruth", "manual", "dseg", "msk", "掩膜", "掩码", "标注", "勾画"}
 SEPARATOR = re.compile(r"[-_ .]+")
 _HINT = "|".join(sorted(HINTS, key=lambda it: (-len(it), it)))
 GLUED_HINT = re.compile(rf"^(?:{_HINT})[-_ .]*|(?<![-_ .])(?:{_HINT})$")

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from foldwise.data.formats.arrays import OVERLAY
-from foldwise.data.masks.recognition import name_of
+from foldwise.data.masks.recognition import HINTS, IMAGE_FOLDERS, name_of
 from foldwise.data.sample import Reading, Sample
-from foldwise.names import folded, found_in, has_word, listed, tidy
+from foldwise.names import PART_WORDS, folded, found_in, has_word, listed, stem, tidy, words
 from foldwise.options.data import DataOptions
 from foldwise.words import counted, later
 
@@ -26,6 +26,7 @@ NOT_SCANS_IN_BIDS = {"derivatives", "sourcedata", "code", "stimuli", "fmap", "fu
 DERIVED_ENTITIES = {"space", "desc", "label", "seg", "res", "den", "atlas", "hemi", "mod"}
 OWN_SPACES = {"orig", "native", "individual", "scanner", "anat", "t1w", "t2w", "flair"}
 OVERLAY_WORDS = {"overlay", "overlays", "overlaid", "viz", "visualization", "visualisation"}
+KINDS_OF_FILE = {*OVERLAY_WORDS, *HINTS, *IMAGE_FOLDERS, *PART_WORDS, "class", "object"}
 MOST_CHANNELS = 12
 
 
@@ -75,9 +76,20 @@ def _exclude_time_series(reading: Reading) -> None:
 
 def _exclude_overlays(reading: Reading) -> None:
     """Annotation tools export a picture with its mask painted on it, which would show a model the answer."""
-    painted = [it for it in reading.usable if has_word(it.id, OVERLAY_WORDS)] if reading.masks else []
-    for sample in painted if len(painted) < len(reading.usable) else ():
-        sample.exclude(OVERLAY)
+    marked = [it for it in reading.usable if has_word(it.id, OVERLAY_WORDS)] if reading.masks else []
+    names = (_telling(it.id)[-1] for it in reading.usable if marked and not has_word(it.id, OVERLAY_WORDS))
+    starts = {it[:end] for it in names for end in range(len(it) + 1)}
+    for sample in marked:
+        # It is named after the plain picture, and its folder says no more. "poor visualization" is a class.
+        *folders, name = _telling(sample.id)
+        others = (own for own, it in zip(folders, sample.id.split("/"), strict=False) if has_word(it, OVERLAY_WORDS))
+        if name in starts and not any(others):
+            sample.exclude(OVERLAY)
+
+
+def _telling(path: str) -> list[tuple[str, ...]]:
+    """The words of each of its parts, but for those that only say what kind of file it is."""
+    return [tuple(word for word in words(it) if word not in KINDS_OF_FILE) for it in stem(path).split("/")]
 
 
 def _channels(samples: list[Sample]) -> list[str]:

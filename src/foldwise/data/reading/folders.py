@@ -47,6 +47,8 @@ def labels_from_folders(reading: Reading, split_at: int | None, level: int | Non
     if _name_no_class(reading, set(map(tuple, paths)), is_asked=level is not None):
         raise NoLabels(
             f"{reading.name}: the samples have no labels. Put each class in a folder of its own, or {_table(reading)}."
+            + " If the numbered folders are classes, choose them with --class-level."
+            * has_class_folders(reading, split_at)
         )
     levels = _Levels(paths, split_at)
     top = _below_wrappers(levels, reading.expected_classes)
