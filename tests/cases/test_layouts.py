@@ -309,6 +309,7 @@ def test_scans_that_share_a_mask_stay_together_and_are_recommended_as_channels(t
     groups = found.dataset.groups
     assert len(set(groups)) == COUNT and groups[::2] == groups[1::2]
     assert '--view-pattern "flair|t1" --target masks' in found.command
+    assert read(tmp_path, labelled=True, group="none").groups == groups
 
 
 def test_bids_tells_scans_with_contrast_apart_and_may_have_the_class_in_group(tmp_path):
@@ -318,7 +319,7 @@ def test_bids_tells_scans_with_contrast_apart_and_may_have_the_class_in_group(tm
     assert dataset.layout.views == ("T1w", "ce-T1w") and dataset.by_case().labels == tuple(table["group"])
 
 
-def test_an_array_of_masks_goes_row_for_row_with_an_array_of_images(tmp_path):
+def test_an_array_of_masks_goes_row_for_row_with_an_array_of_images(tmp_path, monkeypatch):
     images, masks = (np.stack([it(n) for n in range(COUNT)]) for it in (scan, lesion))
     for name, values in {"images": images, "masks": masks, "fewer": masks[1:]}.items():
         np.save(tmp_path / name, values)
@@ -327,6 +328,10 @@ def test_an_array_of_masks_goes_row_for_row_with_an_array_of_images(tmp_path):
         read(tmp_path / "images.npy", masks=tmp_path / "fewer.npy")
     np.savez(tmp_path / "set.npz", x_train=images[:4], y_train=masks[:4], x_test=images[4:], y_test=masks[4:])
     assert_masks_fit(read(tmp_path / "set.npz", labelled=True, target="masks"))
+    np.savez(tmp_path / "both.npz", images=images, masks=masks)
+    (tmp_path / "masks").mkdir()  # the array of that name comes first
+    monkeypatch.chdir(tmp_path)
+    assert_masks_fit(read(tmp_path / "both.npz", masks="masks"))
 
 
 @pytest.mark.parametrize("mask", ["{}ROI", "{}mask", "roi_{}", "{}勾画"])

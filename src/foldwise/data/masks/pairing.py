@@ -43,7 +43,7 @@ Pairs = list[list[tuple[str, Sample]]]  # for each image its masks, each with th
 def gather_masks(reading: Reading, asked: Any) -> None:
     """Put all that may be masks in `reading.masks`, and leave none of them among the usable samples."""
     if reading.rows_of_arrays:
-        if is_path(asked):
+        if is_path(asked) and not _named_arrays(reading, asked):
             reading.masks = _row_for_row(reading.samples, Path(asked).expanduser())
         return
     given = finding.find_in_path(Path(asked).expanduser(), None) if is_path(asked) else None

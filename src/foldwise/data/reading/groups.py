@@ -224,7 +224,7 @@ def find_clues(reading: Reading, options: DataOptions, joined: JoinedTable) -> l
         _exclude_blanks(reading, clues, chosen=given is not None)
     kept = [row for row, sample in enumerate(samples) if sample.problem is None]
     clues = [clue.take(kept) for clue in clues]
-    clues += _cases(reading, clues, mask_sharers(reading.usable)) if kept else []
+    clues += _cases(reading, clues) if kept else []
     if given or not kept:
         return clues
     samples = reading.usable
@@ -242,12 +242,13 @@ def mask_sharers(samples: list[Sample]) -> list[str]:
     return [names[file] if file and counts[file] <= most else it.id for file, it in zip(files, samples, strict=True)]
 
 
-def _cases(reading: Reading, others: list[Clue], sharers: Sequence[str] = ()) -> list[Clue]:
+def _cases(reading: Reading, others: list[Clue]) -> list[Clue]:
     """Whatever the patients are, a case stays whole, as do a picture's boxes and the scans that one mask outlines."""
+    sharers = [] if any(it.case for it in reading.usable) else mask_sharers(reading.usable)
     found = {
         later("the cases"): [it.case for it in reading.usable],
         later("the pictures"): [it.picture for it in reading.usable],
-        later("the masks that they share"): list(sharers) * (not any(it.case for it in reading.usable)),
+        later("the masks that they share"): sharers,
     }
     apart: Ints = np.arange(len(reading.usable))
     groups = reduce(linked, (codes_of(it.values) for it in others if it.used), apart)
