@@ -32,9 +32,17 @@ STATIC = Path(foldwise.app.__file__).with_name("static")
 # The colour at a place in a pane, where 0.5, 0.5 is its middle.
 COLOUR = "(it, [x, y]) => [...it.getContext('2d').getImageData(x * it.width, y * it.height, 1, 1).data]"
 IS_READY = "() => !document.querySelector('[aria-busy=true]')"
-NOTE_TIMES = """() => {
-  window.times = [];
-  for (const kind of ["keydown", "mousedown"]) addEventListener(kind, () => times.push(performance.now()), true);
+# Until `goOn()`, less time passes than a double click may take, however slow the machine is.
+STOP_THE_CLOCK = """() => {
+  const real = setTimeout;
+  window.waits = [];
+  window.setTimeout = (act, ms) => (ms >= 450 && ms < 1000 ? waits.push(act) : real(act, ms));
+  window.goOn = () => ((window.setTimeout = real), waits.forEach((act) => act()));
+}"""
+# Until `letGo()`, the page gets no answer to the requests that match.
+HOLD_BACK = """pattern => {
+  const [real, held] = [fetch, new Promise((resolve) => (window.letGo = resolve))];
+  window.fetch = async (it, how) => (it.match(pattern) && (await held), real(it, how));
 }"""
 IS_IN_SIGHT = """it => {
   const { left, right, top, bottom } = it.getBoundingClientRect();
@@ -101,13 +109,10 @@ class Tab:
         expect(self.page.locator("header")).to_contain_text(name)
         self.settle()
 
-    def twice(self, act):
-        """Returns whether the machine was quick enough to make it a double click, or a double press."""
-        self.page.evaluate(NOTE_TIMES)
-        act()
-        act()
+    def reload(self):
+        self.page.reload()
+        self.page.wait_for_selector("main section")
         self.settle()
-        return self.page.evaluate("times.at(-1) - times[0] < 450")
 
     def middle(self, selector):
         box = self.page.locator(selector).first.bounding_box()
@@ -184,11 +189,15 @@ def visit(window, serve):
     page.goto(urljoin(page.url, "static/app.css"))  # on a blank page, Firefox gives the keys to its address bar
     page.context.clear_cookies()
     # Firefox counts a request that is cut off by leaving the page as an error.
-    assert [it for it in faults if "The app is not answering" not in str(it)] == []
+    assert [it for it in faults if not re.search("The app is not answering|程序没有响应", str(it))] == []
 
 
 def queue_of(app):
     return [it for (it,) in app.get("run")["queues"]["labels"]]
+
+
+def saves_waiting(app):
+    return FileLock(app.opened.corrections.with_name(".corrections.csv.lock"))
 
 
 def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visit, planted):
@@ -207,9 +216,9 @@ def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visi
     page.keyboard.press("x")
     page.keyboard.type("1\n")
     expect(page.locator(".last")).to_contain_text("Excluded")
-    page.reload()
+    tab.reload()
     expect(page.locator(".last")).to_contain_text("Excluded: Poor quality")
-    tab.press("Shift", "z")
+    tab.press("z")
     assert tab.rows == [row]
     expect(page.locator("[name=note]")).to_have_value("<i>hair</i>")
 
@@ -261,27 +270,65 @@ def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visi
 def test_a_double_press_decides_on_one_picture(app, visit, how):
     tab = visit(app)
     tab.sign_in("Li")
-    place, made = tab.middle(".choices button"), 0
-    act = (lambda: tab.page.keyboard.press("1")) if how == "key" else lambda: tab.page.mouse.click(*place)
-    for _ in range(15):
-        (row,), is_double = tab.rows, tab.twice(act)
-        if is_double:
-            assert list(app.saved.id[made:]) == [app.opened.ids[row]]
-            break
-        made = len(app.saved)
-    assert is_double
+    page, place, (row,) = tab.page, tab.middle(".choices button"), tab.rows
+    act = (lambda: page.keyboard.press("1")) if how == "key" else lambda: page.mouse.click(*place)
+    page.evaluate(STOP_THE_CLOCK)
+    with saves_waiting(app):
+        act()
+        act()
+    page.wait_for_function("() => waits.length", polling=50)
+    assert tab.rows != [row]
+    page.mouse.move(0, 0)  # so that only the time tells this click from a new one
+    act()
+    page.evaluate("goOn()")
+    tab.settle()
+    assert list(app.saved.id) == [app.opened.ids[row]]
 
-    # However long the save takes, a key that comes as the next picture appears is too early.
+
+def test_a_key_goes_to_the_tab_that_was_just_chosen(app, visit):
+    tab = visit(app)
+    tab.sign_in("Li")
     tab.page.evaluate(
-        """() => new MutationObserver((_, watcher) => {
-          if (!document.querySelector("[data-gate=showing]")) return;
-          watcher.disconnect();
-          document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "2", bubbles: true }));
-        }).observe(document.querySelector(".side"), { attributes: true })"""
+        """() => {
+          document.querySelector("[href='#finish']").click();
+          document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "1", bubbles: true }));
+        }"""
     )
-    made = len(app.saved)
-    tab.press("u")
-    assert list(app.saved.action[made:]) == ["unsure"]
+    expect(tab.page.locator(".kept strong")).to_have_text("0")
+    tab.click("[href='#review']")
+    assert not app.opened.corrections.exists()
+
+
+def test_news_from_the_server_takes_no_click_away(app, visit):
+    tab = visit(app)
+    tab.sign_in("Li")
+
+    def click_slowly(selector):
+        tab.page.hover(selector)
+        tab.page.mouse.down()
+        tab.page.evaluate("import('./static/session.js').then(it => it.refresh())")  # as when the window gets the focus
+        tab.page.mouse.up()
+
+    click_slowly(".switch button:last-child")
+    expect(tab.page.locator(".switch [aria-pressed=true]")).to_contain_text("Pairs")
+    tab.click("[href='#explore']")
+    click_slowly(".scroll [data-cell='1,0']")
+    expect(tab.page.locator(".scroll [aria-pressed=true]")).to_have_count(1)
+    click_slowly(".veil button")
+    expect(tab.page.locator(".veil")).to_be_hidden()
+
+
+def test_explore_goes_on_loading_behind_another_tab(app, visit):
+    tab = visit(app, "#finish")
+    tab.page.evaluate(HOLD_BACK, "question|columns")
+    tab.click("[href='#explore']")
+    expect(tab.page.locator(".shown")).to_have_text("91 of 91")
+    tab.click("[href='#finish']")
+    tab.page.evaluate("letGo()")
+    tab.page.wait_for_function("() => sessionStorage[`explore ${location.pathname}`].includes('question')", polling=50)
+    tab.click("[href='#explore']")
+    expect(tab.page.locator(".rates strong")).to_have_count(2)
+    expect(tab.page.locator("[name=column]")).to_be_visible()
 
 
 def test_what_is_typed_stays_text_and_no_note_is_lost(app, visit):
@@ -312,8 +359,10 @@ def test_what_is_typed_stays_text_and_no_note_is_lost(app, visit):
     note("closed", "dialog >> text=Close", "dialog")
     tab.click(".tiles .tile:nth-child(3)")
     noted[str(*tab.rows)] = "reloaded"
+    page.evaluate(HOLD_BACK, "work")
+    page.evaluate("dispatchEvent(new Event('focus'))")  # so the note must wait for its turn
     page.keyboard.type("nreloaded")
-    page.reload()
+    tab.reload()
     deadline = time.monotonic() + PATIENCE / 1000
     while len(app.get("work?reviewer=Li")["notes"]) < len(noted) and time.monotonic() < deadline:
         time.sleep(0.05)
@@ -328,7 +377,7 @@ def test_text_that_is_begun_during_a_save_decides_nothing(app, visit, where, key
     if where == "explore":
         tab.click("[href='#explore']")
         tab.click(".tiles .tile")
-    with FileLock(app.opened.corrections.with_name(".corrections.csv.lock")):  # so the save waits
+    with saves_waiting(app):
         page.keyboard.type(f"1{key}a")
     tab.settle()
     page.keyboard.type(" blur, 2 lobules")
@@ -384,9 +433,9 @@ def test_undo_takes_back_the_decision_that_is_shown(app, visit):
 
     for at in (second, *rest):
         app.decide([at], "unsure")
-    page.reload()
+    tab.reload()
     expect(page.locator(".last")).to_be_visible()
-    tab.press("Shift", "z")
+    tab.press("z")
     assert tab.rows == [rest[-1]]
     tab.press("ArrowRight")
     assert tab.rows == [first]
@@ -506,6 +555,7 @@ def test_exploring(app, visit, planted):
     assert tab.tiles and not set(tab.tiles) & {it for (it,) in app.get("run")["queues"]["labels"]}
     page.click(".veil button")
     tab.sign_in("Wang")
+    expect(page.locator(".veil")).to_be_hidden()
 
     page.click(".scroll [data-cell='1,0']")
     assert tab.tiles == list(answers.index[sick & (answers.predicted != "恶性")]) != []

@@ -27,8 +27,9 @@ class Scratch:
         # An app that was killed outright has left its folder, but no longer holds the lock.
         for lock in Path(tempfile.gettempdir()).glob(f"{PREFIX}*/{LOCK}"):
             with suppress(OSError):
-                FileLock(lock, timeout=0).acquire().lock.release()
-                _delete(lock.parent)
+                if len(list(lock.parent.iterdir())) > 1:  # an empty one may be another app's, about to be locked
+                    FileLock(lock, timeout=0).acquire().lock.release()
+                    _delete(lock.parent)
 
     @contextmanager
     def folder(self) -> Iterator[Path]:

@@ -20,6 +20,12 @@ export function fill(node, ...children) {
   return node;
 }
 
+/** For news that comes unasked. A button that is replaced while it is pressed loses the click, so equal ones stay. */
+export function refill(node, ...children) {
+  const made = fill(node.cloneNode(), children);
+  return made.isEqualNode(node) ? node : fill(node, ...made.childNodes);
+}
+
 export const kbd = (key) => el("kbd", { "aria-hidden": true }, key);
 
 export const button = (text, onclick, classes = "") => el(`button${classes}`, { type: "button", onclick }, text);

@@ -1,7 +1,7 @@
 // Every sample in a grid, between the filters and the panels that also choose samples.
 
 import { sayHidden } from "./detail.js";
-import { button, el, field, fill, select } from "./dom.js";
+import { button, el, field, fill, refill, select } from "./dom.js";
 import { filters } from "./filters.js";
 import { grid } from "./grid.js";
 import { mapPanel } from "./map.js";
@@ -38,6 +38,8 @@ export function exploreTab() {
   /** What each control is set to, which outlasts a reload, and the test that it puts rows to, if any. */
   const view = {
     get: (name) => settings[name],
+    /** False for a control from before the filters were cleared, whose late news is to be dropped. */
+    has: (control) => element.contains(control),
     keep(name, value) {
       settings[name] = value;
       sessionStorage.setItem(STORED, JSON.stringify(settings));
@@ -63,7 +65,7 @@ export function exploreTab() {
     tiles.show(shown, rows.length ? "" : t("No sample fits these filters."));
     fill(count, t("{count} of {all}", { count: rows.length, all: order.length }));
     const unveil = button(t("Show them, and stop being blind"), () => record("reveal"));
-    fill(veil, shown.length < rows.length && [el("span", sayHidden(rows.length - shown.length)), unveil]);
+    refill(veil, shown.length < rows.length && [el("span", sayHidden(rows.length - shown.length)), unveil]);
     for (const panel of panels) panel.show(tests.has(panel.name) ? passing(panel.name) : rows);
   }
 
@@ -101,9 +103,9 @@ export function exploreTab() {
       el(
         "aside.side.filters",
         count,
+        button(t("Clear all filters"), clear), // above the columns, which come late and would move it
         field(t("Sort by"), sorter),
         filters(table, view),
-        button(t("Clear all filters"), clear),
       ),
       el("div.middle", veil, tiles.element),
       el(

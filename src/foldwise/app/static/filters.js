@@ -127,7 +127,7 @@ export function filters(table, view) {
   const isProbability = table.confidence && !run.ordered;
   const folds = { name: t("Fold"), cells: table.folds, categories: table.folds.map((it) => (it ? [it] : [])) };
   tableColumns().then(
-    (columns) => columns.length && adder.isConnected && fill(adder, columnChooser(view, columns, added)),
+    (columns) => columns.length && view.has(adder) && fill(adder, columnChooser(view, columns, added)),
   );
   return el(
     "div.stack",

@@ -1,6 +1,6 @@
 // What the reviewers decided, and the run that applies it.
 
-import { button, el, facts, fill } from "./dom.js";
+import { button, el, facts, fill, refill } from "./dom.js";
 import { get } from "./server.js";
 import { t } from "./words.js";
 
@@ -74,7 +74,7 @@ export function finishTab() {
     start.disabled = Boolean(obstacle) || !hasDecisions || state === "running" || (isDone && !outdated);
     if (isDone && !stop.hidden && hadFocus) queueMicrotask(() => report.focus());
     [stop.hidden, report.hidden] = [state !== "running", !isDone];
-    fill(
+    refill(
       log,
       obstacle && el("p.warning", obstacle),
       state === "running" && el("progress", { "aria-label": t("Progress") }),

@@ -1,6 +1,6 @@
 // Samples' pixels, fetched ahead of need and kept for a while.
 
-import { ask, get } from "./server.js";
+import { get, getBytes } from "./server.js";
 
 const KEPT_LOOKS = 8;
 const KEPT_PLANES = 48;
@@ -32,7 +32,7 @@ export const lookAt = (row, page = 0) =>
   });
 
 async function fetchPlane(row, layer, axis, at) {
-  const bytes = await (await ask(`plane/${row}/${layer.member}/${layer.layer}/${axis}/${at}`)).arrayBuffer();
+  const bytes = await getBytes(`plane/${row}/${layer.member}/${layer.layer}/${axis}/${at}`);
   const [height, width] = layer.shape.filter((_, it) => it !== axis);
   const values = new (layer.deep ? Float32Array : Uint8Array)(bytes, 0, height * width * layer.colours);
   return {

@@ -1,6 +1,6 @@
 // The frame: tabs, the reviewer's name, the language, and the keys.
 
-import { el, fill, keyed, onKeys } from "./dom.js";
+import { el, fill, keyed, onKeys, refill } from "./dom.js";
 import { exploreTab } from "./explore.js";
 import { finishTab } from "./finish.js";
 import { showHelp } from "./help.js";
@@ -34,15 +34,23 @@ const [main, banner, who] = [
   el("div.banner", { role: "alert" }),
   el("button", { onclick: askName, title: t("Change the reviewer") }),
 ];
-const links = [...tabs].map(([name, it]) => el("a", { href: `#${name}` }, it.title));
+const links = [...tabs].map(([name, it]) => el("a", { href: `#${name}`, onclick: follow }, it.title));
 let current;
 
+function follow(event) {
+  event.preventDefault();
+  open(event.target.hash);
+}
+
+/** At once, since a key may come before "hashchange" does, and would go to the tab that was left. */
 function open(name) {
   location.hash = name;
+  show();
 }
 
 function show() {
   const name = tabs.has(location.hash.slice(1)) ? location.hash.slice(1) : "review";
+  if (current === tabs.get(name)) return;
   saveNotes();
   for (const it of document.querySelectorAll("dialog[open]")) it.close();
   current = tabs.get(name);
@@ -53,7 +61,7 @@ function show() {
 
 async function watchData() {
   const { samples, table, swept } = await get("changes");
-  fill(
+  refill(
     banner,
     samples > 0 &&
       el(
@@ -68,7 +76,7 @@ async function watchData() {
 }
 
 function showName() {
-  fill(who, work.reviewer, work.unblinded && el("span.badge", t("Not blind"))).hidden = !work.reviewer;
+  refill(who, work.reviewer, work.unblinded && el("span.badge", t("Not blind"))).hidden = !work.reviewer;
 }
 
 onKeys(undefined, (event) => (event.key === "?" ? showHelp : current.action?.(event)));

@@ -82,7 +82,7 @@ export function mapPanel(table, view) {
     (places) => {
       [xs, ys] = places.map(spread);
       fill(status, advice);
-      if (canvas.isConnected) apply();
+      if (view.has(canvas)) apply();
     },
     (error) => fill(status, error.message),
   );

@@ -1,6 +1,6 @@
 // The confusion matrix, whose cells choose samples.
 
-import { el, field, fill, select } from "./dom.js";
+import { el, field, refill, select } from "./dom.js";
 import { run } from "./session.js";
 import { t } from "./words.js";
 
@@ -59,7 +59,7 @@ export function countTable({ names, truth, answer }, rows, chosen, choose) {
 /** Replaces the holder's table, and leaves the focus on the same cell. */
 export function redraw(holder, table) {
   const focused = holder.contains(document.activeElement) && document.activeElement.dataset.cell;
-  fill(holder, table);
+  refill(holder, table);
   if (focused) holder.querySelector(`[data-cell="${focused}"]`).focus();
 }
 

@@ -1,7 +1,7 @@
 // The queues of labels, of pairs, and of what other reviewers left disputed.
 
 import { decider, revealed } from "./deciding.js";
-import { button, el, fill, keyed } from "./dom.js";
+import { button, el, fill, keyed, refill } from "./dom.js";
 import { Gate } from "./gate.js";
 import { lookAt } from "./looks.js";
 import { get } from "./server.js";
@@ -107,7 +107,7 @@ export function reviewTab(open) {
         el("span.count", `${done(all)} / ${all.length}`),
       );
     const bar = el("progress", { max: queue().length || 1, value: done(queue()), "aria-label": t("Progress") });
-    fill(progress, el("div.switch", Object.entries(queues()).map(choice)), bar);
+    refill(progress, el("div.switch", Object.entries(queues()).map(choice)), bar);
   }
 
   function showEnd() {

@@ -14,9 +14,17 @@ export const keyOf = (rows) => [...rows].sort((a, b) => a - b).join(",");
 const drafts = new Map(); // notes that are typed and not yet sent
 let previous = Promise.resolve();
 
+// What still waits for its turn when the page is left goes at once, or it never would.
+const nextLeaving = () => new Promise((resolve) => addEventListener("pagehide", resolve, { once: true }));
+let leaving = nextLeaving();
+addEventListener("pageshow", () => {
+  leaving = nextLeaving();
+});
+
 /** One request at a time, so that an old answer never replaces a newer one. */
 function inTurn(request) {
-  const done = previous.then(request).then((news) => {
+  const turn = Promise.race([previous, leaving]);
+  const done = turn.then(request).then((news) => {
     Object.assign(work, news, { veiled: new Set(news.veiled) });
     changes.dispatchEvent(new Event("work"));
   });

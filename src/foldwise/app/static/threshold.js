@@ -57,7 +57,7 @@ export function thresholdPanel(table, view) {
   async function load(number, before) {
     delete element.dataset.question;
     const found = await get(`question/${number}`);
-    if (!element.isConnected) return; // the filters were cleared meanwhile
+    if (!view.has(element) || number !== asked.value) return;
     question = found;
     sorted = question.score.filter((it) => it !== null).sort((a, b) => a - b);
     // It starts where as many samples are called as the model called.
@@ -137,10 +137,11 @@ export function thresholdPanel(table, view) {
     context.fill();
   }
 
+  const asked = select("question", [...table.questions.entries()], load, view.get("question"));
   const element = el(
     "section.panel",
     el("h3", t("Threshold"), el("span.badge", t("Exploratory"))),
-    field(t("Counts as positive"), select("question", [...table.questions.entries()], load, view.get("question"))),
+    field(t("Counts as positive"), asked),
     el("div.slider", slider, el("label.slider", "≥", level)),
     el("label.slider", t("Or a sensitivity of at least"), wanted, "%"),
     rates,
@@ -151,6 +152,6 @@ export function thresholdPanel(table, view) {
       t("A threshold that is chosen on these samples flatters them. For a figure to publish, run with --sensitivity."),
     ),
   );
-  load(view.get("question") ?? "0", view.get("threshold"));
+  load(asked.value, view.get("threshold"));
   return { name: "threshold", element, show };
 }
