@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from workbench import texture
 
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.embeddings.backbones import ENCODERS, reopen_backbone
+from foldwise.embeddings.blocks import MAIN, TWO_SCALES
 from foldwise.embeddings.config import SECOND_BACKBONE
 from foldwise.embeddings.contract import BackboneConfig
 from foldwise.embeddings.engines import GraphEngine
@@ -24,7 +26,7 @@ PREPROCESSING = Preprocessing("volume", (42, 56), 3, views=2, separate_channels=
 def backbones():
     second = replace(find_weights(SECOND_BACKBONE).config("int8"), patch_side=14)
     full = replace(find_weights(DEFAULT_BACKBONE).config("int8"), mirrored=True, patch_grid=(3, 3), radial=True)
-    full = replace(full, layout_grid=(2, 3), spots=True, tuned_size=(30, 41), second=second)
+    full = replace(full, layout_grid=(2, 3), spots=True, two_scales=True, tuned_size=(30, 41), second=second)
     return [reopen_backbone(it, PREPROCESSING, None, "cpu") for it in (BackboneConfig("pixels"), full)]
 
 
@@ -78,5 +80,23 @@ def test_it_can_be_sent_to_a_cluster_without_its_weights(encoder, pixels):
 def test_pooled_features_and_patches_share_their_pass(backbones, pixels, monkeypatch):
     images, run = [], GraphEngine.run
     monkeypatch.setattr(GraphEngine, "run", lambda self, lot, how: (images.append(len(lot)), run(self, lot, how))[1])
-    backbones[1].features(pixels[:1])
+    backbones[1].features(pixels[:1], only={it.name for it in backbones[1].encoders} - {TWO_SCALES})
     assert images == [2] * 4  # three mirror images, and the second network
+    reopen_backbone(replace(backbones[1].config, mirrored=False, second=None), PREPROCESSING, None, "cpu").features(
+        pixels[:1]
+    )
+    assert images[4:] == [2] * 2  # the whole, and its middle
+
+
+def test_two_scales_average_the_whole_and_its_middle_and_cover_the_same_place_in_both():
+    config = replace(find_weights(DEFAULT_BACKBONE).config("float32"), two_scales=True)
+    backbone = reopen_backbone(config, Preprocessing("image", (126, 126), 3), None, "cpu")
+    picture = np.full((126, 126, 3), 90, np.uint8)
+    picture[28:42, 84:98] = 255  # under the window of row 2 and column 6, and at row 1 and column 7 of the middle
+    middle = Image.fromarray(picture).resize((126, 126), Image.Resampling.BILINEAR, (21, 21, 105, 105))
+    blocks = backbone.features(np.array([[picture], [middle]]))
+    expected, apart = blocks[MAIN].mean(axis=0), np.linalg.norm(np.subtract(*blocks[MAIN]))
+    assert np.linalg.norm(blocks[TWO_SCALES][0] - expected) < 0.02 * apart
+    whole, covered = backbone.covered_features(picture[None])
+    of_middle = 2 * (covered[TWO_SCALES] - whole[TWO_SCALES]) - (covered[MAIN] - whole[MAIN])
+    assert divmod(np.linalg.norm(of_middle[0], axis=1).argmax(), WINDOWS_A_SIDE) == (2, 6)

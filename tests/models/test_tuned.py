@@ -17,6 +17,7 @@ from foldwise.evaluation.cross_validation import Task, cross_validate, fit_once
 from foldwise.jobs.tensors import Stages
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import TrainingPart
+from foldwise.models.folder import load_model
 from foldwise.models.heads import fine_tuned
 from foldwise.models.heads.fine_tuned import FoldNetworks, TunedHead, TunedLearner, TunedNetwork
 from foldwise.models.heads.ridge import RidgeLearner
@@ -138,6 +139,7 @@ def test_the_window_holds_most_of_the_signal():
 
 def test_high_effort_says_its_time_and_stores_a_model_that_predicts_and_exports(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("foldwise.embeddings.encoders.pixels.FEWEST_SAMPLES", 60)
+    monkeypatch.setattr("foldwise.embeddings.encoders.zoom.FEWEST_SAMPLES", 60)
     monkeypatch.setitem(EFFORTS, "high", replace(EFFORTS["high"], sides=(28, 28)))
     monkeypatch.setattr(fine_tuned, "FEWEST_HELD_OUT", 4)
     monkeypatch.setattr(fine_tuned, "KEEPS_UP", -9)
@@ -149,8 +151,19 @@ def test_high_effort_says_its_time_and_stores_a_model_that_predicts_and_exports(
     report = (run.folder / "report.html").read_text(encoding="utf-8")
     assert "networks, each an ImageNet ResNet-18" in report
     assert "except for its trained networks" in report
+    assert "enlarged central two thirds" in report
     assert list(foldwise.predict(run.folder, pictures[:2], out=tmp_path / "new.csv").table.predicted) == ["a", "b"]
     assert foldwise.export(run.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3
+
+
+def test_a_second_scale_that_adds_little_is_neither_described_nor_computed(tmp_path, monkeypatch):
+    monkeypatch.setitem(EFFORTS, "high", replace(EFFORTS["high"], sides=(28, 28)))
+    monkeypatch.setattr(TrainingPart, "gains_from", lambda *_: False)
+    pictures, labels = planted(in_pixels=100, in_features=0)[1][TUNED][:100, 0], ["a", "b"] * 50
+    run = foldwise.run(pictures, labels=labels, out=tmp_path / "run", effort="high", folds=2, pictures=False)
+    assert run.plan["backbone"]["two_scales"]
+    assert "central two thirds" not in run.report.read_text(encoding="utf-8")
+    assert [it.name for it in load_model(run.folder).backbone.encoders] == [MAIN]
 
 
 def test_its_pixels_are_the_picture_shrunk():

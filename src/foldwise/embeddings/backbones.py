@@ -1,5 +1,6 @@
 """Choosing a backbone for a data set, and opening a stored model's again."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,13 +8,14 @@ from foldwise.data import plan_preprocessing
 from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import InputNeeds, Preprocessing
 from foldwise.data.windows import are_grey
+from foldwise.embeddings.blocks import TWO_SCALES
 from foldwise.embeddings.contract import Backbone, BackboneConfig, Encoder, Occasion, Opening
 from foldwise.embeddings.encoders.pixels import PIXEL_NEEDS, PIXELS, PixelFeatures, TuningPixels
 from foldwise.embeddings.encoders.pooled import ChannelFeatures, PooledFeatures, SecondFeatures
 from foldwise.embeddings.encoders.radial import RadialProfile
 from foldwise.embeddings.encoders.spots import Spots
 from foldwise.embeddings.encoders.tokens import Patches, SpatialGrid
-from foldwise.embeddings.encoders.zoom import closer_encoders, with_detail
+from foldwise.embeddings.encoders.zoom import TwoScales, closer_encoders, with_detail
 from foldwise.embeddings.frozen import FrozenNetwork, finds_gpu
 from foldwise.embeddings.resampling import Window
 from foldwise.embeddings.weights import Weights, find_pinned_weights, find_weights
@@ -26,6 +28,7 @@ POOLED: tuple[type[Encoder], ...] = (PixelFeatures, PooledFeatures, ChannelFeatu
 ENCODERS: tuple[type[Encoder], ...] = (
     *POOLED,
     SpatialGrid,
+    TwoScales,
     Patches,
     SecondFeatures,
     RadialProfile,
@@ -93,6 +96,14 @@ def looking_closer(backbone: Backbone, window: Window) -> Backbone:
     return replace(
         backbone, config=config, encoders=backbone.encoders + closer_encoders(replace(main.network, config=config))
     )
+
+
+def without_idle_passes(backbone: Backbone, read: Collection[str]) -> Backbone:
+    """Predicting should not wait for a pass of the network whose block no head reads."""
+    if TWO_SCALES in read:
+        return backbone
+    encoders = tuple(it for it in backbone.encoders if it.name != TWO_SCALES)
+    return replace(backbone, config=replace(backbone.config, two_scales=False), encoders=encoders)
 
 
 def bundle_weights(backbone: Backbone, folder: Path) -> None:

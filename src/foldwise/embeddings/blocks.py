@@ -7,6 +7,7 @@ import numpy as np
 from foldwise.arrays import Array
 
 MAIN = "backbone"  # always there, and all that the audit reads
+TWO_SCALES = "two scales"  # the mean of those and of the same for the picture's enlarged middle
 SECOND = "second backbone"
 CHANNELS = "channels"
 SPOTS = "spots"

@@ -30,6 +30,7 @@ class BackboneConfig:
     tuned_size: tuple[int, ...] = ()  # of the pixels that are kept for fine-tuning
     look_size: tuple[int, ...] = ()  # what the network sees at once, where pictures are prepared for a second look
     closer: tuple[float, ...] = ()  # the window of that look
+    two_scales: bool = False
     radial: bool = False
     spots: bool = False
     second: "BackboneConfig | None" = None

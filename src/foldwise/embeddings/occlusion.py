@@ -41,7 +41,7 @@ def in_whole(heat: Floats, window: tuple[float, ...]) -> Floats:
         apart = np.abs(middles[:, None] - start - middles * (stop - start)) / WINDOW_SHARE
         return np.asarray((1 - 2 * apart).clip(min=0) * 2 / (WINDOW_SHARE * WINDOWS_A_SIDE))
 
-    return np.asarray(np.einsum("ar,bc,vrco->vabo", along(*window[:2]), along(*window[2:]), heat))
+    return np.asarray(np.einsum("ar,bc,vrco->vabo", along(*window[:2]), along(*window[2:]), heat, optimize=True))
 
 
 def covered_pixels(view: Array) -> Floats:

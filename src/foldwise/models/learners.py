@@ -5,15 +5,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from foldwise.arrays import Array
 from foldwise.cases.pooling import Pool
 from foldwise.cases.reader import CaseReader
 from foldwise.data.preprocessing import InputNeeds
 from foldwise.data.scan import Kind
-from foldwise.embeddings.blocks import CHANNELS, COUNTING, LAYOUT, MAIN, TUNED
+from foldwise.embeddings.blocks import CHANNELS, COUNTING, LAYOUT, MAIN, TUNED, TWO_SCALES
 from foldwise.embeddings.contract import Backbone
 from foldwise.errors import FoldwiseError
 from foldwise.extras import require_torch
-from foldwise.models.contract import NETWORK, Learner
+from foldwise.models.contract import NETWORK, Fit, Learner, TrainingPart
 from foldwise.models.heads.counting import CountingLearner
 from foldwise.models.heads.fallback import FallbackLearner
 from foldwise.models.heads.fine_tuned import TunedLearner
@@ -25,7 +26,19 @@ from foldwise.options.training import TrainingOptions
 from foldwise.targets.contract import Target
 
 PROBE = "probe"
-COSTLY = (COUNTING, TUNED)  # each stops early where it adds little to all the heads before it
+COSTLY = (TWO_SCALES, COUNTING, TUNED)  # each is left out where it adds little to all the heads before it
+
+
+@dataclass(frozen=True)
+class IfItAdds:
+    """For a block that takes a pass of its own whenever the model predicts."""
+
+    learner: Learner
+    can_use_gpu: bool = False
+
+    def fit(self, block: Array, part: TrainingPart) -> Fit | None:
+        fit = self.learner.fit(block, part)
+        return fit if fit and part.gains_from(fit.held_out, fit.held_out_scores) else None
 
 
 @dataclass(frozen=True)
@@ -67,6 +80,7 @@ class ModelChoice:
         special: dict[str, Learner] = {
             CHANNELS: RidgeLearner(self.seed, backbone.preprocessing.separate_channels),
             LAYOUT: SpatialLearner(self.seed),
+            TWO_SCALES: IfItAdds(RidgeLearner(self.seed)),
             TUNED: TunedLearner(self.seed, self.device, backbone.config.layout_grid),
         }
         learners = {it.name: special.get(it.name, RidgeLearner(self.seed)) for it in backbone.encoders}

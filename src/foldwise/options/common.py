@@ -19,13 +19,14 @@ class EffortPreset:
 
     sides: tuple[int, int]  # of the smallest and the largest input, for square pictures
     least_detail: float = 2  # a closer look needs pictures with this many times the input's side
+    two_scales: bool = False
     trains_networks: bool = False  # fine-tuning, which needs torch
 
 
 EFFORTS: dict[Effort, EffortPreset] = {
     "fast": EffortPreset((84, 112), least_detail=math.inf),
     "normal": EffortPreset((140, 196)),
-    "high": EffortPreset((140, 196), least_detail=1, trains_networks=True),
+    "high": EffortPreset((140, 196), least_detail=1, two_scales=True, trains_networks=True),
 }
 
 

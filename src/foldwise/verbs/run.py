@@ -8,7 +8,7 @@ from foldwise.corrections.settling import Corrections
 from foldwise.data import read_dataset
 from foldwise.data.dataset import Dataset, dataset_key
 from foldwise.data.exclusions import require_learnable
-from foldwise.embeddings.backbones import looking_closer
+from foldwise.embeddings.backbones import looking_closer, without_idle_passes
 from foldwise.embeddings.blocks import WINDOW
 from foldwise.embeddings.rarity import Rarity, score_rarity
 from foldwise.errors import FoldwiseError
@@ -193,11 +193,12 @@ def _finish_model(
         strata = predictor.target.strata(embedded.dataset.truth[rows])[0]
         rarity = score_rarity(embedded.embedding.features[rows], strata, units, choice.seed)
     familiarity, fingerprints = Familiarity.of(rarity, units), Fingerprints.of(images)
+    backbone = without_idle_passes(embedded.backbone, predictor.blend.heads)
     window = predictor.record.chosen.get(WINDOW)
     return Model(
         choice.name,
         predictor,
-        looking_closer(embedded.backbone, tuple(window)) if window else embedded.backbone,
+        looking_closer(backbone, tuple(window)) if window else backbone,
         embedded.network_preprocessing,
         familiarity,
         fingerprints,

@@ -1,22 +1,62 @@
 """The backbone's second look, at one window of every picture, enlarged."""
 
 from dataclasses import replace
+from operator import call
 from typing import Any
 
 import numpy as np
 
+from foldwise.arrays import Floats, Pixels
 from foldwise.data.dataset import Dataset
 from foldwise.data.preprocessing import Preprocessing
-from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT
+from foldwise.embeddings.blocks import CLOSER, CLOSER_LAYOUT, TWO_SCALES
 from foldwise.embeddings.config import BackboneConfig
-from foldwise.embeddings.contract import Encoder
+from foldwise.embeddings.contract import Encoder, Occasion, Once, Opening
 from foldwise.embeddings.encoders.pooled import PooledFeatures
 from foldwise.embeddings.encoders.tokens import SpatialGrid
 from foldwise.embeddings.frozen import FrozenNetwork
+from foldwise.embeddings.occlusion import WINDOWS_A_SIDE, in_whole
+from foldwise.embeddings.resampling import Resampling
+from foldwise.graphs import Graph
 from foldwise.options.common import EFFORTS, EffortPreset
+from foldwise.words import later
 
 FEWEST_SAMPLES = 100
 MOST_DETAIL = 3  # times the side that the network sees
+MIDDLE = (1 / 6, 5 / 6) * 2
+
+
+class TwoScales(PooledFeatures):
+    """Their mean depends less on how large the subject happens to be than either does."""
+
+    name = TWO_SCALES
+    reason = later("The middle of each picture is seen again, enlarged, and kept if that helps in training.")
+
+    @classmethod
+    def choose(cls, config: BackboneConfig, occasion: Occasion) -> BackboneConfig:
+        suits = occasion.are_whole and occasion.preprocessing.views == 1 and occasion.samples >= FEWEST_SAMPLES
+        return replace(config, two_scales=suits and occasion.options.effort_preset.two_scales)
+
+    @classmethod
+    def open(cls, opening: Opening) -> Encoder | None:
+        return cls(opening.network) if opening.network and opening.config.two_scales else None
+
+    def features(self, pixels: Pixels, once: Once = call) -> Floats:
+        return (super().features(pixels, once) + super().features(self._middle(pixels))) / 2
+
+    def covered_features(self, views: Pixels) -> tuple[Floats, Floats]:
+        whole, covered = super().covered_features(views)
+        middle, own = super().covered_features(self._middle(views))
+        changes = in_whole((own - middle).reshape(len(views), WINDOWS_A_SIDE, WINDOWS_A_SIDE, -1), MIDDLE)
+        return (whole + middle) / 2, (covered + middle + changes.reshape(own.shape)) / 2
+
+    def add_to_graph(self, graph: Graph, pixels: str, once: Once = call) -> str:
+        middle = super().add_to_graph(graph, self._middle.add_to_graph(graph, pixels))
+        return graph.op("Mean", super().add_to_graph(graph, pixels, once), middle)
+
+    @property
+    def _middle(self) -> Resampling:
+        return Resampling(self.network.preprocessing.size, self.network.preprocessing.size, MIDDLE)
 
 
 class CloserFeatures(PooledFeatures):

@@ -9,7 +9,7 @@ from foldwise.data.dataset import Dataset
 from foldwise.data.description import data_line, sample_noun
 from foldwise.data.preprocessing import Preprocessing
 from foldwise.display.blocks import Block, Bullets, Private, Section, Table, Text
-from foldwise.embeddings.blocks import LAYOUT, PATCHES, RADIAL, SECOND, TUNED
+from foldwise.embeddings.blocks import LAYOUT, PATCHES, RADIAL, SECOND, TUNED, TWO_SCALES
 from foldwise.report.causes import plain_cause
 from foldwise.report.result import Plan
 from foldwise.words import capitalised, later, listed, tr, translated
@@ -78,6 +78,7 @@ def plan_section(plan: Plan) -> Section:
         "precision": plan.backbone["precision"],
         later("mirror images"): tr("tried") if plan.backbone["mirrored"] else "",
         SECOND: plan.backbone["second"]["name"] if plan.backbone["second"] else "",
+        TWO_SCALES: tr("tried") if plan.backbone.get("two_scales") else "",
         RADIAL: tr("tried") if plan.backbone["radial"] else "",
         LAYOUT: "×".join(map(str, plan.backbone["layout_grid"])),
         PATCHES: "×".join(map(str, plan.backbone["patch_grid"])),
