@@ -30,6 +30,7 @@ OF_DISCS = {
     "format-4/network": ({}, 0.002),
     "format-4/outliner": ({}, 0.05),
     "format-4/survival": (TABLE | {"masks": DISCS / "masks"}, 0.002),
+    "format-4/two-scales": ({}, 0.05),
 }
 
 

@@ -52,7 +52,7 @@ RECIPE = {
 # What each block holds. Its head says what is done with it.
 INPUTS = {
     MAIN: later("the pooled features"),
-    TWO_SCALES: later("the pooled features averaged over the whole image and its enlarged central two thirds"),
+    TWO_SCALES: later("two-scale features (the mean over the whole image and its enlarged central two thirds)"),
     LAYOUT: later("the patch features of a middle layer"),
     PATCHES: later("the patch features of three layers"),
     CLOSER: later("the pooled features of an enlarged window chosen in training"),
