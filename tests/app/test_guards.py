@@ -16,7 +16,7 @@ from foldwise import FoldwiseError
 from foldwise.app import guards
 from foldwise.app.prediction import without_flags
 from foldwise.app.server import serving
-from foldwise.app.uploads import Scratch, receive
+from foldwise.app.uploads import LOCK, PREFIX, Scratch, receive
 from foldwise.jobs.files import checksums
 
 PATHS = ("", "static/main.js", "api/run", "api/samples", "api/thumbnail/0", "api/plane/0/0/0/0/0", "api/about/0")
@@ -156,6 +156,31 @@ def test_a_long_series_holds_no_file_open_for_each_slice(tmp_path):
     assert max(most) < most[0] + 5
 
 
+@pytest.mark.parametrize(
+    ("dropped", "kept"),
+    [
+        ("scan mask", {"a.pgm": "scan", "masks/a.pgm": "mask"}),
+        ("mask scan", {"a.pgm": "scan", "masks/a.pgm": "mask"}),
+        ("scan other", {"a.pgm": "other"}),
+        ("scan mask other", {"a.pgm": "other", "masks/a.pgm": "mask"}),
+    ],
+)
+def test_of_two_files_with_one_name_only_a_mask_stays_beside_the_other(tmp_path, dropped, kept):
+    values = {"scan": range(256), "other": range(255, -1, -1), "mask": [0] * 128 + [255] * 128}
+    files = {name: b"P5 16 16 255\n" + bytes(it) for name, it in values.items()}
+    head = b'--edge\r\nContent-Disposition: form-data; name="files"; filename="a.pgm"\r\n\r\n%s\r\n'
+    receive(io.BytesIO(b"".join(head % files[it] for it in dropped.split()) + b"--edge--"), "edge", tmp_path)
+    assert {it: (tmp_path / it).read_bytes() for it in checksums(tmp_path)} == {k: files[v] for k, v in kept.items()}
+
+
+def test_a_start_leaves_alone_the_folder_that_another_app_is_about_to_lock(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (folder := tmp_path / f"{PREFIX}new").mkdir()
+    (folder / LOCK).touch()
+    Scratch()
+    assert folder.exists()
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no such signals")
 @pytest.mark.parametrize("ending", ["SIGHUP", "SIGKILL"])
 def test_dropped_files_do_not_outlive_the_app(app, run, tmp_path, monkeypatch, ending):
@@ -163,7 +188,8 @@ def test_dropped_files_do_not_outlive_the_app(app, run, tmp_path, monkeypatch, e
     (scratch := tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     code = f"""
-import signal, threading, foldwise, foldwise.app.prediction
+import signal, threading, foldwise, foldwise.app.prediction, waitress.task
+waitress.task.ThreadedTaskDispatcher.shutdown.__defaults__ = True, 0  # no use in waiting for that answer
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 foldwise.app.prediction.DroppedFiles._read = lambda *_: (print("received", flush=True), threading.Event().wait())
 foldwise.review({str(run)!r}, browser=False)

@@ -228,6 +228,7 @@ def test_a_blind_review_by_two_and_the_run_that_applies_it(app, serve, run, visi
         tab.press(str(1 + opened.target.names.index(planted.truth[opened.ids[at]])))
     tab.press("q")
     assert {opened.ids[it] for it in tab.rows} == {"healthy/copy.png", planted.table.file[20]}
+    page.keyboard.type("xblurred scan\n")  # a pair has no exclusion, and none of these letters may decide
     tab.press("s")
     saved = app.saved
     assert list(saved.action[:3]) == ["note", "exclude", "undo"]
@@ -278,7 +279,6 @@ def test_a_double_press_decides_on_one_picture(app, visit, how):
         act()
     page.wait_for_function("() => waits.length", polling=50)
     assert tab.rows != [row]
-    page.mouse.move(0, 0)  # so that only the time tells this click from a new one
     act()
     page.evaluate("goOn()")
     tab.settle()
@@ -598,6 +598,9 @@ def test_exploring(app, visit, planted):
     page.wait_for_selector("[data-question]")
     (number,) = page.locator("[name=question]").select_option(label="恶性")
     page.wait_for_selector(f"[data-question='{number}']")
+    assert float(page.input_value("[name=threshold]")) == pytest.approx(
+        answers["p_恶性"][answers.predicted == "恶性"].min(), abs=1e-6
+    )
     page.click("[name=threshold]")
     page.keyboard.press("ControlOrMeta+a")
     page.keyboard.type("0.8")
@@ -779,7 +782,8 @@ def test_cases_of_volumes_with_masks_and_findings(serve, visit, scans, tmp_path)
     expect(titles.nth(3)).to_have_text("T2 · Axial 6 / 10")
 
     (row,) = tab.rows
-    tab.press(*(str(1 + app.opened.target.names.index(it)) for it in ("old", "large")), "Enter")
+    page.click("header >> text=Keys")  # whose button must not get the focus back, and with it the next Enter
+    tab.press("Escape", *(str(1 + app.opened.target.names.index(it)) for it in ("old", "large")), "Enter")
     (other,) = tab.rows
     page.keyboard.type("x2\n")
     tab.settle()
@@ -838,6 +842,8 @@ def test_each_dropped_case_has_its_own_values_and_may_come_in_two_drops(serve, v
     tab.press("Escape")
     tab.drop(data / "c06/T2.nii.gz")  # another patient, whom no mask ties to the last
     expect(page.locator(".warning")).to_have_text([re.compile("and its mask")])
+    tab.drop(shutil.copy(data / "c06/T2_seg.nii.gz", tmp_path / "T2.nii.gz"))
+    expect(cards.locator(".outline")).to_have_text("Mask: masks/T2.nii.gz")
 
     for name in ("T1.nii.gz", "T1_seg.nii.gz"):
         nibabel.Nifti1Image(np.asarray(nibabel.load(data / "c07" / name).dataobj), None).to_filename(tmp_path / name)
@@ -884,11 +890,17 @@ def test_an_outcome_is_typed_with_a_plus_if_it_is_censored(serve, visit, planted
     given = planted.given | {"labels": tmp_path / "outcomes.csv", "time": "days"}
     del given["folds"]
     app = serve(foldwise.audit(**given, out=tmp_path / "audit").folder)
-    tab = visit(app)
+    tab = visit(app, size=(480, 760))
     tab.sign_in("Li")
+    expect(tab.page.locator(".controls h2", has_text="420+")).to_be_visible()
+    expect(tab.page.locator(".controls .field")).to_contain_text("days")
+    tab.page.click("header >> text=Li")  # no click may keep the keys from the field
+    tab.sign_in("Wang")
+    tab.page.click("canvas")
     tab.page.keyboard.type("4200+")
+    tab.page.click("[aria-label='Zoom in']")
     tab.press("Enter")
-    assert list(app.saved.label) == ["4200+"]
+    assert app.saved[["reviewer", "label"]].to_numpy().tolist() == [["Wang", "4200+"]]
     tab.go("explore")
     expect(tab.page.locator(".shown")).to_have_text("91 of 91")
     tab.page.locator("input[name=label]").fill("+")

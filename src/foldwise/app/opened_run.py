@@ -81,6 +81,12 @@ class OpenedRun:
         return self.result.model.is_dir()
 
     @property
+    def unit(self) -> str:
+        """Of a time that is typed: the column's own name, unless the time lies between two dates."""
+        settings = self.result.summary.get("target_settings", {})
+        return str(columns[0] if len(columns := settings.get("time", ())) == 1 else settings.get("unit", ""))
+
+    @property
     def shows_masks(self) -> bool:
         """Masks that the run set aside give the label away, to a blind reviewer too."""
         return self.trail is None or self.trail.used_regions

@@ -63,6 +63,7 @@ def _reviewing(api: Blueprint, run: OpenedRun, review: ReviewState, rerun: Rerun
             "ordered": run.target.is_ordered,
             "entry": run.form.entry,
             "names": run.target.names,
+            "unit": run.unit,
             "queues": review.queues(),
             "reviewers": list(dict.fromkeys(it.reviewer for it in review.journal.decisions() if it.reviewer)),
             "has_model": run.has_model,

@@ -13,12 +13,14 @@ from werkzeug.security import safe_join
 
 from foldwise.app.guards import MOST_MESSAGE_BYTES, MOST_UPLOAD_FILES
 from foldwise.data import formats
+from foldwise.data.masks.recognition import looks_like_mask
+from foldwise.data.reading.finding import find_in_list
 from foldwise.data.sample import decoding
 from foldwise.errors import WINDOWS, FoldwiseError, UnreadableSample
 from foldwise.names import printable, quoted
 from foldwise.words import tr
 
-PREFIX, LOCK = "foldwise-dropped-", ".in-use"
+PREFIX, LOCK, AGAIN = "foldwise-dropped-", ".in-use", ".again"
 
 
 class Scratch:
@@ -63,12 +65,19 @@ def receive(body: IO[bytes], boundary: str, folder: Path) -> dict[str, str]:
     decoder = MultipartDecoder(boundary.encode(), max_parts=MOST_UPLOAD_FILES)
     fields: dict[str, bytes] = {}
     paths: list[Path] = []
+    namesakes: list[tuple[Path, Path]] = []
+    firsts: dict[str, Path] = {}
     part: Field | File | None = None
     for event in _events(body, decoder):
         if isinstance(event, Field | File):
             part = event
             if isinstance(part, File):
-                paths.append(_create(folder, part.filename))
+                first = firsts.get(part.filename)
+                paths.append(_create(folder / AGAIN / str(len(paths)) if first else folder, part.filename))
+                if first:
+                    namesakes.append((first, paths[-1]))
+                else:
+                    firsts[part.filename] = paths[-1]
         elif isinstance(part, File):
             with paths[-1].open("ab") as file:
                 file.write(event.data)
@@ -76,12 +85,33 @@ def receive(body: IO[bytes], boundary: str, folder: Path) -> dict[str, str]:
             fields[part.name] = (fields.get(part.name, b"") + event.data)[:MOST_MESSAGE_BYTES]
     if not paths:
         raise FoldwiseError(tr("No file was dropped."))
+    _require_whole(paths, folder)
+    for first, second in namesakes:
+        _require_whole(_place_namesake(first, second), folder)
+    shutil.rmtree(folder / AGAIN, ignore_errors=True)
+    return {name: it.decode(errors="replace") for name, it in fields.items()}
+
+
+def _place_namesake(first: Path, second: Path) -> list[Path]:
+    """A mask from a folder of its own has its image's name. Any other file replaces the earlier one of its name."""
+    kinds = {_is_mask(it): it for it in (first, second)}
+    if kinds.keys() != {True, False}:
+        return [second.replace(first)]
+    (masks := first.parent / "masks").mkdir(exist_ok=True)
+    return [kinds[True].replace(masks / first.name), kinds[False].replace(first)]
+
+
+def _is_mask(path: Path) -> bool | None:
+    found = find_in_list([path])
+    return next(map(looks_like_mask, (*found.samples, *found.masks)), None)
+
+
+def _require_whole(paths: list[Path], folder: Path) -> None:
     for path in paths:
         if any(folder.resolve() not in it.resolve().parents for it in _companions(path)):
             raise FoldwiseError(
                 tr("{name} takes its values from a file that was not dropped. Drop both.", name=quoted(path.name))
             )
-    return {name: it.decode(errors="replace") for name, it in fields.items()}
 
 
 def _events(body: IO[bytes], decoder: MultipartDecoder) -> Iterator[Field | File | Data]:

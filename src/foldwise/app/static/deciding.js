@@ -49,7 +49,9 @@ export function decider({ rows, known, gate, stage, saved }) {
 
   // It opens even before the gate does, or else the reason's letters would be taken for keys.
   function exclude() {
-    if (gate.isWorking) return refuseTyping();
+    if (gate.isWorking) return refuseEarlyTyping();
+    if (rows.length > 1)
+      return refuseTyping(t("A pair cannot be excluded"), t("To exclude one of the two, open it in Explore."));
     return gate.change(async () => {
       const reason = await askReason();
       if (reason) await save("exclude", { reason });
@@ -64,7 +66,7 @@ export function decider({ rows, known, gate, stage, saved }) {
   const unsure = offer("U", t("Unsure"), () => send("unsure"));
   const entry = { label: (label) => judge("label", { label }), offer, keys, own, first: known?.label };
   const pair = () => [
-    el("h2.pair", t("Are these one picture, or of one patient?")),
+    el("h2.needed", t("Are these one picture, or of one patient?")),
     el(
       "div.choices",
       offer("S", t("Same"), () => judge("same")),
@@ -72,7 +74,7 @@ export function decider({ rows, known, gate, stage, saved }) {
     ),
     el("div.others", unsure),
   ];
-  const aMask = () => el("h2", t("Keep this image if its drawn mask is right, and exclude it otherwise."));
+  const aMask = () => el("h2.needed", t("Keep this image if its drawn mask is right, and exclude it otherwise."));
   const sample = () => [
     { one: oneName, some: someNames, number: aNumber, text: anOutcome, none: aMask }[run.entry](entry),
     el(
@@ -84,16 +86,20 @@ export function decider({ rows, known, gate, stage, saved }) {
         : offer("R", t("Show label"), () => send("reveal")),
     ),
   ];
+  const element = el(
+    "div.stack.controls",
+    rows.length > 1 ? pair() : sample(),
+    el("label.slider", kbd("N"), t("Note"), note),
+  );
+  const value = element.querySelector("[name=value]");
   return {
-    element: el(
-      "div.stack.controls",
-      rows.length > 1 ? pair() : sample(),
-      el("label.slider", kbd("N"), t("Note"), note),
-    ),
+    element,
     action({ key, target, repeat, timeStamp }) {
       if (key === "Enter" && target.matches("button, a, summary")) return undefined;
       if (key.toLowerCase() === "n") return () => note.focus();
-      if (key.toLowerCase() === "x" && !repeat) return keys.get("x");
+      if (key.toLowerCase() === "x" && !repeat) return exclude;
+      // A click on the picture, a note or a dialog has taken the focus from the field.
+      if (value && /^[\d.]$/.test(key)) return () => Object.assign(value, { value: value.value + key }).focus();
       if (repeat || !gate.isOpen) return keys.has(key.toLowerCase()) ? () => {} : undefined;
       const before = timeStamp - typed.time < SECOND_DIGIT_MS ? typed.digits : "";
       const digits = /^\d$/.test(key) ? before + key : "";
@@ -104,17 +110,23 @@ export function decider({ rows, known, gate, stage, saved }) {
   };
 }
 
-/** While the screen changes, text has no sample to belong to. This takes the keys, so that no letter decides anything. */
-const refuseTyping = () =>
-  dialog(".small", t("That came too early"), (close, node) => {
+/** For text that has no sample to belong to. This takes the keys, so that no letter decides anything. */
+const refuseTyping = (title, advice) =>
+  dialog(".small", title, (close, node) => {
     onKeys(node, ({ key }) => (key === "Enter" ? close : undefined));
     return el(
       "div.stack",
-      el("h2", { tabIndex: -1, autofocus: true }, t("That came too early")),
-      el("p", t("The screen was still changing, so what you type now is not saved. Close this, and begin again.")),
+      el("h2", { tabIndex: -1, autofocus: true }, title),
+      el("p", advice),
       keyed("Enter", t("Close"), () => close()),
     );
   });
+
+const refuseEarlyTyping = () =>
+  refuseTyping(
+    t("That came too early"),
+    t("The screen was still changing, so what you type now is not saved. Close this, and begin again."),
+  );
 
 /** However the field is left, its text is saved. */
 function noteField(rows, gate) {
@@ -130,7 +142,7 @@ function noteField(rows, gate) {
   note.addEventListener("focus", async () => {
     if (work.reviewer && !gate.isWorking) return;
     note.blur();
-    if (gate.isWorking) refuseTyping();
+    if (gate.isWorking) refuseEarlyTyping();
     else if (await askName()) note.focus();
   });
   note.addEventListener("keydown", (event) => {
@@ -168,14 +180,16 @@ function someNames({ label, offer, keys, own, first }) {
 }
 
 function anOutcome(entry) {
-  return aNumber(entry, t("When was the event? If there was none, give the last follow-up with +, as in 420+."));
+  const question = t("When was the event? If there was none, give the last follow-up with +, as in 420+.");
+  return aNumber(entry, el("h2.needed", question), [run.names[0], run.unit].filter(Boolean).join(" · "));
 }
 
-function aNumber({ label }, question = t("What does this measure?")) {
+function aNumber({ label, keys }, question = el("h2", t("What does this measure?")), title = run.names[0]) {
   const value = el("input", { name: "value", inputMode: "decimal", required: true, autocomplete: "off" });
   queueMicrotask(() => value.focus());
   const save = el("button.primary", kbd("Enter"), t("Save"));
-  return form(".stack", () => label(value.value), el("h2", question), el("div.ends", field(run.names[0], value), save));
+  keys.set("enter", () => save.click());
+  return form(".stack", () => label(value.value), question, el("div.ends", field(title, value), save));
 }
 
 /** Every key goes to the field, and only Enter excludes: a reason may well start with a digit. */

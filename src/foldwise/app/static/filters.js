@@ -63,7 +63,7 @@ function byLabel(view, name, title, labels) {
       title,
       labels.map((it) => it && Number(it)),
     );
-  const asText = (it) => it ?? "";
+  const asText = (it) => (it ? sayLabel(it) : "");
   if (run.entry === "text") return search(view, name, title, labels.map(asText));
   if (run.entry === "none")
     return choices(view, name, title, [

@@ -88,10 +88,12 @@ function dropSecondClick(event) {
 }
 addEventListener("click", dropSecondClick, { capture: true });
 // After a click, Enter and the arrows go on meaning what the page says, and not what was clicked.
-addEventListener("click", ({ detail, target }) => {
+// It comes before the click's own work, since a dialog gives the focus back to what had it.
+function dropFocus({ detail, target }) {
   const isClicked = detail && target.closest(".tools, .review .side, .detail .side, header");
   if (isClicked && document.activeElement.matches("button, a, [type=range]")) document.activeElement.blur();
-});
+}
+addEventListener("click", dropFocus, { capture: true });
 addEventListener("pagehide", saveNotes);
 document.addEventListener("visibilitychange", saveNotes);
 addEventListener("hashchange", show);

@@ -50,7 +50,8 @@ export function reviewTab(open) {
     const known = await aboutOf(rows);
     const saved = (action) => goTo(action === "reveal" ? rows : nextOpen(position() + 1));
     controls = decider({ rows, known, gate, stage, saved });
-    const blind = rows.length === 1 && el("p.blind", t("Blind: you see the label after you decide."));
+    const isHidden = rows.length === 1 && run.entry !== "none"; // a mask is there to be seen
+    const blind = isHidden && el("p.blind", t("Blind: you see the label after you decide."));
     fill(current, controls.element, isOpen(rows) && (known ? el("div.card", revealed(known)) : blind));
   }
 

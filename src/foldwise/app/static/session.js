@@ -108,6 +108,7 @@ const sayMask = (sizes) =>
 export function sayLabel(label) {
   if (label === null) return "–";
   if (run.entry === "number") return figure(label);
+  if (run.entry === "text") return { low: t("Low risk"), high: t("High risk") }[label] ?? label;
   if (run.entry === "none") return sayMask(label.split("|").map(Number));
   return run.entry !== "some" ? label : label === NO_FINDING ? t("No finding") : label.replaceAll("|", " + ");
 }

@@ -61,7 +61,7 @@ export function thresholdPanel(table, view) {
     question = found;
     sorted = question.score.filter((it) => it !== null).sort((a, b) => a - b);
     // It starts where as many samples are called as the model called.
-    level.value = before?.cut ?? figure(sorted.at(-question.calls || -1));
+    level.value = before?.cut ?? sorted.at(-question.calls || -1);
     wanted.value = before?.wanted ?? wanted.value;
     view.keep("question", number);
     element.dataset.question = number;

@@ -49,8 +49,6 @@ async function send(model, files, fields, signal) {
   return { ...(await later.next()).value, later };
 }
 
-const joined = (earlier, later) => [...new Map([...earlier, ...later])];
-
 function chooser(title, webkitdirectory, take) {
   function onchange() {
     const files = [...input.files].map((it) => [it.webkitRelativePath || it.name, it]);
@@ -78,7 +76,7 @@ export function tryTab() {
       return [files, await send(model, files, {}, signal)];
     } catch (refusal) {
       if (!model.masks || !earlier.files.length || signal.aborted) throw refusal;
-      const both = joined(earlier.files, files);
+      const both = [...earlier.files, ...files];
       return [both, await send(model, both, { marked: earlier.marked }, signal).catch(() => Promise.reject(refusal))];
     }
   }
@@ -99,7 +97,7 @@ export function tryTab() {
         model.cases &&
         el(
           "div.chips",
-          chooser(t("Add files to these…"), false, (it) => take(joined(files, it))),
+          chooser(t("Add files to these…"), false, (it) => take([...files, ...it])),
         );
       fill(
         results,
