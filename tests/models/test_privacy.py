@@ -117,6 +117,14 @@ def test_a_label_of_fewer_than_ten_patients_is_warned_of(patients, warned):
     assert (TOO_FEW_TO_SHARE in predictor.record.warnings) == warned
 
 
+def test_advice_on_sharing_goes_to_the_owner_and_not_to_the_clinician(tmp_path):
+    write_patients(data := tmp_path / "data", patients=12, each=1)
+    run = foldwise.run(data, **PIXELS, folds=2, pictures=False, out=tmp_path / "run")
+    foldwise.predict(run.folder, data / "sick", report=True, out=tmp_path / "new.csv")
+    assert "before you share the model" in run.report.read_text(encoding="utf-8")
+    assert "before you share the model" not in (tmp_path / "new-report.html").read_text(encoding="utf-8")
+
+
 def test_away_from_its_run_folder_a_model_says_that_overlap_was_not_checked(study, tmp_path):
     data, run = study
     write_patients(tmp_path / "new", patients=10, each=1, seed=5, prefix="q")

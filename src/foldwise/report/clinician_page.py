@@ -15,6 +15,7 @@ from foldwise.jobs.progress import progress
 from foldwise.models.familiarity import drift
 from foldwise.models.model import Model
 from foldwise.models.outlining.answers import worded_outline
+from foldwise.models.predictor import TOO_FEW_TO_SHARE
 from foldwise.names import printable
 from foldwise.report.case_answers import Item, Leads, to_explain
 from foldwise.report.causes import plain_cause
@@ -125,7 +126,7 @@ def warnings_on(model: Model, dataset: Dataset, answers: Predictions) -> Iterato
         )
     if model.familiarity.threshold == float("inf"):
         yield tr("The model learnt from too few samples to tell when a picture is unlike them.")
-    yield from map(tr, model.predictor.record.warnings)
+    yield from (tr(it) for it in model.predictor.record.warnings if it != TOO_FEW_TO_SHARE)  # which is for its owner
     if len(dataset) > MOST_WITH_PICTURES:
         yield tr("Only the first {count:,} cases are shown with pictures.", count=MOST_WITH_PICTURES)
 
