@@ -11,7 +11,7 @@ from PIL import Image
 from timm.models.resnet import BasicBlock, ResNet
 
 import foldwise
-from foldwise.embeddings.blocks import MAIN, TUNED
+from foldwise.embeddings.blocks import MAIN, TUNED, TWO_SCALES
 from foldwise.embeddings.resampling import WHOLE, Resampling
 from foldwise.evaluation.cross_validation import Task, cross_validate, fit_once
 from foldwise.jobs.tensors import Stages
@@ -22,6 +22,7 @@ from foldwise.models.heads import fine_tuned
 from foldwise.models.heads.fine_tuned import FoldNetworks, TunedHead, TunedLearner, TunedNetwork
 from foldwise.models.heads.ridge import RidgeLearner
 from foldwise.models.heads.spatial import window_with_most
+from foldwise.models.learners import IfItAdds
 from foldwise.models.neural import fine_tuning
 from foldwise.options.common import EFFORTS
 from foldwise.splitters.folds import Folds
@@ -154,6 +155,17 @@ def test_high_effort_says_its_time_and_stores_a_model_that_predicts_and_exports(
     assert "enlarged central two thirds" in report
     assert list(foldwise.predict(run.folder, pictures[:2], out=tmp_path / "new.csv").table.predicted) == ["a", "b"]
     assert foldwise.export(run.folder, out=tmp_path / "model.onnx").largest_difference < 1e-3
+
+
+@pytest.mark.parametrize("is_outdone", [False, True])
+def test_a_costly_head_goes_when_a_later_one_takes_its_place(is_outdone):
+    random = np.random.default_rng(0)
+    signals = {MAIN: 0.1, TWO_SCALES: 0.5, "later": 1.65 * is_outdone}
+    inputs = {name: random.normal(it * LABELS[:, None], 1, (600, 4)).astype(np.float32) for name, it in signals.items()}
+    learners = dict.fromkeys(signals, RidgeLearner())
+    assert fit_blend(learners, inputs, PART)[0].weights[TWO_SCALES] > 0
+    blend, _ = fit_blend(learners | {TWO_SCALES: IfItAdds(RidgeLearner())}, inputs, PART)
+    assert (TWO_SCALES in blend.heads) != is_outdone
 
 
 def test_a_second_scale_that_adds_little_is_neither_described_nor_computed(tmp_path, monkeypatch):

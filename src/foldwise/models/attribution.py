@@ -34,14 +34,14 @@ THE_IMAGES, THE_MEASURES, THE_COLUMNS, NOTHING = -1, -2, -3, -4
 NOT_POOLED = {MEASURES: THE_MEASURES, MEASURES_WITH_CLINICAL: THE_MEASURES, CLINICAL: THE_COLUMNS}
 
 
-def with_leaders(
-    answers: Predictions, predictor: Predictor, pools: Sequence[Pool], inputs: Inputs, rows: Ints
-) -> Predictions:
-    """The head that adds most to each answer and, if that reads several images, the place of the most telling."""
+def answer_with_leaders(predictor: Predictor, pools: Sequence[Pool] | None, inputs: Inputs, rows: Ints) -> Predictions:
+    """For cases: the head that adds most to each answer and, if that reads several images, the most telling one."""
+    answers, added = predictor.answer_with_terms(inputs, rows)
+    if pools is None:
+        return answers
     blend, signs = predictor.blend, np.zeros(answers.scores.shape)
     for own, evidence in zip(signs, predictor.target.evidence(answers), strict=True):
         own[list(evidence)] = list(evidence.values())
-    added = [blend.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in blend.heads.items()]
     if blend.covariate:  # the heads answer for the label over its scale, which may be high where the label is low
         signs = np.sign(np.sum(added, axis=0))
     read = list(map(block_read_by, blend.heads))

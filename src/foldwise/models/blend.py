@@ -11,7 +11,7 @@ from foldwise.arrays import Array, Floats, Ints
 from foldwise.embeddings.blocks import block_read_by
 from foldwise.graphs import Graph
 from foldwise.jobs.tensors import State, prefixed, under
-from foldwise.models.contract import Fit, Head, Inputs, Learner, TrainingPart
+from foldwise.models.contract import WORTH_GOING_ON, Fit, Head, Inputs, Learner, TrainingPart
 from foldwise.models.heads import load_head
 from foldwise.models.scale_covariate import COVARIATE, ScaleCovariate, find_scale_covariate
 
@@ -24,8 +24,15 @@ class Blend:
     shift: tuple[float, ...] = ()  # added last to each output, in a model that was recalibrated elsewhere
 
     def scores(self, inputs: Inputs, rows: Ints | slice = slice(None)) -> Floats:
+        return self.summed(self.terms(inputs, rows), inputs, rows)
+
+    def terms(self, inputs: Inputs, rows: Ints | slice) -> Floats:
+        """(heads, samples, outputs): each head's weighted scores."""
         each = [self.weights[name] * it.scores(inputs[block_read_by(name)][rows]) for name, it in self.heads.items()]
-        scores: Floats = np.sum(each, axis=0, dtype=np.float64)
+        return np.array(each, dtype=np.float64)
+
+    def summed(self, terms: Floats, inputs: Inputs, rows: Ints | slice) -> Floats:
+        scores: Floats = terms.sum(axis=0)
         scores = self.covariate.scores(scores, inputs, rows) if self.covariate else scores
         return scores + self.shift if self.shift else scores
 
@@ -78,7 +85,10 @@ def _fit_heads(learners: Mapping[str, Learner], inputs: Inputs, part: TrainingPa
         rival = (lambda: _blended(fits, part)[1]) if fits else None
         if fit := learner.fit(inputs[block_read_by(name)], replace(part, rival=rival, earlier=fits)):
             fits[name] = fit
-    return _blended(fits, part)
+    blend, fit = _blended(fits, part)
+    least = WORTH_GOING_ON * sum(blend.weights.values())  # a later head may have taken a costly one's place
+    idle = {name for name, it in blend.weights.items() if fits[name].is_costly and it < least}
+    return _blended({name: it for name, it in fits.items() if name not in idle}, part) if idle else (blend, fit)
 
 
 def _blended(fits: dict[str, Fit], part: TrainingPart) -> tuple[Blend, Fit]:

@@ -102,6 +102,7 @@ class Fit:
     held_out_scores: Floats  # … scored by a model that did not train on their units, for calibration
     chosen: dict[str, Any] = field(default_factory=dict)  # settings picked inside the training part, as JSON
     curves: dict[str, list[float]] = field(default_factory=dict)  # train_loss, val_loss, train_accuracy, val_accuracy
+    is_costly: bool = False  # to predict with, so it stays only if it has WORTH_GOING_ON of the finished blend
 
 
 class Learner(Protocol):

@@ -1,7 +1,7 @@
 """From a model's name to a learner for each block that it reads. Only networks load torch."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class IfItAdds:
 
     def fit(self, block: Array, part: TrainingPart) -> Fit | None:
         fit = self.learner.fit(block, part)
-        return fit if fit and part.gains_from(fit.held_out, fit.held_out_scores) else None
+        return replace(fit, is_costly=True) if fit and part.gains_from(fit.held_out, fit.held_out_scores) else None
 
 
 @dataclass(frozen=True)

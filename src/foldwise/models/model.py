@@ -16,7 +16,7 @@ from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.scan import Source
 from foldwise.embeddings.blocks import MAIN, Blocks, block_names
 from foldwise.embeddings.contract import Backbone
-from foldwise.models.attribution import drops, shows_what_adds, with_leaders
+from foldwise.models.attribution import answer_with_leaders, drops, shows_what_adds
 from foldwise.models.contract import NETWORK, Inputs
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
@@ -68,9 +68,8 @@ class Model:
         return with_crops(embedded, cropper, regions, lambda _: self.reader.crop_backbone if self.reader else None)
 
     def answer(self, inputs: Inputs) -> Predictions:
-        rarity, answers = self.familiarity.rarity(inputs[MAIN]), self.predictor.answer(inputs)
-        if self.reader:
-            answers = with_leaders(answers, self.predictor, self.reader.pools, inputs, np.arange(len(answers)))
+        rarity, pools = self.familiarity.rarity(inputs[MAIN]), self.reader.pools if self.reader else None
+        answers = answer_with_leaders(self.predictor, pools, inputs, np.arange(len(inputs[MAIN])))
         return replace(answers, rarity=rarity, unfamiliar=rarity > self.familiarity.threshold)
 
     def explain(self, source: Source) -> tuple[Pixels, Floats]:

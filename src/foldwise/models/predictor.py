@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from foldwise.arrays import Array, Ints
+from foldwise.arrays import Array, Floats, Ints
 from foldwise.jobs.tensors import State
 from foldwise.models.blend import Blend, fit_blend
 from foldwise.models.contract import Inputs, Learner, TrainingPart
@@ -47,8 +47,13 @@ class Predictor:
 
     def answer(self, inputs: Inputs, rows: Ints | None = None) -> Predictions:
         rows = np.arange(len(next(iter(inputs.values())))) if rows is None else rows
-        answers = self.rule.answer(np.concatenate([self.blend.scores(inputs, rows[it]) for it in blocks(len(rows))]))
-        return self.blend.covariate.widened(answers, inputs, rows) if self.blend.covariate else answers
+        return self.answer_with_terms(inputs, rows)[0]
+
+    def answer_with_terms(self, inputs: Inputs, rows: Ints) -> tuple[Predictions, Floats]:
+        blend = self.blend
+        terms = np.concatenate([blend.terms(inputs, rows[it]) for it in blocks(len(rows))], axis=1)
+        answers = self.rule.answer(blend.summed(terms, inputs, rows))
+        return blend.covariate.widened(answers, inputs, rows) if blend.covariate else answers, terms
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It comes back from a cluster's node as plain arrays, since this machine may lack that node's GPU."""
