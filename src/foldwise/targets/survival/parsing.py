@@ -303,11 +303,12 @@ def _days(cells: set[str], subject: str) -> dict[str, float]:
     """One order of day, month and year must fit all dates that do not start with the year. Placeholders get none."""
     parts = {it: re.findall(r"\d+|[^\W\d年月日]+", re.sub(MONTH, r"\1", _bare(it))) for it in sorted(cells)}
     texts = pd.Series({cell: "-".join(it) for cell, it in parts.items()})
-    first, second, *others = (pd.to_datetime(texts, format=it, errors="coerce") for it in DATE_FORMS)
-    plain = first.fillna(second.where(texts.str.len() == 8))
-    while others[2:]:
-        plain = plain.fillna(others.pop())
-    readings = [plain.fillna(it) for it in others]
+    parsed = (pd.to_datetime(texts, format=it, errors="coerce") for it in DATE_FORMS)
+    iso, compact, day_first, month_first, *with_month_names = parsed
+    plain = iso.fillna(compact.where(texts.str.len() == 8))
+    for it in with_month_names:
+        plain = plain.fillna(it)
+    readings = [plain.fillna(day_first), plain.fillna(month_first)]
     if not (whole := [it for it in readings if it.notna().all()]):
         odd = min((list(it.index[it.isna()]) for it in readings), key=len)
         raise FoldwiseError(
