@@ -14,7 +14,7 @@ from foldwise.evaluation.zoom import Zoom, ZoomedBlocks
 from foldwise.jobs.progress import progress
 from foldwise.jobs.tensors import Stages, State
 from foldwise.jobs.workers import spread
-from foldwise.models.attribution import answer_with_leaders
+from foldwise.models.attribution import with_leaders
 from foldwise.models.contract import Inputs, Learner, TrainingPart
 from foldwise.models.contributions import with_pulls
 from foldwise.models.heads.fine_tuned import FoldNetworks, TunedHead
@@ -103,9 +103,11 @@ class Task:
     def test(self, predictor: Predictor, split: Round, fold: int = 0) -> Predictions:
         truth, units = self.truth[split.test], self.units[split.test]
         inputs = self._inputs(split.train)
-        answers = answer_with_leaders(predictor, self.pools, inputs, split.test)
+        answers, terms = predictor.answer_with_terms(inputs, split.test)
+        if self.pools is not None:
+            answers = with_leaders(answers, terms, predictor, self.pools, inputs, split.test)
         if self.widths is not None:
-            answers = with_pulls(answers, predictor.blend, self.widths, inputs, split.test)
+            answers = with_pulls(answers, predictor.blend, self.widths, inputs, split.test, terms)
         return answers.tested(
             truth,
             units,

@@ -34,18 +34,17 @@ THE_IMAGES, THE_MEASURES, THE_COLUMNS, NOTHING = -1, -2, -3, -4
 NOT_POOLED = {MEASURES: THE_MEASURES, MEASURES_WITH_CLINICAL: THE_MEASURES, CLINICAL: THE_COLUMNS}
 
 
-def answer_with_leaders(predictor: Predictor, pools: Sequence[Pool] | None, inputs: Inputs, rows: Ints) -> Predictions:
-    """For cases: the head that adds most to each answer and, if that reads several images, the most telling one."""
-    answers, added = predictor.answer_with_terms(inputs, rows)
-    if pools is None:
-        return answers
+def with_leaders(
+    answers: Predictions, terms: Floats, predictor: Predictor, pools: Sequence[Pool], inputs: Inputs, rows: Ints
+) -> Predictions:
+    """The head that adds most to each answer and, if that reads several images, the place of the most telling."""
     blend, signs = predictor.blend, np.zeros(answers.scores.shape)
     for own, evidence in zip(signs, predictor.target.evidence(answers), strict=True):
         own[list(evidence)] = list(evidence.values())
     if blend.covariate:  # the heads answer for the label over its scale, which may be high where the label is low
-        signs = np.sign(np.sum(added, axis=0))
+        signs = np.sign(terms.sum(axis=0))
     read = list(map(block_read_by, blend.heads))
-    shares = [(it * signs).sum(axis=1) for it in added]
+    shares = [(it * signs).sum(axis=1) for it in terms]
     # A head that was given nothing of a case adds only its constant, and so did not drive the answer.
     lacks = {name: _is_blank(inputs[name], rows) for name in inputs if name == MEASURES or name.startswith("each ")}
     if MEASURES in lacks:

@@ -19,19 +19,21 @@ def column_widths(reader: CaseReader | None) -> tuple[int, ...] | None:
     return tuple(len(it.features) for it in reader.columns) if reader and reader.tables else None
 
 
-def with_pulls(answers: Predictions, blend: Blend, widths: Sequence[int], inputs: Inputs, rows: Ints) -> Predictions:
+def with_pulls(
+    answers: Predictions, blend: Blend, widths: Sequence[int], inputs: Inputs, rows: Ints, terms: Floats | None = None
+) -> Predictions:
     """A column for the images, one for the regions' measures, and one for each clinical column."""
     if blend.covariate or JOINED.keys() & blend.heads.keys():  # the scores are no sum over the inputs
         return replace(answers, pulls=np.full((len(rows), 2 + len(widths)), np.nan))
+    terms = blend.terms(inputs, rows) if terms is None else terms
     moves = np.zeros((2 + len(widths), *answers.scores.shape))
-    for name, head in blend.heads.items():
-        block, table = block_read_by(name), inputs[block_read_by(name)][rows]
-        scores = head.scores(table)
-        if block != CLINICAL:
-            moves[int(block == MEASURES)] += blend.weights[name] * (scores - scores.mean(axis=0))
+    for (name, head), term in zip(blend.heads.items(), terms, strict=True):
+        if (block := block_read_by(name)) != CLINICAL:
+            moves[int(block == MEASURES)] += term - term.mean(axis=0)
             continue
+        table = inputs[block][rows]
         for at, own in enumerate(np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1]), 2):
-            moves[at] += blend.weights[name] * (scores - head.scores(_averaged(table, own)))
+            moves[at] += term - blend.weights[name] * head.scores(_averaged(table, own))
     return replace(answers, pulls=np.abs(moves).mean(axis=2).T)
 
 

@@ -16,7 +16,7 @@ from foldwise.data.preprocessing import Preprocessing
 from foldwise.data.scan import Source
 from foldwise.embeddings.blocks import MAIN, Blocks, block_names
 from foldwise.embeddings.contract import Backbone
-from foldwise.models.attribution import answer_with_leaders, drops, shows_what_adds
+from foldwise.models.attribution import drops, shows_what_adds, with_leaders
 from foldwise.models.contract import NETWORK, Inputs
 from foldwise.models.familiarity import Familiarity
 from foldwise.models.fingerprints import Fingerprints
@@ -68,8 +68,10 @@ class Model:
         return with_crops(embedded, cropper, regions, lambda _: self.reader.crop_backbone if self.reader else None)
 
     def answer(self, inputs: Inputs) -> Predictions:
-        rarity, pools = self.familiarity.rarity(inputs[MAIN]), self.reader.pools if self.reader else None
-        answers = answer_with_leaders(self.predictor, pools, inputs, np.arange(len(inputs[MAIN])))
+        rarity, rows = self.familiarity.rarity(inputs[MAIN]), np.arange(len(inputs[MAIN]))
+        answers, terms = self.predictor.answer_with_terms(inputs, rows)
+        if self.reader:
+            answers = with_leaders(answers, terms, self.predictor, self.reader.pools, inputs, rows)
         return replace(answers, rarity=rarity, unfamiliar=rarity > self.familiarity.threshold)
 
     def explain(self, source: Source) -> tuple[Pixels, Floats]:
